@@ -1,0 +1,56 @@
+# One non-recursive Makefile. Each folder's local.mk adds to the variables declared here.
+ACLOCAL_AMFLAGS = -I autotools
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) $(DEPS_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
+AM_CXXFLAGS = -std=gnu++17 -pthread $(WARNINGS)
+AM_LDFLAGS = -Wl,--as-needed
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LIBRARIES =
+include_HEADERS =
+BUILT_SOURCES =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = LICENSE README.md dev docs
+TESTS = $(check_PROGRAMS)
+
+include tap/local.mk
+
+if APPLIANCE
+bin_PROGRAMS += hopstitch
+hopstitch_SOURCES =
+
+# Everything but the commands, so that tests and benchmarks link the product's own code.
+noinst_LIBRARIES += libhopstitch.a
+libhopstitch_a_SOURCES =
+nodist_libhopstitch_a_SOURCES =
+PORT_LIBS =
+LDADD = libhopstitch.a $(CMOCKA_LIBS) $(DEPS_LIBS) -lm
+hopstitch_LDADD = libhopstitch.a $(PORT_LIBS) libhopstitch.a $(DEPS_LIBS) -lm
+
+include base/local.mk
+include collector/sources/local.mk
+include collector/net/local.mk
+include collector/protocols/local.mk
+include collector/streams/local.mk
+include correlate/local.mk
+include analyze/local.mk
+include store/local.mk
+include store/evidence/local.mk
+include web/local.mk
+include web/ui/local.mk
+include app/local.mk
+include examples/local.mk
+include bench/local.mk
+endif
+
+.PHONY: bench-programs print-lint-flags
+bench-programs: $(EXTRA_PROGRAMS)
+
+print-lint-flags:
+	@echo -std=gnu11 -D_GNU_SOURCE '-DPACKAGE_STRING="lint"' -I$(abs_srcdir) -I$(abs_srcdir)/tap -I$(abs_builddir) \
+		$(patsubst -I%,-isystem%,$(DEPS_CFLAGS) $(filter -I%,$(DPDK_CFLAGS))) -march=corei7

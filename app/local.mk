@@ -1,0 +1,3 @@
+hopstitch_SOURCES += \
+	app/command.c app/command.h \
+	app/main.c

@@ -1,0 +1,58 @@
+/*
+ * Mergeable latency histograms over the whole of int64_t. Count, minimum and maximum are exact.
+ *
+ * Buckets are part of the stored format. For v >= 0 let shift = max(0, bit_length(v) - 8); the bucket is
+ * 128 * shift + (v >> shift), and a negative value takes the negated bucket of its magnitude. So values below 256 are
+ * exact, and a bucket's middle is within 0.4% of anything in it.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { HISTOGRAM_TOP_BUCKET = 128 * 57 - 1, HISTOGRAM_BUCKETS = 2 * HISTOGRAM_TOP_BUCKET + 1 };
+
+/* About 117 kB. All zeroes is an empty histogram. */
+struct histogram {
+    uint64_t count;
+    int64_t min_ns, max_ns;
+    double sum_ns;
+    uint64_t counts[HISTOGRAM_BUCKETS];
+};
+
+/* The same, with only the buckets in use, ascending. It does not own its arrays. */
+struct sparse_histogram {
+    uint64_t count;
+    int64_t min_ns, max_ns;
+    double sum_ns;
+    size_t length;
+    const int16_t *buckets;
+    const uint64_t *counts;
+};
+
+static inline int histogram_bucket(int64_t value_ns)
+{
+    uint64_t magnitude = value_ns < 0 ? -(uint64_t)value_ns - (value_ns == INT64_MIN) : (uint64_t)value_ns;
+    int shift = 56 - __builtin_clzll(magnitude | 0x80);
+    int bucket = 128 * shift + (int)(magnitude >> shift);
+    return value_ns < 0 ? -bucket : bucket;
+}
+
+static inline void histogram_add(struct histogram *histogram, int64_t value_ns)
+{
+    if (!histogram->count || value_ns < histogram->min_ns)
+        histogram->min_ns = value_ns;
+    if (!histogram->count || value_ns > histogram->max_ns)
+        histogram->max_ns = value_ns;
+    histogram->count++;
+    histogram->sum_ns += (double)value_ns;
+    histogram->counts[HISTOGRAM_TOP_BUCKET + histogram_bucket(value_ns)]++;
+}
+
+int64_t histogram_bucket_middle(int bucket);
+void histogram_clear(struct histogram *histogram);
+void histogram_merge(struct histogram *histogram, const struct sparse_histogram *part);
+/* Both arrays need room for HISTOGRAM_BUCKETS entries. */
+struct sparse_histogram histogram_pack(const struct histogram *histogram, int16_t *buckets, uint64_t *counts);
+/* Nearest rank; 990000 parts per million is p99. The histogram must not be empty. */
+int64_t histogram_quantile(const struct histogram *histogram, uint32_t parts_per_million);

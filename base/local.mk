@@ -1,0 +1,19 @@
+libhopstitch_a_SOURCES += \
+	base/buffer.c base/buffer.h \
+	base/bytes.h \
+	base/clock.h \
+	base/counters.h \
+	base/document.c base/document.h \
+	base/error.c base/error.h \
+	base/histogram.c base/histogram.h \
+	base/incident.h \
+	base/json.c base/json.h \
+	base/limits.h \
+	base/log.c base/log.h \
+	base/memory.c base/memory.h \
+	base/origin.c base/origin.h \
+	base/queue.h \
+	base/settings.c base/settings.h \
+	base/text.c base/text.h \
+	base/units.c base/units.h \
+	base/value.c base/value.h

@@ -1,0 +1,70 @@
+#include "base/origin.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/limits.h"
+#include "base/memory.h"
+
+enum { SLOTS = 2 * MAX_ORIGINS };
+
+struct origin_table {
+    pthread_mutex_t lock;
+    size_t count;
+    uint16_t slots[SLOTS];
+    struct origin entries[MAX_ORIGINS];
+};
+
+struct origin_table *origin_table_create(void)
+{
+    struct origin_table *table = must_calloc(1, sizeof *table);
+    pthread_mutex_init(&table->lock, NULL);
+    table->entries[ORIGIN_UNKNOWN].error_ns = ERROR_UNKNOWN;
+    table->count = 1;
+    return table;
+}
+
+void origin_table_free(struct origin_table *table)
+{
+    if (table)
+        pthread_mutex_destroy(&table->lock);
+    free(table);
+}
+
+static bool same_origin(const struct origin *a, const struct origin *b)
+{
+    return memcmp(a->clock, b->clock, NAME_BYTES) == 0 && memcmp(a->host, b->host, NAME_BYTES) == 0 &&
+           memcmp(a->process, b->process, NAME_BYTES) == 0 && memcmp(a->thread, b->thread, NAME_BYTES) == 0 &&
+           memcmp(a->build, b->build, NAME_BYTES) == 0 && a->software == b->software && a->coarse == b->coarse &&
+           a->error_ns == b->error_ns && a->offset_ns == b->offset_ns;
+}
+
+uint16_t origin_table_add(struct origin_table *table, const struct origin *origin)
+{
+    size_t slot = XXH3_64bits_withSeed(origin, offsetof(struct origin, software), origin->error_ns) % SLOTS;
+    pthread_mutex_lock(&table->lock);
+    while (table->slots[slot] && !same_origin(&table->entries[table->slots[slot]], origin))
+        slot = (slot + 1) % SLOTS;
+    if (!table->slots[slot] && table->count < MAX_ORIGINS) {
+        table->entries[table->count] = *origin;
+        table->slots[slot] = table->count++;
+    }
+    uint16_t index = table->slots[slot];
+    pthread_mutex_unlock(&table->lock);
+    return index;
+}
+
+const struct origin *origin_table_get(const struct origin_table *table, uint16_t index)
+{
+    return &table->entries[index];
+}
+
+int64_t origin_hop_error_ns(const struct origin *from, const struct origin *to)
+{
+    if (from->clock[0] && strcmp(from->clock, to->clock) == 0)
+        return 0;
+    if (from->error_ns == ERROR_UNKNOWN || to->error_ns == ERROR_UNKNOWN)
+        return ERROR_UNKNOWN;
+    return from->error_ns + to->error_ns;
+}

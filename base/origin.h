@@ -1,0 +1,34 @@
+/* Where an event was seen and by which clock. Events carry only an index into one shared, growing table. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/settings.h"
+
+#define ERROR_UNKNOWN INT64_C(-1)
+
+/* The entry that events take once the table is full. Its names are empty and its error is unknown. */
+enum { ORIGIN_UNKNOWN = 0 };
+
+/* Names are valid UTF-8, cut to fit. */
+struct origin {
+    char clock[NAME_BYTES]; /* a tap's host name, or what stamped the packet. Equal names mean one clock */
+    char host[NAME_BYTES], process[NAME_BYTES], thread[NAME_BYTES], build[NAME_BYTES]; /* empty for wire events */
+    bool software;                                                                     /* a tap mark */
+    bool coarse;       /* stamped at poll time: must be labelled wherever it shows */
+    int64_t error_ns;  /* the clock's own claim against UTC, rounded up; or ERROR_UNKNOWN */
+    int64_t offset_ns; /* what the config added to the event's time */
+};
+
+struct origin_table;
+
+struct origin_table *origin_table_create(void);
+void origin_table_free(struct origin_table *table);
+/* Takes a lock, so callers on the packet path remember the answer. `origin` must have been zeroed before filling. */
+uint16_t origin_table_add(struct origin_table *table, const struct origin *origin);
+/* From any thread. An entry never changes or moves. */
+const struct origin *origin_table_get(const struct origin_table *table, uint16_t index);
+
+/* A hop's error bar: 0 on one clock, else the sum of both errors, or ERROR_UNKNOWN. */
+int64_t origin_hop_error_ns(const struct origin *from, const struct origin *to);

@@ -1,0 +1,41 @@
+/* Picks the packets of each stream or line, and reads the time that a switch wrote into them. */
+#pragma once
+
+#include "base/settings.h"
+#include "collector/net/layers.h"
+
+enum switch_stamp {
+    SWITCH_STAMP_NONE,
+    SWITCH_STAMP_METAMAKO,
+    SWITCH_STAMP_EXABLAZE,
+    SWITCH_STAMP_ARISTA,
+    SWITCH_STAMP_ERSPAN
+};
+#define SWITCH_STAMP_NAMES "source", "metamako", "exablaze", "arista", "erspan"
+
+/* Whether the capture kept the new FCS after a trailer. */
+enum trailer_fcs { TRAILER_FCS_AUTO, TRAILER_FCS_KEPT, TRAILER_FCS_STRIPPED };
+#define TRAILER_FCS_NAMES "auto", "kept", "stripped"
+
+enum { SELECT_ANY = -1 };
+
+struct selector {
+    const struct node *node; /* for errors; may be NULL */
+    const char *filter;      /* libpcap syntax, for the innermost IP packet; NULL takes all */
+    int64_t source, interface, vlan, switch_device, switch_port; /* each may be SELECT_ANY */
+    enum switch_stamp timestamps;
+    enum trailer_fcs trailer_fcs;
+    int64_t erspan_tick_ps; /* 0: as the ERSPAN III header says */
+};
+
+struct classifier;
+
+/* Takes at most MAX_SELECTORS. A bad filter is an error at its selector's node. */
+struct classifier *classifier_create(const struct selector *selectors, size_t count, struct error *err);
+void classifier_free(struct classifier *classifier);
+
+/* Bit n is set if selector n takes the packet. */
+uint64_t classifier_match(struct classifier *classifier, const struct packet *packet, const struct layers *layers);
+/* For a selector with a switch stamp: its time, or TIME_NONE if that is missing or implausible. */
+int64_t classifier_switch_time(struct classifier *classifier, size_t selector, const struct packet *packet,
+                               const struct layers *layers);

@@ -1,0 +1,114 @@
+/*
+ * One protocol on one stream: bytes to messages, and messages to fields. A codec belongs to one thread. It knows
+ * nothing of reassembly, copies or paths, and it reads a field only when asked.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/document.h"
+#include "base/value.h"
+#include "collector/net/layers.h"
+
+enum {
+    MAX_UNIT_MESSAGES = 32768, /* a datagram cannot hold more */
+    MAX_UNIT_BYTES = 1 << 20,  /* on TCP */
+    MAX_WANTED_TYPES = 255,
+    TYPE_NAME_BYTES = 256,
+};
+
+/* These field codes are the same in every codec, so that the packet path can read them with no call. */
+enum { FIELD_SEQ, FIELD_NUMERIC_ID, FIELD_FIRST_FREE };
+
+enum message_flag {
+    MESSAGE_HAS_SEQ = 1,        /* `seq` is the value of the field with code FIELD_SEQ */
+    MESSAGE_HAS_NUMERIC_ID = 2, /* `numeric_id` is the value of the field with code FIELD_NUMERIC_ID */
+    MESSAGE_UNKNOWN_TYPE = 4,   /* in no layout: it was skipped by its length */
+    MESSAGE_RESENT = 8,         /* the protocol itself shows it to be a copy of one already seen */
+};
+
+struct message {
+    const uint8_t *data;
+    const void *context; /* the codec's own */
+    uint64_t seq, numeric_id;
+    int64_t time_ns; /* tap marks only */
+    uint32_t length;
+    uint16_t origin; /* tap marks only */
+    uint8_t type;    /* the code from want_type, or 0 if nobody asked for this type */
+    uint8_t flags;
+};
+
+enum numbering {
+    NUMBERING_NONE,
+    NUMBERING_MESSAGES, /* message i has the number first + i */
+    NUMBERING_UNITS,    /* the whole unit has the number `first` */
+};
+
+enum malformation { WELL_FORMED, MALFORMED_SHORT, MALFORMED_HEADER, MALFORMED_LENGTH, MALFORMED_CHECKSUM };
+
+/* What a protocol remembers about one direction of a TCP connection. Zeroed at first, and after lost bytes. */
+struct codec_flow {
+    uint64_t words[4];
+};
+
+/* One datagram, or one frame of a TCP stream. */
+struct unit {
+    /* Given to `split`. */
+    const uint8_t *data;
+    uint32_t length;
+    int64_t time_ns;
+    const struct layers *layers; /* of the datagram; NULL on TCP */
+    struct codec_flow *flow;     /* NULL for a datagram */
+    struct message *messages;    /* room for MAX_UNIT_MESSAGES, valid until the next `split` */
+
+    /* Set by `split`; the caller has zeroed them. */
+    uint32_t count;
+    enum numbering numbering;
+    uint64_t session; /* tells apart the sequences at one destination: a session, unit or channel, or its hash */
+    uint64_t first;   /* a heartbeat has NUMBERING_MESSAGES, no messages, and the next number here */
+    enum malformation malformed; /* the messages before the fault still count */
+};
+
+/* Besides these, `frame` returns the length of the whole frame at `data`. */
+enum { FRAME_NEEDS_MORE = 0, FRAME_INVALID = -1 };
+
+typedef void field_visitor(void *context, const char *name, const struct value *value);
+
+struct codec {
+    /*
+     * NULL if the protocol does not run over TCP. After FRAME_INVALID the caller skips a byte and tries again with
+     * `searching` set, as it does when it joins mid-stream: then only a convincing frame may be accepted.
+     */
+    int (*frame)(struct codec *codec, const uint8_t *data, size_t length, bool searching);
+    void (*split)(struct codec *codec, struct unit *unit);
+
+    /* At start-up. The same name gives the same code: 1 to MAX_WANTED_TYPES for a type. -1 says what is allowed. */
+    int (*want_type)(struct codec *codec, const char *name, struct error *err);
+    int (*want_field)(struct codec *codec, const char *name, struct error *err);
+
+    /* False if the message has no such field. A password reads as a fixed mask. */
+    bool (*field)(struct codec *codec, const struct message *message, int field, struct value *value);
+    /* A field that holds a time, as UTC: one that counts from a local midnight is put on the day nearest `near_ns`. */
+    bool (*time_field)(struct codec *codec, const struct message *message, int field, int64_t near_ns,
+                       int64_t *time_ns);
+
+    /* For showing a message. */
+    void (*type_name)(struct codec *codec, const struct message *message, char name[TYPE_NAME_BYTES]);
+    void (*each_field)(struct codec *codec, const struct message *message, field_visitor *visit, void *context);
+
+    void (*close)(struct codec *codec);
+
+    /* Every IP packet is one unit, TCP segments and other IP protocols included. Nothing is reassembled. */
+    bool per_packet;
+};
+
+struct codec_settings {
+    const struct node *node; /* the stream, for errors; NULL on the command line */
+    const char *protocol;    /* in any letter case; NULL when `layout` stands alone */
+    const char *schema;      /* path of an SBE schema, or NULL */
+    const char *layout;      /* path of the user's layout file, or NULL */
+    const char *timezone;    /* of times since midnight; NULL for the layout's own */
+};
+
+/* Any protocol but `tap`, which has tap_codec.h. */
+struct codec *codec_open(const struct codec_settings *settings, struct error *err);

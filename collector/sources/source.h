@@ -1,0 +1,38 @@
+/* Where packets come from. A source is polled by one thread; a port with several queues is several sources. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/counters.h"
+#include "base/settings.h"
+#include "collector/sources/packet.h"
+
+enum { SOURCE_BURST = 64, SOURCE_ENDED = -2 };
+
+#define SOURCE_COUNTERS(X)                                                   \
+    X(packets, "Packets received")                                           \
+    X(bytes, "Bytes received")                                               \
+    X(dropped, "Packets lost before they could be received, for any reason") \
+    X(dropped_queue_full, "Packets dropped at a full receive queue")         \
+    X(dropped_no_buffer, "Failures to get a receive buffer")                 \
+    X(dropped_errors, "Packets that the interface found damaged")
+DECLARE_COUNTERS(source, SOURCE_COUNTERS)
+
+struct source_status {
+    char name[NAME_BYTES];
+    char driver[NAME_BYTES]; /* a DPDK port's own, such as net_memif; or libpcap, udp, file */
+    enum stamp_kind stamp;
+    int64_t error_ns; /* of its clock against UTC, or ERROR_UNKNOWN */
+    struct source_counters counters;
+};
+
+struct source {
+    /*
+     * Fills up to SOURCE_BURST packets, whose bytes stay valid until the next call. Returns how many: 0 when a live
+     * source has none now, SOURCE_ENDED after the last packet of the files, -1 on failure.
+     */
+    int (*receive)(struct source *source, struct packet *packets, struct error *err);
+    /* From the polling thread, a few times a second. May make system calls. */
+    void (*read_status)(struct source *source, struct source_status *status);
+    void (*close)(struct source *source);
+};

@@ -1,0 +1,32 @@
+/* Packets to messages: peels layers, picks streams, reassembles TCP and runs each stream's codec. One thread. */
+#pragma once
+
+#include "base/origin.h"
+#include "collector/streams/stream_settings.h"
+
+/* One datagram or TCP frame, as it is decoded. */
+struct decoded {
+    size_t stream, line;
+    struct codec *codec;
+    const struct unit *unit;
+    /* The numbers (from 0, in the order fed) of the first and last packets that carried any of its bytes. */
+    uint64_t first_packet, last_packet;
+    uint64_t flow; /* the same for all that goes in one direction between two ports; see decoder_flow_of */
+};
+
+/* Sees copies of datagrams too. A wire message's time is the unit's; a tap mark's is its own. Both include `offset`. */
+typedef void unit_visitor(void *context, const struct decoded *decoded);
+
+struct decoder;
+
+struct decoder *decoder_create(const struct stream_list *streams, int64_t lateness_ns, struct origin_table *origins,
+                               struct error *err);
+void decoder_free(struct decoder *decoder);
+void decoder_set_visitor(struct decoder *decoder, unit_visitor *visit, void *context);
+struct codec *decoder_codec(const struct decoder *decoder, size_t stream);
+
+void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count);
+/* At the end of input: gives up on TCP holes. */
+void decoder_finish(struct decoder *decoder);
+
+uint64_t decoder_flow_of(const struct layers *layers);

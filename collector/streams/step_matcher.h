@@ -1,0 +1,29 @@
+/* Tells whether a message is an event of a step, and reads its IDs. */
+#pragma once
+
+#include "base/limits.h"
+#include "collector/protocols/codec.h"
+
+/* As written in the config. Each node but `node` and `id` may be NULL. */
+struct step_match {
+    const struct node *node;
+    size_t stream;
+    const struct node *type, *where, *id, *becomes;
+    const struct node *time;       /* a field whose time stands in for the capture's */
+    const struct node *dimensions; /* the path's `by` */
+};
+
+struct step_matcher;
+
+struct step_matcher *step_matcher_create(const struct step_match *match, struct codec *codec, struct error *err);
+void step_matcher_free(struct step_matcher *matcher);
+
+struct step_sighting {
+    int64_t time_ns;
+    size_t id_length, link_length;
+    char id[MAX_ID_BYTES], link[MAX_ID_BYTES]; /* `link` is the ID that the journey becomes */
+};
+
+/* Off the packet path. `time_ns` is the message's own. */
+bool step_matcher_test(const struct step_matcher *matcher, const struct message *message, int64_t time_ns,
+                       struct step_sighting *sighting);

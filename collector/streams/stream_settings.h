@@ -1,0 +1,40 @@
+/* The config's `streams` and `hosts`. */
+#pragma once
+
+#include "base/limits.h"
+#include "collector/net/selector.h"
+#include "collector/protocols/codec.h"
+
+struct line_settings {
+    const char *name;
+    struct selector selector; /* the stream's, with the line's own keys over it */
+};
+
+struct stream_settings {
+    const char *name;
+    struct codec_settings codec;
+    bool is_tap;
+    bool has_lines; /* if not, it has one line with no name */
+    size_t line_count;
+    struct line_settings lines[MAX_LINES];
+    int64_t offset_ns;
+    int64_t clock_error_ns;  /* what the user knows of the stamping clock, or ERROR_UNKNOWN */
+    int64_t stale_after_ns;  /* 0: never stale */
+    int64_t microburst_mbps; /* over 100 us; 0: no limit */
+};
+
+struct host_settings {
+    const char *name;
+    int64_t offset_ns;
+    bool correct; /* by the estimated offset */
+};
+
+struct stream_list {
+    size_t count, host_count;
+    struct stream_settings items[MAX_STREAMS];
+    struct host_settings hosts[MAX_HOSTS];
+};
+
+/* `root` is the whole config. */
+int stream_list_read(const struct node *root, struct stream_list *streams, struct error *err);
+void stream_list_free(struct stream_list *streams);

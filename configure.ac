@@ -1,0 +1,35 @@
+AC_INIT([hopstitch], [0.1.0])
+AC_CONFIG_AUX_DIR([autotools])
+AC_CONFIG_MACRO_DIRS([autotools])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+: ${AR_FLAGS=cr}
+AM_PROG_AR
+AC_SUBST([ARFLAGS], [cr])
+LT_INIT
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([appliance], [AS_HELP_STRING([--disable-appliance], [build only libhoptap and hoptapd])],
+              [], [enable_appliance=yes])
+AC_ARG_WITH([dpdk], [AS_HELP_STRING([--without-dpdk], [leave out DPDK sources])], [], [with_dpdk=$enable_appliance])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+
+AS_IF([test "$enable_appliance" = yes], [
+    PKG_CHECK_MODULES([DEPS],
+        [libpcap libpq libmicrohttpd libcjson yaml-0.1 libcurl zlib libzstd libxxhash expat libsodium])
+])
+AS_IF([test "$with_dpdk" = yes], [PKG_CHECK_MODULES([DPDK], [libdpdk])])
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_NOTICE([cmocka is missing: `make check' will not build])])
+
+AM_CONDITIONAL([APPLIANCE], [test "$enable_appliance" = yes])
+AM_CONDITIONAL([DPDK], [test "$with_dpdk" = yes])
+
+WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wundef"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,143 @@
+/* Everything counted since the start, as one plain value that may be copied. Arrays follow the config's order. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "collector/sources/source.h"
+#include "collector/streams/stream_counters.h"
+#include "correlate/journey.h"
+
+struct latency_summary {
+    uint64_t count; /* the rest means nothing when this is 0 */
+    int64_t min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;
+};
+
+/* received = the sum of the layer counters + unmatched + matched. */
+#define PACKET_COUNTERS(X)                              \
+    X(received, "Packets handed to decoding")           \
+    X(unmatched, "IP packets that no stream took")      \
+    X(matched, "Packets that at least one stream took") \
+    X(clock_steps, "Times that event time went back for good, which closes all journeys")
+DECLARE_COUNTERS(packet, PACKET_COUNTERS)
+
+/* A stream's decoded = messages + copies + shed. */
+#define FEED_COUNTERS(X)                                                          \
+    X(messages, "Messages, without copies")                                       \
+    X(copies, "Messages dropped as copies")                                       \
+    X(shed, "Messages dropped because correlation could not keep up")             \
+    X(heartbeats, "Datagrams with no message")                                    \
+    X(gaps, "Gaps in the sequence that no line filled")                           \
+    X(missing, "Sequence numbers that no line brought")                           \
+    X(filled_gaps, "Gaps that were filled later")                                 \
+    X(restarts, "Times that the sequence started again")                          \
+    X(resends, "Times that old numbers came again and the sequence then went on") \
+    X(stale_periods, "Silences longer than stale_after")                          \
+    X(microbursts, "Bursts above the stream's microburst rate")                   \
+    X(untracked, "Datagrams not checked for copies, because the table of sequences was full")
+DECLARE_COUNTERS(feed, FEED_COUNTERS)
+
+#define LINE_COUNTERS(X)                                      \
+    X(first, "Sequence numbers that this line brought first") \
+    X(gaps, "Gaps on this line")                              \
+    X(missing, "Sequence numbers that this line did not bring")
+DECLARE_COUNTERS(line, LINE_COUNTERS)
+
+struct line_health {
+    struct line_counters counters;
+    struct latency_summary lead; /* its time minus the first line's, for every datagram that both brought */
+};
+
+enum { BURST_WINDOWS = 3 };
+
+static inline int64_t burst_window_ns(size_t window)
+{
+    return window == 0 ? 10 * NS_PER_US : window == 1 ? 100 * NS_PER_US : NS_PER_MS;
+}
+
+/* The most that any one sliding window held. All zero where the stamps are too coarse to show that window. */
+struct burst_peak {
+    uint64_t packets, messages, bits;
+};
+
+struct stream_health {
+    struct stream_counters decoding;
+    struct feed_counters feed;
+    struct line_health lines[MAX_LINES];
+    struct latency_summary time_to_fill;
+    struct burst_peak peaks[BURST_WINDOWS];        /* since the start */
+    struct burst_peak recent_peaks[BURST_WINDOWS]; /* since the previous `health` */
+    int64_t last_ns;                               /* its latest event or heartbeat, or TIME_NONE */
+    bool stale, coarse;
+};
+
+/* events = joined + duplicates + orphans + late + evicted + waiting. */
+#define PATH_COUNTERS(X)                                                               \
+    X(events, "Messages that matched a step")                                          \
+    X(joined, "Events that opened or joined a journey")                                \
+    X(duplicates, "Events at a step that their journey had already passed")            \
+    X(orphans, "Events that joined no journey")                                        \
+    X(late, "Events that came more than lateness behind the others")                   \
+    X(evicted, "Events dropped because too many were waiting")                         \
+    X(without_id, "Messages of a step's type whose ID was absent or too long")         \
+    X(closed_early, "Journeys closed before their timeout because too many were open") \
+    X(kept, "Journeys chosen for storing")                                             \
+    X(results_dropped, "Finished journeys dropped because storing and alerting could not keep up")
+DECLARE_COUNTERS(path, PATH_COUNTERS)
+
+struct hop_health {
+    struct latency_summary latency;
+    bool coarse;
+    int64_t error_ns; /* the largest error bar, or ERROR_UNKNOWN */
+};
+
+struct step_health {
+    uint64_t events;
+    uint16_t origin; /* of its latest event */
+};
+
+struct path_health {
+    struct path_counters counters;
+    uint64_t waiting, open; /* events and journeys, now */
+    uint64_t statuses[STATUSES], reasons[REASONS];
+    struct step_health steps[MAX_STEPS];
+    struct hop_health hops[MAX_STEPS]; /* then the total */
+};
+
+/* One run of one tapped process. */
+struct sender_health {
+    char host[NAME_BYTES], process[NAME_BYTES], build[NAME_BYTES];
+    uint64_t run;
+    uint32_t pid;
+    uint8_t stream;
+    int64_t clock_error_ns; /* or ERROR_UNKNOWN */
+    int64_t last_heard_ns;  /* on the same scale as the health's time_ns */
+    uint64_t datagrams, marks, ring_drops, lost_datagrams;
+};
+
+/* What causality says of a tap host's clock minus the wire's. */
+struct clock_health {
+    char host[NAME_BYTES];
+    bool has_low, has_high;
+    int64_t low_ns, high_ns; /* over the last ten seconds that had any bound */
+    bool fault;              /* that interval excludes zero, or is empty */
+    uint64_t faults;         /* how often a fault began */
+    int64_t correction_ns;   /* now being added to its marks */
+};
+
+struct health {
+    int64_t time_ns; /* how far event time has come. Live, before any event: the system's time */
+    const struct stream_list *stream_settings;
+    const struct path_list *path_settings;
+    const struct origin_table *origins;
+    size_t source_count, sender_count, clock_count;
+    struct source_status sources[MAX_SOURCES];
+    struct packet_counters packets;
+    struct layer_counters layers;
+    struct stream_health streams[MAX_STREAMS];
+    struct path_health paths[MAX_PATHS];
+    struct sender_health senders[MAX_SENDERS];
+    struct clock_health clocks[MAX_HOSTS];
+};
+
+/* The body of `analyze --json` and of /api/v1/summary. */
+cJSON *health_to_json(const struct health *health);

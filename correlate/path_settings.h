@@ -1,0 +1,41 @@
+/* The config's `paths`. */
+#pragma once
+
+#include "collector/streams/step_matcher.h"
+#include "collector/streams/stream_settings.h"
+
+enum keep {
+    KEEP_ALL,
+    KEEP_NOTABLE, /* all but the filtered journeys that are not slow */
+    KEEP_NONE,
+};
+
+struct step_settings {
+    const char *name;
+    struct step_match match;
+    bool selective, fanout;
+};
+
+/* Hop n is from step n to step n + 1. The total comes after the last hop, at index step_count - 1. */
+struct path_settings {
+    const char *name;
+    int64_t timeout_ns;
+    enum keep keep;
+    int64_t slow_ns;  /* for KEEP_NOTABLE: from first to last step seen. 0: above the previous second's p99 */
+    int64_t max_open; /* journeys */
+    size_t step_count;
+    struct step_settings steps[MAX_STEPS];
+    size_t dimension_count;
+    const char *dimensions[MAX_DIMENSIONS];
+    /* A journey has the ID that it opened with, and one more for each `becomes` step. */
+    size_t id_count;
+    uint8_t id_at_step[MAX_STEPS]; /* which of them it has once that step is passed */
+};
+
+struct path_list {
+    size_t count;
+    struct path_settings items[MAX_PATHS];
+};
+
+/* `root` is the whole config. */
+int path_list_read(const struct node *root, struct path_list *paths, struct error *err);
