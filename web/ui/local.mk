@@ -1,0 +1,17 @@
+libhopstitch_a_SOURCES += web/ui/assets.h
+nodist_libhopstitch_a_SOURCES += web/ui/assets.c
+CLEANFILES += web/ui/assets.c
+EXTRA_DIST += web/ui/src web/ui/.npmrc web/ui/bundle.mjs web/ui/eslint.config.mjs web/ui/package.json \
+	web/ui/package-lock.json web/ui/tsconfig.json web/ui/with-packages.sh
+
+ui_folder = $(abs_srcdir)/web/ui
+ui_inputs = $(shell find $(srcdir)/web/ui/src) $(srcdir)/web/ui/bundle.mjs $(srcdir)/web/ui/package-lock.json
+
+web/ui/assets.c: $(ui_inputs)
+	$(AM_V_GEN)$(MKDIR_P) web/ui && "$(ui_folder)/with-packages.sh" build node "$(ui_folder)/bundle.mjs" $@
+
+.PHONY: lint-ui
+lint-ui:
+	cd $(srcdir) && web/ui/with-packages.sh all web/ui/node_modules/.bin/tsc --noEmit --project web/ui
+	cd $(srcdir) && web/ui/with-packages.sh all web/ui/node_modules/.bin/eslint --max-warnings 0 \
+		--config web/ui/eslint.config.mjs web/ui tests
