@@ -1,0 +1,724 @@
+# The API's contract, served as JSON at /api/v1/openapi.json. On the way, web/openapi.c marks every property as
+# required where a schema has no `required` of its own, and gives each operation the default Error response.
+openapi: 3.1.0
+info:
+  title: hopstitch
+  version: v1
+  description: >
+    Instants (UTC nanoseconds), IDs and decoded field values are strings; counts and durations (ns) are numbers.
+    A period runs from `from` up to but not including `to`. By default it is the 15 minutes before the end of the data.
+security: [{token: []}, {session: []}, {}]
+paths:
+  /healthz:
+    get:
+      summary: Whether the appliance is working. Needs no login, and so names only the parts in trouble
+      responses:
+        200: {description: Capture is running, content: {application/json: {schema: {$ref: "#/components/schemas/Healthz"}}}}
+        503: {description: The engine has stopped reporting, content: {application/json: {schema: {$ref: "#/components/schemas/Healthz"}}}}
+  /metrics:
+    get:
+      summary: Every counter, and the live latencies, for Prometheus
+      responses:
+        200: {description: Exposition format 0.0.4, content: {text/plain: {}}}
+  /api/v1/openapi.json:
+    get:
+      summary: This description
+      responses:
+        200: {description: OpenAPI 3.1, content: {application/json: {schema: {type: object}}}}
+  /api/v1/session:
+    get:
+      summary: Who the caller is. Needs no login
+      responses:
+        200: {description: The caller, content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+    post:
+      summary: Logs in and sets the session cookie. 401 for a wrong name or password, 429 after too many
+      requestBody:
+        content: {application/json: {schema: {type: object, properties: {name: {type: string}, password: {type: string}}}}}
+      responses:
+        200: {description: Logged in, content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+    delete:
+      summary: Logs out
+      responses:
+        200: {description: Logged out, content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+  /api/v1/config:
+    get:
+      summary: The streams and paths, with where each step was last seen
+      responses:
+        200: {description: In config order, content: {application/json: {schema: {$ref: "#/components/schemas/Config"}}}}
+  /api/v1/summary:
+    get:
+      summary: Everything counted since the start, as `hopstitch analyze --json` prints it
+      responses:
+        200: {description: The summary, content: {application/json: {schema: {$ref: "#/components/schemas/Summary"}}}}
+  /api/v1/live:
+    get:
+      summary: The last ten seconds, the span of the data and health at a glance. Needs no database
+      responses:
+        200: {description: The live figures, content: {application/json: {schema: {$ref: "#/components/schemas/Live"}}}}
+  /api/v1/events:
+    get:
+      summary: Server-sent events. One named `live`, whose data is that of /api/v1/live, comes at once and then each second
+      responses:
+        200: {description: An endless stream, content: {text/event-stream: {}}}
+  /api/v1/paths/{path}/series:
+    get:
+      summary: A hop's percentiles over time
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/hop"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/points"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The series, content: {application/json: {schema: {$ref: "#/components/schemas/Series"}}, text/csv: {}}}
+  /api/v1/paths/{path}/heatmap:
+    get:
+      summary: A hop's counts by time and latency
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/hop"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/points"
+        - {name: rows, in: query, description: The most rows, schema: {type: integer, minimum: 2, maximum: 200, default: 48}}
+      responses:
+        200: {description: The heatmap, content: {application/json: {schema: {$ref: "#/components/schemas/Heatmap"}}}}
+  /api/v1/paths/{path}/curve:
+    get:
+      summary: A hop's percentiles from 0 to 99.99, and its maximum
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/hop"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The curve, content: {application/json: {schema: {$ref: "#/components/schemas/Curve"}}, text/csv: {}}}
+  /api/v1/paths/{path}/hops:
+    get:
+      summary: Each hop's latency and share. The medians are the period's typical journey
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The hops, content: {application/json: {schema: {$ref: "#/components/schemas/Hops"}}, text/csv: {}}}
+  /api/v1/paths/{path}/dimensions:
+    get:
+      summary: The values that each dimension took in the period
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses:
+        200: {description: The values, content: {application/json: {schema: {$ref: "#/components/schemas/Dimensions"}}}}
+  /api/v1/paths/{path}/groups:
+    get:
+      summary: A hop's latency for each value of one dimension, highest p99 first
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - {name: by, in: query, required: true, description: A dimension's name, schema: {type: string}}
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/hop"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The groups, content: {application/json: {schema: {$ref: "#/components/schemas/Groups"}}, text/csv: {}}}
+  /api/v1/paths/{path}/tail:
+    get:
+      summary: Why was it slow? What sets the slowest 1% and 0.1% apart
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+      responses:
+        200: {description: The attribution, content: {application/json: {schema: {$ref: "#/components/schemas/Tail"}}}}
+  /api/v1/paths/{path}/journeys:
+    get:
+      summary: The journeys in a region of time and latency
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/hop"
+        - $ref: "#/components/parameters/where"
+        - {name: min_ns, in: query, description: The least latency of `hop`, schema: {type: integer}}
+        - {name: max_ns, in: query, description: The greatest, schema: {type: integer}}
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/Status"}}
+        - name: order
+          in: query
+          description: "`slowest` goes by `hop`, and leaves out journeys that lack it"
+          schema: {enum: [slowest, newest], default: slowest}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The journeys, content: {application/json: {schema: {$ref: "#/components/schemas/Journeys"}}, text/csv: {}}}
+  /api/v1/journeys:
+    get:
+      summary: The journeys, of any path and time, that had an ID at any step; newest first
+      parameters:
+        - {name: id, in: query, required: true, schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The journeys, content: {application/json: {schema: {$ref: "#/components/schemas/Journeys"}}, text/csv: {}}}
+  /api/v1/journeys/{key}:
+    get:
+      summary: One journey, with its fan-out siblings and the typical journey of its time
+      parameters: [{$ref: "#/components/parameters/key"}]
+      responses:
+        200: {description: The journey, content: {application/json: {schema: {$ref: "#/components/schemas/JourneyDetail"}}}}
+  /api/v1/journeys/{key}/messages:
+    get:
+      summary: A journey's messages, decoded from the rolling capture. 410 when its packets have aged out
+      parameters: [{$ref: "#/components/parameters/key"}]
+      responses:
+        200: {description: The messages, content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}}
+  /api/v1/journeys/{key}/packets:
+    get:
+      summary: A journey's packets. 410 when they have aged out
+      parameters:
+        - $ref: "#/components/parameters/key"
+        - name: margin_ns
+          in: query
+          description: Also all other packets from this long before the journey to this long after
+          schema: {type: integer, minimum: 0, maximum: 1000000000, default: 0}
+      responses:
+        200: {description: A nanosecond pcapng, content: {application/x-pcapng: {}}}
+  /api/v1/feeds:
+    get:
+      summary: Each stream's health since the start
+      parameters: [{$ref: "#/components/parameters/format"}]
+      responses:
+        200: {description: The streams, content: {application/json: {schema: {$ref: "#/components/schemas/Feeds"}}, text/csv: {}}}
+  /api/v1/incidents:
+    get:
+      summary: Gaps, restarts, microbursts, TCP trouble and drops that overlap the period; newest first
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - {name: stream, in: query, schema: {type: string}}
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/IncidentKind"}}
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The incidents, content: {application/json: {schema: {$ref: "#/components/schemas/Incidents"}}, text/csv: {}}}
+  /api/v1/system:
+    get:
+      summary: Sources, tap senders, clocks, the store and the rolling capture, now
+      responses:
+        200: {description: The system, content: {application/json: {schema: {$ref: "#/components/schemas/System"}}}}
+  /api/v1/ledger:
+    get:
+      summary: Where every packet, message, event and journey since the start has gone
+      parameters: [{$ref: "#/components/parameters/format"}]
+      responses:
+        200: {description: The ledger, content: {application/json: {schema: {$ref: "#/components/schemas/Ledger"}}, text/csv: {}}}
+  /api/v1/clocks:
+    get:
+      summary: What causality says of each tap host's clock minus the wire's, over time
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/points"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The bounds, content: {application/json: {schema: {$ref: "#/components/schemas/Clocks"}}, text/csv: {}}}
+  /api/v1/alerts:
+    get:
+      summary: Every rule's state. Needs no database
+      parameters: [{$ref: "#/components/parameters/format"}]
+      responses:
+        200: {description: The alerts, content: {application/json: {schema: {$ref: "#/components/schemas/Alerts"}}, text/csv: {}}}
+  /api/v1/alerts/history:
+    get:
+      summary: The firings that overlap the period (by default, all time); newest first
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The firings, content: {application/json: {schema: {$ref: "#/components/schemas/AlertHistory"}}, text/csv: {}}}
+  /api/v1/silences:
+    get:
+      summary: The silences that have not ended
+      parameters: [{$ref: "#/components/parameters/format"}]
+      responses:
+        200: {description: The silences, content: {application/json: {schema: {$ref: "#/components/schemas/Silences"}}, text/csv: {}}}
+    post:
+      summary: Silences a rule from now. Needs the operator role
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [rule, duration]
+              properties: {rule: {type: string}, duration: {type: string, description: Such as 2h}, comment: {type: string}}
+      responses:
+        201: {description: The new silence, content: {application/json: {schema: {$ref: "#/components/schemas/Silence"}}}}
+  /api/v1/silences/{id}:
+    delete:
+      summary: Ends a silence. Needs the operator role
+      parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+      responses:
+        200: {description: The silences that remain, content: {application/json: {schema: {$ref: "#/components/schemas/Silences"}}}}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+    session: {type: apiKey, in: cookie, name: hopstitch_session}
+  parameters:
+    path: {name: path, in: path, required: true, schema: {type: string}}
+    key: {name: key, in: path, required: true, description: A journey's `key`, schema: {type: string}}
+    from: {name: from, in: query, description: "An instant; or a duration before `to`, such as -15m", schema: {type: string}}
+    to: {name: to, in: query, description: An instant. By default the end of the data, schema: {type: string}}
+    hop: {name: hop, in: query, description: "Hop n runs from step n to step n + 1, counting from 0; or `total`", schema: {type: string, default: total}}
+    where:
+      name: where
+      in: query
+      description: DIMENSION=VALUE. May be repeated, once for each dimension
+      schema: {type: array, items: {type: string}}
+    points: {name: points, in: query, description: The most steps of time, schema: {type: integer, minimum: 1, maximum: 2000, default: 300}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+    format: {name: format, in: query, description: "`csv` downloads the answer's table", schema: {enum: [json, csv], default: json}}
+  schemas:
+    Error: {type: object, properties: {error: {type: string, description: "One line, with the cause and the remedy"}}}
+    Instant: {type: string, pattern: "^-?[0-9]+$"}
+    MaybeInstant: {type: [string, "null"], pattern: "^-?[0-9]+$"}
+    MaybeNumber: {type: [integer, "null"]}
+    MaybeText: {type: [string, "null"]}
+    ErrorBar: {type: [integer, "null"], description: "Plus or minus, in ns. 0 on one clock; null where a clock's error is unknown"}
+    Coarse: {type: boolean, description: "Stamped at poll time, and to be labelled so wherever it shows"}
+    Counters: {type: object, additionalProperties: {type: integer}, description: The meanings are in the config's `counters`}
+    Status: {enum: [complete, partial, filtered, lost]}
+    Source: {enum: [memory, database], description: "`memory` holds the last minutes, and of their journeys only the slowest"}
+    Latency:
+      type: object
+      description: All but the count are null when it is 0
+      properties:
+        count: {type: integer}
+        min_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        p50_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        p90_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        p99_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        p999_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        max_ns: {$ref: "#/components/schemas/MaybeNumber"}
+    Hop:
+      type: object
+      properties:
+        from: {type: string}
+        to: {type: string}
+        latency: {$ref: "#/components/schemas/Latency"}
+        mean_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        share: {type: [number, "null"], description: "Its mean over the sum of the hops' means; null for the total"}
+        rate: {type: number, description: A second}
+        coarse: {$ref: "#/components/schemas/Coarse"}
+        error_ns: {$ref: "#/components/schemas/ErrorBar"}
+    Period:
+      type: object
+      description: What an answer covers, which is the period asked for widened to whole steps
+      properties:
+        from: {$ref: "#/components/schemas/Instant"}
+        to: {$ref: "#/components/schemas/Instant"}
+        step_ns: {type: integer}
+        source: {$ref: "#/components/schemas/Source"}
+    Origin:
+      type: [object, "null"]
+      description: Where an event was seen. Host, process, thread and build are null on the wire
+      properties:
+        clock: {type: string}
+        host: {$ref: "#/components/schemas/MaybeText"}
+        process: {$ref: "#/components/schemas/MaybeText"}
+        thread: {$ref: "#/components/schemas/MaybeText"}
+        build: {$ref: "#/components/schemas/MaybeText"}
+        coarse: {$ref: "#/components/schemas/Coarse"}
+        error_ns: {$ref: "#/components/schemas/ErrorBar"}
+    Healthz:
+      type: object
+      properties:
+        status: {enum: [ok, degraded, stalled]}
+        problems: {type: array, items: {enum: [engine, database]}}
+    Session:
+      type: object
+      properties:
+        login_required: {type: boolean, description: "False when no user or token exists: every caller is then an operator"}
+        user: {$ref: "#/components/schemas/MaybeText"}
+        role: {type: [string, "null"], description: "`viewer` or `operator`; null until logged in"}
+    Config:
+      type: object
+      properties:
+        name: {type: string}
+        version: {type: string}
+        replay: {type: boolean}
+        streams:
+          type: array
+          items:
+            type: object
+            properties: {name: {type: string}, protocol: {type: string}, lines: {type: array, items: {type: string}}}
+        paths:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              timeout_ns: {type: integer}
+              keep: {enum: [all, notable, none]}
+              dimensions: {type: array, items: {type: string}}
+              steps:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name: {type: string}
+                    stream: {type: string}
+                    kind: {enum: [wire, software]}
+                    selective: {type: boolean}
+                    fanout: {type: boolean}
+                    origin: {$ref: "#/components/schemas/Origin"}
+        counters:
+          type: object
+          description: "For each set (source, packet, layer, stream, feed, line, path, ...), each counter's meaning"
+          additionalProperties: {type: object, additionalProperties: {type: string}}
+    Summary:
+      type: object
+      additionalProperties: true
+      properties:
+        sources: {type: array, items: {type: object, required: [name, driver, timestamps, packets, dropped]}}
+        streams: {type: array, items: {type: object, required: [name, messages]}}
+        paths: {type: array, items: {type: object, required: [name, journeys, orphans, hops, total]}}
+    Live:
+      type: object
+      properties:
+        time: {$ref: "#/components/schemas/MaybeInstant"}
+        span:
+          type: [object, "null"]
+          description: The first and last seconds that have data, stored or in memory. Null until there is any
+          properties: {from: {$ref: "#/components/schemas/Instant"}, to: {$ref: "#/components/schemas/Instant"}}
+        end: {$ref: "#/components/schemas/Instant", description: "The default `to`: now when live, the end of the capture in a replay"}
+        state: {enum: [live, replaying, replayed]}
+        window_ns: {type: integer, description: "What `paths` covers: ten seconds when live, all of a replay"}
+        database: {type: object, properties: {up: {type: boolean}, error: {$ref: "#/components/schemas/MaybeText"}}}
+        paths:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              journeys: {$ref: "#/components/schemas/Counters"}
+              hops: {type: array, items: {$ref: "#/components/schemas/Hop"}}
+              total: {$ref: "#/components/schemas/Hop"}
+        streams:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              messages: {type: integer}
+              rate: {type: number}
+              gaps: {type: integer}
+              missing: {type: integer}
+              stale: {type: boolean}
+        capture: {type: object, properties: {packets: {type: integer}, rate: {type: number}, dropped: {type: integer, description: All of the appliance's own drops}}}
+        clocks: {type: array, items: {$ref: "#/components/schemas/Clock"}}
+        alerts: {type: array, description: Those that are firing or have no data, items: {$ref: "#/components/schemas/Alert"}}
+    Series:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        coarse: {$ref: "#/components/schemas/Coarse"}
+        error_ns: {$ref: "#/components/schemas/ErrorBar"}
+        points:
+          type: array
+          description: Only the steps that have data
+          items: {type: object, properties: {time: {$ref: "#/components/schemas/Instant"}, latency: {$ref: "#/components/schemas/Latency"}}}
+    Heatmap:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        edges_ns: {type: array, items: {type: integer}, description: "Row n is from edge n up to edge n + 1. Ascending, about evenly on a log scale; may be negative"}
+        columns:
+          type: array
+          description: Only the steps that have data
+          items: {type: object, properties: {time: {$ref: "#/components/schemas/Instant"}, counts: {type: array, items: {type: integer}}}}
+    Curve:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        count: {type: integer}
+        points: {type: array, items: {type: object, properties: {percentile: {type: number}, latency_ns: {type: integer}}}}
+    Hops:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        hops: {type: array, items: {$ref: "#/components/schemas/Hop"}}
+        total: {$ref: "#/components/schemas/Hop"}
+    Dimensions:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        dimensions: {type: array, items: {type: object, properties: {name: {type: string}, values: {type: array, items: {type: string}}}}}
+    Groups:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        groups:
+          type: array
+          items: {type: object, properties: {value: {$ref: "#/components/schemas/MaybeText"}, latency: {$ref: "#/components/schemas/Latency"}}}
+    Tail:
+      type: object
+      additionalProperties: true
+    Journey:
+      type: object
+      properties:
+        key: {type: string, description: Stable and safe in a URL}
+        path: {type: string}
+        id: {type: string, description: The first step's}
+        time: {$ref: "#/components/schemas/Instant"}
+        status: {$ref: "#/components/schemas/Status"}
+        reason: {type: [string, "null"], description: "If lost or partial: tap_ring_full, tap_datagram_lost, feed_gap, mirror_loss, own_drop or no_reply"}
+        total_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        error_ns: {$ref: "#/components/schemas/ErrorBar"}
+        coarse: {$ref: "#/components/schemas/Coarse"}
+        dimensions: {type: object, additionalProperties: {$ref: "#/components/schemas/MaybeText"}}
+        steps:
+          type: array
+          description: Every step of the path
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              id: {$ref: "#/components/schemas/MaybeText"}
+              time: {$ref: "#/components/schemas/MaybeInstant"}
+              offset_ns: {$ref: "#/components/schemas/MaybeNumber", description: Since the first step}
+              hop_ns: {$ref: "#/components/schemas/MaybeNumber", description: Since the step before}
+              error_ns: {$ref: "#/components/schemas/ErrorBar", description: Of that hop}
+              correction_ns: {type: integer, description: What clock correction added to its time}
+              origin: {$ref: "#/components/schemas/Origin"}
+    Journeys:
+      type: object
+      properties:
+        source: {$ref: "#/components/schemas/Source"}
+        more: {type: boolean, description: The limit cut the list short}
+        journeys: {type: array, items: {$ref: "#/components/schemas/Journey"}}
+    JourneyDetail:
+      type: object
+      properties:
+        journey: {$ref: "#/components/schemas/Journey"}
+        siblings: {type: array, items: {$ref: "#/components/schemas/Journey"}}
+        typical: {$ref: "#/components/schemas/Hops", description: The minutes around the journey}
+        incidents: {type: array, description: On its streams while it ran, items: {$ref: "#/components/schemas/Incident"}}
+    Messages:
+      type: object
+      properties:
+        messages:
+          type: array
+          description: One for each step whose message was found
+          items:
+            type: object
+            properties:
+              step: {type: string}
+              time: {$ref: "#/components/schemas/Instant"}
+              type: {type: string}
+              fields: {type: object, additionalProperties: {type: string}}
+    Peaks:
+      type: array
+      description: The most that any sliding window held. All zero where stamps are too coarse for the window
+      items: {type: object, properties: {window_ns: {type: integer}, packets: {type: integer}, messages: {type: integer}, bits: {type: integer}}}
+    Feeds:
+      type: object
+      properties:
+        streams:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              protocol: {type: string}
+              last: {$ref: "#/components/schemas/MaybeInstant"}
+              stale: {type: boolean}
+              coarse: {$ref: "#/components/schemas/Coarse"}
+              feed: {$ref: "#/components/schemas/Counters"}
+              decoding: {$ref: "#/components/schemas/Counters", description: "The set `stream`, with the TCP counters"}
+              time_to_fill: {$ref: "#/components/schemas/Latency"}
+              peaks: {$ref: "#/components/schemas/Peaks"}
+              recent_peaks: {$ref: "#/components/schemas/Peaks"}
+              lines:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name: {type: string}
+                    counters: {$ref: "#/components/schemas/Counters"}
+                    win_rate: {type: [number, "null"]}
+                    lead: {$ref: "#/components/schemas/Latency", description: Its time minus the first line's}
+    IncidentKind:
+      enum: [feed_gap, restart, stale, microburst, retransmission, zero_window, reset, mirror_loss, tap_ring_full, tap_datagram_lost, own_drop]
+    Incident:
+      type: object
+      properties:
+        kind: {$ref: "#/components/schemas/IncidentKind"}
+        stream: {$ref: "#/components/schemas/MaybeText"}
+        line: {$ref: "#/components/schemas/MaybeText"}
+        begin: {$ref: "#/components/schemas/Instant"}
+        end: {$ref: "#/components/schemas/Instant"}
+        filled: {$ref: "#/components/schemas/MaybeInstant"}
+        first: {type: string, description: A sequence number}
+        count: {type: integer, description: "Sequence numbers, bytes, marks, datagrams or packets; for a microburst, bits a second"}
+    Incidents:
+      type: object
+      properties:
+        source: {$ref: "#/components/schemas/Source"}
+        more: {type: boolean}
+        incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}}
+    Clock:
+      type: object
+      properties:
+        host: {type: string}
+        low_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        high_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        fault: {type: boolean}
+        faults: {type: integer}
+        correction_ns: {type: integer}
+    Clocks:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        points:
+          type: array
+          description: By host, then time
+          items:
+            type: object
+            properties:
+              host: {type: string}
+              time: {$ref: "#/components/schemas/Instant"}
+              low_ns: {$ref: "#/components/schemas/MaybeNumber"}
+              high_ns: {$ref: "#/components/schemas/MaybeNumber"}
+              fault: {type: boolean}
+    System:
+      type: object
+      properties:
+        time: {$ref: "#/components/schemas/MaybeInstant"}
+        started: {$ref: "#/components/schemas/Instant"}
+        sources:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              driver: {type: string}
+              timestamps: {type: string}
+              coarse: {$ref: "#/components/schemas/Coarse"}
+              error_ns: {$ref: "#/components/schemas/ErrorBar"}
+              counters: {$ref: "#/components/schemas/Counters"}
+        senders:
+          type: array
+          items:
+            type: object
+            properties:
+              host: {type: string}
+              process: {type: string}
+              build: {type: string}
+              pid: {type: integer}
+              run: {type: string}
+              stream: {type: string}
+              clock_error_ns: {$ref: "#/components/schemas/ErrorBar"}
+              last_heard: {$ref: "#/components/schemas/MaybeInstant"}
+              datagrams: {type: integer}
+              marks: {type: integer}
+              ring_drops: {type: integer}
+              lost_datagrams: {type: integer}
+        clocks: {type: array, items: {$ref: "#/components/schemas/Clock"}}
+        store:
+          type: [object, "null"]
+          properties:
+            up: {type: boolean}
+            error: {$ref: "#/components/schemas/MaybeText"}
+            spool_bytes: {type: integer}
+            spool_limit_bytes: {type: integer}
+            database_bytes: {$ref: "#/components/schemas/MaybeNumber"}
+            counters: {$ref: "#/components/schemas/Counters"}
+        evidence:
+          type: [object, "null"]
+          description: The rolling capture; null when it is off
+          properties:
+            oldest: {$ref: "#/components/schemas/MaybeInstant"}
+            bytes: {type: integer}
+            limit_bytes: {type: integer}
+            counters: {$ref: "#/components/schemas/Counters"}
+        disk: {type: [object, "null"], description: Of the data directory, properties: {free_bytes: {type: integer}, total_bytes: {type: integer}}}
+    Ledger:
+      type: object
+      properties:
+        accounts:
+          type: array
+          description: In the order of the pipeline. An account's entries add up to its total
+          items:
+            type: object
+            properties:
+              stage: {enum: [capture, packets, messages, events, journeys, store]}
+              name: {type: [string, "null"], description: "The source, stream or path"}
+              total: {type: integer}
+              balanced: {type: boolean}
+              entries:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name: {type: string}
+                    count: {type: integer}
+                    own_loss: {type: boolean, description: Lost by this appliance}
+                    meaning: {type: string}
+    WorstJourneys:
+      type: array
+      items:
+        type: object
+        properties: {key: {type: string}, id: {type: string}, time: {$ref: "#/components/schemas/Instant"}, latency_ns: {$ref: "#/components/schemas/MaybeNumber"}}
+    Alert:
+      type: object
+      properties:
+        rule: {type: string}
+        subject: {type: string, description: "What it watches: a path, stream, host or sender"}
+        path: {$ref: "#/components/schemas/MaybeText"}
+        state: {enum: [ok, pending, firing, no_data, inactive]}
+        summary: {type: string, description: One line for people}
+        since: {$ref: "#/components/schemas/MaybeInstant"}
+        silenced: {type: boolean}
+        worst: {$ref: "#/components/schemas/WorstJourneys"}
+    Alerts: {type: object, properties: {alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}}}}
+    AlertHistory:
+      type: object
+      properties:
+        source: {$ref: "#/components/schemas/Source"}
+        more: {type: boolean}
+        firings:
+          type: array
+          items:
+            type: object
+            properties:
+              rule: {type: string}
+              subject: {type: string}
+              path: {$ref: "#/components/schemas/MaybeText"}
+              state: {enum: [firing, no_data]}
+              summary: {type: string}
+              begin: {$ref: "#/components/schemas/Instant"}
+              end: {$ref: "#/components/schemas/MaybeInstant"}
+              worst: {$ref: "#/components/schemas/WorstJourneys"}
+    Silence:
+      type: object
+      properties:
+        id: {type: string}
+        rule: {type: string}
+        begin: {$ref: "#/components/schemas/Instant"}
+        end: {$ref: "#/components/schemas/Instant"}
+        author: {type: string}
+        comment: {type: string}
+    Silences: {type: object, properties: {silences: {type: array, items: {$ref: "#/components/schemas/Silence"}}}}
