@@ -1,0 +1,39 @@
+/* The HTTP server: the page, the API, server-sent events, /healthz and /metrics. */
+#pragma once
+
+#include "correlate/results.h"
+#include "web/web_settings.h"
+
+struct alerts;
+struct evidence;
+struct store;
+
+/* What is served. All of it must outlive web_stop. `store`, `alerts` and `evidence` may be NULL. */
+struct web_content {
+    const char *name; /* the appliance's */
+    bool replay;
+    const char *data_dir; /* whose disk the System screen shows; may be NULL */
+    const struct stream_list *streams;
+    const struct path_list *paths;
+    struct store *store;
+    struct alerts *alerts;
+    struct evidence *evidence;
+};
+
+struct web;
+
+/*
+ * Reads the users and the certificate, and binds the port. Call it before anything slow, so that a busy port is found
+ * at once. `data_dir` is where the users file is by default, and may be NULL.
+ */
+struct web *web_create(const struct web_settings *settings, const char *data_dir, struct error *err);
+/* Such as `http://127.0.0.1:8642/`, with the port that was really bound. */
+const char *web_url(const struct web *web);
+/* Starts answering, on threads that inherit the caller's cores and signal mask. */
+int web_start(struct web *web, const struct web_content *content, struct error *err);
+/* After web_start. It keeps pointers to the origin and group tables, which must outlive web_stop. */
+struct results_sink web_sink(struct web *web);
+/* Says that the captures of a replay have been read to their end. */
+void web_replay_ended(struct web *web);
+/* Ends every connection and frees the server, started or not. The sink must no longer be called. */
+void web_stop(struct web *web);
