@@ -1,0 +1,1 @@
+libhopstitch_a_SOURCES += analyze/tail/tail.h
