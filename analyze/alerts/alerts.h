@@ -1,0 +1,62 @@
+/* Judges the rules in event time, so that a capture gives the alerts that it would have given live. Thread-safe. */
+#pragma once
+
+#include "analyze/alerts/alert.h"
+#include "analyze/alerts/rules.h"
+#include "analyze/alerts/silences.h"
+#include "correlate/results.h"
+
+enum { ALERT_HISTORY = 1000 };
+
+#define ALERT_COUNTERS(X)                                                     \
+    X(fired, "Alerts that a rule fired")                                      \
+    X(no_data, "Alerts for a rule that had nothing to judge")                 \
+    X(conditions, "Alerts for trouble in the appliance itself")               \
+    X(resolved, "Alerts that ended")                                          \
+    X(forgotten, "Resolved alerts that have left the history held in memory") \
+    X(unwatched, "Times that a subject was not judged, because its rule had too many")
+DECLARE_COUNTERS(alert, ALERT_COUNTERS)
+
+enum alert_change { CHANGE_FIRED, CHANGE_RESOLVED, CHANGE_SILENCED, CHANGE_UNSILENCED };
+
+/*
+ * Called with the engine's lock held, by the thread whose call caused the change, so never twice at once. It must not
+ * wait, nor call the engine. Each call gives the whole alert: the latest for an `id` replaces the earlier ones.
+ */
+struct alert_listener {
+    void *context;
+    void (*changed)(void *context, enum alert_change change, const struct alert *alert);
+};
+
+struct alerts;
+
+/* Copies the rules. `silences` and the listener's function may be NULL. */
+struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences,
+                             struct alert_listener listener);
+void alerts_free(struct alerts *alerts);
+
+struct results_sink alerts_sink(struct alerts *alerts);
+/* After the last `health` of the input: judges the windows that it cut short. */
+void alerts_finish(struct alerts *alerts);
+/* Before a live appliance exits: ends what still fires, with CAUSE_STOPPED, so that no stored alert fires for ever. */
+void alerts_stop(struct alerts *alerts);
+
+/* Unchanged rules keep their windows and alerts. `rules` must have been read against the running streams and paths. */
+void alerts_reload(struct alerts *alerts, const struct alert_rules *rules);
+
+/* A condition such as `database_down`. Repeating either call changes nothing, so a caller may simply poll. */
+void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns);
+void alerts_clear(struct alerts *alerts, const char *name, int64_t now_ns);
+
+/* Applies silences that began or ended. Each `health` does so too. */
+void alerts_apply_silences(struct alerts *alerts);
+
+/* Whether any rule has fired since the start. No-data alerts and conditions do not count. */
+bool alerts_any_fired(struct alerts *alerts);
+struct alert_counters alerts_counters(struct alerts *alerts);
+/* Copies of the firing alerts and then of up to `history` resolved ones, each newest first. The caller frees them. */
+struct alert *alerts_list(struct alerts *alerts, size_t history, size_t *count);
+/* {rules, firing, history, counters}, with up to `history` resolved alerts. */
+cJSON *alerts_to_json(struct alerts *alerts, size_t history);
+/* For a terminal: each rule's verdict, then every alert with its worst journeys. Nothing if there are no rules. */
+void alerts_report(struct alerts *alerts, struct buffer *out);

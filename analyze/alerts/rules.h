@@ -1,0 +1,59 @@
+/* The config's `alerts`. */
+#pragma once
+
+#include "analyze/alerts/alert.h"
+#include "analyze/alerts/schedule.h"
+#include "correlate/path_settings.h"
+
+enum { MAX_RULES = 128, DESCRIPTION_BYTES = 256 };
+
+enum metric {
+    METRIC_PERCENTILE,
+    METRIC_MAX,
+    METRIC_LOST,
+    METRIC_GAPS,
+    METRIC_MISSING,
+    METRIC_MICROBURSTS,
+    METRIC_DROPS,
+    METRIC_STALE,
+    METRIC_CLOCK_FAULT,
+    METRIC_SILENT_SENDER,
+    METRICS
+};
+
+/* It points at nothing and its padding is zero, so it outlives its file and memcmp tells whether it has changed. */
+struct alert_rule {
+    char name[NAME_BYTES], metric_name[NAME_BYTES], description[DESCRIPTION_BYTES];
+    enum metric metric;
+    enum alert_severity severity;
+    enum alert_unit unit;
+    int64_t above, clear;
+    int64_t window_ns, for_ns;
+    struct schedule active;
+
+    /* For the metrics of a path */
+    char path[NAME_BYTES], from_step[NAME_BYTES], to_step[NAME_BYTES];
+    size_t path_index, hop, from_index, to_index;
+    uint32_t parts_per_million;
+    int64_t min_samples;
+    int64_t baseline_ns, no_data_ns; /* 0: none */
+
+    /* For the others */
+    uint32_t streams; /* a bit for each stream that it watches */
+    int line;         /* or EVERY_LINE: after arbitration */
+    char host[NAME_BYTES], process[NAME_BYTES];
+};
+
+struct alert_rules {
+    size_t count;
+    struct alert_rule items[MAX_RULES];
+};
+
+/* `root` is the whole config. Names are looked up in `streams` and `paths`, which need not have come from it. */
+int alert_rules_read(const struct node *root, const struct stream_list *streams, const struct path_list *paths,
+                     struct alert_rules *rules, struct error *err);
+
+static inline bool rule_watches_path(const struct alert_rule *rule)
+{
+    return rule->metric <= METRIC_LOST;
+}

@@ -1,0 +1,21 @@
+/* A rule's active hours. */
+#pragma once
+
+#include "analyze/alerts/zone.h"
+#include "base/document.h"
+
+enum { MAX_SPANS = 8 };
+
+/* All zeroes is always active. */
+struct schedule {
+    size_t span_count;
+    struct {
+        int32_t begin_s, end_s; /* from local midnight; a span that passes the next one ends after 86,400 */
+    } spans[MAX_SPANS];
+    uint8_t days; /* a bit for each day on which the spans begin, from Sunday */
+    struct zone zone;
+};
+
+/* `schedule` must be zeroed. `map` may be NULL. */
+int schedule_read(const struct node *map, struct schedule *schedule, struct error *err);
+bool schedule_is_active(const struct schedule *schedule, int64_t second);

@@ -1,0 +1,35 @@
+/* Tells webhooks, Alertmanager and syslog of alerts. Each target has its own queue and thread. Thread-safe. */
+#pragma once
+
+#include "analyze/alerts/alerts.h"
+#include "web/notify/notify_settings.h"
+
+#define NOTIFY_COUNTERS(X)                                                    \
+    X(delivered, "Notifications that the target accepted")                    \
+    X(failed_attempts, "Attempts that failed, whether or not a retry worked") \
+    X(abandoned, "Notifications given up after their last attempt")           \
+    X(dropped, "Notifications dropped because the target's queue was full")
+DECLARE_COUNTERS(notify, NOTIFY_COUNTERS)
+
+struct notify_status {
+    const char *name, *kind;
+    struct notify_counters counters;
+    size_t queued;
+    struct error last_error; /* empty if the latest attempt worked */
+};
+
+struct notifier;
+
+/* `settings` must outlive it. `dashboard` is a URL for links, or NULL; it and `appliance`, a name, are copied. */
+struct notifier *notifier_start(const struct notify_settings *settings, const char *appliance, const char *dashboard,
+                                struct error *err);
+/* Gives what is queued two seconds to leave, then frees the notifier. NULL is allowed. */
+void notifier_stop(struct notifier *notifier);
+
+/* For every call of an alert_listener, silenced alerts included. It never waits for a target. */
+void notifier_send(struct notifier *notifier, const struct alert *alert);
+
+/* Returns how many targets there are. */
+size_t notifier_status(struct notifier *notifier, struct notify_status statuses[MAX_NOTIFY_TARGETS]);
+/* An array of {name, kind, queued, last_error} and the counters. */
+cJSON *notifier_to_json(struct notifier *notifier);

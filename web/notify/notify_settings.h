@@ -1,0 +1,29 @@
+/* The config's `notify`. */
+#pragma once
+
+#include "base/settings.h"
+
+enum { MAX_NOTIFY_TARGETS = 16 };
+
+enum notify_kind { NOTIFY_WEBHOOK, NOTIFY_ALERTMANAGER, NOTIFY_SYSLOG, NOTIFY_KINDS };
+
+struct notify_target {
+    char name[NAME_BYTES]; /* for logs and metrics, since a URL can hold a secret */
+    enum notify_kind kind;
+    const char *address;
+    const char *dashboard; /* where links lead, or NULL */
+    int severity;          /* the least severe alert_severity that it is told of */
+    int64_t timeout_ns, retries, resend_ns;
+    const struct node *headers, *labels; /* maps, or NULL */
+    char *ca_file;
+    int facility; /* syslog's number */
+};
+
+struct notify_settings {
+    size_t count;
+    struct notify_target items[MAX_NOTIFY_TARGETS];
+};
+
+/* `root` is the whole config. `settings` must be zeroed, and freed even after a failure. */
+int notify_settings_read(const struct node *root, struct notify_settings *settings, struct error *err);
+void notify_settings_free(struct notify_settings *settings);
