@@ -1,0 +1,23 @@
+/* Writes packets as pcapng with nanosecond times. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "collector/sources/packet.h"
+
+/*
+ * A packet keeps its link type and, as far as the order of first appearance allows, its interface number: each
+ * distinct source, interface and link type becomes one interface of the file.
+ */
+struct pcapng_writer;
+
+/* The path `-` is standard output. `comment` describes the file and may be NULL. */
+struct pcapng_writer *pcapng_writer_open(const char *path, const char *comment, struct error *err);
+/* Appends the file to `out` instead, and cannot fail. */
+struct pcapng_writer *pcapng_writer_open_buffer(struct buffer *out, const char *comment);
+/* `comment` is shown with the packet and may be NULL. */
+int pcapng_writer_add(struct pcapng_writer *writer, const struct packet *packet, const char *comment,
+                      struct error *err);
+int pcapng_writer_flush(struct pcapng_writer *writer, struct error *err);
+/* Flushes, and frees the writer even if that fails. */
+int pcapng_writer_close(struct pcapng_writer *writer, struct error *err);
