@@ -1,0 +1,4 @@
+libhopstitch_a_SOURCES += \
+	store/query.h \
+	store/settings.c store/settings.h \
+	store/store.h

@@ -1,0 +1,74 @@
+/* Results into PostgreSQL, exactly once, on threads of its own. */
+#pragma once
+
+#include "analyze/alerts/alerts.h"
+#include "correlate/results.h"
+#include "store/settings.h"
+
+/* offered + recovered = stored + already_stored + dropped + waiting. */
+#define STORE_COUNTERS(X)                                                                 \
+    X(offered, "Journeys handed over for storing")                                        \
+    X(recovered, "Journeys that an earlier run left in the spool")                        \
+    X(stored, "Journeys committed to the database")                                       \
+    X(already_stored, "Journeys not stored again, because the database had them")         \
+    X(dropped, "Journeys dropped at a full or damaged spool, or refused by the database") \
+    X(hops_stored, "Hops of the journeys committed")                                      \
+    X(batches_stored, "Batches committed")                                                \
+    X(batches_dropped, "Batches dropped, with their journeys and histograms")             \
+    X(batches_damaged, "Spool files that failed their checksum")                          \
+    X(failures, "Attempts to store a batch that failed")                                  \
+    X(spool_failures, "Writes to the spool that the disk refused")                        \
+    X(alerts_dropped, "Changes to alerts not stored, because too many were waiting")      \
+    X(partitions_dropped, "Partitions dropped by retention")
+DECLARE_COUNTERS(store, STORE_COUNTERS)
+
+struct store_status {
+    bool up;
+    struct error error; /* why not */
+    bool dropping;      /* a batch was dropped in the last ten seconds */
+    uint64_t waiting;   /* journeys in memory or in the spool */
+    int64_t spool_bytes, spool_limit_bytes;
+    int64_t database_bytes;    /* this appliance's partitions, lately; -1 until known */
+    int64_t first_ns, last_ns; /* the first and last seconds that its paths have stored, lately; or TIME_NONE */
+    struct store_counters counters;
+};
+
+enum store_mode {
+    STORE_LIVE,   /* the sink never waits; what the database cannot take yet goes to the spool */
+    STORE_REPLAY, /* the sink waits for the database, and what was stored before is not stored again */
+    STORE_IMPORT, /* as a replay, but with no retention, and it may share the data directory with a collector */
+};
+
+/* What it points to must outlive the store. */
+struct store_options {
+    const struct store_settings *settings;
+    const char *name; /* the appliance's */
+    enum store_mode mode;
+    const struct stream_list *streams;
+    const struct path_list *paths;
+};
+
+struct store;
+
+/*
+ * Makes and locks the data directory, starts the private server if there is no DSN, connects and migrates. Threads and
+ * the server inherit the caller's cores, so call it before pinning.
+ */
+struct store *store_open(const struct store_options *options, struct error *err);
+/*
+ * After the last call from every other thread, and while the engine's origin and group tables still exist. Stores
+ * everything, stops the private server and frees the store. With the database down, a live store leaves the rest in
+ * the spool and says so. -1 if something is neither stored nor spooled. Takes NULL.
+ */
+int store_close(struct store *store, struct error *err);
+
+struct results_sink store_sink(struct store *store);
+struct alert_listener store_alert_listener(struct store *store);
+
+/* The rest may be called from any thread. */
+
+/* Waits until all that was given so far is committed, as at the end of a replay. -1 if the database stays away. */
+int store_flush(struct store *store, struct error *err);
+void store_read_status(struct store *store, struct store_status *status);
+/* Raises or clears the conditions `database_down` and `spool_full`. Call it about once a second. */
+void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns);
