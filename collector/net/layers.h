@@ -1,10 +1,25 @@
 /* A frame with its tags and tunnels taken off. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdbool.h>
 
+#include "base/bytes.h"
 #include "base/counters.h"
+#include "base/memory.h"
 #include "collector/sources/packet.h"
+
+enum { MAX_TUNNEL_DEPTH = 4, VXLAN_PORT = 4789 };
+
+/* Where a switch may have left a time, in all that lay around the innermost IP packet. */
+struct wrapping {
+    const uint8_t *arista;        /* the innermost Arista header, after its EtherType; or NULL */
+    const uint8_t *erspan;        /* the innermost ERSPAN III header, with its sub-header; or NULL */
+    uint64_t erspan_sender;       /* tells the addresses that send ERSPAN apart */
+    const uint8_t *inner_end;     /* of the innermost tunnelled frame */
+    uint32_t inner_trailer_bytes; /* after the IP packet in that frame; 0 with no tunnel */
+    uint32_t trailer_bytes;       /* after the outermost IP packet */
+};
 
 /* The innermost IP packet. Its pointers are valid until the next layers_peel. */
 struct layers {
@@ -12,10 +27,11 @@ struct layers {
     const uint8_t *addresses; /* source, then destination, `address_bytes` each */
     const uint8_t *transport; /* the UDP or TCP header, else whatever follows the IP headers */
     const uint8_t *payload;
+    const struct wrapping *wrapping;    /* NULL if there was only Ethernet */
     uint32_t ip_length, payload_length; /* as captured, without padding or trailers */
     uint32_t payload_missing;           /* bytes that the capture's snap length cut off */
     uint16_t source_port, destination_port;
-    uint16_t vlan;  /* the innermost tag, or 0 */
+    uint16_t vlan;  /* the innermost tag, or else the VLAN in an ERSPAN header, or 0 */
     uint16_t ip_id; /* 0 for IPv6 */
     uint8_t address_bytes, ip_protocol, ttl;
 };
@@ -37,5 +53,61 @@ struct peeler *peeler_create(void);
 void peeler_free(struct peeler *peeler);
 const struct layer_counters *peeler_counters(const struct peeler *peeler);
 
+/* What layers_peel does, for any packet. */
+bool layers_peel_slowly(struct peeler *peeler, const struct packet *packet, struct layers *layers);
+
+/* True for the usual frame alone: Ethernet, at most one tag, and a whole, plain IPv4 packet of UDP or TCP. */
+static inline bool layers_peel_quickly(const struct packet *packet, struct layers *layers)
+{
+    enum { ETHERNET_BYTES = 14, TAG_BYTES = 4, IP_BYTES = 20, UDP_BYTES = 8, TCP_BYTES = 20 };
+    if (UNLIKELY(packet->link_type != LINK_ETHERNET || packet->length < ETHERNET_BYTES + TAG_BYTES + IP_BYTES))
+        return false;
+    const uint8_t *ip = packet->data + ETHERNET_BYTES;
+    uint32_t room = packet->length - ETHERNET_BYTES;
+    uint16_t vlan = 0;
+    if (load_be16(ip - 2) == 0x8100) {
+        vlan = load_be16(ip) & 0x0FFF;
+        ip += TAG_BYTES;
+        room -= TAG_BYTES;
+    }
+    /* The EtherType of IPv4, version 4 with no options, and no fragment. */
+    uint32_t length = load_be16(ip + 2);
+    if (UNLIKELY((load_be32(ip - 2) & 0xFFFFFF00) != 0x08004500 || load_be16(ip + 6) & 0x3FFF || length > room ||
+                 length < IP_BYTES + UDP_BYTES))
+        return false;
+
+    const uint8_t *transport = ip + IP_BYTES;
+    uint32_t header_bytes = UDP_BYTES;
+    if (ip[9] == IPPROTO_UDP) {
+        if (UNLIKELY(load_be16(transport + 4) != length - IP_BYTES || load_be16(transport + 2) == VXLAN_PORT))
+            return false;
+    } else {
+        if (UNLIKELY(ip[9] != IPPROTO_TCP || length < IP_BYTES + TCP_BYTES))
+            return false;
+        header_bytes = (transport[12] >> 4) * 4;
+        if (UNLIKELY(header_bytes < TCP_BYTES || header_bytes > length - IP_BYTES))
+            return false;
+    }
+    *layers = (struct layers){
+        .ip = ip,
+        .addresses = ip + 12,
+        .transport = transport,
+        .payload = transport + header_bytes,
+        .ip_length = length,
+        .payload_length = length - IP_BYTES - header_bytes,
+        .source_port = load_be16(transport),
+        .destination_port = load_be16(transport + 2),
+        .vlan = vlan,
+        .ip_id = load_be16(ip + 4),
+        .address_bytes = 4,
+        .ip_protocol = ip[9],
+        .ttl = ip[8],
+    };
+    return true;
+}
+
 /* False if the packet gives no IP packet, or none yet. */
-bool layers_peel(struct peeler *peeler, const struct packet *packet, struct layers *layers);
+static inline bool layers_peel(struct peeler *peeler, const struct packet *packet, struct layers *layers)
+{
+    return LIKELY(layers_peel_quickly(packet, layers)) || layers_peel_slowly(peeler, packet, layers);
+}

@@ -2,20 +2,7 @@
 #pragma once
 
 #include "base/settings.h"
-#include "collector/net/layers.h"
-
-enum switch_stamp {
-    SWITCH_STAMP_NONE,
-    SWITCH_STAMP_METAMAKO,
-    SWITCH_STAMP_EXABLAZE,
-    SWITCH_STAMP_ARISTA,
-    SWITCH_STAMP_ERSPAN
-};
-#define SWITCH_STAMP_NAMES "source", "metamako", "exablaze", "arista", "erspan"
-
-/* Whether the capture kept the new FCS after a trailer. */
-enum trailer_fcs { TRAILER_FCS_AUTO, TRAILER_FCS_KEPT, TRAILER_FCS_STRIPPED };
-#define TRAILER_FCS_NAMES "auto", "kept", "stripped"
+#include "collector/net/stamps.h"
 
 enum { SELECT_ANY = -1 };
 

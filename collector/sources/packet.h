@@ -11,6 +11,20 @@ enum stamp_kind {
     STAMP_POLL,     /* when the appliance polled: coarse */
 };
 
+/* The pcap LINKTYPE_ numbers that can be read. */
+enum link_type {
+    LINK_BSD_LOOPBACK = 0,
+    LINK_ETHERNET = 1,
+    LINK_RAW_LINUX = 12, /* two systems' own numbers for raw IP, which leak into files */
+    LINK_RAW_OPENBSD = 14,
+    LINK_RAW = 101,
+    LINK_OPENBSD_LOOPBACK = 108,
+    LINK_COOKED = 113,
+    LINK_IPV4 = 228,
+    LINK_IPV6 = 229,
+    LINK_COOKED_2 = 276,
+};
+
 struct packet {
     const uint8_t *data;
     int64_t time_ns; /* TIME_NONE if the file recorded none */

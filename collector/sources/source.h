@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #include "base/counters.h"
-#include "base/settings.h"
+#include "base/origin.h"
 #include "collector/sources/packet.h"
 
 enum { SOURCE_BURST = 64, SOURCE_ENDED = -2 };
@@ -36,3 +36,12 @@ struct source {
     void (*read_status)(struct source *source, struct source_status *status);
     void (*close)(struct source *source);
 };
+
+static inline void source_count_packets(struct source_counters *counters, const struct packet *packets, size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += packets[i].length;
+    counters->packets += count;
+    counters->bytes += bytes;
+}
