@@ -1,0 +1,53 @@
+/* The config's `sources` and `dpdk`. */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "base/limits.h"
+#include "base/settings.h"
+
+enum { MAX_QUEUES = 16 };
+
+enum source_kind { SOURCE_DPDK, SOURCE_INTERFACE, SOURCE_UDP };
+
+enum source_timestamps {
+    SOURCE_TIMESTAMPS_AUTO,     /* DPDK: the NIC's where the driver has them. Otherwise software */
+    SOURCE_TIMESTAMPS_HARDWARE, /* the NIC's, or an error */
+    SOURCE_TIMESTAMPS_SOFTWARE,
+};
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct source_settings {
+    const struct node *node;
+    const char *name;
+    enum source_kind kind;
+    const char *device; /* the value of `dpdk`, `interface` or `udp` */
+    enum source_timestamps timestamps;
+    bool promiscuous;
+    int64_t buffer_bytes; /* the kernel's, for `interface` and `udp` */
+
+    int64_t queues;            /* 1 unless it is a DPDK port */
+    int64_t cores[MAX_QUEUES]; /* for the thread that polls each queue; -1 where the config names none */
+
+    int64_t ring_packets, mtu; /* dpdk */
+    struct in_addr address;    /* dpdk: the one for which it answers ARP, or 0 */
+
+    const char *filter; /* interface: for the kernel, on the outer frame; or NULL */
+
+    union socket_address endpoint; /* udp */
+    const char *join_on;           /* udp: the interface for a multicast group, or NULL */
+};
+
+struct source_list {
+    size_t count;
+    struct source_settings items[MAX_SOURCES];
+    const struct node *eal_arguments; /* may be NULL */
+};
+
+/* `root` is the whole config, which may have no sources. Opens nothing. */
+int source_list_read(const struct node *root, struct source_list *list, struct error *err);
