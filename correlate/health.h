@@ -44,7 +44,7 @@ DECLARE_COUNTERS(line, LINE_COUNTERS)
 
 struct line_health {
     struct line_counters counters;
-    struct latency_summary lead; /* its time minus the first line's, for every datagram that both brought */
+    struct latency_summary lead; /* the first line's time minus its own, for every datagram that both brought */
 };
 
 enum { BURST_WINDOWS = 3 };

@@ -39,3 +39,8 @@ struct path_list {
 
 /* `root` is the whole config. */
 int path_list_read(const struct node *root, struct path_list *paths, struct error *err);
+
+static inline bool step_becomes(const struct step_settings *step)
+{
+    return step->match.becomes != NULL;
+}

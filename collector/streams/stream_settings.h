@@ -7,7 +7,7 @@
 
 struct line_settings {
     const char *name;
-    struct selector selector; /* the stream's, with the line's own keys over it */
+    struct selector selector; /* the stream's, with the line's own keys over it. Both filters must hold */
 };
 
 struct stream_settings {
@@ -18,6 +18,7 @@ struct stream_settings {
     size_t line_count;
     struct line_settings lines[MAX_LINES];
     int64_t offset_ns;
+    const char *clock;       /* names the stamping clock; NULL: the source's or the switch's */
     int64_t clock_error_ns;  /* what the user knows of the stamping clock, or ERROR_UNKNOWN */
     int64_t stale_after_ns;  /* 0: never stale */
     int64_t microburst_mbps; /* over 100 us; 0: no limit */
@@ -37,4 +38,6 @@ struct stream_list {
 
 /* `root` is the whole config. */
 int stream_list_read(const struct node *root, struct stream_list *streams, struct error *err);
+/* One stream, named after its protocol, with every default. It needs no stream_list_free. `filter` may be NULL. */
+void stream_list_of_one(struct stream_list *streams, const struct codec_settings *codec, const char *filter);
 void stream_list_free(struct stream_list *streams);
