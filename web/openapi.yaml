@@ -475,7 +475,54 @@ components:
           items: {type: object, properties: {value: {$ref: "#/components/schemas/MaybeText"}, latency: {$ref: "#/components/schemas/Latency"}}}
     Tail:
       type: object
-      additionalProperties: true
+      properties:
+        journeys: {type: integer, description: Those that reached the last step}
+        median_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        sampled: {type: boolean}
+        tails:
+          type: array
+          items:
+            type: object
+            properties:
+              percent: {type: number}
+              journeys: {type: integer}
+              threshold_ns: {type: integer}
+              mean_ns: {type: integer}
+              excess_ns: {type: integer, description: Their mean over the median}
+              hops:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    from: {type: string}
+                    to: {type: string}
+                    median_ns: {$ref: "#/components/schemas/MaybeNumber"}
+                    excess_ns: {type: integer}
+                    share: {type: number}
+              unattributed: {type: object, properties: {excess_ns: {type: integer}, share: {type: number}}}
+              dimensions:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name: {type: string}
+                    value: {type: string}
+                    slow: {type: integer}
+                    rest: {type: integer}
+                    slow_share: {type: number}
+                    rest_share: {type: number}
+                    hop: {type: [object, "null"], properties: {from: {type: string}, to: {type: string}}}
+              incidents:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    kind: {$ref: "#/components/schemas/IncidentKind"}
+                    slow: {type: integer}
+                    rest: {type: integer}
+                    slow_share: {type: number}
+                    rest_share: {type: number}
+                    over_represented: {type: boolean}
     Journey:
       type: object
       properties:
