@@ -27,7 +27,7 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_NOTICE([cmocka is missing: `ma
 AM_CONDITIONAL([APPLIANCE], [test "$enable_appliance" = yes])
 AM_CONDITIONAL([DPDK], [test "$with_dpdk" = yes])
 
-WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wundef"
+WARNINGS="-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wundef"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
