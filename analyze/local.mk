@@ -1,0 +1,1 @@
+include analyze/alerts/local.mk

@@ -77,6 +77,10 @@ const char *alert_unit_name(enum alert_unit unit);
 struct short_text alert_format_value(enum alert_unit unit, int64_t value);
 /* Nanoseconds and counts with every digit; shares and ratios as plain numbers, so 1.5% is 0.015. Null for UNIT_NONE. */
 void alert_add_value(cJSON *parent, const char *key, enum alert_unit unit, int64_t value);
+/* Null for empty text. */
+void alert_add_text(cJSON *parent, const char *key, const char *text);
+/* Makes `text` valid UTF-8, and cuts it between characters to fit. */
+void alert_copy_text(char *out, size_t size, const char *text);
 cJSON *alert_to_json(const struct alert *alert);
 
 /* Keeps `journey` if it is among the worst, and is not there already. */

@@ -5,7 +5,7 @@
 #include "analyze/alerts/schedule.h"
 #include "correlate/path_settings.h"
 
-enum { MAX_RULES = 128, DESCRIPTION_BYTES = 256 };
+enum { MAX_RULES = 128, MAX_BASELINE_WINDOWS = 3600, DESCRIPTION_BYTES = 256 };
 
 enum metric {
     METRIC_PERCENTILE,
@@ -56,4 +56,15 @@ int alert_rules_read(const struct node *root, const struct stream_list *streams,
 static inline bool rule_watches_path(const struct alert_rule *rule)
 {
     return rule->metric <= METRIC_LOST;
+}
+
+/* Such a rule has no window: it judges how things stand, each second. */
+static inline bool rule_watches_state(const struct alert_rule *rule)
+{
+    return rule->metric >= METRIC_STALE;
+}
+
+static inline bool rule_watches_count(const struct alert_rule *rule)
+{
+    return !rule_watches_path(rule) && !rule_watches_state(rule);
 }

@@ -1,0 +1,166 @@
+#include "analyze/alerts/alert.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/json.h"
+
+const char *alert_kind_name(enum alert_kind kind)
+{
+    static const char *const names[] = {"rule", "no_data", "condition"};
+    return names[kind];
+}
+
+const char *alert_severity_name(enum alert_severity severity)
+{
+    static const char *const names[] = {"critical", "warning", "info"};
+    return names[severity];
+}
+
+const char *alert_cause_name(enum alert_cause cause)
+{
+    static const char *const names[] = {NULL, "recovered", "inactive", "rule_changed", "stopped"};
+    return names[cause];
+}
+
+const char *alert_unit_name(enum alert_unit unit)
+{
+    static const char *const names[] = {NULL, "ns", "count", "share", "ratio"};
+    return names[unit];
+}
+
+/* `value` over 10^decimals, without trailing zeroes. */
+static struct short_text format_decimal(int64_t value, int decimals, const char *suffix)
+{
+    uint64_t scale = 1, magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    for (int i = 0; i < decimals; i++)
+        scale *= 10;
+    struct short_text out;
+    int length = snprintf(out.text, sizeof out.text, "%s%" PRIu64 ".%0*" PRIu64, value < 0 ? "-" : "",
+                          magnitude / scale, decimals, magnitude % scale);
+    while (out.text[length - 1] == '0')
+        length--;
+    length -= out.text[length - 1] == '.';
+    snprintf(out.text + length, sizeof out.text - length, "%s", suffix);
+    return out;
+}
+
+struct short_text alert_format_value(enum alert_unit unit, int64_t value)
+{
+    switch (unit) {
+    case UNIT_NS:
+        return format_duration(value);
+    case UNIT_COUNT:
+        return format_decimal(value, 0, "");
+    case UNIT_SHARE:
+        return format_decimal(value, 4, "%");
+    case UNIT_RATIO:
+        return format_decimal(value, 6, "x");
+    default:
+        return (struct short_text){""};
+    }
+}
+
+void alert_add_value(cJSON *parent, const char *key, enum alert_unit unit, int64_t value)
+{
+    if (unit == UNIT_NONE)
+        cJSON_AddNullToObject(parent, key);
+    else if (unit == UNIT_SHARE || unit == UNIT_RATIO)
+        cJSON_AddRawToObject(parent, key, format_decimal(value, 6, "").text);
+    else
+        json_add_integer(parent, key, value);
+}
+
+void alert_add_text(cJSON *parent, const char *key, const char *text)
+{
+    json_add_text(parent, key, text[0] ? text : NULL);
+}
+
+void alert_copy_text(char *out, size_t size, const char *text)
+{
+    struct buffer valid = {0};
+    text_append_utf8(&valid, text, strlen(text));
+    const char *whole = buffer_text(&valid);
+    size_t length = valid.length < size ? valid.length : size - 1;
+    while (length && (whole[length] & 0xC0) == 0x80)
+        length--;
+    memcpy(out, whole, length);
+    out[length] = '\0';
+    buffer_free(&valid);
+}
+
+static void add_journey(cJSON *array, const struct worst_journey *journey)
+{
+    cJSON *item = json_add_object(array, NULL);
+    json_add_bytes(item, "id", journey->id, journey->id_length);
+    json_add_instant(item, "start_ns", journey->start_ns);
+    json_add_instant(item, "end_ns", journey->end_ns);
+    alert_add_value(item, "latency_ns", journey->latency_ns == TIME_NONE ? UNIT_NONE : UNIT_NS, journey->latency_ns);
+    json_add_text(item, "status", journey_status_name(journey->status));
+    json_add_text(item, "reason", journey->reason == REASON_NONE ? NULL : journey_reason_name(journey->reason));
+    cJSON_AddBoolToObject(item, "kept", journey->kept);
+}
+
+cJSON *alert_to_json(const struct alert *alert)
+{
+    cJSON *json = cJSON_CreateObject();
+    char id[DECIMAL_BYTES];
+    json_add_bytes(json, "id", id, text_from_number(id, alert->id));
+    json_add_text(json, "kind", alert_kind_name(alert->kind));
+    json_add_text(json, "name", alert->name);
+    json_add_text(json, "severity", alert_severity_name(alert->severity));
+    json_add_text(json, "state", alert_is_firing(alert) ? "firing" : "resolved");
+    alert_add_text(json, "subject", alert->subject);
+    alert_add_text(json, "metric", alert->metric);
+    alert_add_text(json, "path", alert->path);
+    alert_add_text(json, "from_step", alert->from_step);
+    alert_add_text(json, "to_step", alert->to_step);
+    json_add_text(json, "summary", alert->summary);
+    json_add_instant(json, "since_ns", alert->since_ns);
+    json_add_instant(json, "fired_ns", alert->fired_ns);
+    json_add_instant(json, "resolved_ns", alert->resolved_ns);
+    json_add_text(json, "cause", alert_cause_name(alert->cause));
+    json_add_text(json, "unit", alert_unit_name(alert->unit));
+    alert_add_value(json, "threshold", alert->unit, alert->threshold);
+    alert_add_value(json, "fired_value", alert->unit, alert->fired_value);
+    alert_add_value(json, "peak_value", alert->unit, alert->peak_value);
+    alert_add_value(json, "last_value", alert->unit, alert->last_value);
+    cJSON_AddBoolToObject(json, "coarse", alert->coarse);
+    cJSON_AddBoolToObject(json, "silenced", alert->silenced);
+    cJSON *worst = cJSON_AddArrayToObject(json, "worst");
+    for (size_t i = 0; i < alert->worst.count; i++)
+        add_journey(worst, &alert->worst.items[i]);
+    return json;
+}
+
+/* Among equals, as lost journeys are, the earliest counts as the worst. */
+static bool is_worse(const struct worst_journey *a, const struct worst_journey *b)
+{
+    return a->latency_ns != b->latency_ns ? a->latency_ns > b->latency_ns : a->start_ns < b->start_ns;
+}
+
+static bool is_same(const struct worst_journey *a, const struct worst_journey *b)
+{
+    return a->start_ns == b->start_ns && a->end_ns == b->end_ns && a->latency_ns == b->latency_ns &&
+           a->id_length == b->id_length && memcmp(a->id, b->id, a->id_length) == 0;
+}
+
+void worst_journeys_add(struct worst_journeys *worst, const struct worst_journey *journey)
+{
+    size_t place = 0;
+    for (; place < worst->count && !is_worse(journey, &worst->items[place]); place++)
+        if (is_same(journey, &worst->items[place]))
+            return;
+    if (place == WORST_JOURNEYS)
+        return;
+    worst->count += worst->count < WORST_JOURNEYS;
+    memmove(&worst->items[place + 1], &worst->items[place], (worst->count - 1 - place) * sizeof *journey);
+    worst->items[place] = *journey;
+}
+
+void worst_journeys_merge(struct worst_journeys *worst, const struct worst_journeys *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        worst_journeys_add(worst, &more->items[i]);
+}

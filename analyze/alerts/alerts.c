@@ -1,0 +1,244 @@
+#include "analyze/alerts/alerts.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+
+#include "analyze/alerts/report.h"
+#include "base/memory.h"
+
+enum { MAX_CONDITIONS = 64 };
+
+struct alerts {
+    pthread_mutex_t lock;
+    atomic_uint watched_paths; /* a bit for each, read without the lock */
+    struct judge *judges[MAX_RULES];
+    size_t judge_count;
+    struct alert *conditions[MAX_CONDITIONS];
+    struct alert_register book;
+    int64_t now_ns; /* of the latest health */
+    bool started, stopped;
+};
+
+_Static_assert(MAX_PATHS <= 32 && MAX_STREAMS <= 32, "paths and streams are bits of a word");
+
+struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences, struct alert_listener listener)
+{
+    struct alerts *alerts = must_calloc(1, sizeof *alerts);
+    pthread_mutex_init(&alerts->lock, NULL);
+    alerts->book.silences = silences;
+    alerts->book.listener = listener;
+    alerts_reload(alerts, rules);
+    return alerts;
+}
+
+void alerts_free(struct alerts *alerts)
+{
+    if (!alerts)
+        return;
+    for (size_t i = 0; i < alerts->judge_count; i++)
+        judge_free(alerts->judges[i]);
+    register_free(&alerts->book);
+    pthread_mutex_destroy(&alerts->lock);
+    free(alerts);
+}
+
+static struct judge *take_unchanged_judge(struct alerts *alerts, const struct alert_rule *rule)
+{
+    for (size_t i = 0; i < alerts->judge_count; i++) {
+        struct judge *judge = alerts->judges[i];
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a rule's padding is zero */
+        if (judge && memcmp(&judge->rule, rule, sizeof *rule) == 0) {
+            alerts->judges[i] = NULL;
+            return judge;
+        }
+    }
+    return NULL;
+}
+
+void alerts_reload(struct alerts *alerts, const struct alert_rules *rules)
+{
+    struct judge *judges[MAX_RULES];
+    unsigned watched_paths = 0;
+    pthread_mutex_lock(&alerts->lock);
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct alert_rule *rule = &rules->items[i];
+        judges[i] = take_unchanged_judge(alerts, rule);
+        judges[i] = judges[i] ? judges[i] : judge_create(rule, &alerts->book, alerts->started);
+        watched_paths |= rule_watches_path(rule) ? 1U << rule->path_index : 0;
+    }
+    for (size_t i = 0; i < alerts->judge_count; i++) {
+        if (!alerts->judges[i])
+            continue;
+        judge_end_alerts(alerts->judges[i], CAUSE_RULE_CHANGED, alerts->now_ns);
+        judge_free(alerts->judges[i]);
+    }
+    alerts->judge_count = rules->count;
+    memcpy(alerts->judges, judges, rules->count * sizeof(struct judge *));
+    atomic_store(&alerts->watched_paths, watched_paths);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+static bool is_watched(struct alerts *alerts, size_t path_index)
+{
+    return atomic_load_explicit(&alerts->watched_paths, memory_order_relaxed) >> path_index & 1;
+}
+
+static bool judges_path(const struct judge *judge, size_t path_index)
+{
+    return rule_watches_path(&judge->rule) && judge->rule.path_index == path_index;
+}
+
+static void take_journeys(void *context, const struct journey_batch *batch)
+{
+    struct alerts *alerts = context;
+    if (!is_watched(alerts, batch->path_index))
+        return;
+    pthread_mutex_lock(&alerts->lock);
+    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
+        if (judges_path(alerts->judges[i], batch->path_index))
+            window_note_journeys(&alerts->judges[i]->window, &alerts->judges[i]->rule, batch);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+static void take_interval(void *context, const struct interval *interval)
+{
+    struct alerts *alerts = context;
+    if (!is_watched(alerts, interval->path_index))
+        return;
+    pthread_mutex_lock(&alerts->lock);
+    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
+        if (judges_path(alerts->judges[i], interval->path_index))
+            judge_interval(alerts->judges[i], interval);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+static void take_incident(void *context, const struct incident *incident)
+{
+    struct alerts *alerts = context;
+    if (incident->kind != INCIDENT_STALE)
+        return;
+    pthread_mutex_lock(&alerts->lock);
+    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
+        judge_stale_period(alerts->judges[i], incident);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+static void take_health(void *context, const struct health *health, int64_t settled_ns)
+{
+    struct alerts *alerts = context;
+    pthread_mutex_lock(&alerts->lock);
+    alerts->started = true;
+    alerts->now_ns = health->time_ns;
+    register_apply_silences(&alerts->book);
+    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
+        judge_health(alerts->judges[i], health, settled_ns);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+struct results_sink alerts_sink(struct alerts *alerts)
+{
+    return (struct results_sink){.context = alerts,
+                                 .journeys = take_journeys,
+                                 .interval = take_interval,
+                                 .incident = take_incident,
+                                 .health = take_health};
+}
+
+void alerts_finish(struct alerts *alerts)
+{
+    pthread_mutex_lock(&alerts->lock);
+    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
+        judge_cut_short(alerts->judges[i]);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+void alerts_stop(struct alerts *alerts)
+{
+    pthread_mutex_lock(&alerts->lock);
+    alerts->stopped = true;
+    for (size_t i = 0; i < alerts->judge_count; i++)
+        judge_end_alerts(alerts->judges[i], CAUSE_STOPPED, alerts->now_ns);
+    for (size_t i = 0; i < MAX_CONDITIONS; i++)
+        register_resolve(&alerts->book, &alerts->conditions[i], CAUSE_STOPPED, clock_utc_ns());
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+/* The slot that holds this condition, or else a free one, or else NULL. */
+static struct alert **condition_slot(struct alerts *alerts, const char *name)
+{
+    struct alert **free_slot = NULL;
+    for (struct alert **slot = alerts->conditions; slot < alerts->conditions + MAX_CONDITIONS; slot++) {
+        if (*slot && strncmp((*slot)->name, name, NAME_BYTES - 1) == 0)
+            return slot;
+        free_slot = *slot ? free_slot : slot;
+    }
+    return free_slot;
+}
+
+void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns)
+{
+    pthread_mutex_lock(&alerts->lock);
+    struct alert **slot = condition_slot(alerts, name);
+    alerts->book.counters.unwatched += !slot;
+    if (slot && !*slot && !alerts->stopped) {
+        struct alert draft = {
+            .kind = ALERT_CONDITION, .severity = SEVERITY_CRITICAL, .since_ns = now_ns, .fired_ns = now_ns};
+        alert_copy_text(draft.name, NAME_BYTES, name);
+        alert_copy_text(draft.summary, SUMMARY_BYTES, summary);
+        *slot = register_fire(&alerts->book, &draft);
+    }
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+void alerts_clear(struct alerts *alerts, const char *name, int64_t now_ns)
+{
+    pthread_mutex_lock(&alerts->lock);
+    struct alert **slot = condition_slot(alerts, name);
+    if (slot)
+        register_resolve(&alerts->book, slot, CAUSE_RECOVERED, now_ns);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+void alerts_apply_silences(struct alerts *alerts)
+{
+    pthread_mutex_lock(&alerts->lock);
+    register_apply_silences(&alerts->book);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+struct alert_counters alerts_counters(struct alerts *alerts)
+{
+    pthread_mutex_lock(&alerts->lock);
+    struct alert_counters counters = alerts->book.counters;
+    pthread_mutex_unlock(&alerts->lock);
+    return counters;
+}
+
+bool alerts_any_fired(struct alerts *alerts)
+{
+    return alerts_counters(alerts).fired > 0;
+}
+
+struct alert *alerts_list(struct alerts *alerts, size_t history, size_t *count)
+{
+    pthread_mutex_lock(&alerts->lock);
+    struct alert *list = register_list(&alerts->book, history, count);
+    pthread_mutex_unlock(&alerts->lock);
+    return list;
+}
+
+cJSON *alerts_to_json(struct alerts *alerts, size_t history)
+{
+    pthread_mutex_lock(&alerts->lock);
+    cJSON *json = report_to_json(alerts->judges, alerts->judge_count, &alerts->book, history);
+    pthread_mutex_unlock(&alerts->lock);
+    return json;
+}
+
+void alerts_report(struct alerts *alerts, struct buffer *out)
+{
+    pthread_mutex_lock(&alerts->lock);
+    report_to_text(alerts->judges, alerts->judge_count, &alerts->book, out);
+    pthread_mutex_unlock(&alerts->lock);
+}

@@ -1,0 +1,294 @@
+#include "analyze/alerts/judge.h"
+
+#include <string.h>
+
+#include "analyze/alerts/readings.h"
+#include "analyze/alerts/verdict.h"
+#include "base/memory.h"
+
+#define MINUTE_NS (60 * NS_PER_S)
+/* Active hours are followed minute by minute. Of a longer leap in time, only this much is. */
+#define LONGEST_WALK_NS (31 * 1440 * MINUTE_NS)
+
+static int64_t round_down(int64_t time_ns, int64_t step_ns)
+{
+    return time_ns - time_ns % step_ns;
+}
+
+static struct watch *find_watch(struct judge *judge, const char *subject)
+{
+    for (size_t i = 0; i < judge->watch_count; i++)
+        if (strcmp(judge->watches[i].subject, subject) == 0)
+            return &judge->watches[i];
+    if (judge->watch_count == MAX_WATCHES) {
+        judge->book->counters.unwatched++;
+        return NULL;
+    }
+    judge->watches = must_realloc(judge->watches, judge->watch_count + 1, sizeof *judge->watches);
+    struct watch *watch = &judge->watches[judge->watch_count++];
+    *watch =
+        (struct watch){.above = judge->rule.above, .since_ns = TIME_NONE, .fired_ns = TIME_NONE, .heard_ns = TIME_NONE};
+    memcpy(watch->subject, subject, strnlen(subject, SUBJECT_BYTES - 1));
+    return watch;
+}
+
+struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book, bool joined_late)
+{
+    struct judge *judge = must_calloc(1, sizeof *judge);
+    memcpy(&judge->rule, rule, sizeof *rule);
+    judge->book = book;
+    judge->now_ns = judge->window_start_ns = TIME_NONE;
+    judge->joined_late = joined_late;
+    if (rule_watches_path(rule))
+        find_watch(judge, rule->path);
+    return judge;
+}
+
+void judge_free(struct judge *judge)
+{
+    window_free(&judge->window);
+    free(judge->watches);
+    free(judge);
+}
+
+void judge_end_alerts(struct judge *judge, enum alert_cause cause, int64_t now_ns)
+{
+    register_resolve(judge->book, &judge->no_data, cause, now_ns);
+    for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        register_resolve(judge->book, &watch->alert, cause, now_ns);
+        verdict_reset(judge, watch);
+        watch->has_value = false;
+    }
+}
+
+static void open_window(struct judge *judge)
+{
+    if (judge->window_start_ns == TIME_NONE)
+        judge->window_start_ns = judge->now_ns;
+}
+
+/* Windows end on multiples of their length, counted from 1970. */
+static int64_t window_end_ns(const struct judge *judge)
+{
+    return round_down(judge->window_start_ns, judge->rule.window_ns) + judge->rule.window_ns;
+}
+
+/* The open window so far. It reaches back to its nominal start, but not to before the rule was watching. */
+static struct finding window_finding(const struct judge *judge, int64_t end_ns, int64_t value)
+{
+    int64_t begin_ns = max_ns(round_down(judge->window_start_ns, judge->rule.window_ns), judge->active_since_ns);
+    return (struct finding){begin_ns, max_ns(begin_ns, end_ns), value};
+}
+
+static void close_path_window(struct judge *judge, int64_t end_ns)
+{
+    int64_t value;
+    if (window_has_enough(&judge->window, &judge->rule)) {
+        judge->data_until_ns = end_ns;
+        register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, end_ns);
+    }
+    if (window_value(&judge->window, &judge->rule, &value))
+        verdict_give(judge, &judge->watches[0], window_finding(judge, end_ns, value));
+    window_next(&judge->window, &judge->rule);
+    judge->window_start_ns = TIME_NONE;
+}
+
+/* A count of nothing is a verdict too, so the next window opens at once if it could change anything. */
+static void close_count_window(struct judge *judge, int64_t end_ns)
+{
+    bool troubled = false;
+    for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        verdict_give(judge, watch, window_finding(judge, end_ns, (int64_t)watch->count));
+        watch->count = 0;
+        troubled |= watch->alert || watch->since_ns != TIME_NONE;
+    }
+    judge->window_start_ns = troubled ? end_ns : TIME_NONE;
+}
+
+void judge_cut_short(struct judge *judge)
+{
+    if (judge->window_start_ns != TIME_NONE && rule_watches_path(&judge->rule))
+        close_path_window(judge, judge->now_ns);
+    /* A count that was too high has fired already, and a low one proves nothing about the whole window. */
+    for (size_t i = 0; i < judge->watch_count; i++)
+        judge->watches[i].count = 0;
+    judge->window_start_ns = TIME_NONE;
+}
+
+static void follow_schedule(struct judge *judge)
+{
+    bool active = schedule_is_active(&judge->rule.active, judge->now_ns / NS_PER_S);
+    if (active && !judge->active)
+        judge->active_since_ns = judge->data_until_ns = judge->now_ns;
+    if (!active && judge->active) {
+        judge_cut_short(judge);
+        judge_end_alerts(judge, CAUSE_INACTIVE, judge->now_ns);
+    }
+    judge->active = active;
+}
+
+/* No data is declared only where a window ends, since an open one may yet fill. */
+static void check_no_data(struct judge *judge, int64_t until_ns)
+{
+    const struct alert_rule *rule = &judge->rule;
+    if (!rule->no_data_ns || judge->no_data || !judge->active)
+        return;
+    int64_t due_ns = round_down(judge->data_until_ns + rule->no_data_ns + rule->window_ns - 1, rule->window_ns);
+    if (due_ns <= until_ns)
+        verdict_no_data(judge, due_ns);
+}
+
+static void pass_time(struct judge *judge, int64_t until_ns)
+{
+    while (judge->window_start_ns != TIME_NONE && window_end_ns(judge) <= until_ns) {
+        if (rule_watches_path(&judge->rule))
+            close_path_window(judge, window_end_ns(judge));
+        else
+            close_count_window(judge, window_end_ns(judge));
+    }
+    check_no_data(judge, until_ns);
+    judge->now_ns = until_ns;
+    follow_schedule(judge);
+}
+
+/* At the first input, and when the clock has been set back. What fires goes on firing. */
+static void start_at(struct judge *judge, int64_t now_ns)
+{
+    judge_cut_short(judge);
+    judge->now_ns = judge->active_since_ns = judge->data_until_ns = now_ns;
+    for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        verdict_reset(judge, watch);
+        watch->heard_ns = min_ns(watch->heard_ns, now_ns);
+        watch->fired_ns = TIME_NONE;
+    }
+    follow_schedule(judge);
+}
+
+static void advance(struct judge *judge, int64_t until_ns)
+{
+    while (judge->now_ns < until_ns) {
+        int64_t minute_ns = round_down(max_ns(judge->now_ns, until_ns - LONGEST_WALK_NS), MINUTE_NS) + MINUTE_NS;
+        pass_time(judge, judge->rule.active.span_count ? min_ns(minute_ns, until_ns) : until_ns);
+    }
+}
+
+void judge_interval(struct judge *judge, const struct interval *interval)
+{
+    int64_t begin_ns = interval->second * NS_PER_S, end_ns = begin_ns + NS_PER_S, value;
+    if (judge->now_ns == TIME_NONE || begin_ns < judge->now_ns)
+        start_at(judge, begin_ns);
+    advance(judge, begin_ns);
+    if (judge->active) {
+        open_window(judge);
+        window_add(&judge->window, &judge->rule, interval);
+    } else {
+        window_skip(&judge->window, interval->second);
+    }
+    advance(judge, end_ns);
+    if (judge->rule.metric == METRIC_MAX && window_value(&judge->window, &judge->rule, &value) &&
+        value > judge->rule.above) {
+        register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, end_ns);
+        verdict_give_early(judge, &judge->watches[0], window_finding(judge, end_ns, value));
+    }
+}
+
+/* Notes how much each subject's counter has risen since the last health, and when it was last heard. */
+static void read_health(struct judge *judge, const struct health *health)
+{
+    struct reading readings[MAX_READINGS];
+    size_t count = readings_take(&judge->rule, health, readings);
+    for (const struct reading *reading = readings; reading < readings + count; reading++) {
+        struct watch *watch = find_watch(judge, reading->subject);
+        if (!watch)
+            continue;
+        if (judge->active && !judge->joined_late && reading->total > watch->total)
+            watch->count += reading->total - watch->total;
+        watch->count += reading->faulty;
+        watch->total = reading->total;
+        if (judge->rule.unit == UNIT_NS) {
+            watch->above = reading->limit_ns;
+            watch->heard_ns = reading->heard_ns != TIME_NONE ? reading->heard_ns
+                              : watch->heard_ns != TIME_NONE ? watch->heard_ns
+                                                             : health->time_ns;
+        }
+    }
+    judge->joined_late = false;
+}
+
+static void judge_counts(struct judge *judge, int64_t now_ns)
+{
+    if (judge->active)
+        open_window(judge);
+    advance(judge, now_ns);
+    for (size_t i = 0; judge->window_start_ns != TIME_NONE && i < judge->watch_count; i++)
+        verdict_give_early(judge, &judge->watches[i], window_finding(judge, now_ns, (int64_t)judge->watches[i].count));
+}
+
+/* Silence outside the active hours, or before the rule was watching, does not count. */
+static void judge_silence(struct judge *judge, struct watch *watch, int64_t heard_ns, int64_t now_ns)
+{
+    heard_ns = min_ns(max_ns(heard_ns, judge->active_since_ns), now_ns);
+    verdict_reset(judge, watch); /* the finding covers the whole silence, not only its latest second */
+    verdict_give(judge, watch, (struct finding){heard_ns + watch->above, now_ns, now_ns - heard_ns});
+}
+
+/* A silence can begin and end between two healths, and its last part always does. The longest waits for the next. */
+void judge_stale_period(struct judge *judge, const struct incident *incident)
+{
+    if (judge->rule.metric != METRIC_STALE || incident->stream >= MAX_STREAMS ||
+        !(judge->rule.streams >> incident->stream & 1))
+        return;
+    /* Such a rule has a watch for each of its streams, in their order. */
+    size_t index = (size_t)__builtin_popcount(judge->rule.streams & ((UINT32_C(1) << incident->stream) - 1));
+    struct period *longest = &judge->stale_periods[index];
+    if (incident->end_ns - incident->begin_ns > longest->end_ns - longest->begin_ns)
+        *longest = (struct period){incident->begin_ns, incident->end_ns};
+}
+
+static void judge_stale_periods(struct judge *judge)
+{
+    for (size_t i = 0; i < judge->watch_count && i < MAX_STREAMS; i++) {
+        struct watch *watch = &judge->watches[i];
+        struct period period = judge->stale_periods[i];
+        judge->stale_periods[i] = (struct period){0};
+        bool told = !watch->alert && watch->fired_ns > period.begin_ns;
+        if (period.end_ns > judge->active_since_ns && judge->active && !told)
+            judge_silence(judge, watch, period.begin_ns, period.end_ns);
+    }
+}
+
+static void judge_states(struct judge *judge, int64_t now_ns)
+{
+    int64_t before_ns = judge->now_ns;
+    advance(judge, now_ns);
+    judge_stale_periods(judge);
+    for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        if (judge->active && judge->rule.metric == METRIC_CLOCK_FAULT)
+            verdict_give(judge, watch,
+                         (struct finding){max_ns(before_ns, judge->active_since_ns), judge->now_ns, watch->count > 0});
+        else if (judge->active)
+            judge_silence(judge, watch, watch->heard_ns, judge->now_ns);
+        watch->count = 0;
+    }
+}
+
+void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns)
+{
+    bool on_path = rule_watches_path(&judge->rule);
+    int64_t now_ns = on_path ? min_ns(settled_ns, health->time_ns) : health->time_ns;
+    if (now_ns < 0 || now_ns >= TIME_LIMIT)
+        return;
+    now_ns = on_path ? round_down(now_ns, NS_PER_S) : now_ns;
+    /* The last interval of a path may end a little after the latest event. */
+    if (judge->now_ns == TIME_NONE || judge->now_ns > health->time_ns + NS_PER_S)
+        start_at(judge, on_path ? now_ns : max_ns(now_ns - NS_PER_S, 0)); /* a health covers the second before it */
+    if (on_path) {
+        advance(judge, now_ns);
+        return;
+    }
+    read_health(judge, health);
+    if (rule_watches_count(&judge->rule))
+        judge_counts(judge, now_ns);
+    else
+        judge_states(judge, now_ns);
+}

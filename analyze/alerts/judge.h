@@ -1,0 +1,54 @@
+/* One rule at work: it moves through event time, closes windows, and fires and resolves the rule's alerts. */
+#pragma once
+
+#include "analyze/alerts/register.h"
+#include "analyze/alerts/window.h"
+
+enum { MAX_WATCHES = 256 };
+
+/* One subject of the rule. */
+struct watch {
+    char subject[SUBJECT_BYTES];
+    int64_t above;
+    bool has_value;
+    int64_t value, peak_value; /* as last judged, and the highest of the present run */
+    int64_t since_ns, bad_ns;  /* when the present run above the limit began, or TIME_NONE; and its length so far */
+    struct alert *alert;       /* while it fires */
+    int64_t fired_ns;          /* of its latest alert */
+    uint64_t total, count;     /* its counter as last read, and its rise in the open window */
+    int64_t heard_ns;
+};
+
+struct period {
+    int64_t begin_ns, end_ns;
+};
+
+struct judge {
+    struct alert_rule rule;
+    struct alert_register *book;
+    uint64_t fired, judged; /* alerts, and verdicts on a window or a state */
+
+    int64_t now_ns; /* how far it has come; TIME_NONE before any input */
+    bool active;
+    int64_t active_since_ns;
+    int64_t window_start_ns; /* TIME_NONE if none is open */
+    int64_t data_until_ns;   /* the end of the last window with enough samples */
+    struct alert *no_data;
+    bool joined_late; /* by a reload, so the counters' first values are not news */
+
+    struct path_window window;
+    struct worst_journeys worst; /* of the bad windows that have not fired yet */
+    struct watch *watches;
+    size_t watch_count;
+    struct period stale_periods[MAX_STREAMS]; /* by watch, since the last health */
+};
+
+struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book, bool joined_late);
+void judge_free(struct judge *judge);
+
+void judge_interval(struct judge *judge, const struct interval *interval);
+void judge_stale_period(struct judge *judge, const struct incident *incident);
+void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns);
+/* Judges the open window as it is. */
+void judge_cut_short(struct judge *judge);
+void judge_end_alerts(struct judge *judge, enum alert_cause cause, int64_t now_ns);

@@ -1,0 +1,13 @@
+libhopstitch_a_SOURCES += \
+	analyze/alerts/alert.c analyze/alerts/alert.h \
+	analyze/alerts/alerts.c analyze/alerts/alerts.h \
+	analyze/alerts/judge.c analyze/alerts/judge.h \
+	analyze/alerts/readings.c analyze/alerts/readings.h \
+	analyze/alerts/register.c analyze/alerts/register.h \
+	analyze/alerts/report.c analyze/alerts/report.h \
+	analyze/alerts/rules.c analyze/alerts/rules.h \
+	analyze/alerts/schedule.c analyze/alerts/schedule.h \
+	analyze/alerts/silences.c analyze/alerts/silences.h \
+	analyze/alerts/verdict.c analyze/alerts/verdict.h \
+	analyze/alerts/window.c analyze/alerts/window.h \
+	analyze/alerts/zone.c analyze/alerts/zone.h

@@ -1,0 +1,18 @@
+/* What the appliance's health says of each subject of a rule that is not on a path. */
+#pragma once
+
+#include "analyze/alerts/rules.h"
+#include "correlate/health.h"
+
+enum { MAX_READINGS = MAX_SENDERS + 1 };
+
+struct reading {
+    char subject[SUBJECT_BYTES];
+    uint64_t total;   /* of what the rule counts, or of clock faults, since the start */
+    int64_t heard_ns; /* when a stream or sender was last heard, or TIME_NONE */
+    int64_t limit_ns; /* for how long it may be silent */
+    bool faulty;      /* a clock, now */
+};
+
+/* Each subject comes once. Returns how many there are. */
+size_t readings_take(const struct alert_rule *rule, const struct health *health, struct reading out[MAX_READINGS]);

@@ -1,0 +1,94 @@
+#include "analyze/alerts/register.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/memory.h"
+
+static void tell(struct alert_register *book, enum alert_change change, const struct alert *alert)
+{
+    if (book->listener.changed)
+        book->listener.changed(book->listener.context, change, alert);
+}
+
+bool register_is_silenced(const struct alert_register *book, const char *name, const char *subject)
+{
+    return book->silences && silences_cover(book->silences, name, subject, clock_utc_ns());
+}
+
+static uint64_t make_id(const struct alert *alert)
+{
+    uint64_t hash = XXH64(alert->name, strlen(alert->name), (uint64_t)alert->fired_ns);
+    return XXH64(alert->subject, strlen(alert->subject), hash + alert->kind) >> 1;
+}
+
+struct alert *register_fire(struct alert_register *book, const struct alert *draft)
+{
+    struct alert *alert = must_calloc(1, sizeof *alert);
+    *alert = *draft;
+    alert->id = make_id(alert);
+    alert->resolved_ns = TIME_NONE;
+    alert->silenced = register_is_silenced(book, alert->name, alert->subject);
+    alert->announced = !alert->silenced;
+    book->firing = must_realloc(book->firing, book->firing_count + 1, sizeof(struct alert *));
+    book->firing[book->firing_count++] = alert;
+    book->counters.fired += alert->kind == ALERT_RULE;
+    book->counters.no_data += alert->kind == ALERT_NO_DATA;
+    book->counters.conditions += alert->kind == ALERT_CONDITION;
+    tell(book, CHANGE_FIRED, alert);
+    return alert;
+}
+
+void register_resolve(struct alert_register *book, struct alert **alert, enum alert_cause cause, int64_t now_ns)
+{
+    struct alert *ended = *alert;
+    if (!ended)
+        return;
+    *alert = NULL;
+    size_t index = 0;
+    while (book->firing[index] != ended)
+        index++;
+    memmove(&book->firing[index], &book->firing[index + 1], (--book->firing_count - index) * sizeof(struct alert *));
+    ended->cause = cause;
+    ended->resolved_ns = max_ns(now_ns, ended->fired_ns); /* the clock may have been set back */
+
+    struct alert **slot = &book->history[book->counters.resolved++ % ALERT_HISTORY];
+    book->counters.forgotten += *slot != NULL;
+    free(*slot);
+    *slot = ended;
+    tell(book, CHANGE_RESOLVED, ended);
+}
+
+void register_apply_silences(struct alert_register *book)
+{
+    for (size_t i = 0; book->silences && i < book->firing_count; i++) {
+        struct alert *alert = book->firing[i];
+        if (alert->silenced == register_is_silenced(book, alert->name, alert->subject))
+            continue;
+        alert->silenced = !alert->silenced;
+        alert->announced |= !alert->silenced;
+        tell(book, alert->silenced ? CHANGE_SILENCED : CHANGE_UNSILENCED, alert);
+    }
+}
+
+struct alert *register_list(const struct alert_register *book, size_t history, size_t *count)
+{
+    size_t held = book->counters.resolved - book->counters.forgotten;
+    history = history < held ? history : held;
+    struct alert *list = must_calloc(book->firing_count + history + 1, sizeof *list);
+    *count = 0;
+    for (size_t i = book->firing_count; i-- > 0;)
+        list[(*count)++] = *book->firing[i];
+    for (size_t i = 1; i <= history; i++)
+        list[(*count)++] = *book->history[(book->counters.resolved - i) % ALERT_HISTORY];
+    return list;
+}
+
+void register_free(struct alert_register *book)
+{
+    for (size_t i = 0; i < book->firing_count; i++)
+        free(book->firing[i]);
+    for (size_t i = 0; i < ALERT_HISTORY; i++)
+        free(book->history[i]);
+    free(book->firing);
+}

@@ -1,0 +1,45 @@
+/* What a rule on a path gathers: the open window's samples and worst journeys, and the trailing baseline. */
+#pragma once
+
+#include "analyze/alerts/rules.h"
+#include "correlate/interval.h"
+
+/* Journeys come before their second's interval, so the bad ones wait here for it. */
+struct waiting_second {
+    int64_t second;
+    struct worst_journeys worst;
+};
+
+/* Starts as all zeroes. */
+struct path_window {
+    uint64_t samples, lost;
+    int64_t max_ns;
+    struct histogram *histogram; /* for a percentile */
+    bool coarse;
+    struct worst_journeys worst;
+
+    struct waiting_second *waiting;
+    size_t waiting_count;
+
+    int64_t *trail_ns; /* a ring of the latest windows' latencies */
+    size_t trail_count;
+    int64_t baseline_ns; /* their median; 0 while there are too few */
+};
+
+void window_note_journeys(struct path_window *window, const struct alert_rule *rule, const struct journey_batch *batch);
+void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval);
+/* For a second outside the active hours. */
+void window_skip(struct path_window *window, int64_t second);
+
+static inline bool window_has_enough(const struct path_window *window, const struct alert_rule *rule)
+{
+    return window->samples >= (uint64_t)rule->min_samples;
+}
+
+/* The percentile or maximum. The window must have samples. */
+int64_t window_latency_ns(const struct path_window *window, const struct alert_rule *rule);
+/* In the rule's unit. False with too few samples, or no baseline yet. */
+bool window_value(const struct path_window *window, const struct alert_rule *rule, int64_t *value);
+/* Adds the window to the baseline, and empties it. */
+void window_next(struct path_window *window, const struct alert_rule *rule);
+void window_free(struct path_window *window);
