@@ -42,6 +42,7 @@ include analyze/local.mk
 include store/local.mk
 include store/evidence/local.mk
 include web/local.mk
+include web/notify/local.mk
 include web/ui/local.mk
 include app/local.mk
 include examples/local.mk

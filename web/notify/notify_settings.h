@@ -27,3 +27,6 @@ struct notify_settings {
 /* `root` is the whole config. `settings` must be zeroed, and freed even after a failure. */
 int notify_settings_read(const struct node *root, struct notify_settings *settings, struct error *err);
 void notify_settings_free(struct notify_settings *settings);
+
+/* webhook, alertmanager or syslog */
+const char *notify_kind_name(enum notify_kind kind);

@@ -1,0 +1,227 @@
+#include "web/notify/courier.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "web/notify/http_client.h"
+#include "web/notify/outbox.h"
+#include "web/notify/syslog_client.h"
+
+#define FIRST_PAUSE_NS (250 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (60 * NS_PER_S)
+#define NEVER INT64_MAX
+
+struct courier {
+    struct message_context context;
+    struct http_client *http;
+    struct syslog_address syslog;
+    pthread_t thread;
+    _Atomic int64_t deadline_ns; /* NEVER until it winds down */
+
+    pthread_mutex_t lock; /* the thread holds it, except while it sends or waits */
+    pthread_cond_t changed;
+    struct outbox outbox;
+    struct notify_status status;
+    bool carrying; /* a message that has left the queue */
+};
+
+static enum outcome transmit(struct courier *courier, const struct alert *alerts, size_t count, struct error *err)
+{
+    const struct message_context *context = &courier->context;
+    struct buffer message = {0};
+    if (context->target->kind == NOTIFY_WEBHOOK)
+        message_for_webhook(context, alerts, &message);
+    else if (context->target->kind == NOTIFY_ALERTMANAGER)
+        message_for_alertmanager(context, alerts, count, clock_utc_ns(), &message);
+    else
+        message_for_syslog(context, alerts, courier->syslog.is_local, clock_utc_ns(), &message);
+    const char *text = buffer_text(&message);
+    enum outcome outcome = courier->http ? http_client_post(courier->http, text, &courier->deadline_ns, err)
+                                         : syslog_send(&courier->syslog, text, err);
+    buffer_free(&message);
+    return outcome;
+}
+
+/* Of a run of failures, only the first is logged. */
+static enum outcome attempt(struct courier *courier, const struct alert *alerts, size_t count)
+{
+    struct notify_status *status = &courier->status;
+    struct error err = {""};
+    bool was_failing = status->last_error.text[0];
+    pthread_mutex_unlock(&courier->lock);
+    enum outcome outcome = transmit(courier, alerts, count, &err);
+    if (outcome == OUTCOME_DELIVERED && was_failing)
+        log_note("notify %s: works again", status->name);
+    else if (outcome != OUTCOME_DELIVERED && !was_failing)
+        log_warning("notify %s: %s", status->name, err.text);
+    pthread_mutex_lock(&courier->lock);
+    status->last_error = outcome == OUTCOME_DELIVERED ? (struct error){""} : err;
+    status->counters.failed_attempts += outcome != OUTCOME_DELIVERED;
+    return outcome;
+}
+
+static void await_change(struct courier *courier, int64_t until_ns)
+{
+    struct timespec until = {until_ns / NS_PER_S, until_ns % NS_PER_S};
+    pthread_cond_timedwait(&courier->changed, &courier->lock, &until);
+}
+
+static bool has_time(const struct courier *courier)
+{
+    return clock_steady_ns() < courier->deadline_ns;
+}
+
+/* Winding down cuts a long pause short, for a last try. False if no time is left. */
+static bool pause_for(struct courier *courier, int64_t pause_ns)
+{
+    int64_t begin_ns = clock_steady_ns();
+    for (;;) {
+        int64_t until_ns = begin_ns + (courier->deadline_ns == NEVER ? pause_ns : FIRST_PAUSE_NS);
+        if (clock_steady_ns() >= until_ns)
+            return has_time(courier);
+        await_change(courier, until_ns);
+    }
+}
+
+static void deliver(struct courier *courier, const struct alert *alert)
+{
+    int64_t retries = courier->context.target->retries, pause_ns = FIRST_PAUSE_NS;
+    enum outcome outcome;
+    courier->carrying = true;
+    while ((outcome = attempt(courier, alert, 1)) == OUTCOME_FAILED && retries-- > 0 && pause_for(courier, pause_ns))
+        pause_ns = min_ns(2 * pause_ns, LONGEST_PAUSE_NS);
+    if (outcome != OUTCOME_DELIVERED) {
+        pthread_mutex_unlock(&courier->lock);
+        log_warning("notify %s: gave up telling that %s %s: %s", courier->status.name, alert->name,
+                    alert_is_firing(alert) ? "fired" : "resolved", courier->status.last_error.text);
+        pthread_mutex_lock(&courier->lock);
+    }
+    courier->status.counters.delivered += outcome == OUTCOME_DELIVERED;
+    courier->status.counters.abandoned += outcome != OUTCOME_DELIVERED;
+    courier->carrying = false;
+}
+
+/* Only with an empty queue, so that it cannot overtake a message about the same alert. */
+static void resend_firing(struct courier *courier)
+{
+    size_t count = courier->outbox.firing_count;
+    if (!count)
+        return;
+    struct alert *alerts = must_calloc(count, sizeof *alerts);
+    memcpy(alerts, courier->outbox.firing, count * sizeof *alerts);
+    attempt(courier, alerts, count);
+    free(alerts);
+}
+
+static void *serve(void *argument)
+{
+    struct courier *courier = argument;
+    const struct notify_target *target = courier->context.target;
+    int64_t resend_at_ns = target->kind == NOTIFY_ALERTMANAGER ? clock_steady_ns() + target->resend_ns : NEVER;
+    pthread_mutex_lock(&courier->lock);
+    while (has_time(courier)) {
+        struct alert alert;
+        if (outbox_take(&courier->outbox, &alert)) {
+            deliver(courier, &alert);
+        } else if (courier->deadline_ns != NEVER) {
+            break;
+        } else if (clock_steady_ns() >= resend_at_ns) {
+            resend_at_ns = clock_steady_ns() + target->resend_ns;
+            resend_firing(courier);
+        } else {
+            await_change(courier, resend_at_ns);
+        }
+    }
+    pthread_mutex_unlock(&courier->lock);
+    return NULL;
+}
+
+static void release(struct courier *courier)
+{
+    http_client_free(courier->http);
+    outbox_free(&courier->outbox);
+    pthread_cond_destroy(&courier->changed);
+    pthread_mutex_destroy(&courier->lock);
+    free(courier);
+}
+
+static int open_client(struct courier *courier, struct error *err)
+{
+    const struct notify_target *target = courier->context.target;
+    if (target->kind == NOTIFY_SYSLOG)
+        return syslog_address_parse(target->address, &courier->syslog) ? 0 : error_set(err, "bad address");
+    courier->http = http_client_create(target, target->kind == NOTIFY_ALERTMANAGER ? "/api/v2/alerts" : "", err);
+    return courier->http ? 0 : -1;
+}
+
+/* The thread takes no signals: not the process's, nor SIGPIPE from a TLS connection. */
+static int start_thread(struct courier *courier, struct error *err)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int code = pthread_create(&courier->thread, NULL, serve, courier);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code)
+        return error_set(err, "cannot start a thread: %s", strerror(code));
+    pthread_setname_np(courier->thread, "notify");
+    return 0;
+}
+
+struct courier *courier_start(struct message_context context, struct error *err)
+{
+    struct courier *courier = must_calloc(1, sizeof *courier);
+    courier->context = context;
+    courier->deadline_ns = NEVER;
+    courier->status.name = context.target->name;
+    courier->status.kind = notify_kind_name(context.target->kind);
+    pthread_mutex_init(&courier->lock, NULL);
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&courier->changed, &steady);
+    pthread_condattr_destroy(&steady);
+    if (open_client(courier, err) == 0 && start_thread(courier, err) == 0)
+        return courier;
+    error_prefix(err, "notify %s", context.target->name);
+    release(courier);
+    return NULL;
+}
+
+void courier_wind_down(struct courier *courier, int64_t deadline_ns)
+{
+    pthread_mutex_lock(&courier->lock);
+    courier->deadline_ns = deadline_ns;
+    pthread_cond_signal(&courier->changed);
+    pthread_mutex_unlock(&courier->lock);
+}
+
+void courier_free(struct courier *courier)
+{
+    pthread_join(courier->thread, NULL);
+    if (outbox_length(&courier->outbox))
+        log_warning("notify %s: stopped with %zu unsent", courier->status.name, outbox_length(&courier->outbox));
+    release(courier);
+}
+
+void courier_send(struct courier *courier, const struct alert *alert)
+{
+    if ((int)alert->severity > courier->context.target->severity)
+        return;
+    pthread_mutex_lock(&courier->lock);
+    courier->status.counters.dropped += outbox_offer(&courier->outbox, alert);
+    pthread_cond_signal(&courier->changed);
+    pthread_mutex_unlock(&courier->lock);
+}
+
+struct notify_status courier_status(struct courier *courier)
+{
+    pthread_mutex_lock(&courier->lock);
+    struct notify_status status = courier->status;
+    status.queued = outbox_length(&courier->outbox) + courier->carrying;
+    pthread_mutex_unlock(&courier->lock);
+    return status;
+}

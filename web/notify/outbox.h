@@ -1,0 +1,23 @@
+/* What one target has been told, and what it has still to be told. The courier locks it. Starts as all zeroes. */
+#pragma once
+
+#include "analyze/alerts/alert.h"
+
+enum { OUTBOX_CAPACITY = 256 };
+
+struct outbox {
+    struct alert *firing; /* the latest copy of each that the target knows of, or is about to */
+    size_t firing_count;
+    struct alert queue[OUTBOX_CAPACITY];
+    uint64_t head, tail;
+};
+
+/* Queues the alert if it is news. Returns whether the oldest message had to make room. */
+bool outbox_offer(struct outbox *outbox, const struct alert *alert);
+bool outbox_take(struct outbox *outbox, struct alert *alert);
+void outbox_free(struct outbox *outbox);
+
+static inline size_t outbox_length(const struct outbox *outbox)
+{
+    return outbox->tail - outbox->head;
+}
