@@ -39,6 +39,7 @@ include collector/protocols/local.mk
 include collector/streams/local.mk
 include correlate/local.mk
 include analyze/local.mk
+include analyze/tail/local.mk
 include store/local.mk
 include store/evidence/local.mk
 include web/local.mk

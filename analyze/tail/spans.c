@@ -1,0 +1,57 @@
+#include "analyze/tail/spans.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+static int by_begin(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    return (a->begin_ns > b->begin_ns) - (a->begin_ns < b->begin_ns);
+}
+
+static void join_neighbours(struct spans *spans)
+{
+    size_t last = 0;
+    for (size_t i = 1; i < spans->count; i++) {
+        if (spans->items[i].begin_ns - spans->items[last].end_ns <= spans->bridged_ns)
+            spans->items[last].end_ns = max_ns(spans->items[last].end_ns, spans->items[i].end_ns);
+        else
+            spans->items[++last] = spans->items[i];
+    }
+    spans->count = last + 1;
+}
+
+void spans_settle(struct spans *spans)
+{
+    if (!spans->count)
+        return;
+    qsort(spans->items, spans->count, sizeof *spans->items, by_begin);
+    join_neighbours(spans);
+}
+
+void spans_add(struct spans *spans, int64_t begin_ns, int64_t end_ns)
+{
+    if (!spans->items)
+        spans->items = must_calloc(MAX_SPANS, sizeof *spans->items);
+    if (spans->count == MAX_SPANS) {
+        spans_settle(spans);
+        while (spans->count > MAX_SPANS * 3 / 4) {
+            spans->bridged_ns = max_ns(NS_PER_US, spans->bridged_ns + spans->bridged_ns / 4);
+            join_neighbours(spans);
+        }
+    }
+    spans->items[spans->count++] = (struct span){begin_ns, max_ns(begin_ns, end_ns)};
+}
+
+bool spans_touch(const struct spans *spans, int64_t begin_ns, int64_t end_ns)
+{
+    size_t low = 0, high = spans->count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (spans->items[middle].end_ns < begin_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < spans->count && spans->items[low].begin_ns <= end_ns;
+}

@@ -1,0 +1,270 @@
+/* Why was it slow: planted causes are named, and nothing else is. */
+#include <math.h>
+#include <string.h>
+
+#include "analyze/tail/report.h"
+#include "analyze/tail/tail.h"
+#include "base/memory.h"
+#include "tests/support/unit.h"
+
+enum { STEPS = 4, SYMBOLS = 8, SPACING_NS = 100000, FEED = 0, ORDERS = 1, ELSEWHERE = 2 };
+#define START_NS INT64_C(1780000000000000000)
+
+static const struct path_list paths = {
+    1,
+    {{.name = "trade",
+      .step_count = STEPS,
+      .steps = {{.name = "tick"}, {.name = "book"}, {.name = "decision"}, {"order", .match.stream = ORDERS}},
+      .dimension_count = 2,
+      .dimensions = {"Symbol", "build"}}}};
+
+static uint16_t group_of(size_t symbol, size_t build)
+{
+    return 2 + 2 * symbol + build;
+}
+
+/* Stands in for the engine's table. */
+const char *group_value(const struct group_table *groups __attribute__((unused)), uint16_t group, size_t dimension)
+{
+    static const char *const symbols[SYMBOLS] = {"A", "B", "C", "D", "E", "F", "G", "H\033"};
+    return group < 2 ? NULL : dimension ? (group % 2 ? "new" : "old") : symbols[(group - 2) / 2];
+}
+
+struct trial {
+    struct tail_analysis *analysis;
+    uint64_t seed;
+    int64_t now_ns;
+    cJSON *report;
+    struct buffer text;
+};
+
+static struct trial begin(uint64_t seed)
+{
+    return (struct trial){.analysis = tail_analysis_create(&paths), .seed = seed, .now_ns = START_NS};
+}
+
+/* Gives a journey with these hops, of which the step `unseen` (if not 0) was missed. */
+static void give(struct trial *trial, const int64_t *hops_ns, uint16_t group, size_t unseen)
+{
+    int64_t times_ns[STEPS] = {trial->now_ns};
+    for (size_t i = 1; i < STEPS; i++)
+        times_ns[i] = times_ns[i - 1] + hops_ns[i - 1];
+    struct journey journey = {.group = group};
+    if (unseen) {
+        times_ns[unseen] = TIME_NONE;
+        journey.status = unseen == STEPS - 1 ? STATUS_LOST : STATUS_PARTIAL;
+    }
+    struct journey_batch batch = {.path = paths.items, .count = 1, .journeys = &journey, .times_ns = times_ns};
+    tail_analysis_sink(trial->analysis).journeys(trial->analysis, &batch);
+    trial->now_ns += SPACING_NS;
+}
+
+static void give_noisy(struct trial *trial, uint16_t group, int64_t stall_ns)
+{
+    int64_t hops_ns[STEPS - 1];
+    for (size_t i = 0; i < STEPS - 1; i++)
+        hops_ns[i] = 1000 - (int64_t)(300 * log((double)(random_below(&trial->seed, 1 << 30) + 1) / (1 << 30)));
+    hops_ns[1] += stall_ns;
+    give(trial, hops_ns, group, 0);
+}
+
+static void give_incident(struct trial *trial, enum incident_kind kind, uint8_t stream, int64_t time_ns)
+{
+    struct incident incident = {.kind = kind, .stream = stream, .begin_ns = time_ns, .end_ns = time_ns + 10};
+    tail_analysis_sink(trial->analysis).incident(trial->analysis, &incident);
+}
+
+static void conclude(struct trial *trial)
+{
+    cJSON *built = tail_analysis_json(trial->analysis, 0);
+    tail_describe(built, &trial->text);
+    char *printed = cJSON_PrintUnformatted(built);
+    trial->report = cJSON_Parse(printed);
+    free(printed);
+    cJSON_Delete(built);
+    tail_analysis_free(trial->analysis);
+}
+
+static void end(struct trial *trial)
+{
+    cJSON_Delete(trial->report);
+    buffer_free(&trial->text);
+}
+
+/* `route` is keys and one-digit positions with dots between. NULL if there is nothing there. */
+static const cJSON *at(const struct trial *trial, const char *route)
+{
+    char *copy = must_strdup(route), *rest = copy;
+    const cJSON *item = trial->report;
+    for (const char *key; (key = strsep(&rest, "."));)
+        item = cJSON_IsArray(item) ? cJSON_GetArrayItem(item, *key - '0') : cJSON_GetObjectItem(item, key);
+    free(copy);
+    return item;
+}
+
+#define NUMBER(route) cJSON_GetNumberValue(at(&trial, route))
+#define TEXT(route) cJSON_GetStringValue(at(&trial, route))
+
+TEST(figures_are_exact_on_a_known_case)
+{
+    struct trial trial = begin(1);
+    for (int i = 0; i < 197; i++)
+        give(&trial, (int64_t[]){100, 200, 300}, 0, 0);
+    give(&trial, (int64_t[]){100, 200, 301}, 0, 0);
+    give(&trial, (int64_t[]){100, 3200, 300}, 0, 0);
+    give(&trial, (int64_t[]){1100, 200, 300}, 0, 1);
+    give(&trial, (int64_t[]){100, 99999, 300}, 0, STEPS - 1);
+    conclude(&trial);
+    assert_int_equal(NUMBER("journeys"), 200);
+    assert_int_equal(NUMBER("median_ns"), 600);
+    assert_int_equal(NUMBER("tails.0.journeys"), 2);
+    assert_int_equal(NUMBER("tails.0.threshold_ns"), 1600);
+    assert_int_equal(NUMBER("tails.0.excess_ns"), 2000);
+    assert_int_equal(NUMBER("tails.0.hops.1.excess_ns"), 1500);
+    assert_true(NUMBER("tails.0.hops.0.share") == 0 && NUMBER("tails.0.hops.1.share") == 0.75);
+    assert_true(NUMBER("tails.0.unattributed.share") == 0.25);
+    assert_int_equal(NUMBER("tails.1.mean_ns"), 3600);
+    assert_true(cJSON_IsFalse(at(&trial, "sampled")));
+    end(&trial);
+}
+
+TEST(there_is_no_tail_without_journeys_or_without_spread)
+{
+    for (int count = 0; count < 3 * SAMPLE_ROWS; count = count * 400 + 1) {
+        struct trial trial = begin(1);
+        for (int i = 0; i < count; i++)
+            give(&trial, (int64_t[]){100, -200, 30}, 0, 0);
+        conclude(&trial);
+        assert_int_equal(NUMBER("journeys"), count);
+        assert_true(count ? NUMBER("median_ns") == -70 : cJSON_IsNull(at(&trial, "median_ns")));
+        assert_null(at(&trial, "tails.0"));
+        assert_int_equal(trial.text.length, 0);
+        end(&trial);
+    }
+}
+
+static uint16_t random_group(struct trial *trial)
+{
+    return 2 + random_below(&trial->seed, 2 * SYMBOLS);
+}
+
+TEST(a_stall_is_named_by_hop_and_symbol)
+{
+    /* Every journey kept; the tail kept and the rest sampled; the slowest 1% itself sampled. */
+    static const int counts[] = {3000, 3 * SAMPLE_ROWS, 210 * SLOWEST_ROWS};
+    for (size_t size = 0; size < COUNT_OF(counts); size++) {
+        struct trial trial = begin(size);
+        for (int i = 0; i < counts[size]; i++) {
+            uint16_t group = random_group(&trial);
+            bool stalls = group >= group_of(7, 0) && random_below(&trial.seed, 8) == 0;
+            give(&trial, (int64_t[]){1000 + i % 701, 1000 + i % 307 + 40000 * stalls, 1000 + i % 997}, group, 0);
+        }
+        conclude(&trial);
+        assert_true(fabs(NUMBER("tails.0.journeys") / counts[size] - 0.01) < 0.0005);
+        assert_true(fabs(NUMBER("tails.0.hops.1.excess_ns") - 40000) < 100);
+        assert_true(NUMBER("tails.0.hops.1.share") > 0.98);
+        assert_string_equal(TEXT("tails.0.dimensions.0.value"), "H\033");
+        assert_string_equal(TEXT("tails.0.dimensions.0.hop.from"), "book");
+        assert_null(at(&trial, "tails.0.dimensions.1"));
+        assert_int_equal(cJSON_IsTrue(at(&trial, "sampled")), size > 0);
+        assert_non_null(strstr(buffer_text(&trial.text), "Symbol H\\x1b: 100.0% of these, 1"));
+        end(&trial);
+    }
+}
+
+TEST(a_build_that_carries_most_traffic_can_still_be_named)
+{
+    struct trial trial = begin(5);
+    for (int i = 0; i < 20000; i++) {
+        size_t build = i >= 6000;
+        give_noisy(&trial, group_of(random_below(&trial.seed, SYMBOLS), build), build && i % 50 == 0 ? 9000 : 0);
+    }
+    conclude(&trial);
+    assert_string_equal(TEXT("tails.0.dimensions.0.name"), "build");
+    assert_string_equal(TEXT("tails.0.dimensions.0.value"), "new");
+    assert_null(at(&trial, "tails.0.dimensions.1"));
+    end(&trial);
+}
+
+/* The stalls are long, so by chance alone they overlap far more incidents than the other journeys do. */
+TEST(chance_is_not_blamed)
+{
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        struct trial trial = begin(seed);
+        for (uint64_t i = 0; i < (seed ? 300 * seed : 4 * SAMPLE_ROWS); i++) {
+            if (random_below(&trial.seed, 10) == 0)
+                give_incident(&trial, INCIDENT_MICROBURST, FEED, trial.now_ns + random_below(&trial.seed, SPACING_NS));
+            give_noisy(&trial, random_group(&trial), random_below(&trial.seed, 80) ? 0 : 900000);
+        }
+        conclude(&trial);
+        assert_null(at(&trial, "tails.0.dimensions.0"));
+        assert_null(at(&trial, "tails.1.dimensions.0"));
+        assert_true(cJSON_IsFalse(at(&trial, "tails.0.incidents.0.over_represented")));
+        assert_true(cJSON_IsFalse(at(&trial, "tails.1.incidents.0.over_represented")));
+        assert_non_null(strstr(buffer_text(&trial.text), "no dimension value or incident stands out"));
+        end(&trial);
+    }
+}
+
+TEST(an_incident_is_named_only_on_the_paths_streams)
+{
+    struct trial trial = begin(9);
+    for (int i = 0; i < 5000; i++)
+        give_noisy(&trial, random_group(&trial), i % 100 ? 0 : 50000);
+    for (int i = 4900; i >= 0; i -= 100) {
+        give_incident(&trial, INCIDENT_RETRANSMISSION, ORDERS, START_NS + (int64_t)i * SPACING_NS + 45000);
+        give_incident(&trial, INCIDENT_MICROBURST, ELSEWHERE, START_NS + (int64_t)i * SPACING_NS);
+    }
+    conclude(&trial);
+    assert_int_equal(NUMBER("tails.0.incidents.0.slow"), 0);
+    assert_string_equal(TEXT("tails.0.incidents.2.kind"), "retransmission");
+    assert_int_equal(NUMBER("tails.0.incidents.2.slow"), 50);
+    assert_int_equal(NUMBER("tails.0.incidents.2.rest"), 0);
+    assert_non_null(strstr(buffer_text(&trial.text), "met a retransmission: 100.0% of these, 0.0% of the rest"));
+    end(&trial);
+}
+
+TEST(the_slowest_stay_exact_and_memory_bounded_as_latency_climbs)
+{
+    struct tail_sample sample;
+    tail_sample_init(&sample, 1);
+    int64_t count = 10 * SAMPLE_ROWS;
+    for (int64_t i = 1; i <= count; i++)
+        tail_sample_add(&sample, (int64_t[]){0, i}, 0);
+    assert_in_range(sample.uniform.count, SAMPLE_ROWS / 3, SAMPLE_ROWS);
+    assert_in_range(sample.slowest.count, SLOWEST_ROWS, 2 * SLOWEST_ROWS);
+    assert_int_equal(sample.slowest.count, count - sample.floor_ns);
+    tail_sample_free(&sample);
+}
+
+TEST(spans_past_the_limit_are_joined_and_never_forgotten)
+{
+    struct spans spans = {0};
+    uint64_t seed = 3, again = seed;
+    for (int i = 0; i < 3 * MAX_SPANS; i++) {
+        int64_t begin_ns = (int64_t)random_below(&seed, 1000 * NS_PER_S);
+        spans_add(&spans, begin_ns, begin_ns + 5);
+    }
+    spans_settle(&spans);
+    for (int i = 0; i < 3 * MAX_SPANS; i++) {
+        int64_t end_ns = (int64_t)random_below(&again, 1000 * NS_PER_S) + 5;
+        assert_true(spans_touch(&spans, end_ns, end_ns));
+    }
+    assert_false(spans_touch(&spans, -10, -1));
+    free(spans.items);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(figures_are_exact_on_a_known_case),
+        cmocka_unit_test(there_is_no_tail_without_journeys_or_without_spread),
+        cmocka_unit_test(a_stall_is_named_by_hop_and_symbol),
+        cmocka_unit_test(a_build_that_carries_most_traffic_can_still_be_named),
+        cmocka_unit_test(chance_is_not_blamed),
+        cmocka_unit_test(an_incident_is_named_only_on_the_paths_streams),
+        cmocka_unit_test(the_slowest_stay_exact_and_memory_bounded_as_latency_climbs),
+        cmocka_unit_test(spans_past_the_limit_are_joined_and_never_forgotten),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
