@@ -1,4 +1,4 @@
-# The API's contract, served as JSON at /api/v1/openapi.json. On the way, web/openapi.c marks every property as
+# The API's contract, served as JSON at /api/v1/openapi.json. On the way, web/api/openapi.c marks every property as
 # required where a schema has no `required` of its own, and gives each operation the default Error response.
 openapi: 3.1.0
 info:
@@ -178,19 +178,19 @@ paths:
         200: {description: The journey, content: {application/json: {schema: {$ref: "#/components/schemas/JourneyDetail"}}}}
   /api/v1/journeys/{key}/messages:
     get:
-      summary: A journey's messages, decoded from the rolling capture. 410 when its packets have aged out
+      summary: A journey's messages, decoded from the rolling capture, or why they cannot be had
       parameters: [{$ref: "#/components/parameters/key"}]
       responses:
         200: {description: The messages, content: {application/json: {schema: {$ref: "#/components/schemas/Messages"}}}}
   /api/v1/journeys/{key}/packets:
     get:
-      summary: A journey's packets. 410 when they have aged out
+      summary: A journey's packets. 410 when they have aged out, 404 when they were never kept, 422 when the margin holds too many
       parameters:
         - $ref: "#/components/parameters/key"
         - name: margin_ns
           in: query
           description: Also all other packets from this long before the journey to this long after
-          schema: {type: integer, minimum: 0, maximum: 1000000000, default: 0}
+          schema: {type: integer, minimum: 0, maximum: 10000000000, default: 0}
       responses:
         200: {description: A nanosecond pcapng, content: {application/x-pcapng: {}}}
   /api/v1/feeds:
@@ -234,7 +234,7 @@ paths:
         200: {description: The bounds, content: {application/json: {schema: {$ref: "#/components/schemas/Clocks"}}, text/csv: {}}}
   /api/v1/alerts:
     get:
-      summary: Every rule's state. Needs no database
+      summary: Every rule's state, and the alerts that are firing. Needs no database
       parameters: [{$ref: "#/components/parameters/format"}]
       responses:
         200: {description: The alerts, content: {application/json: {schema: {$ref: "#/components/schemas/Alerts"}}, text/csv: {}}}
@@ -255,14 +255,20 @@ paths:
       responses:
         200: {description: The silences, content: {application/json: {schema: {$ref: "#/components/schemas/Silences"}}, text/csv: {}}}
     post:
-      summary: Silences a rule from now. Needs the operator role
+      summary: Adds a silence, which needs either `duration` or `ends_ns`. Needs the operator role
       requestBody:
         content:
           application/json:
             schema:
               type: object
-              required: [rule, duration]
-              properties: {rule: {type: string}, duration: {type: string, description: Such as 2h}, comment: {type: string}}
+              required: [name]
+              properties:
+                name: {type: string, description: "An alert's name, or * for all"}
+                subject: {type: string}
+                starts_ns: {$ref: "#/components/schemas/Instant"}
+                ends_ns: {$ref: "#/components/schemas/Instant"}
+                duration: {type: string, description: Such as 2h}
+                comment: {type: string}
       responses:
         201: {description: The new silence, content: {application/json: {schema: {$ref: "#/components/schemas/Silence"}}}}
   /api/v1/silences/{id}:
@@ -429,7 +435,7 @@ components:
               stale: {type: boolean}
         capture: {type: object, properties: {packets: {type: integer}, rate: {type: number}, dropped: {type: integer, description: All of the appliance's own drops}}}
         clocks: {type: array, items: {$ref: "#/components/schemas/Clock"}}
-        alerts: {type: array, description: Those that are firing or have no data, items: {$ref: "#/components/schemas/Alert"}}
+        alerts: {type: array, description: "Those that are firing, no-data alerts and conditions included", items: {$ref: "#/components/schemas/Alert"}}
     Series:
       type: object
       properties:
@@ -566,16 +572,22 @@ components:
     Messages:
       type: object
       properties:
-        messages:
+        outcome: {enum: [found, partial, aged_out, not_found, too_large, busy, disabled]}
+        message: {type: string, description: One line for people}
+        warnings: {type: array, items: {type: string}}
+        packets: {type: integer}
+        dropped_packets: {type: integer}
+        steps:
           type: array
-          description: One for each step whose message was found
           items:
             type: object
+            required: [name, found]
             properties:
-              step: {type: string}
-              time: {$ref: "#/components/schemas/Instant"}
-              type: {type: string}
-              fields: {type: object, additionalProperties: {type: string}}
+              name: {type: string}
+              found: {type: boolean}
+              type: {$ref: "#/components/schemas/MaybeText"}
+              fields: {type: [object, "null"], additionalProperties: {type: string}}
+              frames: {type: array, items: {type: integer}, description: "Its packets, numbered as in the pcapng"}
     Peaks:
       type: array
       description: The most that any sliding window held. All zero where stamps are too coarse for the window
@@ -606,7 +618,7 @@ components:
                     name: {type: string}
                     counters: {$ref: "#/components/schemas/Counters"}
                     win_rate: {type: [number, "null"]}
-                    lead: {$ref: "#/components/schemas/Latency", description: Its time minus the first line's}
+                    lead: {$ref: "#/components/schemas/Latency", description: "The first line's time minus its own: positive when this line is ahead"}
     IncidentKind:
       enum: [feed_gap, restart, stale, microburst, retransmission, zero_window, reset, mirror_loss, tap_ring_full, tap_datagram_lost, own_drop]
     Incident:
@@ -699,8 +711,21 @@ components:
           properties:
             oldest: {$ref: "#/components/schemas/MaybeInstant"}
             bytes: {type: integer}
+            pinned_bytes: {type: integer}
             limit_bytes: {type: integer}
+            failing: {type: boolean, description: The latest write was refused}
             counters: {$ref: "#/components/schemas/Counters"}
+        notifications:
+          type: array
+          description: Where alerts are sent
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              kind: {type: string}
+              queued: {type: integer}
+              last_error: {$ref: "#/components/schemas/MaybeText"}
+              counters: {$ref: "#/components/schemas/Counters"}
         disk: {type: [object, "null"], description: Of the data directory, properties: {free_bytes: {type: integer}, total_bytes: {type: integer}}}
     Ledger:
       type: object
@@ -724,48 +749,101 @@ components:
                     count: {type: integer}
                     own_loss: {type: boolean, description: Lost by this appliance}
                     meaning: {type: string}
+    Severity: {enum: [critical, warning, info]}
+    RuleState: {enum: [ok, inactive, pending, no_data, firing]}
+    Unit: {type: [string, "null"], description: "`ns`, `count`, `share` (0.015 is 1.5%) or `ratio`"}
+    Value: {type: [number, "null"], description: In the `unit` beside it}
     WorstJourneys:
       type: array
+      description: The worst comes first
       items:
         type: object
-        properties: {key: {type: string}, id: {type: string}, time: {$ref: "#/components/schemas/Instant"}, latency_ns: {$ref: "#/components/schemas/MaybeNumber"}}
+        properties:
+          key: {type: string}
+          id: {type: string}
+          start_ns: {$ref: "#/components/schemas/Instant"}
+          end_ns: {$ref: "#/components/schemas/Instant"}
+          latency_ns: {$ref: "#/components/schemas/MaybeNumber"}
+          status: {$ref: "#/components/schemas/Status"}
+          reason: {$ref: "#/components/schemas/MaybeText"}
+          kept: {type: boolean, description: "If not, the database does not have it"}
     Alert:
       type: object
+      description: One alert, from firing to resolving
       properties:
-        rule: {type: string}
-        subject: {type: string, description: "What it watches: a path, stream, host or sender"}
+        id: {type: string}
+        kind: {enum: [rule, no_data, condition], description: A condition is trouble in the appliance itself}
+        name: {type: string}
+        severity: {$ref: "#/components/schemas/Severity"}
+        state: {enum: [firing, resolved]}
+        subject: {$ref: "#/components/schemas/MaybeText"}
+        metric: {$ref: "#/components/schemas/MaybeText"}
         path: {$ref: "#/components/schemas/MaybeText"}
-        state: {enum: [ok, pending, firing, no_data, inactive]}
+        from_step: {$ref: "#/components/schemas/MaybeText"}
+        to_step: {$ref: "#/components/schemas/MaybeText"}
         summary: {type: string, description: One line for people}
-        since: {$ref: "#/components/schemas/MaybeInstant"}
+        since_ns: {$ref: "#/components/schemas/Instant"}
+        fired_ns: {$ref: "#/components/schemas/Instant"}
+        resolved_ns: {$ref: "#/components/schemas/MaybeInstant"}
+        cause: {type: [string, "null"], description: "Why it ended: recovered, inactive, rule_changed or stopped"}
+        unit: {$ref: "#/components/schemas/Unit"}
+        threshold: {$ref: "#/components/schemas/Value"}
+        fired_value: {$ref: "#/components/schemas/Value"}
+        peak_value: {$ref: "#/components/schemas/Value"}
+        last_value: {$ref: "#/components/schemas/Value"}
+        coarse: {$ref: "#/components/schemas/Coarse"}
         silenced: {type: boolean}
         worst: {$ref: "#/components/schemas/WorstJourneys"}
-    Alerts: {type: object, properties: {alerts: {type: array, items: {$ref: "#/components/schemas/Alert"}}}}
+    Rule:
+      type: object
+      properties:
+        name: {type: string}
+        description: {$ref: "#/components/schemas/MaybeText"}
+        severity: {$ref: "#/components/schemas/Severity"}
+        metric: {type: string}
+        path: {$ref: "#/components/schemas/MaybeText"}
+        from_step: {$ref: "#/components/schemas/MaybeText"}
+        to_step: {$ref: "#/components/schemas/MaybeText"}
+        unit: {$ref: "#/components/schemas/Unit"}
+        above: {$ref: "#/components/schemas/Value"}
+        clear: {$ref: "#/components/schemas/Value"}
+        window_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        for_ns: {type: integer}
+        state: {$ref: "#/components/schemas/RuleState"}
+        fired: {type: integer}
+        judged: {type: integer}
+        subjects:
+          type: array
+          description: "What it watches: paths, streams, hosts or senders"
+          items:
+            type: object
+            properties:
+              subject: {type: string}
+              state: {$ref: "#/components/schemas/RuleState"}
+              value: {$ref: "#/components/schemas/Value"}
+              since_ns: {$ref: "#/components/schemas/MaybeInstant"}
+              silenced: {type: boolean}
+    Alerts:
+      type: object
+      properties:
+        rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
+        firing: {type: array, items: {$ref: "#/components/schemas/Alert"}}
+        counters: {$ref: "#/components/schemas/Counters"}
     AlertHistory:
       type: object
       properties:
         source: {$ref: "#/components/schemas/Source"}
         more: {type: boolean}
-        firings:
-          type: array
-          items:
-            type: object
-            properties:
-              rule: {type: string}
-              subject: {type: string}
-              path: {$ref: "#/components/schemas/MaybeText"}
-              state: {enum: [firing, no_data]}
-              summary: {type: string}
-              begin: {$ref: "#/components/schemas/Instant"}
-              end: {$ref: "#/components/schemas/MaybeInstant"}
-              worst: {$ref: "#/components/schemas/WorstJourneys"}
+        firings: {type: array, items: {$ref: "#/components/schemas/Alert"}}
     Silence:
       type: object
       properties:
         id: {type: string}
-        rule: {type: string}
-        begin: {$ref: "#/components/schemas/Instant"}
-        end: {$ref: "#/components/schemas/Instant"}
-        author: {type: string}
+        name: {type: string}
+        subject: {$ref: "#/components/schemas/MaybeText"}
+        starts_ns: {$ref: "#/components/schemas/Instant"}
+        ends_ns: {$ref: "#/components/schemas/Instant"}
+        author: {$ref: "#/components/schemas/MaybeText"}
         comment: {type: string}
+        saved: {type: boolean, description: It will survive a restart}
     Silences: {type: object, properties: {silences: {type: array, items: {$ref: "#/components/schemas/Silence"}}}}

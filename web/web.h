@@ -6,9 +6,11 @@
 
 struct alerts;
 struct evidence;
+struct notifier;
+struct silences;
 struct store;
 
-/* What is served. All of it must outlive web_stop. `store`, `alerts` and `evidence` may be NULL. */
+/* What is served. All of it must outlive web_stop. Each of the last five may be NULL. */
 struct web_content {
     const char *name; /* the appliance's */
     bool replay;
@@ -17,6 +19,8 @@ struct web_content {
     const struct path_list *paths;
     struct store *store;
     struct alerts *alerts;
+    struct silences *silences;
+    struct notifier *notifier;
     struct evidence *evidence;
 };
 
