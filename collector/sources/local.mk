@@ -7,5 +7,6 @@ libhopstitch_a_SOURCES += \
 	collector/sources/pcapng_reader.c \
 	collector/sources/pcapng_writer.c collector/sources/pcapng_writer.h \
 	collector/sources/progress.c collector/sources/progress.h \
+	collector/sources/settings.c collector/sources/settings.h \
 	collector/sources/source.h \
 	collector/sources/unpacker.c collector/sources/unpacker.h

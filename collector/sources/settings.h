@@ -6,7 +6,10 @@
 #include "base/limits.h"
 #include "base/settings.h"
 
-enum { MAX_QUEUES = 16 };
+enum {
+    MAX_QUEUES = 16,
+    DEFAULT_MTU = 1900, /* a full frame with a tunnel and a trailer, in a buffer of 2 KiB */
+};
 
 enum source_kind { SOURCE_DPDK, SOURCE_INTERFACE, SOURCE_UDP };
 
@@ -21,6 +24,12 @@ union socket_address {
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
+
+static inline bool socket_address_is_group(const union socket_address *address)
+{
+    return address->any.sa_family == AF_INET ? IN_MULTICAST(ntohl(address->v4.sin_addr.s_addr))
+                                             : IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
+}
 
 struct source_settings {
     const struct node *node;
@@ -51,3 +60,5 @@ struct source_list {
 
 /* `root` is the whole config, which may have no sources. Opens nothing. */
 int source_list_read(const struct node *root, struct source_list *list, struct error *err);
+/* Turns the cause in `err` into the error for a source that cannot be opened, and returns -1. */
+int source_error(const struct source_settings *source, struct error *err);
