@@ -11,3 +11,6 @@ libhopstitch_a_SOURCES += \
 	analyze/alerts/verdict.c analyze/alerts/verdict.h \
 	analyze/alerts/window.c analyze/alerts/window.h \
 	analyze/alerts/zone.c analyze/alerts/zone.h
+
+check_PROGRAMS += tests/unit/alert_health tests/unit/alert_latency tests/unit/alert_settings
+EXTRA_DIST += tests/unit/alert_rig.h

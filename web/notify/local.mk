@@ -7,3 +7,5 @@ libhopstitch_a_SOURCES += \
 	web/notify/outbox.c web/notify/outbox.h \
 	web/notify/syslog_client.c web/notify/syslog_client.h \
 	web/notify/outcome.h
+
+check_PROGRAMS += tests/unit/notify
