@@ -16,4 +16,5 @@ libhopstitch_a_SOURCES += \
 	base/settings.c base/settings.h \
 	base/text.c base/text.h \
 	base/units.c base/units.h \
-	base/value.c base/value.h
+	base/value.c base/value.h \
+	base/zone.c base/zone.h

@@ -9,8 +9,7 @@ libhopstitch_a_SOURCES += \
 	analyze/alerts/schedule.c analyze/alerts/schedule.h \
 	analyze/alerts/silences.c analyze/alerts/silences.h \
 	analyze/alerts/verdict.c analyze/alerts/verdict.h \
-	analyze/alerts/window.c analyze/alerts/window.h \
-	analyze/alerts/zone.c analyze/alerts/zone.h
+	analyze/alerts/window.c analyze/alerts/window.h
 
 check_PROGRAMS += tests/unit/alert_health tests/unit/alert_latency tests/unit/alert_settings
 EXTRA_DIST += tests/unit/alert_rig.h

@@ -1,8 +1,8 @@
 /* A rule's active hours. */
 #pragma once
 
-#include "analyze/alerts/zone.h"
 #include "base/document.h"
+#include "base/zone.h"
 
 enum { MAX_SPANS = 8 };
 

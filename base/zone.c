@@ -1,5 +1,5 @@
 /* Reads TZif files, as RFC 8536 describes them. */
-#include "analyze/alerts/zone.h"
+#include "base/zone.h"
 
 #include <ctype.h>
 #include <stdio.h>
