@@ -30,9 +30,8 @@ struct evidence_options {
     const char *data_directory; /* exists; the files go in its folder `evidence` */
     const struct stream_list *streams;
     int64_t lateness_ns;
-    const char *source_names[MAX_SOURCES]; /* by a packet's `source`, to name an export's interfaces; may be NULL */
-    size_t recorder_count;                 /* one for each capture thread */
-    bool wait_for_disk;                    /* for replays: recorders wait instead of dropping */
+    size_t recorder_count; /* one for each capture thread */
+    bool wait_for_disk;    /* for replays: recorders wait instead of dropping */
 };
 
 struct evidence;
@@ -54,7 +53,7 @@ void recorder_finish(struct recorder *recorder);
 
 /* The rest may be called from any thread. */
 
-/* Keeps an alert's window of event time, which has passed, beyond the rolling. Does not wait. */
+/* Keeps an alert's window of event time, which has passed, beyond the rolling. Does not wait. Takes NULL. */
 void evidence_pin(struct evidence *evidence, int64_t begin_ns, int64_t end_ns);
 /* Pins each path's worst outliers. */
 struct results_sink evidence_sink(struct evidence *evidence);
