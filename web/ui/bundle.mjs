@@ -1,7 +1,8 @@
 // Usage: node bundle.mjs OUTPUT.c
 // Bundles the page and writes it as the table that assets.h declares.
+import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
-import { renameSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, extname } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -12,12 +13,15 @@ const contentTypes = {
   ".js": "text/javascript; charset=utf-8",
   ".css": "text/css; charset=utf-8",
   ".svg": "image/svg+xml",
+  ".txt": "text/plain; charset=utf-8",
+  ".woff2": "font/woff2",
 };
 
 const { outputFiles } = await build({
   absWorkingDir: fileURLToPath(new URL(".", import.meta.url)),
   entryPoints: { app: "src/main.tsx", index: "src/index.html", icon: "src/icon.svg" },
-  loader: { ".html": "copy", ".svg": "copy" },
+  loader: { ".html": "copy", ".svg": "copy", ".woff2": "file" },
+  assetNames: "[name]",
   outdir: "/",
   write: false,
   bundle: true,
@@ -25,6 +29,11 @@ const { outputFiles } = await build({
   target: ["es2022", "chrome111", "firefox115", "safari16.4"],
   logLevel: "warning",
 });
+
+const licences = ["preact", "uplot", "@fontsource-variable/inter"].map(
+  (name) => `== ${name}\n\n${readFileSync(new URL(`node_modules/${name}/LICENSE`, import.meta.url), "utf8")}\n`,
+);
+const files = [...outputFiles, { path: "licences.txt", contents: Buffer.from(licences.join("")) }];
 
 function byteArray(file, index) {
   const lines = file.contents.join(",").replace(/(.{100,}?,)/g, "$1\n");
@@ -43,10 +52,10 @@ writeFileSync(
   `${output}.tmp`,
   `#include "web/ui/assets.h"
 
-${outputFiles.map(byteArray).join("")}
+${files.map(byteArray).join("")}
 const struct ui_asset ui_assets[] = {
-${outputFiles.map(tableRow).join("")}};
-const size_t ui_asset_count = ${outputFiles.length};
+${files.map(tableRow).join("")}};
+const size_t ui_asset_count = ${files.length};
 `,
 );
 renameSync(`${output}.tmp`, output);

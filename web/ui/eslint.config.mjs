@@ -5,7 +5,7 @@ import js from "@eslint/js";
 import typescript from "typescript-eslint";
 
 export default [
-  { ignores: ["**/node_modules/"] },
+  { ignores: ["**/node_modules/", "**/generated/"] },
   js.configs.recommended,
   { files: ["**/*.mjs"], languageOptions: { globals: { process: "readonly", URL: "readonly" } } },
   ...typescript.config({

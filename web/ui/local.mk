@@ -10,8 +10,13 @@ ui_inputs = $(shell find $(srcdir)/web/ui/src) $(srcdir)/web/ui/bundle.mjs $(src
 web/ui/assets.c: $(ui_inputs)
 	$(AM_V_GEN)$(MKDIR_P) web/ui && "$(ui_folder)/with-packages.sh" build node "$(ui_folder)/bundle.mjs" $@
 
+ui_tool = cd $(srcdir) && web/ui/with-packages.sh all web/ui/node_modules/.bin/
+
 .PHONY: lint-ui
 lint-ui:
-	cd $(srcdir) && web/ui/with-packages.sh all web/ui/node_modules/.bin/tsc --noEmit --project web/ui
-	cd $(srcdir) && web/ui/with-packages.sh all web/ui/node_modules/.bin/eslint --max-warnings 0 \
-		--config web/ui/eslint.config.mjs web/ui tests
+	$(ui_tool)prettier --check --log-level warn --print-width 120 'web/ui/src/**/*.{ts,tsx,css}' 'web/ui/*.mjs' \
+		'tests/**/*.ts'
+	$(ui_tool)openapi-typescript web/openapi.yaml --properties-required-by-default --empty-objects-unknown \
+		--output web/ui/generated/schema.d.ts >/dev/null
+	$(ui_tool)tsc --noEmit --project web/ui
+	$(ui_tool)eslint --max-warnings 0 --config web/ui/eslint.config.mjs web/ui tests

@@ -1,0 +1,109 @@
+import type { ComponentChildren } from "preact";
+
+import { type Cell, toCsv } from "../format/csv";
+import { ABSENT } from "../format/duration";
+import { change, useRoute } from "../state/route";
+import { type Column, csvName } from "./columns";
+import { download } from "./download";
+import { Icon } from "./Icon";
+import { Panel } from "./Panel";
+
+interface TableProps<Row> {
+  title: string;
+  columns: Column<Row>[];
+  rows: Row[];
+  isSelected?: (row: Row) => boolean;
+}
+
+function compareCells(a: Cell, b: Cell): number {
+  if (a == null || b == null) return Number(b == null) - Number(a == null);
+  if (typeof a === "string" && typeof b === "string") return a.localeCompare(b, "en", { numeric: true });
+  return a < b ? -1 : Number(a > b);
+}
+
+/** The order is part of the address: sort.TABLE=COLUMN, or -COLUMN for the largest first. */
+function useOrder<Row>({ title, columns, rows }: TableProps<Row>) {
+  const param = `sort.${csvName(title)}`;
+  const order = useRoute().params[param];
+  const descending = order?.startsWith("-");
+  const by = columns.find((column) => csvName(column.title) === order?.replace(/^-/, ""));
+  return {
+    sorted: by ? [...rows].sort((a, b) => compareCells(by.value(a), by.value(b)) * (descending ? -1 : 1)) : rows,
+    directionOf: (column: Column<Row>) => (column !== by ? undefined : descending ? "descending" : "ascending"),
+    sortBy: (column: Column<Row>) => {
+      const largestFirst = column === by ? !descending : column.numeric;
+      change({ [param]: (largestFirst ? "-" : "") + csvName(column.title) });
+    },
+  } as const;
+}
+
+export function Table<Row>(props: TableProps<Row>) {
+  const { title, columns, isSelected } = props;
+  const { sorted, directionOf, sortBy } = useOrder(props);
+  const align = (column: Column<Row>) => (column.numeric ? "numeric" : column.wide ? "wide" : undefined);
+  return (
+    <div class="table-scroll">
+      <table aria-label={title}>
+        <thead>
+          <tr>
+            {columns.map((column, index) => (
+              <th key={index} scope="col" class={align(column)} title={column.help} aria-sort={directionOf(column)}>
+                {column.title && <button onClick={() => sortBy(column)}>{column.title}</button>}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {sorted.map((row, rowIndex) => (
+            <tr key={rowIndex} class={isSelected?.(row) ? "selected" : undefined}>
+              {columns.map((column, index) => (
+                <td key={index} class={align(column)}>
+                  {column.show ? column.show(row) : (column.value(row)?.toString() ?? ABSENT)}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}
+
+export function CsvButton<Row>(props: TableProps<Row>) {
+  const { sorted } = useOrder(props);
+  const save = () => {
+    const fields = props.columns.flatMap((column) =>
+      Object.entries(column.exports ?? { [csvName(column.title)]: column.value }),
+    );
+    const cells = [fields.map(([name]) => name), ...sorted.map((row) => fields.map(([, value]) => value(row)))];
+    download(`${csvName(props.title)}.csv`, new Blob([toCsv(cells)], { type: "text/csv" }));
+  };
+  return (
+    <button class="button quiet" aria-label={`Export ${props.title} as CSV`} disabled={!sorted.length} onClick={save}>
+      <Icon name="download" /> CSV
+    </button>
+  );
+}
+
+interface TablePanelProps<Row> extends TableProps<Row> {
+  note?: ComponentChildren;
+  actions?: ComponentChildren;
+  /** Shown when there are no rows. */
+  empty?: ComponentChildren;
+  children?: ComponentChildren;
+}
+
+export function TablePanel<Row>({ note, actions, empty, children, ...table }: TablePanelProps<Row>) {
+  const buttons = (
+    <>
+      {actions}
+      <CsvButton {...table} />
+    </>
+  );
+  return (
+    <Panel title={table.title} note={note} actions={buttons}>
+      {children}
+      {table.rows.length ? <Table {...table} /> : empty}
+    </Panel>
+  );
+}

@@ -1,0 +1,43 @@
+import type { Incident } from "../api/types";
+import { bitRate, count, plural } from "../format/quantity";
+import { type Column, durationColumn, instantColumn, textColumn } from "./columns";
+
+const sequenceNumbers = (incident: Incident) => `${plural(incident.count, "sequence number")} from ${incident.first}`;
+const amount = (noun: string) => (incident: Incident) => plural(incident.count, noun);
+const nothing = () => "";
+
+export const INCIDENT_KINDS: Record<Incident["kind"], { name: string; size: (incident: Incident) => string }> = {
+  feed_gap: { name: "Feed gap", size: sequenceNumbers },
+  restart: { name: "Sequence restart", size: (incident) => `at ${incident.first}` },
+  stale: { name: "Stale feed", size: nothing },
+  microburst: { name: "Microburst", size: (incident) => bitRate(incident.count) },
+  retransmission: { name: "TCP retransmission", size: amount("byte") },
+  zero_window: { name: "TCP zero window", size: nothing },
+  reset: { name: "TCP reset", size: nothing },
+  mirror_loss: { name: "Mirror loss", size: amount("byte") },
+  tap_ring_full: { name: "Tap ring full", size: amount("mark") },
+  tap_datagram_lost: { name: "Tap datagram lost", size: amount("datagram") },
+  own_drop: { name: "Dropped by this appliance", size: (incident) => count(incident.count) },
+};
+
+const after = (incident: Incident, ns: string | null) =>
+  ns === null ? null : Number(BigInt(ns) - BigInt(incident.begin));
+
+export const incidentColumns: Column<Incident>[] = [
+  instantColumn("Began", (incident) => incident.begin),
+  textColumn(
+    "Kind",
+    (incident) => incident.kind,
+    (incident) => INCIDENT_KINDS[incident.kind].name,
+  ),
+  textColumn("Stream", (incident) => incident.stream),
+  textColumn("Line", (incident) => incident.line),
+  {
+    title: "Size",
+    value: (incident) => incident.count,
+    show: (incident) => INCIDENT_KINDS[incident.kind].size(incident),
+    exports: { first: (incident) => incident.first, count: (incident) => incident.count },
+  },
+  durationColumn("Lasted", (incident) => after(incident, incident.end), true),
+  durationColumn("Filled after", (incident) => after(incident, incident.filled), true),
+];

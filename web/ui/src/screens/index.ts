@@ -1,0 +1,32 @@
+// To add a screen, write its component in a folder here and give it a line below.
+import type { ComponentType } from "preact";
+
+import type { Params } from "../state/route";
+import { AlertsScreen } from "./alerts/AlertsScreen";
+import { FeedsScreen } from "./feeds/FeedsScreen";
+import { JourneyScreen } from "./journey/JourneyScreen";
+import { SearchScreen } from "./journey/SearchScreen";
+import { OverviewScreen } from "./overview/OverviewScreen";
+import { PathScreen } from "./path/PathScreen";
+import { SystemScreen } from "./system/SystemScreen";
+
+export interface Screen {
+  /** Its address is #/NAME. */
+  name: string;
+  title: string;
+  component: ComponentType<{ params: Params }>;
+  /** The screen whose tab stands for it. Without this it has a tab, and a number key, of its own. */
+  under?: string;
+}
+
+export const SCREENS: Screen[] = [
+  { name: "overview", title: "Overview", component: OverviewScreen },
+  { name: "path", title: "Paths", component: PathScreen },
+  { name: "search", title: "Journeys", component: SearchScreen },
+  { name: "journey", title: "Journey", component: JourneyScreen, under: "search" },
+  { name: "feeds", title: "Feeds", component: FeedsScreen },
+  { name: "system", title: "System", component: SystemScreen },
+  { name: "alerts", title: "Alerts", component: AlertsScreen },
+];
+
+export const TABS = SCREENS.filter((screen) => !screen.under);

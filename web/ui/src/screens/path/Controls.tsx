@@ -1,0 +1,129 @@
+import { useState } from "preact/hooks";
+
+import { useConfig } from "../../api/config";
+import { usePeriodQuery } from "../../api/query";
+import type { Api } from "../../api/types";
+import { Dialog } from "../../components/Dialog";
+import { Field, Form } from "../../components/Form";
+import { hopName, hopsOf } from "../../components/hops";
+import { Icon } from "../../components/Icon";
+import { Heading } from "../../components/Panel";
+import { INSTANT_HELP, PeriodPicker } from "../../components/PeriodPicker";
+import { Select } from "../../components/Select";
+import { plainDuration } from "../../format/duration";
+import { formatInstant, parseInstant, zoneName } from "../../format/instant";
+import { rangeOf } from "../../state/period";
+import { useZone } from "../../state/preferences";
+import { change, go, href, useRoute } from "../../state/route";
+import { NO_BAND, type View, filterParam } from "./view";
+
+function OtherStartDialog({ view, onClose }: { view: View; onClose: () => void }) {
+  const zone = useZone();
+  const [{ from }] = useState(() => rangeOf(view.other ?? { ...view.period, shift: "length" }));
+  const [failure, setFailure] = useState<string>();
+  const submit = (field: (name: string) => string) => {
+    const start = parseInstant(field("start"), zone);
+    if (start === undefined) return setFailure(INSTANT_HELP);
+    change({ compare: start });
+    onClose();
+  };
+  return (
+    <Dialog title="Compare with another period" onClose={onClose}>
+      <Form submit="Lay it over this one" failure={failure} onSubmit={submit}>
+        <Field label={`It starts at (${zoneName(from, zone)})`} name="start" defaultValue={formatInstant(from, zone)} />
+      </Form>
+    </Dialog>
+  );
+}
+
+function Compare({ view }: { view: View }) {
+  const { compare } = useRoute().params;
+  const zone = useZone();
+  const [asking, setAsking] = useState(false);
+  const start = view.other?.start;
+  return (
+    <>
+      <Select
+        label="Compare with"
+        value={compare}
+        options={[
+          [undefined, "nothing"],
+          ["previous", "the period before"],
+          ["1h", "an hour earlier"],
+          ["1d", "a day earlier"],
+          ["7d", "a week earlier"],
+          ...(start === undefined ? [] : [[compare, formatInstant(start, zone)] as const]),
+          ["ask", "another time…"],
+        ]}
+        onChange={(choice) => (choice === "ask" ? setAsking(true) : change({ compare: choice }))}
+      />
+      {asking && <OtherStartDialog view={view} onClose={() => setAsking(false)} />}
+    </>
+  );
+}
+
+function Filters({ view }: { view: View }) {
+  const { params } = useRoute();
+  const { dimensions } = view.path;
+  const seen = usePeriodQuery<Api["Dimensions"]>(
+    dimensions.length ? view.period : undefined,
+    view.about("dimensions"),
+    {},
+    3,
+  );
+  const valuesOf = (name: string) => seen.data?.dimensions.find((dimension) => dimension.name === name)?.values ?? [];
+  return (
+    <>
+      {dimensions.map((name) => (
+        <Select
+          key={name}
+          label={name}
+          value={params[filterParam(name)]}
+          options={[[undefined, "all"], ...valuesOf(name).map((value) => [value, value] as const)]}
+          onChange={(value) => change({ [filterParam(name)]: value })}
+        />
+      ))}
+    </>
+  );
+}
+
+function BandChip({ band: [least, most] }: Pick<View, "band">) {
+  if (least === undefined && most === undefined) return null;
+  return (
+    <button class="button chip figure" title="Show every latency again" onClick={() => change(NO_BAND)}>
+      Journeys {least !== undefined && `from ${plainDuration(least)}`}{" "}
+      {most !== undefined && `up to ${plainDuration(most)}`}
+      <Icon name="close" />
+    </button>
+  );
+}
+
+export function Controls({ view }: { view: View }) {
+  const { paths } = useConfig();
+  const { from, to, last } = useRoute().params;
+  return (
+    <Heading title={view.path.name}>
+      {paths.length > 1 && (
+        <Select
+          label="Path"
+          value={view.path.name}
+          options={paths.map(({ name }) => [name, name])}
+          onChange={(name) => go(href("path", { name, from, to, last }))}
+        />
+      )}
+      <Select
+        label="Hop"
+        value={view.hop}
+        options={[
+          ["total", "total"],
+          ...hopsOf(view.path.steps).map((hop, index) => [String(index), hopName(hop)] as const),
+        ]}
+        onChange={(hop) => change({ hop, ...NO_BAND })}
+      />
+      <Filters view={view} />
+      <Compare view={view} />
+      <BandChip band={view.band} />
+      <PeriodPicker />
+    </Heading>
+  );
+}

@@ -1,0 +1,106 @@
+import { useRef, useState } from "preact/hooks";
+
+import { useAction } from "../api/action";
+import { apiUrl, sendJson, session } from "../api/client";
+import { useConnected, useLive } from "../api/live";
+import type { Live } from "../api/types";
+import { Badge } from "../components/Badge";
+import { Icon, IconButton } from "../components/Icon";
+import { TABS } from "../screens";
+import { useObservable } from "../state/observable";
+import { theme, useTheme, useZone, zone } from "../state/preferences";
+import { go, href, useRoute } from "../state/route";
+import { useShortcuts } from "../state/shortcuts";
+import { KeysDialog } from "./KeysDialog";
+
+export const firingCount = (figures: Live | undefined) =>
+  figures?.alerts.filter((alert) => alert.state === "firing" && !alert.silenced).length ?? 0;
+
+function SearchBox() {
+  const input = useRef<HTMLInputElement>(null);
+  useShortcuts({ "/": () => (input.current?.focus(), input.current?.select()) });
+  const search = (event: Event) => {
+    event.preventDefault();
+    const id = input.current?.value.trim();
+    if (id) go(href("search", { id }));
+    input.current?.blur();
+  };
+  return (
+    <form class="search" role="search" onSubmit={search}>
+      <Icon name="search" />
+      <input
+        ref={input}
+        type="search"
+        aria-label="Find a journey by ID"
+        placeholder="Find a journey by ID"
+        spellcheck={false}
+      />
+      <kbd>/</kbd>
+    </form>
+  );
+}
+
+const STATES = { live: "Live", replaying: "Replaying…", replayed: "Replay" };
+
+function Connection() {
+  const state = useLive()?.state;
+  if (!useConnected()) return <Badge tone="bad">Disconnected</Badge>;
+  return <span class={`connection ${state ?? ""}`}>{state ? STATES[state] : "Connecting…"}</span>;
+}
+
+function Account() {
+  const caller = useObservable(session);
+  const { run, failure } = useAction();
+  if (!caller?.login_required) return null;
+  const signOut = () => run(async () => session.set(await sendJson("DELETE", apiUrl(["session"]))));
+  return (
+    <>
+      <span class="account">
+        {caller.user} <span class="muted">{failure ? "is still signed in" : caller.role}</span>
+      </span>
+      <IconButton icon="leave" label="Sign out" onClick={signOut} />
+    </>
+  );
+}
+
+export function TopBar({ tab }: { tab: string | undefined }) {
+  const [showKeys, setShowKeys] = useState(false);
+  const firing = firingCount(useLive());
+  const otherTheme = useTheme() === "dark" ? "light" : "dark";
+  // The period goes along from screen to screen.
+  const { from, to, last } = useRoute().params;
+  const tabHref = (name: string) => href(name, name === "overview" ? {} : { from, to, last });
+  useShortcuts({
+    ...Object.fromEntries(TABS.map(({ name }, index) => [index + 1, () => go(tabHref(name))])),
+    t: theme.toggle,
+    u: zone.toggle,
+    "?": () => setShowKeys(true),
+  });
+  return (
+    <header class="top-bar">
+      <button class="button skip" onClick={() => document.getElementById("content")?.focus()}>
+        Skip to the content
+      </button>
+      <a class="brand" href={href("overview")}>
+        <img src="icon.svg" alt="" /> hopstitch
+      </a>
+      <nav aria-label="Screens">
+        {TABS.map(({ name, title }) => (
+          <a key={name} href={tabHref(name)} aria-current={name === tab ? "page" : undefined}>
+            {title}
+            {name === "alerts" && firing > 0 && <span class="tally">{firing}</span>}
+          </a>
+        ))}
+      </nav>
+      <SearchBox />
+      <Connection />
+      <button class="button" title="Show times in UTC or local time" onClick={zone.toggle}>
+        {useZone() === "utc" ? "UTC" : "Local"}
+      </button>
+      <IconButton icon={otherTheme} label={`Use the ${otherTheme} theme`} onClick={theme.toggle} />
+      <IconButton icon="keyboard" label="Keys" onClick={() => setShowKeys(true)} />
+      <Account />
+      {showKeys && <KeysDialog onClose={() => setShowKeys(false)} />}
+    </header>
+  );
+}
