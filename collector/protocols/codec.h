@@ -31,9 +31,9 @@ struct message {
     const uint8_t *data;
     const void *context; /* the codec's own */
     uint64_t seq, numeric_id;
-    int64_t time_ns; /* tap marks only */
+    int64_t time_ns; /* of a tap mark; otherwise the codec's own */
     uint32_t length;
-    uint16_t origin; /* tap marks only */
+    uint16_t origin; /* likewise */
     uint8_t type;    /* the code from want_type, or 0 if nobody asked for this type */
     uint8_t flags;
 };
@@ -112,3 +112,5 @@ struct codec_settings {
 
 /* Any protocol but `tap`, which has tap_codec.h. */
 struct codec *codec_open(const struct codec_settings *settings, struct error *err);
+/* Puts the file and line of the stream's `key` before the error, if there is a config. Returns -1. */
+int codec_blame(const struct codec_settings *settings, const char *key, struct error *err);

@@ -1,0 +1,37 @@
+libhopstitch_a_SOURCES += \
+	collector/protocols/binary_field.c collector/protocols/binary_field.h \
+	collector/protocols/codec.c collector/protocols/codec.h \
+	collector/protocols/fix.c collector/protocols/fix.h \
+	collector/protocols/fix_index.c collector/protocols/fix_index.h \
+	collector/protocols/fix_scan.c collector/protocols/fix_scan.h \
+	collector/protocols/fix_sessions.c collector/protocols/fix_sessions.h \
+	collector/protocols/fix_tags.c collector/protocols/fix_tags.h \
+	collector/protocols/framing.c collector/protocols/framing.h \
+	collector/protocols/layout.c collector/protocols/layout.h \
+	collector/protocols/layout_codec.c collector/protocols/layout_codec.h \
+	collector/protocols/layout_file.c \
+	collector/protocols/raw.c collector/protocols/raw.h \
+	collector/protocols/sbe.h \
+	collector/protocols/sbe_schema.c \
+	collector/protocols/sbe_walk.c \
+	collector/protocols/showing.c collector/protocols/showing.h
+
+SHIPPED_LAYOUTS = \
+	collector/protocols/layouts/boe.yaml \
+	collector/protocols/layouts/iex.yaml \
+	collector/protocols/layouts/ilink3.yaml \
+	collector/protocols/layouts/itch50.yaml \
+	collector/protocols/layouts/mdp3.yaml \
+	collector/protocols/layouts/ouch42.yaml \
+	collector/protocols/layouts/ouch50.yaml \
+	collector/protocols/layouts/pitch.yaml \
+	collector/protocols/layouts/sbe.yaml \
+	collector/protocols/layouts/soupbintcp.yaml \
+	collector/protocols/layouts/xdp.yaml
+
+nodist_libhopstitch_a_SOURCES += shipped_layouts.c
+CLEANFILES += shipped_layouts.c
+EXTRA_DIST += $(SHIPPED_LAYOUTS) collector/protocols/embed-layouts.sh
+
+shipped_layouts.c: collector/protocols/embed-layouts.sh $(SHIPPED_LAYOUTS)
+	$(AM_V_GEN)$(SHELL) $^ >$@.new && mv $@.new $@

@@ -1,0 +1,68 @@
+# Cboe BOE v2. The optional fields that bitfields announce are passed over.
+version: 1
+framing: boe
+common:
+  unit: {at: 5, as: u8}
+messages:
+  - type: 0x37
+    name: login
+    length: 28
+    fields:
+      session: {at: 10, as: text4}
+      user: {at: 14, as: text4}
+      password: {at: 18, as: secret10}
+  - {type: 0x02, name: logout, length: 10}
+  - {type: 0x03, name: client_heartbeat, length: 10}
+  - type: 0x38
+    name: new_order
+    length: 35
+    fields:
+      cl_ord_id: {at: 10, as: text20}
+      side: {at: 30, as: char}
+      quantity: {at: 31, as: u32}
+  - type: 0x39
+    name: cancel
+    length: 30
+    fields:
+      cl_ord_id: {at: 10, as: text20}
+  - type: 0x3A
+    name: modify
+    length: 50
+    fields:
+      cl_ord_id: {at: 10, as: text20}
+      old_cl_ord_id: {at: 30, as: text20}
+  - type: 0x24
+    name: login_reply
+    length: 11
+    fields:
+      status: {at: 10, as: char}
+  - type: 0x08
+    name: logged_out
+    length: 11
+    fields:
+      reason: {at: 10, as: char}
+  - {type: 0x09, name: server_heartbeat, length: 10}
+  - {type: 0x13, name: replay_complete, length: 10}
+  - type: 0x2C
+    name: fill
+    length: 38
+    fields:
+      time: {at: 10, as: u64, since: 1970}
+      cl_ord_id: {at: 18, as: text20}
+  - type: 0x25
+    name: accepted
+    length: 46
+    like: fill
+    fields:
+      order_id: {at: 38, as: u64}
+  - {type: 0x27, name: modified, length: 46, like: accepted}
+  - {type: 0x28, name: restated, length: 46, like: accepted}
+  - type: 0x26
+    name: rejected
+    length: 39
+    like: fill
+    fields:
+      reason: {at: 38, as: char}
+  - {type: 0x29, name: modify_rejected, length: 39, like: rejected}
+  - {type: 0x2A, name: cancelled, length: 39, like: rejected}
+  - {type: 0x2B, name: cancel_rejected, length: 39, like: rejected}
