@@ -226,7 +226,7 @@ static int files_receive(struct source *source, struct packet *packets, struct e
 static void files_read_status(struct source *source, struct source_status *status)
 {
     const struct files *files = (const struct files *)source;
-    *status = (struct source_status){"files", "file", STAMP_FILE, ERROR_UNKNOWN, files->counters};
+    *status = source_status_of("files", "file", STAMP_FILE, &files->counters);
     for (size_t i = 0; i < files->heap_count; i++)
         status->counters.dropped += files->heap[i]->reader->capture.dropped;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 
 #include "base/counters.h"
 #include "base/origin.h"
@@ -24,6 +25,7 @@ struct source_status {
     enum stamp_kind stamp;
     int64_t error_ns; /* of its clock against UTC, or ERROR_UNKNOWN */
     struct source_counters counters;
+    int64_t calibration_error_ns; /* the part of the error that is a NIC's clock against the system's; may be unknown */
 };
 
 struct source {
@@ -44,4 +46,15 @@ static inline void source_count_packets(struct source_counters *counters, const 
         bytes += packets[i].length;
     counters->packets += count;
     counters->bytes += bytes;
+}
+
+/* With both errors unknown. */
+static inline struct source_status source_status_of(const char *name, const char *driver, enum stamp_kind stamp,
+                                                    const struct source_counters *counters)
+{
+    struct source_status status = {
+        .stamp = stamp, .error_ns = ERROR_UNKNOWN, .counters = *counters, .calibration_error_ns = ERROR_UNKNOWN};
+    snprintf(status.name, sizeof status.name, "%s", name);
+    snprintf(status.driver, sizeof status.driver, "%s", driver);
+    return status;
 }

@@ -1,0 +1,12 @@
+#include "collector/sources/dpdk/dpdk.h"
+
+int dpdk_start(const struct source_list *list __attribute__((unused)), struct error *err __attribute__((unused)))
+{
+    return 0;
+}
+
+int dpdk_port_open(const struct source_settings *settings __attribute__((unused)), size_t index __attribute__((unused)),
+                   struct source **queues __attribute__((unused)), struct error *err)
+{
+    return error_set(err, "this hopstitch was built without DPDK; use 'interface' instead");
+}

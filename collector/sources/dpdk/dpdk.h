@@ -1,0 +1,10 @@
+/* DPDK ports as sources. Only this folder includes DPDK's headers. */
+#pragma once
+
+#include "collector/sources/settings.h"
+#include "collector/sources/source.h"
+
+/* Starts DPDK for the ports in the list; this works once in a process. */
+int dpdk_start(const struct source_list *list, struct error *err);
+/* Gives a source for each queue. The port closes with the last of them. Errors give only the cause. */
+int dpdk_port_open(const struct source_settings *settings, size_t index, struct source **queues, struct error *err);
