@@ -55,8 +55,7 @@ static int compile(const char *filter, int link_type, struct bpf_program *progra
     return status < 0 ? -1 : 0;
 }
 
-/* Marks in `read` the bytes that an instruction loads from a plain IPv4 packet. False if it needs any beyond the key.
- */
+/* Marks in `read` what an instruction loads from a plain IPv4 packet. False if that is beyond the key. */
 static bool mark_loads(const struct bpf_insn *instruction, uint8_t read[KEYED_BYTES])
 {
     unsigned code = instruction->code, mode = BPF_MODE(code);
@@ -80,12 +79,12 @@ static bool mark_loads(const struct bpf_insn *instruction, uint8_t read[KEYED_BY
     return true;
 }
 
-static struct cache_key key_of(const uint8_t *ip, uint8_t source, uint16_t interface, uint16_t vlan)
+static struct cache_key key_of(const uint8_t *ip, const struct packet *packet, uint16_t vlan)
 {
     return (struct cache_key){
         .addresses = load_le64(ip + ADDRESSES_AT),
         .ports_and_flags = (uint64_t)load_le32(ip + IPV4_BYTES) << 32 | load_le32(ip + FLAGS_AT),
-        .place = (uint64_t)1 << 40 | (uint64_t)source << 32 | (uint32_t)interface << 16 | vlan, /* never 0 */
+        .place = (uint64_t)(1 + packet->any_source) << 40 /* never 0 */ | (uint64_t)packet->source << 32 | (uint32_t)packet->interface << 16 | vlan,
     };
 }
 
@@ -102,7 +101,7 @@ static bool widen_key(struct classifier *classifier, const char *filter)
         fits = mark_loads(&program.bf_insns[i], read);
     pcap_freecode(&program);
     if (fits) {
-        struct cache_key mask = key_of(read, 0, 0, 0);
+        struct cache_key mask = key_of(read, &(struct packet){0}, 0);
         classifier->mask.addresses |= mask.addresses;
         classifier->mask.ports_and_flags |= mask.ports_and_flags;
     }
@@ -176,7 +175,7 @@ static uint64_t run_selectors(const struct classifier *classifier, uint64_t set,
         int i = __builtin_ctzll(set);
         const struct selector *selector = &classifier->selectors[i];
         const struct bpf_insn *program = classifier->programs[i].bf_insns;
-        if (allows(selector->source, packet->source) && allows(selector->interface, packet->interface) &&
+        if ((packet->any_source || allows(selector->source, packet->source)) && allows(selector->interface, packet->interface) &&
             allows(selector->vlan, layers->vlan) &&
             (!program ||
              bpf_filter(program, layers->ip, layers->ip_length + layers->payload_missing, layers->ip_length)))
@@ -215,7 +214,7 @@ static bool is_cacheable(const struct layers *layers)
 static inline bool look_up(struct classifier *classifier, const struct packet *packet, const struct layers *layers,
                            struct cache_key *key, struct cache_entry **entry)
 {
-    *key = key_of(layers->ip, packet->source, packet->interface, layers->vlan);
+    *key = key_of(layers->ip, packet, layers->vlan);
     key->addresses &= classifier->mask.addresses;
     key->ports_and_flags &= classifier->mask.ports_and_flags;
     uint64_t hash = key->addresses * UINT64_C(0xBF58476D1CE4E5B9) + key->place * UINT64_C(0x94D049BB133111EB) +

@@ -44,6 +44,7 @@ static inline __attribute__((always_inline)) size_t parse_pcap(struct capture *c
             .length = length,
             .wire_length = wire_length > length ? wire_length : length,
             .link_type = link_type,
+            .any_source = true,
         };
         record += header_bytes + length;
     }

@@ -1,6 +1,7 @@
 /* One captured frame, from any source. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* What a time is worth. */
@@ -31,8 +32,9 @@ struct packet {
     uint32_t length, wire_length;
     uint16_t link_type; /* a pcap LINKTYPE_ number */
     uint16_t interface; /* in a pcapng section; otherwise 0 */
-    uint8_t source;     /* index in the config's sources; 0 for files */
+    uint8_t source;     /* below MAX_SOURCES: its index in the config that captured it */
     uint8_t stamp;      /* enum stamp_kind */
+    bool any_source;    /* from a file that does not say which source: it stands in for all of them */
 };
 
 static inline const char *stamp_kind_name(enum stamp_kind kind)

@@ -14,6 +14,7 @@ enum pcapng_option {
     PCAPNG_END_OF_OPTIONS = 0,
     PCAPNG_COMMENT = 1,
     PCAPNG_SECTION_PROGRAM = 4,
+    PCAPNG_INTERFACE_DESCRIPTION = 3,
     PCAPNG_INTERFACE_RESOLUTION = 9,
     PCAPNG_INTERFACE_OFFSET = 14,
     PCAPNG_STATISTICS_INTERFACE_DROPS = 5,
@@ -26,3 +27,10 @@ enum {
     PCAPNG_PACKET_HEADER_BYTES = 20,
     PCAPNG_MAX_INTERFACES = 4096,
 };
+
+/*
+ * The description of an interface that we wrote, from which a packet gets its origin back: the format's version, the
+ * source (or `any`), the interface number and the kind of timestamp, as in "hopstitch/1 source=2 interface=0 stamps=coarse".
+ */
+#define PCAPNG_ORIGIN_PREFIX "hopstitch/1 source="
+enum { PCAPNG_ORIGIN_BYTES = 80 };

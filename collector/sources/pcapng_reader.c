@@ -1,5 +1,9 @@
+#include <stdio.h>
+
 #include "base/clock.h"
+#include "base/limits.h"
 #include "base/memory.h"
+#include "base/units.h"
 #include "collector/sources/capture.h"
 #include "collector/sources/pcapng.h"
 
@@ -12,7 +16,7 @@ struct pcapng_interface {
     int64_t offset_s;
     uint64_t dropped;
     uint32_t snap_length;
-    uint16_t link_type;
+    struct packet model; /* what all of its packets share */
 };
 
 struct body {
@@ -35,17 +39,43 @@ static uint64_t load64(const struct capture *capture, const uint8_t *bytes)
     return capture->big_endian ? load_be64(bytes) : load_le64(bytes);
 }
 
-/* The value of an option of that code and length, among those from `at` on; or NULL. */
-static const uint8_t *find_option(const struct capture *capture, struct body body, size_t at, enum pcapng_option code,
+/* The value of an option among those from `at` on; empty if there is none. */
+static struct body find_option(const struct capture *capture, struct body body, size_t at, enum pcapng_option code)
+{
+    while (at + 4 <= body.length && load16(capture, body.bytes + at) != PCAPNG_END_OF_OPTIONS) {
+        size_t length = load16(capture, body.bytes + at + 2);
+        if (load16(capture, body.bytes + at) == code && at + 4 + length <= body.length)
+            return (struct body){body.bytes + at + 4, length};
+        at += 4 + (length + 3) / 4 * 4;
+    }
+    return (struct body){body.bytes, 0};
+}
+
+/* NULL unless the option is there and has that length. */
+static const uint8_t *find_number(const struct capture *capture, struct body body, size_t at, enum pcapng_option code,
                                   size_t length)
 {
-    while (at + 4 + length <= body.length && load16(capture, body.bytes + at) != PCAPNG_END_OF_OPTIONS) {
-        size_t its_length = load16(capture, body.bytes + at + 2);
-        if (load16(capture, body.bytes + at) == code && its_length == length)
-            return body.bytes + at + 4;
-        at += 4 + (its_length + 3) / 4 * 4;
+    struct body value = find_option(capture, body, at, code);
+    return value.length == length ? value.bytes : NULL;
+}
+
+static void restore_origin(struct body description, struct packet *model)
+{
+    char text[PCAPNG_ORIGIN_BYTES] = {0}, source[8], interface[8], stamps[16];
+    memcpy(text, description.bytes, description.length < sizeof text ? description.length : 0);
+    int64_t number;
+    if (sscanf(text, PCAPNG_ORIGIN_PREFIX "%7s interface=%7s stamps=%15s", source, interface, stamps) != 3)
+        return;
+    if (parse_integer(interface, &number) && number >= 0 && number < PCAPNG_MAX_INTERFACES)
+        model->interface = number;
+    if (parse_integer(source, &number) && number >= 0 && number < MAX_SOURCES) {
+        model->source = number;
+        model->any_source = false;
     }
-    return NULL;
+    for (enum stamp_kind kind = STAMP_FILE; kind <= STAMP_POLL; kind++) {
+        if (strcmp(stamps, stamp_kind_name(kind)) == 0)
+            model->stamp = kind;
+    }
 }
 
 static const char *add_interface(struct capture *capture, struct body body)
@@ -55,16 +85,17 @@ static const char *add_interface(struct capture *capture, struct body body)
         return "an interface block is too short";
     if (capture->interface_count == PCAPNG_MAX_INTERFACES)
         return "a section has more than 4096 interfaces";
-    const uint8_t *stated = find_option(capture, body, OPTIONS_AT, PCAPNG_INTERFACE_RESOLUTION, 1);
-    const uint8_t *offset = find_option(capture, body, OPTIONS_AT, PCAPNG_INTERFACE_OFFSET, 8);
+    const uint8_t *stated = find_number(capture, body, OPTIONS_AT, PCAPNG_INTERFACE_RESOLUTION, 1);
+    const uint8_t *offset = find_number(capture, body, OPTIONS_AT, PCAPNG_INTERFACE_OFFSET, 8);
     unsigned resolution = stated ? *stated : DEFAULT_RESOLUTION;
     struct pcapng_interface interface = {
         .multiplier = NS_PER_S,
         .divisor = 1,
         .offset_s = offset ? (int64_t)load64(capture, offset) : 0,
         .snap_length = load32(capture, body.bytes + 4),
-        .link_type = load16(capture, body.bytes),
+        .model = {.link_type = load16(capture, body.bytes), .interface = capture->interface_count, .any_source = true},
     };
+    restore_origin(find_option(capture, body, OPTIONS_AT, PCAPNG_INTERFACE_DESCRIPTION), &interface.model);
     if (resolution & BINARY_RESOLUTION) {
         interface.shift = resolution - BINARY_RESOLUTION;
     } else if (resolution > MAX_DECIMAL_RESOLUTION) {
@@ -89,8 +120,8 @@ static void note_drops(struct capture *capture, struct body body)
     if (body.length < OPTIONS_AT || load32(capture, body.bytes) >= capture->interface_count)
         return;
     struct pcapng_interface *interface = &capture->interfaces[load32(capture, body.bytes)];
-    const uint8_t *at_interface = find_option(capture, body, OPTIONS_AT, PCAPNG_STATISTICS_INTERFACE_DROPS, 8);
-    const uint8_t *in_system = find_option(capture, body, OPTIONS_AT, PCAPNG_STATISTICS_SYSTEM_DROPS, 8);
+    const uint8_t *at_interface = find_number(capture, body, OPTIONS_AT, PCAPNG_STATISTICS_INTERFACE_DROPS, 8);
+    const uint8_t *in_system = find_number(capture, body, OPTIONS_AT, PCAPNG_STATISTICS_SYSTEM_DROPS, 8);
     uint64_t dropped =
         (at_interface ? load64(capture, at_interface) : 0) + (in_system ? load64(capture, in_system) : 0);
     if (dropped > interface->dropped) {
@@ -120,15 +151,11 @@ static const char *take_packet(const struct capture *capture, uint32_t type, str
     if (length > body.length - PCAPNG_PACKET_HEADER_BYTES)
         return "a packet is longer than its block";
     const struct pcapng_interface *interface = &capture->interfaces[index];
-    *packet = (struct packet){
-        .data = body.bytes + PCAPNG_PACKET_HEADER_BYTES,
-        .time_ns =
-            time_of(interface, (uint64_t)load32(capture, body.bytes + 4) << 32 | load32(capture, body.bytes + 8)),
-        .length = length,
-        .wire_length = wire_length > length ? wire_length : length,
-        .link_type = interface->link_type,
-        .interface = index,
-    };
+    *packet = interface->model;
+    packet->data = body.bytes + PCAPNG_PACKET_HEADER_BYTES;
+    packet->time_ns = time_of(interface, (uint64_t)load32(capture, body.bytes + 4) << 32 | load32(capture, body.bytes + 8));
+    packet->length = length;
+    packet->wire_length = wire_length > length ? wire_length : length;
     return NULL;
 }
 
@@ -140,13 +167,11 @@ static const char *take_simple_packet(const struct capture *capture, struct body
         return "a packet names an interface that was not described";
     uint32_t wire_length = load32(capture, body.bytes), snap_length = capture->interfaces[0].snap_length;
     uint32_t length = snap_length && snap_length < wire_length ? snap_length : wire_length;
-    *packet = (struct packet){
-        .data = body.bytes + 4,
-        .time_ns = TIME_NONE,
-        .length = length < body.length - 4 ? length : body.length - 4,
-        .wire_length = wire_length,
-        .link_type = capture->interfaces[0].link_type,
-    };
+    *packet = capture->interfaces[0].model;
+    packet->data = body.bytes + 4;
+    packet->time_ns = TIME_NONE;
+    packet->length = length < body.length - 4 ? length : body.length - 4;
+    packet->wire_length = wire_length;
     return NULL;
 }
 

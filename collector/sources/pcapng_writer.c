@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -13,8 +13,7 @@
 enum { FLUSH_BYTES = 256 << 10, NANOSECONDS = 9 };
 
 struct written_interface {
-    bool used; /* if not, it only keeps later interfaces at their numbers */
-    uint8_t source;
+    uint8_t source, stamp;
     uint16_t interface, link_type;
 };
 
@@ -99,35 +98,35 @@ struct pcapng_writer *pcapng_writer_open(const char *path, const char *comment, 
     return writer;
 }
 
-static void describe_interface(struct pcapng_writer *writer, uint16_t link_type)
+static void describe_interface(struct pcapng_writer *writer, struct written_interface interface)
 {
+    char source[8] = "any", origin[PCAPNG_ORIGIN_BYTES];
+    if (interface.stamp != STAMP_FILE)
+        snprintf(source, sizeof source, "%d", interface.source);
+    snprintf(origin, sizeof origin, PCAPNG_ORIGIN_PREFIX "%s interface=%d stamps=%s", source, interface.interface,
+             stamp_kind_name(interface.stamp));
+
     size_t start = begin_block(writer->out, PCAPNG_INTERFACE);
-    put32(writer->out, link_type);
+    put32(writer->out, interface.link_type);
     put32(writer->out, 0); /* no snap length */
     put_option(writer->out, PCAPNG_INTERFACE_RESOLUTION, &(uint8_t){NANOSECONDS}, 1);
+    put_text_option(writer->out, PCAPNG_INTERFACE_DESCRIPTION, origin);
     end_block(writer->out, start, true);
-    writer->interfaces[writer->interface_count++] = (struct written_interface){.link_type = link_type};
+    writer->interfaces[writer->interface_count++] = interface;
 }
 
 /* The file's number for the packet's interface, or -1 if there are too many. */
 static int interface_of(struct pcapng_writer *writer, const struct packet *packet)
 {
+    struct written_interface wanted = {packet->source, packet->stamp, packet->interface, packet->link_type};
     for (size_t i = 0; i < writer->interface_count; i++) {
-        const struct written_interface *known = &writer->interfaces[i];
-        if (known->used && known->source == packet->source && known->interface == packet->interface &&
-            known->link_type == packet->link_type)
+        if (memcmp(&writer->interfaces[i], &wanted, sizeof wanted) == 0)
             return (int)i;
     }
-    size_t index = packet->interface;
-    if (index < writer->interface_count &&
-        (writer->interfaces[index].used || writer->interfaces[index].link_type != packet->link_type))
-        index = writer->interface_count;
-    if (index >= PCAPNG_MAX_INTERFACES)
+    if (writer->interface_count == PCAPNG_MAX_INTERFACES)
         return -1;
-    while (writer->interface_count <= index)
-        describe_interface(writer, packet->link_type);
-    writer->interfaces[index] = (struct written_interface){true, packet->source, packet->interface, packet->link_type};
-    return (int)index;
+    describe_interface(writer, wanted);
+    return (int)writer->interface_count - 1;
 }
 
 int pcapng_writer_add(struct pcapng_writer *writer, const struct packet *packet, const char *comment, struct error *err)
@@ -168,7 +167,7 @@ int pcapng_writer_close(struct pcapng_writer *writer, struct error *err)
 {
     /* libpcap refuses a file that describes no interface. */
     if (!writer->interface_count)
-        describe_interface(writer, LINK_ETHERNET);
+        describe_interface(writer, (struct written_interface){.link_type = LINK_ETHERNET});
     int status = pcapng_writer_flush(writer, err);
     if (writer->path && close(writer->descriptor) < 0 && status == 0)
         status = error_set(err, "cannot write %s: %m", writer->path);

@@ -5,10 +5,7 @@
 #include "base/error.h"
 #include "collector/sources/packet.h"
 
-/*
- * A packet keeps its link type and, as far as the order of first appearance allows, its interface number: each
- * distinct source, interface and link type becomes one interface of the file.
- */
+/* Read back, a packet has its link type, interface number and kind of stamp again, and if it was live its source. */
 struct pcapng_writer;
 
 /* The path `-` is standard output. `comment` describes the file and may be NULL. */

@@ -1,5 +1,6 @@
 #include "collector/sources/dpdk/eal.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <rte_eal.h>
 #include <rte_errno.h>

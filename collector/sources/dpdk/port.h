@@ -2,6 +2,7 @@
 #pragma once
 
 #include <rte_ethdev.h>
+#undef NS_PER_S /* ours has 64 bits */
 
 #include "collector/sources/nic_clock.h"
 #include "collector/sources/packet_socket.h"

@@ -1,5 +1,3 @@
-#include <rte_mbuf_dyn.h>
-
 #include "base/memory.h"
 #include "collector/sources/arp.h"
 #include "collector/sources/dpdk/port.h"
