@@ -5,6 +5,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(builddir) $(DEPS_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread $(WARNINGS) -Wstrict-prototypes -Wmissing-prototypes
 AM_CXXFLAGS = -std=gnu++17 -pthread $(WARNINGS)
 AM_LDFLAGS = -Wl,--as-needed
+AM_LIBTOOLFLAGS = --preserve-dup-deps
 
 bin_PROGRAMS =
 noinst_PROGRAMS =

@@ -84,7 +84,8 @@ static struct cache_key key_of(const uint8_t *ip, const struct packet *packet, u
     return (struct cache_key){
         .addresses = load_le64(ip + ADDRESSES_AT),
         .ports_and_flags = (uint64_t)load_le32(ip + IPV4_BYTES) << 32 | load_le32(ip + FLAGS_AT),
-        .place = (uint64_t)(1 + packet->any_source) << 40 /* never 0 */ | (uint64_t)packet->source << 32 | (uint32_t)packet->interface << 16 | vlan,
+        .place = (uint64_t)(1 + packet->any_source) << 40 /* never 0 */ | (uint64_t)packet->source << 32 |
+                 (uint32_t)packet->interface << 16 | vlan,
     };
 }
 
@@ -175,8 +176,8 @@ static uint64_t run_selectors(const struct classifier *classifier, uint64_t set,
         int i = __builtin_ctzll(set);
         const struct selector *selector = &classifier->selectors[i];
         const struct bpf_insn *program = classifier->programs[i].bf_insns;
-        if ((packet->any_source || allows(selector->source, packet->source)) && allows(selector->interface, packet->interface) &&
-            allows(selector->vlan, layers->vlan) &&
+        if ((packet->any_source || allows(selector->source, packet->source)) &&
+            allows(selector->interface, packet->interface) && allows(selector->vlan, layers->vlan) &&
             (!program ||
              bpf_filter(program, layers->ip, layers->ip_length + layers->payload_missing, layers->ip_length)))
             matches |= UINT64_C(1) << i;

@@ -2,10 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/if_packet.h>
 #include <net/if_arp.h>
 #include <sys/socket.h>
 
+#include "base/memory.h"
 #include "base/units.h"
 
 static bool is_packet_socket(int descriptor)
@@ -47,8 +49,22 @@ static struct sockaddr_ll binding_of(int descriptor)
 
 void packet_socket_adopt(int descriptor)
 {
+    static struct sock_filter incoming_only[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_PKTTYPE),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PACKET_OUTGOING, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, 0),
+        BPF_STMT(BPF_RET | BPF_K, UINT32_MAX),
+    };
     fcntl(descriptor, F_SETFD, FD_CLOEXEC);
-    if (binding_of(descriptor).sll_hatype == ARPHRD_LOOPBACK)
+    if (binding_of(descriptor).sll_hatype != ARPHRD_LOOPBACK)
+        return;
+    /* The option has no effect on a socket that shares its packets with others, as DPDK's do. */
+    int group = 0;
+    getsockopt(descriptor, SOL_PACKET, PACKET_FANOUT, &group, &(socklen_t){sizeof group});
+    struct sock_fprog program = {COUNT_OF(incoming_only), incoming_only};
+    if (group)
+        setsockopt(descriptor, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program);
+    else
         setsockopt(descriptor, SOL_PACKET, PACKET_IGNORE_OUTGOING, &(int){1}, sizeof(int));
 }
 

@@ -30,7 +30,8 @@ enum {
 
 /*
  * The description of an interface that we wrote, from which a packet gets its origin back: the format's version, the
- * source (or `any`), the interface number and the kind of timestamp, as in "hopstitch/1 source=2 interface=0 stamps=coarse".
+ * source (or `any`), the interface number and the kind of timestamp, as in "hopstitch/1 source=2 interface=0
+ * stamps=coarse".
  */
 #define PCAPNG_ORIGIN_PREFIX "hopstitch/1 source="
 enum { PCAPNG_ORIGIN_BYTES = 80 };

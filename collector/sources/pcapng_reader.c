@@ -153,7 +153,8 @@ static const char *take_packet(const struct capture *capture, uint32_t type, str
     const struct pcapng_interface *interface = &capture->interfaces[index];
     *packet = interface->model;
     packet->data = body.bytes + PCAPNG_PACKET_HEADER_BYTES;
-    packet->time_ns = time_of(interface, (uint64_t)load32(capture, body.bytes + 4) << 32 | load32(capture, body.bytes + 8));
+    packet->time_ns =
+        time_of(interface, (uint64_t)load32(capture, body.bytes + 4) << 32 | load32(capture, body.bytes + 8));
     packet->length = length;
     packet->wire_length = wire_length > length ? wire_length : length;
     return NULL;

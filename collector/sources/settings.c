@@ -156,6 +156,18 @@ static int read_source(const struct node *node, struct source_settings *source, 
     return read_cores(source, keys.cores, err);
 }
 
+static int check_port_is_free(const struct source_list *list, const struct source_settings *source, struct error *err)
+{
+    size_t length = strcspn(source->device, ",");
+    for (const struct source_settings *other = list->items; other < source; other++) {
+        if (source->kind == SOURCE_DPDK && other->kind == SOURCE_DPDK && strcspn(other->device, ",") == length &&
+            strncasecmp(other->device, source->device, length) == 0)
+            return node_error(node_get(source->node, "dpdk"), err, "the source %s already has the port %.*s",
+                              other->name, (int)length, source->device);
+    }
+    return 0;
+}
+
 int source_list_read(const struct node *root, struct source_list *list, struct error *err)
 {
     static const struct setting table[] = {
@@ -171,7 +183,8 @@ int source_list_read(const struct node *root, struct source_list *list, struct e
     if (sources->kind != NODE_LIST || sources->count > MAX_SOURCES)
         return node_error(sources, err, "must be a list of at most %d sources", MAX_SOURCES);
     for (; list->count < sources->count; list->count++) {
-        if (read_source(node_item(sources, list->count), &list->items[list->count], err) < 0)
+        if (read_source(node_item(sources, list->count), &list->items[list->count], err) < 0 ||
+            check_port_is_free(list, &list->items[list->count], err) < 0)
             return -1;
     }
     return settings_check_unique_names(sources, err);

@@ -76,7 +76,7 @@ def frames_of(packets):
 
 
 def test_each_kind_of_port_gives_every_frame_unchanged_and_says_how_it_is_stamped(network, listen):
-    kinds = [({**AF_PACKET, "mtu": 9000, "ring": 512}, "net_af_packet", "coarse"),
+    kinds = [({**AF_PACKET, "mtu": 9000, "ring": 64}, "net_af_packet", "coarse"),
              ({"dpdk": "net_pcap0,rx_iface=near"}, "net_pcap", "kernel"),
              ({"interface": "near"}, "libpcap", "kernel")]
     listener = listen(*(source for source, _, _ in kinds))
@@ -218,7 +218,7 @@ def test_an_interface_that_disappears_is_an_error(network, listen):
     ([{"udp": "7700"}], "must be an address and a port"),
     ([{"udp": "127.0.0.1:7700", "queues": 2}], "queues: unknown key"),
     ([{"udp": "127.0.0.1:7700", "join_on": "near"}], "needs a multicast group"),
-    ([{"udp": "127.0.0.1:7700"}] * 2, "source s1: Address already in use"),
+    ([{"udp": "127.0.0.1:7700", "buffer": "64kB"}] * 2, "source s1: Address already in use"),
     ([{"udp": "239.1.2.3:7700"}], "name an interface in 'join_on'"),
     ([{"interface": "absent0"}], "there is no such interface"),
     ([{"interface": "near", "timestamps": "hardware"}], "cannot stamp every packet in hardware"),
@@ -226,11 +226,11 @@ def test_an_interface_that_disappears_is_an_error(network, listen):
     ([{**AF_PACKET, "ring": 1000}], "must be a power of two"),
     ([{**AF_PACKET, "cores": [0, 1]}], "one core for each queue"),
     ([{**AF_PACKET, "address": "10.0.0.0/24"}], "one host's IPv4 address"),
-    ([{**AF_PACKET, "timestamps": "hardware"}], "net_af_packet has no hardware timestamps"),
-    ([AF_PACKET] * 2, "another source has a device of that name"),
+    ([{**AF_PACKET, "ring": 64, "timestamps": "hardware"}], "net_af_packet has no hardware timestamps"),
+    ([AF_PACKET] * 2, "the source s0 already has the port net_af_packet0"),
     ([{"dpdk": "near"}], "write `interface: near`"),
     ([{"dpdk": "ffff:ff:1f.7"}], "there is no such PCI device"),
-    ([{"dpdk": "net_nothing0"}], "no virtual port that DPDK can make"),
+    ([{"dpdk": "net_nothing0"}], "cannot make this virtual port"),
     ([{"dpdk": "net_af_packet0,iface=absent0"}], "there is no interface 'absent0'"),
     ([{"dpdk": "net_pcap0,rx_pcap=absent.pcap"}], "absent.pcap: No such file"),
     ([{"dpdk": "net_pcap0,rx_iface=near", "queues": 2}], "only 1 receive queue"),

@@ -5,12 +5,15 @@
 #include <rte_pci.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "collector/sources/source.h"
 
 enum {
     SMALLEST_BUFFER_BYTES = 2048,
@@ -161,16 +164,40 @@ static void append_default(struct buffer *out, const char *device, const char *k
         buffer_printf(out, ",%s=%lld", key, (long long)value);
 }
 
-void device_append_arguments(struct buffer *out, const struct source_settings *settings)
+static bool can_lock(size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+    return memory != MAP_FAILED && munmap(memory, bytes) == 0;
+}
+
+/* af_packet locks two rings for each queue in memory. A ring of the default size shrinks to leave room for others. */
+static int64_t fit_ring(const struct source_settings *settings, int64_t slot_bytes, struct error *err)
+{
+    size_t bytes_per_packet = 2 * slot_bytes * settings->queues;
+    int64_t packets = number_argument(settings->device, "framecnt", settings->ring_packets);
+    bool may_shrink = !node_get(settings->node, "ring") && !number_argument(settings->device, "framecnt", 0);
+    while (may_shrink && packets > SOURCE_BURST && !can_lock(2 * packets * bytes_per_packet))
+        packets /= 2;
+    if (!can_lock(packets * bytes_per_packet))
+        return error_set(err, "its rings need %s of locked memory; raise `ulimit -l`, or lower 'ring'",
+                         format_size(packets * (int64_t)bytes_per_packet).text);
+    if (may_shrink && packets < settings->ring_packets)
+        log_warning("source %s has a ring of only %d packets, so bursts may be dropped; raise `ulimit -l`",
+                    settings->name, (int)packets);
+    return packets;
+}
+
+int device_append_arguments(struct buffer *out, const struct source_settings *settings, struct error *err)
 {
     const char *device = settings->device;
     buffer_printf(out, "%s", device);
     if (!device_has_driver(device, "net_af_packet"))
-        return;
+        return 0;
     int64_t slot_bytes = number_argument(device, "framesz", (int64_t)device_frame_bytes(settings));
-    int64_t page_bytes = sysconf(_SC_PAGESIZE);
+    int64_t page_bytes = sysconf(_SC_PAGESIZE), packets = fit_ring(settings, slot_bytes, err);
     append_default(out, device, "qpairs", settings->queues);
-    append_default(out, device, "framecnt", settings->ring_packets);
+    append_default(out, device, "framecnt", packets);
     append_default(out, device, "framesz", slot_bytes);
     append_default(out, device, "blocksz", slot_bytes > page_bytes ? slot_bytes : page_bytes);
+    return packets < 0 ? -1 : 0;
 }

@@ -18,4 +18,4 @@ size_t device_buffer_count(const struct source_settings *settings);
 /* Finds the faults that DPDK reports badly, and clears what a killed process left behind. */
 int device_prepare(const struct source_settings *settings, struct error *err);
 /* Appends the device with the arguments that follow from its source's other keys. */
-void device_append_arguments(struct buffer *out, const struct source_settings *settings);
+int device_append_arguments(struct buffer *out, const struct source_settings *settings, struct error *err);

@@ -104,7 +104,8 @@ static void add_plain_memory(struct arguments *arguments, const struct source_li
     size_t bytes = 0;
     for (const struct source_settings *source = list->items; source < list->items + list->count; source++) {
         if (source->kind == SOURCE_DPDK)
-            bytes += source->queues * device_buffer_count(source) * (device_frame_bytes(source) + BUFFER_OVERHEAD_BYTES);
+            bytes +=
+                source->queues * device_buffer_count(source) * (device_frame_bytes(source) + BUFFER_OVERHEAD_BYTES);
     }
     char option[32];
     snprintf(option, sizeof option, "-m%zu", BASE_MEGABYTES + (2 * bytes >> 20));
@@ -126,7 +127,8 @@ static void add_ports_and_memory(struct arguments *arguments, const struct sourc
     }
     if (!has_pci)
         add(arguments, "--no-pci");
-    bool names_hugepages = user_gave(list, "--huge") || user_gave(list, "--socket-mem") || user_gave(list, "--in-memory");
+    bool names_hugepages =
+        user_gave(list, "--huge") || user_gave(list, "--socket-mem") || user_gave(list, "--in-memory");
     if (user_gave(list, "--no-huge") || (!has_pci && !names_hugepages))
         add_plain_memory(arguments, list);
     else if (!user_gave(list, "--in-memory") && !user_gave(list, "--file-prefix"))

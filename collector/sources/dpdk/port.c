@@ -25,18 +25,22 @@ static uint16_t find_port(const char *device)
     return id;
 }
 
-static int probe_virtual(struct port *port, struct error *err)
+static int probe(const struct source_settings *settings, struct error *err)
+{
+    struct buffer arguments = {0};
+    int status = device_append_arguments(&arguments, settings, err);
+    if (status == 0 && (status = rte_dev_probe(buffer_text(&arguments))) < 0)
+        eal_fail(err, "DPDK cannot make this virtual port", status);
+    buffer_free(&arguments);
+    return status < 0 ? -1 : 0;
+}
+
+static int make_virtual_port(struct port *port, struct error *err)
 {
     struct packet_sockets earlier;
-    struct buffer arguments = {0};
     packet_sockets_find(NULL, &earlier);
-    device_append_arguments(&arguments, port->settings);
-    int status = rte_dev_probe(buffer_text(&arguments));
-    buffer_free(&arguments);
-    if (status == -EEXIST)
-        return error_set(err, "another source has a device of that name; give each its own number");
-    if (status < 0)
-        return eal_fail(err, "it is no PCI address, and no virtual port that DPDK can make", status);
+    if (probe(port->settings, err) < 0)
+        return -1;
     if (device_has_driver(port->settings->device, "net_af_packet"))
         packet_sockets_find(&earlier, &port->sockets);
     for (size_t i = 0; i < port->sockets.count; i++)
@@ -46,14 +50,12 @@ static int probe_virtual(struct port *port, struct error *err)
 
 static int attach(struct port *port, struct rte_eth_dev_info *info, struct error *err)
 {
-    if (!device_is_pci(port->settings->device) && probe_virtual(port, err) < 0)
+    if (!device_is_pci(port->settings->device) && make_virtual_port(port, err) < 0)
         return -1;
     uint16_t id = find_port(port->settings->device);
     if (id == RTE_MAX_ETHPORTS || rte_eth_dev_info_get(id, info) < 0)
         return error_set(err, "no DPDK network driver took it; most NICs must first be bound to vfio-pci "
                               "(`dpdk-devbind.py --status`), and need their librte-net package");
-    if (info->nb_rx_queues && device_is_pci(port->settings->device))
-        return error_set(err, "another source has the same port");
     port->id = id;
     snprintf(port->driver, sizeof port->driver, "%s", info->driver_name);
     rte_eth_macaddr_get(id, &port->mac);
@@ -116,7 +118,8 @@ static int configure(struct port *port, const struct rte_eth_dev_info *info, str
     const struct source_settings *settings = port->settings;
     struct rte_eth_conf config = {0};
     if (settings->queues > info->max_rx_queues)
-        return error_set(err, "it has only %d receive queue%s", info->max_rx_queues, info->max_rx_queues == 1 ? "" : "s");
+        return error_set(err, "it has only %d receive queue%s", info->max_rx_queues,
+                         info->max_rx_queues == 1 ? "" : "s");
     if (settings->address.s_addr && count_send_queues(port, info) < settings->queues)
         return error_set(err, "it cannot send, so it cannot answer ARP for 'address'");
     if (port->stamps == PORT_STAMPS_TICKS)
