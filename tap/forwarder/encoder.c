@@ -1,0 +1,70 @@
+#include "tap/forwarder/encoder.h"
+
+#include "tap/counter.h"
+
+enum { CLOCK_ERROR_AT = TAP_HEADER_BYTES + TAP_RECORD_HEADER_BYTES + sizeof(uint32_t) };
+
+static uint8_t *put_text(uint8_t *at, const char *text, size_t length)
+{
+    *at++ = length;
+    return mempcpy(at, text, length);
+}
+
+void encoder_begin(struct encoder *encoder, const struct run *run, uint8_t flags)
+{
+    encoder_finish(encoder);
+    encoder->start = output_next(encoder->output);
+    encoder->end = encoder->start + encoder->output->options.datagram_bytes;
+    encoder->error_ns = 0;
+
+    uint8_t *at = mempcpy(encoder->start, TAP_MAGIC, TAP_MAGIC_BYTES);
+    at = put_u32(at, TAP_VERSION | TAP_HEADER_BYTES << 16);
+    at = put_u64(at, run->id);
+    uint8_t *sender = put_u64(at, run->header->next_sequence++);
+
+    at = put_u32(sender + TAP_RECORD_HEADER_BYTES, run->pid) + sizeof(uint32_t); /* the error comes last */
+    at = put_text(at, encoder->host, strlen(encoder->host));
+    at = put_text(at, run->process, strlen(run->process));
+    at = put_text(at, run->build, strlen(run->build));
+    if (run->counter == RING_COUNTER_MONOTONIC)
+        flags |= TAP_SENDER_SYSTEM_COUNTER;
+    put_record_header(sender, TAP_RECORD_SENDER, flags, at - sender);
+    encoder->at = at;
+}
+
+void encoder_finish(struct encoder *encoder)
+{
+    encoder->serial++;
+    if (!encoder->start)
+        return;
+    put_u32(encoder->start + CLOCK_ERROR_AT, clocks_total_error_ns(encoder->clocks, encoder->error_ns));
+    output_commit(encoder->output, encoder->at - encoder->start);
+    encoder->start = encoder->at = encoder->end = NULL;
+}
+
+static bool open_record(struct encoder *encoder, enum tap_record_kind kind, size_t body_bytes)
+{
+    size_t length = TAP_RECORD_HEADER_BYTES + body_bytes;
+    if (length > (size_t)(encoder->end - encoder->at))
+        return false;
+    encoder->at = put_record_header(encoder->at, kind, 0, length);
+    return true;
+}
+
+bool encoder_add_thread(struct encoder *encoder, const struct ring_owner *owner, uint64_t dropped)
+{
+    size_t name_length = strnlen(owner->name, sizeof owner->name);
+    if (!open_record(encoder, TAP_RECORD_THREAD, sizeof owner->tid + sizeof dropped + 1 + name_length))
+        return false;
+    encoder->at = put_text(put_u64(put_u32(encoder->at, owner->tid), dropped), owner->name, name_length);
+    return true;
+}
+
+bool encoder_add_point(struct encoder *encoder, uint32_t number, const uint8_t *declaration, size_t length)
+{
+    if (!open_record(encoder, TAP_RECORD_POINT, sizeof number + length))
+        return false;
+    encoder->at = mempcpy(put_u32(encoder->at, number), declaration, length);
+    encoder->declared_in[number] = encoder->serial;
+    return true;
+}

@@ -1,0 +1,254 @@
+/* A thread's side of its ring. Once `attach` has run, nothing here locks, allocates or enters the kernel. */
+#include <endian.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tap/counter.h"
+#include "tap/library/process.h"
+
+enum { MAX_NAME_BYTES = RING_NAME_BYTES - 1, MAX_ID_DIGITS = 20 };
+
+struct thread {
+    struct ring_loan loan;
+    enum ring_counter counter;
+    bool attached;
+    bool owes_record; /* of its drops, or of its taking over the ring */
+    int failure;
+    uint64_t room_until; /* the position up to which the ring is known to be free */
+    uint64_t dropped;
+    uint64_t dropped_at_takeover;
+    struct ring_owner owner;
+};
+
+__thread struct hoptap_writer_ hoptap_writer_ __attribute__((aligned(64), tls_model("initial-exec")));
+static __thread struct thread self __attribute__((tls_model("initial-exec")));
+
+void hoptap_forget_ring_(void)
+{
+    hoptap_writer_ = (struct hoptap_writer_){0};
+    self = (struct thread){0};
+}
+
+static void publish(uint32_t slot_count)
+{
+    hoptap_writer_.position += slot_count;
+    __atomic_store_n(hoptap_writer_.head, hoptap_writer_.position, __ATOMIC_RELEASE); /* the forwarder acquires */
+}
+
+static struct hoptap_slot_ *next_slot(void)
+{
+    return &hoptap_writer_.slots[hoptap_writer_.position & hoptap_writer_.mask];
+}
+
+static void write_thread_record(void)
+{
+    struct hoptap_slot_ *slot = next_slot();
+    uint8_t flags = self.loan.used_before ? RING_THREAD_NEW_OWNER : 0;
+    slot->header = ring_record_pack((struct ring_record){self.owner.tid, TAP_RECORD_THREAD, flags, sizeof slot->body});
+    slot->ticks = self.loan.used_before ? self.dropped_at_takeover : self.loan.ring->dropped;
+    memcpy(slot->body, self.owner.name, sizeof slot->body);
+    publish(1);
+    self.owes_record = self.loan.used_before && self.dropped;
+    self.loan.used_before = false;
+}
+
+/* Reads the forwarder's position, which costs a cache miss: so only when the room known of is used up. */
+static bool find_room(uint32_t slot_count)
+{
+    self.room_until = __atomic_load_n(&self.loan.ring->tail, __ATOMIC_ACQUIRE) + hoptap_writer_.mask + 1;
+    while (self.owes_record && hoptap_writer_.position + 1 + slot_count <= self.room_until)
+        write_thread_record();
+    if (self.owes_record)
+        return false;
+    hoptap_writer_.limit = self.counter == RING_COUNTER_TSC ? self.room_until : 0;
+    return hoptap_writer_.position + slot_count <= self.room_until;
+}
+
+static void drop(void)
+{
+    self.dropped++;
+    self.owes_record = true;
+    hoptap_writer_.limit = 0;
+    if (self.loan.ring)
+        __atomic_store_n(&self.loan.ring->dropped, self.loan.ring->dropped + 1, __ATOMIC_RELEASE);
+    else if (self.loan.file)
+        __atomic_fetch_add(&self.loan.file->ringless_dropped, 1, __ATOMIC_RELAXED);
+}
+
+static void attach(void)
+{
+    int saved_errno = errno;
+    self.attached = true; /* first, in case the set-up calls something that marks, such as the program's malloc */
+    self.owner.tid = syscall(SYS_gettid);
+    prctl(PR_GET_NAME, self.owner.name);
+    struct ring_loan loan = {0};
+    self.failure = hoptap_borrow_ring_(&self.owner, &loan);
+    self.loan = loan;
+    if (loan.ring) {
+        self.counter = loan.file->counter;
+        self.owes_record = loan.used_before;
+        self.dropped_at_takeover = loan.ring->dropped;
+        hoptap_writer_ = (struct hoptap_writer_){.position = loan.ring->head,
+                                                 .mask = loan.file->slots - 1,
+                                                 .slots = ring_slots(loan.ring),
+                                                 .head = &loan.ring->head};
+        counter_read(self.counter); /* maps the vDSO's pages */
+        find_room(0);
+    }
+    errno = saved_errno;
+}
+
+int hoptap_prepare(void)
+{
+    if (!self.attached)
+        attach();
+    return self.failure;
+}
+
+uint64_t hoptap_dropped(void)
+{
+    return self.dropped;
+}
+
+static uint8_t *put_text(uint8_t *at, const char *text, size_t length)
+{
+    *at++ = length;
+    if (length)
+        memcpy(at, text, length);
+    return at + length;
+}
+
+static size_t name_length(const char *name)
+{
+    return name ? strnlen(name, MAX_NAME_BYTES) : 0;
+}
+
+/* Returns the new entry's number, or 0 if the table is full. Threads that race make an entry each. */
+static uint64_t declare_point(struct hoptap_point *point, uint64_t signature, const struct hoptap_value *fields,
+                              size_t count)
+{
+    uint16_t length = 2 + name_length(point->name);
+    for (size_t i = 0; i < count; i++)
+        length += 2 + name_length(fields[i].name);
+    uint32_t entry_bytes = (sizeof length + length + RING_POINT_UNIT - 1) & -RING_POINT_UNIT;
+    uint32_t *used = &self.loan.file->table_bytes;
+    uint32_t start = __atomic_load_n(used, __ATOMIC_RELAXED);
+    do {
+        if (start + entry_bytes > RING_TABLE_BYTES)
+            return 0;
+    } while (!__atomic_compare_exchange_n(used, &start, start + entry_bytes, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+
+    uint8_t *at = (uint8_t *)self.loan.file + RING_TABLE_AT + start;
+    memcpy(at, &length, sizeof length);
+    at = put_text(at + sizeof length, point->name, name_length(point->name));
+    *at++ = count;
+    for (size_t i = 0; i < count; i++) {
+        *at++ = fields[i].type;
+        at = put_text(at, fields[i].name, name_length(fields[i].name));
+    }
+    __atomic_store_n(&point->signature, signature, __ATOMIC_RELAXED);
+    __atomic_store_n(&point->number, start / RING_POINT_UNIT, __ATOMIC_RELEASE);
+    return start / RING_POINT_UNIT;
+}
+
+/* The point's number, or 0 if these fields cannot be written under it. */
+static uint64_t point_number(struct hoptap_point *point, const struct hoptap_value *fields, size_t count)
+{
+    uint64_t signature = 1;
+    for (size_t i = 0; i < count; i++) {
+        if (fields[i].type < HOPTAP_TYPE_I64 || fields[i].type > HOPTAP_TYPE_TEXT)
+            return 0;
+        signature = signature << 3 | fields[i].type;
+    }
+    uint64_t number = __atomic_load_n(&point->number, __ATOMIC_ACQUIRE);
+    if (!number)
+        return declare_point(point, signature, fields, count);
+    return __atomic_load_n(&point->signature, __ATOMIC_RELAXED) == signature ? number : 0;
+}
+
+/* Spells out a negative ID in `digits`. Returns false for what cannot be an ID. */
+static bool normalise_id(struct hoptap_value *id, char digits[MAX_ID_DIGITS])
+{
+    if (hoptap_is_numeric_id_(*id) || id->type == HOPTAP_TYPE_TEXT)
+        return true;
+    if (id->type != HOPTAP_TYPE_I64)
+        return false;
+    char *end = digits + MAX_ID_DIGITS, *first = end;
+    for (uint64_t rest = -id->as.number; rest; rest /= 10)
+        *--first = '0' + rest % 10;
+    *--first = '-';
+    *id = hoptap_bytes_(NULL, hoptap_text_at_(first, end - first));
+    return true;
+}
+
+static size_t text_length(const struct hoptap_value *value)
+{
+    return value->length < TAP_MAX_TEXT_BYTES ? value->length : TAP_MAX_TEXT_BYTES;
+}
+
+static size_t values_bytes(const struct hoptap_value *values, size_t count)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += values[i].type == HOPTAP_TYPE_TEXT ? 1 + text_length(&values[i]) : sizeof(uint64_t);
+    return bytes;
+}
+
+static uint8_t *put_values(uint8_t *at, const struct hoptap_value *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (values[i].type == HOPTAP_TYPE_TEXT) {
+            at = put_text(at, values[i].as.text, text_length(&values[i]));
+        } else {
+            uint64_t number = htole64(values[i].as.number);
+            at = mempcpy(at, &number, sizeof number);
+        }
+    }
+    return at;
+}
+
+static bool write_mark(struct hoptap_point *point, bool has_link, const struct hoptap_value *values, size_t count)
+{
+    uint64_t ticks = counter_read(self.counter);
+    size_t id_count = 1 + has_link;
+    if (count < id_count || count - id_count > HOPTAP_MAX_FIELDS)
+        return false;
+    const struct hoptap_value *fields = values + id_count;
+    size_t field_count = count - id_count;
+
+    struct hoptap_value ids[2];
+    char digits[2][MAX_ID_DIGITS];
+    uint8_t flags = has_link ? TAP_MARK_HAS_LINK : 0;
+    for (size_t i = 0; i < id_count; i++) {
+        ids[i] = values[i];
+        if (!normalise_id(&ids[i], digits[i]))
+            return false;
+        if (ids[i].type == HOPTAP_TYPE_TEXT)
+            flags |= i ? TAP_MARK_TEXT_LINK : TAP_MARK_TEXT_ID;
+    }
+    uint64_t number = point_number(point, fields, field_count);
+    size_t body_bytes = values_bytes(ids, id_count) + values_bytes(fields, field_count);
+    if (!number || body_bytes > RING_MAX_BODY_BYTES)
+        return false;
+    uint32_t slot_count = ring_record_slots(body_bytes);
+    if ((self.owes_record || hoptap_writer_.position + slot_count > self.room_until) && !find_room(slot_count))
+        return false;
+
+    struct hoptap_slot_ *slot = next_slot();
+    slot->header = ring_record_pack((struct ring_record){number, TAP_RECORD_MARK, flags, body_bytes});
+    slot->ticks = ticks;
+    put_values(put_values((uint8_t *)slot + RING_BODY_AT, ids, id_count), fields, field_count);
+    publish(slot_count);
+    return true;
+}
+
+void hoptap_write(struct hoptap_point *point, unsigned flags, const struct hoptap_value *values, size_t count)
+{
+    if (__builtin_expect(!self.attached, 0))
+        attach();
+    if (!self.loan.ring || !write_mark(point, flags & HOPTAP_HAS_LINK, values, count))
+        drop();
+}
