@@ -145,11 +145,6 @@ FOLDED void split_packet(struct codec *base, const struct framing *framing, stru
 
 /* The framings */
 
-void framing_split_described(struct codec *codec, struct unit *unit)
-{
-    split_packet(codec, &((struct layout_codec *)codec)->layout.framing, unit);
-}
-
 static void split_moldudp64(struct codec *codec, struct unit *unit)
 {
     split_packet(codec, &moldudp64, unit);
@@ -186,9 +181,9 @@ static void split_mdp3(struct codec *codec, struct unit *unit)
     disown_other_schemas((struct layout_codec *)codec, unit);
 }
 
-static void split_sofh(struct codec *codec, struct unit *unit)
+void framing_split_any(struct codec *codec, struct unit *unit)
 {
-    framing_split_described(codec, unit);
+    split_packet(codec, &((struct layout_codec *)codec)->layout.framing, unit);
     disown_other_schemas((struct layout_codec *)codec, unit);
 }
 
@@ -272,7 +267,7 @@ static const struct framing pitch = {
     .message_length = {0, 1}, .type = {1, 1}, .type_style = TYPE_HEX,
 };
 static const struct framing boe = {
-    "boe", framing_split_described, .magic = {0, 2}, .magic_value = 0xBABA, .seq = {6, 4},
+    "boe", framing_split_any, .magic = {0, 2}, .magic_value = 0xBABA, .seq = {6, 4},
     .message_length = {2, 2, 2}, .type = {4, 1}, .type_style = TYPE_HEX,
 };
 static const struct framing xdp = {
@@ -284,15 +279,15 @@ static const struct framing mdp3 = {
     .message_length = {0, 2}, .prefix_bytes = 2, .type = {2, 2}, .type_style = TYPE_DECIMAL, .carries_sbe = true,
 };
 static const struct framing ilink3 = {
-    "ilink3", split_sofh, .magic = {2, 2}, .magic_value = 0xCAFE,
+    "ilink3", framing_split_any, .magic = {2, 2}, .magic_value = 0xCAFE,
     .message_length = {0, 2}, .prefix_bytes = 4, .type = {2, 2}, .type_style = TYPE_DECIMAL, .carries_sbe = true,
 };
 static const struct framing sofh_short = {
-    "sofh_short", split_sofh, .magic = {2, 2}, .magic_value = 0xEB50,
+    "sofh_short", framing_split_any, .magic = {2, 2}, .magic_value = 0xEB50,
     .message_length = {0, 2}, .prefix_bytes = 4, .type = {2, 2}, .type_style = TYPE_DECIMAL, .carries_sbe = true,
 };
 static const struct framing sofh = {
-    "sofh", split_sofh, .big_endian = true, .type_little_endian = true, .magic = {4, 2}, .magic_value = 0xEB50,
+    "sofh", framing_split_any, .big_endian = true, .type_little_endian = true, .magic = {4, 2}, .magic_value = 0xEB50,
     .message_length = {0, 4}, .prefix_bytes = 6, .type = {2, 2}, .type_style = TYPE_DECIMAL, .carries_sbe = true,
 };
 // clang-format on

@@ -39,8 +39,8 @@ struct framing {
 
 /* Ends with NULL. */
 extern const struct framing *const framings[];
-/* The `split` of a framing that a layout file describes. */
-void framing_split_described(struct codec *codec, struct unit *unit);
+/* A `split` that takes its numbers from the codec's own framing. */
+void framing_split_any(struct codec *codec, struct unit *unit);
 
 bool framing_runs_on_tcp(const struct layout *layout);
 int framing_frame(struct codec *codec, const uint8_t *data, size_t length, bool searching);

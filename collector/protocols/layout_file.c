@@ -165,7 +165,7 @@ static int read_described_framing(struct reader *reader, const struct node *map)
         return node_error(map, reader->err, "'packet_length' and 'count' need a 'header'");
     struct framing *framing = &reader->layout->framing;
     *framing = (struct framing){"described",
-                                framing_split_described,
+                                framing_split_any,
                                 .big_endian = reader->big_endian,
                                 .header_bytes = keys.header,
                                 .prefix_bytes = keys.prefix,

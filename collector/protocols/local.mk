@@ -14,7 +14,8 @@ libhopstitch_a_SOURCES += \
 	collector/protocols/sbe.h \
 	collector/protocols/sbe_schema.c \
 	collector/protocols/sbe_walk.c \
-	collector/protocols/showing.c collector/protocols/showing.h
+	collector/protocols/showing.c collector/protocols/showing.h \
+	collector/protocols/xml.c collector/protocols/xml.h
 
 SHIPPED_LAYOUTS = \
 	collector/protocols/layouts/boe.yaml \
