@@ -39,3 +39,5 @@ noinst_PROGRAMS += tests/sources/listen
 tests_sources_listen_SOURCES = tests/sources/listen.c
 tests_sources_listen_LDADD = $(hopstitch_LDADD)
 EXTRA_tests_sources_listen_DEPENDENCIES = libports.a
+
+check_PROGRAMS += tests/sources/test_calibration tests/sources/test_capture tests/sources/test_layers
