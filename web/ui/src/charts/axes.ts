@@ -11,6 +11,8 @@ export interface Axis {
   place: (value: number) => number;
   valueAt: (place: number) => number;
   ticks: (pixels: number) => Tick[];
+  /** Pixels for its labels, where they need more than usual. */
+  room?: number;
 }
 
 type Mapping = (value: number) => number;
@@ -30,7 +32,7 @@ function roundStep(least: number): number {
 }
 
 function evenValues(low: number, high: number, most: number): number[] {
-  const step = roundStep(Math.max(1, (high - low) / Math.max(most, 2)));
+  const step = roundStep(Math.max(1, (high - low) / Math.max(most, 5)));
   const first = Math.ceil(low / step);
   return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, index) => (first + index) * step);
 }

@@ -51,7 +51,7 @@ export function plotData({ x, y, xs, lines }: Drawing): uPlot.AlignedData {
 function axisOptions(axis: () => Axis, side: "width" | "height", size: number): uPlot.Axis {
   const ticks = (plot: uPlot) => axis().ticks(plot.bbox[side] / devicePixelRatio);
   return {
-    size,
+    size: () => axis().room ?? size,
     gap: 6,
     font: `11px ${cssValue("--sans")}`,
     stroke: cssValue("--muted"),
@@ -135,7 +135,11 @@ export function plotOptions(
     axes: [axisOptions(() => latest().x, "width", 26), axisOptions(() => latest().y, "height", 72)],
     // With no series at all, uPlot would have no vertical scale.
     series: [{}, ...(latest().lines.length ? latest().lines.map(seriesOptions) : [{}])],
-    cursor: { y: latest().drag === "xy", drag: { x: true, y: latest().drag === "xy", uni: 16, setScale: false } },
+    cursor: {
+      points: { show: false },
+      y: latest().drag === "xy",
+      drag: { x: true, y: latest().drag === "xy", uni: 16, setScale: false },
+    },
     hooks: {
       init: [listenForClicks],
       setSelect: [finishDrag],

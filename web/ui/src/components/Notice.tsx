@@ -24,7 +24,7 @@ export const Loading = ({ what }: { what: string }) => (
   </div>
 );
 
-export const Notice = ({ tone, title, children }: Props & { tone: Tone }) => (
+export const Notice = ({ tone, title, children }: Partial<Props> & { tone: Tone }) => (
   <div class={`notice ${tone}`} role={tone === "bad" ? "alert" : "status"}>
     <Icon name={tone} />
     <p>

@@ -1,32 +1,71 @@
 import type { Alert } from "../api/types";
 import { journeyHref } from "../journeys/columns";
-import { Badge, type Tone } from "./Badge";
-import { Duration, WireText } from "./values";
+import { href } from "../state/route";
+import { Badge, Coarse, type Tone } from "./Badge";
+import { Icon } from "./Icon";
+import { Duration, Instant, WireText } from "./values";
 
-const STATES: Record<Alert["state"], [Tone, string]> = {
-  firing: ["bad", "firing"],
-  no_data: ["warning", "no data"],
-  pending: ["warning", "pending"],
-  ok: ["ok", "ok"],
-  inactive: ["neutral", "outside its hours"],
-};
+const TONES: Record<Alert["severity"], Tone> = { critical: "bad", warning: "warning", info: "neutral" };
 
-/** Lower is more urgent. */
-export const urgencyOf = (alert: Alert) => Object.keys(STATES).indexOf(alert.state);
+export const toneOf = (alert: Alert) => TONES[alert.severity];
 
-export const toneOf = (state: Alert["state"]) => STATES[state][0];
+const urgencyOf = (alert: Alert) =>
+  Object.keys(TONES).indexOf(alert.severity) + (alert.kind === "no_data" ? 3 : 0) + (alert.silenced ? 6 : 0);
 
-export const AlertState = ({ state }: { state: Alert["state"] }) => (
-  <Badge tone={toneOf(state)}>{STATES[state][1]}</Badge>
+export const byUrgency = (alerts: Alert[]) => [...alerts].sort((a, b) => urgencyOf(a) - urgencyOf(b));
+
+export const alertHref = ({ id }: Alert) => href("alerts", { id });
+
+export function stateOf({ state, kind, cause }: Alert): string {
+  if (state === "firing") return kind === "no_data" ? "no data" : "firing";
+  return cause === "recovered" ? "resolved" : `ended: ${cause?.replace("_", " ") ?? "unknown"}`;
+}
+
+export const AlertState = ({ alert }: { alert: Alert }) => (
+  <span class="inline">
+    <Badge tone={alert.state === "firing" ? toneOf(alert) : alert.cause === "recovered" ? "ok" : "neutral"}>
+      {stateOf(alert)}
+    </Badge>
+    {alert.silenced && <Badge tone="neutral">silenced</Badge>}
+  </span>
 );
 
-export const WorstJourneys = ({ worst, most }: { worst: Alert["worst"]; most: number }) => (
+export const AlertSummary = ({ alert }: { alert: Alert }) => (
+  <span class="prose">
+    <bdi>{alert.summary}</bdi> {alert.coarse && <Coarse />}
+  </span>
+);
+
+export const WorstJourneys = ({ alert, most }: { alert: Alert; most: number }) => (
   <span class="worst">
-    {worst.slice(0, most).map(({ key, id, latency_ns }) => (
-      <a key={key} href={journeyHref(key)}>
+    {alert.worst.slice(0, most).map(({ key, id, latency_ns, status }) => (
+      <a key={key} href={journeyHref(key)} title="Open this journey">
         <WireText text={id} />
-        {latency_ns !== null && <Duration ns={latency_ns} exact />}
+        {latency_ns === null ? <span class="muted">{status}</span> : <Duration ns={latency_ns} exact />}
       </a>
     ))}
   </span>
+);
+
+/** One alert on one line, as an item of a list. */
+export const AlertLine = ({ alert }: { alert: Alert }) => (
+  <li class={`notice alert-line ${alert.silenced ? "neutral" : toneOf(alert)}`}>
+    <Icon name={toneOf(alert)} />
+    <p>
+      <a href={alertHref(alert)}>
+        <strong>{alert.name}</strong>
+      </a>{" "}
+      {alert.state === "resolved"
+        ? "fired at"
+        : alert.kind === "no_data"
+          ? "has had no data since"
+          : "has been firing since"}{" "}
+      <Instant ns={alert.fired_ns} dated={false} seconds />:{" "}
+      <span class="muted">
+        <AlertSummary alert={alert} />
+      </span>{" "}
+      {alert.silenced && <Badge tone="neutral">silenced</Badge>}
+    </p>
+    <WorstJourneys alert={alert} most={3} />
+  </li>
 );

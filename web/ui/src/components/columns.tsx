@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 
 import type { Cell } from "../format/csv";
 import { ABSENT } from "../format/duration";
-import { ONE_SECOND, floorTo, isoInstant } from "../format/instant";
+import { isoInstant } from "../format/instant";
 import { count, percent } from "../format/quantity";
 import { Icon } from "./Icon";
 import { Duration, Instant } from "./values";
@@ -79,13 +79,8 @@ export function instantColumn<Row>(title: string, text: Getter<Row, string>): Co
   };
 }
 
-/** For times that people set or read by the second. The CSV still has every digit. */
 export function secondColumn<Row>(title: string, text: Getter<Row, string>): Column<Row> {
-  const show = (row: Row) => {
-    const ns = text(row);
-    return <Instant ns={ns == null ? ns : floorTo(BigInt(ns), ONE_SECOND)} />;
-  };
-  return { ...instantColumn(title, text), show };
+  return { ...instantColumn(title, text), show: (row) => <Instant ns={text(row)} seconds /> };
 }
 
 /** Buttons, which neither sort nor export. */

@@ -16,3 +16,11 @@ export const HopLabel = ({ hop, index }: { hop: { from: string; to: string }; in
     {hopName(hop)}
   </span>
 );
+
+export const HopLegend = ({ steps }: { steps: { name: string }[] }) => (
+  <div class="legend hop-legend">
+    {hopsOf(steps).map((hop, index) => (
+      <HopLabel key={index} hop={hop} index={index} />
+    ))}
+  </div>
+);

@@ -1,5 +1,7 @@
 import type { Incident } from "../api/types";
+import { ABSENT } from "../format/duration";
 import { bitRate, count, plural } from "../format/quantity";
+import { Coarse } from "./Badge";
 import { type Column, durationColumn, instantColumn, textColumn } from "./columns";
 
 const sequenceNumbers = (incident: Incident) => `${plural(incident.count, "sequence number")} from ${incident.first}`;
@@ -23,14 +25,22 @@ export const INCIDENT_KINDS: Record<Incident["kind"], { name: string; size: (inc
 const after = (incident: Incident, ns: string | null) =>
   ns === null ? null : Number(BigInt(ns) - BigInt(incident.begin));
 
-export const incidentColumns: Column<Incident>[] = [
+export const incidentColumns = (isCoarse: (stream: string | null) => boolean): Column<Incident>[] => [
   instantColumn("Began", (incident) => incident.begin),
   textColumn(
     "Kind",
     (incident) => incident.kind,
     (incident) => INCIDENT_KINDS[incident.kind].name,
   ),
-  textColumn("Stream", (incident) => incident.stream),
+  textColumn(
+    "Stream",
+    (incident) => incident.stream,
+    ({ stream }) => (
+      <span class="inline">
+        {stream ?? ABSENT} {isCoarse(stream) && <Coarse />}
+      </span>
+    ),
+  ),
   textColumn("Line", (incident) => incident.line),
   {
     title: "Size",

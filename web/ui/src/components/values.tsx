@@ -27,7 +27,14 @@ export function ErrorBar({ ns }: { ns: number | null }) {
   );
 }
 
-export function Instant({ ns, dated = true }: { ns: string | bigint | null | undefined; dated?: boolean }) {
+interface InstantProps {
+  ns: string | bigint | null | undefined;
+  dated?: boolean;
+  /** For what people read by the second. The pointer still finds every digit. */
+  seconds?: boolean;
+}
+
+export function Instant({ ns, dated = true, seconds }: InstantProps) {
   const zone = useZone();
   if (ns == null) return <span class="faint">{ABSENT}</span>;
   const { date, time, fraction } = instantParts(BigInt(ns), zone);
@@ -35,7 +42,7 @@ export function Instant({ ns, dated = true }: { ns: string | bigint | null | und
     <time class="figure" title={`${date} ${time} ${zoneName(BigInt(ns), zone)}, ${ns} ns since 1970`}>
       {dated && <span class="muted">{date} </span>}
       {time}
-      {Number(fraction) > 0 && <span class="muted">.{fraction}</span>}
+      {!seconds && Number(fraction) > 0 && <span class="muted">.{fraction}</span>}
     </time>
   );
 }

@@ -1,6 +1,7 @@
 import { useLive } from "../api/live";
 import type { Query } from "../api/query";
 import type { Api, PathConfig } from "../api/types";
+import { HopLegend } from "../components/hops";
 import { Empty } from "../components/Notice";
 import { QueryTable } from "../components/QueryTable";
 import { Select } from "../components/Select";
@@ -94,6 +95,8 @@ export function JourneyList({ path, query, order, hop = "total" }: Props) {
         waterfallColumn(journeys),
       ]}
       empty={<Empty title="No journeys here">Zoom out or clear a filter.{KEEP_HINTS[path.keep]}</Empty>}
-    />
+    >
+      {journeys.length > 0 && <HopLegend steps={path.steps} />}
+    </QueryTable>
   );
 }

@@ -1,4 +1,5 @@
 import type { Journey } from "../api/types";
+import { Coarse } from "../components/Badge";
 import { type Column, durationColumn, instantColumn, textColumn } from "../components/columns";
 import { hopColour, hopName } from "../components/hops";
 import { Accuracy } from "../components/latency";
@@ -55,7 +56,7 @@ export const totalColumn: Column<Journey> = {
   show: (journey) => (
     <span class="inline">
       <Duration ns={journey.total_ns} exact />
-      {journey.total_ns !== null && <Accuracy of={journey} />}
+      {journey.total_ns === null ? journey.coarse && <Coarse /> : <Accuracy of={journey} />}
     </span>
   ),
   exports: {

@@ -16,7 +16,7 @@ export const REASONS: Record<string, string> = {
   no_reply: "No loss was seen in the tap, the mirror or this appliance: the next message did not come in time.",
 };
 
-export const StatusBadge = ({ journey }: { journey: Journey }) => (
+export const StatusBadge = ({ journey }: { journey: Pick<Journey, "status" | "reason"> }) => (
   <Badge tone={TONES[journey.status]} title={REASONS[journey.reason ?? ""]}>
     {journey.status}
     {journey.reason && `: ${words(journey.reason)}`}

@@ -1,145 +1,91 @@
-import { useState } from "preact/hooks";
-
 import { apiUrl } from "../../api/client";
 import { useQuery } from "../../api/query";
 import type { Alert, Api } from "../../api/types";
-import { AlertState, WorstJourneys, urgencyOf } from "../../components/alerts";
-import { Badge } from "../../components/Badge";
-import { type Column, actionColumn, durationColumn, secondColumn, textColumn } from "../../components/columns";
-import { Empty } from "../../components/Notice";
+import {
+  AlertLine,
+  AlertState,
+  AlertSummary,
+  WorstJourneys,
+  alertHref,
+  byUrgency,
+  stateOf,
+} from "../../components/alerts";
+import { type Column, durationColumn, secondColumn, textColumn } from "../../components/columns";
+import { Empty, Notice } from "../../components/Notice";
 import { Heading } from "../../components/Panel";
 import { QueryTable } from "../../components/QueryTable";
-import { span } from "../../format/duration";
-import { around, rangeParams } from "../../state/period";
-import { href } from "../../state/route";
-import { OperatorButton, SilenceDialog, SilencesPanel } from "./silences";
-
-type Firing = Api["AlertHistory"]["firings"][number];
+import { ABSENT, span } from "../../format/duration";
+import type { Params } from "../../state/route";
+import { AlertDetail, lengthOf } from "./AlertDetail";
+import { RulesPanel } from "./RulesPanel";
+import { SilencesPanel } from "./silences";
 
 const STATE_EVERY_MS = 1000;
 const HISTORY_EVERY_MS = 3000;
-const MOST_FIRINGS = 200;
-const SURROUNDING_SECONDS = 30n;
+const LISTED_FIRINGS = 200;
+const SEARCHED_FIRINGS = 1000;
 
-const ruleColumn = textColumn<Alert | Firing>(
-  "Rule",
-  (row) => row.rule,
-  (row) => <b>{row.rule}</b>,
-);
-const summaryColumn = textColumn<Alert | Firing>(
-  "Summary",
-  (row) => row.summary,
-  (row) => <span class="prose">{row.summary}</span>,
-);
-const worstColumn = textColumn<Alert | Firing>(
-  "Worst journeys",
-  (row) => row.worst.map(({ id }) => id).join(" "),
-  (row) => <WorstJourneys worst={row.worst} most={3} />,
-);
-
-function RulesPanel({ onSilence }: { onSilence: (rule: string) => void }) {
-  const query = useQuery<Api["Alerts"]>(apiUrl(["alerts"]), STATE_EVERY_MS);
-  const state = (alert: Alert) => (
-    <span class="inline">
-      <AlertState state={alert.state} />
-      {alert.silenced && <Badge tone="neutral">silenced</Badge>}
-    </span>
-  );
-  return (
-    <QueryTable<Api["Alerts"], Alert>
-      title="Rules"
-      query={query}
-      rows={({ alerts }) => [...alerts].sort((a, b) => urgencyOf(a) - urgencyOf(b))}
-      columns={[
-        textColumn("State", (alert) => alert.state, state),
-        ruleColumn,
-        textColumn(
-          "Watches",
-          (alert) => alert.subject,
-          ({ subject, path }) => (path ? <a href={href("path", { name: path })}>{subject}</a> : subject),
-        ),
-        secondColumn("Since", (alert) => alert.since),
-        summaryColumn,
-        worstColumn,
-        actionColumn(({ rule }) => (
-          <OperatorButton label={`Silence ${rule}`} onClick={() => onSilence(rule)}>
-            Silence
-          </OperatorButton>
-        )),
-      ]}
-      empty={
-        <Empty title="There are no rules">
-          Add <code>alerts</code> to the config, and send hopstitch SIGHUP to load them.
-        </Empty>
-      }
-    />
-  );
-}
-
-const lengthOf = ({ begin, end }: Firing) => (end === null ? null : Number(BigInt(end) - BigInt(begin)));
-
-function Subject({ firing: { subject, path, begin, end } }: { firing: Firing }) {
-  if (!path) return <>{subject}</>;
-  return (
-    <a href={href("path", { name: path, ...rangeParams(around(begin, end ?? begin, SURROUNDING_SECONDS)) })}>
-      {subject}
-    </a>
-  );
-}
-
-const HISTORY_COLUMNS: Column<Firing>[] = [
-  secondColumn("Began", (firing) => firing.begin),
+const HISTORY_COLUMNS: Column<Alert>[] = [
+  textColumn("State", stateOf, (alert) => <AlertState alert={alert} />),
+  textColumn(
+    "Alert",
+    (alert) => alert.name,
+    (alert) => (
+      <a href={alertHref(alert)}>
+        <b>{alert.name}</b>
+      </a>
+    ),
+  ),
+  secondColumn("Fired", (alert) => alert.fired_ns),
   {
     ...durationColumn("Lasted", lengthOf),
-    show: (firing) =>
-      firing.end === null ? (
-        <AlertState state={firing.state} />
-      ) : (
-        <span class="figure">{span(lengthOf(firing) ?? 0)}</span>
-      ),
+    show: (alert) => <span class="figure">{alert.resolved_ns === null ? ABSENT : span(lengthOf(alert) ?? 0)}</span>,
   },
-  ruleColumn,
   textColumn(
-    "Watches",
-    (firing) => firing.subject,
-    (firing) => <Subject firing={firing} />,
+    "Summary",
+    (alert) => alert.summary,
+    (alert) => <AlertSummary alert={alert} />,
   ),
-  summaryColumn,
-  worstColumn,
+  textColumn(
+    "Worst journey",
+    (alert) => alert.worst[0]?.id,
+    (alert) => <WorstJourneys alert={alert} most={1} />,
+  ),
 ];
 
-function HistoryPanel() {
-  const query = useQuery<Api["AlertHistory"]>(apiUrl(["alerts", "history"], { limit: MOST_FIRINGS }), HISTORY_EVERY_MS);
-  return (
-    <QueryTable
-      title="History"
-      note={[
-        query.data?.more && `The ${MOST_FIRINGS} newest. `,
-        query.data?.source === "memory" && "From memory, which holds only this run.",
-      ]}
-      query={query}
-      rows={(data) => data.firings}
-      columns={HISTORY_COLUMNS}
-      empty={<Empty title="No alert has fired" />}
-    />
-  );
-}
-
-export function AlertsScreen() {
-  const [silencing, setSilencing] = useState<string>();
-  const [revision, setRevision] = useState(0);
-  const refresh = () => setRevision((old) => old + 1);
-  const close = () => {
-    setSilencing(undefined);
-    refresh();
-  };
+export function AlertsScreen({ params: { id } }: { params: Params }) {
+  const state = useQuery<Api["Alerts"]>(apiUrl(["alerts"]), STATE_EVERY_MS);
+  const limit = id ? SEARCHED_FIRINGS : LISTED_FIRINGS;
+  const history = useQuery<Api["AlertHistory"]>(apiUrl(["alerts", "history"], { limit }), HISTORY_EVERY_MS);
+  const firing = state.data?.firing ?? [];
+  const firings = history.data?.firings ?? [];
+  const chosen = [...firing, ...firings].find((alert) => alert.id === id);
   return (
     <>
       <Heading title="Alerts" />
-      <RulesPanel onSilence={setSilencing} />
-      <HistoryPanel />
-      <SilencesPanel revision={revision} onChange={refresh} />
-      {silencing !== undefined && <SilenceDialog rule={silencing} onClose={close} />}
+      {chosen && <AlertDetail alert={chosen} />}
+      {id && !chosen && state.data && history.data && !history.outdated && (
+        <Notice tone="neutral" title="That alert is not among the latest.">
+          Older ones are in SQL, for as long as retention keeps them.
+        </Notice>
+      )}
+      <ul class="alert-lines" aria-label="Firing">
+        {byUrgency(firing).map((alert) => alert !== chosen && <AlertLine key={alert.id} alert={alert} />)}
+      </ul>
+      <RulesPanel query={state} />
+      <QueryTable
+        title="History"
+        note={[
+          history.data?.more && `The ${firings.length} newest. `,
+          history.data?.source === "memory" && "From memory, which holds only this run.",
+        ]}
+        query={history}
+        rows={() => firings}
+        isSelected={(alert) => alert.id === id}
+        columns={HISTORY_COLUMNS}
+        empty={<Empty title="No alert has fired" />}
+      />
+      <SilencesPanel />
     </>
   );
 }

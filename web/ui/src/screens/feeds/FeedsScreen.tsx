@@ -25,6 +25,7 @@ import { Instant } from "../../components/values";
 import { rate, sum } from "../../format/quantity";
 import { periodOf } from "../../state/period";
 import { type Params, change } from "../../state/route";
+import { IncidentChart } from "./IncidentChart";
 import { BurstsPanel, LinesPanel, type Stream, TcpPanel, streamColumn } from "./tables";
 
 const EVERY_MS = 1000;
@@ -67,8 +68,7 @@ function StreamsPanel({ streams }: { streams: Stream[] }) {
   return <TablePanel title="Streams" rows={streams} columns={columns} />;
 }
 
-function IncidentsPanel({ params }: { params: Params }) {
-  const { streams } = useConfig();
+function IncidentsPanel({ params, streams }: { params: Params; streams: Stream[] }) {
   const { stream, kind } = params;
   const query = usePeriodQuery<Api["Incidents"]>(periodOf(params), ["incidents"], {
     stream,
@@ -102,11 +102,13 @@ function IncidentsPanel({ params }: { params: Params }) {
       actions={controls}
       query={query}
       rows={(data) => data.incidents}
-      columns={incidentColumns}
+      columns={incidentColumns((name) => streams.some((one) => one.name === name && one.coarse))}
       empty={
         <Empty title="No incidents in this period">Gaps, microbursts, TCP trouble and drops are listed here.</Empty>
       }
-    />
+    >
+      {query.data?.incidents[0] && <IncidentChart answer={query.data} />}
+    </QueryTable>
   );
 }
 
@@ -132,7 +134,7 @@ export function FeedsScreen({ params }: { params: Params }) {
           </div>
         )}
       </Answer>
-      <IncidentsPanel params={params} />
+      <IncidentsPanel params={params} streams={query.data?.streams ?? []} />
       <CountersPanel counters={counters} />
     </>
   );

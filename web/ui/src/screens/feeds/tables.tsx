@@ -120,7 +120,7 @@ export function TcpPanel({ streams, meanings }: { streams: Stream[]; meanings?: 
       rows={rows}
       columns={[
         streamColumn((stream) => stream),
-        numberColumn("Directions", (stream) => stream.decoding.tcp_connections),
+        numberColumn("Flows", (stream) => stream.decoding.tcp_connections),
         numberColumn("Mirror copies", (stream) => stream.decoding.tcp_mirror_copies),
         ...Object.entries(TCP_FAULTS).map(([title, key]) =>
           faultColumn<Stream>(title, (stream) => stream.decoding[key] ?? 0, meanings?.[key]),

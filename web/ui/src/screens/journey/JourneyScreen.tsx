@@ -1,6 +1,7 @@
 import "./journey.css";
 
 import { apiUrl } from "../../api/client";
+import { usePathConfig } from "../../api/config";
 import { useQuery } from "../../api/query";
 import type { Api, Journey } from "../../api/types";
 import { Answer } from "../../components/Answer";
@@ -83,6 +84,7 @@ function Figures({ journey, typical }: Detail) {
       </Stat>
       <Stat label="Began" note={`${instantParts(began, zone).date} ${zoneName(began, zone)}`}>
         <Instant ns={began} dated={false} />
+        {journey.steps[0]?.origin?.coarse && <Coarse />}
       </Stat>
       <Stat label="Path" note={<a href={nearby}>See the minute around it</a>}>
         {journey.path}
@@ -96,6 +98,9 @@ function JourneyView({ detail }: { detail: Detail }) {
   const legs = legsOf(journey, detail.typical.hops);
   const culprit = blameOf(detail, legs);
   const family = [journey, ...siblings];
+  const configured = usePathConfig(journey.path)?.steps ?? [];
+  const isCoarse = (stream: string | null) =>
+    configured.some((step, index) => step.stream === stream && journey.steps[index]?.origin?.coarse);
   return (
     <div class="stack journey">
       <Heading title={<Ids journey={journey} />}>
@@ -123,7 +128,12 @@ function JourneyView({ detail }: { detail: Detail }) {
         />
       )}
       {incidents.length > 0 && (
-        <TablePanel title="Incidents" note="on its streams while it ran" rows={incidents} columns={incidentColumns} />
+        <TablePanel
+          title="Incidents"
+          note="on its streams while it ran"
+          rows={incidents}
+          columns={incidentColumns(isCoarse)}
+        />
       )}
       <TablePanel title="Steps" rows={journey.steps} columns={stepColumns(journey)} />
       <MessagesPanel journey={journey} />

@@ -5,7 +5,7 @@ import { INCIDENT_KINDS } from "../../components/incidents";
 import { Notice } from "../../components/Notice";
 import { exactDuration, roundDuration } from "../../format/duration";
 import { type Leg, culpritOf, excessOf } from "../../journeys/legs";
-import { placeOf } from "../../journeys/origin";
+import { routeOf } from "../../journeys/origin";
 import { REASONS } from "../../journeys/status";
 
 type Detail = Api["JourneyDetail"];
@@ -49,14 +49,12 @@ function Incomplete({ journey }: { journey: Journey }) {
 
 function Slow({ detail, culprit }: { detail: Detail; culprit: Leg }) {
   const excess = excessOf(culprit) ?? 0;
-  const [start, end] = [culprit.from, culprit.to].map((name) =>
-    placeOf(detail.journey.steps.find((step) => step.name === name)?.origin ?? null),
-  );
+  const route = routeOf(detail.journey, culprit);
   const met = [...new Set(detail.incidents.map((incident) => INCIDENT_KINDS[incident.kind].name))];
   return (
     <Notice tone="warning" title={`The largest delay was in ${hopName(culprit)}.`}>
       That hop took {exactDuration(culprit.ns)}, which is {roundDuration(excess)} more than is typical
-      {start === end && start !== "wire" && [", inside ", <bdi>{start}</bdi>]}.
+      {route && [" (", <bdi>{route}</bdi>, ")"]}.
       {culprit.error_ns !== null && culprit.error_ns >= excess && " The clocks' error is as large as that."}
       {met.length > 0 && ` At the same time: ${met.join(", ")}.`} {culprit.coarse && <Coarse />}
     </Notice>

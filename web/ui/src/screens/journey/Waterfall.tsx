@@ -8,7 +8,7 @@ import { CsvButton } from "../../components/Table";
 import { Duration } from "../../components/values";
 import { ABSENT, plainDuration, signed } from "../../format/duration";
 import { type Leg, barStyle, excessOf, extentOf } from "../../journeys/legs";
-import { placeOf } from "../../journeys/origin";
+import { routeOf } from "../../journeys/origin";
 
 type Extent = [number, number];
 
@@ -61,11 +61,6 @@ const CSV_COLUMNS: Column<Leg>[] = [
   durationColumn("Error", (leg) => leg.error_ns),
   { title: "Coarse", value: (leg) => leg.coarse },
 ];
-
-function routeOf({ steps }: Journey, leg: Leg): string {
-  const ends = [leg.from, leg.to].map((name) => placeOf(steps.find((step) => step.name === name)?.origin ?? null));
-  return [...new Set(ends)].filter(Boolean).join(" → ");
-}
 
 const Legend = ({ legs }: { legs: Leg[] }) => (
   <div class="legend">

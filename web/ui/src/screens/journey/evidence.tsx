@@ -1,5 +1,5 @@
 // What the rolling capture holds of a journey.
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 
 import { useAction } from "../../api/action";
 import { apiUrl, request } from "../../api/client";
@@ -51,18 +51,19 @@ export function PacketsButton({ journey }: { journey: Journey }) {
   );
 }
 
-type Message = Api["Messages"]["messages"][number];
+type Step = Api["Messages"]["steps"][number];
 
-const MessageCard = ({ message }: { message: Message }) => (
+const MessageCard = ({ step }: { step: Step }) => (
   <div class="message">
     <h3>
-      {message.step}{" "}
+      {step.name}{" "}
       <span class="muted">
-        <WireText text={message.type} />
+        <WireText text={step.type ?? ""} />
+        {step.frames?.length ? `, frame ${step.frames.join(" + ")}` : ""}
       </span>
     </h3>
     <dl class="pairs">
-      {Object.entries(message.fields).map(([name, value]) => [
+      {Object.entries(step.fields ?? {}).map(([name, value]) => [
         <dt>
           <bdi>{name}</bdi>
         </dt>,
@@ -74,15 +75,42 @@ const MessageCard = ({ message }: { message: Message }) => (
   </div>
 );
 
+function Messages({ answer: { outcome, message, warnings, steps } }: { answer: Api["Messages"] }) {
+  const found = steps.filter((step) => step.found);
+  if (!found.length) return <Empty title="Its messages cannot be shown">{message}</Empty>;
+  return (
+    <div class="stack">
+      {[...(outcome === "found" ? [] : [message]), ...warnings].map((text) => (
+        <Notice key={text} tone="warning">
+          {text}
+        </Notice>
+      ))}
+      <div class="messages">
+        {found.map((step) => (
+          <MessageCard key={step.name} step={step} />
+        ))}
+      </div>
+    </div>
+  );
+}
+
 const FIELD_COLUMNS = ["Step", "Type", "Field", "Value"].map((title, index) =>
   textColumn<string[]>(title, (row) => row[index]),
 );
 
+const ASK_AGAIN_MS = 3000;
+
 export function MessagesPanel({ journey }: { journey: Journey }) {
-  const query = useQuery<Api["Messages"]>(apiUrl(["journeys", journey.key, "messages"]));
-  const messages = query.data?.messages ?? [];
-  const rows = messages.flatMap(({ step, type, fields }) =>
-    Object.entries(fields).map((field) => [step, type, ...field]),
+  // The newest packets may not be on disk yet, and the capture may be busy with another search.
+  const [unsettled, setUnsettled] = useState(false);
+  const query = useQuery<Api["Messages"]>(
+    apiUrl(["journeys", journey.key, "messages"]),
+    unsettled ? ASK_AGAIN_MS : undefined,
+  );
+  const outcome = query.data?.outcome;
+  useEffect(() => setUnsettled(outcome === "busy" || outcome === "not_found"), [outcome]);
+  const rows = (query.data?.steps ?? []).flatMap(({ name, type, fields }) =>
+    Object.entries(fields ?? {}).map((field) => [name, type ?? "", ...field]),
   );
   return (
     <Panel
@@ -91,17 +119,7 @@ export function MessagesPanel({ journey }: { journey: Journey }) {
       actions={<CsvButton title="Messages" columns={FIELD_COLUMNS} rows={rows} />}
     >
       <Answer query={query} what="the messages">
-        {() =>
-          messages.length ? (
-            <div class="messages">
-              {messages.map((message) => (
-                <MessageCard key={message.step} message={message} />
-              ))}
-            </div>
-          ) : (
-            <Empty title="The rolling capture holds none of its messages" />
-          )
-        }
+        {(answer) => <Messages answer={answer} />}
       </Answer>
     </Panel>
   );

@@ -1,23 +1,25 @@
 import type { Live } from "../../api/types";
+import { byUrgency, toneOf } from "../../components/alerts";
 import type { Tone } from "../../components/Badge";
 import { describeOffset } from "../../components/clocks";
 import { Icon } from "../../components/Icon";
+import { plainDuration } from "../../format/duration";
 import { count, plural, rate, sum } from "../../format/quantity";
 import { href } from "../../state/route";
 
 type Verdict = [tone: Tone, headline: string, detail: string];
 
-const names = (items: { name: string }[]) => items.map((item) => item.name).join(", ");
+const names = (items: { name: string }[]) => [...new Set(items.map((item) => item.name))].join(", ");
 
-function alertsVerdict({ alerts }: Live): Verdict {
-  const heard = alerts.filter((alert) => !alert.silenced);
-  const firing = heard.filter((alert) => alert.state === "firing");
-  const rules = [...new Set(heard.map((alert) => alert.rule))].join(", ");
-  if (firing.length) return ["bad", `${count(firing.length)} firing`, rules];
-  if (heard.length) return ["warning", `${count(heard.length)} without data`, rules];
+function alertsVerdict({ alerts, state }: Live): Verdict {
+  const verb = state === "live" ? "firing" : "fired";
+  const heard = byUrgency(alerts.filter((alert) => !alert.silenced));
+  const firing = heard.filter((alert) => alert.kind !== "no_data");
+  if (firing[0]) return [toneOf(firing[0]), `${count(firing.length)} ${verb}`, names(firing)];
+  if (heard.length) return ["warning", `${count(heard.length)} without data`, names(heard)];
   return alerts.length
-    ? ["neutral", `${count(alerts.length)} silenced`, "No others"]
-    : ["ok", "None firing", "See the history"];
+    ? ["neutral", `${count(alerts.length)} silenced`, names(alerts)]
+    : ["ok", `None ${verb}`, "See the rules and history"];
 }
 
 function feedsVerdict({ streams, state }: Live): Verdict {
@@ -37,7 +39,7 @@ function clocksVerdict({ clocks }: Live): Verdict {
   const bounded = clocks.filter((clock) => clock.low_ns !== null || clock.high_ns !== null);
   const shown = faulty[0] ?? bounded[0];
   if (!shown) return ["neutral", "Not checked", "No hop joins a host and the wire"];
-  const detail = `${shown.host}: ${describeOffset(shown)}`;
+  const detail = `${shown.host}: ${describeOffset(shown, plainDuration)}`;
   if (faulty.length) return ["bad", plural(faulty.length, "fault"), detail];
   const past = sum(clocks.map((clock) => clock.faults));
   return past ? ["warning", plural(past, "earlier fault"), detail] : ["ok", "No faults", detail];

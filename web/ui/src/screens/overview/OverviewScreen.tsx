@@ -1,48 +1,43 @@
 import "./overview.css";
 
+import { apiUrl } from "../../api/client";
 import { useConfig } from "../../api/config";
 import { useLive } from "../../api/live";
-import type { Alert, Live } from "../../api/types";
-import { WorstJourneys, toneOf, urgencyOf } from "../../components/alerts";
-import { Badge } from "../../components/Badge";
-import { Icon } from "../../components/Icon";
+import { useQuery } from "../../api/query";
+import type { Alert, Api, Live } from "../../api/types";
+import { AlertLine, byUrgency } from "../../components/alerts";
 import { NoPaths, Notice } from "../../components/Notice";
-import { Instant } from "../../components/values";
 import { count } from "../../format/quantity";
 import { href } from "../../state/route";
 import { HealthTiles } from "./HealthTiles";
 import { PathCard } from "./PathCard";
 
-const MOST_ALERTS = 5;
+const MOST_ALERTS = 4;
+const HISTORY_EVERY_MS = 3000;
 
-const ActiveAlert = ({ alert }: { alert: Alert }) => (
-  <li class={`notice ${alert.silenced ? "neutral" : toneOf(alert.state)}`}>
-    <Icon name={toneOf(alert.state)} />
-    <p>
-      <strong>{alert.rule}</strong> {alert.state === "firing" ? "is firing" : "has no data"} since{" "}
-      <Instant ns={alert.since} dated={false} />. <span class="muted">{alert.summary}</span>{" "}
-      {alert.silenced && <Badge tone="neutral">silenced</Badge>}
-    </p>
-    <WorstJourneys worst={alert.worst} most={3} />
-  </li>
-);
-
-function ActiveAlerts({ alerts }: { alerts: Alert[] }) {
-  if (!alerts.length) return null;
-  const sorted = [...alerts].sort((a, b) => Number(a.silenced) - Number(b.silenced) || urgencyOf(a) - urgencyOf(b));
-  return (
-    <ul class="active-alerts" aria-label="Active alerts">
-      {sorted.slice(0, MOST_ALERTS).map((alert) => (
-        <ActiveAlert key={`${alert.rule} ${alert.subject}`} alert={alert} />
-      ))}
-      {alerts.length > MOST_ALERTS && (
-        <li>
-          <a href={href("alerts")}>and {count(alerts.length - MOST_ALERTS)} more</a>
-        </li>
-      )}
-    </ul>
-  );
+/** Those that are firing; in a replay, all that fired during it. */
+function useAlerts(figures: Live | undefined): Alert[] {
+  const url =
+    useConfig().replay && figures?.span
+      ? apiUrl(["alerts", "history"], { from: figures.span.from, limit: 1000 })
+      : undefined;
+  return useQuery<Api["AlertHistory"]>(url, HISTORY_EVERY_MS).data?.firings ?? figures?.alerts ?? [];
 }
+
+const AlertLines = ({ alerts }: { alerts: Alert[] }) => (
+  <ul class="alert-lines" aria-label="Alerts">
+    {byUrgency(alerts)
+      .slice(0, MOST_ALERTS)
+      .map((alert) => (
+        <AlertLine key={alert.id} alert={alert} />
+      ))}
+    {alerts.length > MOST_ALERTS && (
+      <li>
+        <a href={href("alerts")}>and {count(alerts.length - MOST_ALERTS)} more</a>
+      </li>
+    )}
+  </ul>
+);
 
 /** Says at which stage a new installation is stuck. */
 function FirstSteps({ figures }: { figures: Live }) {
@@ -62,11 +57,12 @@ function FirstSteps({ figures }: { figures: Live }) {
 export function OverviewScreen() {
   const { paths } = useConfig();
   const figures = useLive();
+  const alerts = useAlerts(figures);
   if (!figures) return null;
   return (
     <>
-      <HealthTiles figures={figures} />
-      <ActiveAlerts alerts={figures.alerts} />
+      <HealthTiles figures={{ ...figures, alerts }} />
+      <AlertLines alerts={alerts} />
       <FirstSteps figures={figures} />
       {paths.map((path) => (
         <PathCard key={path.name} path={path} figures={figures} />

@@ -58,11 +58,7 @@ function Coverage({ query: { data }, other }: { query: HopsQuery; other: HopsQue
       `The other period is ${describeRange(other.data.range, zone)}${other.data.total.latency.count ? ", drawn dashed." : ", and it has no data."}`,
     other.error && `The other period cannot be shown: ${other.error.message}`,
   ].filter(Boolean);
-  return remarks.length ? (
-    <Notice tone="neutral" title="">
-      {remarks.join(" ")}
-    </Notice>
-  ) : null;
+  return remarks.length ? <Notice tone="neutral">{remarks.join(" ")}</Notice> : null;
 }
 
 function PathView({ view, params }: { view: View; params: Params }) {

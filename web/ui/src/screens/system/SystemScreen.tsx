@@ -14,7 +14,7 @@ import { Heading } from "../../components/Panel";
 import { TablePanel } from "../../components/Table";
 import { Instant, Stat, Stats } from "../../components/values";
 import { exactDuration } from "../../format/duration";
-import { ONE_SECOND, floorTo } from "../../format/instant";
+
 import { bytes, plural } from "../../format/quantity";
 import { ClocksPanel } from "./ClocksPanel";
 import { LedgerPanel } from "./LedgerPanel";
@@ -77,8 +77,25 @@ const SENDER_COLUMNS: Column<System["senders"][number]>[] = [
   faultColumn("Ring drops", (sender) => sender.ring_drops, "Marks that the application dropped at a full ring"),
   faultColumn("Lost datagrams", (sender) => sender.lost_datagrams, "Lost between the host and this appliance"),
 ];
+
+const TARGET_COLUMNS: Column<System["notifications"][number]>[] = [
+  textColumn(
+    "Target",
+    (target) => target.name,
+    (target) => <b>{target.name}</b>,
+  ),
+  textColumn("Kind", (target) => target.kind),
+  numberColumn("Delivered", (target) => target.counters.delivered),
+  numberColumn("Waiting", (target) => target.queued),
+  faultColumn("Given up", ({ counters }) => (counters.abandoned ?? 0) + (counters.dropped ?? 0)),
+  textColumn(
+    "Last error",
+    (target) => target.last_error,
+    (target) => <span class="prose">{target.last_error}</span>,
+  ),
+];
+
 const Off = () => <span class="muted">off</span>;
-const toTheSecond = (ns: string) => floorTo(BigInt(ns), ONE_SECOND);
 
 const Storage = ({ store, evidence, disk }: System) => (
   <Stats>
@@ -100,7 +117,7 @@ const Storage = ({ store, evidence, disk }: System) => (
       note={
         store && [
           <Meter share={store.spool_bytes / store.spool_limit_bytes} />,
-          `of ${bytes(store.spool_limit_bytes)}, waiting for the database`,
+          `of ${bytes(store.spool_limit_bytes)} for what is not stored yet`,
         ]
       }
     >
@@ -113,12 +130,13 @@ const Storage = ({ store, evidence, disk }: System) => (
           <>
             <Meter share={evidence.bytes / evidence.limit_bytes} />
             of {bytes(evidence.limit_bytes)}
-            {evidence.oldest && [", back to ", <Instant ns={toTheSecond(evidence.oldest)} />]}
+            {evidence.oldest && [", back to ", <Instant ns={evidence.oldest} seconds />]}
           </>
         )
       }
     >
       {evidence ? bytes(evidence.bytes) : <Off />}
+      {evidence?.failing && <Badge tone="bad">cannot write</Badge>}
     </Stat>
     {disk && (
       <Stat
@@ -142,7 +160,7 @@ function SystemView({ system }: { system: System }) {
     <div class="stack">
       <Heading title="System">
         <span class="muted">
-          hopstitch {version}, started <Instant ns={toTheSecond(system.started)} />
+          hopstitch {version}, started <Instant ns={system.started} seconds />
         </span>
       </Heading>
       <Storage {...system} />
@@ -164,6 +182,9 @@ function SystemView({ system }: { system: System }) {
       />
       <ClocksPanel clocks={system.clocks} />
       <LedgerPanel />
+      {system.notifications.length > 0 && (
+        <TablePanel title="Notifications" rows={system.notifications} columns={TARGET_COLUMNS} />
+      )}
       <CountersPanel counters={counters} />
     </div>
   );
