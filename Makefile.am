@@ -55,5 +55,5 @@ endif
 bench-programs: $(EXTRA_PROGRAMS)
 
 print-lint-flags:
-	@echo -std=gnu11 -D_GNU_SOURCE '-DPACKAGE_STRING="lint"' -I$(abs_srcdir) -I$(abs_srcdir)/tap -I$(abs_builddir) \
+	@echo -std=gnu11 -D_GNU_SOURCE '-DPACKAGE_STRING="lint"' '-DPACKAGE_VERSION="lint"' -I$(abs_srcdir) -I$(abs_srcdir)/tap -I$(abs_builddir) \
 		$(patsubst -I%,-isystem%,$(DEPS_CFLAGS) $(filter -I%,$(DPDK_CFLAGS))) -march=corei7 -DALLOW_EXPERIMENTAL_API

@@ -1,4 +1,45 @@
 libhopstitch_a_SOURCES += \
-	web/web.h \
+	web/access/access.c web/access/access.h \
+	web/access/hosts.c web/access/hosts.h \
+	web/access/throttle.c web/access/throttle.h \
+	web/access/users.c web/access/users.h \
+	web/api/alerts.c \
+	web/api/api.h \
+	web/api/breakdown.c \
+	web/api/charts.c \
+	web/api/clocks.c \
+	web/api/config.c \
+	web/api/database.c web/api/database.h \
+	web/api/events.c \
+	web/api/feeds.c \
+	web/api/incidents.c web/api/incidents.h \
+	web/api/journey.c \
+	web/api/journey_json.c web/api/journey_json.h \
+	web/api/journey_lists.c \
+	web/api/ledger.c \
+	web/api/live.c web/api/live.h \
+	web/api/openapi.c \
+	web/api/scope.c web/api/scope.h \
+	web/api/session.c \
+	web/api/shapes.c web/api/shapes.h \
+	web/api/system.c \
+	web/history/picks.c web/history/picks.h \
+	web/history/recent.c web/history/recent.h \
+	web/history/shelf.c web/history/shelf.h \
+	web/history/tally.c web/history/tally.h \
+	web/http/connections.c web/http/connections.h \
+	web/http/csv.c web/http/csv.h \
+	web/http/daemon.c web/http/daemon.h \
+	web/http/request.c web/http/request.h \
+	web/http/routes.c web/http/routes.h \
+	web/metrics/exposition.c web/metrics/exposition.h \
+	web/metrics/metrics.c \
+	web/server.h \
+	web/web.c web/web.h \
 	web/web_settings.c web/web_settings.h
 EXTRA_DIST += web/openapi.yaml
+BUILT_SOURCES += web/openapi.inc
+CLEANFILES += web/openapi.inc
+
+web/openapi.inc: web/openapi.yaml
+	$(AM_V_GEN)$(MKDIR_P) web && od -An -v -tu1 $(srcdir)/web/openapi.yaml | sed 's/[0-9][0-9]*/&,/g' >$@

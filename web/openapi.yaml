@@ -287,13 +287,13 @@ components:
     key: {name: key, in: path, required: true, description: A journey's `key`, schema: {type: string}}
     from: {name: from, in: query, description: "An instant; or a duration before `to`, such as -15m", schema: {type: string}}
     to: {name: to, in: query, description: An instant. By default the end of the data, schema: {type: string}}
-    hop: {name: hop, in: query, description: "Hop n runs from step n to step n + 1, counting from 0; or `total`", schema: {type: string, default: total}}
+    hop: {name: hop, in: query, description: "Hop n runs from step n to step n + 1, counting from 0. Or `FROM->TO` by the steps' names, or `total`", schema: {type: string, default: total}}
     where:
       name: where
       in: query
       description: DIMENSION=VALUE. May be repeated, once for each dimension
       schema: {type: array, items: {type: string}}
-    points: {name: points, in: query, description: The most steps of time, schema: {type: integer, minimum: 1, maximum: 2000, default: 300}}
+    points: {name: points, in: query, description: The most steps of time, schema: {type: integer, minimum: 2, maximum: 2000, default: 300}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
     format: {name: format, in: query, description: "`csv` downloads the answer's table", schema: {enum: [json, csv], default: json}}
   schemas:

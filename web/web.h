@@ -37,7 +37,7 @@ const char *web_url(const struct web *web);
 int web_start(struct web *web, const struct web_content *content, struct error *err);
 /* After web_start. It keeps pointers to the origin and group tables, which must outlive web_stop. */
 struct results_sink web_sink(struct web *web);
-/* Says that the captures of a replay have been read to their end. */
+/* Says that the captures of a replay have been read to their end, and stored. */
 void web_replay_ended(struct web *web);
 /* Ends every connection and frees the server, started or not. The sink must no longer be called. */
 void web_stop(struct web *web);

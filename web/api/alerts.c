@@ -1,0 +1,126 @@
+/* Rules, alerts past and present, and silences. */
+#include "analyze/alerts/alerts.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "web/api/api.h"
+#include "web/api/journey_json.h"
+#include "web/api/shapes.h"
+
+static void add_keys(cJSON *alerts)
+{
+    for (cJSON *alert = alerts->child; alert; alert = alert->next) {
+        const char *path = text_member(alert, "path");
+        cJSON *worst;
+        cJSON_ArrayForEach(worst, member(alert, "worst"))
+        {
+            journey_add_alert_key(worst, path ? path : "");
+            if (!member(worst, "reason"))
+                cJSON_AddNullToObject(worst, "reason");
+        }
+    }
+}
+
+cJSON *alerts_describe_firing(struct web *web)
+{
+    size_t count = 0;
+    struct alert *list = web->content.alerts ? alerts_list(web->content.alerts, 0, &count) : NULL;
+    cJSON *firing = cJSON_CreateArray();
+    for (size_t i = 0; i < count; i++)
+        cJSON_AddItemToArray(firing, alert_to_json(&list[i]));
+    free(list);
+    add_keys(firing);
+    return firing;
+}
+
+int api_alerts(struct request *request)
+{
+    struct alerts *alerts = request->web->content.alerts;
+    reply_json(request,
+               alerts ? alerts_to_json(alerts, 0) : cJSON_Parse("{\"rules\":[],\"firing\":[],\"counters\":{}}"));
+    cJSON_DeleteItemFromObjectCaseSensitive(request->json, "history");
+    add_keys(member(request->json, "firing"));
+    return 0;
+}
+
+static int newest_first(const void *first, const void *second)
+{
+    const struct alert *a = first, *b = second;
+    return a->fired_ns != b->fired_ns ? (a->fired_ns < b->fired_ns ? 1 : -1) : (a->id > b->id) - (a->id < b->id);
+}
+
+static void read_memory(struct alerts *alerts, const struct period *period, cJSON *firings)
+{
+    size_t count = 0;
+    struct alert *list = alerts ? alerts_list(alerts, ALERT_HISTORY, &count) : NULL;
+    if (count)
+        qsort(list, count, sizeof *list, newest_first);
+    for (size_t i = 0; i < count; i++)
+        if (list[i].since_ns < period->to_ns && (alert_is_firing(&list[i]) || list[i].resolved_ns >= period->from_ns))
+            cJSON_AddItemToArray(firings, alert_to_json(&list[i]));
+    free(list);
+}
+
+int api_alert_history(struct request *request)
+{
+    static const char sql[] =
+        "SELECT json_build_object('id', id::text, 'kind', kind, 'name', name, 'severity', severity, "
+        "'state', CASE WHEN resolved_ns IS NULL THEN 'firing' ELSE 'resolved' END, 'subject', subject, "
+        "'metric', metric, 'path', path, 'from_step', from_step, 'to_step', to_step, 'summary', summary, "
+        "'since_ns', since_ns::text, 'fired_ns', fired_ns::text, 'resolved_ns', resolved_ns::text, 'cause', cause, "
+        "'unit', unit, 'threshold', threshold, 'fired_value', fired_value, 'peak_value', peak_value, "
+        "'last_value', NULL, 'coarse', coarse, 'silenced', silenced, 'worst', worst) FROM alerts "
+        "WHERE appliance = $1 AND since_ns < $3 AND (resolved_ns IS NULL OR resolved_ns >= $2) "
+        "ORDER BY fired_ns DESC, id LIMIT $4";
+    struct period period = {.to_ns = TIME_LIMIT};
+    bool bounded = request_parameter(request, "from") || request_parameter(request, "to");
+    int64_t limit;
+    if ((bounded && period_read(request, &period)) || limit_read(request, &limit))
+        return -1;
+    struct digits from = digits_of(period.from_ns), to = digits_of(period.to_ns), rows = digits_of(limit + 1);
+    const char *parameters[] = {from.text, to.text, rows.text};
+    cJSON *firings = cJSON_CreateArray();
+    int result = database_items(request, sql, parameters, COUNT_OF(parameters), firings);
+    if (result == DATABASE_AWAY)
+        read_memory(request->web->content.alerts, &period, firings);
+    add_keys(firings);
+    return reply_list(request, "firings", firings, limit, result);
+}
+
+int api_silences(struct request *request)
+{
+    struct silences *silences = request->web->content.silences;
+    cJSON_AddItemToObject(request->json, "silences",
+                          silences ? silences_to_json(silences, clock_utc_ns()) : cJSON_CreateArray());
+    return 0;
+}
+
+int api_add_silence(struct request *request)
+{
+    const struct web_content *content = &request->web->content;
+    const cJSON *body = request_json(request);
+    if (!body)
+        return -1;
+    if (!content->silences || !content->alerts)
+        return refuse(request, MHD_HTTP_CONFLICT,
+                      "this appliance tells nobody of alerts, so there is nothing to silence");
+    struct error err;
+    const char *author = request->caller.name[0] ? request->caller.name : NULL;
+    cJSON *silence = silences_add(content->silences, body, author, clock_utc_ns(), &err);
+    if (!silence)
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "%s", err.text);
+    alerts_apply_silences(content->alerts);
+    request->status = MHD_HTTP_CREATED;
+    reply_json(request, silence);
+    return 0;
+}
+
+int api_end_silence(struct request *request)
+{
+    const struct web_content *content = &request->web->content;
+    if (!content->silences || !content->alerts || !silences_remove(content->silences, request->argument))
+        return refuse(request, MHD_HTTP_NOT_FOUND, "there is no such silence; it may have ended");
+    alerts_apply_silences(content->alerts);
+    return api_silences(request);
+}

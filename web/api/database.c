@@ -1,0 +1,213 @@
+#include "web/api/database.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "web/api/shapes.h"
+
+enum { MAX_QUERY_PARAMETERS = 12 };
+
+struct store_status database_status(const struct web *web)
+{
+    struct store_status status = {.first_ns = TIME_NONE, .last_ns = TIME_NONE};
+    if (web->content.store)
+        store_read_status(web->content.store, &status);
+    else
+        error_set(&status.error, "nothing is being stored");
+    return status;
+}
+
+struct digits digits_of(int64_t number)
+{
+    struct digits digits;
+    snprintf(digits.text, sizeof digits.text, "%" PRId64, number);
+    return digits;
+}
+
+/* A request's queries share its time. */
+static int64_t time_left_ns(const struct request *request)
+{
+    return max_ns(request->began_ns + request->web->settings.query_timeout_ns - clock_steady_ns(), NS_PER_MS);
+}
+
+static int conclude(struct request *request, enum query_outcome outcome, const struct error *err)
+{
+    switch (outcome) {
+    case QUERY_DONE:
+        return 0;
+    case QUERY_DOWN:
+        return DATABASE_AWAY;
+    case QUERY_BUSY:
+        return refuse_busy(request, 1, "the database is busy with other queries");
+    case QUERY_TIMEOUT:
+        return refuse(request, MHD_HTTP_UNPROCESSABLE_CONTENT,
+                      "the query ran past its limit of %s (web.query_timeout); ask about a shorter period",
+                      format_duration(request->web->settings.query_timeout_ns).text);
+    default:
+        log_warning("%.200s: %s", request->url, err->text);
+        return refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "the database refused the query: %s", err->text);
+    }
+}
+
+int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
+                  PGresult **rows)
+{
+    const struct web *web = request->web;
+    const char *all[1 + MAX_QUERY_PARAMETERS] = {web->content.name};
+    memcpy(all + 1, parameters, count * sizeof *all);
+    struct query query = {
+        .sql = sql, .parameter_count = 1 + count, .parameters = all, .limit_ns = time_left_ns(request)};
+    struct error err;
+    if (!database_status(web).up)
+        return DATABASE_AWAY;
+    return conclude(request, store_query(web->content.store, &query, rows, &err), &err);
+}
+
+int database_items(struct request *request, const char *sql, const char *const *parameters, size_t count, cJSON *items)
+{
+    PGresult *rows = NULL;
+    int result = database_rows(request, sql, parameters, count, &rows);
+    if (result)
+        return result;
+    for (int row = 0; row < PQntuples(rows); row++)
+        cJSON_AddItemToArray(items, cJSON_Parse(PQgetvalue(rows, row, 0)));
+    PQclear(rows);
+    return 0;
+}
+
+int database_missed(struct request *request, const char *what)
+{
+    struct store_status status = database_status(request->web);
+    return refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s needs the database, which is down: %s", what,
+                  status.up ? "it has just stopped answering" : status.error.text);
+}
+
+int reply_list(struct request *request, const char *key, cJSON *items, int64_t limit, int result)
+{
+    if (result >= 0) {
+        json_add_text(request->json, "source", result == DATABASE_AWAY ? "memory" : "database");
+        cJSON_AddBoolToObject(request->json, "more", cJSON_GetArraySize(items) > limit);
+        for (cJSON *list = cJSON_AddArrayToObject(request->json, key); limit && items->child; limit--)
+            cJSON_AddItemToArray(list, cJSON_DetachItemViaPointer(items, items->child));
+    }
+    cJSON_Delete(items);
+    return result < 0 ? -1 : 0;
+}
+
+static void read_memory(struct web *web, const struct scope *scope, const struct part_reader *reader)
+{
+    bool by_group = reader->grouped || scope_is_filtered(scope);
+    struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_INTERVALS), scope->path_index,
+                                    scope->period.from_ns, scope->period.to_ns);
+    for (size_t i = 0; i < loan.count; i++) {
+        const struct interval *interval = (const struct interval *)loan.records[i]->payload;
+        for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++) {
+            if ((hop->group != 0) != by_group || (!reader->every_hop && hop->hop != scope->hop) ||
+                !scope_takes_group(scope, interval->groups, hop->group))
+                continue;
+            struct part part = {
+                .time_ns = interval->second * NS_PER_S,
+                .hop = hop->hop,
+                .value = reader->grouped ? group_value(interval->groups, hop->group, reader->by) : NULL,
+                .coarse = hop->coarse,
+                .error_ns = hop->error_ns,
+                .histogram = &hop->histogram,
+            };
+            reader->visit(reader->context, &part);
+        }
+    }
+    loan_return(&loan);
+}
+
+struct translation {
+    const struct path_settings *path;
+    const struct part_reader *reader;
+};
+
+/* A stored hop that the path no longer has is passed over. */
+static void visit_stored(void *context, const struct histogram_part *stored)
+{
+    const struct translation *translation = context;
+    const struct step_settings *steps = translation->path->steps;
+    size_t total = translation->path->step_count - 1, hop = stored->total ? total : 0;
+    while (hop < total &&
+           (strcmp(steps[hop].name, stored->from_step) != 0 || strcmp(steps[hop + 1].name, stored->to_step) != 0))
+        hop++;
+    struct part part = {stored->time_ns, hop, stored->value, stored->coarse, stored->error_ns, &stored->histogram};
+    if (hop < total || stored->total)
+        translation->reader->visit(translation->reader->context, &part);
+}
+
+static int read_stored(struct request *request, const struct scope *scope, const struct part_reader *reader)
+{
+    const struct web *web = request->web;
+    const struct path_settings *path = scope->path;
+    if (!database_status(web).up)
+        return DATABASE_AWAY;
+    bool named = !reader->every_hop && scope->hop + 1 < path->step_count;
+    char *where = scope_where_json(scope);
+    struct histogram_query query = {
+        .appliance = web->content.name,
+        .path = path->name,
+        .from_step = named ? path->steps[scope->hop].name : NULL,
+        .to_step = named ? path->steps[scope->hop + 1].name : NULL,
+        .every_hop = reader->every_hop,
+        .from_ns = scope->period.from_ns,
+        .to_ns = scope->period.to_ns,
+        .step_ns = reader->in_steps ? scope->period.step_ns : 0,
+        .dimensions = where,
+        .by = reader->grouped ? path->dimensions[reader->by] : NULL,
+        .limit_ns = time_left_ns(request),
+    };
+    struct error err;
+    struct translation translation = {path, reader};
+    enum query_outcome outcome = store_read_histograms(web->content.store, &query, visit_stored, &translation, &err);
+    free(where);
+    return conclude(request, outcome, &err);
+}
+
+/* What was captured live since the start has no other author, so the database can hold no more of it than memory. */
+static bool memory_has_all(struct request *request, const struct period *period)
+{
+    const struct web *web = request->web;
+    int64_t began_ns = request_glance(request)->began_ns;
+    return !web->content.replay && began_ns != TIME_NONE && period->from_ns > max_ns(began_ns, web->started_ns) &&
+           period->from_ns > shelf_dropped_until(recent_shelf(web->recent, SHELF_INTERVALS));
+}
+
+int parts_read(struct request *request, struct scope *scope, const struct part_reader *reader)
+{
+    if (!scope->period.step_ns)
+        period_widen(&scope->period, NS_PER_S);
+    int result = memory_has_all(request, &scope->period) ? DATABASE_AWAY : read_stored(request, scope, reader);
+    if (result != DATABASE_AWAY)
+        return result;
+    scope->period.from_memory = true;
+    read_memory(request->web, scope, reader);
+    return 0;
+}
+
+static void add_to_its_hop(void *tallies, const struct part *part)
+{
+    tally_add((struct tally *)tallies + part->hop, part->histogram, part->coarse, part->error_ns);
+}
+
+int parts_describe_hops(struct request *request, struct scope *scope, cJSON *answer)
+{
+    struct tally tallies[MAX_STEPS] = {0};
+    struct hop_figures figures[MAX_STEPS];
+    struct part_reader reader = {.every_hop = true, .visit = add_to_its_hop, .context = tallies};
+    int result = parts_read(request, scope, &reader);
+    for (size_t hop = 0; hop < MAX_STEPS; hop++) {
+        figures[hop] = hop_figures_of(&tallies[hop]);
+        tally_free(&tallies[hop]);
+    }
+    if (result)
+        return -1;
+    period_describe(answer, &scope->period);
+    add_hops(answer, scope->path, figures, scope->period.to_ns - scope->period.from_ns);
+    return 0;
+}

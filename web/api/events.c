@@ -1,0 +1,76 @@
+/* Server-sent events. Each stream has its connection's thread, and always sends the newest figures, so nothing queues.
+ */
+#include <string.h>
+
+#include "base/memory.h"
+#include "web/api/api.h"
+#include "web/api/live.h"
+
+#define FRESH_NS (250 * NS_PER_MS)
+
+enum { BLOCK_BYTES = 16 << 10 };
+
+struct stream {
+    struct web *web;
+    struct request *request; /* gone by the time that the stream is freed */
+    struct buffer event;
+    size_t sent;
+};
+
+static void copy_event(struct web *web, struct buffer *out)
+{
+    pthread_mutex_lock(&web->event_lock);
+    if (!web->event.length || clock_steady_ns() - web->event_made_ns > FRESH_NS) {
+        cJSON *live = live_describe(web);
+        char *text = cJSON_PrintUnformatted(live);
+        web->event.length = 0;
+        web->event_made_ns = clock_steady_ns();
+        buffer_printf(&web->event, "event: live\ndata: %s\n\n", text ? text : "{}");
+        cJSON_free(text);
+        cJSON_Delete(live);
+    }
+    out->length = 0;
+    buffer_append(out, web->event.data, web->event.length);
+    pthread_mutex_unlock(&web->event_lock);
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
+{
+    struct stream *stream = context;
+    if (stream->sent == stream->event.length) {
+        /* The stream ends with the login that began it. */
+        if (position && (!web_pause(stream->web, NS_PER_S) || session_caller(stream->request).role < ROLE_VIEWER))
+            return MHD_CONTENT_READER_END_OF_STREAM;
+        copy_event(stream->web, &stream->event);
+        stream->sent = 0;
+    }
+    size_t length = stream->event.length - stream->sent < room ? stream->event.length - stream->sent : room;
+    memcpy(out, stream->event.data + stream->sent, length);
+    stream->sent += length;
+    return (ssize_t)length;
+}
+
+static void free_stream(void *context)
+{
+    struct stream *stream = context;
+    stream->web->event_streams--;
+    buffer_free(&stream->event);
+    free(stream);
+}
+
+int api_events(struct request *request)
+{
+    struct web *web = request->web;
+    struct stream *stream = must_calloc(1, sizeof *stream);
+    *stream = (struct stream){.web = web, .request = request};
+    if (++web->event_streams <= web->settings.max_connections / 2)
+        request->stream =
+            MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_stream, stream, free_stream);
+    if (!request->stream) {
+        free_stream(stream);
+        return refuse_busy(request, 5, "too many event streams are open (half of web.max_connections)");
+    }
+    request->content_type = "text/event-stream";
+    reply_header(request, "X-Accel-Buffering", "no");
+    return 0;
+}

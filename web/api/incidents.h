@@ -1,0 +1,14 @@
+/* Gaps, bursts, TCP trouble and drops, from the database or else from memory. */
+#pragma once
+
+#include "web/api/database.h"
+
+struct incident_filter {
+    int64_t from_ns, to_ns;
+    uint32_t streams; /* a bit for each; 0: any. Incidents of every stream always pass */
+    const char *kind; /* or NULL */
+    int64_t limit;
+};
+
+/* Adds those that overlap the period, newest first. Returns as database_items, with DATABASE_AWAY for memory's. */
+int incidents_read(struct request *request, const struct incident_filter *filter, cJSON *incidents);

@@ -1,0 +1,186 @@
+/* One journey: its neighbours, its messages and its packets. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "store/evidence/evidence.h"
+#include "web/api/api.h"
+#include "web/api/incidents.h"
+#include "web/api/journey_json.h"
+#include "web/api/shapes.h"
+
+#define TYPICAL_STEP_NS (60 * NS_PER_S)
+
+enum { MAX_SIBLINGS = 1000, MAX_JOURNEY_INCIDENTS = 100 };
+
+struct found {
+    struct scope scope;
+    cJSON *together; /* all that started at its instant */
+    const cJSON *journey;
+};
+
+static bool pick_out(struct found *found, const char *key)
+{
+    found->journey = found->together->child;
+    while (found->journey && !journey_has_key(found->journey, key))
+        found->journey = found->journey->next;
+    return found->journey;
+}
+
+static void gather_from_memory(struct web *web, struct found *found, int64_t start_ns)
+{
+    cJSON_Delete(found->together);
+    found->together = cJSON_CreateArray();
+    struct loan loan =
+        shelf_borrow(recent_shelf(web->recent, SHELF_JOURNEYS), found->scope.path_index, start_ns, start_ns + 1);
+    for (size_t i = 0; i < loan.count; i++)
+        cJSON_AddItemToArray(found->together, journey_from_memory(loan.records[i]));
+    loan_return(&loan);
+}
+
+/* `found->together` is the caller's to free, whatever the result. */
+static int find(struct request *request, struct found *found)
+{
+    static const char sql[] = SELECT_JOURNEYS("journeys_at(appliance => $1, path => $2, time_ns => $3)");
+    struct journey_key key;
+    found->together = cJSON_CreateArray();
+    if (!journey_key_parse(request->argument, &key))
+        return refuse(request, MHD_HTTP_NOT_FOUND,
+                      "that is no journey's key; to search by ID, use /api/v1/journeys?id=");
+    if (!scope_find_path(request->web, key.path, &found->scope))
+        return refuse(request, MHD_HTTP_NOT_FOUND, "the config has no path '%s'", key.path);
+    struct digits start = digits_of(key.start_ns);
+    const char *parameters[] = {key.path, start.text};
+    int result = journeys_from_database(request, sql, parameters, COUNT_OF(parameters), found->together);
+    if (result < 0 || pick_out(found, request->argument))
+        return result;
+    gather_from_memory(request->web, found, key.start_ns);
+    if (pick_out(found, request->argument))
+        return 0;
+    if (result == DATABASE_AWAY)
+        return database_missed(request, "that journey is not in memory, and so");
+    return refuse(request, MHD_HTTP_NOT_FOUND,
+                  "that journey is not stored: it has passed its retention, or its path's `keep` left it out");
+}
+
+static void add_siblings(cJSON *answer, const struct found *found)
+{
+    cJSON *siblings = cJSON_AddArrayToObject(answer, "siblings");
+    size_t count = 0;
+    for (const cJSON *other = found->together->child; other && count < MAX_SIBLINGS; other = other->next)
+        if (other != found->journey && cJSON_Compare(member(other, "id"), member(found->journey, "id"), true))
+            count += cJSON_AddItemToArray(siblings, cJSON_Duplicate(other, true));
+}
+
+static int add_incidents(struct request *request, const struct found *found)
+{
+    const struct path_settings *path = found->scope.path;
+    int64_t start_ns = instant_member(found->journey, "time");
+    struct incident_filter filter = {.from_ns = start_ns, .to_ns = start_ns + 1, .limit = MAX_JOURNEY_INCIDENTS};
+    const cJSON *step;
+    cJSON_ArrayForEach(step, member(found->journey, "steps")) filter.to_ns =
+        max_ns(filter.to_ns, instant_member(step, "time") + 1);
+    if (strcmp(text_member(found->journey, "status"), journey_status_name(STATUS_LOST)) == 0)
+        filter.to_ns = max_ns(filter.to_ns, start_ns + path->timeout_ns + 1);
+    for (size_t i = 0; i < path->step_count; i++)
+        filter.streams |= UINT32_C(1) << path->steps[i].match.stream;
+    return incidents_read(request, &filter, cJSON_AddArrayToObject(request->json, "incidents")) < 0 ? -1 : 0;
+}
+
+static int describe(struct request *request, struct found *found)
+{
+    int64_t start_ns = instant_member(found->journey, "time");
+    cJSON_AddItemToObject(request->json, "journey", cJSON_Duplicate(found->journey, true));
+    add_siblings(request->json, found);
+    found->scope.period = (struct period){max_ns(start_ns - TYPICAL_STEP_NS, 0), start_ns + TYPICAL_STEP_NS};
+    period_widen(&found->scope.period, TYPICAL_STEP_NS);
+    if (parts_describe_hops(request, &found->scope, json_add_object(request->json, "typical")))
+        return -1;
+    return add_incidents(request, found);
+}
+
+int api_journey(struct request *request)
+{
+    struct found found;
+    int result = find(request, &found) ? -1 : describe(request, &found);
+    cJSON_Delete(found.together);
+    return result;
+}
+
+static void set_id(struct evidence_id *id, const char *text)
+{
+    if (text && !id->length)
+        memcpy(id->bytes, text, id->length = strnlen(text, sizeof id->bytes));
+}
+
+/* False if the journey was stored with other steps than its path now has. */
+static bool fill_query(const struct found *found, struct evidence_query *query)
+{
+    const struct path_settings *path = query->path = found->scope.path;
+    const cJSON *step = member(found->journey, "steps")->child;
+    set_id(&query->ids[0], text_member(found->journey, "id"));
+    for (size_t i = 0; i < path->step_count; i++, step = step->next) {
+        if (!step || strcmp(text_member(step, "name"), path->steps[i].name) != 0)
+            return false;
+        query->times_ns[i] = instant_member(step, "time");
+        query->corrections_ns[i] = integer_member(step, "correction_ns");
+        set_id(&query->ids[path->id_at_step[i]], text_member(step, "id"));
+    }
+    return !step;
+}
+
+static int search_evidence(struct request *request, struct evidence_query *query, struct evidence_result *evidence)
+{
+    struct found found;
+    int result = find(request, &found);
+    if (!result && !fill_query(&found, query))
+        result = refuse(request, MHD_HTTP_CONFLICT, "the path's steps have changed since that journey was stored");
+    if (!result)
+        evidence_find(request->web->content.evidence, query, evidence);
+    cJSON_Delete(found.together);
+    return result;
+}
+
+int api_messages(struct request *request)
+{
+    struct evidence_query query = {0};
+    struct evidence_result evidence = {0};
+    if (search_evidence(request, &query, &evidence))
+        return -1;
+    reply_json(request, cJSON_Duplicate(evidence.report, true));
+    evidence_result_free(&evidence);
+    return 0;
+}
+
+static int send_packets(struct request *request, struct evidence_result *evidence)
+{
+    const char *message = text_member(evidence->report, "message");
+    switch (evidence->outcome) {
+    case EVIDENCE_FOUND:
+    case EVIDENCE_PARTIAL:
+        request->content_type = "application/x-pcapng";
+        request->bytes = evidence->pcapng;
+        evidence->pcapng = (struct buffer){0};
+        reply_download(request, request->argument, "pcapng");
+        return 0;
+    case EVIDENCE_BUSY:
+        return refuse_busy(request, 1, "other searches of the rolling capture are running");
+    case EVIDENCE_TOO_LARGE:
+        return refuse(request, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", message);
+    default:
+        return refuse(request, evidence->outcome == EVIDENCE_AGED_OUT ? MHD_HTTP_GONE : MHD_HTTP_NOT_FOUND, "%s",
+                      message);
+    }
+}
+
+int api_packets(struct request *request)
+{
+    struct evidence_query query = {.want_pcapng = true};
+    struct evidence_result evidence = {0};
+    if (request_integer(request, "margin_ns", 0, EVIDENCE_MAX_MARGIN_NS, &query.margin_ns) ||
+        search_evidence(request, &query, &evidence))
+        return -1;
+    int result = send_packets(request, &evidence);
+    evidence_result_free(&evidence);
+    return result;
+}

@@ -1,0 +1,177 @@
+/* Journeys by region and by ID. */
+#include <string.h>
+
+#include "base/memory.h"
+#include "web/api/api.h"
+#include "web/api/journey_json.h"
+#include "web/api/shapes.h"
+#include "web/history/picks.h"
+
+enum order { ORDER_SLOWEST, ORDER_NEWEST };
+enum { ANY_STATUS = -1 };
+
+static const char *const orders[] = {"slowest", "newest", NULL};
+
+struct region {
+    struct scope scope;
+    int64_t min_ns, max_ns, limit;
+    int status, order;
+};
+
+struct ranking {
+    size_t count;
+    struct ranked {
+        int64_t score;
+        struct record *record;
+    } * items;
+};
+
+static void rank(struct ranking *ranking, struct record *record, int64_t score)
+{
+    if (!(ranking->count & (ranking->count - 1)))
+        ranking->items = must_realloc(ranking->items, 2 * ranking->count + 1, sizeof *ranking->items);
+    ranking->items[ranking->count++] = (struct ranked){score, record_share(record)};
+}
+
+static int highest_first(const void *first, const void *second)
+{
+    const struct ranked *a = first, *b = second;
+    return (a->score < b->score) - (a->score > b->score);
+}
+
+/* One more than `limit`, to show that there are more. Frees the ranking. */
+static void add_highest(cJSON *journeys, struct ranking *ranking, int64_t limit)
+{
+    if (ranking->count)
+        qsort(ranking->items, ranking->count, sizeof *ranking->items, highest_first);
+    for (size_t i = 0; i < ranking->count; i++) {
+        if (i <= (size_t)limit)
+            cJSON_AddItemToArray(journeys, journey_from_memory(ranking->items[i].record));
+        record_release(ranking->items[i].record);
+    }
+    free(ranking->items);
+}
+
+static void list_from_memory(struct web *web, const struct region *region, cJSON *journeys)
+{
+    const struct scope *scope = &region->scope;
+    bool needs_hop = region->order == ORDER_SLOWEST || region->min_ns != INT64_MIN || region->max_ns != INT64_MAX;
+    struct ranking ranking = {0};
+    struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_JOURNEYS), scope->path_index, scope->period.from_ns,
+                                    scope->period.to_ns);
+    for (size_t i = 0; i < loan.count; i++) {
+        const struct journey_batch *one = (const struct journey_batch *)loan.records[i]->payload;
+        int64_t latency_ns = 0;
+        bool inside = journey_hop_ns(one->times_ns, scope->path->step_count, scope->hop, &latency_ns) &&
+                      latency_ns >= region->min_ns && latency_ns <= region->max_ns;
+        if ((inside || !needs_hop) && (region->status == ANY_STATUS || region->status == one->journeys->status) &&
+            scope_takes_group(scope, one->groups, one->journeys->group))
+            rank(&ranking, loan.records[i], region->order == ORDER_SLOWEST ? latency_ns : one->times_ns[0]);
+    }
+    loan_return(&loan);
+    add_highest(journeys, &ranking, region->limit);
+}
+
+static int list_from_database(struct request *request, const struct region *region, cJSON *journeys)
+{
+    static const char sql[] = SELECT_JOURNEYS(
+        "list_journeys(appliance => $1, path => $2, hop => $3, since_ns => $4, until_ns => $5, dimensions => $6, "
+        "min_ns => $7, max_ns => $8, status => $9, sort => $10, max_rows => $11)");
+    const struct scope *scope = &region->scope;
+    struct hop_name hop = hop_name(scope->path, scope->hop);
+    char *where = scope_where_json(scope);
+    struct digits from = digits_of(scope->period.from_ns), to = digits_of(scope->period.to_ns);
+    struct digits rows = digits_of(region->limit + 1);
+    const char *parameters[] = {
+        scope->path->name,
+        hop.text,
+        from.text,
+        to.text,
+        where,
+        request_parameter(request, "min_ns"),
+        request_parameter(request, "max_ns"),
+        request_parameter(request, "status"),
+        orders[region->order],
+        rows.text,
+    };
+    int result = journeys_from_database(request, sql, parameters, COUNT_OF(parameters), journeys);
+    free(where);
+    return result;
+}
+
+static int read_region(struct request *request, struct region *region)
+{
+    const char *statuses[STATUSES + 1] = {0};
+    for (int status = 0; status < STATUSES; status++)
+        statuses[status] = journey_status_name(status);
+    *region = (struct region){.min_ns = INT64_MIN, .max_ns = INT64_MAX, .status = ANY_STATUS};
+    return scope_read(request, &region->scope) || limit_read(request, &region->limit) ||
+           request_integer(request, "min_ns", -TIME_LIMIT, TIME_LIMIT, &region->min_ns) ||
+           request_integer(request, "max_ns", -TIME_LIMIT, TIME_LIMIT, &region->max_ns) ||
+           request_choice(request, "status", statuses, &region->status) ||
+           request_choice(request, "order", orders, &region->order);
+}
+
+int api_path_journeys(struct request *request)
+{
+    struct region region;
+    if (read_region(request, &region))
+        return -1;
+    cJSON *journeys = cJSON_CreateArray();
+    int result = region.scope.path->keep == KEEP_NONE ? DATABASE_AWAY : list_from_database(request, &region, journeys);
+    if (result == DATABASE_AWAY)
+        list_from_memory(request->web, &region, journeys);
+    return reply_list(request, "journeys", journeys, region.limit, result);
+}
+
+static bool had_id(const struct journey_batch *one, const char *wanted, struct buffer *spelling)
+{
+    for (size_t which = 0; which < one->path->id_count; which++) {
+        char scratch[DECIMAL_BYTES];
+        size_t length;
+        const char *id = journey_id_text(one, 0, which, scratch, &length);
+        if (!id)
+            continue;
+        spelling->length = 0;
+        text_append_utf8(spelling, id, length);
+        if (strcmp(buffer_text(spelling), wanted) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void find_in_memory(struct web *web, const char *id, int64_t limit, cJSON *journeys)
+{
+    struct ranking ranking = {0};
+    struct buffer spelling = {0};
+    for (size_t path = 0; path < web->content.paths->count; path++) {
+        struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_JOURNEYS), path, 0, TIME_LIMIT);
+        for (size_t i = 0; i < loan.count; i++)
+            if (had_id((const struct journey_batch *)loan.records[i]->payload, id, &spelling))
+                rank(&ranking, loan.records[i], loan.records[i]->begin_ns);
+        loan_return(&loan);
+    }
+    buffer_free(&spelling);
+    add_highest(journeys, &ranking, limit);
+}
+
+int api_find_journeys(struct request *request)
+{
+    static const char sql[] = SELECT_JOURNEYS("find_journeys(appliance => $1, id => $2, max_rows => $3)");
+    const char *id = request_parameter(request, "id");
+    int64_t limit;
+    if (limit_read(request, &limit))
+        return -1;
+    if (!id || !id[0])
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "id is required: the ID that a journey had at any step");
+    struct digits rows = digits_of(limit + 1);
+    const char *parameters[] = {id, rows.text};
+    cJSON *journeys = cJSON_CreateArray();
+    int result = journeys_from_database(request, sql, parameters, COUNT_OF(parameters), journeys);
+    /* Memory can have one that is not stored yet, or that its path does not keep. */
+    if (result >= 0 && !journeys->child) {
+        find_in_memory(request->web, id, limit, journeys);
+        result = journeys->child ? DATABASE_AWAY : result;
+    }
+    return reply_list(request, "journeys", journeys, limit, result);
+}

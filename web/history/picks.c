@@ -1,0 +1,114 @@
+#include "web/history/picks.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+enum { SLOTS = (MAX_STEPS + 1) * PICKS };
+
+static void *copy_row(unsigned char **room, const void *rows, size_t index, size_t row_bytes)
+{
+    void *copy = memcpy(*room, (const unsigned char *)rows + index * row_bytes, row_bytes);
+    *room += row_bytes;
+    return copy;
+}
+
+/* The arrays follow the batch, those with the widest items first, so that all are aligned. */
+static struct record *copy_journey(const struct journey_batch *batch, size_t index)
+{
+    size_t steps = batch->path->step_count, id_count = batch->path->id_count;
+    size_t bytes = sizeof *batch + sizeof(struct journey) + id_count * sizeof(struct journey_id) +
+                   steps * (sizeof(int64_t) + sizeof(int32_t) + sizeof(uint16_t));
+    for (size_t i = 0; i < id_count; i++)
+        bytes += batch->ids[index * id_count + i].kind == ID_TEXT ? batch->ids[index * id_count + i].length : 0;
+    int64_t start_ns = journey_times(batch, index)[0];
+    struct record *record = record_create(bytes, batch->path_index, start_ns, start_ns);
+    struct journey_batch *one = (struct journey_batch *)record->payload;
+    unsigned char *room = (unsigned char *)(one + 1);
+    *one = *batch;
+    one->count = 1;
+    one->times_ns = copy_row(&room, batch->times_ns, index, steps * sizeof(int64_t));
+    one->ids = copy_row(&room, batch->ids, index, id_count * sizeof(struct journey_id));
+    if (batch->corrections_ns)
+        one->corrections_ns = copy_row(&room, batch->corrections_ns, index, steps * sizeof(int32_t));
+    one->step_origins = copy_row(&room, batch->step_origins, index, steps * sizeof(uint16_t));
+    one->journeys = copy_row(&room, batch->journeys, index, sizeof(struct journey));
+    one->text = (struct buffer){.data = room};
+    for (struct journey_id *id = one->ids; id < one->ids + id_count; id++) {
+        if (id->kind != ID_TEXT || !id->length)
+            continue;
+        memcpy(room + one->text.length, batch->text.data + id->value, id->length);
+        id->value = one->text.length;
+        one->text.length += id->length;
+    }
+    return record;
+}
+
+static void enter(struct contest *contest, int64_t score, size_t index)
+{
+    if (LIKELY(contest->count == PICKS && score <= contest->best[PICKS - 1].score))
+        return;
+    if (contest->count == PICKS)
+        record_release(contest->best[--contest->count].record);
+    size_t place = contest->count++;
+    for (; place && contest->best[place - 1].score < score; place--)
+        contest->best[place] = contest->best[place - 1];
+    contest->best[place] = (struct pick){.score = score, .index = index};
+}
+
+static struct pick *pick_at(struct picks *picks, size_t slot)
+{
+    struct contest *contest = &picks->contests[slot / PICKS];
+    return slot % PICKS < contest->count ? &contest->best[slot % PICKS] : NULL;
+}
+
+/* Only a batch's winners are copied, so that rising latencies cost no more than others. */
+static void copy_winners(struct picks *picks, const struct journey_batch *batch)
+{
+    struct pick *copied[SLOTS];
+    size_t count = 0;
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        struct pick *pick = pick_at(picks, slot);
+        if (!pick || pick->record)
+            continue;
+        size_t same = 0;
+        while (same < count && copied[same]->index != pick->index)
+            same++;
+        pick->record = same < count ? record_share(copied[same]->record) : copy_journey(batch, pick->index);
+        copied[count++] = pick;
+    }
+}
+
+void picks_offer(struct picks *picks, const struct journey_batch *batch, struct shelf *shelf)
+{
+    size_t steps = batch->path->step_count;
+    for (size_t i = 0; i < batch->count; i++) {
+        const int64_t *times_ns = journey_times(batch, i);
+        if (UNLIKELY(times_ns[0] / NS_PER_S != picks->second)) {
+            copy_winners(picks, batch);
+            picks_shelve(picks, shelf);
+            picks->second = times_ns[0] / NS_PER_S;
+        }
+        int64_t latency_ns;
+        for (size_t hop = 0; hop < steps; hop++)
+            if (journey_hop_ns(times_ns, steps, hop, &latency_ns))
+                enter(&picks->contests[hop], latency_ns, i);
+        if (batch->journeys[i].status == STATUS_LOST || batch->journeys[i].status == STATUS_PARTIAL)
+            enter(&picks->contests[MAX_STEPS], 0, i);
+    }
+    copy_winners(picks, batch);
+}
+
+void picks_shelve(struct picks *picks, struct shelf *shelf)
+{
+    /* A journey that won several contests is shelved by the last of them to let go. */
+    for (size_t slot = 0; slot < SLOTS; slot++) {
+        const struct pick *pick = pick_at(picks, slot);
+        if (pick && atomic_load(&pick->record->references) == 1)
+            shelf_add(shelf, pick->record);
+        else if (pick)
+            record_release(pick->record);
+    }
+    for (size_t i = 0; i < COUNT_OF(picks->contests); i++)
+        picks->contests[i].count = 0;
+}

@@ -1,0 +1,210 @@
+#include "web/history/recent.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "web/history/picks.h"
+
+struct milestone {
+    int64_t time_ns;
+    uint64_t packets, messages[MAX_STREAMS];
+};
+
+struct recent {
+    size_t path_count;
+    struct shelf *shelves[SHELVES];
+    pthread_mutex_t lock;
+    struct record *glance;
+
+    /* The sink's thread alone uses the rest. */
+    int64_t first_ns, last_ns, began_ns;
+    size_t reports;
+    struct milestone milestones[LIVE_SECONDS];
+    struct picks picks[MAX_PATHS];
+    struct hop_totals totals[MAX_PATHS][MAX_STEPS];
+};
+
+static struct record *make_glance(const struct recent *recent, int64_t settled_ns)
+{
+    size_t totals_bytes = recent->path_count * sizeof recent->totals[0];
+    struct record *record = record_create(sizeof(struct glance) + totals_bytes, 0, 0, 0);
+    struct glance *glance = (struct glance *)record->payload;
+    glance->settled_ns = settled_ns;
+    glance->first_ns = recent->first_ns;
+    glance->last_ns = recent->last_ns;
+    glance->began_ns = recent->began_ns;
+    glance->heard_ns = clock_steady_ns();
+    memcpy(glance->totals, recent->totals, totals_bytes);
+    return record;
+}
+
+struct recent *recent_create(const struct stream_list *streams, const struct path_list *paths, int64_t limit_bytes)
+{
+    static const int percent[SHELVES] = {70, 20, 5, 5};
+    struct recent *recent = must_calloc(1, sizeof *recent);
+    pthread_mutex_init(&recent->lock, NULL);
+    for (size_t i = 0; i < SHELVES; i++)
+        recent->shelves[i] = shelf_create(limit_bytes / 100 * percent[i]);
+    recent->path_count = paths->count;
+    recent->first_ns = recent->last_ns = recent->began_ns = TIME_NONE;
+    recent->glance = make_glance(recent, TIME_NONE);
+    struct health *health = &((struct glance *)recent->glance->payload)->health;
+    health->time_ns = TIME_NONE;
+    health->stream_settings = streams;
+    health->path_settings = paths;
+    for (size_t i = 0; i < streams->count; i++)
+        health->streams[i].last_ns = TIME_NONE;
+    return recent;
+}
+
+void recent_free(struct recent *recent)
+{
+    if (!recent)
+        return;
+    for (size_t i = 0; i < recent->path_count; i++)
+        picks_shelve(&recent->picks[i], recent->shelves[SHELF_JOURNEYS]);
+    for (size_t i = 0; i < SHELVES; i++)
+        shelf_free(recent->shelves[i]);
+    record_release(recent->glance);
+    pthread_mutex_destroy(&recent->lock);
+    free(recent);
+}
+
+static void on_journeys(void *context, const struct journey_batch *batch)
+{
+    struct recent *recent = context;
+    picks_offer(&recent->picks[batch->path_index], batch, recent->shelves[SHELF_JOURNEYS]);
+}
+
+static size_t octave_of(int bucket)
+{
+    /* Buckets 0 to 127 hold 0 to 127 ns, and each further 128 of them hold one doubling. */
+    size_t octave = bucket < 0 ? 0 : 1 + (size_t)bucket / 128;
+    return octave < OCTAVES ? octave : OCTAVES - 1;
+}
+
+static void add_to_totals(struct hop_totals *totals, const struct sparse_histogram *histogram)
+{
+    totals->count += histogram->count;
+    totals->sum_ns += histogram->sum_ns;
+    for (size_t i = 0; i < histogram->length; i++)
+        totals->octaves[octave_of(histogram->buckets[i])] += histogram->counts[i];
+}
+
+static struct record *copy_interval(const struct interval *interval)
+{
+    size_t length = 0;
+    for (size_t i = 0; i < interval->hop_count; i++)
+        length += interval->hops[i].histogram.length;
+    size_t bytes = sizeof *interval + interval->hop_count * sizeof(struct interval_hop) +
+                   length * (sizeof(uint64_t) + sizeof(int16_t));
+    int64_t begin_ns = interval->second * NS_PER_S;
+    struct record *record = record_create(bytes, interval->path_index, begin_ns, begin_ns + NS_PER_S - 1);
+    struct interval *copy = (struct interval *)record->payload;
+    struct interval_hop *hops = (struct interval_hop *)(copy + 1);
+    uint64_t *counts = (uint64_t *)(hops + interval->hop_count);
+    int16_t *buckets = (int16_t *)(counts + length);
+    *copy = *interval;
+    copy->hops = hops;
+    for (size_t i = 0; i < interval->hop_count; i++) {
+        const struct sparse_histogram *histogram = &interval->hops[i].histogram;
+        hops[i] = interval->hops[i];
+        hops[i].histogram.counts = memcpy(counts, histogram->counts, histogram->length * sizeof *counts);
+        hops[i].histogram.buckets = memcpy(buckets, histogram->buckets, histogram->length * sizeof *buckets);
+        counts += histogram->length;
+        buckets += histogram->length;
+    }
+    return record;
+}
+
+static void on_interval(void *context, const struct interval *interval)
+{
+    struct recent *recent = context;
+    struct picks *picks = &recent->picks[interval->path_index];
+    if (picks->second == interval->second)
+        picks_shelve(picks, recent->shelves[SHELF_JOURNEYS]);
+    for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++)
+        if (!hop->group)
+            add_to_totals(&recent->totals[interval->path_index][hop->hop], &hop->histogram);
+    int64_t begin_ns = interval->second * NS_PER_S;
+    recent->first_ns = recent->first_ns == TIME_NONE ? begin_ns : min_ns(recent->first_ns, begin_ns);
+    recent->last_ns = max_ns(recent->last_ns, begin_ns);
+    shelf_add(recent->shelves[SHELF_INTERVALS], copy_interval(interval));
+}
+
+static void shelve_copy(struct shelf *shelf, const void *payload, size_t bytes, int64_t begin_ns, int64_t end_ns)
+{
+    struct record *record = record_create(bytes, 0, begin_ns, end_ns);
+    memcpy(record->payload, payload, bytes);
+    shelf_add(shelf, record);
+}
+
+static void on_incident(void *context, const struct incident *incident)
+{
+    struct recent *recent = context;
+    shelve_copy(recent->shelves[SHELF_INCIDENTS], incident, sizeof *incident, incident->begin_ns, incident->end_ns);
+}
+
+static void measure_rates(struct recent *recent, struct glance *glance)
+{
+    const struct health *health = &glance->health;
+    struct milestone now = {.time_ns = health->time_ns, .packets = health->packets.received};
+    for (size_t i = 0; i < health->stream_settings->count; i++)
+        now.messages[i] = health->streams[i].feed.messages;
+    struct milestone *slot = &recent->milestones[recent->reports % LIVE_SECONDS];
+    const struct milestone *then = recent->reports < LIVE_SECONDS ? recent->milestones : slot;
+    if (recent->reports && now.time_ns > then->time_ns) {
+        double seconds = (double)(now.time_ns - then->time_ns) / NS_PER_S;
+        glance->packet_rate = (double)(now.packets - then->packets) / seconds;
+        for (size_t i = 0; i < health->stream_settings->count; i++)
+            glance->message_rates[i] = (double)(now.messages[i] - then->messages[i]) / seconds;
+    }
+    *slot = now;
+    recent->reports++;
+}
+
+static void on_health(void *context, const struct health *health, int64_t settled_ns)
+{
+    struct recent *recent = context;
+    if (recent->began_ns == TIME_NONE)
+        recent->began_ns = health->time_ns;
+    struct record *record = make_glance(recent, settled_ns);
+    struct glance *glance = (struct glance *)record->payload;
+    glance->health = *health;
+    if (health->time_ns != TIME_NONE)
+        measure_rates(recent, glance);
+    for (const struct clock_health *clock = health->clocks; clock < health->clocks + health->clock_count; clock++)
+        if (clock->has_low || clock->has_high)
+            shelve_copy(recent->shelves[SHELF_CLOCKS], clock, sizeof *clock, health->time_ns, health->time_ns);
+
+    pthread_mutex_lock(&recent->lock);
+    struct record *old = recent->glance;
+    recent->glance = record;
+    pthread_mutex_unlock(&recent->lock);
+    record_release(old);
+}
+
+struct results_sink recent_sink(struct recent *recent)
+{
+    return (struct results_sink){
+        .context = recent,
+        .journeys = on_journeys,
+        .interval = on_interval,
+        .incident = on_incident,
+        .health = on_health,
+    };
+}
+
+struct record *recent_glance(struct recent *recent)
+{
+    pthread_mutex_lock(&recent->lock);
+    struct record *glance = record_share(recent->glance);
+    pthread_mutex_unlock(&recent->lock);
+    return glance;
+}
+
+struct shelf *recent_shelf(struct recent *recent, enum shelf_kind kind)
+{
+    return recent->shelves[kind];
+}

@@ -1,0 +1,48 @@
+/* The latest results, in bounded memory, so that the screens need no database for them. Thread-safe. */
+#pragma once
+
+#include "correlate/results.h"
+#include "web/history/shelf.h"
+
+enum { LIVE_SECONDS = 10 };
+
+/* The payloads, and their tags. */
+enum shelf_kind {
+    SHELF_INTERVALS, /* struct interval; the path's index */
+    SHELF_JOURNEYS,  /* struct journey_batch of one journey; the path's index */
+    SHELF_INCIDENTS, /* struct incident; 0 */
+    SHELF_CLOCKS,    /* struct clock_health; 0 */
+    SHELVES
+};
+
+/* Octave 0 has the negative latencies, 1 those below 2^FIRST_OCTAVE_BITS ns, each later one up to twice as much. */
+enum { FIRST_OCTAVE_BITS = 7, OCTAVES = 30 };
+
+/* Since the start. */
+struct hop_totals {
+    uint64_t count;
+    double sum_ns;
+    uint64_t octaves[OCTAVES]; /* the last has all the rest */
+};
+
+/* How things stood at the engine's latest report. */
+struct glance {
+    struct health health;
+    int64_t settled_ns;        /* every second that ends by then is on the shelves */
+    int64_t first_ns, last_ns; /* the first and last seconds in which a journey started, or TIME_NONE */
+    int64_t began_ns;          /* the event time of the first report, or TIME_NONE */
+    int64_t heard_ns;          /* by the steady clock */
+    double packet_rate, message_rates[MAX_STREAMS]; /* over the last LIVE_SECONDS */
+    struct hop_totals totals[][MAX_STEPS];          /* for each path */
+};
+
+struct recent;
+
+struct recent *recent_create(const struct stream_list *streams, const struct path_list *paths, int64_t limit_bytes);
+/* Takes NULL. */
+void recent_free(struct recent *recent);
+struct results_sink recent_sink(struct recent *recent);
+
+/* A record that holds a glance, for the caller to release. Before the first report it has counted nothing. */
+struct record *recent_glance(struct recent *recent);
+struct shelf *recent_shelf(struct recent *recent, enum shelf_kind kind);

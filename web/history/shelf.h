@@ -1,0 +1,42 @@
+/*
+ * The newest records that fit in a number of bytes. Records never change, and readers borrow them, so the thread that
+ * adds is not held up while they work. Thread-safe.
+ */
+#pragma once
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct record {
+    struct record *next;
+    atomic_int references;
+    size_t bytes, tag;
+    int64_t begin_ns, end_ns; /* both included */
+    alignas(max_align_t) unsigned char payload[];
+};
+
+/* With one reference, and a zeroed payload. */
+struct record *record_create(size_t payload_bytes, size_t tag, int64_t begin_ns, int64_t end_ns);
+struct record *record_share(struct record *record);
+/* Takes NULL. */
+void record_release(struct record *record);
+
+struct shelf;
+
+struct shelf *shelf_create(size_t limit_bytes);
+void shelf_free(struct shelf *shelf);
+/* Takes the caller's reference. */
+void shelf_add(struct shelf *shelf, struct record *record);
+/* Nothing that was added and lies after this instant has been dropped. TIME_NONE if nothing has. */
+int64_t shelf_dropped_until(struct shelf *shelf);
+
+struct loan {
+    size_t count;
+    struct record **records; /* by their beginning */
+};
+
+/* Those with this tag that overlap the period, which does not include `to_ns`. */
+struct loan shelf_borrow(struct shelf *shelf, size_t tag, int64_t from_ns, int64_t to_ns);
+void loan_return(struct loan *loan);

@@ -1,0 +1,26 @@
+/* A sum of histograms that takes room only for the buckets in use. Starts as `{0}`. */
+#pragma once
+
+#include "correlate/health.h"
+#include "correlate/interval.h"
+
+struct tally {
+    struct sparse_histogram histogram; /* it owns the arrays */
+    bool coarse;
+    int64_t error_ns; /* the largest error bar, or ERROR_UNKNOWN */
+};
+
+void tally_add(struct tally *tally, const struct sparse_histogram *part, bool coarse, int64_t error_ns);
+void tally_free(struct tally *tally);
+
+/* Nearest rank, as histogram_quantile gives it. The tally must not be empty. */
+int64_t tally_quantile(const struct tally *tally, uint32_t parts_per_million);
+struct latency_summary tally_summary(const struct tally *tally);
+
+/* The least value that falls in a bucket. */
+int64_t bucket_floor_ns(int bucket);
+
+static inline int64_t wider_error_ns(int64_t a_ns, int64_t b_ns)
+{
+    return a_ns == ERROR_UNKNOWN || b_ns == ERROR_UNKNOWN ? ERROR_UNKNOWN : max_ns(a_ns, b_ns);
+}

@@ -1,0 +1,218 @@
+/* /metrics. docs/api.md lists the families. */
+#include <stdio.h>
+
+#include "analyze/alerts/alerts.h"
+#include "base/memory.h"
+#include "store/evidence/evidence.h"
+#include "web/api/api.h"
+#include "web/api/database.h"
+#include "web/api/live.h"
+#include "web/metrics/exposition.h"
+#include "web/notify/notifier.h"
+
+static void add_capture(struct exposition *page, const struct health *health)
+{
+    for (const struct source_status *source = health->sources; source < health->sources + health->source_count;
+         source++) {
+        exposition_labels(page, "source", source->name, "driver", source->driver, "timestamps",
+                          stamp_kind_name(source->stamp), NULL);
+        exposition_gauge(page, "source_info", "Each source's driver and kind of timestamp", 1);
+        exposition_labels(page, "source", source->name, NULL);
+        exposition_counters(page, "source", source_counter_set(), &source->counters);
+    }
+    exposition_labels(page, NULL);
+    exposition_counters(page, "packet", packet_counter_set(), &health->packets);
+    exposition_counters(page, "layer", layer_counter_set(), &health->layers);
+}
+
+static void add_stream(struct exposition *page, const struct stream_settings *settings,
+                       const struct stream_health *stream)
+{
+    exposition_labels(page, "stream", settings->name, NULL);
+    exposition_counters(page, "stream", stream_counter_set(), &stream->decoding);
+    exposition_counters(page, "feed", feed_counter_set(), &stream->feed);
+    exposition_gauge(page, "feed_stale", "1 while the stream has been silent for longer than stale_after",
+                     stream->stale);
+    for (size_t i = 0; settings->has_lines && i < settings->line_count; i++) {
+        exposition_labels(page, "stream", settings->name, "line", settings->lines[i].name, NULL);
+        exposition_counters(page, "line", line_counter_set(), &stream->lines[i].counters);
+    }
+}
+
+/* Each bound is the greatest latency of an octave, so that the counts are exact. */
+static void add_histogram(struct exposition *page, const struct hop_totals *totals)
+{
+    static const struct metric_kind kind = {"hop_latency_seconds", "histogram", "Latencies since the start"};
+    char label[48], sum[48];
+    int64_t count = 0;
+    for (int octave = 0; octave < OCTAVES; octave++) {
+        int64_t bound_ns = octave ? (INT64_C(1) << (FIRST_OCTAVE_BITS + octave - 1)) - 1 : -1;
+        snprintf(label, sizeof label, "le=\"%s\"", octave + 1 < OCTAVES ? format_seconds(bound_ns).text : "+Inf");
+        count += (int64_t)totals->octaves[octave];
+        exposition_sample(page, kind, "_bucket", label, digits_of(count).text);
+    }
+    snprintf(sum, sizeof sum, "%.9f", totals->sum_ns / NS_PER_S);
+    exposition_sample(page, kind, "_sum", "", sum);
+    exposition_sample(page, kind, "_count", "", digits_of(count).text);
+}
+
+static void add_percentiles(struct exposition *page, const struct latency_summary *latency)
+{
+    static const struct metric_kind kind = {"hop_recent_latency_seconds", "gauge",
+                                            "Percentiles of the last ten seconds, or of a whole replay"};
+    const struct {
+        const char *label;
+        int64_t value_ns;
+    } percentiles[] = {
+        {"percentile=\"0\"", latency->min_ns},     {"percentile=\"50\"", latency->p50_ns},
+        {"percentile=\"90\"", latency->p90_ns},    {"percentile=\"99\"", latency->p99_ns},
+        {"percentile=\"99.9\"", latency->p999_ns}, {"percentile=\"100\"", latency->max_ns},
+    };
+    for (size_t i = 0; latency->count && i < COUNT_OF(percentiles); i++)
+        exposition_sample(page, kind, "", percentiles[i].label, format_seconds(percentiles[i].value_ns).text);
+}
+
+static void add_hops(struct exposition *page, struct web *web, const struct glance *glance, size_t index)
+{
+    const struct path_settings *path = &web->content.paths->items[index];
+    struct live_window window = live_window_read(web, glance, index);
+    for (size_t hop = 0; hop < path->step_count; hop++) {
+        const struct hop_health *whole = &glance->health.paths[index].hops[hop];
+        struct latency_summary lately = tally_summary(&window.hops[hop]);
+        exposition_labels(page, "path", path->name, "hop", hop_name(path, hop).text, NULL);
+        add_histogram(page, &glance->totals[index][hop]);
+        add_percentiles(page, web->content.replay ? &whole->latency : &lately);
+        exposition_gauge(page, "hop_coarse", "1 if an end was stamped at poll time", whole->coarse);
+        if (whole->latency.count && whole->error_ns != ERROR_UNKNOWN)
+            exposition_seconds(page, "hop_error_seconds", "The largest error bar; absent if unknown", whole->error_ns);
+    }
+    live_window_free(&window);
+}
+
+static void add_journeys(struct exposition *page, const char *name, const struct path_health *path)
+{
+    exposition_labels(page, "path", name, NULL);
+    exposition_counters(page, "path", path_counter_set(), &path->counters);
+    exposition_gauge(page, "path_waiting_events", "Events held for ordering", (int64_t)path->waiting);
+    exposition_gauge(page, "path_open_journeys", "Journeys that have not ended", (int64_t)path->open);
+    for (int status = 0; status < STATUSES; status++) {
+        exposition_labels(page, "path", name, "status", journey_status_name(status), NULL);
+        exposition_counter(page, "journeys_total", "Journeys that ended", path->statuses[status]);
+    }
+    for (int reason = REASON_NONE + 1; reason < REASONS; reason++) {
+        exposition_labels(page, "path", name, "reason", journey_reason_name(reason), NULL);
+        exposition_counter(page, "incomplete_journeys_total", "Lost and partial journeys", path->reasons[reason]);
+    }
+}
+
+static void add_sender(struct exposition *page, const struct health *health, const struct sender_health *sender)
+{
+    char run[DECIMAL_BYTES + 1] = "";
+    text_from_number(run, sender->run);
+    exposition_labels(page, "stream", health->stream_settings->items[sender->stream].name, "host", sender->host,
+                      "process", sender->process, "run", run, NULL);
+    exposition_counter(page, "sender_datagrams_total", "Tap datagrams received", sender->datagrams);
+    exposition_counter(page, "sender_marks_total", "Marks received", sender->marks);
+    exposition_counter(page, "sender_ring_drops_total", "Marks dropped at a full ring", sender->ring_drops);
+    exposition_counter(page, "sender_lost_datagrams_total", "Tap datagrams that never came", sender->lost_datagrams);
+    if (sender->last_heard_ns != TIME_NONE)
+        exposition_seconds(page, "sender_last_heard_timestamp_seconds", "Its latest datagram", sender->last_heard_ns);
+}
+
+static void add_clock(struct exposition *page, const struct clock_health *clock)
+{
+    exposition_labels(page, "host", clock->host, NULL);
+    if (clock->has_low)
+        exposition_seconds(page, "clock_offset_low_seconds", "The least that the host's clock minus the wire's can be",
+                           clock->low_ns);
+    if (clock->has_high)
+        exposition_seconds(page, "clock_offset_high_seconds", "The most that the host's clock minus the wire's can be",
+                           clock->high_ns);
+    exposition_seconds(page, "clock_correction_seconds", "What is added to the host's marks", clock->correction_ns);
+    exposition_gauge(page, "clock_fault", "1 while the bounds exclude zero or contradict each other", clock->fault);
+    exposition_counter(page, "clock_faults_total", "Times that a fault began", clock->faults);
+}
+
+static void add_storage(struct exposition *page, const struct web *web)
+{
+    exposition_labels(page, NULL);
+    if (web->content.store) {
+        struct store_status store = database_status(web);
+        exposition_gauge(page, "store_up", "1 while the database is taking batches", store.up);
+        exposition_counters(page, "store", store_counter_set(), &store.counters);
+        exposition_gauge(page, "store_waiting_journeys", "Journeys in memory or in the spool", (int64_t)store.waiting);
+        exposition_gauge(page, "store_spool_bytes", "The spool's size", store.spool_bytes);
+        exposition_gauge(page, "store_spool_limit_bytes", "The most that the spool may hold", store.spool_limit_bytes);
+        if (store.database_bytes >= 0)
+            exposition_gauge(page, "store_database_bytes", "This appliance's partitions", store.database_bytes);
+    }
+    if (web->content.evidence) {
+        struct evidence_status evidence;
+        evidence_read_status(web->content.evidence, &evidence);
+        exposition_counters(page, "evidence", evidence_counter_set(), &evidence.counters);
+        exposition_gauge(page, "evidence_bytes", "The rolling capture's size", evidence.bytes);
+        exposition_gauge(page, "evidence_pinned_bytes", "The pinned part of it", evidence.pinned_bytes);
+        if (evidence.oldest_ns != TIME_NONE)
+            exposition_seconds(page, "evidence_oldest_timestamp_seconds", "How far back it reaches",
+                               evidence.oldest_ns);
+    }
+}
+
+static void add_alerts(struct exposition *page, struct alerts *alerts)
+{
+    struct alert_counters counters = alerts_counters(alerts);
+    exposition_labels(page, NULL);
+    exposition_counters(page, "alert", alert_counter_set(), &counters);
+    size_t count;
+    struct alert *firing = alerts_list(alerts, 0, &count);
+    for (const struct alert *alert = firing; alert < firing + count; alert++) {
+        exposition_labels(page, "name", alert->name, "kind", alert_kind_name(alert->kind), "subject", alert->subject,
+                          "severity", alert_severity_name(alert->severity), "silenced",
+                          alert->silenced ? "true" : "false", NULL);
+        exposition_gauge(page, "alert_firing", "1 for each alert that is firing", 1);
+    }
+    free(firing);
+}
+
+static void add_notifications(struct exposition *page, struct notifier *notifier)
+{
+    struct notify_status targets[MAX_NOTIFY_TARGETS];
+    for (size_t i = 0, count = notifier_status(notifier, targets); i < count; i++) {
+        exposition_labels(page, "target", targets[i].name, "kind", targets[i].kind, NULL);
+        exposition_counters(page, "notify", notify_counter_set(), &targets[i].counters);
+        exposition_gauge(page, "notify_queued", "Notifications that wait", (int64_t)targets[i].queued);
+    }
+}
+
+int api_metrics(struct request *request)
+{
+    struct web *web = request->web;
+    const struct web_content *content = &web->content;
+    const struct glance *glance = request_glance(request);
+    const struct health *health = &glance->health;
+    struct exposition page = {0};
+    exposition_seconds(&page, "start_timestamp_seconds", "When the appliance started", web->started_ns);
+    if (health->time_ns != TIME_NONE)
+        exposition_seconds(&page, "progress_timestamp_seconds", "How far event time has come", health->time_ns);
+    exposition_labels(&page, "appliance", content->name, "version", PACKAGE_VERSION, NULL);
+    exposition_gauge(&page, "build_info", "The appliance's name and version", 1);
+    add_capture(&page, health);
+    for (size_t i = 0; i < content->streams->count; i++)
+        add_stream(&page, &content->streams->items[i], &health->streams[i]);
+    for (size_t i = 0; i < content->paths->count; i++) {
+        add_journeys(&page, content->paths->items[i].name, &health->paths[i]);
+        add_hops(&page, web, glance, i);
+    }
+    for (size_t i = 0; i < health->sender_count; i++)
+        add_sender(&page, health, &health->senders[i]);
+    for (size_t i = 0; i < health->clock_count; i++)
+        add_clock(&page, &health->clocks[i]);
+    add_storage(&page, web);
+    if (content->alerts)
+        add_alerts(&page, content->alerts);
+    if (content->notifier)
+        add_notifications(&page, content->notifier);
+    request->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    exposition_finish(&page, &request->bytes);
+    return 0;
+}

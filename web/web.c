@@ -1,0 +1,157 @@
+#include "web/web.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "web/access/access.h"
+#include "web/access/hosts.h"
+#include "web/api/api.h"
+#include "web/history/recent.h"
+#include "web/http/connections.h"
+#include "web/http/daemon.h"
+#include "web/server.h"
+
+enum { MAX_PEM_BYTES = 1 << 20 };
+
+struct address_text {
+    char text[72];
+};
+
+static struct address_text format_address(const struct sockaddr_storage *address)
+{
+    char host[INET6_ADDRSTRLEN] = "", port[8] = "";
+    getnameinfo((const struct sockaddr *)address, sizeof *address, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    struct address_text out;
+    snprintf(out.text, sizeof out.text, address->ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    return out;
+}
+
+static int bind_port(struct web *web, struct error *err)
+{
+    struct sockaddr_storage address = web->settings.listen;
+    socklen_t length = sizeof address;
+    web->listener = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (web->listener < 0 || setsockopt(web->listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
+        bind(web->listener, (struct sockaddr *)&address, length) || listen(web->listener, SOMAXCONN) ||
+        getsockname(web->listener, (struct sockaddr *)&address, &length))
+        return error_set(err, "cannot listen on %s: %m; choose another address with --listen",
+                         format_address(&web->settings.listen).text);
+    snprintf(web->url, sizeof web->url, "%s://%s/", web_has_tls(web) ? "https" : "http", format_address(&address).text);
+    return 0;
+}
+
+static int read_pem(const struct node *setting, struct buffer *pem, struct error *err)
+{
+    char *path = node_file_path(setting);
+    FILE *file = fopen(path, "re");
+    int result = 0;
+    if (file)
+        pem->length = fread(buffer_extend(pem, MAX_PEM_BYTES), 1, MAX_PEM_BYTES, file);
+    if (!file || ferror(file))
+        result = node_error(setting, err, "cannot read %s: %m", path);
+    else if (!strstr(buffer_text(pem), "-----BEGIN "))
+        result = node_error(setting, err, "%s is not in PEM format", path);
+    if (file)
+        fclose(file);
+    free(path);
+    return result;
+}
+
+static int open_access(struct web *web, const char *data_dir, struct error *err)
+{
+    const struct web_settings *settings = &web->settings;
+    bool exposed = !address_is_loopback(&settings->listen);
+    char *path = users_file_path(settings, data_dir);
+    web->access = access_open(path, exposed || settings->users_file, err);
+    free(path);
+    if (!web->access)
+        return exposed ? error_prefix(err, "listening on %s needs a login", format_address(&settings->listen).text)
+                       : -1;
+    if (web_has_tls(web))
+        return read_pem(settings->tls_certificate, &web->tls_certificate, err) ||
+               read_pem(settings->tls_key, &web->tls_key, err);
+    if (exposed)
+        log_warning("passwords and tokens will cross the network in the clear; set web.tls");
+    return 0;
+}
+
+struct web *web_create(const struct web_settings *settings, const char *data_dir, struct error *err)
+{
+    struct web *web = must_calloc(1, sizeof *web);
+    web->settings = *settings;
+    web->listener = -1;
+    pthread_mutex_init(&web->lock, NULL);
+    pthread_mutex_init(&web->event_lock, NULL);
+    pthread_cond_init(&web->stopping_changed, NULL);
+    web->description = openapi_describe(err);
+    if (web->description && !open_access(web, data_dir, err) && !bind_port(web, err))
+        return web;
+    web_stop(web);
+    return NULL;
+}
+
+const char *web_url(const struct web *web)
+{
+    return web->url;
+}
+
+int web_start(struct web *web, const struct web_content *content, struct error *err)
+{
+    web->content = *content;
+    web->started_ns = clock_utc_ns();
+    web->recent = recent_create(content->streams, content->paths, web->settings.memory_bytes);
+    web->connections = connections_create(web->settings.max_connections);
+    return daemon_start(web, err);
+}
+
+struct results_sink web_sink(struct web *web)
+{
+    return recent_sink(web->recent);
+}
+
+void web_replay_ended(struct web *web)
+{
+    web->replay_ended = true;
+}
+
+bool web_pause(struct web *web, int64_t duration_ns)
+{
+    int64_t deadline_ns = clock_steady_ns() + duration_ns;
+    struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
+    pthread_mutex_lock(&web->lock);
+    while (!web->stopping && !pthread_cond_clockwait(&web->stopping_changed, &web->lock, CLOCK_MONOTONIC, &deadline))
+        continue;
+    bool running = !web->stopping;
+    pthread_mutex_unlock(&web->lock);
+    return running;
+}
+
+void web_stop(struct web *web)
+{
+    if (!web)
+        return;
+    pthread_mutex_lock(&web->lock);
+    web->stopping = true;
+    pthread_cond_broadcast(&web->stopping_changed);
+    pthread_mutex_unlock(&web->lock);
+    daemon_stop(web);
+    if (web->listener >= 0)
+        close(web->listener);
+    connections_free(web->connections);
+    recent_free(web->recent);
+    access_free(web->access);
+    cJSON_Delete(web->description);
+    buffer_free(&web->tls_certificate);
+    buffer_free(&web->tls_key);
+    buffer_free(&web->event);
+    pthread_cond_destroy(&web->stopping_changed);
+    pthread_mutex_destroy(&web->lock);
+    pthread_mutex_destroy(&web->event_lock);
+    free(web);
+}
