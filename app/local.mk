@@ -1,3 +1,4 @@
 hopstitch_SOURCES += \
 	app/command.c app/command.h \
+	app/command_user.c \
 	app/main.c

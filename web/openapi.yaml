@@ -155,7 +155,7 @@ paths:
         - {name: status, in: query, schema: {$ref: "#/components/schemas/Status"}}
         - name: order
           in: query
-          description: "`slowest` goes by `hop`, and leaves out journeys that lack it"
+          description: "`slowest` goes by `hop`, and leaves out journeys that lack it. Lost and filtered journeys have no total, and come newest first"
           schema: {enum: [slowest, newest], default: slowest}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/format"
@@ -346,6 +346,8 @@ components:
         process: {$ref: "#/components/schemas/MaybeText"}
         thread: {$ref: "#/components/schemas/MaybeText"}
         build: {$ref: "#/components/schemas/MaybeText"}
+        software: {type: boolean, description: A tap mark}
+        offset_ns: {type: integer, description: What the config added to its time}
         coarse: {$ref: "#/components/schemas/Coarse"}
         error_ns: {$ref: "#/components/schemas/ErrorBar"}
     Healthz:

@@ -1,6 +1,8 @@
 /* The database, as a handler sees it: it may be away, and then memory has to do. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "store/query.h"
 #include "store/store.h"
 #include "web/api/scope.h"

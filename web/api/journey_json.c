@@ -101,7 +101,10 @@ static void add_step(cJSON *steps, const struct journey_batch *one, size_t step)
     const struct origin *origin = origin_at(one, step);
     cJSON *json = json_add_object(steps, NULL);
     json_add_text(json, "name", one->path->steps[step].name);
-    add_id(json, one, one->path->id_at_step[step]);
+    if (origin)
+        add_id(json, one, one->path->id_at_step[step]);
+    else
+        cJSON_AddNullToObject(json, "id");
     json_add_instant(json, "time", one->times_ns[step]);
     add_maybe_integer(json, "offset_ns", origin, origin ? one->times_ns[step] - one->times_ns[0] : 0);
     add_span(json, "hop_ns", one, step ? step - 1 : 0, step);

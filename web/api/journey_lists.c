@@ -55,18 +55,22 @@ static void add_highest(cJSON *journeys, struct ranking *ranking, int64_t limit)
 static void list_from_memory(struct web *web, const struct region *region, cJSON *journeys)
 {
     const struct scope *scope = &region->scope;
-    bool needs_hop = region->order == ORDER_SLOWEST || region->min_ns != INT64_MIN || region->max_ns != INT64_MAX;
+    /* As list_journeys() has it: those that never finished have no total to be sorted by. */
+    bool total = scope->hop + 1 == scope->path->step_count;
+    bool unfinished = region->status == STATUS_FILTERED || region->status == STATUS_LOST;
+    bool slowest = region->order == ORDER_SLOWEST && !(total && unfinished);
+    bool needs_hop = slowest || !total || region->min_ns != INT64_MIN || region->max_ns != INT64_MAX;
     struct ranking ranking = {0};
     struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_JOURNEYS), scope->path_index, scope->period.from_ns,
                                     scope->period.to_ns);
     for (size_t i = 0; i < loan.count; i++) {
         const struct journey_batch *one = (const struct journey_batch *)loan.records[i]->payload;
         int64_t latency_ns = 0;
-        bool inside = journey_hop_ns(one->times_ns, scope->path->step_count, scope->hop, &latency_ns) &&
-                      latency_ns >= region->min_ns && latency_ns <= region->max_ns;
+        bool inside = journey_hop_ns(one, 0, scope->hop, &latency_ns) && latency_ns >= region->min_ns &&
+                      latency_ns <= region->max_ns;
         if ((inside || !needs_hop) && (region->status == ANY_STATUS || region->status == one->journeys->status) &&
             scope_takes_group(scope, one->groups, one->journeys->group))
-            rank(&ranking, loan.records[i], region->order == ORDER_SLOWEST ? latency_ns : one->times_ns[0]);
+            rank(&ranking, loan.records[i], slowest ? latency_ns : one->times_ns[0]);
     }
     loan_return(&loan);
     add_highest(journeys, &ranking, region->limit);

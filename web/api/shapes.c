@@ -69,8 +69,10 @@ void add_origin(cJSON *parent, const char *key, const struct origin *origin)
     add_maybe_text(json, "process", origin->process);
     add_maybe_text(json, "thread", origin->thread);
     add_maybe_text(json, "build", origin->build);
+    cJSON_AddBoolToObject(json, "software", origin->software);
     cJSON_AddBoolToObject(json, "coarse", origin->coarse);
     add_error_bar(json, "error_ns", origin->error_ns);
+    json_add_integer(json, "offset_ns", origin->offset_ns);
 }
 
 void add_clocks(cJSON *parent, const struct health *health)

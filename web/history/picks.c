@@ -91,7 +91,7 @@ void picks_offer(struct picks *picks, const struct journey_batch *batch, struct 
         }
         int64_t latency_ns;
         for (size_t hop = 0; hop < steps; hop++)
-            if (journey_hop_ns(times_ns, steps, hop, &latency_ns))
+            if (journey_hop_ns(batch, i, hop, &latency_ns))
                 enter(&picks->contests[hop], latency_ns, i);
         if (batch->journeys[i].status == STATUS_LOST || batch->journeys[i].status == STATUS_PARTIAL)
             enter(&picks->contests[MAX_STEPS], 0, i);

@@ -25,13 +25,14 @@ void picks_offer(struct picks *picks, const struct journey_batch *batch, struct 
 /* Moves what has been chosen to the shelf, tagged with its path's index. */
 void picks_shelve(struct picks *picks, struct shelf *shelf);
 
-/* False if an end was not seen. A hop that siblings share is measured for each of them. */
-static inline bool journey_hop_ns(const int64_t *times_ns, size_t step_count, size_t hop, int64_t *latency_ns)
+/* False if an end was not seen, or if the hop was given with an earlier sibling. */
+static inline bool journey_hop_ns(const struct journey_batch *batch, size_t index, size_t hop, int64_t *latency_ns)
 {
-    bool total = hop + 1 == step_count;
-    int64_t from_ns = times_ns[total ? 0 : hop], to_ns = times_ns[total ? hop : hop + 1];
-    if (from_ns == TIME_NONE || to_ns == TIME_NONE)
+    const int64_t *times_ns = journey_times(batch, index);
+    bool total = hop + 1 == batch->path->step_count;
+    size_t from = total ? 0 : hop, to = total ? hop : hop + 1;
+    if (times_ns[to] == TIME_NONE || times_ns[from] == TIME_NONE || to < batch->journeys[index].first_own_step)
         return false;
-    *latency_ns = to_ns - from_ns;
+    *latency_ns = times_ns[to] - times_ns[from];
     return true;
 }

@@ -1,0 +1,160 @@
+"""The real `hopstitch run`, on a capture or live, and a client for its API."""
+
+import contextlib
+import http.client
+import json
+import re
+import shutil
+import signal
+import socket
+import ssl
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+from support.postgres import new_database
+from support.programs import BUILD, hopstitch, wait_for
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Appliance:
+    """
+    Use it in `with`. `config` is YAML text, in which TAP_PORT stands for a free UDP port: see `send`.
+    With `replay`, a list of captures, `start` returns once they are stored. `database` is by default a new one.
+    """
+
+    def __init__(self, config, replay=(), database=None, listen="127.0.0.1:0"):
+        self.folder = Path(tempfile.mkdtemp(prefix="hopstitch-web-"))
+        self.data_dir = self.folder / "data"
+        self.config = self.folder / "config.yaml"
+        self.tap_port = free_udp_port()
+        self.config.write_text(config.replace("TAP_PORT", str(self.tap_port)) + f"\nstore: {{data_dir: {self.data_dir}}}\n")
+        self.replay, self.listen = list(replay), listen
+        self.database = database or new_database()
+        self.process = self.url = self.token = self.certificate = None
+
+    def __enter__(self):
+        try:
+            return self.start()
+        except BaseException:
+            self.close()
+            raise
+
+    def __exit__(self, *_):
+        self.close()
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    @property
+    def words(self):
+        """The command line, after `hopstitch`."""
+        replay = ["--replay", *self.replay] if self.replay else []
+        return ["run", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn, *replay]
+
+    def start(self):
+        with open(self.folder / "log", "w") as log:
+            self.process = subprocess.Popen([BUILD / "hopstitch", *self.words], stdout=log, stderr=log)
+        self.url = self.wait_for(lambda: re.search(r"https?://[^/\s]+/", self.log), "the URL")[0]
+        self.request("/healthz")
+        if self.replay:
+            self.wait_for(lambda: self.get("live")["state"] == "replayed", "the replay to end")
+        return self
+
+    def wait_for(self, condition, what):
+        def checked():
+            assert self.process.poll() is None, self.log
+            return condition()
+
+        return wait_for(checked, what)
+
+    def stop(self):
+        process, self.process = self.process, None
+        process.send_signal(signal.SIGTERM)
+        try:
+            assert process.wait(60) == 0, self.log
+        finally:
+            process.kill()
+
+    def close(self):
+        try:
+            if self.process:
+                self.stop()
+        finally:
+            shutil.rmtree(self.folder)
+
+    def add_user(self, name, password, role="viewer"):
+        hopstitch("user", "add", name, "--role", role, "-c", self.config, input=password + "\n")
+
+    def add_token(self, name, role="viewer"):
+        """Set `self.token` to the result, to send it with every request."""
+        return hopstitch("user", "add", name, "--token", "--role", role, "-c", self.config).stdout.strip()
+
+    def send(self, *datagrams):
+        """To the config's `udp: 127.0.0.1:TAP_PORT`."""
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            for datagram in datagrams:
+                sender.sendto(datagram, ("127.0.0.1", self.tap_port))
+
+    @property
+    def address(self):
+        return "127.0.0.1", urlsplit(self.url).port
+
+    def connect(self):
+        if self.url.startswith("https"):
+            context = ssl.create_default_context(cafile=self.certificate)
+            return http.client.HTTPSConnection(*self.address, timeout=60, context=context)
+        return http.client.HTTPConnection(*self.address, timeout=60)
+
+    @contextlib.contextmanager
+    def open(self, route, method="GET", body=None, headers=None, **parameters):
+        """A route without a leading slash is below /api/v1/. `from_` stands for `from`, and a dict body is JSON."""
+        query = urlencode({name.rstrip("_"): value for name, value in parameters.items()}, doseq=True)
+        target = (route if route.startswith("/") else "/api/v1/" + route) + ("?" + query if query else "")
+        sent = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        if isinstance(body, dict):
+            body, sent["Content-Type"] = json.dumps(body), "application/json"
+        with contextlib.closing(self.connect()) as connection:
+            connection.request(method, target, body, sent | (headers or {}))
+            yield connection.getresponse()
+
+    def request(self, *route, **options):
+        with self.open(*route, **options) as response:
+            return Reply(response.status, response.headers, response.read())
+
+    def get(self, route, **options):
+        """The JSON of an answer that must be 200."""
+        reply = self.request(route, **options)
+        assert reply.status == 200, reply.text
+        return reply.json
+
+
+def read_event(response):
+    """The next server-sent event's name and data, or None at the end of the stream."""
+    fields = {}
+    while line := response.readline().decode().rstrip("\n"):
+        name, _, fields[name] = line.partition(": ")
+    return (fields["event"], json.loads(fields["data"])) if fields else None
+
+
+def free_udp_port():
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
