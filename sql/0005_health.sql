@@ -1,0 +1,89 @@
+-- Feed health, clocks, alerts and the ledger.
+
+CREATE FUNCTION hopstitch_private.counter(counters jsonb, name text) RETURNS bigint IMMUTABLE PARALLEL SAFE
+RETURN coalesce((counters -> name)::bigint, 0);
+
+CREATE FUNCTION hopstitch_private.unsigned(bits bigint) RETURNS numeric IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN bits < 0 THEN bits + 18446744073709551616 ELSE bits END;
+
+CREATE VIEW hopstitch.feed_health AS
+SELECT time, stream,
+       hopstitch_private.counter(counters, 'packets') AS packets,
+       hopstitch_private.counter(counters, 'bytes') AS bytes,
+       hopstitch_private.counter(counters, 'messages') AS messages,
+       hopstitch_private.counter(counters, 'copies') AS copies,
+       hopstitch_private.counter(counters, 'gaps') AS gaps,
+       hopstitch_private.counter(counters, 'missing') AS missing,
+       hopstitch_private.counter(counters, 'filled_gaps') AS filled_gaps,
+       hopstitch_private.counter(counters, 'restarts') AS restarts,
+       hopstitch_private.counter(counters, 'tcp_retransmissions') AS tcp_retransmissions,
+       hopstitch_private.counter(counters, 'tcp_zero_windows') AS tcp_zero_windows,
+       hopstitch_private.counter(counters, 'tcp_resets') AS tcp_resets,
+       hopstitch_private.counter(counters, 'tcp_mirror_lost_bytes') AS tcp_mirror_lost_bytes,
+       stale, counters, appliance
+FROM hopstitch_private.feed_seconds;
+COMMENT ON VIEW hopstitch.feed_health IS 'A row for each stream and second, after A/B arbitration';
+
+CREATE VIEW hopstitch.line_health AS
+SELECT time, stream, l.line, l.first, l.gaps, l.missing,
+       l.first::float8 / nullif((SELECT sum((o -> 'first')::bigint) FROM jsonb_array_elements(lines) o), 0)::float8
+           AS win_rate,
+       appliance
+FROM hopstitch_private.feed_seconds, jsonb_to_recordset(lines) l(line text, first bigint, gaps bigint, missing bigint);
+COMMENT ON VIEW hopstitch.line_health IS 'A row for each A/B line and second';
+
+CREATE VIEW hopstitch.line_leads AS
+SELECT r.id AS run, l.*, r.appliance
+FROM hopstitch_private.runs r,
+     jsonb_to_recordset(leads) l(stream text, line text, count bigint, min_ns bigint, p50_ns bigint, p90_ns bigint,
+                                 p99_ns bigint, p999_ns bigint, max_ns bigint);
+COMMENT ON VIEW hopstitch.line_leads IS 'For each run and line: its time minus that of the first line';
+
+CREATE VIEW hopstitch.feed_peaks AS
+SELECT time, stream, p.*, appliance
+FROM hopstitch_private.feed_seconds,
+     jsonb_to_recordset(peaks) p(window_ns bigint, packets bigint, messages bigint, bits bigint);
+COMMENT ON VIEW hopstitch.feed_peaks IS 'Microbursts: the most that a sliding window held, for each stream and second';
+
+CREATE VIEW hopstitch.incidents AS
+SELECT time, kind, stream, line, begin_ns, end_ns, filled_ns, filled_ns - begin_ns AS time_to_fill_ns,
+       hopstitch_private.unsigned(first) AS first, hopstitch_private.unsigned(count) AS count, appliance
+FROM hopstitch_private.incidents;
+COMMENT ON VIEW hopstitch.incidents IS 'A row for each gap, restart, silence, burst, TCP trouble or drop';
+
+CREATE VIEW hopstitch.clocks AS
+SELECT time, time_ns, host, low_ns, high_ns, fault, correction_ns, appliance FROM hopstitch_private.clock_seconds;
+COMMENT ON VIEW hopstitch.clocks IS 'Bounds on the offset of each tap host, for each second';
+
+CREATE VIEW hopstitch.alerts AS
+SELECT id, time, a.*, appliance
+FROM hopstitch_private.alerts,
+     jsonb_to_record(alert) a(name text, kind text, severity text, subject text, metric text, path text, from_step text,
+                              to_step text, summary text, since_ns bigint, fired_ns bigint, resolved_ns bigint,
+                              cause text, unit text, threshold numeric, fired_value numeric, peak_value numeric,
+                              coarse boolean, silenced boolean, worst jsonb);
+COMMENT ON VIEW hopstitch.alerts IS 'A row for each time that an alert fired';
+
+CREATE VIEW hopstitch.runs AS
+SELECT id AS run, mode, hopstitch.to_time(started_ns) AS started, hopstitch.to_time(ended_ns) AS ended, crashed,
+       journeys, hops, appliance
+FROM hopstitch_private.runs;
+COMMENT ON VIEW hopstitch.runs IS 'A row for each start of hopstitch, with what it stored';
+
+CREATE VIEW hopstitch.gaps AS
+SELECT run, cause, begin_ns, end_ns, g.journeys, g.hops, r.appliance
+FROM hopstitch_private.gaps g JOIN hopstitch_private.runs r ON r.id = g.run;
+COMMENT ON VIEW hopstitch.gaps IS 'A row for each loss on the way to the database';
+
+-- The last stage is counted here and not by the collector, so that it always agrees with the rows.
+CREATE VIEW hopstitch.ledger AS
+SELECT r.id AS run, a.stage, a.subject, c.key AS counter, c.value::numeric AS value, r.appliance
+FROM hopstitch_private.runs r, jsonb_to_recordset(ledger) a(stage text, subject text, counters jsonb),
+     jsonb_each(a.counters) c
+UNION ALL
+SELECT r.id, 'store', NULL, c.counter, c.value, r.appliance
+FROM hopstitch_private.runs r,
+     LATERAL (SELECT coalesce(sum(g.journeys), 0) AS dropped FROM hopstitch_private.gaps g WHERE g.run = r.id) g,
+     LATERAL (VALUES ('offered', offered_journeys), ('stored', r.journeys), ('dropped', dropped),
+                     ('already_stored', offered_journeys - r.journeys - dropped)) c(counter, value);
+COMMENT ON VIEW hopstitch.ledger IS 'A row for each counter of each run, from the sources to the stored rows';

@@ -1,0 +1,122 @@
+-- What the collector calls around the rows that it copies in. Its search path is hopstitch_private.
+
+-- Made apart and then attached, because CREATE TABLE ... PARTITION OF would wait for every running query.
+CREATE FUNCTION hopstitch_private.ensure_partition(wanted_kind text, wanted_appliance text, instant timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    width interval := (SELECT width FROM partitioned WHERE name = wanted_kind);
+    start timestamptz := round_down(instant, width);
+    parent text;
+    child text;
+BEGIN
+    UPDATE partitions SET written = now() WHERE kind = wanted_kind AND appliance = wanted_appliance AND since = start;
+    IF FOUND THEN
+        RETURN;
+    END IF;
+    LOCK appliances IN SHARE ROW EXCLUSIVE MODE;
+    INSERT INTO appliances (name) SELECT wanted_appliance EXCEPT SELECT name FROM appliances;
+    parent := wanted_kind || '_' || (SELECT id FROM appliances WHERE name = wanted_appliance);
+    child := parent || to_char(timezone('UTC', start), '_YYYYMMDD_HH24');
+    IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'hopstitch_private' AND tablename = parent) THEN
+        EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL) PARTITION BY RANGE (time)', parent, wanted_kind);
+        EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES IN (%L)', wanted_kind, parent, wanted_appliance);
+    END IF;
+    INSERT INTO partitions VALUES (child, parent, wanted_kind, wanted_appliance, start, start + width)
+    ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL)', child, wanted_kind);
+        EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)', parent, child, start,
+                       start + width);
+    END IF;
+END $$;
+
+CREATE FUNCTION hopstitch_private.prepare_batch(notes jsonb) RETURNS void LANGUAGE sql AS $$
+    SELECT hopstitch_private.ensure_partition(kind, notes -> 'run' ->> 'appliance', to_timestamp(second))
+    FROM jsonb_to_recordset(notes -> 'partitions') p(kind text, second bigint) ORDER BY kind, second
+$$;
+
+-- The earlier collectors of this data directory that never ended have crashed: we hold its lock.
+CREATE FUNCTION hopstitch_private.note_crashes(new_run hopstitch_private.runs) RETURNS void LANGUAGE sql AS $$
+    WITH dead AS (
+        UPDATE hopstitch_private.runs SET crashed = true
+        WHERE home = new_run.home AND id <> new_run.id AND ended_ns IS NULL AND NOT crashed RETURNING *
+    ), closed AS (
+        UPDATE hopstitch_private.alerts a
+        SET alert = alert || jsonb_build_object('cause', 'stopped', 'resolved_ns',
+                                                greatest(dead.settled_ns, (alert ->> 'fired_ns')::bigint))
+        FROM dead WHERE a.run = dead.id AND alert ->> 'resolved_ns' IS NULL
+    )
+    INSERT INTO hopstitch_private.gaps (run, cause, begin_ns, end_ns)
+    SELECT id, 'crash', coalesce(settled_ns, started_ns), new_run.started_ns FROM dead WHERE mode = 'live'
+$$;
+
+CREATE FUNCTION hopstitch_private.note_definitions(notes jsonb, run hopstitch_private.runs) RETURNS void
+LANGUAGE sql AS $$
+    INSERT INTO hopstitch_private.paths AS old
+    SELECT id, run.appliance, name, steps, hops, id_at_step, dimensions, streams, to_timestamp(first), to_timestamp(last)
+    FROM jsonb_to_recordset(notes -> 'paths') p(id bigint, name text, steps text[], hops text[], id_at_step integer[],
+                                                dimensions text[], streams text[], first bigint, last bigint) ORDER BY id
+    ON CONFLICT (id) DO UPDATE SET first_time = least(old.first_time, excluded.first_time),
+                                   last_time = greatest(old.last_time, excluded.last_time)
+    WHERE old.first_time IS NULL OR excluded.first_time < old.first_time OR excluded.last_time > old.last_time;
+
+    INSERT INTO hopstitch_private.groups
+    SELECT * FROM jsonb_populate_recordset(NULL::hopstitch_private.groups, notes -> 'groups') ORDER BY id
+    ON CONFLICT DO NOTHING;
+
+    INSERT INTO hopstitch_private.origins
+    SELECT * FROM jsonb_populate_recordset(NULL::hopstitch_private.origins, notes -> 'origins') ORDER BY id
+    ON CONFLICT DO NOTHING;
+
+    INSERT INTO hopstitch_private.alerts (appliance, id, run, time, alert)
+    SELECT DISTINCT ON (2) run.appliance, (a ->> 'id')::bigint, run.id,
+           hopstitch_private.second_of((a ->> 'fired_ns')::bigint), a
+    FROM jsonb_array_elements(notes -> 'alerts') WITH ORDINALITY e(a, i) ORDER BY 2, i DESC
+    ON CONFLICT (appliance, id) DO UPDATE SET alert = excluded.alert, run = excluded.run, written = now();
+$$;
+
+-- False if the batch is stored already. Batches are numbered within their run and come in order; the lock on the run's
+-- row waits for an earlier attempt whose connection was lost. Each batch knows the totals of those before it, so a
+-- jump in the numbers tells exactly what was dropped.
+CREATE FUNCTION hopstitch_private.begin_batch(notes jsonb, drop_cause text) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    given hopstitch_private.runs := jsonb_populate_record(NULL::runs, notes -> 'run');
+    known hopstitch_private.runs;
+    before record;
+BEGIN
+    INSERT INTO runs (id, appliance, mode, home, started_ns)
+    VALUES (given.id, given.appliance, given.mode, given.home, given.started_ns) ON CONFLICT DO NOTHING;
+    IF FOUND THEN
+        PERFORM note_crashes(given);
+    END IF;
+    SELECT * INTO known FROM runs WHERE id = given.id FOR UPDATE;
+    IF known.last_batch >= given.last_batch THEN
+        RETURN false;
+    END IF;
+    IF known.last_batch < given.last_batch - 1 THEN
+        SELECT * INTO before
+        FROM jsonb_to_record(notes -> 'before') b(journeys bigint, hops bigint, first_ns bigint, last_ns bigint);
+        INSERT INTO gaps VALUES (given.id, drop_cause, greatest(known.settled_ns, before.first_ns), before.last_ns,
+                                 before.journeys - known.offered_journeys, before.hops - known.offered_hops);
+    END IF;
+    UPDATE runs SET last_batch = given.last_batch, offered_journeys = given.offered_journeys,
+                    offered_hops = given.offered_hops, settled_ns = given.settled_ns, ended_ns = given.ended_ns,
+                    ledger = coalesce(given.ledger, ledger), leads = coalesce(given.leads, leads), written = now()
+    WHERE id = given.id;
+    PERFORM note_definitions(notes, given);
+    RETURN true;
+END $$;
+
+-- Of a capture's records, those that the database does not have yet.
+CREATE FUNCTION hopstitch_private.claim(notes jsonb, digests bigint[], seconds bigint[], are_chunks boolean[])
+RETURNS SETOF bigint LANGUAGE sql AS $$
+    INSERT INTO hopstitch_private.digests
+    SELECT digest, to_timestamp(second), is_chunk, notes -> 'run' ->> 'appliance'
+    FROM unnest(digests, seconds, are_chunks) d(digest, second, is_chunk) ORDER BY digest
+    ON CONFLICT DO NOTHING RETURNING digest
+$$;
+
+CREATE FUNCTION hopstitch_private.end_batch(run bigint, new_journeys bigint, new_hops bigint) RETURNS void
+LANGUAGE sql AS $$
+    UPDATE hopstitch_private.runs SET journeys = journeys + new_journeys, hops = hops + new_hops WHERE id = run
+$$;

@@ -1,0 +1,119 @@
+-- Roll-ups and retention, which the collector calls on a connection of their own.
+
+-- Sums one path's waiting seconds of one minute, or minutes of one hour, into the next coarser table.
+CREATE FUNCTION hopstitch_private.roll_up_one(path hopstitch_private.paths, from_span integer, start timestamptz)
+RETURNS void LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' AS $$
+DECLARE
+    source text := CASE from_span WHEN 1 THEN 'second_histograms' ELSE 'minute_histograms' END;
+    target text := CASE from_span WHEN 1 THEN 'minute_histograms' ELSE 'hour_histograms' END;
+    stop timestamptz := start + from_span * interval '60 s';
+    new_part bigint := uuid_hash_extended(gen_random_uuid(), 0);
+    parts bigint[];
+BEGIN
+    WITH taken AS (DELETE FROM unrolled WHERE path_id = path.id AND span = from_span AND time >= start AND time < stop
+                   RETURNING part)
+    SELECT array_agg(part) INTO parts FROM taken;
+    IF parts IS NULL THEN
+        RETURN;
+    END IF;
+    EXECUTE format($merge$
+        WITH parts AS MATERIALIZED (
+            SELECT * FROM %I WHERE appliance = $1 AND path_id = $2 AND grouped IN (false, true)
+                               AND time >= $3 AND time < $4 AND part = ANY ($5)
+        )
+        INSERT INTO %I
+        SELECT $3, $2, $6, group_id, count, min_ns, max_ns, sum_ns, error_ns, hop, group_id <> 0, coarse, $1,
+               buckets, counts
+        FROM (SELECT hop, group_id, sum(count) AS count, min(min_ns) AS min_ns, max(max_ns) AS max_ns,
+                     sum(sum_ns) AS sum_ns, CASE WHEN every(error_ns IS NOT NULL) THEN max(error_ns) END AS error_ns,
+                     bool_or(coarse) AS coarse
+              FROM parts GROUP BY 1, 2) totals
+        JOIN (SELECT hop, group_id, array_agg(b ORDER BY b) AS buckets, array_agg(c ORDER BY b) AS counts
+              FROM (SELECT hop, group_id, b, sum(c::float8)::bigint AS c
+                    FROM (SELECT hop, group_id, unnest(buckets) AS b, unnest(counts) AS c FROM parts) entries
+                    GROUP BY 1, 2, 3) sums
+              GROUP BY 1, 2) arrays USING (hop, group_id)
+        $merge$, source, target) USING path.appliance, path.id, start, stop, parts, new_part;
+    IF from_span = 1 THEN
+        INSERT INTO unrolled VALUES (start, path.id, new_part, 60);
+    END IF;
+END $$;
+
+-- Rolls up each minute and hour that is over or has gone quiet; with `everything`, the unfinished ones too.
+-- Each is its own transaction, so that ingest never waits for long.
+CREATE PROCEDURE hopstitch_private.roll_up(wanted_appliance text, everything boolean) LANGUAGE plpgsql AS $$
+DECLARE
+    level record;
+    due record;
+BEGIN
+    FOR level IN VALUES (1, interval '1 min', 'minute_histograms'), (60, interval '1 h', 'hour_histograms') LOOP
+        FOR due IN
+            SELECT p AS path, w.start
+            FROM (SELECT path_id, round_down(time, level.column2) AS start, max(added) AS added FROM unrolled
+                  WHERE span = level.column1 GROUP BY 1, 2) w
+            JOIN paths p ON p.id = w.path_id
+            WHERE p.appliance = wanted_appliance
+              AND (everything OR p.last_time > w.start + level.column2 + '2 s' OR w.added < now() - level.column2)
+            ORDER BY w.start
+        LOOP
+            PERFORM ensure_partition(level.column3, wanted_appliance, due.start);
+            COMMIT;
+            PERFORM roll_up_one(due.path, level.column1, due.start);
+            COMMIT;
+        END LOOP;
+    END LOOP;
+END $$;
+
+CREATE FUNCTION hopstitch_private.stored_bytes(wanted_appliance text) RETURNS bigint LANGUAGE sql AS $$
+    SELECT coalesce(sum(pg_total_relation_size(to_regclass(name))), 0) FROM hopstitch_private.partitions
+    WHERE appliance = wanted_appliance
+$$;
+
+-- The next partition to drop, if any. `ages` has seconds for each retention setting. Age counts from the last write
+-- as well as from the data's own time, so that an old capture stays for a while after its import. For size, the
+-- partition that each table was last written to is spared.
+CREATE FUNCTION hopstitch_private.next_to_drop(wanted_appliance text, ages jsonb, size_limit bigint)
+RETURNS TABLE (name text, parent text, attached boolean, detaching boolean) LANGUAGE sql AS $$
+    SELECT p.name, p.parent, i.inhrelid IS NOT NULL, coalesce(i.inhdetachpending, false)
+    FROM (SELECT *, written = max(written) OVER (PARTITION BY kind) AS in_use FROM hopstitch_private.partitions
+          WHERE appliance = wanted_appliance) p
+    JOIN hopstitch_private.partitioned k ON k.name = p.kind
+    LEFT JOIN pg_inherits i ON i.inhrelid = to_regclass(p.name)
+    CROSS JOIN LATERAL (SELECT greatest(p.until, p.written) + (ages ->> k.retention)::float8 * interval '1 s' < now()
+                               OR i.inhdetachpending IS NOT false AS due) d
+    WHERE (due OR NOT in_use AND (SELECT hopstitch_private.stored_bytes(wanted_appliance)) > size_limit)
+      AND NOT EXISTS (SELECT FROM hopstitch_private.unrolled u JOIN hopstitch_private.paths a ON a.id = u.path_id
+                      WHERE a.appliance = p.appliance AND u.time >= p.since AND u.time < p.until
+                        AND p.kind = CASE u.span WHEN 1 THEN 'second_histograms' ELSE 'minute_histograms' END)
+    ORDER BY due DESC, k.worth, p.since LIMIT 1
+$$;
+
+-- After DETACH ... CONCURRENTLY, which cannot run in a function.
+CREATE FUNCTION hopstitch_private.drop_detached(wanted text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    gone hopstitch_private.partitions;
+BEGIN
+    DELETE FROM partitions WHERE name = wanted RETURNING * INTO gone;
+    EXECUTE format('DROP TABLE IF EXISTS %I', wanted);
+    -- A capture may be imported again, but not its histograms while the hours still count them.
+    IF gone.kind IN ('chunks', 'hour_histograms') THEN
+        DELETE FROM digests
+        WHERE appliance = gone.appliance AND time >= gone.since AND time < gone.until
+          AND is_chunk = (gone.kind = 'chunks');
+    END IF;
+    IF gone.kind = 'hour_histograms' THEN
+        UPDATE paths SET first_time = gone.until
+        WHERE appliance = gone.appliance AND first_time >= gone.since AND first_time < gone.until
+          AND last_time >= gone.until;
+    END IF;
+END $$;
+
+-- Alerts and runs stay as long as the hours do.
+CREATE FUNCTION hopstitch_private.forget_history(wanted_appliance text, ages jsonb) RETURNS void LANGUAGE sql AS $$
+    DELETE FROM hopstitch_private.alerts
+    WHERE appliance = wanted_appliance AND alert ->> 'resolved_ns' IS NOT NULL
+      AND written + (ages ->> 'hours')::float8 * interval '1 s' < now();
+    DELETE FROM hopstitch_private.runs
+    WHERE appliance = wanted_appliance AND (ended_ns IS NOT NULL OR crashed)
+      AND written + (ages ->> 'hours')::float8 * interval '1 s' < now();
+$$;
