@@ -1,0 +1,36 @@
+/* Other programs that a command runs. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+#include "base/units.h"
+
+struct child {
+    const char *name;
+    pid_t pid; /* 0 before it starts and after it is reaped */
+    int status;
+};
+
+struct child_options {
+    const char *const *words; /* the first is looked up in PATH */
+    bool own_group;           /* so that Ctrl-C reaches only us, and we choose the order of stopping */
+    bool wait_for_line;       /* on its standard output, which is a pipe to us, before returning */
+};
+
+/* A program that comes with hopstitch: beside it in a build, or in the package's own directory. */
+int child_find_program(const char *name, char path[PATH_MAX], struct error *err);
+/* The child starts with no signal blocked, and gets SIGTERM if we die. */
+int child_start(struct child *child, const struct child_options *options, struct error *err);
+/* Reaps it if it has ended. */
+bool child_running(struct child *child);
+/* SIGTERM, and SIGKILL if that has not worked in time. */
+void child_stop(struct child *child, int64_t patience_ns);
+/* `exited with status 3`, or `was killed by SIGSEGV`. */
+struct short_text child_outcome(const struct child *child);
+
+/* A new private directory in `parent`, and its removal with all that it holds. */
+int scratch_create(const char *parent, const char *prefix, char path[PATH_MAX], struct error *err);
+void scratch_remove(const char *path);
