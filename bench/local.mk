@@ -1,0 +1,7 @@
+
+EXTRA_PROGRAMS += bench/tap_cost bench/tap_rate
+bench_tap_cost_SOURCES = bench/tap_cost.c bench/tap_tracepoint.h
+bench_tap_cost_LDADD = libhoptap.la -llttng-ust
+bench_tap_cost_LDFLAGS = $(AM_LDFLAGS) -no-install
+bench_tap_rate_LDADD = libhoptap.la
+bench_tap_rate_LDFLAGS = $(AM_LDFLAGS) -no-install

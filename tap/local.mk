@@ -38,3 +38,7 @@ hoptapd_SOURCES = \
 	tap/forwarder/run.c tap/forwarder/run.h \
 	tap/forwarder/watch.c tap/forwarder/watch.h
 hoptapd_LDADD =
+
+check_PROGRAMS += tests/unit/tap_calibration
+tests_unit_tap_calibration_SOURCES = tests/unit/tap_calibration.c tap/forwarder/calibration.c
+tests_unit_tap_calibration_LDADD = $(CMOCKA_LIBS)

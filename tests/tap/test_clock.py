@@ -1,0 +1,88 @@
+"""hoptapd's times against the system clock, and against a mock of a PTP hardware clock."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.programs import BUILD
+from support.tap import SYSTEM_COUNTER, UNKNOWN_ERROR, marks_in
+
+SECOND = 10**9
+
+
+def assert_times_bracketed(datagrams, lead=0):
+    """The subject read the system clock just before and just after each `before` mark."""
+    pairs = [(mark, one.clock_error) for one in datagrams for mark in one.marks]
+    assert pairs and all(error < 100_000 for _, error in pairs[-2:])
+    for (before, error), (after, _) in zip(pairs[::2], pairs[1::2]):
+        slack = error + 100  # the counter read is not fenced
+        assert before.id - slack <= before.time - lead <= after.id + slack
+
+
+@pytest.mark.parametrize("counter", ["", "monotonic"])
+def test_times_are_utc_within_the_reported_error(host, counter):
+    forwarder = host.forwarder("--clock-error", "0ns")
+    host.run("timed", 150, HOPTAP_COUNTER=counter)
+    datagrams = forwarder.finish()
+    assert_times_bracketed(datagrams)
+    if counter:
+        assert all(one.flags & SYSTEM_COUNTER for one in datagrams) and "clock_gettime" in forwarder.log
+
+
+def test_the_references_own_error_is_added(host):
+    forwarder = host.forwarder("--clock-error", "700ms")
+    host.run("plain")
+    assert all(700_000_000 < one.clock_error < 701_000_000 for one in forwarder.finish())
+
+
+@pytest.fixture(scope="module")
+def mock_driver(installed):
+    library = installed.root / "mock_ptp.so"
+    source = Path(__file__).parent / "mock_ptp.c"
+    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
+    return {**os.environ, "LD_PRELOAD": str(library)}
+
+
+def set_clock(path, lead, method):
+    """In one write, so that the forwarder never finds the file empty."""
+    path.touch()
+    with path.open("r+") as file:
+        file.write(f"{lead} {method}".ljust(60))
+
+
+@pytest.mark.parametrize("method, least_error", [("precise", 1), ("extended", 400), ("basic", 400)])
+def test_a_ptp_clock_is_followed_and_its_error_reported(host, mock_driver, method, least_error):
+    clock = host.folder / "ptp0"
+    set_clock(clock, 37 * SECOND + 250_000, method)
+    forwarder = host.forwarder("--clock", clock, "--utc-offset", "37s", env=mock_driver)
+    host.run("timed", 70)
+    datagrams = forwarder.finish()
+    assert_times_bracketed(datagrams, lead=250_000)
+    assert min(one.clock_error for one in datagrams) >= least_error
+
+
+def test_a_clock_that_steps_back_is_reported_and_never_reverses_a_thread(host, mock_driver):
+    clock = host.folder / "ptp0"
+    set_clock(clock, 0, "precise")
+    forwarder = host.forwarder("--clock", clock, env=mock_driver)
+    host.start("timed", 50000)
+    forwarder.wait_for_marks(10)
+    set_clock(clock, -SECOND, "precise")
+    forwarder.wait_until(lambda seen: len(marks_in(one for one in seen if one.clock_error > 0.9 * SECOND)) > 20, "error")
+    set_clock(clock, 0, "unplugged")
+    forwarder.wait_until(lambda seen: seen[-1].clock_error == UNKNOWN_ERROR, "an unknown error")
+    times = [mark.time for mark in marks_in(forwarder.finish())]
+    assert times == sorted(times)
+    assert "stepped back by" in forwarder.log and "cannot read the clock" in forwarder.log
+
+
+@pytest.mark.parametrize(
+    "lead, method, complaint",
+    [(1000 * SECOND, "precise", "is 1000.000 s ahead of the system clock"), (0, "none", "is not a PTP hardware clock")],
+)
+def test_a_clock_that_cannot_be_trusted_is_refused(host, mock_driver, lead, method, complaint):
+    set_clock(host.folder / "ptp0", lead, method)
+    words = [BUILD / "hoptapd", "--dir", host.rings, "--write", host.folder / "out", "--clock", host.folder / "ptp0"]
+    done = subprocess.run(words, env=mock_driver, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 2 and complaint in done.stderr
