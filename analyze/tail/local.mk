@@ -5,4 +5,4 @@ libhopstitch_a_SOURCES += \
 	analyze/tail/spans.c analyze/tail/spans.h \
 	analyze/tail/tail.c analyze/tail/tail.h
 
-check_PROGRAMS += tests/unit/tail
+check_PROGRAMS += tests/evidence/tail

@@ -1,0 +1,262 @@
+-- Why was it slow? The analysis of analyze/tail, over stored journeys. docs/why-slow.md defines every figure.
+
+CREATE TYPE hopstitch_private.tail_journey AS (
+    start_ns bigint,
+    total_ns bigint,
+    group_id bigint,
+    weight double precision, -- how many journeys it stands for
+    typical boolean,         -- these alone are a uniform sample
+    offsets bigint[]         -- of each step from the first; null where it was not seen
+);
+
+CREATE TYPE hopstitch_private.tail AS (
+    threshold_ns bigint,
+    mean_ns bigint,
+    slow double precision,
+    rest double precision,
+    weight double precision  -- the largest of any journey
+);
+
+-- Journeys that reached the last step. Of more than twice `budget`, it reads the chunks that hold the slowest, up to
+-- `budget` journeys, and as many again from chunks spread evenly over the period.
+CREATE FUNCTION hopstitch_private.tail_journeys(path_ids bigint[], step_count integer, since timestamptz,
+                                                until timestamptz, group_ids bigint[], budget bigint)
+RETURNS hopstitch_private.tail_journey[] STABLE LANGUAGE plpgsql
+SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH ranked AS MATERIALIZED (
+            SELECT tableoid AS partition, ctid AS place, time, path_id, appliance, first_ns, count,
+                   sum(count) OVER (ORDER BY highest[step_count] DESC, first_ns ROWS UNBOUNDED PRECEDING) <= budget
+                       AS is_slowest
+            FROM chunks WHERE path_id = ANY (path_ids) AND width = step_count AND time >= since AND time < until
+        ), others AS MATERIALIZED (
+            SELECT *, sum(count) OVER () AS population,
+                   sum(count) OVER (ORDER BY first_ns ROWS UNBOUNDED PRECEDING) AS reached,
+                   row_number() OVER (ORDER BY first_ns) AS position
+            FROM ranked WHERE NOT is_slowest
+        ), drawn AS MATERIALIZED (
+            -- The golden ratio spreads the draws evenly, and falls in step with no periodic load.
+            SELECT * FROM others WHERE position * 0.6180339887 % 1 < budget::numeric / population
+        ), scale AS MATERIALIZED (
+            SELECT coalesce(max(population)::float8 / sum(count), 1) AS weight FROM drawn
+        ), chosen AS (
+            SELECT partition, place, time, path_id, appliance, is_slowest FROM ranked WHERE is_slowest
+            UNION ALL
+            SELECT partition, place, time, path_id, appliance, is_slowest FROM drawn
+        )
+        SELECT (c.second_ns + c.starts[n + 1], c.offsets[(n + 1) * (step_count - 1)], c.groups[n + 1],
+                CASE WHEN is_slowest THEN 1 ELSE scale.weight END,
+                NOT is_slowest OR (hashint8(c.starts[n + 1] # c.second_ns) & 16777215) * scale.weight < 16777216,
+                0::bigint || array_replace(c.offsets[n * (step_count - 1) + 1 : (n + 1) * (step_count - 1)],
+                                           (-9223372036854775808)::bigint, NULL))::tail_journey
+        FROM scale, chosen,
+             LATERAL (SELECT first_ns - first_ns % 1000000000 AS second_ns, count, starts[:], offsets[:], groups[:]
+                      FROM chunks k
+                      WHERE k.appliance = chosen.appliance AND k.time = chosen.time AND k.tableoid = partition
+                        AND k.ctid = place AND k.time >= since AND k.time < until OFFSET 0) c,
+             generate_series(0, c.count - 1) n
+        WHERE group_ids IS NULL OR c.groups[n + 1] = ANY (group_ids));
+END $$;
+
+CREATE FUNCTION hopstitch_private.surprise(seen double precision, expected double precision) RETURNS double precision
+IMMUTABLE
+RETURN CASE WHEN seen > 0 AND expected > 0 THEN seen * ln(seen / expected) ELSE 0 END;
+
+-- How strongly a trait goes with being slow, or 0 if it should not be named. `scale` is how many slow journeys with
+-- the trait each one that was read stands for.
+CREATE FUNCTION hopstitch_private.tail_evidence(tail hopstitch_private.tail, slow double precision,
+                                                seen_rest double precision, scale double precision)
+RETURNS double precision IMMUTABLE LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
+DECLARE
+    rest float8 := least(tail.rest, seen_rest + 3 * sqrt((tail.weight - 1) * (seen_rest + tail.weight)));
+    having_it float8 := slow + rest;
+    lacking float8 := tail.slow + tail.rest - having_it;
+    rate float8 := tail.slow / (tail.slow + tail.rest);
+    evidence float8 := surprise(slow, having_it * rate) + surprise(rest, having_it * (1 - rate))
+                       + surprise(tail.slow - slow, lacking * rate) + surprise(tail.rest - rest, lacking * (1 - rate));
+BEGIN
+    RETURN CASE WHEN slow >= 5 * scale AND slow * lacking >= 2 * (tail.slow - slow) * having_it
+                     AND evidence >= 16 * scale THEN evidence / scale ELSE 0 END;
+END $$;
+
+CREATE FUNCTION hopstitch_private.share(part double precision, whole double precision) RETURNS numeric IMMUTABLE
+RETURN CASE WHEN part > 0 THEN trim_scale(round((part / whole)::numeric, 4)) ELSE 0 END;
+
+CREATE FUNCTION hopstitch_private.tail_tally(tail hopstitch_private.tail, slow double precision, rest double precision)
+RETURNS jsonb STABLE
+RETURN jsonb_build_object('slow', round(slow::numeric), 'rest', round(rest::numeric),
+                          'slow_share', hopstitch_private.share(slow, tail.slow),
+                          'rest_share', hopstitch_private.share(rest, tail.rest));
+
+-- The slow journeys' excess, summed for each group and hop. Hop 0 is what passed around steps that were not seen.
+CREATE FUNCTION hopstitch_private.tail_excess(slow hopstitch_private.tail_journey[], median_ns bigint,
+                                              hop_medians bigint[])
+RETURNS TABLE (group_id bigint, hop integer, excess_ns double precision) STABLE
+BEGIN ATOMIC
+    SELECT j.group_id, e.hop, sum(j.weight * e.excess_ns)
+    FROM unnest(slow) j,
+         LATERAL (WITH hops AS (SELECT h, j.offsets[h + 1] - j.offsets[h] - hop_medians[h] AS ns
+                                FROM generate_subscripts(hop_medians, 1) h)
+                  SELECT h, coalesce(ns, 0)::float8 FROM hops
+                  UNION ALL
+                  SELECT 0, CASE WHEN bool_or(ns IS NULL) THEN j.total_ns - median_ns - coalesce(sum(ns), 0) ELSE 0 END
+                  FROM hops) e(hop, excess_ns)
+    GROUP BY 1, 2;
+END;
+
+CREATE FUNCTION hopstitch_private.tail_hops(tail hopstitch_private.tail, slow hopstitch_private.tail_journey[],
+                                            median_ns bigint, hop_medians bigint[], steps text[])
+RETURNS jsonb STABLE
+BEGIN ATOMIC
+    WITH sums AS (
+        SELECT hop, sum(excess_ns) AS ns FROM hopstitch_private.tail_excess(slow, median_ns, hop_medians) GROUP BY 1
+    ), shares AS (
+        SELECT hop, jsonb_build_object('excess_ns', round((ns / (tail).slow)::numeric),
+                                       'share', hopstitch_private.share(ns, sum(greatest(ns, 0)) OVER ())) AS excess
+        FROM sums
+    )
+    SELECT jsonb_build_object(
+        'hops', jsonb_agg(excess || jsonb_build_object('from', steps[hop], 'to', steps[hop + 1],
+                                                       'median_ns', hop_medians[hop]) ORDER BY hop)
+                FILTER (WHERE hop > 0),
+        'unattributed', (SELECT excess FROM shares WHERE hop = 0))
+    FROM shares;
+END;
+
+CREATE FUNCTION hopstitch_private.tail_dimensions(tail hopstitch_private.tail, journeys hopstitch_private.tail_journey[],
+                                                  slow hopstitch_private.tail_journey[], median_ns bigint,
+                                                  hop_medians bigint[], path hopstitch_private.paths)
+RETURNS jsonb STABLE
+BEGIN ATOMIC
+    WITH by_group AS (
+        SELECT group_id, sum(weight) FILTER (WHERE total_ns >= (tail).threshold_ns) AS slow_count,
+               sum(weight * weight) FILTER (WHERE total_ns >= (tail).threshold_ns) AS squares,
+               sum(weight) FILTER (WHERE total_ns < (tail).threshold_ns) AS rest
+        FROM unnest(journeys) WHERE group_id IS NOT NULL GROUP BY 1
+    ), by_value AS (
+        SELECT d.key AS name, d.value, array_agg(group_id) AS group_ids, sum(slow_count) AS slow_count,
+               sum(squares) / sum(slow_count) AS scale, coalesce(sum(rest), 0) AS rest
+        FROM by_group JOIN hopstitch_private.groups g ON g.id = group_id, jsonb_each_text(g.dimensions) d
+        WHERE d.value IS NOT NULL GROUP BY 1, 2
+    ), named AS (
+        SELECT *, row_number() OVER (ORDER BY evidence DESC, array_position((path).dimensions, name), value COLLATE "C")
+                  AS place
+        FROM by_value, hopstitch_private.tail_evidence(tail, slow_count, rest, scale) evidence
+        WHERE slow_count > 0 AND evidence > 0
+    ), excess AS MATERIALIZED (
+        SELECT * FROM hopstitch_private.tail_excess(slow, median_ns, hop_medians)
+    )
+    SELECT coalesce(jsonb_agg(
+        hopstitch_private.tail_tally(tail, slow_count, rest) || jsonb_build_object(
+            'name', name, 'value', value,
+            'hop', (SELECT CASE WHEN hop > 0 AND sum(excess_ns) > 0
+                                THEN jsonb_build_object('from', (path).steps[hop], 'to', (path).steps[hop + 1]) END
+                    FROM excess WHERE group_id = ANY (group_ids) GROUP BY hop ORDER BY sum(excess_ns) DESC, hop LIMIT 1))
+        ORDER BY place), '[]')
+    FROM named WHERE place <= 10;
+END;
+
+-- A long journey meets more by mere chance, so each of the rest is watched for as long as a slow one takes.
+CREATE FUNCTION hopstitch_private.tail_incident(tail hopstitch_private.tail, journeys hopstitch_private.tail_journey[],
+                                                wanted_kind text, path_ids bigint[], since timestamptz,
+                                                until timestamptz)
+RETURNS jsonb STABLE LANGUAGE plpgsql
+SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan AS $$
+DECLARE
+    begins bigint[];
+    ends bigint[]; -- the latest of any incident up to each
+    slow float8 := 0;
+    rest float8 := 0;
+    scale float8;
+BEGIN
+    SELECT array_agg(begin_ns ORDER BY begin_ns), array_agg(end_ns ORDER BY begin_ns) INTO begins, ends
+    FROM (SELECT begin_ns, max(greatest(begin_ns, end_ns)) OVER (ORDER BY begin_ns) AS end_ns FROM incidents i
+          WHERE kind = wanted_kind AND time >= since - interval '1 h' AND time < until + interval '1 h'
+            AND EXISTS (SELECT FROM paths p WHERE p.id = ANY (path_ids) AND p.appliance = i.appliance
+                                              AND (i.stream IS NULL OR i.stream = ANY (p.streams)))) spans;
+    IF begins IS NOT NULL THEN
+        SELECT coalesce(sum(weight) FILTER (WHERE is_slow), 0), coalesce(sum(weight) FILTER (WHERE NOT is_slow), 0),
+               sum(weight * weight) FILTER (WHERE is_slow) / sum(weight) FILTER (WHERE is_slow)
+        INTO slow, rest, scale
+        FROM (SELECT *, total_ns >= tail.threshold_ns AS is_slow FROM unnest(journeys)) j
+        WHERE ends[width_bucket(start_ns + greatest(0, CASE WHEN is_slow THEN total_ns ELSE tail.mean_ns END), begins)]
+              >= start_ns;
+    END IF;
+    RETURN tail_tally(tail, slow, rest)
+           || jsonb_build_object('kind', wanted_kind, 'over_represented', tail_evidence(tail, slow, rest, scale) > 0);
+END $$;
+
+CREATE FUNCTION hopstitch_private.tail_report(journeys hopstitch_private.tail_journey[], path hopstitch_private.paths,
+                                              path_ids bigint[], since timestamptz, until timestamptz)
+RETURNS jsonb STABLE LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
+DECLARE
+    whole float8;
+    heaviest float8;
+    marks bigint[]; -- the totals at the median, at the slowest 1% and at the slowest 0.1%
+    hop_medians bigint[];
+    slow tail_journey[];
+    tail tail;
+    tails jsonb := '[]';
+BEGIN
+    SELECT round(sum(weight)), max(weight) INTO whole, heaviest FROM unnest(journeys);
+    SELECT ARRAY[max(total_ns) FILTER (WHERE rank >= floor(whole / 2) + 1),
+                 max(total_ns) FILTER (WHERE rank >= ceil(whole / 100)),
+                 max(total_ns) FILTER (WHERE rank >= ceil(whole / 1000))] INTO marks
+    FROM (SELECT total_ns, sum(weight) OVER (ORDER BY total_ns DESC ROWS UNBOUNDED PRECEDING) AS rank
+          FROM unnest(journeys)) ranked;
+    hop_medians := ARRAY(SELECT (SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY offsets[h + 1] - offsets[h])
+                                 FROM unnest(journeys) WHERE typical)
+                         FROM generate_series(1, cardinality(path.steps) - 1) h ORDER BY h);
+    slow := journeys;
+    FOR i IN 2 .. 3 LOOP
+        SELECT array_agg(j), min(total_ns), round((sum(weight * total_ns) / sum(weight))::numeric), sum(weight),
+               whole - sum(weight), heaviest
+        INTO slow, tail.threshold_ns, tail.mean_ns, tail.slow, tail.rest, tail.weight
+        FROM unnest(slow) j WHERE total_ns >= marks[i] AND total_ns > marks[1];
+        EXIT WHEN slow IS NULL;
+        tails := tails || (tail_hops(tail, slow, marks[1], hop_medians, path.steps) || jsonb_build_object(
+            'percent', CASE i WHEN 2 THEN 1 ELSE 0.1 END, 'journeys', round(tail.slow::numeric),
+            'threshold_ns', tail.threshold_ns, 'mean_ns', tail.mean_ns, 'excess_ns', tail.mean_ns - marks[1],
+            'dimensions', tail_dimensions(tail, journeys, slow, marks[1], hop_medians, path),
+            'incidents', (SELECT jsonb_agg(tail_incident(tail, journeys, kind, path_ids, since, until) ORDER BY n)
+                          FROM unnest('{microburst,feed_gap,retransmission,zero_window}'::text[])
+                               WITH ORDINALITY k(kind, n))));
+    END LOOP;
+    RETURN jsonb_build_object('journeys', coalesce(whole, 0)::bigint, 'median_ns', marks[1],
+                              'sampled', coalesce(heaviest > 1, false), 'tails', tails);
+END $$;
+
+CREATE FUNCTION hopstitch.why_slow(path text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                   dimensions jsonb DEFAULT NULL, appliance text DEFAULT NULL)
+RETURNS jsonb STABLE LANGUAGE plpgsql SECURITY DEFINER
+SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB' AS $$
+DECLARE
+    candidates paths[];
+    newest paths;
+    path_ids bigint[];
+    group_ids bigint[];
+    budget bigint := 32768;
+BEGIN
+    PERFORM check_names(path, NULL, dimensions, NULL);
+    candidates := ARRAY(SELECT p FROM paths p
+                        WHERE p.name = path AND (why_slow.appliance IS NULL OR p.appliance = why_slow.appliance)
+                          AND p.last_time + interval '1 s' > coalesce(since, '-infinity')
+                          AND p.first_time < coalesce(until, 'infinity') ORDER BY p.last_time DESC, p.id);
+    newest := candidates[1];
+    SELECT array_agg(id), greatest(round_down(since, '1 s'), min(first_time)),
+           least(until, max(last_time) + interval '1 s')
+    INTO path_ids, since, until FROM unnest(candidates) WHERE steps = newest.steps;
+    IF dimensions <> '{}' THEN
+        group_ids := ARRAY(SELECT id FROM groups g
+                           WHERE path_id = ANY (path_ids) AND g.dimensions @> why_slow.dimensions);
+        -- The fewer journeys match, the more must be read.
+        budget := budget * least(32, (
+            SELECT sum(count) / greatest(1, (SELECT sum(count) FROM histogram_parts(path, 'total', since, until, 0,
+                                                                                     dimensions, NULL, appliance)))
+            FROM histogram_parts(path, 'total', since, until, 0, NULL, NULL, appliance)));
+    END IF;
+    RETURN tail_report(tail_journeys(path_ids, cardinality(newest.steps), since, until, group_ids, budget), newest,
+                       path_ids, since, until);
+END $$;
+COMMENT ON FUNCTION hopstitch.why_slow IS 'What sets the slowest 1% and 0.1% of a path''s journeys apart';
