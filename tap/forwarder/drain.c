@@ -3,7 +3,8 @@
 #include "tap/counter.h"
 #include "tap/forwarder/report.h"
 
-enum { SHARE_SLOTS = 4096, MARK_HEAD_BYTES = TAP_RECORD_HEADER_BYTES + sizeof(uint32_t) + sizeof(uint64_t) };
+enum { SHARE_SLOTS = 4096, FAR_BEHIND_SLOTS = 32768 };
+enum { MARK_HEAD_BYTES = TAP_RECORD_HEADER_BYTES + sizeof(uint32_t) + sizeof(uint64_t) };
 
 static const struct ring_owner ringless = {0, "(no ring)"};
 
@@ -124,11 +125,14 @@ static void copy_marks(struct visit *visit, uint64_t head)
         last_time_ns = time_ns > last_time_ns ? time_ns : last_time_ns;
         at = put_record_header(at, TAP_RECORD_MARK, record.flags, MARK_HEAD_BYTES + record.body_bytes);
         at = put_u64(put_u32(at, record.point), last_time_ns);
+        /* In whole pieces, which may run into the output's slack. */
         if (__builtin_expect(record.body_bytes <= sizeof slot->body, 1)) {
-            memcpy(at, slot->body, sizeof slot->body); /* may run into the output's slack */
+            memcpy(at, slot->body, sizeof slot->body);
             position++;
         } else {
-            memcpy(at, (const uint8_t *)slot + RING_BODY_AT, record.body_bytes);
+            const uint8_t *body = (const uint8_t *)slot + RING_BODY_AT;
+            for (size_t done = 0; done < record.body_bytes; done += sizeof slot->body)
+                memcpy(at + done, body + done, sizeof slot->body);
             position += ring_record_slots(record.body_bytes);
         }
         at += record.body_bytes;
@@ -179,6 +183,8 @@ static uint64_t drain_ring(struct encoder *encoder, struct run *run, struct ring
         run->damage_reported = true;
         return 0;
     }
+    if (head - tail > FAR_BEHIND_SLOTS)
+        encoder->output->offloading = encoder->output->can_offload;
     struct visit visit = {encoder, run, ring, tally, .position = tail, .last_time_ns = ring->last_time_ns};
     uint64_t stop = head - tail > share ? tail + share : head;
     while (visit.position < stop)

@@ -10,11 +10,24 @@ static uint8_t *put_text(uint8_t *at, const char *text, size_t length)
     return mempcpy(at, text, length);
 }
 
+/* Gives a datagram that is as good as full the largest size, so that it can be offloaded. */
+static void pad(struct encoder *encoder)
+{
+    size_t spare = encoder->start + encoder->output->options.datagram_bytes - encoder->at;
+    if (spare < TAP_RECORD_HEADER_BYTES)
+        return;
+    memset(encoder->at, 0, spare);
+    put_record_header(encoder->at, TAP_RECORD_PADDING, 0, spare);
+    encoder->at += spare;
+}
+
 void encoder_begin(struct encoder *encoder, const struct run *run, uint8_t flags)
 {
+    if (encoder->start && encoder->output->offloading)
+        pad(encoder);
     encoder_finish(encoder);
     encoder->start = output_next(encoder->output);
-    encoder->end = encoder->start + encoder->output->options.datagram_bytes;
+    encoder->end = encoder->start + encoder->output->options.datagram_bytes - TAP_RECORD_HEADER_BYTES; /* for padding */
     encoder->error_ns = 0;
 
     uint8_t *at = mempcpy(encoder->start, TAP_MAGIC, TAP_MAGIC_BYTES);

@@ -111,7 +111,10 @@ static void forward(struct forwarder *forwarder)
         }
         if (last)
             return;
-        if (drain_runs(forwarder) < BUSY_SLOTS && forwarder->options.poll_ns)
+        if (drain_runs(forwarder) >= BUSY_SLOTS)
+            continue;
+        forwarder->output.offloading = false; /* caught up */
+        if (forwarder->options.poll_ns)
             nanosleep(&(struct timespec){0, forwarder->options.poll_ns}, NULL);
     }
 }

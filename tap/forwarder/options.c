@@ -21,6 +21,7 @@ static const char help[] =
     "  --interface NAME      send from this interface only\n"
     "  --ttl HOPS            default: 1 for multicast\n"
     "  --datagram-bytes N    the largest datagram (default: 1472)\n"
+    "  --no-offload          send datagrams one by one even when far behind, for a capture on this host\n"
     "  --write FILE          write the datagrams to a pcap file, with or without --to\n"
     "  --clock DEVICE        follow a PTP hardware clock, such as /dev/ptp0, in place of the system clock\n"
     "  --utc-offset TIME     how far that clock is ahead of UTC (default: the kernel's TAI offset)\n"
@@ -39,7 +40,7 @@ static const struct option known[] = {
     {"utc-offset", 1, NULL, 'u'}, {"clock-error", 1, NULL, 'e'},    {"host", 1, NULL, 'n'},
     {"dir", 1, NULL, 'd'},        {"poll", 1, NULL, 'p'},           {"heartbeat", 1, NULL, 'H'},
     {"ready-fd", 1, NULL, 'r'},   {"quiet", 0, NULL, 'q'},          {"help", 0, NULL, 'h'},
-    {"version", 0, NULL, 'V'},    {0},
+    {"version", 0, NULL, 'V'}, {"no-offload", 0, NULL, 'O'},    {0},
 };
 
 static int read_number(const char *name, const char *text, int least, int most, int *number)
@@ -94,6 +95,9 @@ static int apply(struct options *options, int code, const char *name, const char
         return 0;
     case 'c':
         options->reference.device = value;
+        return 0;
+    case 'O':
+        options->output.no_offload = true;
         return 0;
     case 'q':
         options->quiet = true;

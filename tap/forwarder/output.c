@@ -4,6 +4,8 @@
 #include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <netinet/udp.h>
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -73,6 +75,7 @@ static int open_socket(struct output *output)
     output->socket = socket(output->target.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (output->socket < 0)
         return report("cannot open a socket: %m");
+    output->can_offload = !options->no_offload && !setsockopt(output->socket, SOL_UDP, UDP_SEGMENT, &(int){0}, sizeof(int));
     if (options->interface && choose_interface(output->socket, options->interface))
         return -1;
     return options->ttl ? choose_ttl(output->socket, output->target.ss_family == AF_INET6, options->ttl) : 0;
@@ -96,13 +99,8 @@ int output_open(struct output *output, const struct output_options *options)
     output->buffers = calloc(OUTPUT_BATCH, buffer_bytes(output));
     if (!output->buffers)
         return report("out of memory");
-    for (size_t i = 0; i < OUTPUT_BATCH; i++) {
+    for (size_t i = 0; i < OUTPUT_BATCH; i++)
         output->pieces[i].iov_base = output->buffers + i * buffer_bytes(output);
-        output->messages[i].msg_hdr = (struct msghdr){.msg_name = &output->target,
-                                                      .msg_namelen = sizeof output->target,
-                                                      .msg_iov = &output->pieces[i],
-                                                      .msg_iovlen = 1};
-    }
     return 0;
 }
 
@@ -118,15 +116,54 @@ void output_commit(struct output *output, size_t length)
         output_flush(output);
 }
 
+/* How many datagrams from `first` on can go as one: all but the last must have the largest size. */
+static unsigned count_joinable(const struct output *output, unsigned first)
+{
+    size_t size = output->options.datagram_bytes;
+    unsigned count = 1;
+    while (output->offloading && first + count < output->count && output->pieces[first + count - 1].iov_len == size &&
+           (count + 1) * size <= TAP_MAX_DATAGRAM_BYTES)
+        count++;
+    return count;
+}
+
+/* Makes one call for the datagrams from `first` on. Returns how many were sent, or -1. */
+static int send_some(struct output *output, unsigned first)
+{
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint16_t))] = {0};
+    const struct cmsghdr cut = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
+    const uint16_t size = output->options.datagram_bytes;
+    memcpy(control, &cut, sizeof cut);
+    memcpy(control + CMSG_LEN(0), &size, sizeof size);
+
+    struct mmsghdr messages[OUTPUT_BATCH];
+    unsigned message_count = 0;
+    for (unsigned next = first; next < output->count;) {
+        unsigned count = count_joinable(output, next);
+        messages[message_count++].msg_hdr = (struct msghdr){.msg_name = &output->target,
+                                                            .msg_namelen = sizeof output->target,
+                                                            .msg_iov = &output->pieces[next],
+                                                            .msg_iovlen = count,
+                                                            .msg_control = count > 1 ? control : NULL,
+                                                            .msg_controllen = count > 1 ? sizeof control : 0};
+        next += count;
+    }
+    int sent = sendmmsg(output->socket, messages, message_count, 0), datagrams = 0;
+    for (int i = 0; i < sent; i++)
+        datagrams += messages[i].msg_hdr.msg_iovlen;
+    return sent < 0 ? -1 : datagrams;
+}
+
 static void send_batch(struct output *output)
 {
     for (unsigned done = 0; done < output->count;) {
-        int sent = sendmmsg(output->socket, output->messages + done, output->count - done, 0);
+        int sent = send_some(output, done), failure = errno;
         if (sent > 0) {
             done += sent;
             output->send_failure = 0;
-        } else if (errno != EINTR) {
-            int failure = errno;
+        } else if (count_joinable(output, done) > 1 && (failure == EIO || failure == EINVAL || failure == EMSGSIZE)) {
+            output->can_offload = output->offloading = false; /* not on this interface, or not at its MTU */
+        } else if (failure != EINTR) {
             if (failure != output->send_failure)
                 report("cannot send to %s: %m", output->options.address);
             output->send_failure = failure;

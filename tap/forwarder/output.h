@@ -6,12 +6,13 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-enum { OUTPUT_BATCH = 32, OUTPUT_SLACK_BYTES = 32 };
+enum { OUTPUT_BATCH = 44 /* full datagrams that fit one offloaded send */, OUTPUT_SLACK_BYTES = 32 };
 
 struct output_options {
     const char *address, *interface, *file; /* each may be NULL */
     int ttl;                                /* 0: the system's default */
     int datagram_bytes;                     /* 0: what fits an MTU of 1,500 */
+    bool no_offload;
 };
 
 struct output {
@@ -20,12 +21,17 @@ struct output {
     struct sockaddr_storage target;
     FILE *file;
     bool file_failed;
+    bool can_offload;
+    /*
+     * Datagrams of the largest size go to the kernel as one, for it or the NIC to cut apart. That is several times
+     * faster, but a capture on this host may see them uncut: so it is only for when marks would otherwise be dropped.
+     */
+    bool offloading;
     int send_failure; /* the errno last reported */
     uint64_t datagrams, unsent;
     uint8_t *buffers;
     unsigned count;
     struct iovec pieces[OUTPUT_BATCH];
-    struct mmsghdr messages[OUTPUT_BATCH];
 };
 
 int output_open(struct output *output, const struct output_options *options);

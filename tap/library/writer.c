@@ -78,7 +78,7 @@ static void drop(void)
         __atomic_fetch_add(&self.loan.file->ringless_dropped, 1, __ATOMIC_RELAXED);
 }
 
-static void attach(void)
+__attribute__((cold, noinline)) static void attach(void)
 {
     int saved_errno = errno;
     self.attached = true; /* first, in case the set-up calls something that marks, such as the program's malloc */
@@ -113,11 +113,22 @@ uint64_t hoptap_dropped(void)
     return self.dropped;
 }
 
-static uint8_t *put_text(uint8_t *at, const char *text, size_t length)
+/* Texts are short, and a memcpy of unknown length would cost more than the rest of the mark. */
+static inline uint8_t *put_text(uint8_t *at, const char *text, size_t length)
 {
     *at++ = length;
-    if (length)
-        memcpy(at, text, length);
+    if (length >= 8) {
+        for (size_t done = 0; done + 8 < length; done += 8)
+            memcpy(at + done, text + done, 8);
+        memcpy(at + length - 8, text + length - 8, 8);
+    } else if (length >= 4) {
+        memcpy(at, text, 4);
+        memcpy(at + length - 4, text + length - 4, 4);
+    } else if (length) {
+        at[0] = text[0];
+        at[length / 2] = text[length / 2];
+        at[length - 1] = text[length - 1];
+    }
     return at + length;
 }
 
@@ -127,7 +138,7 @@ static size_t name_length(const char *name)
 }
 
 /* Returns the new entry's number, or 0 if the table is full. Threads that race make an entry each. */
-static uint64_t declare_point(struct hoptap_point *point, uint64_t signature, const struct hoptap_value *fields,
+__attribute__((cold, noinline)) static uint64_t declare_point(struct hoptap_point *point, uint64_t signature, const struct hoptap_value *fields,
                               size_t count)
 {
     uint16_t length = 2 + name_length(point->name);
@@ -154,50 +165,12 @@ static uint64_t declare_point(struct hoptap_point *point, uint64_t signature, co
     return start / RING_POINT_UNIT;
 }
 
-/* The point's number, or 0 if these fields cannot be written under it. */
-static uint64_t point_number(struct hoptap_point *point, const struct hoptap_value *fields, size_t count)
-{
-    uint64_t signature = 1;
-    for (size_t i = 0; i < count; i++) {
-        if (fields[i].type < HOPTAP_TYPE_I64 || fields[i].type > HOPTAP_TYPE_TEXT)
-            return 0;
-        signature = signature << 3 | fields[i].type;
-    }
-    uint64_t number = __atomic_load_n(&point->number, __ATOMIC_ACQUIRE);
-    if (!number)
-        return declare_point(point, signature, fields, count);
-    return __atomic_load_n(&point->signature, __ATOMIC_RELAXED) == signature ? number : 0;
-}
-
-/* Spells out a negative ID in `digits`. Returns false for what cannot be an ID. */
-static bool normalise_id(struct hoptap_value *id, char digits[MAX_ID_DIGITS])
-{
-    if (hoptap_is_numeric_id_(*id) || id->type == HOPTAP_TYPE_TEXT)
-        return true;
-    if (id->type != HOPTAP_TYPE_I64)
-        return false;
-    char *end = digits + MAX_ID_DIGITS, *first = end;
-    for (uint64_t rest = -id->as.number; rest; rest /= 10)
-        *--first = '0' + rest % 10;
-    *--first = '-';
-    *id = hoptap_bytes_(NULL, hoptap_text_at_(first, end - first));
-    return true;
-}
-
 static size_t text_length(const struct hoptap_value *value)
 {
     return value->length < TAP_MAX_TEXT_BYTES ? value->length : TAP_MAX_TEXT_BYTES;
 }
 
-static size_t values_bytes(const struct hoptap_value *values, size_t count)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < count; i++)
-        bytes += values[i].type == HOPTAP_TYPE_TEXT ? 1 + text_length(&values[i]) : sizeof(uint64_t);
-    return bytes;
-}
-
-static uint8_t *put_values(uint8_t *at, const struct hoptap_value *values, size_t count)
+static inline uint8_t *put_values(uint8_t *at, const struct hoptap_value *values, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (values[i].type == HOPTAP_TYPE_TEXT) {
@@ -210,28 +183,38 @@ static uint8_t *put_values(uint8_t *at, const struct hoptap_value *values, size_
     return at;
 }
 
-static bool write_mark(struct hoptap_point *point, bool has_link, const struct hoptap_value *values, size_t count)
+static size_t value_bytes(const struct hoptap_value *value)
 {
-    uint64_t ticks = counter_read(self.counter);
-    size_t id_count = 1 + has_link;
-    if (count < id_count || count - id_count > HOPTAP_MAX_FIELDS)
-        return false;
-    const struct hoptap_value *fields = values + id_count;
-    size_t field_count = count - id_count;
+    return value->type == HOPTAP_TYPE_TEXT ? 1 + text_length(value) : sizeof(uint64_t);
+}
 
-    struct hoptap_value ids[2];
-    char digits[2][MAX_ID_DIGITS];
-    uint8_t flags = has_link ? TAP_MARK_HAS_LINK : 0;
-    for (size_t i = 0; i < id_count; i++) {
-        ids[i] = values[i];
-        if (!normalise_id(&ids[i], digits[i]))
-            return false;
-        if (ids[i].type == HOPTAP_TYPE_TEXT)
-            flags |= i ? TAP_MARK_TEXT_LINK : TAP_MARK_TEXT_ID;
+static bool is_plain_id(const struct hoptap_value *id)
+{
+    return id->type == HOPTAP_TYPE_TEXT || hoptap_is_numeric_id_(*id);
+}
+
+/* The IDs are plain. */
+static bool write_mark(struct hoptap_point *point, uint64_t ticks, const struct hoptap_value *values, size_t id_count,
+                       size_t count)
+{
+    uint8_t flags = values[0].type == HOPTAP_TYPE_TEXT ? TAP_MARK_TEXT_ID : 0;
+    size_t body_bytes = value_bytes(&values[0]);
+    if (id_count == 2) {
+        flags |= TAP_MARK_HAS_LINK | (values[1].type == HOPTAP_TYPE_TEXT ? TAP_MARK_TEXT_LINK : 0);
+        body_bytes += value_bytes(&values[1]);
     }
-    uint64_t number = point_number(point, fields, field_count);
-    size_t body_bytes = values_bytes(ids, id_count) + values_bytes(fields, field_count);
-    if (!number || body_bytes > RING_MAX_BODY_BYTES)
+    uint64_t signature = 1;
+    for (size_t i = id_count; i < count; i++) {
+        if (values[i].type < HOPTAP_TYPE_I64 || values[i].type > HOPTAP_TYPE_TEXT)
+            return false;
+        signature = signature << 3 | values[i].type;
+        body_bytes += value_bytes(&values[i]);
+    }
+    uint64_t number = __atomic_load_n(&point->number, __ATOMIC_ACQUIRE);
+    if (!number)
+        number = declare_point(point, signature, values + id_count, count - id_count);
+    if (!number || __atomic_load_n(&point->signature, __ATOMIC_RELAXED) != signature ||
+        body_bytes > RING_MAX_BODY_BYTES)
         return false;
     uint32_t slot_count = ring_record_slots(body_bytes);
     if ((self.owes_record || hoptap_writer_.position + slot_count > self.room_until) && !find_room(slot_count))
@@ -240,15 +223,48 @@ static bool write_mark(struct hoptap_point *point, bool has_link, const struct h
     struct hoptap_slot_ *slot = next_slot();
     slot->header = ring_record_pack((struct ring_record){number, TAP_RECORD_MARK, flags, body_bytes});
     slot->ticks = ticks;
-    put_values(put_values((uint8_t *)slot + RING_BODY_AT, ids, id_count), fields, field_count);
+    put_values((uint8_t *)slot + RING_BODY_AT, values, count);
     publish(slot_count);
     return true;
+}
+
+static struct hoptap_value spell_negative(uint64_t number, char digits[MAX_ID_DIGITS])
+{
+    char *end = digits + MAX_ID_DIGITS, *first = end;
+    for (uint64_t rest = -number; rest; rest /= 10)
+        *--first = '0' + rest % 10;
+    *--first = '-';
+    return hoptap_bytes_(NULL, hoptap_text_at_(first, end - first));
+}
+
+__attribute__((cold)) static bool write_with_negative_id(struct hoptap_point *point, uint64_t ticks,
+                                                         const struct hoptap_value *values, size_t id_count,
+                                                         size_t count)
+{
+    struct hoptap_value spelled[2 + HOPTAP_MAX_FIELDS] = {0};
+    char digits[2][MAX_ID_DIGITS];
+    memcpy(spelled, values, count * sizeof *values);
+    for (size_t i = 0; i < id_count; i++) {
+        if (is_plain_id(&values[i]))
+            continue;
+        if (values[i].type != HOPTAP_TYPE_I64)
+            return false;
+        spelled[i] = spell_negative(values[i].as.number, digits[i]);
+    }
+    return write_mark(point, ticks, spelled, id_count, count);
 }
 
 void hoptap_write(struct hoptap_point *point, unsigned flags, const struct hoptap_value *values, size_t count)
 {
     if (__builtin_expect(!self.attached, 0))
         attach();
-    if (!self.loan.ring || !write_mark(point, flags & HOPTAP_HAS_LINK, values, count))
+    uint64_t ticks = counter_read(self.counter);
+    size_t id_count = flags & HOPTAP_HAS_LINK ? 2 : 1;
+    bool written = self.loan.ring && count >= id_count && count <= id_count + HOPTAP_MAX_FIELDS;
+    if (written && is_plain_id(&values[0]) && is_plain_id(&values[id_count - 1]))
+        written = write_mark(point, ticks, values, id_count, count);
+    else if (written)
+        written = write_with_negative_id(point, ticks, values, id_count, count);
+    if (!written)
         drop();
 }

@@ -64,7 +64,9 @@ def parse(data):
         assert (kind == 1) == (at == 24) and at + length <= len(data)
         body = _Body(data[at + 4:at + length])
         at += length
-        if kind == 1:
+        if kind == 0:
+            assert not any(body.number(f"{length - 4}s"))
+        elif kind == 1:
             datagram.flags, datagram.pid, datagram.clock_error = flags, body.number("I"), body.number("I")
             datagram.names = body.text(), body.text(), body.text()
         elif kind == 2:

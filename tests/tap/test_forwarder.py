@@ -46,8 +46,21 @@ def test_unicast_datagrams_are_full_and_equal_the_file(host, network, family, ad
     received = receive_run(receiver)
     forwarder.stop()
     assert [mark.id for mark in marks_in(map(parse, received))] == list(range(1000))
-    assert limit - 24 < max(map(len, received)) <= limit
+    assert limit - 28 < max(map(len, received)) <= limit
     assert received == list(payloads(forwarder.capture))
+
+
+@pytest.mark.parametrize("words, mtu, joined", [([], 1500, True), (["--no-offload"], 1500, False), ([], 1300, False)])
+def test_a_forwarder_that_is_far_behind_offloads_and_the_datagrams_are_the_same(host, network, words, mtu, joined):
+    network.ip(f"link set lo mtu {mtu}")
+    wire, receiver = network.wire("lo"), network.socket()
+    receiver.bind(("127.0.0.1", 7700))
+    host.run("killed", 40000, status=-9)
+    forwarder = host.forwarder("--to", "127.0.0.1", *words, prefix=network.prefix)
+    assert [mark.id for mark in marks_in(forwarder.finish())] == list(range(40000))
+    assert " 0 datagrams unsent" in forwarder.log
+    assert [receiver.recv(65536) for _ in range(50)] == list(payloads(forwarder.capture))[:50]  # the buffer is small
+    assert any(len(wire.recv(70000)) > 1514 for _ in range(3)) == joined
 
 
 @pytest.mark.parametrize("target", ["239.7.7.7", "192.0.2.9"])
