@@ -1,4 +1,5 @@
 libhopstitch_a_SOURCES += \
+	base/array.h \
 	base/buffer.c base/buffer.h \
 	base/bytes.h \
 	base/clock.h \
@@ -14,6 +15,7 @@ libhopstitch_a_SOURCES += \
 	base/origin.c base/origin.h \
 	base/queue.h \
 	base/settings.c base/settings.h \
+	base/slot_table.c base/slot_table.h \
 	base/text.c base/text.h \
 	base/units.c base/units.h \
 	base/value.c base/value.h \

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 enum { SLOTS = 2 * MAX_ORIGINS };
 
@@ -15,6 +16,31 @@ struct origin_table {
     uint16_t slots[SLOTS];
     struct origin entries[MAX_ORIGINS];
 };
+
+void origin_set_name(char name[NAME_BYTES], const struct value *value)
+{
+    char scratch[VALUE_SCRATCH_BYTES];
+    size_t length = 0;
+    const char *spelled = value_spell(value, scratch, &length);
+    struct buffer valid = {0};
+    text_append_utf8(&valid, spelled, length);
+    const char *text = buffer_text(&valid);
+    length = valid.length < NAME_BYTES ? valid.length : NAME_BYTES - 1;
+    while ((text[length] & 0xC0) == 0x80) /* never inside a character */
+        length--;
+    memcpy(name, text, length);
+    buffer_free(&valid);
+}
+
+int64_t origin_round_error(int64_t error_ns)
+{
+    if (error_ns <= 0 || error_ns > INT64_MAX / 100)
+        return error_ns;
+    int64_t scale = 1;
+    while (5 * scale < error_ns)
+        scale *= 10;
+    return error_ns <= scale ? scale : error_ns <= 2 * scale ? 2 * scale : 5 * scale;
+}
 
 struct origin_table *origin_table_create(void)
 {

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/settings.h"
+#include "base/value.h"
 
 #define ERROR_UNKNOWN INT64_C(-1)
 
@@ -20,6 +21,11 @@ struct origin {
     int64_t error_ns;  /* the clock's own claim against UTC, rounded up; or ERROR_UNKNOWN */
     int64_t offset_ns; /* what the config added to the event's time */
 };
+
+/* Into a zeroed name. */
+void origin_set_name(char name[NAME_BYTES], const struct value *value);
+/* Up to the next of 1, 2, 5, 10, 20 and so on, so that a wandering estimate makes few entries. */
+int64_t origin_round_error(int64_t error_ns);
 
 struct origin_table;
 

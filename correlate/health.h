@@ -4,21 +4,13 @@
 #include <cJSON.h>
 
 #include "collector/sources/source.h"
-#include "collector/streams/stream_counters.h"
+#include "collector/streams/event_batch.h"
 #include "correlate/journey.h"
 
 struct latency_summary {
     uint64_t count; /* the rest means nothing when this is 0 */
     int64_t min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;
 };
-
-/* received = the sum of the layer counters + unmatched + matched. */
-#define PACKET_COUNTERS(X)                              \
-    X(received, "Packets handed to decoding")           \
-    X(unmatched, "IP packets that no stream took")      \
-    X(matched, "Packets that at least one stream took") \
-    X(clock_steps, "Times that event time went back for good, which closes all journeys")
-DECLARE_COUNTERS(packet, PACKET_COUNTERS)
 
 /* A stream's decoded = messages + copies + shed. */
 #define FEED_COUNTERS(X)                                                          \

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/origin.h"
+#include "collector/streams/step_matcher.h"
 #include "collector/streams/stream_settings.h"
 
 /* One datagram or TCP frame, as it is decoded. */
@@ -30,3 +31,23 @@ void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t 
 void decoder_finish(struct decoder *decoder);
 
 uint64_t decoder_flow_of(const struct layers *layers);
+const struct decoding_totals *decoder_totals(struct decoder *decoder);
+/* How far event time has come, or TIME_NONE. */
+int64_t decoder_progress_ns(const struct decoder *decoder);
+
+/* For correlation. */
+
+/* Before the first packet. Returns the step's step_matcher_dimensions, or -1. */
+int decoder_add_step(struct decoder *decoder, size_t path, size_t step, const struct step_match *match,
+                     struct error *err);
+/* Events go to this batch from now on. The one before, if any, is complete. */
+void decoder_switch_batch(struct decoder *decoder, struct event_batch *batch);
+
+/* For live capture. */
+
+/* Names a source's clock and its error, and notices the packets that it has dropped. Call it often. */
+void decoder_see_source(struct decoder *decoder, size_t source, const struct source_status *status);
+/* Lets event time follow the steady clock while no packet advances it. */
+void decoder_pass_time(struct decoder *decoder, int64_t steady_ns);
+/* Drops the events of the current batch, and counts them. */
+void decoder_shed(struct decoder *decoder);

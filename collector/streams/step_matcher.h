@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "collector/protocols/codec.h"
+#include "collector/streams/event_batch.h"
 
 /* As written in the config. Each node but `node` and `id` may be NULL. */
 struct step_match {
@@ -27,3 +28,17 @@ struct step_sighting {
 /* Off the packet path. `time_ns` is the message's own. */
 bool step_matcher_test(const struct step_matcher *matcher, const struct message *message, int64_t time_ns,
                        struct step_sighting *sighting);
+
+/* For the packet path, which picks messages by their type code before it asks for the rest. */
+
+bool step_matcher_takes_type(const struct step_matcher *matcher, uint8_t type);
+/* A bit for each of the path's dimensions that this step's messages may hold. */
+unsigned step_matcher_dimensions(const struct step_matcher *matcher);
+/* MESSAGE_HAS_SEQ or MESSAGE_HAS_NUMERIC_ID if that number is all that the step reads of a message; otherwise 0. */
+uint8_t step_matcher_shortcut(const struct step_matcher *matcher);
+/*
+ * Adds `event` to the batch, with its IDs and dimensions, if the message meets `where`. The batch must have room for
+ * two more slots.
+ */
+void step_matcher_write(const struct step_matcher *matcher, const struct message *message, struct event event,
+                        int64_t watermark_ns, struct event_batch *batch);

@@ -24,6 +24,7 @@
     X(tcp_holes, "Stretches of a TCP stream that the capture never showed")                                        \
     X(tcp_mirror_lost_bytes, "Bytes of those holes that the peer acknowledged, so that only the mirror lost them") \
     X(tcp_missing_bytes, "Bytes of those holes with no acknowledgement seen")                                      \
+    X(tcp_own_lost_bytes, "Bytes of those holes that fell while this appliance was dropping packets")              \
     X(tcp_skipped_bytes, "TCP bytes that were part of no whole message")                                           \
     X(tcp_overflow_bytes, "TCP bytes dropped at a reassembly limit")                                               \
     X(tcp_evicted_connections, "TCP directions forgotten because the flow table was full")

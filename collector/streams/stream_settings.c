@@ -20,16 +20,18 @@ struct stream_keys {
 };
 
 #define AT(member) offsetof(struct stream_keys, member)
-#define NARROWING_KEYS                                                                                         \
-    {"name", SETTING_NAME, AT(stream.name), .required = true}, {"filter", SETTING_TEXT, AT(selector.filter)},  \
-        {"source", SETTING_NAME, AT(source)},                                                                  \
-        {"interface", SETTING_INTEGER, AT(selector.interface), .max = UINT16_MAX},                             \
-        {"vlan", SETTING_INTEGER, AT(selector.vlan), .max = 4095},                                             \
-        {"switch_device", SETTING_INTEGER, AT(selector.switch_device), .max = UINT16_MAX},                     \
-        {"switch_port", SETTING_INTEGER, AT(selector.switch_port), .max = UINT16_MAX},                         \
-        {"timestamps", SETTING_CHOICE, AT(selector.timestamps), .choices = stamp_names},                       \
-        {"trailer_fcs", SETTING_CHOICE, AT(selector.trailer_fcs), .choices = fcs_names},                       \
-        {"erspan_tick_ps", SETTING_INTEGER, AT(selector.erspan_tick_ps), .min = 1, .max = INT64_C(1000000000)}
+#define NARROWING_KEYS                                                                                        \
+    {"name", SETTING_NAME, AT(stream.name), .required = true}, {"filter", SETTING_TEXT, AT(selector.filter)}, \
+        {"source", SETTING_NAME, AT(source)},                                                                 \
+        {"interface", SETTING_INTEGER, AT(selector.interface), .max = UINT16_MAX},                            \
+        {"vlan", SETTING_INTEGER, AT(selector.vlan), .max = 4095},                                            \
+        {"switch_device", SETTING_INTEGER, AT(selector.switch_device), .max = UINT16_MAX},                    \
+        {"switch_port", SETTING_INTEGER, AT(selector.switch_port), .max = UINT16_MAX},                        \
+        {"timestamps", SETTING_CHOICE, AT(selector.timestamps), .choices = stamp_names},                      \
+        {"trailer_fcs", SETTING_CHOICE, AT(selector.trailer_fcs), .choices = fcs_names},                      \
+    {                                                                                                         \
+        "erspan_tick_ps", SETTING_INTEGER, AT(selector.erspan_tick_ps), .min = 1, .max = INT64_C(1000000000)  \
+    }
 
 static const char *const stamp_names[] = {SWITCH_STAMP_NAMES, NULL};
 static const char *const fcs_names[] = {TRAILER_FCS_NAMES, NULL};

@@ -1,0 +1,46 @@
+/*
+ * Gives each 64-bit key one of a fixed number of slots, for an array that the caller keeps. When all are taken, a new
+ * key takes the slot of one that has not been used lately.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { NO_SLOT = -1 };
+
+struct slot {
+    uint64_t key;
+    uint32_t next; /* in its chain, plus one */
+    bool used_lately;
+};
+
+struct slot_table {
+    struct slot *slots;
+    uint32_t *heads;
+    uint32_t capacity, count, hand;
+    int shift;
+};
+
+/* `capacity` is a power of two. */
+void slot_table_init(struct slot_table *table, uint32_t capacity);
+void slot_table_free(struct slot_table *table);
+/* For a key that has no slot. `*reused` says that the slot was another key's. */
+int slot_table_claim(struct slot_table *table, uint64_t key, bool *reused);
+
+static inline uint32_t *slot_table_head(const struct slot_table *table, uint64_t key)
+{
+    return &table->heads[key * UINT64_C(0x9E3779B97F4A7C15) >> table->shift];
+}
+
+static inline int slot_table_find(struct slot_table *table, uint64_t key)
+{
+    for (uint32_t link = *slot_table_head(table, key); link; link = table->slots[link - 1].next) {
+        if (table->slots[link - 1].key == key) {
+            table->slots[link - 1].used_lately = true;
+            return (int)link - 1;
+        }
+    }
+    return NO_SLOT;
+}

@@ -1,0 +1,315 @@
+#include <string.h>
+
+#include "collector/streams/decoder_state.h"
+#include "collector/streams/tap_codec.h"
+
+/* A packet with no usable time is decoded with this one, which no maximum hides, and then gives no event. */
+#define UNTIMED TIME_LIMIT
+
+static __attribute__((noinline)) uint16_t learn_origin(struct decoder *decoder, const struct line_decoder *line,
+                                                       const struct packet *packet)
+{
+    static const char *const stamp_names[] = {SWITCH_STAMP_NAMES};
+    const struct stream_settings *settings = line->stream->settings;
+    const struct source_clock *source = &decoder->clocks[packet->source];
+    struct origin origin = {.coarse = !line->switch_stamped && packet->stamp == STAMP_POLL,
+                            .error_ns = settings->clock_error_ns,
+                            .offset_ns = settings->offset_ns};
+    const char *clock = line->switch_stamped          ? stamp_names[settings->lines[line->index].selector.timestamps]
+                        : packet->stamp == STAMP_FILE ? "capture"
+                        : packet->stamp == STAMP_HARDWARE ? source->name
+                                                          : "appliance";
+    clock = settings->clock ? settings->clock : clock;
+    struct value name = value_text(clock, strlen(clock));
+    origin_set_name(origin.clock, &name);
+    if (origin.error_ns == ERROR_UNKNOWN && !line->switch_stamped)
+        origin.error_ns = source->error_ns;
+    return origin_table_add(decoder->origins, &origin);
+}
+
+static inline uint16_t wire_origin(struct decoder *decoder, struct line_decoder *line, const struct packet *packet)
+{
+    if (UNLIKELY(!line->origins[packet->source]))
+        line->origins[packet->source] = learn_origin(decoder, line, packet);
+    return line->origins[packet->source];
+}
+
+/* Returns how many of the unit's messages are no copies by the protocol's own account. */
+static inline uint32_t count_unit(struct stream_decoder *stream, const struct unit *unit)
+{
+    struct stream_counters *counters = stream->hooks.counters;
+    if (UNLIKELY(unit->malformed)) {
+        counters->malformed_short += unit->malformed == MALFORMED_SHORT;
+        counters->malformed_header += unit->malformed == MALFORMED_HEADER;
+        counters->malformed_length += unit->malformed == MALFORMED_LENGTH;
+        counters->malformed_checksum += unit->malformed == MALFORMED_CHECKSUM;
+    }
+    uint32_t flags = 0, resent = 0;
+    for (uint32_t i = 0; i < unit->count; i++)
+        flags |= unit->messages[i].flags;
+    for (uint32_t i = 0; UNLIKELY(flags & (MESSAGE_UNKNOWN_TYPE | MESSAGE_RESENT)) && i < unit->count; i++) {
+        counters->unknown_types += !!(unit->messages[i].flags & MESSAGE_UNKNOWN_TYPE);
+        resent += !!(unit->messages[i].flags & MESSAGE_RESENT);
+    }
+    counters->decoded += unit->count;
+    stream->decoder->totals.resent[stream->hooks.stream] += resent;
+    return unit->count - resent;
+}
+
+static void show_unit(const struct stream_decoder *stream, struct decoded decoded)
+{
+    decoded.stream = stream->hooks.stream;
+    decoded.codec = stream->hooks.codec;
+    stream->decoder->visit(stream->decoder->visit_context, &decoded);
+}
+
+static struct arrival *arrival_for_frame(struct stream_decoder *stream, const struct reassembly *from,
+                                         const struct tcp_frame *frame)
+{
+    struct decoder *decoder = stream->decoder;
+    struct event_batch *batch = decoder->batch;
+    bool is_copy = frame->copy_of_ns != TIME_NONE;
+    if (LIKELY(!is_copy && decoder->open_arrival + 1 == batch->arrivals.count && batch->arrivals.count &&
+               batch->arrivals.items[decoder->open_arrival].stream == stream->hooks.stream))
+        return &batch->arrivals.items[decoder->open_arrival];
+    struct arrival *arrival = ARRAY_PUSH(batch->arrivals);
+    *arrival = (struct arrival){.time_ns = frame->showing.time_ns,
+                                .first = frame->copy_of_ns,
+                                .stream = stream->hooks.stream,
+                                .line = from->line,
+                                .flags = is_copy ? ARRIVAL_EARLIER_COPY : 0};
+    return arrival;
+}
+
+static void take_frame(void *context, const struct reassembly *from, const struct tcp_frame *frame)
+{
+    struct stream_decoder *stream = context;
+    struct decoder *decoder = stream->decoder;
+    bool timed = frame->showing.time_ns != UNTIMED, is_copy = frame->copy_of_ns != TIME_NONE;
+    struct unit unit = {.data = frame->data,
+                        .length = frame->length,
+                        .time_ns = timed ? frame->showing.time_ns : TIME_NONE,
+                        .flow = frame->state,
+                        .messages = decoder->messages};
+    stream->hooks.codec->split(stream->hooks.codec, &unit);
+    if (UNLIKELY(decoder->visit) && !is_copy)
+        show_unit(stream, (struct decoded){.line = from->line,
+                                           .unit = &unit,
+                                           .first_packet = frame->showing.first_packet,
+                                           .last_packet = frame->showing.last_packet,
+                                           .flow = from->flow});
+    if (UNLIKELY(!timed))
+        return;
+    struct arrival *arrival = arrival_for_frame(stream, from, frame);
+    size_t before = decoder->batch->slots.count;
+    arrival->messages += is_copy ? 0 : count_unit(stream, &unit);
+    routes_write(&stream->routes, &unit, &(struct event){.time_ns = unit.time_ns, .origin = from->origin},
+                 event_time_watermark(&decoder->time), decoder->batch);
+    arrival->slots += decoder->batch->slots.count - before;
+}
+
+static void take_incident(void *context, struct incident incident)
+{
+    const struct stream_decoder *stream = context;
+    *ARRAY_PUSH(stream->decoder->batch->incidents) = incident;
+}
+
+static bool dropped_between(void *context, int64_t begin_ns, int64_t end_ns)
+{
+    const struct incident *drop = &((const struct stream_decoder *)context)->decoder->own_drop;
+    return drop->kind == INCIDENT_OWN_DROP && drop->begin_ns <= end_ns && (drop->count || begin_ns <= drop->end_ns);
+}
+
+void decoder_advance(struct decoder *decoder, int64_t progress_ns)
+{
+    if (progress_ns <= decoder->time.progress_ns)
+        return;
+    int64_t watermark_ns = progress_ns - decoder->time.lateness_ns;
+    /* A little early, so that many holes are not searched once for each. */
+    if (UNLIKELY(decoder->tcp_waiting_since_ns < watermark_ns))
+        decoder->tcp_waiting_since_ns = tcp_table_release(decoder->tcp, watermark_ns + decoder->time.lateness_ns / 64);
+    decoder->time.progress_ns = progress_ns;
+}
+
+static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
+{
+    decoder->tcp_waiting_since_ns = tcp_table_release(decoder->tcp, INT64_MAX);
+    decoder_report_drop(decoder);
+    *ARRAY_PUSH(decoder->batch->arrivals) = (struct arrival){.flags = ARRIVAL_CLOCK_STEP};
+    decoder->totals.packets.clock_steps++;
+    event_time_init(&decoder->time, decoder->time.lateness_ns, decoder->time.has_wire);
+}
+
+static inline struct arrival arrival_of(const struct line_decoder *line, const struct packet *packet, int64_t time_ns)
+{
+    return (struct arrival){.time_ns = time_ns,
+                            .wire_bytes = packet->wire_length ? packet->wire_length : packet->length,
+                            .stream = line->stream->hooks.stream,
+                            .line = line->index,
+                            .flags = !line->switch_stamped && packet->stamp == STAMP_POLL ? ARRIVAL_COARSE : 0};
+}
+
+static void take_segment(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
+                         const struct layers *layers, int64_t time_ns)
+{
+    if (LIKELY(time_ns != UNTIMED)) {
+        decoder->open_arrival = decoder->batch->arrivals.count;
+        *ARRAY_PUSH(decoder->batch->arrivals) = arrival_of(line, packet, time_ns);
+    }
+    struct tcp_segment segment = {
+        &line->stream->hooks, layers, time_ns, decoder->totals.packets.received, wire_origin(decoder, line, packet),
+        line->index};
+    decoder->tcp_waiting_since_ns = tcp_table_feed(decoder->tcp, &segment);
+    decoder->open_arrival = SIZE_MAX;
+}
+
+/* A sequence belongs to one destination, or to all of a stream's lines; a tap's to its run alone. */
+static inline uint64_t sequence_key(const struct stream_decoder *stream, const struct unit *unit)
+{
+    const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
+    uint64_t place = stream->hooks.stream;
+    if (!stream->settings->has_lines && !stream->settings->is_tap) {
+        const struct layers *layers = unit->layers;
+        const uint8_t *to = layers->addresses + layers->address_bytes;
+        uint64_t address = LIKELY(layers->address_bytes == 4) ? load_le32(to) : load_le64(to) * odd + load_le64(to + 8);
+        place += ((uint64_t)layers->destination_port << 8) + (address << 24 | address >> 40);
+    }
+    place *= odd;
+    return (place ^ place >> 32) * odd + unit->session;
+}
+
+static inline void split_datagram(struct decoder *decoder, const struct line_decoder *line, const struct layers *layers,
+                                  int64_t time_ns, struct unit *unit)
+{
+    *unit = (struct unit){.data = layers->payload,
+                          .length = layers->payload_length,
+                          .time_ns = time_ns == UNTIMED ? TIME_NONE : time_ns,
+                          .layers = layers,
+                          .messages = decoder->messages};
+    struct codec *codec = line->stream->hooks.codec;
+    codec->split(codec, unit);
+    uint64_t number = decoder->totals.packets.received;
+    if (UNLIKELY(decoder->visit))
+        show_unit(line->stream, (struct decoded){.line = line->index,
+                                                 .unit = unit,
+                                                 .first_packet = number,
+                                                 .last_packet = number,
+                                                 .flow = decoder_flow_of(layers)});
+}
+
+static inline void write_datagram(struct decoder *decoder, struct stream_decoder *stream, const struct unit *unit,
+                                  struct arrival arrival, const struct event *wire)
+{
+    struct event_batch *batch = decoder->batch;
+    size_t before = batch->slots.count;
+    routes_write(&stream->routes, unit, wire, event_time_watermark(&decoder->time), batch);
+    arrival.slots = batch->slots.count - before;
+    arrival.messages = count_unit(stream, unit);
+    arrival.numbering = unit->numbering;
+    arrival.sequence = sequence_key(stream, unit);
+    arrival.first = unit->first;
+    arrival.flags |= !unit->count && !unit->malformed ? ARRIVAL_HEARTBEAT : 0;
+    *ARRAY_PUSH(batch->arrivals) = arrival;
+}
+
+static void take_tap_datagram(struct decoder *decoder, const struct line_decoder *line, const struct packet *packet,
+                              const struct layers *layers, int64_t time_ns)
+{
+    struct stream_decoder *stream = line->stream;
+    struct unit unit;
+    split_datagram(decoder, line, layers, time_ns, &unit);
+    struct tap_findings findings = tap_codec_findings(stream->hooks.codec);
+    stream->hooks.counters->bad_timestamps += findings.bad_times;
+    int64_t mark_ns = unit.count ? unit.messages[unit.count - 1].time_ns : TIME_NONE;
+    if (unit.count > 1)
+        mark_ns = min_ns(mark_ns, unit.messages[unit.count - 2].time_ns);
+    if (unit.count && event_time_has_stepped_back(&decoder->time, mark_ns))
+        start_time_afresh(decoder);
+
+    if (time_ns == UNTIMED)
+        time_ns = max_ns(decoder->time.progress_ns, 0);
+    write_datagram(decoder, stream, &unit, arrival_of(line, packet, time_ns), NULL);
+    for (size_t i = 0; i < findings.report_count; i++)
+        *ARRAY_PUSH(decoder->batch->reports) = findings.reports[i];
+    if (unit.count)
+        decoder_advance(decoder, event_time_see_mark(&decoder->time, mark_ns, packet->time_ns));
+}
+
+static inline int64_t packet_time(struct decoder *decoder, const struct line_decoder *line, const struct packet *packet,
+                                  const struct layers *layers)
+{
+    int64_t stamped_ns = packet->time_ns;
+    if (line->switch_stamped)
+        stamped_ns = classifier_switch_time(decoder->classifier, line - decoder->lines, packet, layers);
+    uint64_t time_ns = (uint64_t)stamped_ns + (uint64_t)line->offset_ns;
+    return LIKELY(((uint64_t)stamped_ns | time_ns) < TIME_LIMIT) ? (int64_t)time_ns : UNTIMED;
+}
+
+static inline void take_packet(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
+                               const struct layers *layers)
+{
+    struct stream_decoder *stream = line->stream;
+    struct stream_counters *counters = stream->hooks.counters;
+    const struct codec *codec = stream->hooks.codec;
+    counters->packets++;
+    counters->bytes += packet->wire_length;
+    counters->snapped += layers->payload_missing != 0;
+    bool is_datagram = layers->ip_protocol == IPPROTO_UDP || codec->per_packet;
+    if (UNLIKELY(!is_datagram && (layers->ip_protocol != IPPROTO_TCP || !codec->frame))) {
+        counters->wrong_transport++;
+        return;
+    }
+    int64_t time_ns = packet_time(decoder, line, packet, layers);
+    if (stream->settings->is_tap) {
+        take_tap_datagram(decoder, line, packet, layers, time_ns);
+        return;
+    }
+    if (UNLIKELY(time_ns == UNTIMED)) {
+        counters->bad_timestamps++;
+        decoder_note_drop(decoder, decoder->time.wire_ns, decoder->time.wire_ns, 1);
+    } else if (UNLIKELY(event_time_has_stepped_back(&decoder->time, time_ns))) {
+        start_time_afresh(decoder);
+    }
+    if (is_datagram) {
+        struct unit unit;
+        split_datagram(decoder, line, layers, time_ns, &unit);
+        if (LIKELY(time_ns != UNTIMED))
+            write_datagram(decoder, stream, &unit, arrival_of(line, packet, time_ns),
+                           &(struct event){.time_ns = time_ns, .origin = wire_origin(decoder, line, packet)});
+    } else {
+        take_segment(decoder, line, packet, layers, time_ns);
+    }
+    if (LIKELY(time_ns != UNTIMED))
+        decoder_advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
+}
+
+void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count)
+{
+    struct packet_counters *counters = &decoder->totals.packets;
+    for (const struct packet *packet = packets; packet < packets + count; packet++, counters->received++) {
+        struct layers layers;
+        if (UNLIKELY(!layers_peel(decoder->peeler, packet, &layers)))
+            continue;
+        uint64_t matches = classifier_match(decoder->classifier, packet, &layers);
+        counters->matched += matches != 0;
+        counters->unmatched += matches == 0;
+        for (; matches; matches &= matches - 1)
+            take_packet(decoder, &decoder->lines[__builtin_ctzll(matches)], packet, &layers);
+    }
+    event_batch_clear(&decoder->unwanted);
+}
+
+void decoder_finish(struct decoder *decoder)
+{
+    tcp_table_finish(decoder->tcp);
+    decoder->tcp_waiting_since_ns = INT64_MAX;
+    decoder_report_drop(decoder);
+}
+
+void decoder_connect_stream(struct stream_decoder *stream)
+{
+    stream->hooks.context = stream;
+    stream->hooks.frame = take_frame;
+    stream->hooks.incident = take_incident;
+    stream->hooks.dropped_between = dropped_between;
+}

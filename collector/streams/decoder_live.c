@@ -1,0 +1,88 @@
+/* What only live capture needs of a decoder, and the account of its own drops. */
+#include <string.h>
+
+#include "collector/streams/decoder_state.h"
+
+/* Idle time lags this much, so that packets which wait in a buffer are not late. */
+#define IDLE_LAG_NS (250 * NS_PER_MS)
+
+void decoder_note_drop(struct decoder *decoder, int64_t begin_ns, int64_t end_ns, uint64_t count)
+{
+    struct incident *drop = &decoder->own_drop;
+    begin_ns = max_ns(begin_ns == TIME_NONE ? end_ns : begin_ns, 0);
+    end_ns = max_ns(begin_ns, end_ns);
+    if (drop->count && begin_ns > drop->end_ns + OWN_DROP_REPORT_NS)
+        decoder_report_drop(decoder);
+    if (!drop->count)
+        *drop = (struct incident){INCIDENT_OWN_DROP, EVERY_STREAM, EVERY_LINE, begin_ns, end_ns, TIME_NONE};
+    drop->begin_ns = min_ns(drop->begin_ns, begin_ns);
+    drop->end_ns = max_ns(drop->end_ns, end_ns);
+    drop->count += count;
+}
+
+void decoder_report_drop(struct decoder *decoder)
+{
+    if (!decoder->own_drop.count)
+        return;
+    /* Drops before the first time was known belong to the start. */
+    if (!decoder->own_drop.begin_ns)
+        decoder->own_drop.begin_ns = decoder->own_drop.end_ns = max_ns(decoder->time.progress_ns, 0);
+    *ARRAY_PUSH(decoder->batch->incidents) = decoder->own_drop;
+    decoder->own_drop.count = 0;
+}
+
+void decoder_see_source(struct decoder *decoder, size_t source, const struct source_status *status)
+{
+    struct source_clock *clock = &decoder->clocks[source];
+    int64_t error_ns = origin_round_error(status->error_ns);
+    if (error_ns != clock->error_ns || strcmp(clock->name, status->name) != 0) {
+        memcpy(clock->name, status->name, sizeof clock->name);
+        clock->error_ns = error_ns;
+        for (size_t i = 0; i < decoder->line_count; i++)
+            decoder->lines[i].origins[source] = 0;
+    }
+    int64_t now_ns = max_ns(decoder->time.progress_ns, decoder->time.witnesses[0]);
+    uint64_t dropped = status->counters.dropped - clock->dropped;
+    /* A full queue drops packets newer than those being read from it, so the span runs on to the next look. */
+    if (dropped || (clock->was_dropping && decoder->own_drop.count))
+        decoder_note_drop(decoder, clock->checked_ns, now_ns, dropped);
+    clock->was_dropping = dropped;
+    clock->dropped = status->counters.dropped;
+    clock->checked_ns = decoder->time.progress_ns;
+}
+
+void decoder_pass_time(struct decoder *decoder, int64_t steady_ns)
+{
+    int64_t from_ns = event_time_when_idle(&decoder->time);
+    if (from_ns != decoder->idle_progress_ns) {
+        decoder->idle_from_ns = decoder->idle_progress_ns = from_ns;
+        decoder->idle_steady_ns = steady_ns;
+    } else if (from_ns != TIME_NONE && steady_ns - decoder->idle_steady_ns > IDLE_LAG_NS) {
+        decoder->idle_progress_ns = decoder->idle_from_ns + steady_ns - decoder->idle_steady_ns - IDLE_LAG_NS;
+        decoder_advance(decoder, decoder->idle_progress_ns);
+    }
+}
+
+void decoder_shed(struct decoder *decoder)
+{
+    enum { KEPT_INCIDENTS = 1024 };
+    struct event_batch *batch = decoder->batch;
+    int64_t begin_ns = INT64_MAX, end_ns = decoder->time.progress_ns;
+    uint64_t packets = 0;
+    bool stepped = false;
+    for (const struct arrival *arrival = batch->arrivals.items; arrival < batch->arrivals.items + batch->arrivals.count;
+         arrival++) {
+        decoder->totals.shed[arrival->stream] += arrival->messages;
+        stepped |= arrival->flags & ARRIVAL_CLOCK_STEP;
+        packets += arrival->wire_bytes != 0;
+    }
+    for (size_t i = 0; i < batch->slots.count; i += batch->slots.items[i].event.flags & EVENT_HAS_DIMENSIONS ? 2 : 1)
+        begin_ns = min_ns(begin_ns, batch->slots.items[i].event.time_ns);
+    begin_ns = max_ns(min_ns(begin_ns, end_ns), event_time_watermark(&decoder->time));
+    size_t incidents = batch->incidents.count < KEPT_INCIDENTS ? batch->incidents.count : KEPT_INCIDENTS;
+    event_batch_clear(batch);
+    batch->incidents.count = incidents;
+    if (stepped)
+        *ARRAY_PUSH(batch->arrivals) = (struct arrival){.flags = ARRIVAL_CLOCK_STEP};
+    decoder_note_drop(decoder, begin_ns, end_ns, packets ? packets : 1);
+}

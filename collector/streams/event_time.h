@@ -1,0 +1,94 @@
+/* How far event time has come on one decoder. One wild timestamp must not move it, and one silent stream not stop it.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum { TIME_WITNESSES = 4 };
+
+/* A jump beyond this needs all the witnesses, since mirror copies repeat a wild time. Any other needs two. */
+#define LONG_JUMP_NS (10 * NS_PER_S)
+
+struct event_time {
+    int64_t progress_ns; /* or TIME_NONE */
+    int64_t lateness_ns;
+    bool has_wire;                     /* some stream is not a tap */
+    int64_t witnesses[TIME_WITNESSES]; /* the latest times seen, newest first */
+    int64_t wire_ns, wire_captured_ns; /* the last wire packet's event time and capture time, or TIME_NONE */
+    int64_t first_captured_ns;         /* of any tap datagram, or TIME_NONE */
+    int64_t behind_since_ns;           /* since when, by their own clock, all times have been late; or TIME_NONE */
+};
+
+static inline void event_time_init(struct event_time *time, int64_t lateness_ns, bool has_wire)
+{
+    *time = (struct event_time){TIME_NONE, lateness_ns, has_wire,  {TIME_NONE, TIME_NONE, TIME_NONE, TIME_NONE},
+                                TIME_NONE, TIME_NONE,   TIME_NONE, TIME_NONE};
+}
+
+/* Events before this are late. */
+static inline int64_t event_time_watermark(const struct event_time *time)
+{
+    return time->progress_ns == TIME_NONE ? TIME_NONE : time->progress_ns - time->lateness_ns;
+}
+
+/* Returns the progress that the witnesses now support. */
+static inline int64_t event_time_witness(struct event_time *time, int64_t time_ns)
+{
+    int64_t *seen = time->witnesses;
+    seen[3] = seen[2];
+    seen[2] = seen[1];
+    seen[1] = seen[0];
+    seen[0] = time_ns;
+    int64_t agreed_ns = min_ns(seen[0], seen[1]);
+    if (UNLIKELY(agreed_ns > time->progress_ns + LONG_JUMP_NS))
+        agreed_ns = min_ns(agreed_ns, min_ns(seen[2], seen[3]));
+    return agreed_ns;
+}
+
+static inline int64_t event_time_see_wire(struct event_time *time, int64_t time_ns, int64_t captured_ns)
+{
+    time->wire_ns = time_ns;
+    time->wire_captured_ns = captured_ns;
+    return event_time_witness(time, time_ns);
+}
+
+/*
+ * A host's clock may run ahead of the wire's, so a mark counts only as far as the wire's time could have come since its
+ * last packet. The datagram's own time never advances anything: it only says how long that has been.
+ */
+static inline int64_t event_time_see_mark(struct event_time *time, int64_t mark_ns, int64_t captured_ns)
+{
+    if (time->has_wire && captured_ns != TIME_NONE && time->wire_captured_ns != TIME_NONE) {
+        int64_t elapsed_ns = max_ns(0, min_ns(captured_ns - time->wire_captured_ns, TIME_LIMIT - 1));
+        mark_ns = min_ns(mark_ns, time->wire_ns + elapsed_ns);
+    } else if (time->has_wire && captured_ns != TIME_NONE) {
+        if (time->first_captured_ns == TIME_NONE)
+            time->first_captured_ns = captured_ns;
+        if (captured_ns - time->first_captured_ns < NS_PER_S) {
+            event_time_witness(time, mark_ns);
+            return TIME_NONE;
+        }
+    }
+    /* A datagram that was slow to come is no witness against newer times. */
+    return mark_ns > time->progress_ns ? event_time_witness(time, mark_ns) : TIME_NONE;
+}
+
+/* True once nothing but late times have come for a second of their own: the clock was set back. */
+static inline bool event_time_has_stepped_back(struct event_time *time, int64_t time_ns)
+{
+    if (LIKELY(time_ns >= event_time_watermark(time))) {
+        time->behind_since_ns = TIME_NONE;
+        return false;
+    }
+    if (time->behind_since_ns == TIME_NONE || time_ns < time->behind_since_ns - NS_PER_S)
+        time->behind_since_ns = time_ns;
+    return time_ns - time->behind_since_ns >= NS_PER_S && time_ns - time->behind_since_ns < LONG_JUMP_NS;
+}
+
+/* Live: where idle time starts from. With traffic this sparse, two witnesses are enough, or the only one. */
+static inline int64_t event_time_when_idle(const struct event_time *time)
+{
+    const int64_t *seen = time->witnesses;
+    return max_ns(time->progress_ns, seen[1] == TIME_NONE ? seen[0] : min_ns(seen[0], seen[1]));
+}

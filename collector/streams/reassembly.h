@@ -1,0 +1,70 @@
+/* One direction of a TCP connection: segments in any order to frames, each with the time by which it had all shown. */
+#pragma once
+
+#include "base/incident.h"
+#include "collector/protocols/codec.h"
+#include "collector/streams/stream_counters.h"
+#include "collector/streams/tcp_window.h"
+
+enum { MAX_WINDOW_BYTES = 4 << 20, MAX_WINDOW_PIECES = 8192, REMEMBERED_HOLES = 4 };
+
+struct tcp_frame {
+    const uint8_t *data;
+    uint32_t length;
+    struct showing showing;
+    struct codec_flow *state;
+    int64_t copy_of_ns; /* TIME_NONE; or the later time that this frame was already given with */
+};
+
+struct reassembly;
+
+/* What all the directions of one stream share. */
+struct reassembly_hooks {
+    void *context;
+    void (*frame)(void *context, const struct reassembly *from, const struct tcp_frame *frame);
+    void (*incident)(void *context, struct incident incident);
+    bool (*dropped_between)(void *context, int64_t begin_ns, int64_t end_ns); /* by this appliance */
+    struct codec *codec;
+    struct stream_counters *counters;
+    uint8_t stream;
+};
+
+/* A hole that was given up, with the broken frames on either side, in case its bytes come after all. */
+struct old_hole {
+    int64_t start, end;
+    struct tcp_window window;
+};
+
+struct reassembly {
+    const struct reassembly_hooks *hooks;
+    struct tcp_window window; /* starts at the next frame */
+    int64_t acked, acked_ns;  /* how far the peer has acknowledged, and when it first passed what was seen */
+    int64_t last_ns;          /* of the latest bytes that came in order */
+    bool searching, framed;   /* for a frame's start; whether one was ever found */
+    bool in_hole_shadow;      /* skipped bytes belong with the newest old hole */
+    struct codec_flow state;
+    struct old_hole *holes; /* REMEMBERED_HOLES of them, newest first; or NULL */
+    /* For the hooks. */
+    uint64_t flow;
+    uint16_t origin;
+    uint8_t line;
+};
+
+/* `from_start` if `offset` is the connection's first byte. The reassembly must be zeroed or freed. */
+void reassembly_begin(struct reassembly *reassembly, const struct reassembly_hooks *hooks, int64_t offset,
+                      bool from_start);
+void reassembly_free(struct reassembly *reassembly);
+
+/* Returns how many of the bytes were new. */
+int64_t reassembly_add(struct reassembly *reassembly, struct piece piece, const uint8_t *data);
+/* For a copy that carries an earlier time than the segment that it repeats. */
+void reassembly_retime(struct reassembly *reassembly, struct piece piece, const uint8_t *data, int64_t copy_of_ns);
+void reassembly_acknowledge(struct reassembly *reassembly, int64_t offset, int64_t time_ns);
+
+/* The earliest sign of a hole that is still open, or INT64_MAX. */
+int64_t reassembly_waiting_since(const struct reassembly *reassembly);
+/* Gives up holes until none has been open since before `before_ns`. */
+void reassembly_release(struct reassembly *reassembly, int64_t before_ns);
+/* Gives up every hole, and an unfinished frame at the end. */
+void reassembly_finish(struct reassembly *reassembly);
+size_t reassembly_memory(const struct reassembly *reassembly);

@@ -1,0 +1,486 @@
+#include "collector/streams/tap_codec.h"
+
+#include <string.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "tap/datagram.h"
+
+enum { FIELD_LINK = FIELD_FIRST_FREE, FIELD_HOST, FIELD_PROCESS, FIELD_PID, FIELD_THREAD, FIELD_BUILD, FIELD_OWN };
+static const char *const common_fields[FIELD_OWN] = {
+    [FIELD_NUMERIC_ID] = "id", [FIELD_LINK] = "link",     [FIELD_HOST] = "host",   [FIELD_PROCESS] = "process",
+    [FIELD_PID] = "pid",       [FIELD_THREAD] = "thread", [FIELD_BUILD] = "build",
+};
+
+enum {
+    MARK_TIME_AT = TAP_RECORD_HEADER_BYTES + 4,
+    MARK_ID_AT = MARK_TIME_AT + 8,
+    SMALLEST_POINT_BYTES = TAP_RECORD_HEADER_BYTES + 6,
+    MAX_POINTS = UINT16_MAX / SMALLEST_POINT_BYTES + 1,
+    POINT_HINTS = 256,
+    KNOWN_ORIGINS = 1024,
+};
+
+/* Reads one record. After a read past its end, `at` is NULL and every read gives nothing. */
+struct cursor {
+    const uint8_t *at, *end;
+};
+
+struct point {
+    uint32_t number;
+    uint8_t type, field_count;
+    const uint8_t *name; /* a length byte and the name; the field count and the fields follow */
+};
+
+/* The records from one sender or thread record to the next. Its report has the same index. */
+struct section {
+    const uint8_t *start;
+    struct value host, process, build, thread;
+    int64_t offset_ns;
+};
+
+struct known_origin {
+    uint64_t hash;
+    int64_t offset_ns;
+    uint16_t origin;
+};
+
+struct tap_codec {
+    struct codec codec;
+    const struct stream_list *streams;
+    const struct stream_settings *stream;
+    struct origin_table *origins;
+    ARRAY_OF(struct value) types, own_fields;
+    ARRAY_OF(struct section) sections;
+    ARRAY_OF(struct tap_report) reports;
+    uint32_t bad_times, point_count;
+    uint16_t point_hints[POINT_HINTS];
+    struct known_origin known[KNOWN_ORIGINS];
+    struct point points[MAX_POINTS];
+};
+
+static const uint8_t *take(struct cursor *cursor, size_t length)
+{
+    static const uint8_t nothing[8];
+    if (!cursor->at || (size_t)(cursor->end - cursor->at) < length) {
+        cursor->at = NULL;
+        return nothing;
+    }
+    cursor->at += length;
+    return cursor->at - length;
+}
+
+static struct value take_text(struct cursor *cursor)
+{
+    size_t length = *take(cursor, 1);
+    const uint8_t *bytes = take(cursor, length);
+    return value_text(bytes, cursor->at ? length : 0);
+}
+
+static struct value take_value(struct cursor *cursor, enum tap_field_type type)
+{
+    if (type == TAP_FIELD_TEXT)
+        return take_text(cursor);
+    struct value value = value_unsigned(load_le64(take(cursor, 8)));
+    value.kind = type == TAP_FIELD_I64 ? VALUE_SIGNED : type == TAP_FIELD_F64 ? VALUE_REAL : VALUE_UNSIGNED;
+    return value;
+}
+
+static bool same_text(const struct value *a, const struct value *b)
+{
+    return a->text.length == b->text.length && memcmp(a->text.bytes, b->text.bytes, a->text.length) == 0;
+}
+
+static int64_t host_offset(const struct stream_list *streams, const struct value *host)
+{
+    for (size_t i = 0; i < streams->host_count; i++) {
+        struct value name = value_text(streams->hosts[i].name, strlen(streams->hosts[i].name));
+        if (same_text(&name, host))
+            return streams->hosts[i].offset_ns;
+    }
+    return 0;
+}
+
+static void learn_origin(struct tap_codec *tap, const struct section *section, int64_t error_ns,
+                         struct known_origin *known)
+{
+    struct origin origin = {.software = true, .error_ns = error_ns};
+    origin.offset_ns = known->offset_ns = tap->stream->offset_ns + host_offset(tap->streams, &section->host);
+    origin_set_name(origin.clock, &section->host);
+    origin_set_name(origin.host, &section->host);
+    origin_set_name(origin.process, &section->process);
+    origin_set_name(origin.build, &section->build);
+    origin_set_name(origin.thread, &section->thread);
+    known->origin = origin_table_add(tap->origins, &origin);
+}
+
+static uint64_t hash_value(const struct value *value, uint64_t seed)
+{
+    return value->kind == VALUE_TEXT ? XXH3_64bits_withSeed(value->text.bytes, value->text.length, seed)
+                                     : seed + value->number;
+}
+
+static void settle_origin(struct tap_codec *tap, struct section *section, struct tap_report *report)
+{
+    int64_t error_ns = report->clock_error_ns == ERROR_UNKNOWN ? tap->stream->clock_error_ns
+                                                               : origin_round_error(report->clock_error_ns);
+    uint64_t hash = hash_value(&section->host, hash_value(&section->process, (uint64_t)error_ns));
+    hash = hash_value(&section->thread, hash_value(&section->build, hash));
+    struct known_origin *known = &tap->known[hash % KNOWN_ORIGINS];
+    if (known->hash != hash) {
+        known->hash = hash;
+        learn_origin(tap, section, error_ns, known);
+    }
+    report->origin = known->origin;
+    section->offset_ns = known->offset_ns;
+}
+
+/* A section that has neither a thread nor marks is taken over by the next. */
+static void begin_section(struct tap_codec *tap, const uint8_t *start)
+{
+    struct tap_report report = tap->reports.items[tap->reports.count - 1];
+    struct section section = tap->sections.items[tap->sections.count - 1];
+    if (!report.has_thread && report.first_ns == TIME_NONE)
+        return;
+    report.first_ns = report.last_ns = TIME_NONE;
+    report.has_thread = false;
+    section.start = start;
+    section.offset_ns = TIME_NONE;
+    *ARRAY_PUSH(tap->reports) = report;
+    *ARRAY_PUSH(tap->sections) = section;
+}
+
+static bool read_sender_or_thread(struct tap_codec *tap, const uint8_t *record, struct cursor body)
+{
+    begin_section(tap, record);
+    struct tap_report *report = &tap->reports.items[tap->reports.count - 1];
+    struct section *section = &tap->sections.items[tap->sections.count - 1];
+    section->offset_ns = TIME_NONE;
+    if (record[TAP_RECORD_KIND_AT] == TAP_RECORD_SENDER) {
+        report->pid = load_le32(take(&body, 4));
+        uint32_t error_ns = load_le32(take(&body, 4));
+        report->clock_error_ns = error_ns == TAP_CLOCK_ERROR_UNKNOWN || !body.at ? ERROR_UNKNOWN : error_ns;
+        section->host = take_text(&body);
+        section->process = take_text(&body);
+        section->build = take_text(&body);
+    } else {
+        report->tid = load_le32(take(&body, 4));
+        report->dropped = load_le64(take(&body, 8));
+        section->thread = take_text(&body);
+        if (!section->thread.text.length)
+            section->thread = value_unsigned(report->tid);
+        report->has_thread = body.at != NULL;
+    }
+    return body.at != NULL;
+}
+
+static enum malformation read_point(struct tap_codec *tap, struct cursor body)
+{
+    struct point point = {.number = load_le32(take(&body, 4)), .name = body.at};
+    struct value name = take_text(&body);
+    point.field_count = *take(&body, 1);
+    for (unsigned i = 0; i < point.field_count; i++) {
+        uint8_t type = *take(&body, 1);
+        take_text(&body);
+        if (body.at && (type < TAP_FIELD_I64 || type > TAP_FIELD_TEXT))
+            return MALFORMED_HEADER;
+    }
+    if (!body.at)
+        return MALFORMED_LENGTH;
+    for (size_t i = 0; i < tap->types.count && !point.type; i++)
+        point.type = same_text(&name, &tap->types.items[i]) ? i + 1 : 0;
+    tap->point_hints[point.number % POINT_HINTS] = tap->point_count;
+    tap->points[tap->point_count++] = point;
+    return WELL_FORMED;
+}
+
+static inline const struct point *find_point(const struct tap_codec *tap, uint32_t number)
+{
+    uint32_t hint = tap->point_hints[number % POINT_HINTS];
+    if (LIKELY(hint < tap->point_count && tap->points[hint].number == number))
+        return &tap->points[hint];
+    for (uint32_t i = tap->point_count; i-- > 0;)
+        if (tap->points[i].number == number)
+            return &tap->points[i];
+    return NULL;
+}
+
+/* A mark's ID, link and own fields, in turn. */
+struct mark_walk {
+    struct cursor values, declarations;
+    struct value id, link;
+    unsigned fields_left;
+};
+
+static struct mark_walk walk_mark(const uint8_t *record, size_t length, const struct point *point)
+{
+    uint8_t flags = record[TAP_RECORD_FLAGS_AT];
+    struct mark_walk walk = {.values = {record + MARK_ID_AT, record + length}, .fields_left = point->field_count};
+    /* The declarations were checked when the point was read, and lie before the mark. */
+    walk.declarations = (struct cursor){point->name + 1 + point->name[0] + 1, record};
+    walk.id = take_value(&walk.values, flags & TAP_MARK_TEXT_ID ? TAP_FIELD_TEXT : TAP_FIELD_U64);
+    if (flags & TAP_MARK_HAS_LINK)
+        walk.link = take_value(&walk.values, flags & TAP_MARK_TEXT_LINK ? TAP_FIELD_TEXT : TAP_FIELD_U64);
+    return walk;
+}
+
+static bool next_field(struct mark_walk *walk, struct value *name, struct value *value)
+{
+    if (!walk->fields_left)
+        return false;
+    walk->fields_left--;
+    enum tap_field_type type = *take(&walk->declarations, 1);
+    *name = take_text(&walk->declarations);
+    *value = take_value(&walk->values, type);
+    return true;
+}
+
+static bool is_whole_mark(const uint8_t *record, size_t length, const struct point *point)
+{
+    struct mark_walk walk = walk_mark(record, length, point);
+    for (struct value name, value; next_field(&walk, &name, &value);)
+        continue;
+    return walk.values.at != NULL;
+}
+
+/* Reads the marks that follow each other from `record`, and returns where they end. */
+static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const uint8_t *record, const uint8_t *end)
+{
+    struct tap_report *report = &tap->reports.items[tap->reports.count - 1];
+    struct section *section = &tap->sections.items[tap->sections.count - 1];
+    if (section->offset_ns == TIME_NONE)
+        settle_origin(tap, section, report);
+    const int64_t offset_ns = section->offset_ns;
+    const uint16_t origin = report->origin;
+    struct message *first = unit->messages + unit->count, *message = first;
+    for (size_t length; end - record >= TAP_RECORD_HEADER_BYTES && *record == TAP_RECORD_MARK; record += length) {
+        length = load_le16(record + TAP_RECORD_LENGTH_AT);
+        if (UNLIKELY(length <= MARK_ID_AT || length > (size_t)(end - record)))
+            break;
+        uint8_t flags = record[TAP_RECORD_FLAGS_AT];
+        const struct point *point = find_point(tap, load_le32(record + TAP_RECORD_HEADER_BYTES));
+        if (UNLIKELY(!point || ((flags | point->field_count || length < MARK_ID_AT + 8) &&
+                                !is_whole_mark(record, length, point)))) {
+            unit->malformed = point ? MALFORMED_LENGTH : MALFORMED_HEADER;
+            continue;
+        }
+        uint64_t stamped = load_le64(record + MARK_TIME_AT), time_ns = stamped + (uint64_t)offset_ns;
+        if (UNLIKELY((stamped | time_ns) >= TIME_LIMIT)) {
+            tap->bad_times++;
+            continue;
+        }
+        bool numeric = !(flags & TAP_MARK_TEXT_ID);
+        *message++ = (struct message){.data = record,
+                                      .context = point,
+                                      .numeric_id = numeric ? load_le64(record + MARK_ID_AT) : 0,
+                                      .time_ns = (int64_t)time_ns,
+                                      .length = length,
+                                      .origin = origin,
+                                      .type = point->type,
+                                      .flags = numeric ? MESSAGE_HAS_NUMERIC_ID : 0};
+    }
+    if (message > first) {
+        report->first_ns = report->first_ns == TIME_NONE ? first->time_ns : report->first_ns;
+        report->last_ns = message[-1].time_ns;
+    }
+    unit->count = message - unit->messages;
+    return record;
+}
+
+static enum malformation read_records(struct tap_codec *tap, struct unit *unit, const uint8_t *record)
+{
+    const uint8_t *end = unit->data + unit->length;
+    while (record < end) {
+        size_t room = end - record;
+        size_t length = room < TAP_RECORD_HEADER_BYTES ? SIZE_MAX : load_le16(record + TAP_RECORD_LENGTH_AT);
+        if (length > room)
+            return MALFORMED_SHORT;
+        uint8_t kind = record[TAP_RECORD_KIND_AT];
+        if (length < TAP_RECORD_HEADER_BYTES || (kind == TAP_RECORD_MARK && length <= MARK_ID_AT))
+            return MALFORMED_LENGTH;
+        struct cursor body = {record + TAP_RECORD_HEADER_BYTES, record + length};
+        enum malformation fault = kind == TAP_RECORD_POINT ? read_point(tap, body) : WELL_FORMED;
+        if ((kind == TAP_RECORD_SENDER || kind == TAP_RECORD_THREAD) && !read_sender_or_thread(tap, record, body))
+            return MALFORMED_LENGTH;
+        unit->malformed = fault ? fault : unit->malformed;
+        record = kind == TAP_RECORD_MARK ? read_marks(tap, unit, record, end) : record + length;
+    }
+    return unit->malformed;
+}
+
+static enum malformation check_header(const struct unit *unit)
+{
+    if (unit->length >= TAP_MAGIC_BYTES && memcmp(unit->data, TAP_MAGIC, TAP_MAGIC_BYTES) != 0)
+        return MALFORMED_HEADER;
+    if (unit->length < TAP_HEADER_BYTES)
+        return MALFORMED_SHORT;
+    if (load_le16(unit->data + TAP_VERSION_AT) != TAP_VERSION)
+        return MALFORMED_HEADER;
+    size_t length = load_le16(unit->data + TAP_HEADER_LENGTH_AT);
+    return length < TAP_HEADER_BYTES || length > unit->length || unit->length > UINT16_MAX ? MALFORMED_LENGTH
+                                                                                           : WELL_FORMED;
+}
+
+static void split(struct codec *codec, struct unit *unit)
+{
+    struct tap_codec *tap = (struct tap_codec *)codec;
+    tap->sections.count = tap->reports.count = tap->point_count = tap->bad_times = 0;
+    if ((unit->malformed = check_header(unit)))
+        return;
+    unit->numbering = NUMBERING_UNITS;
+    unit->session = load_le64(unit->data + TAP_RUN_AT);
+    unit->first = load_le64(unit->data + TAP_SEQUENCE_AT);
+
+    const struct value empty = value_text("", 0);
+    *ARRAY_PUSH(tap->sections) = (struct section){unit->data, empty, empty, empty, empty, TIME_NONE};
+    *ARRAY_PUSH(tap->reports) = (struct tap_report){
+        .run = unit->session, .first_ns = TIME_NONE, .last_ns = TIME_NONE, .clock_error_ns = ERROR_UNKNOWN};
+    unit->malformed = read_records(tap, unit, unit->data + load_le16(unit->data + TAP_HEADER_LENGTH_AT));
+    for (size_t i = 0; i < tap->sections.count; i++)
+        if (tap->sections.items[i].offset_ns == TIME_NONE)
+            settle_origin(tap, &tap->sections.items[i], &tap->reports.items[i]);
+    tap->reports.items[tap->reports.count - 1].last_of_datagram = true;
+}
+
+static int want_type(struct codec *codec, const char *name, struct error *err)
+{
+    struct tap_codec *tap = (struct tap_codec *)codec;
+    for (size_t i = 0; i < tap->types.count; i++)
+        if (strcmp(tap->types.items[i].text.bytes, name) == 0)
+            return (int)i + 1;
+    if (tap->types.count == MAX_WANTED_TYPES || strlen(name) > TAP_MAX_TEXT_BYTES)
+        return error_set(err, "a stream's steps may name %d points, each of up to %d bytes", MAX_WANTED_TYPES,
+                         TAP_MAX_TEXT_BYTES);
+    *ARRAY_PUSH(tap->types) = value_text(must_strdup(name), strlen(name));
+    return (int)tap->types.count;
+}
+
+/* Any name may be a field, since each program declares its own. */
+static int want_field(struct codec *codec, const char *name, struct error *err __attribute__((unused)))
+{
+    struct tap_codec *tap = (struct tap_codec *)codec;
+    for (int i = FIELD_NUMERIC_ID; i < FIELD_OWN; i++)
+        if (strcmp(common_fields[i], name) == 0)
+            return i;
+    for (size_t i = 0; i < tap->own_fields.count; i++)
+        if (strcmp(tap->own_fields.items[i].text.bytes, name) == 0)
+            return FIELD_OWN + (int)i;
+    *ARRAY_PUSH(tap->own_fields) = value_text(must_strdup(name), strlen(name));
+    return FIELD_OWN + (int)tap->own_fields.count - 1;
+}
+
+static struct value sender_field(const struct tap_codec *tap, const struct message *message, int field)
+{
+    size_t index = tap->sections.count - 1;
+    while (tap->sections.items[index].start > message->data)
+        index--;
+    const struct section *section = &tap->sections.items[index];
+    switch (field) {
+    case FIELD_HOST:
+        return section->host;
+    case FIELD_PROCESS:
+        return section->process;
+    case FIELD_PID:
+        return value_unsigned(tap->reports.items[index].pid);
+    case FIELD_THREAD:
+        return section->thread;
+    default:
+        return section->build;
+    }
+}
+
+static bool read_field(struct codec *codec, const struct message *message, int field, struct value *value)
+{
+    const struct tap_codec *tap = (struct tap_codec *)codec;
+    if (field > FIELD_LINK && field < FIELD_OWN) {
+        *value = sender_field(tap, message, field);
+        return true;
+    }
+    struct mark_walk walk = walk_mark(message->data, message->length, message->context);
+    if (field < FIELD_OWN) {
+        *value = field == FIELD_LINK ? walk.link : walk.id;
+        return field == FIELD_NUMERIC_ID ||
+               (field == FIELD_LINK && message->data[TAP_RECORD_FLAGS_AT] & TAP_MARK_HAS_LINK);
+    }
+    for (struct value name; next_field(&walk, &name, value);)
+        if (same_text(&name, &tap->own_fields.items[field - FIELD_OWN]))
+            return true;
+    return false;
+}
+
+/* A whole number is taken as UTC nanoseconds. */
+static bool read_time_field(struct codec *codec, const struct message *message, int field,
+                            int64_t near_ns __attribute__((unused)), int64_t *time_ns)
+{
+    struct value value;
+    if (!read_field(codec, message, field, &value) || (value.kind != VALUE_UNSIGNED && value.kind != VALUE_SIGNED))
+        return false;
+    *time_ns = value.signed_number;
+    return true;
+}
+
+static void terminate_name(char out[TYPE_NAME_BYTES], const void *bytes, size_t length)
+{
+    memcpy(out, bytes, length);
+    out[length] = '\0';
+}
+
+static void type_name(struct codec *codec __attribute__((unused)), const struct message *message,
+                      char name[TYPE_NAME_BYTES])
+{
+    const struct point *point = message->context;
+    terminate_name(name, point->name + 1, point->name[0]);
+}
+
+static void each_field(struct codec *codec, const struct message *message, field_visitor *visit, void *context)
+{
+    struct value name, value;
+    for (int field = FIELD_NUMERIC_ID; field < FIELD_OWN; field++)
+        if (read_field(codec, message, field, &value))
+            visit(context, common_fields[field], &value);
+    for (struct mark_walk walk = walk_mark(message->data, message->length, message->context);
+         next_field(&walk, &name, &value);) {
+        char terminated[TYPE_NAME_BYTES];
+        terminate_name(terminated, name.text.bytes, name.text.length);
+        visit(context, terminated, &value);
+    }
+}
+
+static void close_codec(struct codec *codec)
+{
+    struct tap_codec *tap = (struct tap_codec *)codec;
+    for (size_t i = 0; i < tap->types.count; i++)
+        free((char *)tap->types.items[i].text.bytes);
+    for (size_t i = 0; i < tap->own_fields.count; i++)
+        free((char *)tap->own_fields.items[i].text.bytes);
+    free(tap->types.items);
+    free(tap->own_fields.items);
+    free(tap->sections.items);
+    free(tap->reports.items);
+    free(tap);
+}
+
+struct codec *tap_codec_open(const struct stream_list *streams, const struct stream_settings *stream,
+                             struct origin_table *origins)
+{
+    struct tap_codec *tap = must_calloc(1, sizeof *tap);
+    tap->codec = (struct codec){.split = split,
+                                .want_type = want_type,
+                                .want_field = want_field,
+                                .field = read_field,
+                                .time_field = read_time_field,
+                                .type_name = type_name,
+                                .each_field = each_field,
+                                .close = close_codec};
+    tap->streams = streams;
+    tap->stream = stream;
+    tap->origins = origins;
+    return &tap->codec;
+}
+
+struct tap_findings tap_codec_findings(const struct codec *codec)
+{
+    const struct tap_codec *tap = (const struct tap_codec *)codec;
+    return (struct tap_findings){tap->reports.items, tap->reports.count, tap->bad_times};
+}

@@ -1,0 +1,320 @@
+#include "collector/streams/tcp.h"
+
+#include <netinet/tcp.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/slot_table.h"
+
+enum {
+    MAX_DIRECTIONS = 65536,
+    MAX_HELD_BYTES = 64 << 20,   /* by all directions together */
+    OTHER_CONNECTION = 64 << 20, /* a sequence number this far off belongs to a new connection on the same ports */
+    RECENT_SEGMENTS = 16,
+};
+
+/* Bytes that come this long after later ones were sent again. Sooner, the mirror may have reordered them. */
+#define REORDER_NS NS_PER_MS
+
+struct recent_segment {
+    int64_t time_ns;
+    uint32_t sequence;
+    uint16_t length, ip_id;
+};
+
+struct direction {
+    struct reassembly reassembly; /* its offsets equal the sequence numbers in their low 32 bits */
+    uint64_t reverse_key;
+    size_t memory;
+    int64_t fin_at; /* or INT64_MAX */
+    uint32_t syn_sequence;
+    bool has_syn, begun, encrypted, window_closed, reset, waiting;
+    uint8_t next_recent;
+    struct recent_segment recent[RECENT_SEGMENTS];
+};
+
+struct tcp_table {
+    struct slot_table slots;
+    struct direction *directions;
+    ARRAY_OF(uint32_t) waiting;
+    int64_t waiting_since_ns;
+    size_t memory;
+};
+
+struct tcp_table *tcp_table_create(void)
+{
+    struct tcp_table *table = must_calloc(1, sizeof *table);
+    slot_table_init(&table->slots, MAX_DIRECTIONS);
+    table->directions = must_calloc(MAX_DIRECTIONS, sizeof *table->directions);
+    table->waiting_since_ns = INT64_MAX;
+    return table;
+}
+
+void tcp_table_free(struct tcp_table *table)
+{
+    if (!table)
+        return;
+    for (size_t i = 0; i < table->slots.count; i++)
+        reassembly_free(&table->directions[i].reassembly);
+    slot_table_free(&table->slots);
+    free(table->directions);
+    free(table->waiting.items);
+    free(table);
+}
+
+uint64_t flow_hash(const struct layers *layers, bool reversed)
+{
+    size_t bytes = layers->address_bytes;
+    const uint8_t *from = layers->addresses + (reversed ? bytes : 0), *to = layers->addresses + (reversed ? 0 : bytes);
+    uint64_t from_port = reversed ? layers->destination_port : layers->source_port;
+    uint64_t to_port = reversed ? layers->source_port : layers->destination_port;
+    uint64_t words[5] = {from_port << 32 | to_port << 16 | layers->ip_protocol};
+    if (LIKELY(bytes == 4)) {
+        words[1] = (uint64_t)load_le32(from) << 32 | load_le32(to);
+        return XXH3_64bits(words, 2 * sizeof *words);
+    }
+    memcpy(&words[1], from, 16);
+    memcpy(&words[3], to, 16);
+    return XXH3_64bits(words, sizeof words);
+}
+
+static void end_reassembly(struct direction *direction)
+{
+    if (direction->begun)
+        reassembly_finish(&direction->reassembly);
+    reassembly_free(&direction->reassembly);
+    direction->begun = false;
+}
+
+static struct direction *find_direction(struct tcp_table *table, const struct tcp_segment *segment)
+{
+    uint64_t key = flow_hash(segment->layers, false) + segment->hooks->stream;
+    int slot = slot_table_find(&table->slots, key);
+    if (LIKELY(slot != NO_SLOT))
+        return &table->directions[slot];
+    bool reused = false;
+    struct direction *direction = &table->directions[slot_table_claim(&table->slots, key, &reused)];
+    if (reused && direction->begun && !direction->reset && direction->fin_at == INT64_MAX)
+        direction->reassembly.hooks->counters->tcp_evicted_connections++;
+    end_reassembly(direction);
+    *direction = (struct direction){.reverse_key = flow_hash(segment->layers, true) + segment->hooks->stream,
+                                    .memory = direction->memory,
+                                    .waiting = direction->waiting};
+    return direction;
+}
+
+static void begin(struct direction *direction, const struct tcp_segment *segment, uint32_t sequence, bool from_start)
+{
+    end_reassembly(direction);
+    *direction = (struct direction){.reverse_key = direction->reverse_key,
+                                    .memory = direction->memory,
+                                    .waiting = direction->waiting,
+                                    .fin_at = INT64_MAX,
+                                    .syn_sequence = sequence,
+                                    .has_syn = from_start,
+                                    .begun = true};
+    reassembly_begin(&direction->reassembly, segment->hooks, sequence, from_start);
+    direction->reassembly.flow = flow_hash(segment->layers, false);
+    direction->reassembly.last_ns = segment->time_ns < TIME_LIMIT ? segment->time_ns : TIME_NONE;
+    segment->hooks->counters->tcp_connections++;
+}
+
+static int64_t distance_to(const struct direction *direction, uint32_t sequence)
+{
+    return (int32_t)(sequence - (uint32_t)direction->reassembly.window.start);
+}
+
+static void report(const struct tcp_segment *segment, enum incident_kind kind, uint64_t count)
+{
+    if (segment->time_ns < TIME_LIMIT)
+        segment->hooks->incident(segment->hooks->context,
+                                 (struct incident){kind, segment->hooks->stream, EVERY_LINE, segment->time_ns,
+                                                   segment->time_ns, TIME_NONE, 0, count});
+}
+
+/* A handshake's first record, or nothing but whole records. */
+static bool looks_like_tls(const uint8_t *data, size_t length)
+{
+    enum { HEADER_BYTES = 5, FIRST_TYPE = 20, HANDSHAKE = 22, LAST_TYPE = 23 };
+    size_t at = 0;
+    while (at + HEADER_BYTES < length && data[at] >= FIRST_TYPE && data[at] <= LAST_TYPE && data[at + 1] == 3 &&
+           data[at + 2] <= 4) {
+        if (data[at] == HANDSHAKE && (data[at + HEADER_BYTES] == 1 || data[at + HEADER_BYTES] == 2))
+            return true;
+        at += HEADER_BYTES + load_be16(data + at + 3);
+    }
+    return at == length;
+}
+
+/* The segment that this one is the mirror's copy of, or NULL. Without an IP ID, only nearness in time can tell. */
+static struct recent_segment *find_original(struct direction *direction, const struct recent_segment *copy)
+{
+    for (struct recent_segment *seen = direction->recent; seen < direction->recent + RECENT_SEGMENTS; seen++)
+        if (seen->sequence == copy->sequence && seen->length == copy->length && seen->ip_id == copy->ip_id &&
+            (copy->ip_id || llabs(copy->time_ns - seen->time_ns) < REORDER_NS))
+            return seen;
+    return NULL;
+}
+
+/* Whether the sender had sent bytes beyond this segment well before it. */
+static bool comes_long_after_later_bytes(const struct direction *direction, const struct recent_segment *segment)
+{
+    for (const struct recent_segment *seen = direction->recent; seen < direction->recent + RECENT_SEGMENTS; seen++)
+        if (seen->length && (int32_t)(seen->sequence - segment->sequence) > 0 &&
+            segment->time_ns - seen->time_ns > REORDER_NS)
+            return true;
+    return false;
+}
+
+static void take_payload(struct direction *direction, const struct tcp_segment *segment, uint32_t sequence)
+{
+    struct reassembly *reassembly = &direction->reassembly;
+    struct stream_counters *counters = segment->hooks->counters;
+    const struct layers *layers = segment->layers;
+    int64_t start = reassembly->window.start + distance_to(direction, sequence), length = layers->payload_length;
+    int64_t seen_until = tcp_window_end(&reassembly->window);
+    bool keepalive = length == 1 && start == seen_until - 1;
+    if (UNLIKELY(!reassembly->framed && !direction->encrypted))
+        direction->encrypted = looks_like_tls(layers->payload, length);
+    counters->encrypted_packets += direction->encrypted;
+    if (UNLIKELY(keepalive || direction->encrypted))
+        return;
+
+    reassembly->origin = segment->origin;
+    reassembly->line = segment->line;
+    struct piece piece = {start, start + length, segment->time_ns, segment->packet};
+    struct recent_segment this = {segment->time_ns, sequence, length, layers->ip_id};
+    struct recent_segment *original = start < seen_until ? find_original(direction, &this) : NULL;
+    if (original && segment->time_ns < original->time_ns) {
+        reassembly_retime(reassembly, piece, layers->payload, original->time_ns);
+        original->time_ns = segment->time_ns;
+    }
+    int64_t fresh = reassembly_add(reassembly, piece, layers->payload);
+    if (original) {
+        counters->tcp_mirror_copies++;
+        return;
+    }
+    if (start < seen_until && (fresh < length || comes_long_after_later_bytes(direction, &this))) {
+        counters->tcp_retransmissions++;
+        report(segment, INCIDENT_RETRANSMISSION, length);
+    }
+    direction->recent[direction->next_recent++ % RECENT_SEGMENTS] = this;
+}
+
+static void watch_holes(struct tcp_table *table, struct direction *direction)
+{
+    int64_t since_ns = reassembly_waiting_since(&direction->reassembly);
+    if (LIKELY(since_ns == INT64_MAX))
+        return;
+    table->waiting_since_ns = min_ns(table->waiting_since_ns, since_ns);
+    if (!direction->waiting)
+        *ARRAY_PUSH(table->waiting) = direction - table->directions;
+    direction->waiting = true;
+}
+
+static void account_memory(struct tcp_table *table, struct direction *direction)
+{
+    size_t memory = reassembly_memory(&direction->reassembly);
+    if (UNLIKELY(memory > direction->memory && table->memory + memory - direction->memory > MAX_HELD_BYTES)) {
+        struct stream_counters *counters = direction->reassembly.hooks->counters;
+        uint64_t skipped = counters->tcp_skipped_bytes;
+        reassembly_finish(&direction->reassembly);
+        reassembly_free(&direction->reassembly);
+        direction->reassembly.in_hole_shadow = false;
+        counters->tcp_overflow_bytes += counters->tcp_skipped_bytes - skipped;
+        counters->tcp_skipped_bytes = skipped;
+        memory = 0;
+    }
+    table->memory += memory - direction->memory;
+    direction->memory = memory;
+}
+
+static void take_ack(struct tcp_table *table, const struct direction *direction, const struct tcp_segment *segment)
+{
+    int slot = slot_table_find(&table->slots, direction->reverse_key);
+    struct direction *acked = slot == NO_SLOT ? NULL : &table->directions[slot];
+    if (!acked || !acked->begun || acked->encrypted || segment->time_ns == TIME_LIMIT)
+        return;
+    int64_t distance = distance_to(acked, load_be32(segment->layers->transport + 8));
+    if (distance <= 0 || distance > OTHER_CONNECTION)
+        return;
+    /* A FIN takes a sequence number, but is no byte. */
+    int64_t offset = min_ns(acked->reassembly.window.start + distance, acked->fin_at);
+    reassembly_acknowledge(&acked->reassembly, offset, segment->time_ns);
+    watch_holes(table, acked);
+}
+
+static void take_flags(struct direction *direction, const struct tcp_segment *segment, uint32_t sequence, uint8_t flags)
+{
+    const struct layers *layers = segment->layers;
+    if (flags & TH_FIN) {
+        struct reassembly *reassembly = &direction->reassembly;
+        direction->fin_at = reassembly->window.start + distance_to(direction, sequence) + layers->payload_length +
+                            layers->payload_missing;
+        reassembly->acked = min_ns(reassembly->acked, direction->fin_at);
+    }
+    bool closed = !load_be16(layers->transport + 14) && !(flags & (TH_SYN | TH_FIN));
+    if (closed && !direction->window_closed) {
+        segment->hooks->counters->tcp_zero_windows++;
+        report(segment, INCIDENT_ZERO_WINDOW, 1);
+    }
+    direction->window_closed = closed;
+}
+
+int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segment)
+{
+    const struct layers *layers = segment->layers;
+    uint8_t flags = layers->transport[13];
+    uint32_t sequence = load_be32(layers->transport + 4) + !!(flags & TH_SYN);
+    struct direction *direction = find_direction(table, segment);
+    if (UNLIKELY(flags & TH_RST)) {
+        if (!direction->reset) {
+            segment->hooks->counters->tcp_resets++;
+            report(segment, INCIDENT_RESET, 1);
+        }
+        direction->reset = true;
+        return table->waiting_since_ns;
+    }
+    if (UNLIKELY(flags & TH_SYN)) {
+        bool overtaken = direction->begun && !direction->has_syn && direction->fin_at == INT64_MAX &&
+                         !direction->reset && direction->syn_sequence - sequence < UINT16_MAX;
+        if (!direction->begun || (direction->syn_sequence != sequence && !overtaken))
+            begin(direction, segment, sequence, true);
+    } else if (UNLIKELY(!direction->begun || llabs(distance_to(direction, sequence)) > OTHER_CONNECTION)) {
+        begin(direction, segment, sequence, false);
+    }
+    if (layers->payload_length)
+        take_payload(direction, segment, sequence);
+    take_flags(direction, segment, sequence, flags);
+    account_memory(table, direction);
+    watch_holes(table, direction);
+    if (flags & TH_ACK)
+        take_ack(table, direction, segment);
+    return table->waiting_since_ns;
+}
+
+int64_t tcp_table_release(struct tcp_table *table, int64_t before_ns)
+{
+    size_t still_waiting = 0;
+    table->waiting_since_ns = INT64_MAX;
+    for (size_t i = 0; i < table->waiting.count; i++) {
+        struct direction *direction = &table->directions[table->waiting.items[i]];
+        int64_t since_ns = INT64_MAX;
+        if (direction->begun) {
+            reassembly_release(&direction->reassembly, before_ns);
+            account_memory(table, direction);
+            since_ns = reassembly_waiting_since(&direction->reassembly);
+        }
+        table->waiting_since_ns = min_ns(table->waiting_since_ns, since_ns);
+        if ((direction->waiting = since_ns != INT64_MAX))
+            table->waiting.items[still_waiting++] = table->waiting.items[i];
+    }
+    table->waiting.count = still_waiting;
+    return table->waiting_since_ns;
+}
+
+void tcp_table_finish(struct tcp_table *table)
+{
+    for (size_t i = 0; i < table->slots.count; i++)
+        end_reassembly(&table->directions[i]);
+}

@@ -1,0 +1,27 @@
+/* The TCP connections of one decoder: their flags, copies and trouble, and a reassembly for each direction. */
+#pragma once
+
+#include "collector/streams/reassembly.h"
+
+struct tcp_segment {
+    const struct reassembly_hooks *hooks; /* its stream's */
+    const struct layers *layers;
+    int64_t time_ns; /* TIME_LIMIT if it has none */
+    uint64_t packet;
+    uint16_t origin;
+    uint8_t line;
+};
+
+struct tcp_table;
+
+struct tcp_table *tcp_table_create(void);
+void tcp_table_free(struct tcp_table *table);
+
+/* Both return a time before which no hole that is still open began, or INT64_MAX. */
+int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segment);
+/* Gives up the holes that have been open since before `before_ns`. */
+int64_t tcp_table_release(struct tcp_table *table, int64_t before_ns);
+/* At the end of input. */
+void tcp_table_finish(struct tcp_table *table);
+
+uint64_t flow_hash(const struct layers *layers, bool reversed);
