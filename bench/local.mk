@@ -5,3 +5,6 @@ bench_tap_cost_LDADD = libhoptap.la -llttng-ust
 bench_tap_cost_LDFLAGS = $(AM_LDFLAGS) -no-install
 bench_tap_rate_LDADD = libhoptap.la
 bench_tap_rate_LDFLAGS = $(AM_LDFLAGS) -no-install
+
+EXTRA_PROGRAMS += bench/pcap_loop
+bench_pcap_loop_LDADD = $(DEPS_LIBS)
