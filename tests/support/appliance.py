@@ -14,8 +14,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from support.postgres import new_database
+from support.postgres import new_database, shared_server
 from support.programs import BUILD, hopstitch, wait_for
+
+# For a live appliance that sees only what `send` gives it.
+IDLE_CONFIG = """
+sources: [{name: taps, udp: "127.0.0.1:TAP_PORT"}]
+streams: [{name: app, protocol: tap}]
+lateness: 1s
+paths:
+  - name: work
+    timeout: 20ms
+    steps: [{name: begin, stream: app, type: begin, id: id}, {name: end, stream: app, type: end, id: id}]
+"""
 
 
 @dataclass
@@ -99,6 +110,17 @@ class Appliance:
                 self.stop()
         finally:
             shutil.rmtree(self.folder)
+
+    @contextlib.contextmanager
+    def database_away(self):
+        """Cuts every connection to a database of the shared server, and refuses new ones."""
+        name, admin = self.database.value("SELECT current_database()"), shared_server().admin
+        admin.rows(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        admin.rows("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = %s", name)
+        try:
+            yield
+        finally:
+            admin.rows(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
 
     def add_user(self, name, password, role="viewer"):
         hopstitch("user", "add", name, "--role", role, "-c", self.config, input=password + "\n")

@@ -35,7 +35,7 @@ int period_read(struct request *request, struct period *period)
                       "from must be UTC nanoseconds since 1970, or a duration back such as -15m, not '%.64s'", from);
     if (period->from_ns >= period->to_ns || period->to_ns <= 0)
         return refuse(request, MHD_HTTP_BAD_REQUEST, "to must be after from, and after 1970");
-    if (period->to_ns - period->from_ns > LONGEST_PERIOD_NS)
+    if (period->from_ns < period->to_ns - LONGEST_PERIOD_NS)
         return refuse(request, MHD_HTTP_BAD_REQUEST, "a period may be at most %s long",
                       format_duration(LONGEST_PERIOD_NS).text);
     period->from_ns = max_ns(period->from_ns, 0);

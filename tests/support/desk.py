@@ -1,0 +1,90 @@
+"""A planted capture of a trading desk, and the truth about it, for tests of the API and the page."""
+
+import random
+from dataclasses import dataclass
+
+from support.frames import Connection, udp, write_packets
+from support.messages import fix_order, itch_add, moldudp64, tap
+
+SECOND = 10**9
+START = 1586266796413334123
+TICKS, SPACING = 3000, 50_000_000
+STALL = range(1300, 1500)  # these ticks' orders for SLOW leave 200 us late
+LINE_B_BEHIND = 700
+MISSING, LOST, FANNED_OUT, NEGATIVE = 500, 601, 702, 804
+HOST = 'tra"der\\\n<b>'
+SYMBOLS = ["SLOW", "AAPL", "MSFT", '=1+"2",<i>']
+ODD_IDS = ["<img src=x onerror=alert(1)>", "=cmd|' /C calc'!A0", "'); DROP SCHEMA hopstitch; --", 'a"b\\c,\r\nd', "é/%?&"]
+
+CONFIG = """
+name: desk
+streams:
+  - name: feed
+    protocol: itch50
+    lines: [{name: a, filter: udp dst port 26400}, {name: b, filter: udp dst port 26401}]
+  - {name: orders, protocol: fix, filter: tcp port 9876}
+  - {name: app, protocol: tap, filter: udp dst port 7700}
+paths:
+  - name: trade
+    timeout: 20ms
+    by: [Symbol]
+    steps:
+      - {name: tick, stream: feed, type: A, id: seq}
+      - {name: decision, stream: app, type: decide, id: id, becomes: link, selective: true, fanout: true}
+      - {name: order, stream: orders, type: D, id: ClOrdID}
+alerts:
+  - {name: slow, path: trade, metric: p99, above: 100us, clear: 80us, window: 10s}
+"""
+
+
+@dataclass
+class Trade:
+    """A tick that led to a decision. `order_ns` is None if the order never showed."""
+
+    seq: int
+    order_id: str
+    symbol: str | None
+    tick_ns: int
+    decision_ns: int
+    order_ns: int | None
+
+    def latency(self, hop):
+        begin, end = {0: (self.tick_ns, self.decision_ns), 1: (self.decision_ns, self.order_ns),
+                      "total": (self.tick_ns, self.order_ns)}[hop]
+        return end and end - begin
+
+
+def plant_trades():
+    chance = random.Random(6)
+    names = {1: str(START), **{10 + 3 * n: text for n, text in enumerate(ODD_IDS)}}
+    trades = []
+    for seq in range(1, TICKS + 1):
+        for sibling in range(0 if seq % 3 == 2 else 2 if seq == FANNED_OUT else 1):
+            symbol = SYMBOLS[seq % len(SYMBOLS)]
+            tick_ns = START + (seq - 1) * SPACING
+            decision_ns = tick_ns + (-40 if seq == NEGATIVE else chance.randrange(2000, 4000) + 2000 * sibling)
+            order_ns = decision_ns + chance.randrange(5000, 9000) + 4000 * sibling
+            order_ns += 200_000 if seq in STALL and symbol == "SLOW" else 0
+            trade = Trade(seq, names.get(seq, f"O{seq}-{sibling}"), symbol, tick_ns, decision_ns, order_ns)
+            if seq == LOST:
+                trade.symbol = trade.order_ns = None
+            trades.append(trade)
+    return trades
+
+
+TRADES = plant_trades()
+
+
+def write_capture(path):
+    packets = []
+    for seq in set(range(1, TICKS + 1)) - {MISSING}:
+        time_ns, payload = START + (seq - 1) * SPACING, moldudp64(seq, [itch_add(seq)])
+        for port, delay_ns in (26400, 0), (26401, LINE_B_BEHIND):
+            packets.append((time_ns + delay_ns, udp(("10.1.0.1", 5000), ("233.0.0.1", port), payload)))
+    session = Connection()
+    for number, trade in enumerate(TRADES):
+        marks = tap(number, [("decide", trade.decision_ns, trade.seq, trade.order_id)], host=HOST)
+        packets.append((trade.decision_ns + 500_000, udp(("10.0.0.1", 5001), ("10.0.0.9", 7700), marks)))
+        if trade.order_ns:
+            packets.append((trade.order_ns, session.send(fix_order(number + 1, trade.order_id, (55, trade.symbol)))))
+    return write_packets(path, sorted(packets))
