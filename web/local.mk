@@ -37,6 +37,7 @@ libhopstitch_a_SOURCES += \
 	web/server.h \
 	web/web.c web/web.h \
 	web/web_settings.c web/web_settings.h
+check_PROGRAMS += tests/unit/web_memory
 EXTRA_DIST += web/openapi.yaml
 BUILT_SOURCES += web/openapi.inc
 CLEANFILES += web/openapi.inc
