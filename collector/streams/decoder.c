@@ -92,7 +92,7 @@ static void take_frame(void *context, const struct reassembly *from, const struc
                         .flow = frame->state,
                         .messages = decoder->messages};
     stream->hooks.codec->split(stream->hooks.codec, &unit);
-    if (UNLIKELY(decoder->visit) && !is_copy)
+    if (UNLIKELY(decoder->visit) && (!is_copy || decoder->shows_earlier_copies))
         show_unit(stream, (struct decoded){.line = from->line,
                                            .unit = &unit,
                                            .first_packet = frame->showing.first_packet,

@@ -24,6 +24,8 @@ struct decoder *decoder_create(const struct stream_list *streams, int64_t latene
                                struct error *err);
 void decoder_free(struct decoder *decoder);
 void decoder_set_visitor(struct decoder *decoder, unit_visitor *visit, void *context);
+/* The visitor also sees a TCP frame again when a copy of it comes later with an earlier time. */
+void decoder_show_earlier_copies(struct decoder *decoder);
 struct codec *decoder_codec(const struct decoder *decoder, size_t stream);
 
 void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count);

@@ -76,6 +76,11 @@ void decoder_set_visitor(struct decoder *decoder, unit_visitor *visit, void *con
     decoder->visit_context = context;
 }
 
+void decoder_show_earlier_copies(struct decoder *decoder)
+{
+    decoder->shows_earlier_copies = true;
+}
+
 struct codec *decoder_codec(const struct decoder *decoder, size_t stream)
 {
     return decoder->streams[stream].hooks.codec;

@@ -45,6 +45,7 @@ struct decoder {
     size_t open_arrival; /* the one that TCP frames are added to, or SIZE_MAX */
     unit_visitor *visit;
     void *visit_context;
+    bool shows_earlier_copies;
     size_t stream_count, line_count;
     struct decoding_totals totals;
 

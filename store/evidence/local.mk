@@ -14,3 +14,5 @@ libhopstitch_a_SOURCES += \
 	store/evidence/search.c store/evidence/search.h \
 	store/evidence/settings.c store/evidence/settings.h \
 	store/evidence/format.h
+
+check_PROGRAMS += tests/evidence/rolling

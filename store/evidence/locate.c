@@ -72,8 +72,9 @@ static cJSON *describe(struct codec *codec, const struct message *message)
 static void consider(struct hunt *hunt, size_t step, const struct decoded *decoded, const struct message *message)
 {
     bool is_tap = hunt->options->streams->items[decoded->stream].is_tap;
+    int64_t time_ns = is_tap ? message->time_ns : decoded->unit->time_ns;
     struct step_sighting seen;
-    if (!step_matcher_test(hunt->matchers[step], message, is_tap ? message->time_ns : decoded->unit->time_ns, &seen) ||
+    if (time_ns == TIME_NONE || !step_matcher_test(hunt->matchers[step], message, time_ns, &seen) ||
         !has_journeys_ids(hunt, step, &seen))
         return;
     uint64_t number = message->flags & MESSAGE_HAS_SEQ ? message->seq : 0;
@@ -145,6 +146,7 @@ int locate(struct located *located, const struct evidence_options *options, cons
     int status = decoder ? create_matchers(&hunt, decoder, err) : -1;
     if (status == 0) {
         decoder_set_visitor(decoder, visit, &hunt);
+        decoder_show_earlier_copies(decoder);
         for (size_t at = 0; at < count; at += SOURCE_BURST)
             decoder_feed(decoder, packets + at, count - at < SOURCE_BURST ? count - at : SOURCE_BURST);
         decoder_finish(decoder);
@@ -153,8 +155,7 @@ int locate(struct located *located, const struct evidence_options *options, cons
     for (size_t step = 0; step < MAX_STEPS; step++)
         if (hunt.matchers[step])
             step_matcher_free(hunt.matchers[step]);
-    if (decoder)
-        decoder_free(decoder);
+    decoder_free(decoder);
     origin_table_free(origins);
     buffer_free(&hunt.scratch);
     return status;

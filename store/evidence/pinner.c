@@ -37,7 +37,7 @@ static void await_packets(struct pinner *pinner, const struct pin_request *reque
 {
     const struct evidence_options *options = pinner->shelves.options;
     int64_t until_ns = request->window.end_ns + max_ns(options->lateness_ns, options->settings->pin_margin_ns);
-    while (pinner->rolling->newest_ns <= until_ns && !pinner->rolling->held && !pinner->draining &&
+    while (pinner->rolling->newest_ns <= until_ns && !rolling_is_held(pinner->rolling) && !pinner->draining &&
            clock_steady_ns() < request->queued_ns + NS_PER_S)
         clock_sleep_ns(2 * NS_PER_MS);
     rolling_catch_up(pinner->rolling, until_ns);

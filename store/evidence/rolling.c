@@ -14,12 +14,11 @@ static bool remove_oldest(struct rolling *rolling)
     struct archived oldest;
     if (!archive_oldest(rolling->archive, SHELF_ROLLING, &oldest))
         return false;
-    while (rolling->waits && oldest.header.run == archive_run(rolling->archive) &&
-           oldest.header.extent.events.end_ns >= rolling->spared_ns) {
-        rolling->held = true;
+    if (rolling->waits && oldest.header.run == archive_run(rolling->archive))
+        rolling->doomed_ns = oldest.header.extent.events.end_ns;
+    while (rolling_is_held(rolling))
         clock_sleep_ns(NS_PER_MS);
-    }
-    rolling->held = false;
+    rolling->doomed_ns = TIME_NONE;
     if (oldest.number == rolling->writer.file.number)
         archive_end_file(&rolling->writer);
     archive_remove(rolling->archive, &oldest);
@@ -106,6 +105,7 @@ int rolling_start(struct rolling *rolling, struct archive *archive, const struct
                                 .recorder_count = options->recorder_count,
                                 .newest_ns = TIME_NONE,
                                 .spared_ns = INT64_MAX,
+                                .doomed_ns = TIME_NONE,
                                 .writer.file = {SHELF_ROLLING, 0, file_header_new(archive_run(archive))},
                                 .limit_bytes = limit_bytes,
                                 .file_bytes = min_ns(limit_bytes / FILES, LARGEST_FILE_BYTES),
@@ -146,7 +146,7 @@ void rolling_catch_up(struct rolling *rolling, int64_t until_ns)
     for (size_t i = 0; i < rolling->recorder_count; i++) {
         struct recorder *recorder = &rolling->recorders[i];
         uint64_t begun = recorder->chunks_begun;
-        while (recorder->chunks_stored < begun && recorder->stored_ns <= until_ns && !rolling->held &&
+        while (recorder->chunks_stored < begun && recorder->stored_ns <= until_ns && !rolling_is_held(rolling) &&
                clock_steady_ns() < deadline_ns)
             clock_sleep_ns(NS_PER_MS);
     }

@@ -13,7 +13,8 @@ struct rolling {
     _Atomic uint64_t written, dropped_disk, write_failures;
     _Atomic int64_t newest_ns; /* the event time that this run's chunks have reached */
     _Atomic int64_t spared_ns; /* in a replay, files that reach this far stay until it moves: pins need them */
-    atomic_bool failing, held, stopping;
+    _Atomic int64_t doomed_ns; /* how far the file reaches that a replay waits to delete, or TIME_NONE */
+    atomic_bool failing, stopping;
 
     /* The thread's own. */
     pthread_t thread;
@@ -28,5 +29,12 @@ int rolling_start(struct rolling *rolling, struct archive *archive, const struct
 /* Writes all that the recorders have, and ends the thread. */
 void rolling_stop(struct rolling *rolling);
 void rolling_free(struct rolling *rolling);
+
+/* True while nothing more will be written until a pin has been made. */
+static inline bool rolling_is_held(const struct rolling *rolling)
+{
+    return rolling->doomed_ns >= rolling->spared_ns;
+}
+
 /* From any thread. Waits, a second at most, for the packets up to `until_ns` that are still in memory. */
 void rolling_catch_up(struct rolling *rolling, int64_t until_ns);
