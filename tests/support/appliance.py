@@ -55,7 +55,8 @@ class Appliance:
         self.data_dir = self.folder / "data"
         self.config = self.folder / "config.yaml"
         self.tap_port = free_udp_port()
-        self.config.write_text(config.replace("TAP_PORT", str(self.tap_port)) + f"\nstore: {{data_dir: {self.data_dir}}}\n")
+        store = f"\nstore: {{data_dir: {self.data_dir}}}\n"
+        self.config.write_text(config.replace("TAP_PORT", str(self.tap_port)) + store)
         self.replay, self.listen = list(replay), listen
         self.database = database or new_database()
         self.process = self.url = self.token = self.certificate = None

@@ -14,7 +14,8 @@ LINE_B_BEHIND = 700
 MISSING, LOST, FANNED_OUT, NEGATIVE = 500, 601, 702, 804
 HOST = 'tra"der\\\n<b>'
 SYMBOLS = ["SLOW", "AAPL", "MSFT", '=1+"2",<i>']
-ODD_IDS = ["<img src=x onerror=alert(1)>", "=cmd|' /C calc'!A0", "'); DROP SCHEMA hopstitch; --", 'a"b\\c,\r\nd', "é/%?&"]
+ODD_IDS = ["<img src=x onerror=alert(1)>", "=cmd|' /C calc'!A0", "'); DROP SCHEMA hopstitch; --",
+           'a"b\\c,\r\nd', "é/%?&"]
 
 CONFIG = """
 name: desk

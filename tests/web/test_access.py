@@ -17,8 +17,9 @@ SILENCE = {"name": "*", "duration": "1m"}
 def guarded(tmp_path_factory):
     """With TLS, a user and a token for each role."""
     folder = tmp_path_factory.mktemp("tls")
-    subprocess.run("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext "
-                   "subjectAltName=IP:127.0.0.1 -keyout key -out cert".split(), cwd=folder, check=True, capture_output=True)
+    openssl = ("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext "
+               "subjectAltName=IP:127.0.0.1 -keyout key -out cert")
+    subprocess.run(openssl.split(), cwd=folder, check=True, capture_output=True)
     web = f"web: {{hosts: [latency.example.com], tls: {{certificate: {folder}/cert, key: {folder}/key}}}}"
     appliance = Appliance(IDLE_CONFIG + web)
     appliance.certificate = folder / "cert"
@@ -49,8 +50,9 @@ def test_only_loopback_names_are_answered(desk, host, status):
     assert [desk.request(route, headers={"Host": host}).status for route in ("/", "summary")] == [status] * 2
 
 
-@pytest.mark.parametrize("headers", [{"Origin": "http://example.com"}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"},
-                                     {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"}])
+@pytest.mark.parametrize("headers", [
+    {"Origin": "http://example.com"}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"},
+    {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "no-cors"}])
 def test_another_sites_page_gets_nothing(desk, headers):
     assert desk.request("summary", headers=headers).status == 403
     assert desk.request("silences", "POST", SILENCE, headers).status == 403
@@ -125,7 +127,8 @@ def test_a_first_user_shuts_the_door_and_failed_logins_are_limited():
         assert {(reply.status, reply.text) for reply in replies[:5]} == {(401, '{"error":"wrong name or password"}')}
         assert any(reply.status == 429 and 0 < int(reply.headers["Retry-After"]) <= 12 for reply in replies[5:])
         assert [appliance.request("live", headers=bearer(token + "0")).status for _ in range(9)][::8] == [401, 429]
-        assert appliance.request("live", headers=cookie).status == appliance.request("live", headers=bearer(token)).status == 200
+        assert appliance.request("live", headers=cookie).status == 200
+        assert appliance.request("live", headers=bearer(token)).status == 200
 
         (appliance.data_dir / "users").unlink()
         assert appliance.request("live").status == appliance.request("live", headers=cookie).status == 401
@@ -139,7 +142,8 @@ def test_a_first_user_shuts_the_door_and_failed_logins_are_limited():
     ("", "8642", "give ADDRESS:PORT"),
     ("", "BUSY", "Address already in use")])
 def test_a_server_that_cannot_start_safely_says_why_in_one_line(desk, web, listen, words):
-    appliance = Appliance(IDLE_CONFIG + web, database=desk.database, listen=listen.replace("BUSY", "%s:%d" % desk.address))
+    listen = listen.replace("BUSY", "%s:%d" % desk.address)
+    appliance = Appliance(IDLE_CONFIG + web, database=desk.database, listen=listen)
     complaint = hopstitch(*appliance.words, status=2).stderr
     appliance.close()
     assert words in complaint and complaint.count("\n") == 1
@@ -154,10 +158,12 @@ def test_the_users_file_is_private_and_holds_only_hashes(tmp_path):
     before = file.read_text()
     assert before.count("$argon2id$") == 2 and PASSWORD not in before and token[-64:] not in before
     assert json.loads(hopstitch("user", "list", "--json", *where).stdout) == [
-        {"name": "day-desk", "kind": "user", "role": "operator"}, {"name": "scraper", "kind": "token", "role": "viewer"}]
+        {"name": "day-desk", "kind": "user", "role": "operator"},
+        {"name": "scraper", "kind": "token", "role": "viewer"}]
     for words, password, complaint in [
-        ("add scraper --token", "", "--replace"), ("add new", "short", "8 to 1024"), ("add new", "x" * 1025, "8 to 1024"),
-        ("add new", "", "standard input"), ("add a/b --token", "", "letters"), ("remove new", "", "no user or token"),
+        ("add scraper --token", "", "--replace"), ("add new", "short", "8 to 1024"),
+        ("add new", "x" * 1025, "8 to 1024"), ("add new", "", "standard input"),
+        ("add a/b --token", "", "letters"), ("remove new", "", "no user or token"),
         ("add new --token --role root", "", "viewer or operator"), ("rename a", "", "add NAME"),
     ]:
         assert complaint in hopstitch("user", *words.split(), *where, input=password, status=2).stderr

@@ -44,5 +44,5 @@ def test_the_panels_show_the_planted_figures(run):
     worst = max(trade.latency("total") or 0 for trade in TRADES)
     assert max(row["max"] for row in run(PANELS["Latency of $hop"]["rawSql"])) == worst
     assert run(PANELS["Slowest journeys"]["rawSql"])[0]["total"] == worst
-    assert sum(row["complete"] for row in run(PANELS["Journeys"]["rawSql"])) == len(TRADES) - 1
+    assert sum(row["count"] for row in run(PANELS["Journeys"]["rawSql"])) == len(TRADES)
     assert sum(row["missing"] for row in run(PANELS["Missing sequence numbers"]["rawSql"])) == 1

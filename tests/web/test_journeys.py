@@ -51,7 +51,7 @@ def test_an_odd_id_stays_text(desk, text):
 
 def test_negative_numbers_stay_numbers_in_csv_and_formulas_do_not_run(desk):
     rows = table(desk.request("paths/trade/hops", format="csv"))
-    assert [(row["from"], row["to"]) for row in rows] == [("tick", "decision"), ("decision", "order"), ("tick", "order")]
+    assert [row["from"] + " " + row["to"] for row in rows] == ["tick decision", "decision order", "tick order"]
     assert rows[0]["latency.min_ns"] == "-40"
     reply = desk.request("paths/trade/groups", by="Symbol", format="csv")
     assert "'=1+\"2\",<i>" in [row["value"] for row in table(reply)]
@@ -79,7 +79,8 @@ def test_an_alert_leads_to_its_journey_and_on_to_packets_that_give_the_same_jour
     (tmp_path / "journey.pcapng").write_bytes(reply.body)
     (tmp_path / "config.yaml").write_text(CONFIG.partition("alerts:")[0])
     summary = json.loads(hopstitch("analyze", "journey.pcapng", "-c", "config.yaml", "--json", cwd=tmp_path).stdout)
-    assert (summary["paths"][0]["total"]["count"], summary["paths"][0]["total"]["max_ns"]) == (1, worst.latency("total"))
+    total = summary["paths"][0]["total"]
+    assert (total["count"], total["max_ns"]) == (1, worst.latency("total"))
     assert len(either.request(f"journeys/{key}/packets", margin_ns=SECOND).body) > 10 * len(reply.body)
     assert either.get("alerts/history", to=START + SECOND)["firings"] == []
 

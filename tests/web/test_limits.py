@@ -40,8 +40,9 @@ def test_a_bad_question_is_refused_with_its_cause(desk, route, status, words):
 
 
 @pytest.mark.parametrize("body, headers, status", [
-    ("{", JSON, 400), ("[]", JSON, 400), ('{"name": "a\\u0000b", "duration": "1h"}', JSON, 400), ("[" * 5000, JSON, 400),
-    ('{"name": "slow", "duration": 2}', JSON, 400), (None, JSON | {"Content-Length": "16385"}, 413),
+    ("{", JSON, 400), ("[]", JSON, 400), ('{"name": "a\\u0000b", "duration": "1h"}', JSON, 400),
+    ("[" * 5000, JSON, 400), ('{"name": "slow", "duration": 2}', JSON, 400),
+    (None, JSON | {"Content-Length": "16385"}, 413),
     (None, JSON | {"Transfer-Encoding": "chunked"}, 411)], ids=lambda value: str(value)[:20])
 def test_a_bad_body_is_refused(desk, body, headers, status):
     assert desk.request("silences", "POST", body, headers).status == status
@@ -73,7 +74,8 @@ def test_no_mix_of_parameters_gives_a_server_error(either):
         "incidents": "", "clocks": "points", "alerts/history": ""}
     for _ in range(300):
         route = chance.choice(list(routes))
-        asked = {name: chance.choice(choices[name]) for name in f"from to {routes[route]}".split() if chance.random() < 0.6}
+        names = f"from to {routes[route]}".split()
+        asked = {name: chance.choice(choices[name]) for name in names if chance.random() < 0.6}
         reply = either.request(route, **asked)
         assert reply.status in (200, 400, 503 if either.source == "memory" else 200), (route, asked, reply.text)
     for text in texts[1:]:

@@ -16,6 +16,10 @@ def send_journey(appliance, name, latency_ns):
     appliance.send(tap(next(sequence), [("begin", begin_ns, name), ("end", begin_ns + latency_ns, name)]))
 
 
+def slow_alerts(alerts):
+    return [alert for alert in alerts if alert["name"] == "slow"]
+
+
 def await_event(stream, condition):
     for _ in range(60):
         name, live = read_event(stream)
@@ -32,10 +36,10 @@ def test_figures_alerts_and_journeys_go_on_while_the_database_is_away():
         assert (first["state"], first["span"], first["database"]["up"]) == ("live", None, True)
         with appliance.database_away():
             send_journey(appliance, "late", 250_123)
-            live = await_event(stream, lambda live: not live["database"]["up"] and live["paths"][0]["journeys"]["complete"]
-                               and any(alert["name"] == "slow" for alert in live["alerts"]))
+            live = await_event(stream, lambda live: not live["database"]["up"] and slow_alerts(live["alerts"])
+                               and live["paths"][0]["journeys"]["complete"])
             assert live["paths"][0]["total"]["latency"]["max_ns"] == 250_123
-            [alert] = [alert for alert in live["alerts"] if alert["name"] == "slow"]
+            [alert] = slow_alerts(live["alerts"])
             key = alert["worst"][0]["key"]
             assert appliance.get(f"journeys/{key}")["journey"]["id"] == "late"
             series = appliance.get("paths/work/series")
@@ -43,7 +47,7 @@ def test_figures_alerts_and_journeys_go_on_while_the_database_is_away():
             assert 'hopstitch_alert_firing{name="slow",kind="rule"' in appliance.request("/metrics").text
 
             silence = appliance.request("silences", "POST", {"name": "slow", "duration": "1h"}).json
-            assert [alert["silenced"] for alert in appliance.get("alerts")["firing"] if alert["name"] == "slow"] == [True]
+            assert [alert["silenced"] for alert in slow_alerts(appliance.get("alerts")["firing"])] == [True]
         appliance.wait_for(lambda: appliance.get("journeys", id="late")["source"] == "database"
                            and appliance.get("journeys", id="late")["journeys"], "the journey to be stored")
 
@@ -54,4 +58,4 @@ def test_figures_alerts_and_journeys_go_on_while_the_database_is_away():
         assert appliance.get("silences")["silences"] == [silence]
         assert appliance.get(f"journeys/{key}")["journey"]["total_ns"] == 250_123
         assert appliance.get("paths/work/hops")["total"]["latency"]["count"] == 1
-        assert "slow" in [firing["name"] for firing in appliance.get("alerts/history")["firings"]]
+        assert slow_alerts(appliance.get("alerts/history")["firings"])

@@ -21,7 +21,8 @@ def closed(schema):
         return [closed(item) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    return ({"additionalProperties": False} if "properties" in schema else {}) | {k: closed(v) for k, v in schema.items()}
+    limit = {"additionalProperties": False} if "properties" in schema else {}
+    return limit | {key: closed(value) for key, value in schema.items()}
 
 
 @pytest.fixture(scope="module")

@@ -65,7 +65,8 @@ def test_the_curve_runs_from_the_minimum_to_the_maximum(either):
 def test_dimensions_filter_and_group(either):
     assert either.get("paths/trade/dimensions")["dimensions"] == [{"name": "Symbol", "values": sorted(SYMBOLS)}]
     groups = either.get("paths/trade/groups", by="Symbol", hop=0)["groups"]
-    assert {g["value"]: g["latency"] for g in groups} == {s: summary_of(latencies(0, symbol=s)) for s in [*SYMBOLS, None]}
+    assert {g["value"]: g["latency"] for g in groups} == {
+        symbol: summary_of(latencies(0, symbol=symbol)) for symbol in [*SYMBOLS, None]}
     assert either.get("paths/trade/groups", by="Symbol")["groups"][0]["value"] == "SLOW"
     for symbol in SYMBOLS:
         total = either.get("paths/trade/hops", where=f"Symbol={symbol}")["total"]

@@ -38,29 +38,34 @@ static void gather_from_memory(struct web *web, struct found *found, int64_t sta
     loan_return(&loan);
 }
 
-/* `found->together` is the caller's to free, whatever the result. */
-static int find(struct request *request, struct found *found)
+/* False after a refusal. `found->together` is the caller's to free either way. */
+static bool find(struct request *request, struct found *found)
 {
     static const char sql[] = SELECT_JOURNEYS("journeys_at(appliance => $1, path => $2, time_ns => $3)");
     struct journey_key key;
     found->together = cJSON_CreateArray();
-    if (!journey_key_parse(request->argument, &key))
-        return refuse(request, MHD_HTTP_NOT_FOUND,
-                      "that is no journey's key; to search by ID, use /api/v1/journeys?id=");
-    if (!scope_find_path(request->web, key.path, &found->scope))
-        return refuse(request, MHD_HTTP_NOT_FOUND, "the config has no path '%s'", key.path);
+    if (!journey_key_parse(request->argument, &key)) {
+        refuse(request, MHD_HTTP_NOT_FOUND, "that is no journey's key; to search by ID, use /api/v1/journeys?id=");
+        return false;
+    }
+    if (!scope_find_path(request->web, key.path, &found->scope)) {
+        refuse(request, MHD_HTTP_NOT_FOUND, "the config has no path '%s'", key.path);
+        return false;
+    }
     struct digits start = digits_of(key.start_ns);
     const char *parameters[] = {key.path, start.text};
     int result = journeys_from_database(request, sql, parameters, COUNT_OF(parameters), found->together);
     if (result < 0 || pick_out(found, request->argument))
-        return result;
+        return result >= 0;
     gather_from_memory(request->web, found, key.start_ns);
     if (pick_out(found, request->argument))
-        return 0;
+        return true;
     if (result == DATABASE_AWAY)
-        return database_missed(request, "that journey is not in memory, and so");
-    return refuse(request, MHD_HTTP_NOT_FOUND,
-                  "that journey is not stored: it has passed its retention, or its path's `keep` left it out");
+        database_missed(request, "that journey is not in memory, and so");
+    else
+        refuse(request, MHD_HTTP_NOT_FOUND,
+               "that journey is not stored: it has passed its retention, or its path's `keep` left it out");
+    return false;
 }
 
 static void add_siblings(cJSON *answer, const struct found *found)
@@ -102,7 +107,7 @@ static int describe(struct request *request, struct found *found)
 int api_journey(struct request *request)
 {
     struct found found;
-    int result = find(request, &found) ? -1 : describe(request, &found);
+    int result = find(request, &found) ? describe(request, &found) : -1;
     cJSON_Delete(found.together);
     return result;
 }
@@ -132,7 +137,7 @@ static bool fill_query(const struct found *found, struct evidence_query *query)
 static int search_evidence(struct request *request, struct evidence_query *query, struct evidence_result *evidence)
 {
     struct found found;
-    int result = find(request, &found);
+    int result = find(request, &found) ? 0 : -1;
     if (!result && !fill_query(&found, query))
         result = refuse(request, MHD_HTTP_CONFLICT, "the path's steps have changed since that journey was stored");
     if (!result)

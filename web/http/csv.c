@@ -94,7 +94,7 @@ static void walk_row(struct sheet *sheet, const cJSON *row, const char *explode)
     const cJSON *part = parts ? parts->child : NULL;
     do {
         place(sheet, "", row, parts);
-        if (part)
+        if (part && explode)
             place(sheet, explode, part, NULL);
         end_line(sheet);
     } while (part && (part = part->next));
