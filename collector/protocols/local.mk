@@ -36,3 +36,7 @@ EXTRA_DIST += $(SHIPPED_LAYOUTS) collector/protocols/embed-layouts.sh
 
 shipped_layouts.c: collector/protocols/embed-layouts.sh $(SHIPPED_LAYOUTS)
 	$(AM_V_GEN)$(SHELL) $^ >$@.new && mv $@.new $@
+
+check_PROGRAMS += tests/unit/codec_mutation tests/unit/fix
+tests_unit_codec_mutation_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
+EXTRA_DIST += examples/layouts tests/protocols/orders.xml
