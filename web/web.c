@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -16,7 +17,7 @@
 #include "web/http/daemon.h"
 #include "web/server.h"
 
-enum { MAX_PEM_BYTES = 1 << 20 };
+enum { MAX_PEM_BYTES = 1 << 20, SPARE_DESCRIPTORS = 512 };
 
 struct address_text {
     char text[72];
@@ -81,6 +82,20 @@ static int open_access(struct web *web, const char *data_dir, struct error *err)
     return 0;
 }
 
+/* Clients must not be able to take the descriptors that the spool and the rolling capture need. */
+static int reserve_descriptors(const struct web_settings *settings, struct error *err)
+{
+    struct rlimit limit;
+    rlim_t needed = (rlim_t)settings->max_connections + SPARE_DESCRIPTORS;
+    if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= needed)
+        return 0;
+    limit.rlim_cur = needed;
+    if (setrlimit(RLIMIT_NOFILE, &limit))
+        return error_set(err, "web.max_connections needs a limit of %ju open files; lower it, or raise 'ulimit -Hn'",
+                         (uintmax_t)needed);
+    return 0;
+}
+
 struct web *web_create(const struct web_settings *settings, const char *data_dir, struct error *err)
 {
     struct web *web = must_calloc(1, sizeof *web);
@@ -90,7 +105,8 @@ struct web *web_create(const struct web_settings *settings, const char *data_dir
     pthread_mutex_init(&web->event_lock, NULL);
     pthread_cond_init(&web->stopping_changed, NULL);
     web->description = openapi_describe(err);
-    if (web->description && !open_access(web, data_dir, err) && !bind_port(web, err))
+    if (web->description && !reserve_descriptors(settings, err) && !open_access(web, data_dir, err) &&
+        !bind_port(web, err))
         return web;
     web_stop(web);
     return NULL;
