@@ -28,7 +28,7 @@ static size_t partition_below(int64_t *values, size_t count, int64_t limit)
 int64_t select_in_order(int64_t *values, size_t count, size_t index)
 {
     for (uint64_t round = 1;; round++) {
-        int64_t pivot = values[draw_lot(round) % count];
+        int64_t pivot = values[(uint64_t)draw_lot(round) * count >> 32];
         size_t below = partition_below(values, count, pivot);
         if (index < below) {
             count = below;

@@ -114,8 +114,9 @@ static void list_packets(struct excerpt *excerpt)
         at += chunk->length;
     }
     excerpt->packets = (struct excerpt_packet *)list.data;
-    if (list.length)
-        excerpt->count = sort_without_repeats(excerpt->packets, list.length / sizeof *excerpt->packets);
+    if (!list.length)
+        return;
+    excerpt->count = sort_without_repeats(excerpt->packets, list.length / sizeof *excerpt->packets);
     merge_recorders(excerpt->packets, excerpt->count);
 }
 

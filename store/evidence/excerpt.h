@@ -5,7 +5,7 @@
 #include "collector/sources/packet.h"
 #include "store/evidence/archive.h"
 
-enum { MAX_EXCERPT_BYTES = 192 << 20 };
+enum { MAX_EXCERPT_BYTES = 200000000 };
 
 /* A chunk is wanted if it meets any of these, in event time or in packet time. */
 struct wanted {

@@ -63,8 +63,9 @@ static bool attempt(struct finding *best, const struct quest *quest, const struc
     }
     finding.decodes_alone = !finding.located.steps || roles_assign(finding.roles, quest->options, quest->query,
                                                                    finding.packets, count, &finding.located);
-    finding_free(best);
+    struct finding worse = *best;
     *best = finding;
+    finding_free(&worse);
     return true;
 }
 

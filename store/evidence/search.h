@@ -7,7 +7,7 @@
 /* How far from an event's time its packets are looked for at first. Their copies are sought no further. */
 #define NEAR_NS (10 * NS_PER_MS)
 
-enum { MAX_EXPORT_BYTES = 64 << 20 };
+enum { MAX_EXPORT_BYTES = 64000000 };
 
 struct finding {
     uint64_t run;
