@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <signal.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +13,34 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+void child_block_signals(sigset_t *signals)
+{
+    signal(SIGCHLD, SIG_DFL); /* if it was inherited as ignored, exit statuses would be lost */
+    sigemptyset(signals);
+    sigaddset(signals, SIGCHLD);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        struct sigaction action;
+        sigaction(stop_signals[i], NULL, &action);
+        if (stop_signals[i] != SIGHUP || action.sa_handler != SIG_IGN) /* nohup */
+            sigaddset(signals, stop_signals[i]);
+    }
+    sigset_t blocked = *signals;
+    sigaddset(&blocked, SIGPIPE); /* a closed output must not keep us from cleaning up */
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+}
+
+bool child_interrupted(void)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
+        if (sigismember(&pending, stop_signals[i]))
+            return true;
+    return false;
+}
 
 int child_find_program(const char *name, char path[PATH_MAX], struct error *err)
 {
@@ -50,25 +78,46 @@ static _Noreturn void become(const struct child_options *options, pid_t parent, 
 
 static void reap(struct child *child, int flags)
 {
-    if (child->pid && waitpid(child->pid, &child->status, flags))
-        child->pid = 0;
+    if (!child->pid || !waitpid(child->pid, &child->status, flags))
+        return;
+    child->pid = 0;
+    if (child->output)
+        close(child->output);
+    child->output = 0;
 }
 
-static int await_start(struct child *child, const struct child_options *options, int line_pipe, int failure_pipe,
-                       struct error *err)
+void child_wait(struct child *child)
+{
+    reap(child, 0);
+}
+
+static int await_line(struct child *child, struct error *err)
+{
+    for (size_t length = 0;;) {
+        char letter;
+        if (child_interrupted())
+            return error_set(err, "interrupted while starting %s", child->name);
+        if (poll(&(struct pollfd){child->output, POLLIN, 0}, 1, 50) <= 0 && child_running(child))
+            continue;
+        if (!child->pid || read(child->output, &letter, 1) != 1) {
+            child_wait(child);
+            return error_set(err, "%s %s before it was ready", child->name, child_outcome(child).text);
+        }
+        if (letter == '\n')
+            return 0;
+        if (length < sizeof child->line - 1)
+            child->line[length++] = letter;
+    }
+}
+
+static int await_start(struct child *child, const struct child_options *options, int failure_pipe, struct error *err)
 {
     int failure;
     if (read(failure_pipe, &failure, sizeof failure) == sizeof failure) {
-        reap(child, 0);
+        child_wait(child);
         return error_set(err, "cannot run %s: %s", options->words[0], strerror(failure));
     }
-    for (char letter = 0; options->wait_for_line && letter != '\n';) {
-        if (read(line_pipe, &letter, 1) != 1) {
-            reap(child, 0);
-            return error_set(err, "%s %s before it was ready", child->name, child_outcome(child).text);
-        }
-    }
-    return 0;
+    return options->wait_for_line ? await_line(child, err) : 0;
 }
 
 int child_start(struct child *child, const struct child_options *options, struct error *err)
@@ -81,7 +130,6 @@ int child_start(struct child *child, const struct child_options *options, struct
         close(line_pipe[1]);
         return error_set(err, "cannot start %s: %m", child->name);
     }
-    signal(SIGCHLD, SIG_DFL); /* if it was inherited as ignored, exit statuses would be lost */
     pid_t parent = getpid(), pid = fork();
     if (pid == 0)
         become(options, parent, line_pipe[1], failure_pipe[1]);
@@ -90,9 +138,11 @@ int child_start(struct child *child, const struct child_options *options, struct
     close(failure_pipe[1]);
     if (pid > 0) {
         child->pid = pid;
-        result = await_start(child, options, line_pipe[0], failure_pipe[0], err);
+        child->output = line_pipe[0];
+        result = await_start(child, options, failure_pipe[0], err);
+    } else {
+        close(line_pipe[0]);
     }
-    close(line_pipe[0]);
     close(failure_pipe[0]);
     return result;
 }

@@ -15,7 +15,7 @@ static int start_forwarder(struct child *forwarder, const char *rings, const cha
     char program[PATH_MAX];
     if (child_find_program("hoptapd", program, err))
         return -1;
-    const char *const words[] = {program, "--dir", rings, "--write", capture, "--quiet", "--ready-fd", "1", NULL};
+    const char *const words[] = {program, "--dir", rings, "--write", capture, "--ready-fd", "1", NULL};
     return child_start(forwarder, &(struct child_options){words, .own_group = true, .wait_for_line = true}, err);
 }
 
@@ -38,11 +38,10 @@ static int record(const char *const *words, const char *rings, const char *captu
                   struct error *err)
 {
     struct child forwarder = {.name = "hoptapd"}, command = {.name = words[0]};
-    if (start_forwarder(&forwarder, rings, capture, err))
-        return -1;
+    int failure = start_forwarder(&forwarder, rings, capture, err);
     setenv("HOPTAP_DIR", rings, true);
     setenv("HOPTAP_SLOTS", default_slots, false);
-    int failure = child_start(&command, &(struct child_options){.words = words}, err);
+    failure = failure || child_start(&command, &(struct child_options){.words = words}, err);
     bool interrupted = !failure && wait_for_command(&command, signals);
     child_stop(&forwarder, forwarder_patience_ns);
     if (failure)
@@ -75,10 +74,7 @@ int command_record(int argc, char **argv)
         return command_misused(&line, "name the program to run, after --");
 
     sigset_t signals;
-    sigemptyset(&signals);
-    for (const int *number = (const int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *number; number++)
-        sigaddset(&signals, *number);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    child_block_signals(&signals);
 
     struct error err;
     char rings[PATH_MAX];

@@ -29,14 +29,14 @@ static inline uint64_t fenced_ticks(void)
 }
 
 /* Defines a function that returns the ticks taken by `count` probes in a row. */
-#define PROBE(name, statement)                     \
-    static uint64_t time_##name(uint64_t count)    \
-    {                                              \
-        uint64_t start = fenced_ticks();           \
-        for (uint64_t id = 0; id < count; id++) {  \
-            statement;                             \
-        }                                          \
-        return fenced_ticks() - start;             \
+#define PROBE(name, statement)                    \
+    static uint64_t time_##name(uint64_t count)   \
+    {                                             \
+        uint64_t start = fenced_ticks();          \
+        for (uint64_t id = 0; id < count; id++) { \
+            statement;                            \
+        }                                         \
+        return fenced_ticks() - start;            \
     }
 
 PROBE(counter, __asm__ volatile("" : : "r"(counter_read(RING_COUNTER_TSC))))

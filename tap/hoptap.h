@@ -236,7 +236,8 @@ HOPTAP_INLINE_ void hoptap_mark_list_(hoptap_point *point, unsigned flags, const
 
 #else
 
-struct hoptap_value hoptap_real_id_(const char *name, double real) __attribute__((error("an ID is an integer or text")));
+struct hoptap_value hoptap_real_id_(const char *name, double real)
+    __attribute__((error("an ID is an integer or text")));
 
 /* clang-format off */
 #define HOPTAP_PICK_(value, real)                                                                    \
@@ -259,15 +260,15 @@ struct hoptap_value hoptap_real_id_(const char *name, double real) __attribute__
 #endif
 
 #ifdef HOPTAP_DISABLE
-#define HOPTAP_SITE_(name, flags, ...)                                \
-    do {                                                              \
+#define HOPTAP_SITE_(name, flags, ...)                                 \
+    do {                                                               \
         (void)sizeof((HOPTAP_CALL_(HOPTAP_NULL_, 0, __VA_ARGS__), 0)); \
     } while (0)
 #else
-#define HOPTAP_SITE_(name, flags, ...)                             \
-    do {                                                           \
+#define HOPTAP_SITE_(name, flags, ...)                            \
+    do {                                                          \
         static struct hoptap_point hoptap_site_ = {(name), 0, 0}; \
-        HOPTAP_CALL_(&hoptap_site_, flags, __VA_ARGS__);           \
+        HOPTAP_CALL_(&hoptap_site_, flags, __VA_ARGS__);          \
     } while (0)
 #endif
 

@@ -32,7 +32,7 @@ struct segment {
 
 struct calibration {
     struct clock_sample last;
-    int64_t offset_ns; /* the reference less the line, at the last sample */
+    int64_t offset_ns;               /* the reference less the line, at the last sample */
     double rates[CALIBRATION_RATES]; /* ns a tick, over the latest intervals */
     uint64_t rate_count, segment_count;
     struct segment segments[CALIBRATION_SEGMENTS];

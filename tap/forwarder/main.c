@@ -48,7 +48,7 @@ static void prepare_process(void)
 
 static void announce(const struct options *options)
 {
-    if (!options->quiet)
+    if (!options->quiet && options->ready_fd < 0)
         report("forwarding from %s to %s, on %s", options->directory,
                options->output.address ? options->output.address : options->output.file,
                options->reference.device ? options->reference.device : "the system clock");
@@ -127,7 +127,8 @@ int main(int argc, char **argv)
     forward(&forwarder);
     watch_close(&forwarder.watch);
     int failure = output_close(&forwarder.output);
-    report("%" PRIu64 " events in %" PRIu64 " datagrams; %" PRIu64 " events dropped, %" PRIu64 " datagrams unsent",
-           forwarder.tally.events, forwarder.output.datagrams, forwarder.tally.dropped, forwarder.output.unsent);
+    if (!forwarder.options.quiet || forwarder.tally.dropped || forwarder.output.unsent)
+        report("%" PRIu64 " events in %" PRIu64 " datagrams; %" PRIu64 " events dropped, %" PRIu64 " datagrams unsent",
+               forwarder.tally.events, forwarder.output.datagrams, forwarder.tally.dropped, forwarder.output.unsent);
     return failure ? EXIT_ERROR : EXIT_SUCCESS;
 }

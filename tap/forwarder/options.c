@@ -31,7 +31,7 @@ static const char help[] =
     "  --poll TIME           sleep this long when there is little to send; 0s spins (default: 200us)\n"
     "  --heartbeat TIME      default: 1s\n"
     "  --ready-fd N          write a newline to this descriptor once forwarding, and close it\n"
-    "  --quiet               no line at the start\n"
+    "  --quiet               no line at the start, nor at the end unless something was lost\n"
     "  --help, --version\n";
 
 static const struct option known[] = {
@@ -40,7 +40,7 @@ static const struct option known[] = {
     {"utc-offset", 1, NULL, 'u'}, {"clock-error", 1, NULL, 'e'},    {"host", 1, NULL, 'n'},
     {"dir", 1, NULL, 'd'},        {"poll", 1, NULL, 'p'},           {"heartbeat", 1, NULL, 'H'},
     {"ready-fd", 1, NULL, 'r'},   {"quiet", 0, NULL, 'q'},          {"help", 0, NULL, 'h'},
-    {"version", 0, NULL, 'V'}, {"no-offload", 0, NULL, 'O'},    {0},
+    {"version", 0, NULL, 'V'},    {"no-offload", 0, NULL, 'O'},     {0},
 };
 
 static int read_number(const char *name, const char *text, int least, int most, int *number)

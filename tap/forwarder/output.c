@@ -75,7 +75,8 @@ static int open_socket(struct output *output)
     output->socket = socket(output->target.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (output->socket < 0)
         return report("cannot open a socket: %m");
-    output->can_offload = !options->no_offload && !setsockopt(output->socket, SOL_UDP, UDP_SEGMENT, &(int){0}, sizeof(int));
+    output->can_offload =
+        !options->no_offload && !setsockopt(output->socket, SOL_UDP, UDP_SEGMENT, &(int){0}, sizeof(int));
     if (options->interface && choose_interface(output->socket, options->interface))
         return -1;
     return options->ttl ? choose_ttl(output->socket, output->target.ss_family == AF_INET6, options->ttl) : 0;
@@ -131,7 +132,8 @@ static unsigned count_joinable(const struct output *output, unsigned first)
 static int send_some(struct output *output, unsigned first)
 {
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint16_t))] = {0};
-    const struct cmsghdr cut = {.cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
+    const struct cmsghdr cut = {
+        .cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
     const uint16_t size = output->options.datagram_bytes;
     memcpy(control, &cut, sizeof cut);
     memcpy(control + CMSG_LEN(0), &size, sizeof size);

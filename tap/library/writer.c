@@ -138,8 +138,8 @@ static size_t name_length(const char *name)
 }
 
 /* Returns the new entry's number, or 0 if the table is full. Threads that race make an entry each. */
-__attribute__((cold, noinline)) static uint64_t declare_point(struct hoptap_point *point, uint64_t signature, const struct hoptap_value *fields,
-                              size_t count)
+__attribute__((cold, noinline)) static uint64_t declare_point(struct hoptap_point *point, uint64_t signature,
+                                                              const struct hoptap_value *fields, size_t count)
 {
     uint16_t length = 2 + name_length(point->name);
     for (size_t i = 0; i < count; i++)

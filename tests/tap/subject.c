@@ -250,12 +250,18 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } scenarios[] = {
-        {"plain", plain},       {"obey", obey},
-        {"killed", killed},     {"timed", timed},
-        {"varied", varied},     {"threads", threads},
-        {"churn", churn},       {"forked", forked},
-        {"sealed", sealed},     {"daemonised", daemonised},
-        {"unsealed", unsealed}, {"forks_among_threads", forks_among_threads},
+        {"plain", plain},
+        {"obey", obey},
+        {"killed", killed},
+        {"timed", timed},
+        {"varied", varied},
+        {"threads", threads},
+        {"churn", churn},
+        {"forked", forked},
+        {"sealed", sealed},
+        {"daemonised", daemonised},
+        {"unsealed", unsealed},
+        {"forks_among_threads", forks_among_threads},
         {"many_points", many_points},
     };
     count = argc > 2 ? strtol(argv[2], NULL, 10) : 1;
