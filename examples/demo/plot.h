@@ -25,7 +25,9 @@ static inline bool risk_check_stalls(const struct quote *quote, int64_t running_
 static inline int64_t venue_delay_ns(uint64_t *seed)
 {
     uint32_t luck = chance_below(seed, 2000);
-    return luck == 0 ? -1 : 25000 + chance_below(seed, 10000) + (luck < 60 ? chance_below(seed, 120000) : 0);
+    if (luck == 0)
+        return -1;
+    return 25000 + chance_below(seed, 10000) + (luck < 60 ? chance_below(seed, 120000) : 0);
 }
 
 static inline int64_t positive_ns(const char *text)
