@@ -18,7 +18,6 @@
     X(batches_damaged, "Spool files that failed their checksum")                          \
     X(failures, "Attempts to store a batch that failed")                                  \
     X(spool_failures, "Writes to the spool that the disk refused")                        \
-    X(alerts_dropped, "Changes to alerts not stored, because too many were waiting")      \
     X(partitions_dropped, "Partitions dropped by retention")
 DECLARE_COUNTERS(store, STORE_COUNTERS)
 

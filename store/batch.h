@@ -1,0 +1,50 @@
+/*
+ * What one transaction stores, as bytes that need nothing else: the same in memory and in a spool file.
+ *
+ * Version 1, little-endian: a header of BATCH_HEADER_BYTES, records, then the notes, which are JSON for
+ * sql/0006_writing.sql ending in a NUL. A record is a head and rows for one table in binary COPY format, so a change
+ * to those tables' columns needs a new version, and the old one must stay readable.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+enum { BATCH_VERSION = 1, BATCH_HEADER_BYTES = 72, RECORD_HEAD_BYTES = 32 };
+
+/* The numbers are stored: add only at the end. */
+enum table { TABLE_CHUNKS, TABLE_HISTOGRAMS, TABLE_UNROLLED, TABLE_FEEDS, TABLE_CLOCKS, TABLE_INCIDENTS, TABLES };
+
+const char *table_name(enum table table);
+
+struct batch_header {
+    uint32_t version;
+    bool from_capture; /* records whose digests the database knows are left out */
+    uint64_t run, number;
+    uint64_t journeys;
+    uint64_t records_length, notes_length;
+};
+
+struct record {
+    enum table table;
+    int64_t second;
+    uint64_t digest; /* records that share one are stored together or not at all */
+    uint32_t journeys, hops;
+    const uint8_t *rows;
+    size_t length;
+};
+
+enum batch_state { BATCH_SOUND, BATCH_DAMAGED, BATCH_NEWER };
+
+/* Fills in the space left at the start of `bytes`, with checksums. */
+void batch_write_header(struct buffer *bytes, const struct batch_header *header);
+/* Checks the header alone. */
+enum batch_state batch_read_header(const uint8_t *bytes, size_t length, struct batch_header *header);
+bool batch_is_whole(const struct buffer *bytes, const struct batch_header *header);
+const char *batch_notes(const struct buffer *bytes, const struct batch_header *header);
+
+void batch_write_record_head(uint8_t *head, const struct record *record);
+/* `position` starts at 0. False after the last. */
+bool batch_next_record(const struct buffer *bytes, const struct batch_header *header, size_t *position,
+                       struct record *record);

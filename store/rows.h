@@ -1,0 +1,59 @@
+/* Rows in PostgreSQL's binary COPY format. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+#include "base/bytes.h"
+
+/* The numbers are PostgreSQL's type OIDs. */
+enum element_type { ELEMENT_BOOLEAN = 16, ELEMENT_BIGINT = 20, ELEMENT_SMALLINT = 21, ELEMENT_INTEGER = 23 };
+
+static inline void row_begin(struct buffer *out, uint16_t field_count)
+{
+    store_be16(buffer_extend(out, 2), field_count);
+}
+
+static inline void row_null(struct buffer *out)
+{
+    store_be32(buffer_extend(out, 4), UINT32_MAX);
+}
+
+/* Adds a field, and returns where its bytes go. */
+static inline uint8_t *row_field(struct buffer *out, size_t length)
+{
+    uint8_t *field = buffer_extend(out, 4 + length);
+    store_be32(field, length);
+    return field + 4;
+}
+
+static inline void row_boolean(struct buffer *out, bool value)
+{
+    *row_field(out, 1) = value;
+}
+
+static inline void row_smallint(struct buffer *out, int16_t value)
+{
+    store_be16(row_field(out, 2), value);
+}
+
+static inline void row_integer(struct buffer *out, int32_t value)
+{
+    store_be32(row_field(out, 4), value);
+}
+
+static inline void row_bigint(struct buffer *out, int64_t value)
+{
+    store_be64(row_field(out, 8), value);
+}
+
+void row_bigint_if(struct buffer *out, bool present, int64_t value);
+void row_double(struct buffer *out, double value);
+/* A timestamptz, from seconds since 1970. */
+void row_second(struct buffer *out, int64_t second);
+void row_bytes(struct buffer *out, const void *bytes, size_t length);
+/* NULL gives null. */
+void row_text(struct buffer *out, const char *text);
+void row_jsonb(struct buffer *out, const char *json);
+/* Narrows each value to the type. NULL gives null. */
+void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count);

@@ -1,0 +1,21 @@
+/*
+ * The database to use: the one that a DSN names, or the private server in the data directory. Any number of hopstitch
+ * processes may share that; the last one to leave stops it, even by being killed.
+ */
+#pragma once
+
+#include "store/settings.h"
+
+struct server;
+
+/* Without `create`, a data directory that has no database is an error. */
+struct server *server_open(const struct store_settings *settings, bool create, struct error *err);
+/* Takes NULL. */
+void server_close(struct server *server);
+
+/* For this process, and for children that inherit its descriptors. */
+const char *server_dsn(const struct server *server);
+/* Starts a private server again if it has died. One thread at a time. */
+int server_revive(struct server *server, struct error *err);
+/* Lets the descriptors that server_dsn may need pass through exec. */
+void server_share(const struct server *server);

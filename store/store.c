@@ -1,0 +1,243 @@
+#include "store/store.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "store/data_dir.h"
+#include "store/intake.h"
+#include "store/pool.h"
+#include "store/upkeep.h"
+#include "store/wakeup.h"
+#include "store/writer.h"
+
+/* A finished journey is sealed within one tick, and by the next it is committed or on its way to disk. */
+#define TICK_NS (250 * NS_PER_MS)
+#define OPENING_NS (10 * NS_PER_S)
+#define FLUSH_PATIENCE_NS (20 * NS_PER_S)
+
+struct store {
+    struct store_options options;
+    struct run run;
+    int lock;
+    struct server *server;
+    struct spool *spool;
+    struct intake *intake;
+    struct writer *writer;
+    struct upkeep *upkeep;
+    struct pool *pool;
+    pthread_t ticker;
+    bool ticking;
+    struct wakeup wakeup;
+    bool stopping;
+};
+
+static void *tick(void *context)
+{
+    struct store *store = context;
+    bool was_failing = false;
+    wakeup_lock(&store->wakeup);
+    for (int64_t next_ns = clock_steady_ns() + TICK_NS; !store->stopping;) {
+        if (wakeup_wait_until(&store->wakeup, next_ns))
+            continue;
+        wakeup_unlock(&store->wakeup);
+        int64_t now_ns = clock_steady_ns();
+        next_ns = now_ns + TICK_NS;
+        intake_seal(store->intake, store->run.from_capture ? SEAL_FINISHED : SEAL_ALL);
+        struct error err;
+        bool failing = !store->run.from_capture && spool_save(store->spool, now_ns - TICK_NS / 2, &err);
+        if (failing && !was_failing)
+            log_warning("%s", err.text);
+        was_failing = failing;
+        wakeup_lock(&store->wakeup);
+    }
+    wakeup_unlock(&store->wakeup);
+    return NULL;
+}
+
+static int open_spool(struct store *store, struct error *err)
+{
+    const struct store_settings *settings = store->options.settings;
+    int folder = -1;
+    if (store->options.mode != STORE_IMPORT) {
+        int data_dir = data_dir_open(settings->data_dir, err);
+        if (data_dir < 0)
+            return -1;
+        uint64_t home;
+        store->lock = data_dir_lock(data_dir, settings->data_dir, &home, err);
+        if (store->lock >= 0 && store->options.mode == STORE_LIVE) {
+            store->run.home = home;
+            folder = data_dir_open_spool(data_dir, settings->data_dir, err);
+        }
+        close(data_dir);
+        if (store->lock < 0 || (store->options.mode == STORE_LIVE && folder < 0))
+            return -1;
+    }
+    store->spool = spool_open(folder, settings->spool_size, err);
+    return store->spool ? 0 : error_prefix(err, "cannot use the spool %s/spool", settings->data_dir);
+}
+
+static int start_threads(struct store *store, struct error *err)
+{
+    store->writer = writer_start(store->server, store->spool, !store->run.from_capture, err);
+    if (!store->writer)
+        return -1;
+    /* The first batch names the run and its paths, which queries expect to find. */
+    spool_wait_for(store->spool, store->run.id, intake_seal(store->intake, SEAL_ALL), clock_steady_ns() + OPENING_NS);
+    store->upkeep = upkeep_start(server_dsn(store->server), &store->options, err);
+    if (!store->upkeep || store->options.mode == STORE_IMPORT)
+        return store->upkeep ? 0 : -1;
+    int failure = pthread_create(&store->ticker, NULL, tick, store);
+    if (failure)
+        return error_set(err, "cannot start a thread: %s", strerror(failure));
+    pthread_setname_np(store->ticker, "store-spool");
+    store->ticking = true;
+    return 0;
+}
+
+static int start(struct store *store, struct error *err)
+{
+    if (open_spool(store, err) || !(store->server = server_open(store->options.settings, true, err)))
+        return -1;
+    store->intake = intake_create(&store->run, &store->options, store->spool);
+    store->pool = pool_create(server_dsn(store->server));
+    /* Signals are for the caller's threads. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int result = start_threads(store, err);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return result;
+}
+
+static void stop_threads(struct store *store)
+{
+    upkeep_stop(store->upkeep);
+    writer_stop(store->writer);
+    wakeup_lock(&store->wakeup);
+    store->stopping = true;
+    wakeup_tell_and_unlock(&store->wakeup);
+    if (store->ticking)
+        pthread_join(store->ticker, NULL);
+}
+
+static void release(struct store *store)
+{
+    pool_free(store->pool);
+    intake_free(store->intake);
+    server_close(store->server);
+    spool_free(store->spool);
+    if (store->lock >= 0)
+        close(store->lock);
+    free(store);
+}
+
+struct store *store_open(const struct store_options *options, struct error *err)
+{
+    static const char *const modes[] = {[STORE_LIVE] = "live", [STORE_REPLAY] = "replay", [STORE_IMPORT] = "import"};
+    struct store *store = must_calloc(1, sizeof *store);
+    *store = (struct store){
+        .options = *options,
+        .run = {new_id(), options->name, modes[options->mode], 0, options->mode != STORE_LIVE, clock_utc_ns()},
+        .lock = -1,
+        .wakeup = WAKEUP_INIT,
+    };
+    if (start(store, err) == 0)
+        return store;
+    stop_threads(store);
+    release(store);
+    return NULL;
+}
+
+/* The spool is read first, so that nothing can have been stored without having been offered. */
+static void read_progress(struct store *store, struct store_status *status)
+{
+    struct store_counters *counters = &status->counters;
+    spool_read_status(store->spool, status);
+    intake_read_counters(store->intake, counters);
+    status->waiting =
+        counters->offered + counters->recovered - counters->stored - counters->already_stored - counters->dropped;
+}
+
+static int spool_the_rest(struct store *store, struct error *err)
+{
+    if (spool_save(store->spool, INT64_MAX, err))
+        return error_prefix(err, "the database is away, and the last results are lost");
+    struct store_status status;
+    read_progress(store, &status);
+    if (status.spool_bytes)
+        log_note("the database is away: %" PRIu64 " journeys (%s) stay in %s/spool until the next start",
+                 status.waiting, format_size(status.spool_bytes).text, store->options.settings->data_dir);
+    return 0;
+}
+
+int store_close(struct store *store, struct error *err)
+{
+    if (!store)
+        return 0;
+    intake_seal(store->intake, SEAL_LAST);
+    int result = store->run.from_capture ? store_flush(store, err) : 0;
+    stop_threads(store);
+    if (!store->run.from_capture)
+        result = spool_the_rest(store, err);
+    release(store);
+    return result;
+}
+
+struct results_sink store_sink(struct store *store)
+{
+    return intake_sink(store->intake);
+}
+
+struct alert_listener store_alert_listener(struct store *store)
+{
+    return intake_alert_listener(store->intake);
+}
+
+int store_flush(struct store *store, struct error *err)
+{
+    uint64_t latest = intake_seal(store->intake, SEAL_ALL);
+    int64_t give_up_ns = clock_steady_ns() + FLUSH_PATIENCE_NS;
+    while (!spool_wait_for(store->spool, store->run.id, latest, clock_steady_ns() + TICK_NS)) {
+        /* With a capture it is the writer that gives up. */
+        if (store->run.from_capture || writer_is_up(store->writer, err))
+            give_up_ns = clock_steady_ns() + FLUSH_PATIENCE_NS;
+        else if (clock_steady_ns() > give_up_ns)
+            return error_prefix(err, "the database stays away");
+    }
+    if (store->run.from_capture && writer_has_lost(store->writer, err))
+        return error_prefix(err, "not everything was stored");
+    upkeep_catch_up(store->upkeep, store->run.from_capture);
+    return 0;
+}
+
+void store_read_status(struct store *store, struct store_status *status)
+{
+    read_progress(store, status);
+    upkeep_read_status(store->upkeep, status);
+    status->up = writer_is_up(store->writer, &status->error);
+}
+
+void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns)
+{
+    struct store_status status;
+    store_read_status(store, &status);
+    if (status.up) {
+        alerts_clear(alerts, "database_down", now_ns);
+    } else {
+        error_prefix(&status.error, "Results are waiting for the database");
+        alerts_raise(alerts, "database_down", status.error.text, now_ns);
+    }
+    if (status.dropping)
+        alerts_raise(alerts, "spool_full", "Results that were waiting for the database are being dropped", now_ns);
+    else
+        alerts_clear(alerts, "spool_full", now_ns);
+}
+
+enum query_outcome store_query(struct store *store, const struct query *query, PGresult **rows, struct error *err)
+{
+    return pool_query(store->pool, query, rows, err);
+}

@@ -1,0 +1,223 @@
+#include "store/upkeep.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "store/database.h"
+#include "store/wakeup.h"
+#include "store/writer.h"
+
+#define ROUND_NS NS_PER_S
+#define RETENTION_NS (10 * NS_PER_S)
+#define CONNECT_NS (10 * NS_PER_S)
+#define WORK_NS (600 * NS_PER_S)
+
+struct upkeep {
+    struct store_options options;
+    char ages[256], size_limit[24]; /* as sql/0007_upkeep.sql takes them */
+    struct buffer path_names;
+    struct database database;
+    pthread_t thread;
+    atomic_int_least64_t hurry_ns;
+    struct error last_error;
+    struct wakeup wakeup; /* guards the rest */
+    bool stopping, everything;
+    uint64_t asked, answered;
+    int64_t database_bytes, first_ns, last_ns;
+    uint64_t partitions_dropped;
+};
+
+static int64_t number_at(const PGresult *rows, int column, int64_t if_null)
+{
+    return PQgetisnull(rows, 0, column) ? if_null : strtoll(PQgetvalue(rows, 0, column), NULL, 10);
+}
+
+static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
+{
+    PGresult *rows =
+        database_query(&upkeep->database,
+                       STATEMENT("SELECT hopstitch.to_ns(min(first_time)), hopstitch.to_ns(max(last_time)),"
+                                 "       CASE WHEN $3 THEN stored_bytes($1) END"
+                                 " FROM paths WHERE appliance = $1 AND name = ANY (string_to_array($2, ' '))",
+                                 upkeep->options.name, buffer_text(&upkeep->path_names), with_size ? "t" : "f"),
+                       err);
+    if (!rows)
+        return -1;
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->first_ns = number_at(rows, 0, TIME_NONE);
+    upkeep->last_ns = number_at(rows, 1, TIME_NONE);
+    upkeep->database_bytes = number_at(rows, 2, upkeep->database_bytes);
+    wakeup_unlock(&upkeep->wakeup);
+    PQclear(rows);
+    return 0;
+}
+
+/* Detached concurrently first: a plain DROP would queue behind a slow query, and ingest behind the DROP. */
+static int drop_partition(struct upkeep *upkeep, const PGresult *due, struct error *err)
+{
+    const char *name = PQgetvalue(due, 0, 0), *parent = PQgetvalue(due, 0, 1);
+    bool attached = PQgetvalue(due, 0, 2)[0] == 't', detaching = PQgetvalue(due, 0, 3)[0] == 't';
+    char detach[512];
+    snprintf(detach, sizeof detach, "ALTER TABLE %s DETACH PARTITION %s %s", parent, name,
+             detaching ? "FINALIZE" : "CONCURRENTLY");
+    if ((attached && database_run(&upkeep->database, PLAIN_STATEMENT(detach), err)) ||
+        database_run(&upkeep->database, STATEMENT("SELECT drop_detached($1)", name), err))
+        return -1;
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->partitions_dropped++;
+    wakeup_unlock(&upkeep->wakeup);
+    return 0;
+}
+
+static int drop_due_partitions(struct upkeep *upkeep, struct error *err)
+{
+    for (bool more = true; more;) {
+        PGresult *due = database_query(
+            &upkeep->database,
+            STATEMENT("SELECT * FROM next_to_drop($1, $2, $3)", upkeep->options.name, upkeep->ages, upkeep->size_limit),
+            err);
+        more = PQntuples(due) > 0;
+        int failed = !due || (more && drop_partition(upkeep, due, err));
+        PQclear(due);
+        if (failed)
+            return -1;
+    }
+    return 0;
+}
+
+static int apply_retention(struct upkeep *upkeep, struct error *err)
+{
+    static const char lock_not_available[] = "55P03";
+    struct database *database = &upkeep->database;
+    if (database_run(database, PLAIN_STATEMENT("SET lock_timeout = '500ms'"), err))
+        return -1;
+    /* A partition that a query still reads can wait for the next round. */
+    if (drop_due_partitions(upkeep, err) && strcmp(database->state, lock_not_available) != 0)
+        return -1;
+    if (database_run(database, PLAIN_STATEMENT("SET lock_timeout = 0"), err))
+        return -1;
+    return database_run(database, STATEMENT("SELECT forget_history($1, $2)", upkeep->options.name, upkeep->ages), err);
+}
+
+static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struct error *err)
+{
+    database_allow(&upkeep->database, CONNECT_NS);
+    if (database_connect(&upkeep->database, writing_setup, err))
+        return -1;
+    database_allow(&upkeep->database, WORK_NS);
+    if (database_run(&upkeep->database, STATEMENT("CALL roll_up($1, $2)", upkeep->options.name, everything ? "t" : "f"),
+                     err))
+        return -1;
+    if (thorough && upkeep->options.mode != STORE_IMPORT && apply_retention(upkeep, err))
+        return -1;
+    return measure(upkeep, thorough, err);
+}
+
+/* That the database is away is the writer's news. */
+static void note_failure(struct upkeep *upkeep, const struct error *err)
+{
+    if (upkeep->database.connection && strcmp(err->text, upkeep->last_error.text) != 0)
+        log_warning("roll-ups or retention failed, and will be tried again: %s", err->text);
+    upkeep->last_error = *err;
+    database_close(&upkeep->database);
+}
+
+static void *keep_up(void *context)
+{
+    struct upkeep *upkeep = context;
+    int64_t next_round_ns = upkeep->options.mode == STORE_IMPORT ? clock_steady_ns() + RETENTION_NS : 0;
+    int64_t next_thorough_ns = 0;
+    wakeup_lock(&upkeep->wakeup);
+    while (!upkeep->stopping) {
+        if (upkeep->asked == upkeep->answered && wakeup_wait_until(&upkeep->wakeup, next_round_ns))
+            continue;
+        uint64_t asked = upkeep->asked;
+        bool thorough = asked != upkeep->answered || clock_steady_ns() >= next_thorough_ns;
+        bool everything = upkeep->everything;
+        upkeep->everything = false;
+        wakeup_unlock(&upkeep->wakeup);
+        struct error err;
+        if (do_round(upkeep, thorough, everything, &err))
+            note_failure(upkeep, &err);
+        next_round_ns = clock_steady_ns() + ROUND_NS;
+        next_thorough_ns = thorough ? clock_steady_ns() + RETENTION_NS : next_thorough_ns;
+        wakeup_lock(&upkeep->wakeup);
+        upkeep->answered = asked;
+        pthread_cond_broadcast(&upkeep->wakeup.changed);
+    }
+    wakeup_unlock(&upkeep->wakeup);
+    return NULL;
+}
+
+/* Whatever stays must still be covered by the coarser tables, which searches and totals go through. */
+static void spell_retention(struct upkeep *upkeep, const struct retention_settings *retention)
+{
+    int64_t seconds_ns = max_ns(retention->seconds_ns, retention->journeys_ns);
+    int64_t minutes_ns = max_ns(retention->minutes_ns, seconds_ns), hours_ns = max_ns(retention->hours_ns, minutes_ns);
+    snprintf(upkeep->ages, sizeof upkeep->ages,
+             "{\"journeys\": %" PRId64 ", \"seconds\": %" PRId64 ", \"minutes\": %" PRId64 ", \"hours\": %" PRId64 "}",
+             retention->journeys_ns / NS_PER_S, seconds_ns / NS_PER_S, minutes_ns / NS_PER_S, hours_ns / NS_PER_S);
+    snprintf(upkeep->size_limit, sizeof upkeep->size_limit, "%" PRId64, retention->size);
+}
+
+struct upkeep *upkeep_start(const char *dsn, const struct store_options *options, struct error *err)
+{
+    struct upkeep *upkeep = must_calloc(1, sizeof *upkeep);
+    *upkeep = (struct upkeep){.options = *options,
+                              .database = {.dsn = dsn, .hurry_ns = &upkeep->hurry_ns},
+                              .hurry_ns = INT64_MAX,
+                              .wakeup = WAKEUP_INIT,
+                              .database_bytes = -1,
+                              .first_ns = TIME_NONE,
+                              .last_ns = TIME_NONE};
+    spell_retention(upkeep, &options->settings->retention);
+    for (size_t i = 0; i < options->paths->count; i++)
+        buffer_printf(&upkeep->path_names, "%s ", options->paths->items[i].name);
+    int failure = pthread_create(&upkeep->thread, NULL, keep_up, upkeep);
+    if (!failure) {
+        pthread_setname_np(upkeep->thread, "store-upkeep");
+        return upkeep;
+    }
+    error_set(err, "cannot start a thread: %s", strerror(failure));
+    buffer_free(&upkeep->path_names);
+    free(upkeep);
+    return NULL;
+}
+
+void upkeep_stop(struct upkeep *upkeep)
+{
+    if (!upkeep)
+        return;
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->stopping = true;
+    upkeep->hurry_ns = 0;
+    wakeup_tell_and_unlock(&upkeep->wakeup);
+    pthread_join(upkeep->thread, NULL);
+    database_close(&upkeep->database);
+    buffer_free(&upkeep->path_names);
+    free(upkeep);
+}
+
+void upkeep_catch_up(struct upkeep *upkeep, bool everything)
+{
+    wakeup_lock(&upkeep->wakeup);
+    uint64_t request = ++upkeep->asked;
+    upkeep->everything |= everything;
+    pthread_cond_broadcast(&upkeep->wakeup.changed);
+    while (upkeep->answered < request)
+        wakeup_wait(&upkeep->wakeup);
+    wakeup_unlock(&upkeep->wakeup);
+}
+
+void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
+{
+    wakeup_lock(&upkeep->wakeup);
+    status->database_bytes = upkeep->database_bytes;
+    status->first_ns = upkeep->first_ns;
+    status->last_ns = upkeep->last_ns;
+    status->counters.partitions_dropped = upkeep->partitions_dropped;
+    wakeup_unlock(&upkeep->wakeup);
+}

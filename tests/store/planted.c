@@ -1,0 +1,254 @@
+#include "tests/store/planted.h"
+
+#include <string.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+#include "tests/support/unit.h"
+
+enum { STEPS = 5, IDS = 2, DECISION = 2, GROUPS = 8, ORIGINS = 40, ROWS = JOURNEY_BATCH };
+
+struct planted {
+    struct planted_options options;
+    uint64_t random, next_id;
+    struct stream_list streams;
+    struct path_list paths;
+    struct origin_table *origins;
+    uint16_t origin_list[ORIGINS];
+    struct journey_batch batch;
+    struct journey journeys[ROWS];
+    int64_t times_ns[ROWS * STEPS];
+    uint16_t step_origins[ROWS * STEPS];
+    int32_t corrections_ns[ROWS * STEPS];
+    struct journey_id ids[ROWS * IDS];
+    struct interval interval;
+    struct histogram histograms[GROUPS][STEPS];
+    int16_t buckets[GROUPS * STEPS][HISTOGRAM_BUCKETS];
+    uint64_t counts[GROUPS * STEPS][HISTOGRAM_BUCKETS];
+    struct health health;
+};
+
+/* Stands in for the engine's table. */
+const char *group_value(const struct group_table *groups, uint16_t group, size_t dimension)
+{
+    static const char *const values[GROUPS][2] = {{NULL, NULL},  {"(other)", "(other)"}, {"AAPL", "1"},  {"AAPL", "2"},
+                                                  {"MSFT", "1"}, {"'\"\\é", "2"},        {"NVDA", NULL}, {NULL, "1"}};
+    (void)groups;
+    return values[group][dimension];
+}
+
+struct planted *planted_create(const struct planted_options *options)
+{
+    struct planted *planted = must_calloc(1, sizeof *planted);
+    planted->options = *options;
+    planted->random = options->seed;
+    planted->next_id = options->first_id;
+    planted->streams.count = planted->paths.count = 1;
+    planted->streams.items[0] = (struct stream_settings){.name = "feed", .line_count = 1};
+    planted->paths.items[0] = (struct path_settings){
+        .name = "trade",
+        .step_count = STEPS,
+        .steps = {{.name = "tick"}, {.name = "decoded"}, {.name = "decision"}, {.name = "sent"}, {.name = "order"}},
+        .dimension_count = options->dimensions ? 2 : 0,
+        .dimensions = {"Symbol", "build"},
+        .id_count = IDS,
+        .id_at_step = {0, 0, 1, 1, 1},
+    };
+    planted->origins = origin_table_create();
+    for (int i = 0; i < ORIGINS; i++) {
+        struct origin origin;
+        memset(&origin, 0, sizeof origin);
+        snprintf(origin.clock, NAME_BYTES, "clock%d", i % 3);
+        if ((origin.software = i > 0)) {
+            snprintf(origin.host, NAME_BYTES, "host%d", i % 3);
+            snprintf(origin.process, NAME_BYTES, "trader");
+            snprintf(origin.thread, NAME_BYTES, "thread%d", i);
+        }
+        origin.coarse = i % 7 == 6;
+        origin.error_ns = i % 5 == 4 ? ERROR_UNKNOWN : 10 + i;
+        planted->origin_list[i] = origin_table_add(planted->origins, &origin);
+    }
+    planted->batch = (struct journey_batch){.path = &planted->paths.items[0],
+                                            .origins = planted->origins,
+                                            .journeys = planted->journeys,
+                                            .times_ns = planted->times_ns,
+                                            .step_origins = planted->step_origins,
+                                            .corrections_ns = options->wild ? planted->corrections_ns : NULL,
+                                            .ids = planted->ids};
+    planted->health.stream_settings = &planted->streams;
+    planted->health.path_settings = &planted->paths;
+    return planted;
+}
+
+void planted_free(struct planted *planted)
+{
+    origin_table_free(planted->origins);
+    buffer_free(&planted->batch.text);
+    free(planted);
+}
+
+const struct stream_list *planted_streams(const struct planted *planted)
+{
+    return &planted->streams;
+}
+
+const struct path_list *planted_paths(const struct planted *planted)
+{
+    return &planted->paths;
+}
+
+static uint64_t below(struct planted *planted, uint64_t limit)
+{
+    return random_below(&planted->random, limit);
+}
+
+/* tests/support/planting.py has the same formula: a long tail, and no state. */
+static void plant_plain(struct planted *planted, size_t row, int64_t start_ns)
+{
+    uint64_t id = planted->next_id++;
+    size_t width = id % 20 ? DECISION : STEPS;
+    int64_t *times = planted->times_ns + row * STEPS;
+    planted->journeys[row] = (struct journey){.status = id % 20 ? STATUS_FILTERED : STATUS_COMPLETE, .kept = true};
+    for (size_t step = 0; step < STEPS; step++) {
+        int64_t latency_ns = 800 * step + 200000000000 / ((id * 2654435761 + step * 777777773) % 1000000007 + 1000);
+        times[step] = step == 0 ? start_ns : step < width ? times[step - 1] + latency_ns : TIME_NONE;
+        planted->step_origins[row * STEPS + step] = planted->origin_list[step > 0 && step < STEPS - 1];
+    }
+    planted->ids[row * IDS] = (struct journey_id){.value = id, .kind = ID_NUMBER};
+    planted->ids[row * IDS + 1] =
+        (struct journey_id){.value = 7000000000 + id, .kind = id % 20 ? ID_ABSENT : ID_NUMBER};
+}
+
+static struct journey_id wild_id(struct planted *planted)
+{
+    uint64_t number = planted->next_id++, kind = below(planted, 8);
+    if (kind < 4)
+        return (struct journey_id){.value = kind ? number : UINT64_MAX - number, .kind = ID_NUMBER};
+    struct buffer *text = &planted->batch.text;
+    size_t start = text->length;
+    buffer_printf(text, kind == 4 ? "0%llu" : kind == 5 ? "é'{\"%llu|x" : "A%llu", (unsigned long long)number);
+    size_t binary = kind == 7 ? below(planted, MAX_ID_BYTES - (text->length - start) + 1) : 0;
+    memset(buffer_extend(text, binary), below(planted, 2) ? 0xFF : 0, binary);
+    return (struct journey_id){.value = start, .length = text->length - start, .kind = ID_TEXT};
+}
+
+static void plant_wild(struct planted *planted, size_t row, int64_t start_ns)
+{
+    int64_t *times = planted->times_ns + row * STEPS, time_ns = start_ns;
+    bool sibling = row && times[DECISION - STEPS] != TIME_NONE && below(planted, 4) == 0;
+    size_t width = sibling ? DECISION + 1 + below(planted, 3) : 1 + below(planted, STEPS), seen = 0;
+    for (size_t step = 0; step < STEPS; step++) {
+        size_t at = row * STEPS + step;
+        bool shared = sibling && step < DECISION, skipped = step % 2 && step + 1 < width && below(planted, 8) == 0;
+        int64_t magnitude = (int64_t)below(planted, UINT64_C(1) << below(planted, 38));
+        time_ns += step == 0 ? 0 : below(planted, 10) ? magnitude : -magnitude;
+        times[step] = shared ? planted->times_ns[at - STEPS] : step < width && !skipped ? time_ns : TIME_NONE;
+        planted->step_origins[at] =
+            shared ? planted->step_origins[at - STEPS] : planted->origin_list[below(planted, ORIGINS)];
+        planted->corrections_ns[at] = shared ? planted->corrections_ns[at - STEPS] : (int32_t)below(planted, 9) - 4;
+        seen += times[step] != TIME_NONE;
+    }
+    enum journey_status status = seen == STEPS       ? STATUS_COMPLETE
+                                 : width == STEPS    ? STATUS_PARTIAL
+                                 : width == DECISION ? STATUS_FILTERED
+                                                     : STATUS_LOST;
+    bool has_reason = status == STATUS_PARTIAL || status == STATUS_LOST;
+    planted->journeys[row] = (struct journey){status, has_reason ? 1 + below(planted, REASONS - 1) : REASON_NONE,
+                                              sibling ? DECISION : 0, true, 0};
+    planted->ids[row * IDS] = sibling ? planted->ids[(row - 1) * IDS] : wild_id(planted);
+    planted->ids[row * IDS + 1] = width > DECISION ? wild_id(planted) : (struct journey_id){0};
+}
+
+static void measure(struct planted *planted, size_t row)
+{
+    const struct journey *journey = &planted->journeys[row];
+    const int64_t *times = planted->times_ns + row * STEPS;
+    planted->interval.statuses[journey->status]++;
+    planted->interval.reasons[journey->reason]++;
+    for (size_t hop = 0; hop < STEPS; hop++) {
+        size_t from = hop + 1 < STEPS ? hop : 0, to = hop + 1 < STEPS ? hop + 1 : hop;
+        if (times[from] == TIME_NONE || times[to] == TIME_NONE || to < journey->first_own_step)
+            continue;
+        histogram_add(&planted->histograms[0][hop], times[to] - times[from]);
+        if (journey->group)
+            histogram_add(&planted->histograms[journey->group][hop], times[to] - times[from]);
+    }
+}
+
+static void tell_truth(struct planted *planted, size_t row)
+{
+    const struct journey *journey = &planted->journeys[row];
+    cJSON *json = cJSON_CreateObject(), *steps = cJSON_AddArrayToObject(json, "steps");
+    json_add_text(json, "status", journey_status_name(journey->status));
+    json_add_text(json, "reason", journey->reason ? journey_reason_name(journey->reason) : NULL);
+    json_add_integer(json, "first_own_step", journey->first_own_step);
+    cJSON *dimensions = json_add_object(json, "dimensions");
+    for (size_t i = 0; i < planted->batch.path->dimension_count; i++)
+        json_add_text(dimensions, planted->batch.path->dimensions[i], group_value(NULL, journey->group, i));
+    for (size_t step = 0, at = row * STEPS; step < STEPS; step++, at++) {
+        if (planted->times_ns[at] == TIME_NONE) {
+            cJSON_AddItemToArray(steps, cJSON_CreateNull());
+            continue;
+        }
+        const struct origin *origin = origin_table_get(planted->origins, planted->step_origins[at]);
+        char scratch[DECIMAL_BYTES];
+        size_t length;
+        const char *id = journey_id_text(&planted->batch, row, step >= DECISION, scratch, &length);
+        cJSON *entry = json_add_object(steps, NULL);
+        json_add_bytes(entry, "id", id, length);
+        json_add_integer(entry, "time_ns", planted->times_ns[at]);
+        json_add_integer(entry, "correction_ns", planted->corrections_ns[at]);
+        json_add_text(entry, "clock", origin->clock);
+        json_add_text(entry, "thread", origin->software ? origin->thread : NULL);
+        json_add_integer(entry, "error_ns", origin->error_ns);
+        cJSON_AddBoolToObject(entry, "coarse", origin->coarse);
+    }
+    char *line = cJSON_PrintUnformatted(json);
+    fprintf(planted->options.truth, "%s\n", line);
+    free(line);
+    cJSON_Delete(json);
+}
+
+static void give_interval(struct planted *planted, const struct results_sink *sink)
+{
+    struct interval_hop hops[GROUPS * STEPS];
+    size_t count = 0;
+    for (size_t i = 0; i < GROUPS * STEPS; i++) {
+        struct histogram *histogram = &planted->histograms[i / STEPS][i % STEPS];
+        if (!histogram->count)
+            continue;
+        hops[count++] = (struct interval_hop){i % STEPS, i / STEPS, i % STEPS == 1, i % STEPS ? 25 : ERROR_UNKNOWN,
+                                              histogram_pack(histogram, planted->buckets[i], planted->counts[i])};
+        histogram_clear(histogram);
+    }
+    planted->interval.hops = hops;
+    planted->interval.hop_count = count;
+    sink->interval(sink->context, &planted->interval);
+    planted->interval.hops = NULL;
+}
+
+void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
+{
+    struct journey_batch *batch = &planted->batch;
+    int64_t spacing_ns = NS_PER_S / (int64_t)count;
+    planted->interval = (struct interval){.path = batch->path, .second = second};
+    for (size_t i = 0; i < count; i++) {
+        size_t row = batch->count++;
+        int64_t start_ns = second * NS_PER_S + (int64_t)i * spacing_ns + (int64_t)below(planted, spacing_ns);
+        (planted->options.wild ? plant_wild : plant_plain)(planted, row, start_ns);
+        if (planted->options.dimensions)
+            planted->journeys[row].group = 1 + below(planted, GROUPS - 1);
+        measure(planted, row);
+        if (planted->options.truth)
+            tell_truth(planted, row);
+        if (batch->count == ROWS || i + 1 == count) {
+            sink->journeys(sink->context, batch);
+            batch->count = batch->text.length = 0;
+        }
+    }
+    give_interval(planted, sink);
+    planted->health.time_ns = (second + 1) * NS_PER_S;
+    planted->health.streams[0].last_ns = planted->health.time_ns - 1;
+    planted->health.streams[0].feed.messages += count;
+    sink->health(sink->context, &planted->health, planted->health.time_ns);
+}

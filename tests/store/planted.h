@@ -1,0 +1,22 @@
+/* Made-up results of one five-step path, given to a sink as the engine would give them. */
+#pragma once
+
+#include <stdio.h>
+
+#include "correlate/results.h"
+
+struct planted_options {
+    bool wild;       /* every kind of journey, ID and origin; otherwise mostly filtered ticks, numbered in order */
+    bool dimensions; /* Symbol and build */
+    uint64_t seed, first_id;
+    FILE *truth; /* a line of JSON for each journey, or NULL */
+};
+
+struct planted;
+
+struct planted *planted_create(const struct planted_options *options);
+void planted_free(struct planted *planted);
+const struct stream_list *planted_streams(const struct planted *planted);
+const struct path_list *planted_paths(const struct planted *planted);
+/* One second's journeys, interval and health. */
+void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);
