@@ -20,7 +20,7 @@ import { TopBar, firingCount } from "./TopBar";
 const CONFIG_EVERY_MS = 5000;
 
 function Content({ screen, params }: { screen: Screen | undefined; params: Params }) {
-  const [fault] = useErrorBoundary() as [unknown, unknown];
+  const [fault] = useErrorBoundary(reportError) as [unknown, unknown];
   useEffect(() => scrollTo(0, 0), [params.key, params.id]);
   if (fault) return <Empty title="This screen failed">Reload the page. ({(fault as Error).message})</Empty>;
   if (screen) return <screen.component params={params} />;
