@@ -1,1 +1,2 @@
 include analyze/alerts/local.mk
+include analyze/discover/local.mk

@@ -122,9 +122,14 @@ static void note_sequence(struct fix_codec *fix, struct codec_flow *flow, struct
     if (UNLIKELY(slot_is(fix, fix->type_slot, '4'))) /* a gap fill borrows the number of what it stands in for */
         return;
     struct fix_session *session = session_of(fix, flow);
-    if (LIKELY(session->range_count && session->ranges[0].end == message->seq))
+    if (LIKELY(session->range_count && session->ranges[0].end == message->seq)) {
         session->ranges[0].end++;
-    else if (fix_session_note(session, message->seq, slot_is(fix, fix->duplicate_slot, 'Y')))
+        return;
+    }
+    bool is_resend = slot_is(fix, fix->duplicate_slot, 'Y');
+    if (!is_resend && (message->seq == 1 || slot_is(fix, fix->type_slot, 'A')))
+        fix_session_forget_from(session, message->seq);
+    if (fix_session_note(session, message->seq) && is_resend)
         message->flags |= MESSAGE_RESENT;
 }
 

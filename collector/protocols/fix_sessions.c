@@ -24,7 +24,7 @@ static void remove_range(struct fix_session *session, size_t index)
             (session->range_count - index) * sizeof *session->ranges);
 }
 
-static void forget_from(struct fix_session *session, uint64_t seq)
+void fix_session_forget_from(struct fix_session *session, uint64_t seq)
 {
     while (session->range_count && session->ranges[0].first >= seq)
         remove_range(session, 0);
@@ -52,10 +52,8 @@ static void add(struct fix_session *session, size_t below, uint64_t seq)
     }
 }
 
-bool fix_session_note(struct fix_session *session, uint64_t seq, bool possible_duplicate)
+bool fix_session_note(struct fix_session *session, uint64_t seq)
 {
-    if (!possible_duplicate) /* a first sending with an old number means that the numbers were reset */
-        forget_from(session, seq);
     size_t below = 0;
     while (below < session->range_count && session->ranges[below].first > seq)
         below++;

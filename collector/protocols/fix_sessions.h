@@ -24,5 +24,7 @@ struct fix_sessions {
 
 /* Makes the session if it is new, in place of the least recently found of its neighbours. `key` is not 0. */
 struct fix_session *fix_sessions_find(struct fix_sessions *sessions, uint64_t key);
-/* Notes the number, and tells whether the message is a resend of one already seen. */
-bool fix_session_note(struct fix_session *session, uint64_t seq, bool possible_duplicate);
+/* Notes the number, and tells whether it had been seen. */
+bool fix_session_note(struct fix_session *session, uint64_t seq);
+/* For when the numbers start again. */
+void fix_session_forget_from(struct fix_session *session, uint64_t seq);

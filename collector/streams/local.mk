@@ -1,4 +1,5 @@
 libhopstitch_a_SOURCES += \
+	collector/streams/decoding_warnings.c collector/streams/decoding_warnings.h \
 	collector/streams/decoder.c collector/streams/decoder.h \
 	collector/streams/decoder_live.c \
 	collector/streams/decoder_setup.c \

@@ -1,5 +1,5 @@
 /* FIX scanning, indexing and resend tracking, each against a plain way of doing the same. */
-#include <stdio.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/memory.h"
@@ -93,7 +93,7 @@ TEST(the_index_fills_up_and_says_so)
     free(index);
 }
 
-TEST(a_resend_is_a_copy_exactly_if_its_number_was_seen)
+TEST(a_session_knows_exactly_which_numbers_it_has_seen)
 {
     enum { NUMBERS = 2 * MAX_SEEN_RANGES }; /* too few to make more ranges than are kept */
     uint64_t seed = 3;
@@ -101,10 +101,11 @@ TEST(a_resend_is_a_copy_exactly_if_its_number_was_seen)
     bool seen[NUMBERS] = {0};
     for (int round = 0; round < 100000; round++) {
         uint64_t seq = random_below(&seed, NUMBERS);
-        bool is_resend = random_below(&seed, 8);
-        for (uint64_t later = seq; !is_resend && later < NUMBERS; later++)
-            seen[later] = false;
-        assert_int_equal(fix_session_note(&session, seq, is_resend), seen[seq]);
+        if (!random_below(&seed, 8)) {
+            fix_session_forget_from(&session, seq);
+            memset(seen + seq, 0, NUMBERS - seq);
+        }
+        assert_int_equal(fix_session_note(&session, seq), seen[seq]);
         seen[seq] = true;
     }
 }
@@ -113,9 +114,9 @@ TEST(past_its_limit_a_session_forgets_the_oldest_numbers)
 {
     struct fix_session session = {0};
     for (uint64_t seq = 0; seq < 200; seq += 2)
-        assert_false(fix_session_note(&session, seq, false));
-    assert_true(fix_session_note(&session, 200 - 2 * MAX_SEEN_RANGES, true));
-    assert_false(fix_session_note(&session, 0, true));
+        assert_false(fix_session_note(&session, seq));
+    assert_true(fix_session_note(&session, 200 - 2 * MAX_SEEN_RANGES));
+    assert_false(fix_session_note(&session, 0));
 }
 
 int main(void)
@@ -124,7 +125,7 @@ int main(void)
         cmocka_unit_test(every_scanner_agrees_with_the_portable_one),
         cmocka_unit_test(the_index_finds_what_a_walk_finds),
         cmocka_unit_test(the_index_fills_up_and_says_so),
-        cmocka_unit_test(a_resend_is_a_copy_exactly_if_its_number_was_seen),
+        cmocka_unit_test(a_session_knows_exactly_which_numbers_it_has_seen),
         cmocka_unit_test(past_its_limit_a_session_forgets_the_oldest_numbers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

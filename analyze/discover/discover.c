@@ -1,0 +1,165 @@
+#include "analyze/discover/discover.h"
+
+#include <inttypes.h>
+
+#include "analyze/discover/round_trips.h"
+#include "analyze/discover/tap_paths.h"
+#include "base/log.h"
+#include "base/memory.h"
+#include "collector/sources/files.h"
+#include "collector/streams/decoder.h"
+
+#define LATENESS_NS (100 * NS_PER_MS)
+
+enum pass { PASS_TALLY, PASS_JOIN };
+
+struct discovery {
+    const char *const *paths;
+    size_t path_count;
+    struct survey survey;
+    struct stream_plan plan;
+    struct stream_list streams; /* the plan, read back as a config is */
+    struct order_tally tallies[MAX_STREAMS];
+    struct joins *joins;
+    enum pass pass;
+};
+
+static void take_message(struct discovery *discovery, const struct sighting *sighting)
+{
+    const struct planned_stream *stream = &discovery->plan.streams[sighting->stream];
+    enum traffic_role role = stream->candidate->role;
+    if (discovery->pass == PASS_JOIN) {
+        if (role != ROLE_ORDERS || is_order_request(stream, sighting->type))
+            joins_look_up(discovery->joins, sighting);
+    } else if (role == ROLE_TAP) {
+        joins_add_anchors(discovery->joins, sighting);
+    } else {
+        order_tally_add(&discovery->tallies[sighting->stream], stream, sighting->codec, sighting->message, sighting->type);
+    }
+}
+
+static void take_unit(void *context, const struct decoded *decoded)
+{
+    struct discovery *discovery = context;
+    const struct planned_stream *stream = &discovery->plan.streams[decoded->stream];
+    const struct unit *unit = decoded->unit;
+    if (stream->candidate->role == ROLE_FEED && (discovery->pass == PASS_TALLY || decoded->line > 0))
+        return;
+    for (const struct message *message = unit->messages; message < unit->messages + unit->count; message++) {
+        char type[TYPE_NAME_BYTES];
+        bool is_mark = stream->candidate->role == ROLE_TAP;
+        struct sighting sighting = {decoded->stream, is_mark, type, is_mark ? message->time_ns : unit->time_ns, decoded->codec, message};
+        if (sighting.time_ns < 0 || sighting.time_ns >= TIME_LIMIT || message->flags & MESSAGE_UNKNOWN_TYPE)
+            continue;
+        decoded->codec->type_name(decoded->codec, message, type);
+        take_message(discovery, &sighting);
+    }
+}
+
+static int run_pass(struct discovery *discovery, enum pass pass, struct error *err)
+{
+    const struct file_options options = {.progress = true, .quiet = true};
+    struct origin_table *origins = origin_table_create();
+    struct decoder *decoder = decoder_create(&discovery->streams, LATENESS_NS, origins, err);
+    struct source *files = decoder ? files_open(discovery->paths, discovery->path_count, &options, err) : NULL;
+    int count = -1;
+    if (files) {
+        discovery->pass = pass;
+        decoder_set_visitor(decoder, take_unit, discovery);
+        struct packet packets[SOURCE_BURST];
+        while ((count = files->receive(files, packets, err)) >= 0)
+            decoder_feed(decoder, packets, count);
+        decoder_finish(decoder);
+        files->close(files);
+    }
+    if (decoder)
+        decoder_free(decoder);
+    origin_table_free(origins);
+    return count == SOURCE_ENDED ? 0 : -1;
+}
+
+static size_t streams_of_role(const struct stream_plan *plan, enum traffic_role role)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < plan->count; i++)
+        count += plan->streams[i].candidate->role == role;
+    return count;
+}
+
+static int study_messages(struct discovery *discovery, struct error *err)
+{
+    if (streams_of_role(&discovery->plan, ROLE_FEED) == discovery->plan.count)
+        return 0;
+    struct buffer text = {0};
+    stream_plan_write(&discovery->plan, &text);
+    struct node *root = document_parse("the proposed config", (const char *)text.data, text.length, err);
+    bool failed = !root || stream_list_read(root, &discovery->streams, err) || run_pass(discovery, PASS_TALLY, err) ||
+                  (discovery->joins->column_count && run_pass(discovery, PASS_JOIN, err));
+    stream_list_free(&discovery->streams);
+    document_free(root);
+    buffer_free(&text);
+    return failed ? -1 : 0;
+}
+
+static void warn_of_unread_packets(const struct survey *survey)
+{
+    if (!survey->packets)
+        log_warning("the capture has no packets");
+    if (survey->unreadable)
+        log_warning("%" PRIu64 " packets are of a link type that cannot be read; capture on an Ethernet interface", survey->unreadable);
+    if (survey->snapped)
+        log_warning("%" PRIu64 " packets were cut short by the snap length; capture whole packets (tcpdump -s 0)", survey->snapped);
+    if (survey->unlisted)
+        log_warning("%" PRIu64 " packets, past the first %d destinations, were not looked at; filter the capture first",
+                    survey->unlisted, MAX_SERVICES);
+}
+
+static void write_config(struct discovery *discovery, struct buffer *config)
+{
+    struct stream_plan *plan = &discovery->plan;
+    struct buffer paths = {0};
+    size_t room = MAX_PATHS - tap_paths_write(discovery->joins, plan, &paths), without_room = 0;
+    bool qualify = streams_of_role(plan, ROLE_ORDERS) > 1;
+    for (size_t i = 0; i < plan->count; i++) {
+        size_t needed = round_trip_count(&discovery->tallies[i]);
+        if (needed > room) {
+            without_room++;
+            continue;
+        }
+        room -= needed;
+        round_trips_write(&discovery->tallies[i], &plan->streams[i], qualify, &paths);
+    }
+
+    buffer_printf(config, "# Proposed by `hopstitch discover` from %" PRIu64 " packets. Try it with\n"
+                          "#   hopstitch analyze CAPTURE... -c THIS_FILE\n"
+                          "# For live traffic add, for example, `sources: [{name: mirror, interface: eth1}]`.\n\n",
+                  discovery->survey.packets);
+    stream_plan_write(plan, config);
+    if (paths.length)
+        buffer_printf(config, "\npaths:\n%s", buffer_text(&paths));
+    else
+        buffer_printf(config, "\n# No path: the capture shows no answered order, and no tap mark whose ID is seen again.\n");
+    if (without_room)
+        buffer_printf(config, "# The round trips of %zu more streams are left out: a config can have %d paths.\n", without_room, MAX_PATHS);
+    buffer_free(&paths);
+}
+
+int discover_config(const char *const *paths, size_t path_count, struct buffer *config, struct error *err)
+{
+    struct discovery *discovery = must_calloc(1, sizeof *discovery);
+    discovery->paths = paths;
+    discovery->path_count = path_count;
+    discovery->joins = joins_create();
+    int result = survey_take(&discovery->survey, paths, path_count, err);
+    if (!result) {
+        warn_of_unread_packets(&discovery->survey);
+        stream_plan_make(&discovery->plan, &discovery->survey);
+        result = study_messages(discovery, err);
+    }
+    if (!result)
+        write_config(discovery, config);
+    joins_free(discovery->joins);
+    survey_free(&discovery->survey);
+    free(discovery);
+    return result;
+}

@@ -1,0 +1,7 @@
+/* Proposes paths that run through tap points, from the joins between their IDs and other fields. */
+#pragma once
+
+#include "analyze/discover/joins.h"
+
+/* Writes entries of `paths` and returns how many. A clock that they show to be 37 s ahead is noted in the plan. */
+size_t tap_paths_write(const struct joins *joins, struct stream_plan *plan, struct buffer *out);
