@@ -4,7 +4,6 @@
 #include <strings.h>
 
 #include "app/command.h"
-#include "app/config.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -12,8 +11,6 @@
 #include "collector/sources/files.h"
 #include "collector/streams/decoding_warnings.h"
 
-#pragma weak config_load
-#pragma weak config_free
 #define LATENESS_WITHOUT_CONFIG_NS (100 * NS_PER_MS)
 
 struct printer {
@@ -74,7 +71,8 @@ static void start_line(struct printer *printer, const struct decoded *decoded, i
     struct buffer *line = &printer->line;
     line->length = 0;
     if (!printer->as_json) {
-        buffer_printf(line, "%s %s%s%s ", format_instant(time_ns).text, stream->name, line_name ? "/" : "", line_name ? line_name : "");
+        buffer_printf(line, "%s %s%s%s ", format_instant(time_ns).text, stream->name, line_name ? "/" : "",
+                      line_name ? line_name : "");
         text_append_printable(line, type, strlen(type));
         return;
     }
@@ -155,7 +153,8 @@ int command_decode(int argc, char **argv)
     bool as_json = false;
     const struct command_option options[] = {
         {"config", 'c', "FILE", "decode the streams of this config", .value = &config_path},
-        {"protocol", 0, "NAME", "or take all traffic for this protocol, such as fix or itch50", .value = &codec.protocol},
+        {"protocol", 0, "NAME", "or take all traffic for this protocol, such as fix or itch50",
+         .value = &codec.protocol},
         {"layout", 0, "FILE", "a layout file: alone, or laid over the protocol's", .value = &codec.layout},
         {"schema", 0, "XML", "the schema of an SBE protocol", .value = &codec.schema},
         {"filter", 0, "BPF", "only the packets that this libpcap filter takes", .value = &filter},
@@ -164,7 +163,8 @@ int command_decode(int argc, char **argv)
         {0},
     };
     struct command_line line = {.usage = "decode CAPTURE... (-c CONFIG | --protocol NAME | --layout FILE) [OPTION...]",
-                                .description = "Prints every message with its time, type and fields. Passwords are masked.",
+                                .description =
+                                    "Prints every message with its time, type and fields. Passwords are masked.",
                                 .options = options};
     command_line_read(&line, argc, argv);
     int stamp = find_stamp(timestamps ? timestamps : "source");
@@ -173,18 +173,20 @@ int command_decode(int argc, char **argv)
     if (config_path && (codec.protocol || codec.layout || codec.schema || filter || timestamps))
         return command_misused(&line, "with -c, the config's streams say what to decode; only --json can be added");
     if (!config_path && !codec.protocol && !codec.layout)
-        return command_misused(&line, "give -c, --protocol or --layout; `hopstitch discover` finds a capture's protocols");
+        return command_misused(&line,
+                               "give -c, --protocol or --layout; `hopstitch discover` finds a capture's protocols");
     if (stamp < 0)
         return command_misused(&line, "--timestamps must be source, metamako, exablaze, arista or erspan");
 
     struct error err;
     int result;
     if (config_path) {
-        struct config *config = config_load(config_path, &err);
-        if (!config)
-            return command_failed(&err);
-        result = decode(&line, &config->streams, config->lateness_ns, as_json, &err);
-        config_free(config);
+        static struct stream_list streams;
+        struct node *root = document_load(config_path, &err);
+        result = !root || stream_list_read(root, &streams, &err) ||
+                 decode(&line, &streams, LATENESS_WITHOUT_CONFIG_NS, as_json, &err);
+        stream_list_free(&streams);
+        document_free(root);
     } else {
         static struct stream_list streams;
         stream_list_of_one(&streams, &codec, filter);

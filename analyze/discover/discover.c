@@ -34,7 +34,8 @@ static void take_message(struct discovery *discovery, const struct sighting *sig
     } else if (role == ROLE_TAP) {
         joins_add_anchors(discovery->joins, sighting);
     } else {
-        order_tally_add(&discovery->tallies[sighting->stream], stream, sighting->codec, sighting->message, sighting->type);
+        order_tally_add(&discovery->tallies[sighting->stream], stream, sighting->codec, sighting->message,
+                        sighting->type);
     }
 }
 
@@ -48,7 +49,8 @@ static void take_unit(void *context, const struct decoded *decoded)
     for (const struct message *message = unit->messages; message < unit->messages + unit->count; message++) {
         char type[TYPE_NAME_BYTES];
         bool is_mark = stream->candidate->role == ROLE_TAP;
-        struct sighting sighting = {decoded->stream, is_mark, type, is_mark ? message->time_ns : unit->time_ns, decoded->codec, message};
+        struct sighting sighting = {decoded->stream, is_mark, type, is_mark ? message->time_ns : unit->time_ns,
+                                    decoded->codec,  message};
         if (sighting.time_ns < 0 || sighting.time_ns >= TIME_LIMIT || message->flags & MESSAGE_UNKNOWN_TYPE)
             continue;
         decoded->codec->type_name(decoded->codec, message, type);
@@ -106,9 +108,11 @@ static void warn_of_unread_packets(const struct survey *survey)
     if (!survey->packets)
         log_warning("the capture has no packets");
     if (survey->unreadable)
-        log_warning("%" PRIu64 " packets are of a link type that cannot be read; capture on an Ethernet interface", survey->unreadable);
+        log_warning("%" PRIu64 " packets are of a link type that cannot be read; capture on an Ethernet interface",
+                    survey->unreadable);
     if (survey->snapped)
-        log_warning("%" PRIu64 " packets were cut short by the snap length; capture whole packets (tcpdump -s 0)", survey->snapped);
+        log_warning("%" PRIu64 " packets were cut short by the snap length; capture whole packets (tcpdump -s 0)",
+                    survey->snapped);
     if (survey->unlisted)
         log_warning("%" PRIu64 " packets, past the first %d destinations, were not looked at; filter the capture first",
                     survey->unlisted, MAX_SERVICES);
@@ -130,17 +134,20 @@ static void write_config(struct discovery *discovery, struct buffer *config)
         round_trips_write(&discovery->tallies[i], &plan->streams[i], qualify, &paths);
     }
 
-    buffer_printf(config, "# Proposed by `hopstitch discover` from %" PRIu64 " packets. Try it with\n"
-                          "#   hopstitch analyze CAPTURE... -c THIS_FILE\n"
-                          "# For live traffic add, for example, `sources: [{name: mirror, interface: eth1}]`.\n\n",
+    buffer_printf(config,
+                  "# Proposed by `hopstitch discover` from %" PRIu64 " packets. Try it with\n"
+                  "#   hopstitch analyze CAPTURE... -c THIS_FILE\n"
+                  "# For live traffic add, for example, `sources: [{name: mirror, interface: eth1}]`.\n\n",
                   discovery->survey.packets);
     stream_plan_write(plan, config);
     if (paths.length)
         buffer_printf(config, "\npaths:\n%s", buffer_text(&paths));
     else
-        buffer_printf(config, "\n# No path: the capture shows no answered order, and no tap mark whose ID is seen again.\n");
+        buffer_printf(config,
+                      "\n# No path: the capture shows no answered order, and no tap mark whose ID is seen again.\n");
     if (without_room)
-        buffer_printf(config, "# The round trips of %zu more streams are left out: a config can have %d paths.\n", without_room, MAX_PATHS);
+        buffer_printf(config, "# The round trips of %zu more streams are left out: a config can have %d paths.\n",
+                      without_room, MAX_PATHS);
     buffer_free(&paths);
 }
 

@@ -94,7 +94,8 @@ static int column_of(const struct visit *visit, const char *field)
     struct joins *joins = visit->joins;
     int point = visit->sighting->is_mark ? visit->type : -1;
     uint64_t hash;
-    struct name_slot *slot = slot_of(joins->tables->column_slots, field, (uint64_t)(point + 1) * MAX_STREAMS + visit->sighting->stream, &hash);
+    struct name_slot *slot = slot_of(joins->tables->column_slots, field,
+                                     (uint64_t)(point + 1) * MAX_STREAMS + visit->sighting->stream, &hash);
     if (slot->hash)
         return (int)slot->index;
     if (joins->column_count == MAX_COLUMNS)

@@ -25,7 +25,7 @@ struct message_type {
 
 /* How the anchors of one column show in another. */
 struct join {
-    double share; /* of the anchors */
+    double share;                  /* of the anchors */
     int64_t median_ns, longest_ns; /* from the anchor to the nearest sighting; the longest has no sign */
     bool types[MAX_JOINED_TYPES];  /* the types of those sightings */
 };

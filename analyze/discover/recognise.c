@@ -37,7 +37,8 @@ struct recogniser *recogniser_create(struct error *err)
     for (size_t i = 0; i < CANDIDATE_COUNT; i++) {
         if (candidates[i].role == ROLE_TAP)
             continue;
-        struct codec *codec = recogniser->codecs[i] = codec_open(&(struct codec_settings){.protocol = candidates[i].protocol}, err);
+        struct codec *codec = recogniser->codecs[i] =
+            codec_open(&(struct codec_settings){.protocol = candidates[i].protocol}, err);
         if (codec && candidates[i].send_time)
             recogniser->time_fields[i] = codec->want_field(codec, candidates[i].send_time, err);
         if (!codec || recogniser->time_fields[i] < 0) {
@@ -98,7 +99,8 @@ static bool is_too_vague(const struct candidate *candidate, const struct unit *u
 /* False if the segment starts no whole frame. */
 static bool cut_first_frame(struct codec *codec, const struct candidate *candidate, struct unit *unit)
 {
-    const uint8_t *start = strcmp(candidate->protocol, "fix") == 0 ? memmem(unit->data, unit->length, "8=FIX", 5) : NULL;
+    const uint8_t *start =
+        strcmp(candidate->protocol, "fix") == 0 ? memmem(unit->data, unit->length, "8=FIX", 5) : NULL;
     if (start) {
         unit->length -= start - unit->data;
         unit->data = start;
@@ -123,10 +125,11 @@ void recogniser_try(struct recogniser *recogniser, size_t index, const struct la
         return;
     }
     struct codec_flow flow = {0};
-    struct unit unit = {layers->payload, layers->payload_length, time_ns, on_tcp ? NULL : layers, on_tcp ? &flow : NULL,
-                        .messages = recogniser->messages};
+    struct unit unit = {layers->payload,        layers->payload_length, time_ns,
+                        on_tcp ? NULL : layers, on_tcp ? &flow : NULL,  .messages = recogniser->messages};
     if (on_tcp && !cut_first_frame(codec, candidate, &unit)) {
-        recognition->score = strcmp(candidate->protocol, "fix") == 0 && memmem(unit.data, unit.length, "\00135=", 4) ? SCORE_KNOWN : 0;
+        recognition->score =
+            strcmp(candidate->protocol, "fix") == 0 && memmem(unit.data, unit.length, "\00135=", 4) ? SCORE_KNOWN : 0;
         return;
     }
     codec->split(codec, &unit);

@@ -78,7 +78,8 @@ void order_tally_add(struct order_tally *tally, const struct planned_stream *str
     }
 }
 
-static void write_id(struct buffer *out, const struct order_tally *tally, const struct dialogue *dialogue, const char *comp_id)
+static void write_id(struct buffer *out, const struct order_tally *tally, const struct dialogue *dialogue,
+                     const char *comp_id)
 {
     if (is_fix(dialogue) && !tally->lacks_comp_ids)
         buffer_printf(out, ", id: [%s, %s]}\n", comp_id, dialogue->id);
@@ -86,15 +87,15 @@ static void write_id(struct buffer *out, const struct order_tally *tally, const 
         buffer_printf(out, ", id: %s}\n", dialogue->id);
 }
 
-static void write_round_trip(const struct order_tally *tally, const struct planned_stream *stream, size_t kind, bool qualify,
-                             struct buffer *out)
+static void write_round_trip(const struct order_tally *tally, const struct planned_stream *stream, size_t kind,
+                             bool qualify, struct buffer *out)
 {
     static const char *const requests[REQUEST_KINDS] = {"order", "cancel", "replace"};
     const struct dialogue *dialogue = dialogue_of(stream);
     const struct exchange *exchange = &dialogue->kinds[kind];
     bool needs_sides = dialogue->has_sides && kind == KIND_REPLACE;
-    buffer_printf(out, "  - name: %s%s%s_to_ack\n    timeout: 5s\n    steps:\n", qualify ? stream->name : "", qualify ? "." : "",
-                  requests[kind]);
+    buffer_printf(out, "  - name: %s%s%s_to_ack\n    timeout: 5s\n    steps:\n", qualify ? stream->name : "",
+                  qualify ? "." : "", requests[kind]);
     buffer_printf(out, "      - {name: %s, stream: %s, type: \"%s\"%s", requests[kind], stream->name, exchange->request,
                   needs_sides ? ", where: {from: client}" : "");
     write_id(out, tally, dialogue, "SenderCompID");
@@ -115,7 +116,8 @@ size_t round_trip_count(const struct order_tally *tally)
     return count;
 }
 
-void round_trips_write(const struct order_tally *tally, const struct planned_stream *stream, bool qualify, struct buffer *out)
+void round_trips_write(const struct order_tally *tally, const struct planned_stream *stream, bool qualify,
+                       struct buffer *out)
 {
     for (size_t kind = 0; kind < REQUEST_KINDS; kind++)
         if (tally->requests[kind] && tally->replies[kind])

@@ -16,4 +16,5 @@ void order_tally_add(struct order_tally *tally, const struct planned_stream *str
 bool is_order_request(const struct planned_stream *stream, const char *type);
 size_t round_trip_count(const struct order_tally *tally);
 /* Entries of `paths`. With `qualify`, their names start with the stream's. */
-void round_trips_write(const struct order_tally *tally, const struct planned_stream *stream, bool qualify, struct buffer *out);
+void round_trips_write(const struct order_tally *tally, const struct planned_stream *stream, bool qualify,
+                       struct buffer *out);

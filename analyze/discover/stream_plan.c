@@ -36,7 +36,8 @@ static enum switch_stamp stamp_to_use(const struct service *service, const struc
 static bool fits(const struct planned_stream *stream, const struct service *service)
 {
     int protocol = service_protocol(service);
-    return protocol >= 0 && stream->candidate == &candidates[protocol] && stream->stamp == stamp_to_use(service, stream->candidate);
+    return protocol >= 0 && stream->candidate == &candidates[protocol] &&
+           stream->stamp == stamp_to_use(service, stream->candidate);
 }
 
 static void add_other_lines(struct stream_plan *plan, struct planned_stream *stream)
@@ -117,7 +118,8 @@ static void judge_clocks(struct stream_plan *plan)
 void stream_plan_make(struct stream_plan *plan, const struct survey *survey)
 {
     plan->survey = survey;
-    static const enum traffic_role roles[] = {ROLE_TAP, ROLE_ORDERS, ROLE_FEED}; /* feeds can be many, so they go last */
+    static const enum traffic_role roles[] = {ROLE_TAP, ROLE_ORDERS,
+                                              ROLE_FEED}; /* feeds can be many, so they go last */
     for (size_t turn = 0; turn < sizeof roles / sizeof *roles; turn++) {
         for (size_t i = 0; i < survey->service_count; i++) {
             int protocol = service_protocol(survey->services[i]);
@@ -164,7 +166,8 @@ static void write_selection(struct buffer *out, const struct planned_stream *str
 static void write_stamp(struct buffer *out, const struct service *service, enum switch_stamp stamp)
 {
     if (stamp)
-        buffer_printf(out, "    timestamps: %s # found in %u of %u packets looked at\n", stamp_names[stamp], service->stamps[stamp], service->judged);
+        buffer_printf(out, "    timestamps: %s # found in %u of %u packets looked at\n", stamp_names[stamp],
+                      service->stamps[stamp], service->judged);
 }
 
 static void write_stream(struct buffer *out, const struct planned_stream *stream)
@@ -172,7 +175,8 @@ static void write_stream(struct buffer *out, const struct planned_stream *stream
     uint64_t packets = 0;
     for (size_t i = 0; i < stream->service_count; i++)
         packets += stream->services[i]->packets;
-    buffer_printf(out, "  - name: %s # %" PRIu64 " packets\n    protocol: %s\n", stream->name, packets, stream->candidate->protocol);
+    buffer_printf(out, "  - name: %s # %" PRIu64 " packets\n    protocol: %s\n", stream->name, packets,
+                  stream->candidate->protocol);
     if (is_protocol(stream, "mdp3") || is_protocol(stream, "ilink3") || is_protocol(stream, "sbe"))
         buffer_printf(out, "    # schema: FILE.xml # the venue's SBE schema gives every field of every message\n");
     write_selection(out, stream);
@@ -199,7 +203,8 @@ static void write_left_out(const struct stream_plan *plan, struct buffer *out)
         size_t busiest = MAX_SERVICES, left = 0;
         for (size_t i = 0; i < survey->service_count; i++) {
             left += !is_done[i];
-            if (!is_done[i] && (busiest == MAX_SERVICES || survey->services[i]->packets > survey->services[busiest]->packets))
+            if (!is_done[i] &&
+                (busiest == MAX_SERVICES || survey->services[i]->packets > survey->services[busiest]->packets))
                 busiest = i;
         }
         if (left && shown == MAX_LEFT_OUT_SHOWN)
@@ -207,11 +212,13 @@ static void write_left_out(const struct stream_plan *plan, struct buffer *out)
         if (!left || shown == MAX_LEFT_OUT_SHOWN)
             return;
         if (!shown)
-            buffer_printf(out, "\n# Left out. `protocol: raw` times any packet, and a `layout` file describes a protocol of your own.\n");
+            buffer_printf(out, "\n# Left out. `protocol: raw` times any packet, and a `layout` file describes a "
+                               "protocol of your own.\n");
         is_done[busiest] = true;
         buffer_printf(out, "#   ");
         write_filter(out, survey->services[busiest]);
-        buffer_printf(out, ": %" PRIu64 " packets, %s\n", survey->services[busiest]->packets, reason_left_out(survey->services[busiest]));
+        buffer_printf(out, ": %" PRIu64 " packets, %s\n", survey->services[busiest]->packets,
+                      reason_left_out(survey->services[busiest]));
     }
 }
 
@@ -221,7 +228,8 @@ void stream_plan_write(const struct stream_plan *plan, struct buffer *out)
     for (size_t i = 0; i < plan->count; i++)
         write_stream(out, &plan->streams[i]);
     if (!plan->count) {
-        buffer_printf(out, "  - name: traffic\n    protocol: raw # no protocol was recognised, so this takes every IP packet\n");
+        buffer_printf(
+            out, "  - name: traffic\n    protocol: raw # no protocol was recognised, so this takes every IP packet\n");
         write_stamp(out, &plan->survey->any, service_stamp(&plan->survey->any));
     }
     write_left_out(plan, out);

@@ -21,7 +21,8 @@ bool is_near_tai_lead(int64_t difference_ns)
 
 static struct endpoint endpoint_of(const struct layers *layers, bool destination)
 {
-    struct endpoint endpoint = {.address_bytes = layers->address_bytes, .ip_protocol = layers->ip_protocol,
+    struct endpoint endpoint = {.address_bytes = layers->address_bytes,
+                                .ip_protocol = layers->ip_protocol,
                                 .port = destination ? layers->destination_port : layers->source_port};
     memcpy(endpoint.address, layers->addresses + destination * layers->address_bytes, layers->address_bytes);
     return endpoint;
@@ -92,11 +93,13 @@ static int64_t judge_stamp(struct service *service, const struct packet *packet,
     service->stamps[kind]++;
     if (kind == SWITCH_STAMP_NONE)
         return packet->time_ns;
-    service->stamps_ahead += stamp.is_tai || (packet->time_ns >= 0 && is_near_tai_lead(stamp.time_ns - packet->time_ns));
+    service->stamps_ahead +=
+        stamp.is_tai || (packet->time_ns >= 0 && is_near_tai_lead(stamp.time_ns - packet->time_ns));
     return stamp.time_ns;
 }
 
-static void judge(struct surveyor *surveyor, struct service *service, const struct packet *packet, const struct layers *layers)
+static void judge(struct surveyor *surveyor, struct service *service, const struct packet *packet,
+                  const struct layers *layers)
 {
     int64_t time_ns = judge_stamp(service, packet, layers);
     service->encrypted += looks_encrypted(layers);
@@ -145,7 +148,8 @@ static void take_packet(struct surveyor *surveyor, const struct packet *packet)
 int survey_take(struct survey *survey, const char *const *paths, size_t path_count, struct error *err)
 {
     struct recogniser *recogniser = recogniser_create(err);
-    struct source *files = recogniser ? files_open(paths, path_count, &(struct file_options){.progress = true}, err) : NULL;
+    struct source *files =
+        recogniser ? files_open(paths, path_count, &(struct file_options){.progress = true}, err) : NULL;
     int count = -1;
     if (files) {
         struct surveyor surveyor = {survey, peeler_create(), recogniser};
@@ -191,6 +195,7 @@ bool services_carry_same_feed(const struct service *one, const struct service *o
 {
     size_t shared = 0, fewer = one->print_count < other->print_count ? one->print_count : other->print_count;
     for (size_t i = 0; i < one->print_count; i++)
-        shared += memmem(other->prints, other->print_count * sizeof *other->prints, &one->prints[i], sizeof *one->prints) != NULL;
+        shared += memmem(other->prints, other->print_count * sizeof *other->prints, &one->prints[i],
+                         sizeof *one->prints) != NULL;
     return shared && shared * 3 >= fewer;
 }

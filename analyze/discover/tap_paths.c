@@ -44,7 +44,8 @@ static enum traffic_role role_of(const struct finder *finder, size_t column)
 /* A mark that always has the same ID equals other fields only by chance. */
 static bool is_varied(const struct column *column)
 {
-    return column->anchor_count >= MIN_DISTINCT_IDS || (column->anchor_count && column->anchor_count == column->sightings);
+    return column->anchor_count >= MIN_DISTINCT_IDS ||
+           (column->anchor_count && column->anchor_count == column->sightings);
 }
 
 static bool is_point_id(const struct finder *finder, size_t index)
@@ -63,7 +64,8 @@ static int link_of(const struct finder *finder, size_t id)
     return -1;
 }
 
-/* Whether two columns hold one ID. The rarer of two points finds most of its values in the other, so both ways count. */
+/* Whether two columns hold one ID. The rarer of two points finds most of its values in the other, so both ways count.
+ */
 static bool relate(const struct finder *finder, size_t from, size_t to, struct step *step)
 {
     *step = (struct step){.column = to, .link = -1};
@@ -93,7 +95,8 @@ static bool find_wire_step(const struct finder *finder, size_t from, enum traffi
     bool found = false;
     for (size_t to = 0; to < finder->joins->column_count; to++) {
         struct step step;
-        if (role_of(finder, to) == role && relate(finder, from, to, &step) && (!found || merit(finder, &step) > merit(finder, best))) {
+        if (role_of(finder, to) == role && relate(finder, from, to, &step) &&
+            (!found || merit(finder, &step) > merit(finder, best))) {
             *best = step;
             found = true;
         }
@@ -112,17 +115,19 @@ static bool has_point(const struct finder *finder, const struct path *path, int 
 static int compare_steps(const void *one, const void *other)
 {
     const struct step *a = one, *b = other;
-    return a->after_ns != b->after_ns ? (a->after_ns > b->after_ns) - (a->after_ns < b->after_ns) : (int)a->column - (int)b->column;
+    return a->after_ns != b->after_ns ? (a->after_ns > b->after_ns) - (a->after_ns < b->after_ns)
+                                      : (int)a->column - (int)b->column;
 }
 
 /* The other points whose ID is that of `from`, in order of time. */
-static size_t find_points(const struct finder *finder, const struct path *path, size_t from, struct step found[MAX_ANCHORED])
+static size_t find_points(const struct finder *finder, const struct path *path, size_t from,
+                          struct step found[MAX_ANCHORED])
 {
     size_t count = 0;
     for (size_t to = 0; to < finder->joins->column_count && count < MAX_ANCHORED; to++) {
         int point = column_at(finder, to)->point;
-        count += is_point_id(finder, to) && point != column_at(finder, from)->point && !has_point(finder, path, point) &&
-                 relate(finder, from, to, &found[count]);
+        count += is_point_id(finder, to) && point != column_at(finder, from)->point &&
+                 !has_point(finder, path, point) && relate(finder, from, to, &found[count]);
     }
     qsort(found, count, sizeof *found, compare_steps);
     return count;
@@ -219,14 +224,16 @@ static double share_reaching(const struct finder *finder, const struct step *bef
     return join.share;
 }
 
-static void write_step(const struct finder *finder, const struct path *path, size_t index, const char *name, struct buffer *out)
+static void write_step(const struct finder *finder, const struct path *path, size_t index, const char *name,
+                       struct buffer *out)
 {
     const struct step *step = &path->steps[index];
     const struct column *column = column_at(finder, step->column);
     size_t type_count = 0, written = 0;
     for (size_t type = 0; type < finder->joins->type_count; type++)
         type_count += has_type(finder, step, type);
-    buffer_printf(out, "      - {name: %s, stream: %s, type: %s", name, finder->plan->streams[column->stream].name, type_count > 1 ? "[" : "");
+    buffer_printf(out, "      - {name: %s, stream: %s, type: %s", name, finder->plan->streams[column->stream].name,
+                  type_count > 1 ? "[" : "");
     for (size_t type = 0; type < finder->joins->type_count; type++) {
         if (has_type(finder, step, type)) {
             buffer_printf(out, "%s", written++ ? ", " : "");
@@ -262,7 +269,8 @@ static void note_clocks(struct finder *finder, const struct path *path, size_t t
         if (is_near_tai_lead(step->join.median_ns))
             wire->tai_evidence = "its messages show 37 s after the tap marks that have their IDs";
         else if (is_near_tai_lead(-step->join.median_ns))
-            finder->plan->streams[tap_stream].tai_evidence = "its marks show 37 s after the messages that have their IDs";
+            finder->plan->streams[tap_stream].tai_evidence =
+                "its marks show 37 s after the messages that have their IDs";
     }
 }
 
@@ -278,7 +286,8 @@ static void propose(struct finder *finder, size_t id, struct buffer *out)
     buffer_printf(out, "  - name: %s_to_%s", names[0], names[path.count - 1]);
     if (finder->path_count++)
         buffer_printf(out, "_%zu", finder->path_count);
-    buffer_printf(out, " # found by matching the IDs and links of tap marks\n    timeout: %s\n    steps:\n", format_duration(timeout_ns(&path)).text);
+    buffer_printf(out, " # found by matching the IDs and links of tap marks\n    timeout: %s\n    steps:\n",
+                  format_duration(timeout_ns(&path)).text);
     for (size_t i = 0; i < path.count; i++) {
         int point = column_at(finder, path.steps[i].column)->point;
         if (point >= 0)

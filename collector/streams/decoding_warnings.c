@@ -20,8 +20,10 @@ static void warn_of_stream(const char *name, const struct stream_counters *count
          "check that `timestamps` names the stamp that the switch writes");
     warn(name, counters->malformed_short + counters->malformed_header + counters->malformed_length,
          "malformed datagrams or frames", check_protocol);
-    warn(name, counters->malformed_checksum, "messages dropped for a wrong checksum", "check whether the capture was edited");
-    warn(name, counters->unknown_types, "messages of an unknown type", "a `layout` or a newer `schema` can describe them");
+    warn(name, counters->malformed_checksum, "messages dropped for a wrong checksum",
+         "check whether the capture was edited");
+    warn(name, counters->unknown_types, "messages of an unknown type",
+         "a `layout` or a newer `schema` can describe them");
     warn(name, counters->tcp_holes, "holes in TCP streams", "check the mirror and the capture for drops");
     warn(name, counters->tcp_overflow_bytes, "TCP bytes dropped at a reassembly limit", "narrow its filter");
     if (counters->decoded || counters->encrypted_packets)
@@ -33,7 +35,8 @@ static void warn_of_stream(const char *name, const struct stream_counters *count
 void decoding_warnings_print(const struct stream_list *streams, const struct decoding_totals *totals)
 {
     if (totals->layers.unknown_link_type)
-        log_warning("packets of an unknown link type: %" PRIu64 "; capture as Ethernet, Linux cooked, loopback or raw IP",
+        log_warning("packets of an unknown link type: %" PRIu64
+                    "; capture as Ethernet, Linux cooked, loopback or raw IP",
                     totals->layers.unknown_link_type);
     for (size_t i = 0; i < streams->count; i++) {
         if (!totals->streams[i].packets)
