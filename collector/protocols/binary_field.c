@@ -57,7 +57,7 @@ static bool read_number(const struct binary_field *field, const uint8_t *data, s
         return !field->is_optional || !__builtin_isnan(value->real);
     }
     if (field->form == FORM_SIGNED) {
-        unsigned spare_bits = 64 - 8 * field->size;
+        unsigned spare_bits = (64 - 8 * field->size) % 64;
         value->kind = VALUE_SIGNED;
         value->signed_number = (int64_t)(value->number << spare_bits) >> spare_bits;
     }

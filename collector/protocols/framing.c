@@ -321,7 +321,7 @@ static int declared_length(const struct layout *layout, const uint8_t *data, siz
         return FRAME_INVALID;
     if (length < least)
         return FRAME_NEEDS_MORE;
-    if (framing->has_sides && !memchr("SULAJHZRO+", data[2], 10))
+    if (framing->has_sides && !(data[2] && strchr("SULAJHZRO+", data[2])))
         return FRAME_INVALID;
     if (!framing->header_bytes && !framing->message_length.size &&
         !layout->by_key[key_at(framing, data + framing->prefix_bytes, length - framing->prefix_bytes)])

@@ -77,7 +77,8 @@ def iex_trade(trade_id, time_ns=0, symbol="ZIEXT"):
 
 def iextp(seq, messages=(), send_time_ns=0, session=1):
     payload = b"".join(struct.pack("<H", len(message)) + message for message in messages)
-    return struct.pack("<BxHIIHHQQq", 1, 0x8004, 1, session, len(payload), len(messages), 0, seq, send_time_ns) + payload
+    header = struct.pack("<BxHIIHHQQq", 1, 0x8004, 1, session, len(payload), len(messages), 0, seq, send_time_ns)
+    return header + payload
 
 
 def pitch_time(seconds):
