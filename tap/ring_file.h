@@ -49,13 +49,12 @@ struct ring_file_header {
     uint32_t pid;
     uint32_t slots; /* in each ring: a power of two */
     char process[RING_NAME_BYTES], build[RING_NAME_BYTES];
-    uint32_t ring_count;  /* stored after the new ring is ready */
-    uint32_t table_bytes; /* in use */
-
-    alignas(RING_LINE) uint64_t ringless_dropped; /* by threads that could get no ring */
+    uint32_t ring_count;       /* stored after the new ring is ready */
+    uint32_t table_bytes;      /* in use */
+    uint64_t ringless_dropped; /* by threads that could get no ring */
 
     /* The forwarder's, kept here so that the next forwarder can carry on. */
-    alignas(RING_LINE) uint64_t next_sequence;
+    uint64_t next_sequence;
 };
 
 /* An entry of the point table is a u16 length, then the body of a datagram's point record from its name on. */
@@ -77,6 +76,11 @@ struct ring_control {
     uint64_t owner_dropped; /* with the records that the forwarder had to refuse */
     int64_t last_time_ns;
 };
+
+/* Programs carry their own copy of the library, so a change to any of these needs a new RING_VERSION. */
+_Static_assert(offsetof(struct ring_file_header, next_sequence) == 176, "the header's layout is fixed");
+_Static_assert(offsetof(struct ring_control, last_time_ns) == 296, "the control block's layout is fixed");
+_Static_assert(RING_SLOT_BYTES == 32 && RING_BODY_AT == 16, "the slot's layout is fixed");
 
 /*
  * A record fills whole slots and is contiguous: one that starts near the end runs on into the spill area. Its kind and

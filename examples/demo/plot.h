@@ -17,8 +17,8 @@ static inline bool worth_trading(const struct quote *quote)
 /* For a fifth of each period, from a tenth of the way in, the risk check is slow for one symbol. */
 static inline bool risk_check_stalls(const struct quote *quote, int64_t running_ns, int64_t period_ns)
 {
-    int64_t tenth = running_ns % period_ns * 10 / period_ns;
-    return (tenth == 1 || tenth == 2) && strcmp(quote->symbol, "DLTA") == 0;
+    int64_t phase_ns = period_ns ? running_ns % period_ns : 0;
+    return phase_ns > period_ns / 10 && phase_ns < 3 * period_ns / 10 && strcmp(quote->symbol, "DLTA") == 0;
 }
 
 /* How long the venue takes over an order, or -1 for the rare one that it never answers. */

@@ -39,9 +39,8 @@ static int resolve(const char *address, struct sockaddr_storage *target)
     if (failure)
         return report("cannot find the address of '%s': %s", host, gai_strerror(failure));
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET) /* IPv4 where a name has both */
+    while (chosen->ai_family != AF_INET && chosen->ai_next) /* IPv4 where a name has both */
         chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
     memcpy(target, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
     return 0;

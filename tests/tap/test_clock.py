@@ -69,7 +69,7 @@ def test_a_clock_that_steps_back_is_reported_and_never_reverses_a_thread(host, m
     host.start("timed", 50000)
     forwarder.wait_for_marks(10)
     set_clock(clock, -SECOND, "precise")
-    forwarder.wait_until(lambda seen: len(marks_in(one for one in seen if one.clock_error > 0.9 * SECOND)) > 20, "error")
+    forwarder.wait_until(lambda seen: sum(len(one.marks) for one in seen if one.clock_error > 9e8) > 20, "the error")
     set_clock(clock, 0, "unplugged")
     forwarder.wait_until(lambda seen: seen[-1].clock_error == UNKNOWN_ERROR, "an unknown error")
     times = [mark.time for mark in marks_in(forwarder.finish())]

@@ -176,7 +176,7 @@ def test_damaged_and_newer_ring_files_do_not_stop_the_rest(host):
     sound = host.files()[0].read_bytes()
     host.files()[0].unlink()
     chance = random.Random(7)
-    regions = [(12, 288), (4096, 40), (FIRST_RING_AT, 320), (FIRST_RING_AT + SLOTS_AT, 2048)]
+    regions = [(12, 176), (4096, 40), (FIRST_RING_AT, 320), (FIRST_RING_AT + SLOTS_AT, 2048)]
     for number in range(200):
         damaged = bytearray(sound)
         start, length = chance.choice(regions)

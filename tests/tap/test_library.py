@@ -41,10 +41,14 @@ CPP_FORMS = [
 
 @pytest.mark.parametrize(
     "compiler, flags, static",
-    [("gcc", ["-std=c11"], False), ("gcc", ["-O0", "-static"], True), ("g++", ["-std=c++11", "-Wold-style-cast"], False)],
+    [
+        ("gcc", ["-std=c11"], False),
+        ("gcc", ["-O0", "-static"], True),
+        ("g++", ["-std=c++11", "-Wold-style-cast"], False),
+    ],
 )
 def test_every_form_of_mark_arrives_as_written(host, installed, compiler, flags, static):
-    program = installed.build("forms.c", f"forms-{compiler}{flags[0]}", *STRICT, *flags, compiler=compiler, static=static)
+    program = installed.build("forms.c", f"forms{flags[0]}", *STRICT, *flags, compiler=compiler, static=static)
     forwarder = host.forwarder("--host", "trade01")
     assert host.run(program=program) == "2\n"
     datagrams = forwarder.finish()
@@ -135,7 +139,8 @@ def test_a_small_ring_under_load_accounts_for_every_mark_in_its_place(host):
     assert len(marks) + dropped_in(datagrams) == 6000
     for place, mark in enumerate(marks):
         letter = chr(ord("a") + mark.id % 26)
-        assert mark.fields == ({"a": letter * (mark.id * 7 % 256), "b": letter * (mark.id * 13 % 256)} if mark.id % 3 else {})
+        texts = {"a": letter * (mark.id * 7 % 256), "b": letter * (mark.id * 13 % 256)}
+        assert mark.fields == (texts if mark.id % 3 else {})
         assert mark.id == place + mark.dropped_before
     assert [one.sequence for one in datagrams] == list(range(len(datagrams)))
     assert max(one.size for one in datagrams) <= 1472
