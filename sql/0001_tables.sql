@@ -156,6 +156,7 @@ CREATE TABLE hopstitch_private.incidents (
     line text
 ) PARTITION BY LIST (appliance);
 CREATE INDEX ON hopstitch_private.incidents (time);
+CREATE INDEX ON hopstitch_private.incidents (end_ns);
 
 CREATE TABLE hopstitch_private.alerts (
     appliance text NOT NULL,

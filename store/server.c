@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <libpq-fe.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -34,6 +35,7 @@ struct server {
     struct program_place place; /* DATA_DIR/postgres: the cluster, the socket and the log */
     int users;                  /* every process that uses the server has a shared lock on this file */
     pid_t watcher;              /* stops the server once that lock is free, in case we are killed */
+    pthread_mutex_t starting;   /* between threads; a lock on the folder does the same between processes */
     char initdb[PATH_MAX], pg_ctl[PATH_MAX];
 };
 
@@ -167,9 +169,11 @@ int server_revive(struct server *server, struct error *err)
 {
     if (!server->data_dir || answers(server))
         return 0;
+    pthread_mutex_lock(&server->starting);
     lock(server->place.folder, LOCK_EX);
     int result = start(server, err);
     lock(server->place.folder, LOCK_UN);
+    pthread_mutex_unlock(&server->starting);
     return result;
 }
 
@@ -200,6 +204,7 @@ struct server *server_open(const struct store_settings *settings, bool create, s
 {
     struct server *server = must_calloc(1, sizeof *server);
     server->place.folder = server->users = -1;
+    pthread_mutex_init(&server->starting, NULL);
     if (settings->dsn) {
         server->dsn = must_strdup(settings->dsn);
         return server;

@@ -15,7 +15,7 @@ void server_close(struct server *server);
 
 /* For this process, and for children that inherit its descriptors. */
 const char *server_dsn(const struct server *server);
-/* Starts a private server again if it has died. One thread at a time. */
+/* Starts a private server again if it has died. From any thread. */
 int server_revive(struct server *server, struct error *err);
 /* Lets the descriptors that server_dsn may need pass through exec. */
 void server_share(const struct server *server);

@@ -87,7 +87,7 @@ static int start_threads(struct store *store, struct error *err)
         return -1;
     /* The first batch names the run and its paths, which queries expect to find. */
     spool_wait_for(store->spool, store->run.id, intake_seal(store->intake, SEAL_ALL), clock_steady_ns() + OPENING_NS);
-    store->upkeep = upkeep_start(server_dsn(store->server), &store->options, err);
+    store->upkeep = upkeep_start(store->server, &store->options, err);
     if (!store->upkeep || store->options.mode == STORE_IMPORT)
         return store->upkeep ? 0 : -1;
     int failure = pthread_create(&store->ticker, NULL, tick, store);
@@ -217,8 +217,8 @@ int store_flush(struct store *store, struct error *err)
 void store_read_status(struct store *store, struct store_status *status)
 {
     read_progress(store, status);
-    upkeep_read_status(store->upkeep, status);
     status->up = writer_is_up(store->writer, &status->error);
+    upkeep_read_status(store->upkeep, status);
 }
 
 void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns)

@@ -19,12 +19,14 @@ struct upkeep {
     struct store_options options;
     char ages[256], size_limit[24]; /* as sql/0007_upkeep.sql takes them */
     struct buffer path_names;
+    struct server *server;
     struct database database;
     pthread_t thread;
-    atomic_int_least64_t hurry_ns;
+    atomic_int_least64_t hurry_ns; /* 0 once it is to stop */
     struct error last_error;
     struct wakeup wakeup; /* guards the rest */
     bool stopping, everything;
+    struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
     int64_t database_bytes, first_ns, last_ns;
     uint64_t partitions_dropped;
@@ -102,10 +104,24 @@ static int apply_retention(struct upkeep *upkeep, struct error *err)
     return database_run(database, STATEMENT("SELECT forget_history($1, $2)", upkeep->options.name, upkeep->ages), err);
 }
 
+/* The rounds also watch the database while the writer has nothing to write. */
+static int reconnect(struct upkeep *upkeep, struct error *err)
+{
+    int failed = server_revive(upkeep->server, err);
+    database_allow(&upkeep->database, CONNECT_NS);
+    if (!failed && database_connect(&upkeep->database, writing_setup, err))
+        failed = error_prefix(err, "cannot connect to PostgreSQL");
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->unreachable = failed ? *err : (struct error){""};
+    wakeup_unlock(&upkeep->wakeup);
+    return failed;
+}
+
 static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struct error *err)
 {
-    database_allow(&upkeep->database, CONNECT_NS);
-    if (database_connect(&upkeep->database, writing_setup, err))
+    if (!upkeep->hurry_ns)
+        return 0;
+    if (!upkeep->database.connection && reconnect(upkeep, err))
         return -1;
     database_allow(&upkeep->database, WORK_NS);
     if (database_run(&upkeep->database, STATEMENT("CALL roll_up($1, $2)", upkeep->options.name, everything ? "t" : "f"),
@@ -140,7 +156,8 @@ static void *keep_up(void *context)
         upkeep->everything = false;
         wakeup_unlock(&upkeep->wakeup);
         struct error err;
-        if (do_round(upkeep, thorough, everything, &err))
+        /* The first failure may be that of a connection which died while idle. */
+        for (int attempt = 0; attempt < 2 && do_round(upkeep, thorough, everything, &err); attempt++)
             note_failure(upkeep, &err);
         next_round_ns = clock_steady_ns() + ROUND_NS;
         next_thorough_ns = thorough ? clock_steady_ns() + RETENTION_NS : next_thorough_ns;
@@ -163,11 +180,12 @@ static void spell_retention(struct upkeep *upkeep, const struct retention_settin
     snprintf(upkeep->size_limit, sizeof upkeep->size_limit, "%" PRId64, retention->size);
 }
 
-struct upkeep *upkeep_start(const char *dsn, const struct store_options *options, struct error *err)
+struct upkeep *upkeep_start(struct server *server, const struct store_options *options, struct error *err)
 {
     struct upkeep *upkeep = must_calloc(1, sizeof *upkeep);
     *upkeep = (struct upkeep){.options = *options,
-                              .database = {.dsn = dsn, .hurry_ns = &upkeep->hurry_ns},
+                              .server = server,
+                              .database = {.dsn = server_dsn(server), .hurry_ns = &upkeep->hurry_ns},
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT,
                               .database_bytes = -1,
@@ -216,6 +234,10 @@ void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
 {
     wakeup_lock(&upkeep->wakeup);
     status->database_bytes = upkeep->database_bytes;
+    if (status->up && upkeep->unreachable.text[0]) {
+        status->up = false;
+        status->error = upkeep->unreachable;
+    }
     status->first_ns = upkeep->first_ns;
     status->last_ns = upkeep->last_ns;
     status->counters.partitions_dropped = upkeep->partitions_dropped;

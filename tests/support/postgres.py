@@ -51,11 +51,16 @@ class Database:
             self.rows(file.read_text())
 
 
+def quick_folder():
+    """Memory, if there is plenty: making and removing a database's many files is slow on some disks."""
+    return "/dev/shm" if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4e9 else None
+
+
 class Postgres:
     """A server on a Unix socket in a folder of its own. Use it in `with`, or call `close`."""
 
     def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="hopstitch-pg-"))
+        self.folder = Path(tempfile.mkdtemp(prefix="hopstitch-pg-", dir=quick_folder()))
         self.user = "nobody" if os.geteuid() == 0 else None
         self.numbers = itertools.count()
         self.process = None
