@@ -7,21 +7,20 @@
 
 enum { MAX_DECIMALS = 19 };
 
-static struct value read_text(const uint8_t *bytes, size_t size)
+static size_t text_length(const uint8_t *bytes, size_t size)
 {
     size_t length = strnlen((const char *)bytes, size);
     while (length && bytes[length - 1] == ' ')
         length--;
-    return value_text(bytes, length);
+    return length;
 }
 
 static bool read_digits(const uint8_t *bytes, size_t size, struct value *value)
 {
-    struct value text = read_text(bytes, size);
-    size_t start = 0;
-    while (start + 1 < text.text.length && (bytes[start] == ' ' || bytes[start] == '0'))
+    size_t start = 0, length = text_length(bytes, size);
+    while (start + 1 < length && (bytes[start] == ' ' || bytes[start] == '0'))
         start++;
-    return text_to_number(bytes + start, text.text.length - start, &value->number);
+    return text_to_number(bytes + start, length - start, &value->number);
 }
 
 static double real_from_bits(uint64_t bits, size_t size)
@@ -74,7 +73,7 @@ bool binary_field_read(const struct binary_field *field, const uint8_t *data, si
     *value = (struct value){.kind = VALUE_UNSIGNED, .decimals = field->decimals};
     switch (field->form) {
     case FORM_TEXT:
-        *value = read_text(bytes, field->size);
+        value_set_text(value, bytes, text_length(bytes, field->size));
         return value->text.length || !field->is_optional;
     case FORM_DIGITS:
         return read_digits(bytes, field->size, value);

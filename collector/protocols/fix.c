@@ -37,7 +37,7 @@ static bool is_standard(const uint8_t *data)
 static int begin_length(const uint8_t *data, size_t length)
 {
     if (LIKELY(length >= 12 && memcmp(data, "8=FIX.4.", 8) == 0 && memcmp(data + 9, "\0019=", 3) == 0))
-        return isdigit(data[8]) ? 12 : FRAME_INVALID;
+        return data[8] >= '0' && data[8] <= '9' ? 12 : FRAME_INVALID;
     if (memcmp(data, "8=", length < 2 ? length : 2) != 0)
         return FRAME_INVALID;
     size_t at = 2;
@@ -77,19 +77,18 @@ static int frame(struct codec *codec, const uint8_t *data, size_t length, bool s
     return (int)whole;
 }
 
-static struct value slot_text(const struct fix_codec *fix, int slot)
+static inline struct fix_field field_in(const struct fix_codec *fix, int slot)
 {
-    struct fix_span span = fix->index.spans[slot];
-    return value_text(fix->indexed + span.start, span.end - span.start);
+    return fix_index_get(&fix->index, fix->indexed, slot);
 }
 
-static bool slot_is(const struct fix_codec *fix, int slot, char letter)
+static bool slot_is(const struct fix_codec *fix, int slot, uint8_t letter)
 {
-    struct value value = slot_text(fix, slot);
-    return value.text.length == 1 && value.text.bytes[0] == letter;
+    struct fix_field found = field_in(fix, slot);
+    return found.length == 1 && found.value[0] == letter;
 }
 
-static uint8_t type_code(const struct fix_codec *fix, const char *name, size_t length)
+static uint8_t type_code(const struct fix_codec *fix, const void *name, size_t length)
 {
     for (size_t code = 1; code <= fix->type_count; code++)
         if (strlen(fix->types[code]) == length && memcmp(fix->types[code], name, length) == 0)
@@ -104,9 +103,9 @@ static struct fix_session *session_of(struct fix_codec *fix, struct codec_flow *
         if (LIKELY(known->key == flow->words[FLOW_SESSION_KEY]))
             return known;
     }
-    struct value sender = slot_text(fix, fix->sender_slot), target = slot_text(fix, fix->target_slot);
-    uint64_t seed = XXH3_64bits(sender.text.bytes, sender.text.length);
-    uint64_t key = XXH3_64bits_withSeed(target.text.bytes, target.text.length, seed) | 1;
+    struct fix_field sender = field_in(fix, fix->sender_slot), target = field_in(fix, fix->target_slot);
+    uint64_t seed = XXH3_64bits(sender.value, sender.length);
+    uint64_t key = XXH3_64bits_withSeed(target.value, target.length, seed) | 1;
     struct fix_session *session = fix_sessions_find(&fix->sessions, key);
     if (flow)
         *flow = (struct codec_flow){{[FLOW_SESSION_KEY] = key, [FLOW_SESSION_INDEX] = session - fix->sessions.items}};
@@ -115,8 +114,8 @@ static struct fix_session *session_of(struct fix_codec *fix, struct codec_flow *
 
 static void note_sequence(struct fix_codec *fix, struct codec_flow *flow, struct message *message)
 {
-    struct value seq = slot_text(fix, fix->seq_slot);
-    if (!fix_read_number((const uint8_t *)seq.text.bytes, seq.text.length, &message->seq))
+    struct fix_field seq = field_in(fix, fix->seq_slot);
+    if (!fix_read_number(seq.value, seq.length, &message->seq))
         return;
     message->flags |= MESSAGE_HAS_SEQ;
     if (UNLIKELY(slot_is(fix, fix->type_slot, '4'))) /* a gap fill borrows the number of what it stands in for */
@@ -144,14 +143,14 @@ static void add_message(struct fix_codec *fix, struct unit *unit, const uint8_t 
     }
     fix->indexed = data;
     uint64_t checksum, expected = fix_index_read(&fix->index, data, length);
-    struct value type = slot_text(fix, fix->type_slot);
+    struct fix_field type = field_in(fix, fix->type_slot);
     if (UNLIKELY(!fix_read_number(data + length - 4, 3, &checksum) || checksum != expected)) {
         unit->malformed = MALFORMED_CHECKSUM;
-    } else if (UNLIKELY(!type.text.length)) {
+    } else if (UNLIKELY(!type.length)) {
         unit->malformed = MALFORMED_HEADER;
     } else {
-        message->type = LIKELY(type.text.length == 1) ? fix->code_of_letter[(uint8_t)type.text.bytes[0]]
-                                                      : type_code(fix, type.text.bytes, type.text.length);
+        message->type =
+            LIKELY(type.length == 1) ? fix->code_of_letter[type.value[0]] : type_code(fix, type.value, type.length);
         note_sequence(fix, unit->flow, message);
         unit->count++;
     }
@@ -218,8 +217,8 @@ static void index_message(struct fix_codec *fix, const struct message *message)
 
 static bool is_logon(const struct fix_codec *fix)
 {
-    struct value type = slot_text(fix, fix->type_slot);
-    return slot_is(fix, fix->type_slot, 'A') || (type.text.length == 2 && memcmp(type.text.bytes, "BE", 2) == 0);
+    struct fix_field type = field_in(fix, fix->type_slot);
+    return slot_is(fix, fix->type_slot, 'A') || (type.length == 2 && memcmp(type.value, "BE", 2) == 0);
 }
 
 static bool field(struct codec *codec, const struct message *message, int code, struct value *value)
@@ -233,13 +232,15 @@ static bool field(struct codec *codec, const struct message *message, int code, 
         return false;
     index_message(fix, message);
     int slot = code - FIELD_FIRST_FREE;
-    *value = slot_text(fix, slot);
-    if (UNLIKELY(fix->may_be_secret[slot]) && fix_tag_is_secret(fix->index.tags[slot], is_logon(fix)))
+    struct fix_field found = field_in(fix, slot);
+    if (UNLIKELY(found.tag == TAG_CHECKSUM))
+        found = (struct fix_field){TAG_CHECKSUM, message->data + message->length - 4, 3};
+    else if (!fix_index_has(&fix->index, slot))
+        return false;
+    value_set_text(value, found.value, found.length);
+    if (UNLIKELY(fix->may_be_secret[slot]) && fix_tag_is_secret(found.tag, is_logon(fix)))
         *value = value_masked();
-    if (LIKELY(fix->index.spans[slot].end))
-        return true;
-    *value = value_text(message->data + message->length - 4, 3);
-    return fix->index.tags[slot] == TAG_CHECKSUM;
+    return true;
 }
 
 /* YYYYMMDD-HH:MM:SS, and any fraction of a second. */

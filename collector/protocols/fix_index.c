@@ -5,19 +5,7 @@
 #include "base/text.h"
 #include "collector/protocols/fix_tags.h"
 
-enum { SLOT_UNWANTED, SLOT_DATA_FIELD, SLOT_FIRST_WANTED };
-
-bool fix_read_number(const uint8_t *digits, size_t length, uint64_t *number)
-{
-    *number = 0;
-    for (size_t i = 0; i < length; i++) {
-        unsigned digit = digits[i] - '0';
-        if (digit > 9 || *number >= UINT64_MAX / 10)
-            return false;
-        *number = *number * 10 + digit;
-    }
-    return length > 0;
-}
+enum { SLOT_DATA_FIELD, SLOT_FIRST_WANTED };
 
 /* Moves past `tag=` and returns the tag, or returns 0. */
 static uint32_t read_tag(const uint8_t **at, const uint8_t *end)
@@ -66,6 +54,18 @@ static size_t hash_of(const struct fix_index *index, uint64_t key)
     return key * index->multiplier >> (64 - FIX_HASH_BITS);
 }
 
+static size_t sieve_hash(uint32_t first_bytes)
+{
+    return first_bytes * (UINT32_C(0x9E3779) << 8) >> (32 - FIX_HASH_BITS); /* the shift drops the fourth byte */
+}
+
+static void add_to_sieve(struct fix_index *index, uint64_t key)
+{
+    bool takes_in_value = key <= UINT16_MAX;
+    for (uint32_t third = 0; third <= (takes_in_value ? UINT8_MAX : 0); third++)
+        index->may_be_wanted[sieve_hash(key | third << 16)] = true;
+}
+
 static bool place_entries(struct fix_index *index, size_t count)
 {
     memset(index->entry_of_hash, 0, sizeof index->entry_of_hash);
@@ -82,9 +82,11 @@ static void build_hash(struct fix_index *index)
 {
     size_t count = 1;
     for (size_t slot = SLOT_FIRST_WANTED; slot < index->slot_count; slot++)
-        index->entries[count++] = (struct fix_entry){key_of(index->tags[slot]), slot};
+        index->entries[count++] = (struct fix_entry){key_of(index->tags[slot]), UINT64_C(1) << slot};
     for (size_t i = 0; i < fix_data_tag_count; i++) /* last, so that they win over a wanted data tag */
-        index->entries[count++] = (struct fix_entry){key_of(fix_data_tags[i].data_tag), SLOT_DATA_FIELD};
+        index->entries[count++] = (struct fix_entry){key_of(fix_data_tags[i].data_tag), 1 << SLOT_DATA_FIELD};
+    for (size_t i = 1; i < count; i++)
+        add_to_sieve(index, index->entries[i].key);
     do
         index->multiplier = index->multiplier * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     while (!place_entries(index, count));
@@ -108,9 +110,11 @@ static size_t slot_of(const struct fix_index *index, uint32_t tag)
 int fix_index_want(struct fix_index *index, uint32_t tag)
 {
     size_t slot = slot_of(index, tag);
-    if (slot == MAX_FIX_SLOTS)
+    if (slot >= MAX_FIX_SLOTS)
         return -1;
     if (slot == index->slot_count) {
+        char digits[DECIMAL_BYTES];
+        index->tag_bytes[slot] = text_from_number(digits, tag) + 1;
         index->tags[index->slot_count++] = tag;
         build_hash(index);
     }
@@ -119,46 +123,47 @@ int fix_index_want(struct fix_index *index, uint32_t tag)
 
 static void read_in_order(struct fix_index *index, const uint8_t *data, size_t length)
 {
-    memset(index->spans, 0, sizeof index->spans);
+    index->found = 0;
     struct fix_cursor cursor = {.at = data, .end = data + length};
     for (struct fix_field field; fix_cursor_next(&cursor, &field);) {
-        size_t slot = slot_of(index, field.tag);
-        if (slot < index->slot_count && !index->spans[slot].end)
-            index->spans[slot] = (struct fix_span){field.value - data, field.value - data + field.length};
+        size_t slot = slot_of(index, field.tag), value = field.value - data;
+        if (slot < index->slot_count && !fix_index_has(index, slot)) {
+            index->found |= UINT64_C(1) << slot;
+            index->spans[slot] = (struct fix_span){value - index->tag_bytes[slot], value + field.length};
+        }
     }
 }
 
-/* Has no branch, since tags cannot be predicted. A trailer follows every field, so eight bytes can be read. */
-static inline void note_field(struct fix_index *index, const uint8_t *data, uint32_t start, uint32_t end)
+/* The bit of the slot for the field that starts here, or 0. A trailer follows every field, so 8 bytes can be read. */
+static inline uint64_t slot_bit_at(const struct fix_index *index, const uint8_t *field)
 {
-    const uint64_t ones = UINT64_C(0x0101010101010101), last_byte = UINT64_C(1) << 63;
-    uint64_t bytes = load_le64(data + start), others = bytes ^ ones * '=';
-    uint64_t equals = ((others - ones) & ~others & ones << 7) | last_byte;
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t bytes = load_le64(field), others = bytes ^ ones * '=';
+    uint64_t equals = (others - ones) & ~others & ones << 7;
     uint64_t key = bytes & (equals ^ (equals - 1));
     const struct fix_entry *entry = &index->entries[index->entry_of_hash[hash_of(index, key)]];
-    size_t slot = entry->slot & -(uint64_t)(entry->key == key);
-    index->spans[slot] = (struct fix_span){start + __builtin_ctzll(equals) / 8 + 1, end};
+    return entry->key == key ? entry->slot_bit : 0;
 }
 
 uint8_t fix_index_read(struct fix_index *index, const uint8_t *data, size_t length)
 {
-    size_t summed = length - FIX_TRAILER_BYTES;
+    size_t summed = length - FIX_TRAILER_BYTES, start = 0;
     uint8_t checksum = index->scan(data, summed, index->delimiters);
-    memset(index->spans, 0, index->slot_count * sizeof *index->spans);
-
-    /* Backwards, so that a tag's first occurrence is the one that stays. */
-    uint32_t end = summed - 1;
-    index->delimiters[end / 64] &= ~(UINT64_C(1) << end % 64);
-    for (size_t word = end / 64 + 1; word--;) {
-        for (uint64_t bits = index->delimiters[word]; bits;) {
-            unsigned bit = 63 ^ __builtin_clzll(bits);
-            bits ^= UINT64_C(1) << bit;
-            note_field(index, data, word * 64 + bit + 1, end);
-            end = word * 64 + bit;
+    uint64_t found = 0;
+    for (size_t base = 0; base < summed; base += 64) {
+        for (uint64_t bits = index->delimiters[base / 64]; bits; bits &= bits - 1) {
+            size_t end = base + (unsigned)__builtin_ctzll(bits);
+            uint64_t fresh = index->may_be_wanted[sieve_hash(load_le32(data + start))]
+                                 ? slot_bit_at(index, data + start) & ~found
+                                 : 0;
+            if (fresh)
+                index->spans[__builtin_ctzll(fresh)] = (struct fix_span){start, end};
+            found |= fresh;
+            start = end + 1;
         }
     }
-    note_field(index, data, 0, end);
-    if (UNLIKELY(index->spans[SLOT_DATA_FIELD].end))
+    index->found = found;
+    if (UNLIKELY(fix_index_has(index, SLOT_DATA_FIELD)))
         read_in_order(index, data, summed);
     return checksum;
 }

@@ -3,6 +3,15 @@
 
 #include "collector/protocols/codec.h"
 
+/* `*value = value_text(...)` goes by way of the stack, where a wide load then stalls on two narrow stores. */
+static inline void value_set_text(struct value *value, const void *bytes, size_t length)
+{
+    value->kind = VALUE_TEXT;
+    value->decimals = 0;
+    value->text.bytes = bytes;
+    value->text.length = length;
+}
+
 static inline struct value value_masked(void)
 {
     return value_text("********", 8);

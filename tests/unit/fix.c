@@ -47,13 +47,13 @@ static void append_random_field(struct buffer *message, uint64_t *seed)
     buffer_printf(message, "%s\001", fields[random_below(seed, COUNT_OF(fields))]);
 }
 
-static struct fix_span first_by_cursor(const uint8_t *data, size_t length, uint32_t tag)
+static struct fix_field first_by_cursor(const uint8_t *data, size_t length, uint32_t tag)
 {
     struct fix_cursor cursor = {.at = data, .end = data + length};
     for (struct fix_field field; fix_cursor_next(&cursor, &field);)
         if (field.tag == tag)
-            return (struct fix_span){field.value - data, field.value - data + field.length};
-    return (struct fix_span){0};
+            return field;
+    return (struct fix_field){.value = data};
 }
 
 TEST(the_index_finds_what_a_walk_finds)
@@ -74,8 +74,11 @@ TEST(the_index_finds_what_a_walk_finds)
         uint8_t *exact = must_realloc(message.data, message.length, 1);
         fix_index_read(index, exact, message.length);
         for (size_t i = 0; i < COUNT_OF(tags); i++) {
-            struct fix_span expected = first_by_cursor(exact, body, tags[i]);
-            assert_memory_equal(&index->spans[fix_index_want(index, tags[i])], &expected, sizeof expected);
+            int slot = fix_index_want(index, tags[i]);
+            struct fix_field expected = first_by_cursor(exact, body, tags[i]), got = fix_index_get(index, exact, slot);
+            assert_int_equal(fix_index_has(index, slot), expected.tag != 0);
+            assert_ptr_equal(got.value, expected.value);
+            assert_int_equal(got.length, expected.length);
         }
         free(exact);
     }
