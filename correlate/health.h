@@ -3,6 +3,7 @@
 
 #include <cJSON.h>
 
+#include "base/histogram.h"
 #include "collector/sources/source.h"
 #include "collector/streams/event_batch.h"
 #include "correlate/journey.h"
@@ -11,6 +12,9 @@ struct latency_summary {
     uint64_t count; /* the rest means nothing when this is 0 */
     int64_t min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;
 };
+
+/* Of two histograms together. Either may be NULL. */
+struct latency_summary latency_summary_of(const struct histogram *a, const struct histogram *b);
 
 /* A stream's decoded = messages + copies + shed. */
 #define FEED_COUNTERS(X)                                                          \
@@ -25,7 +29,10 @@ struct latency_summary {
     X(resends, "Times that old numbers came again and the sequence then went on") \
     X(stale_periods, "Silences longer than stale_after")                          \
     X(microbursts, "Bursts above the stream's microburst rate")                   \
-    X(untracked, "Datagrams not checked for copies, because the table of sequences was full")
+    X(ring_drops, "Marks that tapped threads dropped at a full ring") \
+    X(own_missing, "Sequence numbers that went missing while this appliance was dropping packets") \
+    X(evicted_sequences, "Sequences forgotten because their table was full") \
+    X(unlisted_incidents, "Incidents that were counted but not listed, because their second had too many")
 DECLARE_COUNTERS(feed, FEED_COUNTERS)
 
 #define LINE_COUNTERS(X)                                      \
@@ -72,8 +79,7 @@ struct stream_health {
     X(evicted, "Events dropped because too many were waiting")                         \
     X(without_id, "Messages of a step's type whose ID was absent or too long")         \
     X(closed_early, "Journeys closed before their timeout because too many were open") \
-    X(kept, "Journeys chosen for storing")                                             \
-    X(results_dropped, "Finished journeys dropped because storing and alerting could not keep up")
+    X(kept, "Journeys chosen for storing")
 DECLARE_COUNTERS(path, PATH_COUNTERS)
 
 struct hop_health {
@@ -85,6 +91,8 @@ struct hop_health {
 struct step_health {
     uint64_t events;
     uint16_t origin; /* of its latest event */
+    uint64_t strays; /* events that were orphans, late or evicted */
+    int64_t stray_offset_ns; /* how long after their ID was given most of those came; 0 if that is unknown */
 };
 
 struct path_health {

@@ -76,6 +76,7 @@ struct journey_batch {
     int32_t *corrections_ns; /* step_count a row: what clock correction added to times_ns. NULL if none is set up */
     struct journey_id *ids;  /* id_count a row */
     struct buffer text;
+    size_t capacity; /* in rows; of no concern to a sink */
 };
 
 static inline const int64_t *journey_times(const struct journey_batch *batch, size_t index)

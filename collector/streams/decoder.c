@@ -1,4 +1,5 @@
 #include <string.h>
+#include <xxhash.h>
 
 #include "collector/streams/decoder_state.h"
 #include "collector/streams/tap_codec.h"
@@ -135,7 +136,7 @@ static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
 {
     decoder->tcp_waiting_since_ns = tcp_table_release(decoder->tcp, INT64_MAX);
     decoder_report_drop(decoder);
-    *ARRAY_PUSH(decoder->batch->arrivals) = (struct arrival){.flags = ARRIVAL_CLOCK_STEP};
+    event_batch_step_clock(decoder->batch);
     decoder->totals.packets.clock_steps++;
     event_time_init(&decoder->time, decoder->time.lateness_ns, decoder->time.has_wire);
 }
@@ -178,6 +179,16 @@ static inline uint64_t sequence_key(const struct stream_decoder *stream, const s
     return (place ^ place >> 32) * odd + unit->session;
 }
 
+/* A mirror's copy repeats all but the TTL. Another line's repeats only the payload. */
+static void fingerprint(const struct stream_decoder *stream, const struct layers *layers, struct arrival *arrival)
+{
+    bool payload_only = stream->settings->has_lines && layers->ip_protocol == IPPROTO_UDP;
+    const uint8_t *start = payload_only ? layers->payload : layers->transport;
+    uint64_t seed = stream->hooks.stream + (payload_only ? 0 : flow_hash(layers, false) + (layers->ip_id << 8));
+    arrival->sequence = XXH3_64bits_withSeed(start, layers->payload + layers->payload_length - start, seed);
+    arrival->flags |= layers->ip_id && !payload_only ? ARRIVAL_HAS_IP_ID : 0;
+}
+
 static inline void split_datagram(struct decoder *decoder, const struct line_decoder *line, const struct layers *layers,
                                   int64_t time_ns, struct unit *unit)
 {
@@ -206,7 +217,10 @@ static inline void write_datagram(struct decoder *decoder, struct stream_decoder
     arrival.slots = batch->slots.count - before;
     arrival.messages = count_unit(stream, unit);
     arrival.numbering = unit->numbering;
-    arrival.sequence = sequence_key(stream, unit);
+    if (LIKELY(unit->numbering != NUMBERING_NONE))
+        arrival.sequence = sequence_key(stream, unit);
+    else if (unit->count)
+        fingerprint(stream, unit->layers, &arrival);
     arrival.first = unit->first;
     arrival.flags |= !unit->count && !unit->malformed ? ARRIVAL_HEARTBEAT : 0;
     *ARRAY_PUSH(batch->arrivals) = arrival;

@@ -76,13 +76,13 @@ void decoder_shed(struct decoder *decoder)
         stepped |= arrival->flags & ARRIVAL_CLOCK_STEP;
         packets += arrival->wire_bytes != 0;
     }
-    for (size_t i = 0; i < batch->slots.count; i += batch->slots.items[i].event.flags & EVENT_HAS_DIMENSIONS ? 2 : 1)
+    for (size_t i = 0; i < batch->slots.count; i += event_slots(&batch->slots.items[i].event))
         begin_ns = min_ns(begin_ns, batch->slots.items[i].event.time_ns);
     begin_ns = max_ns(min_ns(begin_ns, end_ns), event_time_watermark(&decoder->time));
     size_t incidents = batch->incidents.count < KEPT_INCIDENTS ? batch->incidents.count : KEPT_INCIDENTS;
     event_batch_clear(batch);
     batch->incidents.count = incidents;
     if (stepped)
-        *ARRAY_PUSH(batch->arrivals) = (struct arrival){.flags = ARRIVAL_CLOCK_STEP};
+        event_batch_step_clock(batch);
     decoder_note_drop(decoder, begin_ns, end_ns, packets ? packets : 1);
 }

@@ -16,6 +16,8 @@ enum event_flag {
     EVENT_LATE = 8,
     EVENT_HAS_DIMENSIONS = 16, /* the next slot holds their values */
     EVENT_OWN_TIME = 32,       /* its time is not its packet's */
+    EVENT_COPY = 64, /* set by arbitration */
+    EVENT_CLOCK_STEP = 128, /* no event: the slot of an ARRIVAL_CLOCK_STEP */
 };
 
 /* A message as one step sees it. */
@@ -26,6 +28,11 @@ struct event {
     uint16_t origin;
     uint8_t path, step, flags;
 };
+
+static inline size_t event_slots(const struct event *event)
+{
+    return event->flags & EVENT_HAS_DIMENSIONS ? 2 : 1;
+}
 
 #define NO_TEXT UINT64_MAX
 
@@ -55,12 +62,13 @@ enum arrival_flag {
     ARRIVAL_EARLIER_COPY = 2, /* of TCP bytes whose events were given the time in `first` */
     ARRIVAL_HEARTBEAT = 4,
     ARRIVAL_CLOCK_STEP = 8, /* no packet: event time starts afresh from here */
+    ARRIVAL_HAS_IP_ID = 16,
 };
 
 /* One packet of one stream with its events, or TCP frames that were released without a packet. */
 struct arrival {
     int64_t time_ns;   /* of the packet, after `offset` */
-    uint64_t sequence; /* tells apart the sequences of all streams */
+    uint64_t sequence; /* tells apart the sequences of all streams. An unnumbered datagram's hash; 0 on TCP */
     uint64_t first;
     uint32_t slots;      /* how many of the batch's slots are its own */
     uint32_t messages;   /* not counting those that the protocol itself shows to be copies */
@@ -121,6 +129,12 @@ static inline void event_batch_clear(struct event_batch *batch)
 {
     batch->arrivals.count = batch->slots.count = batch->reports.count = batch->incidents.count = 0;
     batch->text.length = 0;
+}
+
+static inline void event_batch_step_clock(struct event_batch *batch)
+{
+    *ARRAY_PUSH(batch->arrivals) = (struct arrival){.slots = 1, .flags = ARRIVAL_CLOCK_STEP};
+    ARRAY_PUSH(batch->slots)->event = (struct event){.time_ns = INT64_MAX, .flags = EVENT_CLOCK_STEP};
 }
 
 static inline void event_batch_free(struct event_batch *batch)

@@ -1,0 +1,47 @@
+/*
+ * Notices a clock that is off by more than a path's timeout, such as TAI against UTC: events then join no journey,
+ * although one has their ID. It compares the first strays with the first IDs given, and either with what comes later.
+ */
+#pragma once
+
+#include "base/clock.h"
+#include "base/limits.h"
+
+enum { OFFSET_SAMPLES = 2048 };
+
+struct offset_sample {
+    uint64_t key; /* 0 if unused */
+    int64_t time_ns;
+    uint8_t step;
+};
+
+struct offset_samples {
+    size_t count;
+    struct offset_sample slots[2 * OFFSET_SAMPLES];
+};
+
+/* The commonest difference, found as a running majority. */
+struct offset_vote {
+    int64_t offset_ns;
+    uint64_t margin;
+};
+
+/* Starts zeroed. */
+struct offset_finder {
+    struct offset_samples given[MAX_STEPS + 1], strays; /* `given` by the number of the ID */
+    int64_t last_stray_ns;
+    struct offset_vote votes[MAX_STEPS];
+};
+
+/* `which` is the number of the ID, of the journey's id_count. `digest` is the same for equal IDs. */
+void offset_finder_see_given(struct offset_finder *finder, size_t which, uint64_t digest, int64_t time_ns);
+void offset_finder_see_stray(struct offset_finder *finder, size_t which, size_t step, uint64_t digest, int64_t time_ns);
+
+/* Strays are compared with the IDs that are given for this long after them. */
+#define OFFSET_REACH_NS (100 * NS_PER_S)
+
+static inline bool offset_finder_wants(const struct offset_finder *finder, size_t which, int64_t time_ns)
+{
+    return finder->given[which].count < OFFSET_SAMPLES ||
+           (finder->strays.count && time_ns - finder->last_stray_ns < OFFSET_REACH_NS);
+}
