@@ -245,7 +245,37 @@ static void take_incidents(struct arbiter *arbiter, const struct event_batch *ba
     }
 }
 
-void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, struct findings *findings)
+static void sweep_streams(struct arbiter *arbiter, int64_t before_ns)
+{
+    for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++) {
+        for (size_t line = 0; line < stream->feed.settings->line_count; line++)
+            burst_meter_sweep(&stream->meters[line], &stream->feed, before_ns);
+        if (arbiter->progress_ns == TIME_NONE || stream->stale ||
+            arbiter->progress_ns - max_ns(stream->last_ns, arbiter->first_progress_ns) <= stream->stale_after_ns)
+            continue;
+        stream->stale = true;
+        stream->feed.counters.stale_periods++;
+    }
+}
+
+static __attribute__((noinline)) void sweep(struct arbiter *arbiter)
+{
+    arbiter->context.second = arbiter->progress_ns / NS_PER_S;
+    if (arbiter->swept_ns == TIME_NONE)
+        arbiter->first_progress_ns = arbiter->progress_ns;
+    arbiter->swept_ns = arbiter->progress_ns;
+    sequences_sweep(&arbiter->sequences, arbiter->progress_ns);
+    sweep_streams(arbiter, arbiter->progress_ns - NS_PER_MS);
+}
+
+static inline void advance(struct arbiter *arbiter, int64_t progress_ns)
+{
+    arbiter->progress_ns = max_ns(arbiter->progress_ns, progress_ns);
+    if (UNLIKELY(arbiter->progress_ns >= arbiter->swept_ns + SWEEP_NS))
+        sweep(arbiter);
+}
+
+void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t progress_ns, struct findings *findings)
 {
     arbiter->context.findings = findings;
     take_incidents(arbiter, batch, findings);
@@ -258,6 +288,8 @@ void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, struct fin
             start_clock(arbiter);
             continue;
         }
+        /* Packet by packet, so that where batches end makes no difference. */
+        advance(arbiter, min_ns(arrival->progress_ns, batch->clock_stepped ? INT64_MAX : progress_ns));
         struct stream_state *stream = &arbiter->streams[arrival->stream];
         struct feed *feed = taking.feed = &stream->feed;
         uint32_t copies = 0;
@@ -279,35 +311,7 @@ void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, struct fin
             burst_meter_add(&stream->meters[arrival->line], feed, arrival->time_ns, arrival->messages,
                             arrival->wire_bytes);
     }
-}
-
-static void sweep_streams(struct arbiter *arbiter, int64_t before_ns)
-{
-    for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++) {
-        for (size_t line = 0; line < stream->feed.settings->line_count; line++)
-            burst_meter_sweep(&stream->meters[line], &stream->feed, before_ns);
-        if (arbiter->progress_ns == TIME_NONE || stream->stale ||
-            arbiter->progress_ns - max_ns(stream->last_ns, arbiter->first_progress_ns) <= stream->stale_after_ns)
-            continue;
-        stream->stale = true;
-        stream->feed.counters.stale_periods++;
-    }
-}
-
-void arbiter_advance(struct arbiter *arbiter, int64_t progress_ns, struct findings *findings)
-{
-    if (progress_ns <= arbiter->progress_ns)
-        return;
-    arbiter->context.findings = findings;
-    arbiter->context.second = progress_ns / NS_PER_S;
-    if (arbiter->progress_ns == TIME_NONE)
-        arbiter->first_progress_ns = progress_ns;
-    arbiter->progress_ns = progress_ns;
-    if (progress_ns < arbiter->swept_ns + SWEEP_NS)
-        return;
-    arbiter->swept_ns = progress_ns;
-    sequences_sweep(&arbiter->sequences, progress_ns);
-    sweep_streams(arbiter, progress_ns - NS_PER_MS);
+    advance(arbiter, progress_ns);
 }
 
 void arbiter_finish(struct arbiter *arbiter, struct findings *findings)

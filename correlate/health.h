@@ -109,6 +109,8 @@ struct sender_health {
     uint64_t run;
     uint32_t pid;
     uint8_t stream;
+    bool system_counter; /* its marks are timed with clock_gettime, for want of a usable TSC */
+    bool ended; /* the process has exited, so its silence is no fault */
     int64_t clock_error_ns; /* or ERROR_UNKNOWN */
     int64_t last_heard_ns;  /* on the same scale as the health's time_ns */
     uint64_t datagrams, marks, ring_drops, lost_datagrams;
@@ -139,5 +141,7 @@ struct health {
     struct clock_health clocks[MAX_HOSTS];
 };
 
+/* The share of all sequence numbers that the line brought first. */
+double line_win_rate(const struct stream_health *stream, size_t line);
 /* The body of `analyze --json` and of /api/v1/summary. */
 cJSON *health_to_json(const struct health *health);

@@ -1,5 +1,7 @@
 #include "correlate/senders.h"
 
+#include "tap/datagram.h"
+
 enum { MAX_TAP_THREADS = 16384 };
 
 void senders_init(struct senders *senders)
@@ -57,6 +59,8 @@ void senders_hear(struct senders *senders, struct feed *feed, const struct arriv
     sender->health.pid = reports->pid;
     sender->health.clock_error_ns = reports->clock_error_ns;
     sender->health.last_heard_ns = now_ns;
+    sender->health.system_counter = reports->sender_flags & TAP_SENDER_SYSTEM_COUNTER;
+    sender->health.ended |= !!(reports->sender_flags & TAP_SENDER_ENDED);
     sender->health.datagrams++;
     sender->health.marks += arrival->messages;
     for (const struct tap_report *report = reports;; report++) {

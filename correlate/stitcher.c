@@ -347,6 +347,8 @@ void stitcher_start_afresh(struct stitcher *stitcher, struct finished *finished,
 {
     stitcher_advance(stitcher, INT64_MAX, SIZE_MAX, finished, findings);
     start_clock(stitcher);
+    /* A batch is in order of time, so the new clock's journeys begin another. */
+    finished_add_batch(finished, &stitcher->open.like);
 }
 
 int64_t stitcher_settled_ns(const struct stitcher *stitcher)

@@ -57,7 +57,7 @@ static void read_drops(const struct health *health, struct readings *readings)
     for (size_t i = 0; i < health->path_settings->count; i++) {
         const struct path_counters *path = &health->paths[i].counters;
         reading_for(readings, "path", health->path_settings->items[i].name)->total =
-            path->evicted + path->closed_early + path->results_dropped;
+            path->evicted + path->closed_early;
     }
 }
 

@@ -75,6 +75,7 @@ static struct arrival *arrival_for_frame(struct stream_decoder *stream, const st
         return &batch->arrivals.items[decoder->open_arrival];
     struct arrival *arrival = ARRAY_PUSH(batch->arrivals);
     *arrival = (struct arrival){.time_ns = frame->showing.time_ns,
+.progress_ns = decoder->time.progress_ns,
                                 .first = frame->copy_of_ns,
                                 .stream = stream->hooks.stream,
                                 .line = from->line,
@@ -144,6 +145,7 @@ static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
 static inline struct arrival arrival_of(const struct line_decoder *line, const struct packet *packet, int64_t time_ns)
 {
     return (struct arrival){.time_ns = time_ns,
+.progress_ns = line->stream->decoder->time.progress_ns,
                             .wire_bytes = packet->wire_length ? packet->wire_length : packet->length,
                             .stream = line->stream->hooks.stream,
                             .line = line->index,
@@ -317,6 +319,9 @@ void decoder_finish(struct decoder *decoder)
 {
     tcp_table_finish(decoder->tcp);
     decoder->tcp_waiting_since_ns = INT64_MAX;
+    /* No second witness will come for the last packet, so it is believed unless it is far off. */
+    int64_t last_ns = decoder->time.witnesses[0], agreed_ns = event_time_when_idle(&decoder->time);
+    decoder_advance(decoder, last_ns < agreed_ns + LONG_JUMP_NS ? max_ns(last_ns, agreed_ns) : agreed_ns);
     decoder_report_drop(decoder);
 }
 

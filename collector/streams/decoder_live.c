@@ -69,11 +69,10 @@ void decoder_shed(struct decoder *decoder)
     struct event_batch *batch = decoder->batch;
     int64_t begin_ns = INT64_MAX, end_ns = decoder->time.progress_ns;
     uint64_t packets = 0;
-    bool stepped = false;
+    bool stepped = batch->clock_stepped;
     for (const struct arrival *arrival = batch->arrivals.items; arrival < batch->arrivals.items + batch->arrivals.count;
          arrival++) {
         decoder->totals.shed[arrival->stream] += arrival->messages;
-        stepped |= arrival->flags & ARRIVAL_CLOCK_STEP;
         packets += arrival->wire_bytes != 0;
     }
     for (size_t i = 0; i < batch->slots.count; i += event_slots(&batch->slots.items[i].event))

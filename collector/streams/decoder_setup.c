@@ -121,6 +121,7 @@ void decoder_switch_batch(struct decoder *decoder, struct event_batch *batch)
     if (drop->count && progress_ns > drop->begin_ns + OWN_DROP_REPORT_NS)
         decoder_report_drop(decoder);
     decoder->batch->progress_ns = progress_ns;
+    decoder->batch->progress_is_sure = decoder->time.witnesses[TIME_WITNESSES - 1] != TIME_NONE;
     decoding_totals_copy(&decoder->batch->totals, decoder_totals(decoder), decoder->stream_count);
     decoder->batch = batch ? batch : &decoder->unwanted;
     event_batch_clear(decoder->batch);

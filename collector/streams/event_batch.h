@@ -68,6 +68,7 @@ enum arrival_flag {
 /* One packet of one stream with its events, or TCP frames that were released without a packet. */
 struct arrival {
     int64_t time_ns;   /* of the packet, after `offset` */
+    int64_t progress_ns; /* the decoder's, before it */
     uint64_t sequence; /* tells apart the sequences of all streams. An unnumbered datagram's hash; 0 on TCP */
     uint64_t first;
     uint32_t slots;      /* how many of the batch's slots are its own */
@@ -83,6 +84,7 @@ struct tap_report {
     int64_t clock_error_ns;
     uint32_t pid, tid;
     uint16_t origin;
+    uint8_t sender_flags;
     bool has_thread, last_of_datagram;
 };
 
@@ -121,6 +123,8 @@ struct event_batch {
     ARRAY_OF(struct incident) incidents;
     struct buffer text;
     int64_t progress_ns; /* or TIME_NONE. Every later event that is more than `lateness` before it is marked late */
+    bool progress_is_sure; /* it rests on more than a few packets */
+    bool clock_stepped;
     struct decoding_totals totals;
 };
 
@@ -129,12 +133,14 @@ static inline void event_batch_clear(struct event_batch *batch)
 {
     batch->arrivals.count = batch->slots.count = batch->reports.count = batch->incidents.count = 0;
     batch->text.length = 0;
+    batch->clock_stepped = false;
 }
 
 static inline void event_batch_step_clock(struct event_batch *batch)
 {
     *ARRAY_PUSH(batch->arrivals) = (struct arrival){.slots = 1, .flags = ARRIVAL_CLOCK_STEP};
     ARRAY_PUSH(batch->slots)->event = (struct event){.time_ns = INT64_MAX, .flags = EVENT_CLOCK_STEP};
+    batch->clock_stepped = true;
 }
 
 static inline void event_batch_free(struct event_batch *batch)

@@ -158,6 +158,7 @@ static bool read_sender_or_thread(struct tap_codec *tap, const uint8_t *record, 
     struct section *section = &tap->sections.items[tap->sections.count - 1];
     section->offset_ns = TIME_NONE;
     if (record[TAP_RECORD_KIND_AT] == TAP_RECORD_SENDER) {
+        report->sender_flags = record[TAP_RECORD_FLAGS_AT];
         report->pid = load_le32(take(&body, 4));
         uint32_t error_ns = load_le32(take(&body, 4));
         report->clock_error_ns = error_ns == TAP_CLOCK_ERROR_UNKNOWN || !body.at ? ERROR_UNKNOWN : error_ns;

@@ -99,7 +99,7 @@ static void add_capture(cJSON *live, const struct web *web, const struct glance 
     for (size_t i = 0; i < web->content.streams->count; i++)
         dropped += health->streams[i].feed.shed;
     for (size_t i = 0; i < web->content.paths->count; i++)
-        dropped += health->paths[i].counters.evicted + health->paths[i].counters.results_dropped;
+        dropped += health->paths[i].counters.evicted;
     cJSON *capture = json_add_object(live, "capture");
     json_add_count(capture, "packets", health->packets.received);
     cJSON_AddNumberToObject(capture, "rate", rate(web, glance, glance->packet_rate, health->packets.received));
