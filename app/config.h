@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analyze/alerts/rules.h"
-#include "correlate/path_settings.h"
+#include "collector/sources/settings.h"
+#include "correlate/engine.h"
 #include "store/evidence/settings.h"
 #include "store/settings.h"
 #include "web/notify/notify_settings.h"
@@ -12,6 +13,9 @@ struct config {
     struct node *root; /* the rest borrows from it */
     const char *name;  /* the appliance's */
     int64_t lateness_ns;
+    size_t correlator_count; /* 0: one, on no core of its own */
+    int correlator_cores[MAX_CORRELATORS];
+    struct source_list sources;
     struct stream_list streams;
     struct path_list paths;
     struct alert_rules alerts;
@@ -25,3 +29,6 @@ struct config *config_load(const char *path, struct error *err);
 /* `name` stands for the file in errors. */
 struct config *config_parse(const char *name, const char *text, size_t length, struct error *err);
 void config_free(struct config *config);
+
+/* With no sinks, one agent and one correlator. */
+struct engine_options config_engine_options(const struct config *config);

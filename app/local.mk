@@ -1,6 +1,9 @@
 hopstitch_SOURCES += \
 	app/child.c app/child.h \
 	app/command.c app/command.h \
+	app/command_analyze.c app/journey_lines.c app/journey_lines.h app/summary_text.c app/summary_text.h \
+	app/command_check.c \
+	app/table.c app/table.h \
 	app/command_sql.c \
 	app/command_decode.c \
 	app/command_discover.c \
@@ -8,3 +11,10 @@ hopstitch_SOURCES += \
 	app/command_demo.c app/demo.c app/demo.h app/private_network.c app/private_network.h \
 	app/command_record.c \
 	app/main.c
+
+# Tests and benchmarks load configs and replay captures too.
+libhopstitch_a_SOURCES += \
+	app/config.c app/config.h \
+	app/file_bias.c app/file_bias.h \
+	app/idle.h \
+	app/replay.c app/replay.h

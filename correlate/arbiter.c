@@ -135,7 +135,8 @@ static uint32_t take_unnumbered(struct arbiter *arbiter, const struct taking *ta
     bool is_copy = seen->hash == arrival->sequence && llabs(arrival->time_ns - seen->time_ns) <= reach_ns;
     bool is_first = !is_copy || arrival->time_ns < seen->time_ns;
     if (is_copy)
-        mark_copies(taking, 0, UINT64_MAX, &(struct verdict){0, is_first ? FATE_EARLIER_COPY : FATE_COPY, seen->time_ns});
+        mark_copies(taking, 0, UINT64_MAX,
+                    &(struct verdict){0, is_first ? FATE_EARLIER_COPY : FATE_COPY, seen->time_ns});
     if (is_first) {
         taking->feed->lines[seen->line].first -= is_copy;
         taking->feed->lines[arrival->line].first++;
@@ -173,7 +174,8 @@ static uint32_t take_tap(struct arbiter *arbiter, const struct taking *taking, c
     struct numbers numbers = {arrival->first, arrival->first + 1, arrival->first, arrival->time_ns,
                               INT64_MAX,      TIME_NONE,          arrival->line};
     for (bool last = false; !last; last = (*reports)++->last_of_datagram) {
-        numbers.from_ns = (*reports)->first_ns == TIME_NONE ? numbers.from_ns : min_ns(numbers.from_ns, (*reports)->first_ns);
+        numbers.from_ns =
+            (*reports)->first_ns == TIME_NONE ? numbers.from_ns : min_ns(numbers.from_ns, (*reports)->first_ns);
         numbers.until_ns = max_ns(numbers.until_ns, (*reports)->last_ns);
     }
     int64_t now_ns = max_ns(arbiter->progress_ns, max_ns(arbiter->latest_ns, numbers.until_ns));

@@ -51,7 +51,8 @@ static inline void burst_meter_add(struct burst_meter *meter, struct feed *feed,
     for (size_t i = 0; i < BURST_WINDOWS; i++) {
         const struct burst_window *window = &meter->windows[i];
         const struct burst_entry *tail = &meter->ring[window->tail & meter->mask];
-        if ((meter->head - window->tail > window->packets) | (meter->messages - tail->messages_before > window->messages) |
+        if ((meter->head - window->tail > window->packets) |
+            (meter->messages - tail->messages_before > window->messages) |
             (meter->bytes - tail->bytes_before > window->bytes))
             burst_meter_measure(meter, feed, i);
     }

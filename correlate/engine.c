@@ -297,7 +297,8 @@ static void stitch(const struct engine *engine, const struct correlator *correla
         struct stitcher *stitcher = correlator->stitchers[i];
         if (!stitcher)
             continue;
-        stitcher_advance(stitcher, watermark_ns, CLOSED_A_ROUND + 2 * slot_count, &round->finished[i], &round->findings);
+        stitcher_advance(stitcher, watermark_ns, CLOSED_A_ROUND + 2 * slot_count, &round->finished[i],
+                         &round->findings);
         round->settled_ns[i] = stitcher_settled_ns(stitcher);
         if (round->health)
             stitcher_read(stitcher, &round->health->paths[i]);

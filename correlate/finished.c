@@ -22,7 +22,8 @@ void journey_batch_grow(struct journey_batch *batch)
     size_t rows = batch->capacity = batch->capacity ? 4 * batch->capacity : JOURNEY_BATCH / 64;
     batch->journeys = must_realloc(batch->journeys, rows, sizeof *batch->journeys);
     batch->times_ns = must_realloc(batch->times_ns, rows * batch->path->step_count, sizeof *batch->times_ns);
-    batch->step_origins = must_realloc(batch->step_origins, rows * batch->path->step_count, sizeof *batch->step_origins);
+    batch->step_origins =
+        must_realloc(batch->step_origins, rows * batch->path->step_count, sizeof *batch->step_origins);
     batch->ids = must_realloc(batch->ids, rows * batch->path->id_count, sizeof *batch->ids);
 }
 

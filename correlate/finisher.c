@@ -33,10 +33,10 @@ struct finisher {
     struct path_finisher paths[MAX_PATHS];
 };
 
-#define TELL_SINKS(finisher, function, ...)                                                         \
-    for (const struct results_sink *sink = (finisher)->sinks.items;                                 \
-         sink && sink < (finisher)->sinks.items + (finisher)->sinks.count; sink++)                  \
-        if (sink->function)                                                                         \
+#define TELL_SINKS(finisher, function, ...)                                        \
+    for (const struct results_sink *sink = (finisher)->sinks.items;                \
+         sink && sink < (finisher)->sinks.items + (finisher)->sinks.count; sink++) \
+        if (sink->function)                                                        \
     sink->function(sink->context, __VA_ARGS__)
 
 struct finisher *finisher_create(const struct journey_batch *const *likes, size_t path_count,

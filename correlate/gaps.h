@@ -9,7 +9,7 @@ enum { MAX_OPEN_GAPS = 4096 };
 struct gap {
     uint64_t first, end;
     int64_t begin_ns, end_ns; /* the times of its neighbours */
-    bool announced; /* as a loss; on a line, as the gap that this one continues */
+    bool announced;           /* as a loss; on a line, as the gap that this one continues */
 };
 
 /* Ascending. Starts as `{0}`. */

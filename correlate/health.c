@@ -2,8 +2,8 @@
 
 #include "base/json.h"
 
-static int64_t widen(int64_t (*pick)(int64_t, int64_t), const struct histogram *a, int64_t of_a, const struct histogram *b,
-                     int64_t of_b)
+static int64_t widen(int64_t (*pick)(int64_t, int64_t), const struct histogram *a, int64_t of_a,
+                     const struct histogram *b, int64_t of_b)
 {
     return !a->count ? of_b : !b->count ? of_a : pick(of_a, of_b);
 }

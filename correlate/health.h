@@ -17,21 +17,21 @@ struct latency_summary {
 struct latency_summary latency_summary_of(const struct histogram *a, const struct histogram *b);
 
 /* A stream's decoded = messages + copies + shed. */
-#define FEED_COUNTERS(X)                                                          \
-    X(messages, "Messages, without copies")                                       \
-    X(copies, "Messages dropped as copies")                                       \
-    X(shed, "Messages dropped because correlation could not keep up")             \
-    X(heartbeats, "Datagrams with no message")                                    \
-    X(gaps, "Gaps in the sequence that no line filled")                           \
-    X(missing, "Sequence numbers that no line brought")                           \
-    X(filled_gaps, "Gaps that were filled later")                                 \
-    X(restarts, "Times that the sequence started again")                          \
-    X(resends, "Times that old numbers came again and the sequence then went on") \
-    X(stale_periods, "Silences longer than stale_after")                          \
-    X(microbursts, "Bursts above the stream's microburst rate")                   \
-    X(ring_drops, "Marks that tapped threads dropped at a full ring") \
+#define FEED_COUNTERS(X)                                                                           \
+    X(messages, "Messages, without copies")                                                        \
+    X(copies, "Messages dropped as copies")                                                        \
+    X(shed, "Messages dropped because correlation could not keep up")                              \
+    X(heartbeats, "Datagrams with no message")                                                     \
+    X(gaps, "Gaps in the sequence that no line filled")                                            \
+    X(missing, "Sequence numbers that no line brought")                                            \
+    X(filled_gaps, "Gaps that were filled later")                                                  \
+    X(restarts, "Times that the sequence started again")                                           \
+    X(resends, "Times that old numbers came again and the sequence then went on")                  \
+    X(stale_periods, "Silences longer than stale_after")                                           \
+    X(microbursts, "Bursts above the stream's microburst rate")                                    \
+    X(ring_drops, "Marks that tapped threads dropped at a full ring")                              \
     X(own_missing, "Sequence numbers that went missing while this appliance was dropping packets") \
-    X(evicted_sequences, "Sequences forgotten because their table was full") \
+    X(evicted_sequences, "Sequences forgotten because their table was full")                       \
     X(unlisted_incidents, "Incidents that were counted but not listed, because their second had too many")
 DECLARE_COUNTERS(feed, FEED_COUNTERS)
 
@@ -90,8 +90,8 @@ struct hop_health {
 
 struct step_health {
     uint64_t events;
-    uint16_t origin; /* of its latest event */
-    uint64_t strays; /* events that were orphans, late or evicted */
+    uint16_t origin;         /* of its latest event */
+    uint64_t strays;         /* events that were orphans, late or evicted */
     int64_t stray_offset_ns; /* how long after their ID was given most of those came; 0 if that is unknown */
 };
 
@@ -109,8 +109,8 @@ struct sender_health {
     uint64_t run;
     uint32_t pid;
     uint8_t stream;
-    bool system_counter; /* its marks are timed with clock_gettime, for want of a usable TSC */
-    bool ended; /* the process has exited, so its silence is no fault */
+    bool system_counter;    /* its marks are timed with clock_gettime, for want of a usable TSC */
+    bool ended;             /* the process has exited, so its silence is no fault */
     int64_t clock_error_ns; /* or ERROR_UNKNOWN */
     int64_t last_heard_ns;  /* on the same scale as the health's time_ns */
     uint64_t datagrams, marks, ring_drops, lost_datagrams;

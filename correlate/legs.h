@@ -17,7 +17,8 @@ struct leg {
     uint64_t id;
     uint32_t older;      /* in its hash chain */
     uint32_t last_child; /* among the next part's legs */
-    /* The leg_flags in the low byte; then for each dimension, in 4 bits, the step that gave it; then its dimension_set. */
+    /* The leg_flags in the low byte; then for each dimension, in 4 bits, the step that gave it; then its dimension_set.
+     */
     uint64_t details;
     int64_t times_ns[]; /* for each of its steps. Then their origins, and then, in later parts, a leg_family */
 };

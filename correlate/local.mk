@@ -1,2 +1,32 @@
 libhopstitch_a_SOURCES += \
-	correlate/path_settings.c correlate/path_settings.h
+	correlate/arbiter.c correlate/arbiter.h \
+	correlate/bursts.c correlate/bursts.h \
+	correlate/clocks.c correlate/clocks.h \
+	correlate/engine.c correlate/engine.h \
+	correlate/event_queue.c correlate/event_queue.h \
+	correlate/feed.c correlate/feed.h \
+	correlate/findings.h \
+	correlate/finished.c correlate/finished.h \
+	correlate/finisher.c correlate/finisher.h \
+	correlate/gaps.h \
+	correlate/group_histograms.c correlate/group_histograms.h \
+	correlate/groups.c correlate/groups.h \
+	correlate/health.c correlate/health.h \
+	correlate/id_pool.c correlate/id_pool.h \
+	correlate/interval.h \
+	correlate/journey.h \
+	correlate/legs.c correlate/legs.h \
+	correlate/merger.c correlate/merger.h \
+	correlate/offset_finder.c correlate/offset_finder.h \
+	correlate/open_journeys.c correlate/open_journeys.h \
+	correlate/path_figures.c correlate/path_figures.h \
+	correlate/path_settings.c correlate/path_settings.h \
+	correlate/reasons.c correlate/reasons.h \
+	correlate/results.h \
+	correlate/round.h \
+	correlate/run.c correlate/run.h \
+	correlate/senders.c correlate/senders.h \
+	correlate/sequences.c correlate/sequences.h \
+	correlate/sightings.c correlate/sightings.h \
+	correlate/stitcher.c correlate/stitcher.h \
+	correlate/warnings.c correlate/warnings.h

@@ -2,7 +2,8 @@
 
 void merger_init(struct merger *merger, size_t agent_count, size_t stream_count)
 {
-    *merger = (struct merger){agent_count, stream_count, 0, TIME_NONE, must_calloc(agent_count, sizeof *merger->agents)};
+    *merger =
+        (struct merger){agent_count, stream_count, 0, TIME_NONE, must_calloc(agent_count, sizeof *merger->agents)};
     for (size_t i = 0; i < agent_count; i++)
         merger->agents[i].progress_ns = TIME_NONE;
 }

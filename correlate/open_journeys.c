@@ -97,9 +97,9 @@ static inline __attribute__((always_inline)) void write_journey(struct closing *
         __asm__("" : "+r"(part));
     }
     enum journey_status status = status_of(open, seen);
-    batch->journeys[row] = (struct journey){status, status == STATUS_LOST ? closing->reason : REASON_NONE, first_own_step,
-                                            open->path->keep != KEEP_NONE,
-                                            open->path->dimension_count ? group_of(closing, last_part) : 0};
+    batch->journeys[row] =
+        (struct journey){status, status == STATUS_LOST ? closing->reason : REASON_NONE, first_own_step,
+                         open->path->keep != KEEP_NONE, open->path->dimension_count ? group_of(closing, last_part) : 0};
 }
 
 static inline void release(struct open_journeys *open, struct leg *leg)

@@ -8,8 +8,8 @@ struct open_journeys {
     const struct path_settings *path;
     struct group_table *groups;
     struct id_pool ids;
-    struct legs parts[MAX_STEPS + 1]; /* one for each of the path's id_count */
-    uint64_t branches;                /* journeys that fan-out has added to the open ones */
+    struct legs parts[MAX_STEPS + 1];  /* one for each of the path's id_count */
+    uint64_t branches;                 /* journeys that fan-out has added to the open ones */
     uint32_t all_steps, filtered_ends; /* a bit for each step; for those that a filtered journey ends at */
     struct journey_batch like;
 };
@@ -30,6 +30,7 @@ static inline int64_t open_journeys_oldest_ns(const struct open_journeys *open)
     return legs_count(first) ? legs_at(first, first->tail)->times_ns[0] : INT64_MAX;
 }
 
-/* Closes, oldest first, up to `most` of those that started before `before_ns`, with their branches. Returns how many. */
+/* Closes, oldest first, up to `most` of those that started before `before_ns`, with their branches. Returns how many.
+ */
 size_t open_journeys_close(struct open_journeys *open, int64_t before_ns, size_t most, enum journey_reason reason,
                            struct finished *finished);

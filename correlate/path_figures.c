@@ -27,8 +27,8 @@ static __attribute__((noinline)) void learn_pair(struct path_figures *figures, c
     uint16_t from_index = origins >> 16, to_index = origins & UINT16_MAX;
     const struct origin *from = origin_table_get(figures->clocks->origins, from_index);
     const struct origin *to = origin_table_get(figures->clocks->origins, to_index);
-    *pair = (struct origin_pair){origins, true, from->coarse || to->coarse, NO_HOST, from->software,
-                                 origin_hop_error_ns(from, to)};
+    *pair = (struct origin_pair){origins, true,           from->coarse || to->coarse,
+                                 NO_HOST, from->software, origin_hop_error_ns(from, to)};
     figures->habits.processes[hop->from] |= from->software ? process_bit(from) : 0;
     figures->habits.processes[hop->to] |= to->software ? process_bit(to) : 0;
 
@@ -41,7 +41,8 @@ static __attribute__((noinline)) void learn_pair(struct path_figures *figures, c
     pair->slack_ns = wire->error_ns == ERROR_UNKNOWN ? 0 : wire->error_ns;
 }
 
-static inline const struct origin_pair *find_pair(struct path_figures *figures, struct hop_figures *hop, uint32_t origins)
+static inline const struct origin_pair *find_pair(struct path_figures *figures, struct hop_figures *hop,
+                                                  uint32_t origins)
 {
     struct origin_pair *pair = &hop->pairs[origins * 0x9E3779B9U >> 26];
     if (UNLIKELY(pair->origins != origins || !pair->known))
@@ -79,7 +80,8 @@ void path_figures_bound_clocks(struct path_figures *figures, const struct journe
         for (struct hop_figures *hop = figures->hops; hop < figures->hops + steps - 1; hop++) {
             if (times[hop->from] == TIME_NONE || times[hop->to] == TIME_NONE)
                 continue;
-            struct stretch one = {(uint32_t)origins[hop->from] << 16 | origins[hop->to], times[hop->to] - times[hop->from]};
+            struct stretch one = {(uint32_t)origins[hop->from] << 16 | origins[hop->to],
+                                  times[hop->to] - times[hop->from]};
             bound_clock(figures, hop, &one, times[0] / NS_PER_S);
         }
     }
@@ -117,7 +119,8 @@ static void add_hop(struct path_figures *figures, size_t index, const struct jou
         if (UNLIKELY(times[from] == TIME_NONE || batch->journeys[row].first_own_step > to))
             continue;
         int64_t latency_ns = times[to] - times[from];
-        uint32_t origins = (uint32_t)batch->step_origins[row * steps + from] << 16 | batch->step_origins[row * steps + to];
+        uint32_t origins =
+            (uint32_t)batch->step_origins[row * steps + from] << 16 | batch->step_origins[row * steps + to];
         if (UNLIKELY(origins != stretch.origins)) {
             end_stretch(figures, hop, &stretch, second);
             stretch = (struct stretch){origins, latency_ns, latency_ns};
@@ -177,7 +180,8 @@ const struct interval *path_figures_end_second(struct path_figures *figures)
         struct hop_figures *hop = &figures->hops[i];
         if (!hop->now.count)
             continue;
-        struct interval_hop row = {i, 0, hop->coarse, hop->error_ns, histogram_pack(&hop->now, hop->buckets, hop->counts)};
+        struct interval_hop row = {i, 0, hop->coarse, hop->error_ns,
+                                   histogram_pack(&hop->now, hop->buckets, hop->counts)};
         *ARRAY_PUSH(figures->rows.list) = row;
         histogram_merge(&hop->before, &row.histogram);
         histogram_clear(&hop->now);

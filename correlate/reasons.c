@@ -16,7 +16,8 @@ void known_losses_add(struct known_losses *losses, const struct loss *loss, cons
     if (losses->list.count == REMEMBERED_LOSSES)
         ARRAY_REMOVE(losses->list, 0, REMEMBERED_LOSSES / 2);
     int64_t latest_ns = losses->list.count ? losses->list.items[losses->list.count - 1].latest_end_ns : TIME_NONE;
-    uint64_t process = loss->origin == ORIGIN_UNKNOWN ? UINT64_MAX : process_bit(origin_table_get(origins, loss->origin));
+    uint64_t process =
+        loss->origin == ORIGIN_UNKNOWN ? UINT64_MAX : process_bit(origin_table_get(origins, loss->origin));
     *ARRAY_PUSH(losses->list) = (struct known_loss){*loss, process, max_ns(latest_ns, loss->end_ns)};
 }
 
@@ -83,7 +84,8 @@ enum journey_reason known_losses_explain(const struct known_losses *losses, cons
     /* A lost journey is explained by the step that it did not reach, a partial one by any that it lacks. */
     size_t first = last_seen + 1 < path->step_count ? last_seen + 1 : 1;
     enum journey_reason reason = REASON_NONE;
-    for (size_t step = first; losses->list.count && !reason && step <= last_seen + 1 && step < path->step_count; step++) {
+    for (size_t step = first; losses->list.count && !reason && step <= last_seen + 1 && step < path->step_count;
+         step++) {
         if (times_ns[step] != TIME_NONE)
             continue;
         struct due due = due_time(path, habits, times_ns, step);

@@ -18,8 +18,8 @@ struct known_losses {
 
 /* What a path's journeys have shown so far. */
 struct path_habits {
-    uint64_t processes[MAX_STEPS];    /* the process_bits of each step's marks */
-    int64_t slowest_ns[MAX_STEPS];    /* each hop's maximum, or TIME_NONE */
+    uint64_t processes[MAX_STEPS]; /* the process_bits of each step's marks */
+    int64_t slowest_ns[MAX_STEPS]; /* each hop's maximum, or TIME_NONE */
 };
 
 /* One of 64 bits, by the host and process. */

@@ -6,7 +6,7 @@ void run_begin(struct run *run, const struct numbers *numbers)
     *run = (struct run){.lowest = numbers->first,
                         .next = numbers->first,
                         .began_ns = numbers->time_ns,
-.began_event_ns = numbers->from_ns,
+                        .began_event_ns = numbers->from_ns,
                         .last_ns = numbers->from_ns,
                         .began_on = numbers->line,
                         .checkpoint = numbers->first,
@@ -43,8 +43,9 @@ static void announce(const struct run *run, struct feed *feed, struct gap *gap)
 
 static void report_gap(struct feed *feed, const struct gap *gap, uint8_t line, int64_t filled_ns)
 {
-    feed_report(feed, (struct incident){feed->settings->is_tap ? INCIDENT_TAP_DATAGRAM_LOST : INCIDENT_FEED_GAP, 0,
-                                        line, gap->begin_ns, gap->end_ns, filled_ns, gap->first, gap->end - gap->first});
+    feed_report(feed,
+                (struct incident){feed->settings->is_tap ? INCIDENT_TAP_DATAGRAM_LOST : INCIDENT_FEED_GAP, 0, line,
+                                  gap->begin_ns, gap->end_ns, filled_ns, gap->first, gap->end - gap->first});
 }
 
 static void give_up(struct run *run, struct feed *feed, struct gap *gap, uint8_t line)

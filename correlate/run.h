@@ -8,7 +8,7 @@
 /* Numbers that one datagram brought; a heartbeat has `first == end`. */
 struct numbers {
     uint64_t first, end, datagram_first;
-    int64_t time_ns;          /* of the packet: tells copies from resends */
+    int64_t time_ns;           /* of the packet: tells copies from resends */
     int64_t from_ns, until_ns; /* of its events: bounds the gaps next to it */
     uint8_t line;
 };
@@ -24,7 +24,7 @@ struct run {
     uint64_t lowest, next;
     int64_t began_ns;                /* by its first packet */
     int64_t began_event_ns, last_ns; /* by its events */
-    uint8_t began_on; /* a line */
+    uint8_t began_on;                /* a line */
     struct sightings sightings;
     struct gaps gaps;
     struct run_line lines[MAX_LINES];

@@ -193,7 +193,8 @@ static bool sweep(struct sequence *sequence, int64_t now_ns)
     if (sequence->other_is == OTHER_IS_UNDECIDED || sequence->other_is == OTHER_IS_ENDED)
         run_sweep(&sequence->other, feed, announce_ns, final_ns);
     bool resend_is_over = sequence->other_is == OTHER_IS_RESEND && sequence->other.last_ns < final_ns;
-    if (resend_is_over || (sequence->other_is == OTHER_IS_ENDED && current->last_ns - current->began_ns > ENDED_RUN_LIFE_NS))
+    if (resend_is_over ||
+        (sequence->other_is == OTHER_IS_ENDED && current->last_ns - current->began_ns > ENDED_RUN_LIFE_NS))
         drop_other(sequence);
     if (feed->settings->has_lines)
         run_check_lines(current, feed, now_ns, max_ns(NS_PER_S, feed->context->lateness_ns));

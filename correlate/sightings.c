@@ -12,7 +12,7 @@ void sightings_trim(struct sightings *sightings, int64_t before_ns)
     if (count - oldest > MAX_SIGHTINGS / 2)
         oldest = count - MAX_SIGHTINGS / 2;
     ARRAY_REMOVE(sightings->all, 0, oldest);
-    
+
     if (sightings->all.capacity < 2 * sightings->all.count + 16) {
         sightings->all.capacity = 3 * sightings->all.count + 16;
         sightings->all.items = must_realloc(sightings->all.items, sightings->all.capacity, sizeof *all);

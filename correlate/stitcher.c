@@ -210,7 +210,8 @@ static int64_t open_slice(struct stitcher *stitcher, int64_t horizon_ns)
     return horizon_ns;
 }
 
-/* Of the legs with the event's ID whose journey started within the timeout: the last at or before it, or else the first. */
+/* Of the legs with the event's ID whose journey started within the timeout: the last at or before it, or else the
+ * first. */
 static inline struct leg *find_leg(const struct stitcher *stitcher, const struct legs *legs,
                                    const struct waiting_event *event, uint32_t *found_number)
 {
@@ -365,7 +366,8 @@ void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         const struct step_state *step = &stitcher->steps[i];
         const struct offset_vote *vote = &stitcher->offsets.votes[i];
-        health->steps[i] = (struct step_health){step->events, step->origin, step->strays, vote->margin ? vote->offset_ns : 0};
+        health->steps[i] =
+            (struct step_health){step->events, step->origin, step->strays, vote->margin ? vote->offset_ns : 0};
         health->waiting += event_queue_count(&step->queue);
         counters->events += step->events;
     }

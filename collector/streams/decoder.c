@@ -75,7 +75,7 @@ static struct arrival *arrival_for_frame(struct stream_decoder *stream, const st
         return &batch->arrivals.items[decoder->open_arrival];
     struct arrival *arrival = ARRAY_PUSH(batch->arrivals);
     *arrival = (struct arrival){.time_ns = frame->showing.time_ns,
-.progress_ns = decoder->time.progress_ns,
+                                .progress_ns = decoder->time.progress_ns,
                                 .first = frame->copy_of_ns,
                                 .stream = stream->hooks.stream,
                                 .line = from->line,
@@ -145,7 +145,7 @@ static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
 static inline struct arrival arrival_of(const struct line_decoder *line, const struct packet *packet, int64_t time_ns)
 {
     return (struct arrival){.time_ns = time_ns,
-.progress_ns = line->stream->decoder->time.progress_ns,
+                            .progress_ns = line->stream->decoder->time.progress_ns,
                             .wire_bytes = packet->wire_length ? packet->wire_length : packet->length,
                             .stream = line->stream->hooks.stream,
                             .line = line->index,

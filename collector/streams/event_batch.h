@@ -16,8 +16,8 @@ enum event_flag {
     EVENT_LATE = 8,
     EVENT_HAS_DIMENSIONS = 16, /* the next slot holds their values */
     EVENT_OWN_TIME = 32,       /* its time is not its packet's */
-    EVENT_COPY = 64, /* set by arbitration */
-    EVENT_CLOCK_STEP = 128, /* no event: the slot of an ARRIVAL_CLOCK_STEP */
+    EVENT_COPY = 64,           /* set by arbitration */
+    EVENT_CLOCK_STEP = 128,    /* no event: the slot of an ARRIVAL_CLOCK_STEP */
 };
 
 /* A message as one step sees it. */
@@ -67,9 +67,9 @@ enum arrival_flag {
 
 /* One packet of one stream with its events, or TCP frames that were released without a packet. */
 struct arrival {
-    int64_t time_ns;   /* of the packet, after `offset` */
+    int64_t time_ns;     /* of the packet, after `offset` */
     int64_t progress_ns; /* the decoder's, before it */
-    uint64_t sequence; /* tells apart the sequences of all streams. An unnumbered datagram's hash; 0 on TCP */
+    uint64_t sequence;   /* tells apart the sequences of all streams. An unnumbered datagram's hash; 0 on TCP */
     uint64_t first;
     uint32_t slots;      /* how many of the batch's slots are its own */
     uint32_t messages;   /* not counting those that the protocol itself shows to be copies */
@@ -122,7 +122,7 @@ struct event_batch {
     ARRAY_OF(struct tap_report) reports;
     ARRAY_OF(struct incident) incidents;
     struct buffer text;
-    int64_t progress_ns; /* or TIME_NONE. Every later event that is more than `lateness` before it is marked late */
+    int64_t progress_ns;   /* or TIME_NONE. Every later event that is more than `lateness` before it is marked late */
     bool progress_is_sure; /* it rests on more than a few packets */
     bool clock_stepped;
     struct decoding_totals totals;

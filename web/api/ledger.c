@@ -106,19 +106,15 @@ static void add_journeys(cJSON *accounts, const char *name, const struct path_he
     close_account(accounts, &draft, "journeys", name, draft.sum);
 }
 
-static void add_store(cJSON *accounts, const struct web *web, const struct health *health)
+static void add_store(cJSON *accounts, const struct web *web)
 {
     struct store_status store = database_status(web);
     struct account_draft draft = {0};
-    struct path_counters paths = {0};
-    for (size_t i = 0; i < web->content.paths->count; i++)
-        counters_add(path_counter_set(), &paths, &health->paths[i].counters);
     ENTER(&draft, store, &store.counters, stored);
     ENTER(&draft, store, &store.counters, already_stored);
     enter(&draft, "waiting", store.waiting, false, "Journeys in memory or in the spool");
     ENTER_LOSS(&draft, store, &store.counters, dropped);
-    uint64_t never_offered = ENTER_LOSS(&draft, path, &paths, results_dropped);
-    close_account(accounts, &draft, "store", NULL, store.counters.offered + store.counters.recovered + never_offered);
+    close_account(accounts, &draft, "store", NULL, store.counters.offered + store.counters.recovered);
 }
 
 int api_ledger(struct request *request)
