@@ -51,7 +51,7 @@ include examples/local.mk
 include bench/local.mk
 endif
 
-.PHONY: bench-programs print-lint-flags
+.PHONY: bench-programs print-lint-flags lint-ui
 bench-programs: $(EXTRA_PROGRAMS)
 
 print-lint-flags:

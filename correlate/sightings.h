@@ -1,6 +1,8 @@
 /* The sequence numbers that were seen lately, with when and on which lines, so that their copies can be told. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/array.h"
 #include "base/limits.h"
 

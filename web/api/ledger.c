@@ -132,6 +132,6 @@ int api_ledger(struct request *request)
     for (size_t i = 0; i < content->paths->count; i++)
         add_journeys(accounts, content->paths->items[i].name, &health->paths[i]);
     if (content->store)
-        add_store(accounts, request->web, health);
+        add_store(accounts, request->web);
     return 0;
 }

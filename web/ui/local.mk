@@ -12,7 +12,6 @@ web/ui/assets.c: $(ui_inputs)
 
 ui_tool = cd $(srcdir) && web/ui/with-packages.sh all web/ui/node_modules/.bin/
 
-.PHONY: lint-ui
 lint-ui:
 	$(ui_tool)prettier --check --log-level warn --print-width 120 'web/ui/src/**/*.{ts,tsx,css}' 'web/ui/*.mjs' \
 		'tests/**/*.ts'
