@@ -210,7 +210,7 @@ static const char *missing_stream_key(const struct alert_rule *rule, const struc
 {
     if (rule->metric == METRIC_STALE && !stream->stale_after_ns)
         return "stale_after";
-    return rule->metric == METRIC_MICROBURSTS && !stream->microburst_mbps ? "microburst" : NULL;
+    return rule->metric == METRIC_MICROBURSTS && !stream->microburst_mbps ? "microburst_mbps" : NULL;
 }
 
 static int read_line(const struct node *line, const struct stream_list *streams, struct alert_rule *rule,
