@@ -21,17 +21,14 @@ int command_check(int argc, char **argv)
     struct config *config = config_load(config_path, &err);
     if (!config)
         return command_failed(&err);
-    struct engine_options options = config_engine_options(config);
-    struct engine *engine = engine_create(&options, &err);
-    int status = engine ? EXIT_FINE : command_failed(&err);
-    if (engine) {
+    int status = config_check_streams(config, &err) ? command_failed(&err) : EXIT_FINE;
+    if (status == EXIT_FINE) {
         printf("%s is valid: ", config_path);
         print_count(config->sources.count, "source", ", ");
         print_count(config->streams.count, "stream", ", ");
         print_count(config->paths.count, "path", ", ");
         print_count(config->alerts.count, "alert rule", "\n");
     }
-    engine_free(engine);
     config_free(config);
     return status;
 }

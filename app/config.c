@@ -90,3 +90,12 @@ struct engine_options config_engine_options(const struct config *config)
 {
     return (struct engine_options){&config->streams, &config->paths, config->lateness_ns};
 }
+
+int config_check_streams(const struct config *config, struct error *err)
+{
+    struct engine_options options = config_engine_options(config);
+    struct engine *engine = engine_create(&options, err);
+    int status = engine ? 0 : -1;
+    engine_free(engine);
+    return status;
+}

@@ -32,3 +32,5 @@ void config_free(struct config *config);
 
 /* With no sinks, one agent and one correlator. */
 struct engine_options config_engine_options(const struct config *config);
+/* What only the codecs can tell: protocols, layouts, schemas, filters, and the steps' types and fields. */
+int config_check_streams(const struct config *config, struct error *err);

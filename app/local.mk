@@ -3,6 +3,7 @@ hopstitch_SOURCES += \
 	app/command.c app/command.h \
 	app/command_analyze.c app/journey_lines.c app/journey_lines.h app/summary_text.c app/summary_text.h \
 	app/command_check.c \
+	app/command_run.c app/cores.c app/cores.h app/live_capture.c app/live_capture.h app/services.c app/services.h \
 	app/table.c app/table.h \
 	app/command_sql.c \
 	app/command_decode.c \
@@ -17,4 +18,5 @@ libhopstitch_a_SOURCES += \
 	app/config.c app/config.h \
 	app/file_bias.c app/file_bias.h \
 	app/idle.h \
+	app/live_agent.c app/live_agent.h \
 	app/replay.c app/replay.h
