@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 
 #include "app/command.h"
@@ -41,8 +42,10 @@ static int run_live(struct appliance *appliance, struct error *err)
     struct services *services = &appliance->services;
     if (!config->sources.count)
         return node_error(config->root, err, "'run' needs the key 'sources', or --replay with a capture");
-    if (cores_step_aside(config, err) || services_open(services, config, false, live_capture_agent_count(config), err) ||
-        !(appliance->capture = live_capture_start(config, services->sinks, services->sink_count, services->evidence, err)))
+    if (cores_step_aside(config, err) ||
+        services_open(services, config, false, live_capture_agent_count(config), err) ||
+        !(appliance->capture =
+              live_capture_start(config, services->sinks, services->sink_count, services->evidence, err)))
         return -1;
     serve(appliance);
     live_capture_stop(appliance->capture);

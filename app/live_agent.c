@@ -33,7 +33,8 @@ static void report_sources(struct live_agent *agent, bool with_drops)
 
 static void check_sources(struct live_agent *agent)
 {
-    for (struct polled_queue *polled = agent->queues.items; polled < agent->queues.items + agent->queues.count; polled++) {
+    for (struct polled_queue *polled = agent->queues.items; polled < agent->queues.items + agent->queues.count;
+         polled++) {
         struct source_counters own = polled->status.counters;
         polled->queue.source->read_status(polled->queue.source, &polled->status);
         polled->status.counters.packets = own.packets;

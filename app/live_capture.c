@@ -1,5 +1,7 @@
 #include "app/live_capture.h"
 
+#include <stdatomic.h>
+
 #include "app/command.h"
 #include "app/cores.h"
 #include "app/idle.h"
@@ -101,8 +103,8 @@ static void start_worker(struct live_capture *capture, const char *name, size_t 
         exit(command_failed(&err));
 }
 
-struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks, size_t sink_count,
-                                        struct evidence *evidence, struct error *err)
+struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
+                                        size_t sink_count, struct evidence *evidence, struct error *err)
 {
     struct live_capture *capture = must_calloc(1, sizeof *capture);
     struct agent_cores agents = list_agents(config);
@@ -126,7 +128,8 @@ struct live_capture *live_capture_start(const struct config *config, const struc
     for (size_t i = 0; i < agents.count; i++)
         start_worker(capture, "capture", i, agents.cores[i], run_agent);
     for (size_t i = 0; i == 0 || i < config->correlator_count; i++)
-        start_worker(capture, "correlate", i, config->correlator_count ? config->correlator_cores[i] : -1, run_correlator);
+        start_worker(capture, "correlate", i, config->correlator_count ? config->correlator_cores[i] : -1,
+                     run_correlator);
     start_worker(capture, "results", 0, -1, run_results);
     return capture;
 }

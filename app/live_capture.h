@@ -9,8 +9,8 @@ struct live_capture;
 /* Queues with the same core share an agent, and so do all that have none. Each agent needs a recorder. */
 size_t live_capture_agent_count(const struct config *config);
 /* Opens the sources and starts capturing. `evidence` may be NULL. */
-struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks, size_t sink_count,
-                                        struct evidence *evidence, struct error *err);
+struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
+                                        size_t sink_count, struct evidence *evidence, struct error *err);
 /* Takes what the sources still hold, and returns once the sinks have had it all. Takes NULL. */
 void live_capture_stop(struct live_capture *capture);
 /* After live_capture_stop. The tables that the sinks were shown last until here. Takes NULL. */

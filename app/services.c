@@ -7,7 +7,7 @@
 
 static void pin_alert(const struct services *services, const struct alert *alert)
 {
-    evidence_pin(services->evidence, alert->window_begin_ns, alert->window_end_ns);
+    evidence_pin(services->evidence, alert->since_ns, alert->fired_ns);
     for (size_t i = 0; i < alert->worst.count; i++)
         evidence_pin(services->evidence, alert->worst.items[i].start_ns, alert->worst.items[i].end_ns);
 }
@@ -61,7 +61,8 @@ int services_open(struct services *services, const struct config *config, bool r
         !(services->notifier = notifier_start(&config->notify, config->name, web_url(services->web), err)))
         return -1;
     services->store_listener = store_alert_listener(services->store);
-    services->alerts = alerts_create(&config->alerts, services->silences, (struct alert_listener){services, tell_of_alert});
+    services->alerts =
+        alerts_create(&config->alerts, services->silences, (struct alert_listener){services, tell_of_alert});
     struct web_content content = {.name = config->name,
                                   .replay = replay,
                                   .data_dir = data_dir,

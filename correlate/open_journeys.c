@@ -49,7 +49,7 @@ static uint16_t group_of(const struct closing *closing, size_t last_part)
     for (size_t part = 0; part <= last_part; part++)
         for (dimension_set mask = VALUE_MASK; mask >> MAX_DIMENSIONS * VALUE_BITS == 0; mask <<= VALUE_BITS)
             values |= values & mask ? 0 : leg_dimensions(closing->legs[part]) & mask;
-    return values ? group_table_group(closing->open->groups, values) : 0;
+    return group_table_group(closing->open->groups, values);
 }
 
 static inline enum journey_status status_of(const struct open_journeys *open, uint32_t seen)
