@@ -96,7 +96,8 @@ class Demo:
             return json.load(reply)
 
     def sql(self, query):
-        return json.loads(subprocess.check_output([*self.suggestion[:-1], "--json", query], **self.options))
+        rows = subprocess.check_output([*self.suggestion[:-1], "--json", query], **self.options)
+        return [json.loads(row) for row in rows.splitlines()]
 
     def assert_ends_clean(self, status):
         assert self.process.wait(90) == status, self.log.read_text()
@@ -176,7 +177,7 @@ def test_it_ends_after_its_duration_and_keeps_a_chosen_data_directory(prefix):
     with Demo(prefix, "--duration", "500ms", "--data-dir", "kept") as demo:
         demo.assert_ends_clean(0)
         query = "SELECT count(*)::int AS count FROM hopstitch.journeys WHERE status = 'complete'"
-        assert json.loads(hopstitch("sql", "--data-dir", demo.home / "kept", "--json", query).stdout)[0]["count"] > 0
+        assert json.loads(hopstitch("sql", "--data-dir", demo.home / "kept", "--json", query).stdout)["count"] > 0
 
 
 def test_ctrl_c_during_start_up_leaves_nothing(prefix):
