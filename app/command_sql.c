@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,7 +79,8 @@ static void carry_on(int signal_number)
 
 static int run_prompt(const struct server *server, struct error *err)
 {
-    const char *words[] = {"psql", "-q", "-d", server_dsn(server), "-c", setup, "-f", "-", NULL};
+    const char *words[] = {"psql", "-d", server_dsn(server), NULL};
+    setenv("PGOPTIONS", "-c search_path=hopstitch,public -c timezone=UTC -c jit=off", 1);
     pid_t child;
     server_share(server);
     signal(SIGINT, carry_on); /* Ctrl-C is for psql, which would not inherit a handler */
