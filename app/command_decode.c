@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "app/command.h"
+#include "app/config.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -181,12 +182,11 @@ int command_decode(int argc, char **argv)
     struct error err;
     int result;
     if (config_path) {
-        static struct stream_list streams;
-        struct node *root = document_load(config_path, &err);
-        result = !root || stream_list_read(root, &streams, &err) ||
-                 decode(&line, &streams, LATENESS_WITHOUT_CONFIG_NS, as_json, &err);
-        stream_list_free(&streams);
-        document_free(root);
+        struct config *config = config_load(config_path, &err);
+        if (!config)
+            return command_failed(&err);
+        result = decode(&line, &config->streams, config->lateness_ns, as_json, &err);
+        config_free(config);
     } else {
         static struct stream_list streams;
         stream_list_of_one(&streams, &codec, filter);

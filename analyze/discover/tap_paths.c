@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/units.h"
 
-enum { MAX_TAP_PATHS = 8, MIN_DISTINCT_IDS = 3 };
+enum { MAX_TAP_PATHS = 8, MIN_DISTINCT_IDS = 3, CLOCK_SLACK_NS = 10 * NS_PER_US };
 
 static const double least_share = 0.3;   /* of one field's values in another, for the two to be one ID */
 static const double filter_share = 0.95; /* a step that fewer messages reach is selective */
@@ -29,6 +29,7 @@ struct finder {
     struct stream_plan *plan;
     bool is_used[MAX_JOINED_TYPES]; /* points that some path has */
     size_t path_count;
+    char path_names[MAX_TAP_PATHS][NAME_BYTES];
 };
 
 static const struct column *column_at(const struct finder *finder, size_t index)
@@ -155,18 +156,43 @@ static size_t follow(const struct finder *finder, struct path *path, size_t from
     return from;
 }
 
+/* A point that has an order's ID only after the order has left handles the venue's answer. */
+static bool build_answer_path(const struct finder *finder, const struct step *own, struct path *path)
+{
+    struct step order;
+    if (own->link >= 0 || !find_wire_step(finder, own->column, ROLE_ORDERS, &order) || order.after_ns > -CLOCK_SLACK_NS)
+        return false;
+    add_step(path, &order);
+    add_step(path, own);
+    follow(finder, path, own->column, true);
+    return true;
+}
+
+static void end_at_order(const struct finder *finder, size_t last_id, struct path *path)
+{
+    struct step order;
+    if (!find_wire_step(finder, last_id, ROLE_ORDERS, &order))
+        return;
+    /* If even the mark that made the ID is later than the order, the clocks disagree and the order of times says
+     * little. */
+    while (order.after_ns >= 0 && path->steps[path->count - 1].link < 0 &&
+           path->steps[path->count - 1].after_ns > order.after_ns)
+        path->count--;
+    add_step(path, &order);
+}
+
 static void build_path(const struct finder *finder, size_t id, struct path *path)
 {
-    struct step wire, earlier[MAX_ANCHORED], own = {.column = id, .link = link_of(finder, id)};
-    if (find_wire_step(finder, id, ROLE_FEED, &wire))
-        add_step(path, &wire);
+    struct step tick, earlier[MAX_ANCHORED], own = {.column = id, .link = link_of(finder, id)};
+    if (build_answer_path(finder, &own, path))
+        return;
+    if (find_wire_step(finder, id, ROLE_FEED, &tick))
+        add_step(path, &tick);
     size_t count = find_points(finder, path, id, earlier);
     for (size_t i = 0; i < count && earlier[i].after_ns < 0 && path->count < MAX_STEPS - 2; i++)
         add_step(path, &earlier[i]);
     add_step(path, &own);
-    size_t last_id = own.link >= 0 ? follow(finder, path, own.link, false) : follow(finder, path, id, true);
-    if (find_wire_step(finder, last_id, ROLE_ORDERS, &wire))
-        add_step(path, &wire);
+    end_at_order(finder, own.link >= 0 ? follow(finder, path, own.link, false) : follow(finder, path, id, true), path);
 }
 
 /* Writing */
@@ -217,7 +243,7 @@ static uint64_t event_count(const struct finder *finder, const struct step *step
 
 static double share_reaching(const struct finder *finder, const struct step *before, const struct step *step)
 {
-    if (role_of(finder, before->column) == ROLE_FEED)
+    if (role_of(finder, before->column) != ROLE_TAP)
         return (double)event_count(finder, step) / (double)event_count(finder, before);
     struct join join;
     joins_get(finder->joins, before->link >= 0 ? (size_t)before->link : before->column, step->column, &join);
@@ -274,6 +300,19 @@ static void note_clocks(struct finder *finder, const struct path *path, size_t t
     }
 }
 
+static void write_path_name(struct finder *finder, const char *first, const char *last, struct buffer *out)
+{
+    char *name = finder->path_names[finder->path_count];
+    snprintf(name, NAME_BYTES, "%.28s_to_%.28s", first, last);
+    bool is_taken = strcmp(last, "ack") == 0; /* as the round trips end */
+    for (size_t i = 0; i < finder->path_count; i++)
+        is_taken |= strcmp(finder->path_names[i], name) == 0;
+    finder->path_count++;
+    buffer_printf(out, "  - name: %s", name);
+    if (is_taken)
+        buffer_printf(out, "_%zu", finder->path_count);
+}
+
 static void propose(struct finder *finder, size_t id, struct buffer *out)
 {
     struct path path = {0};
@@ -283,9 +322,7 @@ static void propose(struct finder *finder, size_t id, struct buffer *out)
     note_clocks(finder, &path, column_at(finder, id)->stream);
     char names[MAX_STEPS][NAME_BYTES];
     name_steps(finder, &path, names);
-    buffer_printf(out, "  - name: %s_to_%s", names[0], names[path.count - 1]);
-    if (finder->path_count++)
-        buffer_printf(out, "_%zu", finder->path_count);
+    write_path_name(finder, names[0], names[path.count - 1], out);
     buffer_printf(out, " # found by matching the IDs and links of tap marks\n    timeout: %s\n    steps:\n",
                   format_duration(timeout_ns(&path)).text);
     for (size_t i = 0; i < path.count; i++) {

@@ -3,6 +3,7 @@
 import json
 import random
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -27,7 +28,7 @@ def outline(path):
     return [(step["type"], step["id"], step.get("becomes"), step.get("selective")) for step in path["steps"]]
 
 
-def trading(folder, wire_ahead_ns=0, marks_ahead_ns=0, point="decide"):
+def trading(folder, wire_ahead_ns=0, marks_ahead_ns=0, point="decide", handles_acks=False):
     """Every fourth tick becomes an intent and then an OUCH order. All IDs count from 1, so they overlap."""
     tcp, records = frames.Connection(), []
     for n in range(1, 201):
@@ -38,6 +39,7 @@ def trading(folder, wire_ahead_ns=0, marks_ahead_ns=0, point="decide"):
             marks += [(point, 2000, n, order), ("risk", 3000, order), ("encode", 4000, order, f"T{order}")]
             wire += [(5000, tcp.send(messages.ouch42_enter(f"T{order}"))),
                      (9000, tcp.reply(messages.ouch42_accepted(f"T{order}")))]
+            marks += [("handled", 18_000, f"T{order}")] * handles_acks
         datagram = messages.tap(n, [(name, time + marks_ahead_ns + after, *ids) for name, after, *ids in marks])
         wire.append((20_000, frames.udp(*TAP, datagram)))
         records += [(time + wire_ahead_ns + after, packet) for after, packet in wire]
@@ -50,6 +52,41 @@ def test_a_path_is_followed_through_two_links(tmp_path):
         ("A", "order_ref", None, None), ("parsed", "id", None, None), ("decide", "id", "link", True),
         ("risk", "id", None, None), ("encode", "id", "link", None), ("O", "token", None, None)]
     assert outline(round_trip) == [("O", "token", None, None), (["A", "J"], "token", None, None)]
+
+
+def test_a_mark_after_the_order_gets_a_path_of_its_own(tmp_path):
+    paths = analyze_as_proposed(tmp_path, trading(tmp_path, handles_acks=True))["paths"]
+    assert [(path["name"], path["journeys"]["complete"]) for path in paths] == [
+        ("tick_to_order", 50), ("order_to_handled", 50), ("order_to_ack", 50)]
+
+
+@pytest.mark.parametrize("scenario", ["clean", "tai", "fanout"])
+def test_the_proposal_for_a_scenario_is_right_without_an_edit(tmp_path, scenario):
+    accept = SHARED / "acceptance" / "accept"
+    if not accept.exists():
+        pytest.skip(f"{accept} is absent")
+    subprocess.run([sys.executable, "-B", accept, "make", scenario, tmp_path, "--ticks", "3000"], check=True)
+
+    def without_names(paths):
+        return [(path["journeys"], path["orphans"],
+                 [(hop["count"], hop["min_ns"], hop["max_ns"]) for hop in path["hops"]])
+                for path in paths]
+
+    found = analyze_as_proposed(tmp_path, tmp_path / "capture.pcap")["paths"]
+    assert [path["name"] for path in found] == ["tick_to_order", "order_to_ack"]
+    assert without_names(found) == without_names(json.loads((tmp_path / "expected.json").read_text())["paths"])
+
+
+def test_the_boe_session_has_eleven_round_trips(captures, tmp_path):
+    paths = analyze_as_proposed(tmp_path, captures / "cboe_boe/bats_boe2_session.pcap")["paths"]
+    hops = [path["hops"][0] for path in paths]
+    assert sum(hop["count"] for hop in hops) == 11
+    assert (min(hop["min_ns"] for hop in hops), max(hop["max_ns"] for hop in hops)) == (516_000, 1_594_000)
+
+
+def test_cme_lines_are_paired(captures, tmp_path):
+    (feed,) = analyze_as_proposed(tmp_path, captures / "cme_mdp3/cme_mdp3_v6_AB.pcapng")["streams"]
+    assert [(line["name"], line["first"]) for line in feed["lines"]] == [("a", 193), ("b", 4807)]
 
 
 @pytest.mark.parametrize("ahead, corrected", [("wire_ahead_ns", {"feed", "orders"}), ("marks_ahead_ns", {"app"})])
