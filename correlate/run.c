@@ -267,3 +267,13 @@ void run_check_lines(struct run *run, struct feed *feed, int64_t now_ns, int64_t
     run->checkpoint = run->next;
     run->checkpoint_ns = now_ns;
 }
+
+void run_end_lines(struct run *run, struct feed *feed, int64_t before_ns)
+{
+    const struct sighting *seen = run->sightings.all.items;
+    run->checkpoint = run->next;
+    for (size_t i = run->sightings.all.count; i-- > 0 && seen[i].time_ns >= before_ns;)
+        run->checkpoint = seen[i].first;
+    run->checkpoint_ns = before_ns;
+    run_check_lines(run, feed, before_ns, 0);
+}

@@ -57,6 +57,8 @@ void run_see_line(struct run *run, struct feed *feed, const struct numbers *numb
 void run_sweep(struct run *run, struct feed *feed, int64_t announce_ns, int64_t final_ns);
 /* Counts what a line that has fallen silent did not bring. */
 void run_check_lines(struct run *run, struct feed *feed, int64_t now_ns, int64_t patience_ns);
+/* The same at the end of input, for the numbers seen before `before_ns`. Later ones may still have been on their way. */
+void run_end_lines(struct run *run, struct feed *feed, int64_t before_ns);
 void run_forget_gaps(struct run *run);
 
 /* The usual case: the very next numbers. */

@@ -56,7 +56,7 @@ static void settle(struct sequence *sequence, int64_t now_ns)
     struct feed *feed = sequence->feed;
     drop_other(sequence);
     if (feed->settings->has_lines && now_ns != TIME_NONE)
-        run_check_lines(&sequence->current, feed, now_ns, feed->context->lateness_ns);
+        run_end_lines(&sequence->current, feed, now_ns - feed->context->lateness_ns);
     run_sweep(&sequence->current, feed, INT64_MAX, INT64_MAX);
 }
 

@@ -1,0 +1,139 @@
+"""Sequences, lines and bursts."""
+
+import random
+
+import pytest
+from support.analysis import MS, S, T0, US, analyze, analyze_files, ticks
+
+PATH = """
+paths:
+  - name: p
+    steps: [{name: tick, stream: feed, id: seq}, {name: never, stream: feed, type: D, id: seq, selective: true}]
+"""
+ONE_LINE = "streams: [{name: feed, protocol: itch50, stale_after: 5s}]" + PATH
+TWO_LINES = """
+streams:
+  - name: feed
+    protocol: itch50
+    filter: udp
+    lines: [{name: a, filter: dst port 26400}, {name: b, filter: dst port 26401}]
+""" + PATH
+
+
+def counted(got, *names):
+    return [got.stream("feed")[name] for name in names]
+
+
+def paced(*packets, gap=MS, start=T0):
+    return [(start + n * gap, packet) for n, packet in enumerate(packets)]
+
+
+def test_a_gap_that_only_a_heartbeat_reveals(tmp_path):
+    got = analyze(tmp_path, ONE_LINE, paced(ticks(1, 2), ticks(3, 0), ticks(7, 0), ticks(7, 0)))
+    assert counted(got, "messages", "heartbeats", "gaps", "missing") == [2, 3, 1, 4]
+
+
+def test_a_gap_that_is_filled_is_not_missing(tmp_path):
+    got = analyze(tmp_path, ONE_LINE, paced(ticks(1), ticks(5), ticks(2), ticks(6), ticks(3, 2), gap=300 * MS))
+    assert counted(got, "messages", "missing", "filled_gaps", "restarts", "resends") == [6, 0, 1, 0, 0]
+    assert got.stream("feed")["time_to_fill"]["max_ns"] == 900 * MS
+
+
+def test_copies_are_judged_message_by_message(tmp_path):
+    got = analyze(tmp_path, ONE_LINE, paced(ticks(1, 3), ticks(2, 4)))
+    assert [int(row["times"]["tick"]) - T0 for row in got.journeys] == [0, 0, 0, MS, MS]
+    assert counted(got, "copies") == [2]
+
+
+def test_each_destination_and_session_has_its_own_sequence(tmp_path):
+    got = analyze(tmp_path, ONE_LINE, paced(ticks(1), ticks(1, port=9), ticks(1, session="OTHER"), ticks(1)))
+    assert counted(got, "messages", "copies") == [3, 1]
+
+
+def test_a_restart_gives_events_and_has_its_own_copies_and_gaps(tmp_path):
+    records = paced(*map(ticks, range(1, 9))) + paced(ticks(1), ticks(1), ticks(2), ticks(4), start=T0 + S)
+    got = analyze(tmp_path, ONE_LINE, records)
+    assert counted(got, "messages", "copies", "restarts", "resends", "missing") == [11, 1, 1, 0, 1]
+
+
+def test_a_resend_gives_events_and_no_gap(tmp_path):
+    records = paced(*map(ticks, range(1, 50))) + paced(ticks(10), ticks(11), ticks(50), ticks(12), ticks(51), start=T0 + S)
+    got = analyze(tmp_path, ONE_LINE, records)
+    assert counted(got, "messages", "copies", "restarts", "resends", "missing") == [54, 0, 0, 1, 0]
+
+
+def test_a_restart_on_both_lines_counts_once(tmp_path):
+    numbers = [(n * MS, n) for n in range(1, 300)] + [((299 + n) * MS, n) for n in range(1, 300)]
+    records = [(T0 + time + line * 2500 * US, ticks(n, port=26400 + line)) for time, n in numbers for line in (0, 1)]
+    got = analyze(tmp_path, TWO_LINES, sorted(records))
+    assert counted(got, "messages", "copies", "restarts", "resends", "missing") == [598, 598, 1, 0, 0]
+    assert [line["missing"] for line in got.stream("feed")["lines"]] == [0, 0]
+
+
+def test_a_dead_line_is_missing_what_the_other_brought(tmp_path):
+    got = analyze(tmp_path, TWO_LINES, paced(ticks(1, port=26401), *map(ticks, range(1, 101)), gap=90 * MS))
+    alive, dead = got.stream("feed")["lines"]
+    assert (alive["missing"], dead["gaps"], counted(got, "missing")) == (0, 1, [0])
+    assert dead["missing"] == 97, "all but the last two, which may still have been on their way"
+
+
+def test_a_silence_is_stale_once(tmp_path):
+    got = analyze(tmp_path, ONE_LINE, paced(*map(ticks, range(1, 6))) + paced(*map(ticks, range(6, 12)), start=T0 + 8 * S))
+    assert counted(got, "stale_periods", "stale") == [1, False]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_lines_that_lose_repack_and_overtake(tmp_path, seed):
+    rng = random.Random(seed)
+    last, records, brought = 1500, [], [{}, {}]
+    for line in (0, 1):
+        seq = 1
+        while seq <= last:
+            count = min(rng.randint(1, 4) if seed % 2 else 3, last + 1 - seq)
+            time = T0 + seq * 200 * US + rng.randrange(50) * 2 + line
+            if not 20 < seq < last - 20 or rng.random() > 0.15:
+                brought[line] |= dict.fromkeys(range(seq, seq + count), time)
+                records.append((time + rng.choice([0, 0, rng.randrange(80 * MS)]), time, ticks(seq, count, 26400 + line)))
+            seq += count
+    got = analyze(tmp_path, TWO_LINES, [record[1:] for record in sorted(records)])
+
+    earliest = {seq: min(line.get(seq, 2**63) for line in brought) for seq in brought[0] | brought[1]}
+    assert {int(row["id"]): int(row["times"]["tick"]) for row in got.journeys} == earliest
+    assert counted(got, "messages", "missing", "restarts", "resends") == [len(earliest), last - len(earliest), 0, 0]
+    assert [(line["first"], line["missing"]) for line in got.stream("feed")["lines"]] == [
+        (sum(earliest[seq] == time for seq, time in line.items()), last - len(line)) for line in brought]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_peaks_are_those_of_every_sliding_window(tmp_path, seed):
+    rng = random.Random(seed)
+    sent, time, seq = [], T0, 1
+    for _ in range(900):
+        time += rng.choice([0, 100, 100, 900, 5 * US, 20 * US, rng.randrange(400 * US) * (seed % 2)])
+        sent.append((time, count := rng.randint(1, 9), ticks(seq, count)))
+        seq += count
+    got = analyze(tmp_path, ONE_LINE, [(time, packet) for time, _, packet in sent])
+    for peak in got.stream("feed")["peaks"]:
+        windows = [[item for item in sent if end - peak["window_ns"] < item[0] <= end] for end, *_ in sent]
+        assert (peak["packets"], peak["messages"], peak["bits"]) == (
+            max(map(len, windows)), max(sum(count for _, count, _ in window) for window in windows),
+            max(sum(8 * (14 + len(packet)) for *_, packet in window) for window in windows))
+    assert [peak["window_ns"] for peak in got.stream("feed")["peaks"]] == [10 * US, 100 * US, MS]
+
+
+def test_a_microburst_is_counted_once(tmp_path):
+    records = paced(*map(ticks, range(1, 400)), gap=300) + paced(*map(ticks, range(400, 800)), gap=5 * US, start=T0 + MS)
+    assert counted(analyze(tmp_path, ONE_LINE, records), "microbursts") == [1]
+
+
+def test_the_public_ab_capture(tmp_path, captures):
+    config = """streams:
+  - {name: feed, protocol: mdp3, lines: [{name: a, filter: udp dst port 14340}, {name: b, filter: udp dst port 15340}]}"""
+    a, b = analyze_files(tmp_path, config, [captures / "cme_mdp3/cme_mdp3_v6_AB.pcapng"]).stream("feed")["lines"]
+    assert (a["first"], b["first"], b["lead"]["count"], b["lead"]["p50_ns"]) == (193, 4807, 5000, 261)
+
+
+def test_the_public_capture_with_restarts(tmp_path, captures):
+    got = analyze_files(tmp_path, "streams: [{name: feed, protocol: iex}]",
+                        [captures / "iex/iex_deep10_2017_truncated_tail.pcap.gz"])
+    assert counted(got, "restarts", "copies", "resends") == [11, 0, 0]

@@ -1,0 +1,174 @@
+"""FIX over a TCP stream that the mirror has cut, copied, reordered or lost."""
+
+import random
+
+import pytest
+from support.analysis import MS, T0, US, analyze, analyze_files
+from support.frames import ACK, FIN, RST, SYN, Connection, ethernet, pcap, tcp
+from support.messages import fix, fix_order, fix_report
+
+CLIENT, SERVER = ("10.0.0.1", 40000), ("10.0.0.2", 9876)
+CONFIG = """
+streams: [{name: orders, protocol: fix}]
+paths:
+  - name: ack
+    timeout: 500ms
+    steps:
+      - {name: order, stream: orders, type: D, id: ClOrdID}
+      - {name: ack, stream: orders, type: "8", where: {ExecType: "0"}, id: ClOrdID}
+"""
+OPENING = [(T0 - MS, tcp(CLIENT, SERVER, -1, flags=SYN))]
+
+
+def sent(seq, data, **options):
+    return tcp(CLIENT, SERVER, seq, data, **options)
+
+
+def order_times(got):
+    return {row["id"]: int(row["times"]["order"]) - T0 for row in got.journeys}
+
+
+def counted(got, *names):
+    return [got.stream("orders")[name] for name in names]
+
+
+def test_two_messages_in_a_segment_share_its_time(tmp_path):
+    got = analyze(tmp_path, CONFIG, [(T0 + 5, sent(0, fix_order(2, "A") + fix_order(3, "B")))])
+    assert order_times(got) == {"A": 5, "B": 5}
+
+
+def test_a_message_inside_a_data_field_is_no_message_wherever_the_cut_falls(tmp_path):
+    inner = fix_order(9, "X").decode()
+    message = fix((35, "n"), (34, 4), (212, len(inner)), (213, inner))
+    records = []
+    for cut in range(1, len(message)):
+        peer = ("10.0.0.1", 1000 + cut)
+        records += [(T0, tcp(peer, SERVER, 0, message[:cut])), (T0, tcp(peer, SERVER, cut, message[cut:]))]
+    got = analyze(tmp_path, CONFIG, records)
+    assert (got.journeys, counted(got, "messages")) == ([], [len(message) - 1])
+
+
+def test_joining_mid_stream_skips_to_the_next_message(tmp_path):
+    got = analyze(tmp_path, CONFIG, [(T0, sent(77, b"=Z\x0110=001\x01" + fix_order(2, "A")))])
+    assert (order_times(got), counted(got, "tcp_skipped_bytes")) == ({"A": 0}, [10])
+
+
+def test_a_fill_that_races_a_cancel_is_no_second_ack(tmp_path):
+    config = CONFIG + """
+  - name: cancel
+    steps:
+      - {name: cancel, stream: orders, type: F, id: ClOrdID}
+      - {name: reply, stream: orders, type: ["8", "9"], id: ClOrdID}
+"""
+    line = Connection()
+    packets = [line.send(fix_order(1, "A")), line.reply(fix_report(1, "A")),
+               line.send(fix_order(2, "B", (41, "A"), kind="F")), line.reply(fix_report(2, "B", exec_type="6")),
+               line.reply(fix_report(3, "A", exec_type="F")), line.reply(fix_order(4, "B", kind="9"))]
+    got = analyze(tmp_path, config, zip([T0 + us * US for us in (0, 50, 100, 130, 140, 160)], packets))
+    assert sorted(got.hops) == [("A", [50 * US]), ("B", [30 * US])]
+
+
+@pytest.mark.parametrize("comes", [True, False])
+def test_an_ack_before_its_data(tmp_path, comes):
+    a, b, c = (fix_order(n, name) for n, name in enumerate("ABC", 1))
+    records = [(T0, sent(0, a)), (T0 + 10 * US, tcp(SERVER, CLIENT, 0, ack=len(a + b)))]
+    records += [(T0 + 12 * US, sent(len(a), b))] * comes + [(T0 + 20 * US, sent(len(a + b), c))]
+    got = analyze(tmp_path, CONFIG, OPENING + records)
+    assert order_times(got) == {"A": 0, "C": 20 * US} | ({"B": 12 * US} if comes else {})
+    assert counted(got, "tcp_mirror_lost_bytes", "tcp_retransmissions") == [0 if comes else len(b), 0]
+
+
+def test_a_mirror_copy_and_a_retransmission_are_told_apart(tmp_path):
+    message = fix_order(1, "A")
+    capture = tmp_path / "vlans.pcap"
+    capture.write_bytes(pcap([(T0, ethernet(sent(0, message, ip_id=5), [10])),
+                              (T0 + 3 * US, ethernet(sent(0, message, ip_id=5, ttl=63), [20])),
+                              (T0 + 200 * MS, ethernet(sent(0, message, ip_id=6), [10]))]))
+    got = analyze_files(tmp_path, CONFIG, [capture])
+    assert counted(got, "messages", "tcp_mirror_copies", "tcp_retransmissions") == [1, 1, 1]
+    across = analyze_files(tmp_path, """
+streams: [{name: inside, protocol: fix, vlan: 10}, {name: outside, protocol: fix, vlan: 20}]
+paths: [{name: router, steps: [{name: in, stream: inside, id: ClOrdID}, {name: out, stream: outside, id: ClOrdID}]}]
+""", [capture])
+    assert across.hops == [("A", [3 * US])]
+
+
+def test_a_copy_that_is_read_later_but_stamped_earlier_gives_the_time(tmp_path):
+    packet = sent(0, fix_order(1, "A"), ip_id=5)
+    got = analyze(tmp_path, CONFIG, OPENING + [(T0 + 900, packet), (T0 + 100, packet)])
+    assert (order_times(got), counted(got, "messages")) == ({"A": 100}, [1])
+
+
+def test_bytes_behind_a_hole_are_not_late_and_the_hole_may_still_be_filled(tmp_path):
+    stream = b"".join(fix_order(n, n) for n in range(1, 6))
+    size = len(stream) // 5
+    start, end = size + 9, 3 * size + 9
+    pulse = [(T0 + n * 20 * MS, tcp(SERVER, CLIENT, 0, ack=start)) for n in range(1, 13)]
+    got = analyze(tmp_path, CONFIG, OPENING + [(T0, sent(0, stream[:start])), (T0 + 7, sent(end, stream[end:]))] + pulse
+                  + [(T0 + 250 * MS, sent(start, stream[start:end], ip_id=9))])
+    assert order_times(got) == {"1": 0, "5": 7, "2": 250 * MS, "3": 250 * MS, "4": 250 * MS}
+    assert (got.path["late"], counted(got, "tcp_retransmissions", "tcp_mirror_lost_bytes")) == (0, [1, 0])
+
+
+def test_a_resend_of_a_seen_message_is_a_copy(tmp_path):
+    line = Connection()
+    messages = [fix_order(1, "A"), fix_order(3, "C"), fix_order(1, "A", (43, "Y")), fix_order(2, "B", (43, "Y"))]
+    got = analyze(tmp_path, CONFIG, [(T0 + n, line.send(message)) for n, message in enumerate(messages)])
+    assert (order_times(got), counted(got, "copies")) == ({"A": 0, "C": 1, "B": 3}, [1])
+
+
+def test_trouble_is_counted_once_and_ports_may_be_used_again(tmp_path):
+    first, second = Connection(), Connection(client_seq=900_000)
+    packets = [*first.handshake(), first.send(fix_order(1, "A")), first.reply(window=0), first.reply(window=0),
+               first.reply(), first.send(flags=FIN | ACK), *[first.reply(flags=RST)] * 2,
+               *second.handshake(), second.send(fix_order(1, "B"))]
+    got = analyze(tmp_path, CONFIG, [(T0 + n, packet) for n, packet in enumerate(packets)])
+    assert list(order_times(got)) == ["A", "B"]
+    assert counted(got, "tcp_zero_windows", "tcp_resets", "tcp_holes", "tcp_retransmissions") == [1, 1, 0, 0]
+
+
+def test_tls_is_named(tmp_path):
+    hello = bytes.fromhex("160301002001") + bytes(31)
+    assert "encrypted (TLS)" in analyze(tmp_path, CONFIG, OPENING + [(T0, sent(0, hello))]).warnings
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_message_takes_the_time_by_which_all_its_bytes_had_shown(tmp_path, seed):
+    rng = random.Random(seed)
+    messages = [fix_order(n + 1, n, (58, "x" * rng.randrange(1, 300))) for n in range(150)]
+    stream, first_seq, loss = b"".join(messages), 2**32 - rng.randrange(20_000), rng.choice([0, 0.05])
+    segments, at = [], 0
+    while at < len(stream):
+        end = min(at + rng.choice([3, 40, 200, 900]), len(stream))
+        time = len(segments) * 300 * US + rng.choice([0, 0, rng.randrange(20 * MS)])
+        if rng.random() >= loss:
+            segments.append((time, at, end))
+        if rng.random() < 0.1:
+            segments.append((time + rng.randrange(30 * MS), max(0, at - rng.randrange(200)), end))
+        at = end
+    segments.sort()
+    shown = {}
+    for time, start, end in reversed(segments):
+        shown |= dict.fromkeys(range(start, end), time)
+    wanted, at = {}, 0
+    for n, message in enumerate(messages):
+        times = [shown.get(offset) for offset in range(at, at + len(message))]
+        at += len(message)
+        if None not in times:
+            wanted[str(n)] = max(times)
+    opening = [(T0 - MS, tcp(CLIENT, SERVER, first_seq - 1, flags=SYN))] * (seed % 2)
+    got = analyze(tmp_path, CONFIG, opening + [(T0 + time, sent(first_seq + start, stream[start:end], ip_id=n + 1))
+                                               for n, (time, start, end) in enumerate(segments)])
+    assert (order_times(got), got.path["late"], len(got.journeys)) == (wanted, 0, len(wanted))
+
+
+def test_the_public_binary_session(tmp_path, captures):
+    got = analyze_files(tmp_path, """
+streams: [{name: orders, protocol: boe}]
+paths:
+  - name: ack
+    steps:
+      - {name: order, stream: orders, type: ["0x38", "0x39", "0x3A"], id: cl_ord_id}
+      - {name: ack, stream: orders, type: ["0x25", "0x26", "0x27", "0x2A"], id: cl_ord_id}
+""", [captures / "cboe_boe/bats_boe2_session.pcap"])
+    assert [got.path["total"][key] for key in ("count", "min_ns", "max_ns")] == [11, 516 * US, 1594 * US]
