@@ -6,12 +6,13 @@ streams:
   - name: feed
     protocol: itch50
     timestamps: metamako
+    clock_error: 0ns # the mirror and the tap read the same clock
     lines:
       - {name: a, filter: udp dst port 26400}
       - {name: b, filter: udp dst port 26401}
     stale_after: 3s
     microburst_mbps: 100
-  - {name: orders, protocol: fix, filter: tcp port 9876, timestamps: metamako}
+  - {name: orders, protocol: fix, filter: tcp port 9876, timestamps: metamako, clock_error: 0ns}
   - {name: trader, protocol: tap, filter: udp dst port 7700}
 
 paths:

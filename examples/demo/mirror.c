@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "examples/demo/demo.h"
 #include "examples/demo/trailer.h"
+#include "tap/datagram.h"
 
 enum { PORT = 0, RING_SLOTS = 4096, BUFFERS = 511, SNAP_BYTES = 1600, CAPTURE_BYTES = 32 << 20 };
 
@@ -94,6 +95,7 @@ int main(int argc, char **argv)
     start_dpdk(argv[1]);
     connect_port();
     pcap_t *capture = open_capture();
+    bound_socket(SOCK_DGRAM, TAP_DEFAULT_PORT); /* never read: it stops ICMP from answering each tap datagram */
     say_ready();
     /* Some rounds after the signal, for the frames that the kernel still holds and then for the appliance. */
     for (int rounds_left = 50; rounds_left; rounds_left -= stopping) {

@@ -1,5 +1,4 @@
 /* A trader with four marks: reads the feed, takes large quotes, checks risk and sends FIX orders. */
-#include <errno.h>
 #include <hoptap.h>
 #include <poll.h>
 #include <pthread.h>
@@ -85,6 +84,23 @@ static void log_on(struct trader *trader)
         errx(2, "cannot log on");
 }
 
+static void *follow_feed(void *argument)
+{
+    struct trader *trader = argument;
+    name_and_prepare_thread("strategy");
+    struct pollfd lines[LINES] = {{bound_socket(SOCK_DGRAM, LINE_A_PORT), POLLIN, 0},
+                                  {bound_socket(SOCK_DGRAM, LINE_B_PORT), POLLIN, 0}};
+    trader->started_ns = clock_steady_ns();
+    say_ready();
+    for (;;) {
+        must(poll(lines, LINES, -1), "wait for the feed");
+        for (int i = 0; i < LINES; i++)
+            if (lines[i].revents)
+                read_line(trader, lines[i].fd);
+    }
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     if (argc != 2)
@@ -92,19 +108,10 @@ int main(int argc, char **argv)
     static struct trader trader = {.session = {"TRADER", "VENUE", 0}, .next_order_id = FIRST_ORDER_ID};
     trader.stall_period_ns = positive_ns(argv[1]);
     hoptap_describe("trader", "1.0");
-    name_and_prepare_thread("strategy");
-    struct pollfd lines[LINES] = {{bound_socket(SOCK_DGRAM, LINE_A_PORT), POLLIN, 0},
-                                  {bound_socket(SOCK_DGRAM, LINE_B_PORT), POLLIN, 0}};
     log_on(&trader);
-    pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, read_replies, &trader.replies)))
-        err(2, "cannot start a thread");
-    trader.started_ns = clock_steady_ns();
-    say_ready();
-    for (;;) {
-        must(poll(lines, LINES, -1), "wait for the feed");
-        for (int i = 0; i < LINES; i++)
-            if (lines[i].revents)
-                read_line(&trader, lines[i].fd);
-    }
+    pthread_t replies, strategy;
+    if (pthread_create(&replies, NULL, read_replies, &trader.replies) ||
+        pthread_create(&strategy, NULL, follow_feed, &trader))
+        errx(2, "cannot start a thread");
+    return pthread_join(strategy, NULL);
 }

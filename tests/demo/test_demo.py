@@ -36,12 +36,12 @@ def prefix():
         yield Path(folder)
 
 
-def processes_with(variable):
-    """By pid: the live processes that inherited this environment variable."""
+def processes_in(home):
+    """By pid: the live processes that work in this folder or below it, as PostgreSQL does."""
     found = {}
     for folder in Path("/proc").glob("[0-9]*"):
         try:
-            if variable.encode() in (folder / "environ").read_bytes().split(b"\0"):
+            if (folder / "cwd").readlink().is_relative_to(home):
                 found[int(folder.name)] = (folder / "comm").read_text().strip()
         except OSError:
             continue
@@ -86,7 +86,7 @@ class Demo:
         self.suggestion = shlex.split(re.search(r'^  (\S+ sql .*")$', printed, re.M | re.S)[1].replace("\\\n", ""))
 
     def processes(self):
-        return processes_with(f"TMPDIR={self.temporary}")
+        return processes_in(self.home)
 
     def pid(self, name):
         return next(pid for pid, found in self.processes().items() if found == name)
@@ -130,6 +130,8 @@ def test_journeys_arrive_through_dpdk_and_the_stall_is_found(prefix, user):
         interfaces = Path(f"/proc/{demo.pid('demo-trader')}/net/dev").read_text().splitlines()[2:]
         assert [line.split(":")[0].strip() for line in interfaces if line.split()[2] != "0"] == ["lo"]
         rings = Path(re.search(r"HOPTAP_DIR=([^\0]+)", Path(f"/proc/{demo.pid('hoptapd')}/environ").read_text())[1])
+
+        assert "postgres" in demo.processes().values()
 
         assert_stall_is_found(demo)
         summary = demo.summary()
