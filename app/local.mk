@@ -5,6 +5,7 @@ hopstitch_SOURCES += \
 	app/command_check.c \
 	app/command_run.c app/cores.c app/cores.h app/live_capture.c app/live_capture.h app/services.c app/services.h \
 	app/table.c app/table.h \
+	app/command_import.c \
 	app/command_sql.c \
 	app/command_decode.c \
 	app/command_discover.c \

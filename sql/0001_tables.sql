@@ -85,6 +85,7 @@ CREATE TABLE hopstitch_private.second_histograms (
     grouped boolean NOT NULL,
     coarse boolean NOT NULL,
     appliance text NOT NULL,
+    quantiles bigint[] NOT NULL,    -- p50 to p99.99, so that a row which needs no merging needs no unpacking
     buckets smallint[] NOT NULL,
     counts bigint[] NOT NULL
 ) PARTITION BY LIST (appliance);

@@ -39,21 +39,22 @@ IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN step = 1 THEN 0
             WHEN step <= width THEN nullif(offsets[n * (width - 1) + step - 1], (-9223372036854775808)::bigint) END;
 
--- A row for each journey, with its chunk's arrays. A subscript would decompress its whole array each time, so the
--- subquery makes one plain copy for each chunk; the planner leaves out the copies that a query does not use.
-CREATE VIEW hopstitch_private.unpacked AS
-SELECT c.appliance, c.time, c.path_id, c.part, c.width, c.id_width, n,
-       a.second_ns + a.starts[n + 1] AS time_ns, coalesce(a.variants[n + 1], 0) AS variant, a.groups[n + 1] AS group_id,
-       a.statuses, a.reasons, a.first_own_steps, a.origins, a.errors, a.coarse, a.offsets, a.ids, a.id_texts,
-       a.corrections
+-- A subscript would decompress its whole array each time, so this makes one plain copy for each chunk. The planner
+-- leaves out the copies that a query does not use.
+CREATE VIEW hopstitch_private.opened AS
+SELECT c.appliance, c.time, c.path_id, c.part, c.width, c.id_width, a.*
 FROM hopstitch_private.chunks c,
      LATERAL (SELECT c.first_ns - c.first_ns % 1000000000 AS second_ns, c.count,
                      c.starts[:] AS starts, c.variants[:] AS variants, c.groups[:] AS groups, c.statuses[:] AS statuses,
                      c.reasons[:] AS reasons, c.first_own_steps[:] AS first_own_steps, c.origins[:] AS origins,
                      c.errors[:] AS errors, c.coarse[:] AS coarse, c.offsets[:] AS offsets, c.ids[:] AS ids,
                      c.id_texts || ''::bytea AS id_texts, c.corrections[:] AS corrections
-              OFFSET 0) a,
-     generate_series(0, a.count - 1) n;
+              OFFSET 0) a;
+
+-- A row for each journey, with its chunk's arrays.
+CREATE VIEW hopstitch_private.unpacked AS
+SELECT o.*, n, second_ns + starts[n + 1] AS time_ns, coalesce(variants[n + 1], 0) AS variant, groups[n + 1] AS group_id
+FROM hopstitch_private.opened o, generate_series(0, o.count - 1) n;
 
 CREATE VIEW hopstitch_private.journeys AS
 SELECT u.time, u.time_ns, p.name AS path,
@@ -107,16 +108,18 @@ SELECT u.time, u.time_ns, p.name AS path,
        a.origin ->> 'host' AS from_host, a.origin ->> 'process' AS from_process, a.origin ->> 'thread' AS from_thread,
        b.origin ->> 'host' AS to_host, b.origin ->> 'process' AS to_process, b.origin ->> 'thread' AS to_thread,
        u.appliance
-FROM hopstitch_private.unpacked u
+FROM (SELECT o.*, n, h, second_ns + starts[n + 1] AS time_ns, coalesce(variants[n + 1], 0) AS variant,
+             groups[n + 1] AS group_id
+      FROM hopstitch_private.opened o, generate_series(0, o.count * (o.width - 1) - 1) i,
+           LATERAL (SELECT i / (o.width - 1) AS n, i % (o.width - 1) + 1 AS h) place) u
 JOIN hopstitch_private.paths p ON p.id = u.path_id
--- Hops that a fan-out sibling has already given are left out.
-CROSS JOIN generate_series(greatest(first_own_steps[variant + 1], 1), width - 1) h
 CROSS JOIN LATERAL (SELECT hopstitch_private.step_offset(offsets, width, n, h) AS from_offset,
                            hopstitch_private.step_offset(offsets, width, n, h + 1) AS to_offset) t
 LEFT JOIN hopstitch_private.groups g ON g.id = u.group_id
 LEFT JOIN hopstitch_private.origins a ON a.id = u.origins[variant * width + h]
 LEFT JOIN hopstitch_private.origins b ON b.id = u.origins[variant * width + h + 1]
-WHERE t.from_offset IS NOT NULL AND t.to_offset IS NOT NULL;
+-- Hops that a fan-out sibling has already given are left out.
+WHERE t.to_offset - t.from_offset IS NOT NULL AND h >= first_own_steps[variant + 1];
 COMMENT ON VIEW hopstitch.hop_latencies IS 'A row for each hop of each stored journey, without totals';
 
 CREATE VIEW hopstitch.paths AS

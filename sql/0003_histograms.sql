@@ -102,12 +102,12 @@ CREATE FUNCTION hopstitch_private.histogram_parts(path text, hop text, since tim
                                                   dimensions jsonb, by text, appliance text)
 RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, from_step text, to_step text, total boolean,
                value text, coarse boolean, error_ns bigint, count bigint, min_ns bigint, max_ns bigint,
-               sum_ns double precision, buckets smallint[], counts bigint[])
+               sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[])
 STABLE
 BEGIN ATOMIC
     WITH named AS MATERIALIZED (SELECT * FROM hopstitch_private.hops_named(path, hop, appliance))
     SELECT c.time, h.number, h.name, h.from_step, h.to_step, h.total, g.dimensions ->> by, c.coarse, c.error_ns,
-           c.count, c.min_ns, c.max_ns, c.sum_ns, c.buckets, c.counts
+           c.count, c.min_ns, c.max_ns, c.sum_ns, c.quantiles, c.buckets, c.counts
     FROM (SELECT path_id, array_agg(number) AS hops FROM named GROUP BY path_id) p
     CROSS JOIN hopstitch_private.cover(p.path_id, p.hops, by IS NOT NULL OR coalesce(dimensions <> '{}', false),
                                        since, until, step) c
@@ -126,34 +126,6 @@ BEGIN
     RETURN coalesce(extract(epoch FROM bucket), 0);
 END $$;
 
--- One histogram for each bucket of time, hop and value. `latencies` are ascending, and `ranks` counts up to each.
-CREATE FUNCTION hopstitch_private.merged(path text, hop text, since timestamptz, until timestamptz, bucket interval,
-                                         dimensions jsonb, by text, appliance text)
-RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, value text, coarse boolean, error_ns bigint,
-               count bigint, min_ns bigint, max_ns bigint, sum_ns double precision, buckets smallint[], ranks bigint[])
-STABLE
-BEGIN ATOMIC
-    SELECT hopstitch_private.check_names(path, hop, dimensions, by), hopstitch_private.bucket_seconds(bucket);
-    WITH parts AS MATERIALIZED (
-        SELECT dense_rank() OVER (ORDER BY hopstitch_private.round_down(p.time, bucket), p.hop_name, p.value) AS cell, p.*
-        FROM hopstitch_private.histogram_parts(path, hop, since, until, hopstitch_private.bucket_seconds(bucket),
-                                               dimensions, by, appliance) p
-    ), cells AS (
-        SELECT cell, coalesce(hopstitch_private.round_down(min(time), bucket), since) AS time,
-               max(hop_number) AS hop_number, min(hop_name) AS hop_name, min(value) AS value, bool_or(coarse) AS coarse,
-               CASE WHEN every(error_ns IS NOT NULL) THEN max(error_ns) END AS error_ns, sum(count)::bigint AS count,
-               min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(sum_ns) AS sum_ns
-        FROM parts GROUP BY cell
-    ), sums AS (
-        -- Doubles add counts exactly up to 2^53, and far faster than the numeric that bigints would be summed in.
-        SELECT cell, b, sum(sum(c::float8)) OVER (PARTITION BY cell ORDER BY b ROWS UNBOUNDED PRECEDING)::bigint AS rank
-        FROM (SELECT cell, unnest(buckets) AS b, unnest(counts) AS c FROM parts) entries GROUP BY cell, b
-    )
-    SELECT time, hop_number, hop_name, value, coarse, error_ns, count, min_ns, max_ns, sum_ns, s.buckets, s.ranks
-    FROM cells JOIN (SELECT cell, array_agg(b ORDER BY b) AS buckets, array_agg(rank ORDER BY b) AS ranks
-                     FROM sums GROUP BY cell) s USING (cell);
-END;
-
 -- Nearest rank, as histogram_quantile() has it.
 CREATE FUNCTION hopstitch_private.quantile(fraction numeric, count bigint, min_ns bigint, max_ns bigint,
                                            buckets smallint[], ranks bigint[]) RETURNS bigint IMMUTABLE PARALLEL SAFE
@@ -161,6 +133,53 @@ RETURN CASE WHEN ceil(fraction * count) <= 1 THEN min_ns
             WHEN ceil(fraction * count) >= count THEN max_ns
             ELSE greatest(min_ns, least(max_ns, hopstitch_private.bucket_middle(
                      buckets[width_bucket(ceil(fraction * count)::bigint - 1, ranks) + 1]))) END;
+
+CREATE FUNCTION hopstitch_private.quantiles(count bigint, min_ns bigint, max_ns bigint, buckets smallint[], ranks bigint[])
+RETURNS bigint[] IMMUTABLE PARALLEL SAFE
+RETURN ARRAY[hopstitch_private.quantile(0.5, count, min_ns, max_ns, buckets, ranks),
+             hopstitch_private.quantile(0.9, count, min_ns, max_ns, buckets, ranks),
+             hopstitch_private.quantile(0.99, count, min_ns, max_ns, buckets, ranks),
+             hopstitch_private.quantile(0.999, count, min_ns, max_ns, buckets, ranks),
+             hopstitch_private.quantile(0.9999, count, min_ns, max_ns, buckets, ranks)];
+
+CREATE TYPE hopstitch_private.bars AS (buckets smallint[], counts bigint[]);
+
+-- Doubles add counts exactly up to 2^53, and far faster than the numeric that bigints would be summed in.
+CREATE FUNCTION hopstitch_private.add_up(parts hopstitch_private.bars[], OUT buckets smallint[], OUT counts bigint[],
+                                         OUT ranks bigint[])
+IMMUTABLE STRICT LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    SELECT array_agg(b), array_agg(n), array_agg(rank) INTO buckets, counts, ranks
+    FROM (SELECT b, sum(n)::bigint AS n, sum(sum(n)) OVER (ORDER BY b ROWS UNBOUNDED PRECEDING)::bigint AS rank
+          FROM (SELECT unnest(p.buckets) AS b, unnest(p.counts)::float8 AS n FROM unnest(parts) p) entries
+          GROUP BY b ORDER BY b) sums;
+END $$;
+
+-- One histogram for each bucket of time, hop and value; `ranks` counts up to and including each of `buckets`.
+-- Without `with_buckets`, those two are left null where the stored quantiles already give the answer.
+CREATE FUNCTION hopstitch_private.merged(path text, hop text, since timestamptz, until timestamptz, bucket interval,
+                                         dimensions jsonb, by text, appliance text, with_buckets boolean)
+RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, value text, coarse boolean, error_ns bigint,
+               count bigint, min_ns bigint, max_ns bigint, sum_ns double precision, quantiles bigint[],
+               buckets smallint[], ranks bigint[])
+STABLE
+BEGIN ATOMIC
+    SELECT hopstitch_private.check_names(path, hop, dimensions, by), hopstitch_private.bucket_seconds(bucket);
+    SELECT coalesce(time, since), hop_number, hop_name, value, coarse, error_ns, count, min_ns, max_ns, sum_ns,
+           CASE WHEN s.ranks IS NULL THEN quantiles
+                ELSE hopstitch_private.quantiles(count, min_ns, max_ns, s.buckets, s.ranks) END, s.buckets, s.ranks
+    FROM (SELECT hopstitch_private.round_down(time, bucket) AS time, max(hop_number) AS hop_number, hop_name, value,
+                 bool_or(coarse) AS coarse, CASE WHEN every(error_ns IS NOT NULL) THEN max(error_ns) END AS error_ns,
+                 sum(count)::bigint AS count, min(min_ns) AS min_ns, max(max_ns) AS max_ns, sum(sum_ns) AS sum_ns,
+                 min(quantiles) AS quantiles, array_agg((buckets, counts)::hopstitch_private.bars)
+                     FILTER (WHERE with_buckets OR company > 1) AS parts
+          FROM (SELECT *, count(*) OVER (PARTITION BY hopstitch_private.round_down(time, bucket), hop_name, value)
+                              AS company
+                FROM hopstitch_private.histogram_parts(path, hop, since, until, hopstitch_private.bucket_seconds(bucket),
+                                                       dimensions, by, appliance)) p
+          GROUP BY 1, hop_name, value) cells
+    LEFT JOIN LATERAL hopstitch_private.add_up(cells.parts) s ON true;
+END;
 
 CREATE FUNCTION hopstitch.percentiles(path text, hop text DEFAULT NULL, since timestamptz DEFAULT NULL,
                                       until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
@@ -171,12 +190,8 @@ RETURNS TABLE ("time" timestamptz, hop text, value text, count bigint, min_ns bi
 STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
 BEGIN ATOMIC
     SELECT time, hop_name, value, count, min_ns, (sum_ns / count)::bigint,
-           hopstitch_private.quantile(0.5, count, min_ns, max_ns, buckets, ranks),
-           hopstitch_private.quantile(0.9, count, min_ns, max_ns, buckets, ranks),
-           hopstitch_private.quantile(0.99, count, min_ns, max_ns, buckets, ranks),
-           hopstitch_private.quantile(0.999, count, min_ns, max_ns, buckets, ranks),
-           hopstitch_private.quantile(0.9999, count, min_ns, max_ns, buckets, ranks), max_ns, coarse, error_ns
-    FROM hopstitch_private.merged(path, hop, since, until, bucket, dimensions, by, appliance)
+           quantiles[1], quantiles[2], quantiles[3], quantiles[4], quantiles[5], max_ns, coarse, error_ns
+    FROM hopstitch_private.merged(path, hop, since, until, bucket, dimensions, by, appliance, false)
     ORDER BY time, hop_number, hop_name, value;
 END;
 
@@ -189,7 +204,7 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = format('the fraction must be from 0 to 1, not %L', fraction);
     END IF;
     RETURN (SELECT quantile(fraction, count, min_ns, max_ns, buckets, ranks)
-            FROM merged(path, coalesce(hop, 'total'), since, until, NULL, dimensions, NULL, appliance));
+            FROM merged(path, coalesce(hop, 'total'), since, until, NULL, dimensions, NULL, appliance, true));
 END $$;
 
 CREATE FUNCTION hopstitch.histogram(path text, hop text DEFAULT NULL, since timestamptz DEFAULT NULL,
@@ -200,7 +215,7 @@ STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = o
 BEGIN ATOMIC
     SELECT time, hop_name, value, greatest(min_ns, least(max_ns, hopstitch_private.bucket_middle(buckets[i]))),
            ranks[i] - coalesce(ranks[i - 1], 0)
-    FROM hopstitch_private.merged(path, hop, since, until, bucket, dimensions, by, appliance),
+    FROM hopstitch_private.merged(path, hop, since, until, bucket, dimensions, by, appliance, true),
          generate_subscripts(buckets, 1) i
     ORDER BY time, hop_number, hop_name, value, i;
 END;

@@ -112,7 +112,7 @@ BEGIN
         END LOOP;
         EXIT WHEN more = '{}';
         best := improve(s, best, more);
-        appetite := least(2 * appetite, 64);
+        appetite := least(2 * appetite, 512);
     END LOOP;
     CLOSE queue;
     RETURN best;
@@ -136,6 +136,26 @@ BEGIN
           AND may_match(s, first_ns, last_ns, statuses, lowest, highest)
         ORDER BY time DESC, last_ns DESC;
     RETURN improve_from(s, best, queue);
+END $$;
+
+-- A rare status is looked for only in the minutes that counted it.
+CREATE FUNCTION hopstitch_private.newest_with_status(s hopstitch_private.search, best hopstitch_private.pick[])
+RETURNS hopstitch_private.pick[] STABLE LANGUAGE plpgsql AS $$
+DECLARE
+    minute_ns bigint;
+    narrowed hopstitch_private.search := s;
+BEGIN
+    FOR minute_ns IN
+        SELECT DISTINCT hopstitch.to_ns(round_down(time, '1 min'))
+        FROM cover(s.path_id, '{0}', false, second_of(s.since_ns), second_of(s.until_ns) + '1 s', 60)
+        WHERE counts[s.status + 1] > 0 ORDER BY 1 DESC
+    LOOP
+        narrowed.since_ns := greatest(s.since_ns, minute_ns);
+        narrowed.until_ns := least(s.until_ns, minute_ns + 60000000000);
+        EXIT WHEN narrowed.until_ns <= best[s.max_rows].score;
+        best := newest(narrowed, best);
+    END LOOP;
+    RETURN best;
 END $$;
 
 -- The histograms know each minute's maximum, so only the worst minutes' chunks are looked at.
@@ -214,7 +234,8 @@ BEGIN
         s.groups := CASE WHEN dimensions <> '{}' THEN ARRAY(
             SELECT id FROM groups g WHERE g.path_id = s.path_id AND g.dimensions @> list_journeys.dimensions) END;
         CONTINUE WHEN s.groups = '{}';
-        best := CASE WHEN s.slowest THEN slowest(s, best) ELSE newest(s, best) END;
+        best := CASE WHEN s.slowest THEN slowest(s, best)
+                     WHEN s.status IS NULL THEN newest(s, best) ELSE newest_with_status(s, best) END;
     END LOOP;
     RETURN QUERY SELECT * FROM picked(best);
 END $$;

@@ -17,23 +17,18 @@ BEGIN
         RETURN;
     END IF;
     EXECUTE format($merge$
-        WITH parts AS MATERIALIZED (
-            SELECT * FROM %I WHERE appliance = $1 AND path_id = $2 AND grouped IN (false, true)
-                               AND time >= $3 AND time < $4 AND part = ANY ($5)
-        )
         INSERT INTO %I
         SELECT $3, $2, $6, group_id, count, min_ns, max_ns, sum_ns, error_ns, hop, group_id <> 0, coarse, $1,
-               buckets, counts
-        FROM (SELECT hop, group_id, sum(count) AS count, min(min_ns) AS min_ns, max(max_ns) AS max_ns,
+               quantiles(count, min_ns, max_ns, buckets, ranks), buckets, counts
+        FROM (SELECT hop, group_id, sum(count)::bigint AS count, min(min_ns) AS min_ns, max(max_ns) AS max_ns,
                      sum(sum_ns) AS sum_ns, CASE WHEN every(error_ns IS NOT NULL) THEN max(error_ns) END AS error_ns,
-                     bool_or(coarse) AS coarse
-              FROM parts GROUP BY 1, 2) totals
-        JOIN (SELECT hop, group_id, array_agg(b ORDER BY b) AS buckets, array_agg(c ORDER BY b) AS counts
-              FROM (SELECT hop, group_id, b, sum(c::float8)::bigint AS c
-                    FROM (SELECT hop, group_id, unnest(buckets) AS b, unnest(counts) AS c FROM parts) entries
-                    GROUP BY 1, 2, 3) sums
-              GROUP BY 1, 2) arrays USING (hop, group_id)
-        $merge$, source, target) USING path.appliance, path.id, start, stop, parts, new_part;
+                     bool_or(coarse) AS coarse, array_agg((buckets, counts)::bars) AS parts
+              FROM %I
+              WHERE appliance = $1 AND path_id = $2 AND grouped IN (false, true) AND time >= $3 AND time < $4
+                AND part = ANY ($5)
+              GROUP BY hop, group_id) totals,
+             add_up(parts)
+        $merge$, target, source) USING path.appliance, path.id, start, stop, parts, new_part;
     IF from_span = 1 THEN
         INSERT INTO unrolled VALUES (start, path.id, new_part, 60);
     END IF;

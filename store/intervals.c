@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "store/rows.h"
 
-enum { HISTOGRAM_COLUMNS = 15, UNROLLED_COLUMNS = 3, FIRST_REASON_BUCKET = 16 };
+enum { HISTOGRAM_COLUMNS = 16, UNROLLED_COLUMNS = 3, FIRST_REASON_BUCKET = 16 };
 
 void intervals_see_journeys(struct intervals *intervals, const struct journey_batch *batch)
 {
@@ -14,6 +14,24 @@ void intervals_see_journeys(struct intervals *intervals, const struct journey_ba
             *fingerprint = (struct fingerprint){second, 0};
         fingerprint->sum += (uint64_t)start_ns;
     }
+}
+
+/* As histogram_quantile() would give them. */
+static void write_quantiles(struct buffer *out, const struct sparse_histogram *histogram)
+{
+    static const uint64_t per_ten_thousand[] = {5000, 9000, 9900, 9990, 9999};
+    int64_t quantiles[COUNT_OF(per_ten_thousand)];
+    uint64_t below = 0;
+    for (size_t i = 0, at = 0; i < COUNT_OF(quantiles); i++) {
+        uint64_t rank = (histogram->count * per_ten_thousand[i] + 9999) / 10000;
+        while (at + 1 < histogram->length && below + histogram->counts[at] < rank)
+            below += histogram->counts[at++];
+        int64_t middle_ns = histogram_bucket_middle(histogram->buckets[at]);
+        quantiles[i] = rank <= 1                  ? histogram->min_ns
+                       : rank >= histogram->count ? histogram->max_ns
+                                                  : max_ns(histogram->min_ns, min_ns(histogram->max_ns, middle_ns));
+    }
+    row_array(out, ELEMENT_BIGINT, quantiles, COUNT_OF(quantiles));
 }
 
 /* Returns where the row's part is, which is known only once all the rows are. */
@@ -37,6 +55,7 @@ static size_t write_row(struct draft *draft, const struct interval *interval, in
     row_boolean(out, hop->group != 0);
     row_boolean(out, hop->coarse);
     row_text(out, draft->run.appliance);
+    write_quantiles(out, histogram);
     int64_t *buckets = must_calloc(histogram->length, sizeof *buckets);
     for (size_t i = 0; i < histogram->length; i++)
         buckets[i] = histogram->buckets[i];
