@@ -693,6 +693,8 @@ components:
               stream: {type: string}
               clock_error_ns: {$ref: "#/components/schemas/ErrorBar"}
               last_heard: {$ref: "#/components/schemas/MaybeInstant"}
+              system_counter: {type: boolean, description: "Its marks are timed with clock_gettime, for want of a usable TSC"}
+              ended: {type: boolean, description: "The process has exited, so its silence is no fault"}
               datagrams: {type: integer}
               marks: {type: integer}
               ring_drops: {type: integer}

@@ -9,7 +9,7 @@
 struct web {
     struct web_settings settings;
     struct web_content content;
-    char url[96];
+    char url[320];
     int listener; /* -1 once the daemon owns it */
     struct buffer tls_certificate, tls_key;
     struct MHD_Daemon *daemon;

@@ -1,5 +1,6 @@
 #include "web/web.h"
 
+#include <limits.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdio.h>
@@ -33,6 +34,20 @@ static struct address_text format_address(const struct sockaddr_storage *address
     return out;
 }
 
+/* Alerts link to it, so "every address" gives way to a name that others can use. */
+static void set_url(struct web *web, const struct sockaddr_storage *address)
+{
+    struct address_text bound = format_address(address);
+    const char *scheme = web_has_tls(web) ? "https" : "http", *port = strrchr(bound.text, ':');
+    char own_name[HOST_NAME_MAX + 1] = "localhost";
+    gethostname(own_name, sizeof own_name - 1);
+    const char *name = node_item_count(web->settings.hosts) ? node_item(web->settings.hosts, 0)->text : own_name;
+    if (strncmp(bound.text, "0.0.0.0:", 8) != 0 && strncmp(bound.text, "[::]:", 5) != 0)
+        snprintf(web->url, sizeof web->url, "%s://%s/", scheme, bound.text);
+    else
+        snprintf(web->url, sizeof web->url, "%s://%s%s/", scheme, name, strchr(name, ':') ? "" : port);
+}
+
 static int bind_port(struct web *web, struct error *err)
 {
     struct sockaddr_storage address = web->settings.listen;
@@ -43,7 +58,7 @@ static int bind_port(struct web *web, struct error *err)
         getsockname(web->listener, (struct sockaddr *)&address, &length))
         return error_set(err, "cannot listen on %s: %m; choose another address with --listen",
                          format_address(&web->settings.listen).text);
-    snprintf(web->url, sizeof web->url, "%s://%s/", web_has_tls(web) ? "https" : "http", format_address(&address).text);
+    set_url(web, &address);
     return 0;
 }
 

@@ -48,16 +48,17 @@ class Appliance:
     """
     Use it in `with`. `config` is YAML text, in which TAP_PORT stands for a free UDP port: see `send`.
     With `replay`, a list of captures, `start` returns once they are stored. `database` is by default a new one.
+    `network` is a private_network to run in.
     """
 
-    def __init__(self, config, replay=(), database=None, listen="127.0.0.1:0"):
+    def __init__(self, config, replay=(), database=None, listen="127.0.0.1:0", network=None):
         self.folder = Path(tempfile.mkdtemp(prefix="hopstitch-web-"))
         self.data_dir = self.folder / "data"
         self.config = self.folder / "config.yaml"
         self.tap_port = free_udp_port()
         store = f"\nstore: {{data_dir: {self.data_dir}}}\n"
         self.config.write_text(config.replace("TAP_PORT", str(self.tap_port)) + store)
-        self.replay, self.listen = list(replay), listen
+        self.replay, self.listen, self.network = list(replay), listen, network
         self.database = database or new_database()
         self.process = self.url = self.token = self.certificate = None
 
@@ -76,14 +77,14 @@ class Appliance:
         return (self.folder / "log").read_text()
 
     @property
-    def words(self):
-        """The command line, after `hopstitch`."""
+    def command(self):
         replay = ["--replay", *self.replay] if self.replay else []
-        return ["run", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn, *replay]
+        words = ["run", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn, *replay]
+        return [*(self.network.prefix if self.network else []), BUILD / "hopstitch", *words]
 
     def start(self):
         with open(self.folder / "log", "w") as log:
-            self.process = subprocess.Popen([BUILD / "hopstitch", *self.words], stdout=log, stderr=log)
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
         self.url = self.wait_for(lambda: re.search(r"https?://[^/\s]+/", self.log), "the URL")[0]
         self.request("/healthz")
         if self.replay:
@@ -104,6 +105,11 @@ class Appliance:
             assert process.wait(60) == 0, self.log
         finally:
             process.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.process = None
 
     def close(self):
         try:
@@ -144,7 +150,11 @@ class Appliance:
         if self.url.startswith("https"):
             context = ssl.create_default_context(cafile=self.certificate)
             return http.client.HTTPSConnection(*self.address, timeout=60, context=context)
-        return http.client.HTTPConnection(*self.address, timeout=60)
+        connection = http.client.HTTPConnection(*self.address, timeout=60)
+        if self.network:
+            connection.sock = self.network.socket(kind=socket.SOCK_STREAM)
+            connection.sock.connect(self.address)
+        return connection
 
     @contextlib.contextmanager
     def open(self, route, method="GET", body=None, headers=None, **parameters):

@@ -4,9 +4,11 @@ import http.client
 import json
 import stat
 import subprocess
+from itertools import islice
 
 import pytest
 from support.appliance import IDLE_CONFIG, Appliance, read_event
+from support.network import private_network
 from support.programs import hopstitch
 
 PASSWORD = "correct horse"
@@ -36,6 +38,12 @@ def bearer(token):
 
 def log_in(appliance, name, password=PASSWORD):
     return appliance.request("session", "POST", {"name": name, "password": password})
+
+
+def refusal_of(appliance):
+    done = subprocess.run(appliance.command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    return done.stderr
 
 
 def cookie_of(reply):
@@ -122,10 +130,12 @@ def test_a_first_user_shuts_the_door_and_failed_logins_are_limited():
         token = appliance.add_token("scraper")
         assert appliance.request("live").status == 401
         cookie = cookie_of(log_in(appliance, "day-desk"))
-        wrong = [("day-desk", "wrong horse"), ("nobody", PASSWORD), ("scraper", token)] * 3
-        replies = [log_in(appliance, *attempt) for attempt in wrong]
-        assert {(reply.status, reply.text) for reply in replies[:5]} == {(401, '{"error":"wrong name or password"}')}
-        assert any(reply.status == 429 and 0 < int(reply.headers["Retry-After"]) <= 12 for reply in replies[5:])
+        wrong = [("day-desk", "wrong horse"), ("nobody", PASSWORD), ("scraper", token)] * 10
+        replies = (log_in(appliance, *attempt) for attempt in wrong)
+        assert {(reply.status, reply.json["error"]) for reply in islice(replies, 5)} == {
+            (401, "wrong name or password")}
+        limited = next(reply for reply in replies if reply.status != 401)
+        assert limited.status == 429 and 0 < int(limited.headers["Retry-After"]) <= 12
         assert [appliance.request("live", headers=bearer(token + "0")).status for _ in range(9)][::8] == [401, 429]
         assert appliance.request("live", headers=cookie).status == 200
         assert appliance.request("live", headers=bearer(token)).status == 200
@@ -135,7 +145,6 @@ def test_a_first_user_shuts_the_door_and_failed_logins_are_limited():
 
 
 @pytest.mark.parametrize("web, listen, words", [
-    ("", "0.0.0.0:0", "needs a login"),
     ("web: {users_file: absent}", "127.0.0.1:0", "hopstitch user add"),
     ("web: {tls: {certificate: absent, key: absent}}", "127.0.0.1:0", "certificate: cannot read"),
     ("web: {tls: {certificate: config.yaml, key: config.yaml}}", "127.0.0.1:0", "not in PEM format"),
@@ -144,9 +153,19 @@ def test_a_first_user_shuts_the_door_and_failed_logins_are_limited():
 def test_a_server_that_cannot_start_safely_says_why_in_one_line(desk, web, listen, words):
     listen = listen.replace("BUSY", "%s:%d" % desk.address)
     appliance = Appliance(IDLE_CONFIG + web, database=desk.database, listen=listen)
-    complaint = hopstitch(*appliance.words, status=2).stderr
+    assert words in refusal_of(appliance)
     appliance.close()
-    assert words in complaint and complaint.count("\n") == 1
+
+
+def test_listening_beyond_loopback_needs_a_login():
+    with private_network() as network:
+        appliance = Appliance(IDLE_CONFIG + "web: {hosts: latency.example.com}", listen="0.0.0.0:8642", network=network)
+        assert "needs a login" in refusal_of(appliance)
+        appliance.token = appliance.add_token("scraper")
+        with appliance:
+            assert appliance.url == "http://latency.example.com:8642/" and "in the clear" in appliance.log
+            hosts = "192.0.2.1:8642", "latency.example.com", "rebound.example.com"
+            assert [appliance.request("live", headers={"Host": host}).status for host in hosts] == [200, 200, 403]
 
 
 def test_the_users_file_is_private_and_holds_only_hashes(tmp_path):

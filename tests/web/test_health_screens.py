@@ -12,7 +12,7 @@ def test_the_summary_is_what_analyze_prints(desk, desk_capture):
     printed = json.loads(hopstitch("analyze", desk_capture, "-c", desk.config, "--json", status=1).stdout)
     served = desk.get("summary")
     for path in printed["paths"]:
-        path.pop("why_slow", None)
+        del path["tail"]
     assert {key: printed[key] for key in served} == served
     assert {"sources", "streams", "paths"} <= set(served)
 

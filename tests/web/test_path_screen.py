@@ -33,7 +33,7 @@ def test_hops_have_exact_counts_and_extremes_and_shares_that_add_up(either):
     assert [(hop["from"], hop["to"]) for hop in answer["hops"]] == [("tick", "decision"), ("decision", "order")]
 
 
-@pytest.mark.parametrize("points, step_s", [(2000, 1), (20, 10), (4, 60), (2, 120)])
+@pytest.mark.parametrize("points, step_s", [(2000, 1), (20, 10), (4, 60), (2, 300)])
 def test_each_point_of_a_series_covers_its_own_step(either, points, step_s):
     answer = either.get("paths/trade/series", hop=1, points=points, from_=START, to=START + 150 * SECOND)
     step = answer["period"]["step_ns"]

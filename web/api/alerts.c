@@ -12,13 +12,8 @@ static void add_keys(cJSON *alerts)
 {
     for (cJSON *alert = alerts->child; alert; alert = alert->next) {
         const char *path = text_member(alert, "path");
-        cJSON *worst;
-        cJSON_ArrayForEach(worst, member(alert, "worst"))
-        {
+        for (cJSON *worst = first_item(alert, "worst"); worst; worst = worst->next)
             journey_add_alert_key(worst, path ? path : "");
-            if (!member(worst, "reason"))
-                cJSON_AddNullToObject(worst, "reason");
-        }
     }
 }
 
@@ -70,7 +65,9 @@ int api_alert_history(struct request *request)
         "'metric', metric, 'path', path, 'from_step', from_step, 'to_step', to_step, 'summary', summary, "
         "'since_ns', since_ns::text, 'fired_ns', fired_ns::text, 'resolved_ns', resolved_ns::text, 'cause', cause, "
         "'unit', unit, 'threshold', threshold, 'fired_value', fired_value, 'peak_value', peak_value, "
-        "'last_value', NULL, 'coarse', coarse, 'silenced', silenced, 'worst', worst) FROM alerts "
+        "'last_value', NULL, 'coarse', coarse, 'silenced', silenced, 'worst', ARRAY(SELECT journey || "
+        "jsonb_build_object('start_ns', journey ->> 'start_ns', 'end_ns', journey ->> 'end_ns') "
+        "FROM jsonb_array_elements(worst) AS journey)) FROM alerts "
         "WHERE appliance = $1 AND since_ns < $3 AND (resolved_ns IS NULL OR resolved_ns >= $2) "
         "ORDER BY fired_ns DESC, id LIMIT $4";
     struct period period = {.to_ns = TIME_LIMIT};

@@ -26,7 +26,7 @@ static void add_lines(cJSON *stream, const struct stream_settings *settings, con
         json_add_text(json, "name", settings->lines[i].name);
         add_counters(json, "counters", line_counter_set(), &health->lines[i].counters);
         if (races)
-            cJSON_AddNumberToObject(json, "win_rate", (double)health->lines[i].counters.first / (double)races);
+            cJSON_AddNumberToObject(json, "win_rate", line_win_rate(health, i));
         else
             cJSON_AddNullToObject(json, "win_rate");
         add_latency(json, "lead", &health->lines[i].lead);

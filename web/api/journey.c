@@ -82,9 +82,8 @@ static int add_incidents(struct request *request, const struct found *found)
     const struct path_settings *path = found->scope.path;
     int64_t start_ns = instant_member(found->journey, "time");
     struct incident_filter filter = {.from_ns = start_ns, .to_ns = start_ns + 1, .limit = MAX_JOURNEY_INCIDENTS};
-    const cJSON *step;
-    cJSON_ArrayForEach(step, member(found->journey, "steps")) filter.to_ns =
-        max_ns(filter.to_ns, instant_member(step, "time") + 1);
+    for (const cJSON *step = first_item(found->journey, "steps"); step; step = step->next)
+        filter.to_ns = max_ns(filter.to_ns, instant_member(step, "time") + 1);
     if (strcmp(text_member(found->journey, "status"), journey_status_name(STATUS_LOST)) == 0)
         filter.to_ns = max_ns(filter.to_ns, start_ns + path->timeout_ns + 1);
     for (size_t i = 0; i < path->step_count; i++)
@@ -122,7 +121,7 @@ static void set_id(struct evidence_id *id, const char *text)
 static bool fill_query(const struct found *found, struct evidence_query *query)
 {
     const struct path_settings *path = query->path = found->scope.path;
-    const cJSON *step = member(found->journey, "steps")->child;
+    const cJSON *step = first_item(found->journey, "steps");
     set_id(&query->ids[0], text_member(found->journey, "id"));
     for (size_t i = 0; i < path->step_count; i++, step = step->next) {
         if (!step || strcmp(text_member(step, "name"), path->steps[i].name) != 0)

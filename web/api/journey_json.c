@@ -30,9 +30,9 @@ static struct key_text spell_key(const char *path, const char *start, uint64_t m
 static struct key_text own_key(const cJSON *journey)
 {
     uint64_t mark = 0;
-    const cJSON *step;
-    cJSON_ArrayForEach(step, member(journey, "steps")) if (text_member(step, "time")) mark =
-        mix(mix(mark, text_member(step, "id")), text_member(step, "time"));
+    for (const cJSON *step = first_item(journey, "steps"); step; step = step->next)
+        if (text_member(step, "time"))
+            mark = mix(mix(mark, text_member(step, "id")), text_member(step, "time"));
     return spell_key(text_member(journey, "path"), text_member(journey, "time"), mark);
 }
 
@@ -51,8 +51,8 @@ void journey_add_alert_key(cJSON *worst, const char *path)
 bool journey_has_key(const cJSON *journey, const char *key)
 {
     int64_t end_ns = TIME_NONE;
-    const cJSON *step;
-    cJSON_ArrayForEach(step, member(journey, "steps")) end_ns = max_ns(end_ns, instant_member(step, "time"));
+    for (const cJSON *step = first_item(journey, "steps"); step; step = step->next)
+        end_ns = max_ns(end_ns, instant_member(step, "time"));
     struct key_text alias =
         alert_key(text_member(journey, "path"), text_member(journey, "time"), text_member(journey, "id"), end_ns);
     return strcmp(key, text_member(journey, "key")) == 0 || strcmp(key, alias.text) == 0;

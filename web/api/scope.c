@@ -7,6 +7,10 @@
 #include "base/units.h"
 
 #define DEFAULT_PERIOD_NS (900 * NS_PER_S)
+#define NS_PER_DAY (86400 * NS_PER_S)
+#define LONGEST_PERIOD_NS (LONGEST_PERIOD_DAYS * NS_PER_DAY)
+
+enum { LONGEST_PERIOD_DAYS = 3660 };
 
 int64_t end_of_data_ns(const struct web *web, const struct glance *glance)
 {
@@ -36,8 +40,7 @@ int period_read(struct request *request, struct period *period)
     if (period->from_ns >= period->to_ns || period->to_ns <= 0)
         return refuse(request, MHD_HTTP_BAD_REQUEST, "to must be after from, and after 1970");
     if (period->from_ns < period->to_ns - LONGEST_PERIOD_NS)
-        return refuse(request, MHD_HTTP_BAD_REQUEST, "a period may be at most %s long",
-                      format_duration(LONGEST_PERIOD_NS).text);
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "a period may be at most %d days long", LONGEST_PERIOD_DAYS);
     period->from_ns = max_ns(period->from_ns, 0);
     return 0;
 }

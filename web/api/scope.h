@@ -3,9 +3,6 @@
 
 #include "web/http/request.h"
 
-#define LONGEST_PERIOD_NS (3660 * NS_PER_DAY)
-#define NS_PER_DAY (86400 * NS_PER_S)
-
 struct period {
     int64_t from_ns, to_ns; /* `to_ns` is not included */
     int64_t step_ns;        /* 0 until it is widened */

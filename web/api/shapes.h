@@ -9,6 +9,12 @@ static inline cJSON *member(const cJSON *object, const char *key)
     return cJSON_GetObjectItemCaseSensitive(object, key);
 }
 
+/* Of the array under `key`. NULL if there is none. */
+static inline cJSON *first_item(const cJSON *object, const char *key)
+{
+    return cJSON_GetArrayItem(member(object, key), 0);
+}
+
 /* NULL unless it is a string. */
 static inline const char *text_member(const cJSON *object, const char *key)
 {

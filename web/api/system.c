@@ -30,6 +30,8 @@ static void add_sender(cJSON *senders, const struct sender_health *sender, const
     json_add_text(json, "stream", streams->items[sender->stream].name);
     add_error_bar(json, "clock_error_ns", sender->clock_error_ns);
     json_add_instant(json, "last_heard", sender->last_heard_ns);
+    cJSON_AddBoolToObject(json, "system_counter", sender->system_counter);
+    cJSON_AddBoolToObject(json, "ended", sender->ended);
     json_add_count(json, "datagrams", sender->datagrams);
     json_add_count(json, "marks", sender->marks);
     json_add_count(json, "ring_drops", sender->ring_drops);
