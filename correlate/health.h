@@ -109,10 +109,11 @@ struct sender_health {
     uint64_t run;
     uint32_t pid;
     uint8_t stream;
-    bool system_counter;    /* its marks are timed with clock_gettime, for want of a usable TSC */
-    bool ended;             /* the process has exited, so its silence is no fault */
-    int64_t clock_error_ns; /* or ERROR_UNKNOWN */
-    int64_t last_heard_ns;  /* on the same scale as the health's time_ns */
+    bool system_counter;           /* its marks are timed with clock_gettime, for want of a usable TSC */
+    bool ended;                    /* the process has exited, so its silence is no fault */
+    int64_t clock_error_ns;        /* or ERROR_UNKNOWN */
+    int64_t last_heard_ns;         /* on the same scale as the health's time_ns */
+    int64_t paused_ns, resumed_ns; /* its latest silence of over a second that has ended; both 0 if none */
     uint64_t datagrams, marks, ring_drops, lost_datagrams;
 };
 

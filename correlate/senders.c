@@ -59,6 +59,12 @@ void senders_hear(struct senders *senders, struct feed *feed, const struct arriv
     sender->health.pid = reports->pid;
     sender->health.clock_error_ns = reports->clock_error_ns;
     sender->health.last_heard_ns = now_ns;
+    /* By packet time, since heartbeats alone do not move event time. */
+    if (sender->health.datagrams && arrival->time_ns - sender->last_packet_ns > NS_PER_S) {
+        sender->health.paused_ns = now_ns - (arrival->time_ns - sender->last_packet_ns);
+        sender->health.resumed_ns = now_ns;
+    }
+    sender->last_packet_ns = arrival->time_ns;
     sender->health.system_counter = reports->sender_flags & TAP_SENDER_SYSTEM_COUNTER;
     sender->health.ended |= !!(reports->sender_flags & TAP_SENDER_ENDED);
     sender->health.datagrams++;

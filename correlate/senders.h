@@ -8,6 +8,7 @@ struct sender {
     struct sender_health health; /* its names are filled in when it is read */
     uint64_t sequence;
     uint16_t origin;
+    int64_t last_packet_ns;
 };
 
 struct tap_thread {

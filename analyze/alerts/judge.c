@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "analyze/alerts/readings.h"
 #include "analyze/alerts/verdict.h"
 #include "base/memory.h"
 
@@ -192,6 +191,17 @@ void judge_interval(struct judge *judge, const struct interval *interval)
     }
 }
 
+static void note_hearing(struct watch *watch, const struct reading *reading, int64_t now_ns)
+{
+    watch->above = reading->limit_ns;
+    if (watch->heard_ns != TIME_NONE && reading->pause.end_ns > watch->heard_ns)
+        watch->pause = (struct period){max_ns(reading->pause.begin_ns, watch->heard_ns), reading->pause.end_ns};
+    if (reading->heard_ns != TIME_NONE && !reading->exited)
+        watch->heard_ns = reading->heard_ns;
+    else if (reading->exited || watch->heard_ns == TIME_NONE)
+        watch->heard_ns = now_ns;
+}
+
 /* Notes how much each subject's counter has risen since the last health, and when it was last heard. */
 static void read_health(struct judge *judge, const struct health *health)
 {
@@ -205,12 +215,8 @@ static void read_health(struct judge *judge, const struct health *health)
             watch->count += reading->total - watch->total;
         watch->count += reading->faulty;
         watch->total = reading->total;
-        if (judge->rule.unit == UNIT_NS) {
-            watch->above = reading->limit_ns;
-            watch->heard_ns = reading->heard_ns != TIME_NONE ? reading->heard_ns
-                              : watch->heard_ns != TIME_NONE ? watch->heard_ns
-                                                             : health->time_ns;
-        }
+        if (judge->rule.unit == UNIT_NS)
+            note_hearing(watch, reading, health->time_ns);
     }
     judge->joined_late = false;
 }
@@ -245,12 +251,13 @@ void judge_stale_period(struct judge *judge, const struct incident *incident)
         *longest = (struct period){incident->begin_ns, incident->end_ns};
 }
 
-static void judge_stale_periods(struct judge *judge)
+static void judge_ended_silences(struct judge *judge)
 {
-    for (size_t i = 0; i < judge->watch_count && i < MAX_STREAMS; i++) {
+    for (size_t i = 0; i < judge->watch_count; i++) {
         struct watch *watch = &judge->watches[i];
-        struct period period = judge->stale_periods[i];
-        judge->stale_periods[i] = (struct period){0};
+        struct period *pause = judge->rule.metric == METRIC_STALE ? &judge->stale_periods[i] : &watch->pause;
+        struct period period = *pause;
+        *pause = (struct period){0};
         bool told = !watch->alert && watch->fired_ns > period.begin_ns;
         if (period.end_ns > judge->active_since_ns && judge->active && !told)
             judge_silence(judge, watch, period.begin_ns, period.end_ns);
@@ -261,7 +268,7 @@ static void judge_states(struct judge *judge, int64_t now_ns)
 {
     int64_t before_ns = judge->now_ns;
     advance(judge, now_ns);
-    judge_stale_periods(judge);
+    judge_ended_silences(judge);
     for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
         if (judge->active && judge->rule.metric == METRIC_CLOCK_FAULT)
             verdict_give(judge, watch,
@@ -275,7 +282,8 @@ static void judge_states(struct judge *judge, int64_t now_ns)
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns)
 {
     bool on_path = rule_watches_path(&judge->rule);
-    int64_t now_ns = on_path ? min_ns(settled_ns, health->time_ns) : health->time_ns;
+    /* Nothing is settled before the first event, but then nothing is pending either. */
+    int64_t now_ns = on_path && settled_ns > 0 ? min_ns(settled_ns, health->time_ns) : health->time_ns;
     if (now_ns < 0 || now_ns >= TIME_LIMIT)
         return;
     now_ns = on_path ? round_down(now_ns, NS_PER_S) : now_ns;

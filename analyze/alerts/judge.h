@@ -1,6 +1,7 @@
 /* One rule at work: it moves through event time, closes windows, and fires and resolves the rule's alerts. */
 #pragma once
 
+#include "analyze/alerts/readings.h"
 #include "analyze/alerts/register.h"
 #include "analyze/alerts/window.h"
 
@@ -17,10 +18,7 @@ struct watch {
     int64_t fired_ns;          /* of its latest alert */
     uint64_t total, count;     /* its counter as last read, and its rise in the open window */
     int64_t heard_ns;
-};
-
-struct period {
-    int64_t begin_ns, end_ns;
+    struct period pause; /* a silence that has ended since the last health */
 };
 
 struct judge {

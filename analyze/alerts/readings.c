@@ -56,8 +56,7 @@ static void read_drops(const struct health *health, struct readings *readings)
         reading_for(readings, "stream", health->stream_settings->items[i].name)->total = health->streams[i].feed.shed;
     for (size_t i = 0; i < health->path_settings->count; i++) {
         const struct path_counters *path = &health->paths[i].counters;
-        reading_for(readings, "path", health->path_settings->items[i].name)->total =
-            path->evicted + path->closed_early;
+        reading_for(readings, "path", health->path_settings->items[i].name)->total = path->evicted + path->closed_early;
     }
 }
 
@@ -80,14 +79,19 @@ static void read_clocks(const struct alert_rule *rule, const struct health *heal
 /* Runs of one process count as one sender, so a restart ends its alert. */
 static void read_senders(const struct alert_rule *rule, const struct health *health, struct readings *readings)
 {
-    if (rule->host[0] && rule->process[0]) /* named in full, it is missed even if it never spoke */
+    bool required = rule->host[0] && rule->process[0]; /* missed even if it never spoke, or has exited */
+    if (required)
         reading_for(readings, rule->host, rule->process)->limit_ns = rule->above;
     for (size_t i = 0; i < health->sender_count; i++) {
         const struct sender_health *sender = &health->senders[i];
         if (!matches(rule->host, sender->host) || !matches(rule->process, sender->process))
             continue;
         struct reading *reading = reading_for(readings, sender->host, sender->process);
-        reading->heard_ns = max_ns(reading->heard_ns, sender->last_heard_ns);
+        if (sender->last_heard_ns < reading->heard_ns)
+            continue;
+        reading->heard_ns = sender->last_heard_ns;
+        reading->pause = (struct period){sender->paused_ns, sender->resumed_ns};
+        reading->exited = sender->ended && !required;
         reading->limit_ns = rule->above;
     }
 }

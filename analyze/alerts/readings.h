@@ -6,12 +6,18 @@
 
 enum { MAX_READINGS = MAX_SENDERS + 1 };
 
+struct period {
+    int64_t begin_ns, end_ns;
+};
+
 struct reading {
     char subject[SUBJECT_BYTES];
-    uint64_t total;   /* of what the rule counts, or of clock faults, since the start */
-    int64_t heard_ns; /* when a stream or sender was last heard, or TIME_NONE */
-    int64_t limit_ns; /* for how long it may be silent */
-    bool faulty;      /* a clock, now */
+    uint64_t total;      /* of what the rule counts, or of clock faults, since the start */
+    int64_t heard_ns;    /* when a stream or sender was last heard, or TIME_NONE */
+    int64_t limit_ns;    /* for how long it may be silent */
+    struct period pause; /* a sender's latest silence that has ended */
+    bool exited;         /* a sender that is not missed */
+    bool faulty;         /* a clock, now */
 };
 
 /* Each subject comes once. Returns how many there are. */

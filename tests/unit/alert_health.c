@@ -133,6 +133,18 @@ TEST(a_sender_named_in_full_is_missed_though_it_never_spoke)
     rig_free(rig);
 }
 
+TEST(a_process_that_has_exited_is_missed_only_if_named_in_full)
+{
+    struct rig *rig = rig_create(
+        "{name: any, metric: silent_sender}, {name: named, metric: silent_sender, host: h, process: p}", NULL);
+    rig->health.sender_count = 1;
+    rig->health.senders[0] = (struct sender_health){.host = "h", .process = "p", .ended = true, .last_heard_ns = AT(1)};
+    for (int64_t second = 1; second < 9; second++)
+        rig_reach(rig, second);
+    assert_changes(rig, "fired named 7; ");
+    rig_free(rig);
+}
+
 TEST(a_polled_condition_fires_once_and_is_no_rule)
 {
     struct rig *rig = rig_create("", NULL);
@@ -159,6 +171,7 @@ int main(void)
         cmocka_unit_test(a_clock_fault_fires_for_its_host),
         cmocka_unit_test(a_restart_ends_the_alert_of_a_silent_sender),
         cmocka_unit_test(a_sender_named_in_full_is_missed_though_it_never_spoke),
+        cmocka_unit_test(a_process_that_has_exited_is_missed_only_if_named_in_full),
         cmocka_unit_test(a_polled_condition_fires_once_and_is_no_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,6 +21,16 @@ TEST(an_alert_neither_flaps_nor_resolves_by_going_quiet)
     rig_free(rig);
 }
 
+TEST(no_data_counts_from_the_start_of_an_appliance_that_hears_nothing)
+{
+    struct rig *rig = rig_create(RULE("metric: p99, above: 100us"), NULL);
+    for (rig->health.time_ns = AT(0); rig->health.time_ns < AT(70); rig->health.time_ns += NS_PER_S)
+        rig->sink.health(rig->sink.context, &rig->health, 0);
+    rig_second(rig, 69, 50);
+    assert_changes(rig, "fired slow:no_data 60; recovered slow:no_data 70; ");
+    rig_free(rig);
+}
+
 TEST(the_limit_itself_does_not_fire_and_the_clear_level_itself_resolves)
 {
     struct rig *rig = rig_create(RULE("metric: max, above: 100us, clear: 80us, window: 1s"), NULL);
@@ -217,6 +227,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_alert_neither_flaps_nor_resolves_by_going_quiet),
+        cmocka_unit_test(no_data_counts_from_the_start_of_an_appliance_that_hears_nothing),
         cmocka_unit_test(the_limit_itself_does_not_fire_and_the_clear_level_itself_resolves),
         cmocka_unit_test(a_maximum_fires_before_its_window_ends),
         cmocka_unit_test(for_needs_an_unbroken_run),
