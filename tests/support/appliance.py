@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import os
 import re
 import shutil
 import signal
@@ -80,7 +81,9 @@ class Appliance:
     def command(self):
         replay = ["--replay", *self.replay] if self.replay else []
         words = ["run", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn, *replay]
-        return [*(self.network.prefix if self.network else []), BUILD / "hopstitch", *words]
+        prefix = self.network.prefix if self.network else []
+        # In a user namespace, root could no longer reach the database's socket.
+        return [*(word for word in prefix if word != "--user" or os.geteuid()), BUILD / "hopstitch", *words]
 
     def start(self):
         with open(self.folder / "log", "w") as log:

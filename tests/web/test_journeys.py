@@ -3,9 +3,13 @@
 import csv
 import io
 import json
+import random
 
 import pytest
+from support.appliance import IDLE_CONFIG, Appliance
 from support.desk import CONFIG, FANNED_OUT, HOST, ODD_IDS, SECOND, STALL, START, TRADES
+from support.frames import udp, write_packets
+from support.messages import tap
 from support.programs import hopstitch
 
 
@@ -92,3 +96,18 @@ def test_a_journey_that_cannot_be_had_says_why(desk, desk_without_database):
     for wrong, words in (key[:-3] + "000", "retention"), ("x" + key, "no path"), ("2", "search by ID"):
         reply = desk.request(f"journeys/{wrong}")
         assert reply.status == 404 and words in reply.json["error"]
+
+
+def test_packets_that_have_aged_out_are_said_to_be_gone(tmp_path):
+    def marks(number, time_ns):
+        datagram = tap(number, [("begin", time_ns, number), ("end", time_ns + 1000, number)])
+        return time_ns + 5000, udp(("10.0.0.1", 5001), ("10.0.0.9", 7700), datagram)
+
+    chance = random.Random(410)
+    filler = [(START + n * 10**6, udp(("10.0.0.2", 1), ("10.0.0.3", 2), chance.randbytes(1400)))
+              for n in range(1, 6000)]
+    capture = write_packets(tmp_path / "long.pcap", [marks(0, START), *filler, marks(1, START + 7 * SECOND)])
+    with Appliance(IDLE_CONFIG + "evidence: {size: 4MB, pinned_percent: 0}", replay=[capture]) as appliance:
+        new, old = (journey["key"] for journey in appliance.get("paths/work/journeys", order="newest")["journeys"])
+        assert [appliance.request(f"journeys/{key}/packets").status for key in (new, old)] == [200, 410]
+        assert appliance.get(f"journeys/{old}/messages")["outcome"] == "aged_out"

@@ -35,6 +35,9 @@ static int64_t time_left_ns(const struct request *request)
 
 static int conclude(struct request *request, enum query_outcome outcome, const struct error *err)
 {
+    /* A server that has frozen looks slow at first. */
+    if (outcome != QUERY_DONE && !database_status(request->web).up)
+        return DATABASE_AWAY;
     switch (outcome) {
     case QUERY_DONE:
         return 0;
