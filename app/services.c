@@ -8,7 +8,8 @@
 static void pin_alert(const struct services *services, const struct alert *alert)
 {
     evidence_pin(services->evidence, alert->since_ns, alert->fired_ns);
-    for (size_t i = 0; i < alert->worst.count; i++)
+    /* The very worst last, since newer pins push out older ones. */
+    for (size_t i = alert->worst.count; i--;)
         evidence_pin(services->evidence, alert->worst.items[i].start_ns, alert->worst.items[i].end_ns);
 }
 

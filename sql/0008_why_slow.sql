@@ -129,27 +129,37 @@ CREATE FUNCTION hopstitch_private.tail_dimensions(tail hopstitch_private.tail, j
                                                   hop_medians bigint[], path hopstitch_private.paths)
 RETURNS jsonb STABLE
 BEGIN ATOMIC
-    WITH by_group AS (
-        SELECT group_id, sum(weight) FILTER (WHERE total_ns >= (tail).threshold_ns) AS slow_count,
-               sum(weight * weight) FILTER (WHERE total_ns >= (tail).threshold_ns) AS squares,
-               sum(weight) FILTER (WHERE total_ns < (tail).threshold_ns) AS rest
-        FROM unnest(journeys) WHERE group_id IS NOT NULL GROUP BY 1
+    -- A few severe stalls would be lost among the tail's ordinary journeys, so its core above the mean is tested too.
+    WITH core AS (
+        SELECT ((tail).mean_ns, NULL, sum(weight), (tail).slow + (tail).rest - sum(weight), (tail).weight)
+               ::hopstitch_private.tail AS core
+        FROM unnest(slow) WHERE total_ns >= (tail).mean_ns
+    ), by_group AS (
+        SELECT group_id, total_ns >= (tail).threshold_ns AS is_slow, total_ns >= (tail).mean_ns AS in_core,
+               sum(weight) AS count, sum(weight * weight) AS squares, sum(weight * (total_ns - median_ns)) AS over_ns
+        FROM unnest(journeys) GROUP BY 1, 2, 3
     ), by_value AS (
-        SELECT d.key AS name, d.value, array_agg(group_id) AS group_ids, sum(slow_count) AS slow_count,
-               sum(squares) / sum(slow_count) AS scale, coalesce(sum(rest), 0) AS rest
+        SELECT d.key AS name, d.value, array_agg(group_id) AS group_ids, sum(count) AS count,
+               sum(count) FILTER (WHERE is_slow) AS slow_count, sum(squares) FILTER (WHERE is_slow) AS slow_squares,
+               sum(count) FILTER (WHERE in_core) AS core_count, sum(squares) FILTER (WHERE in_core) AS core_squares,
+               sum(over_ns) FILTER (WHERE is_slow) AS over_ns
         FROM by_group JOIN hopstitch_private.groups g ON g.id = group_id, jsonb_each_text(g.dimensions) d
-        WHERE d.value IS NOT NULL GROUP BY 1, 2
+        WHERE d.value IS NOT NULL GROUP BY 1, 2 HAVING bool_or(is_slow)
     ), named AS (
         SELECT *, row_number() OVER (ORDER BY evidence DESC, array_position((path).dimensions, name), value COLLATE "C")
                   AS place
-        FROM by_value, hopstitch_private.tail_evidence(tail, slow_count, rest, scale) evidence
-        WHERE slow_count > 0 AND evidence > 0
+        FROM by_value, core,
+             greatest(hopstitch_private.tail_evidence(tail, slow_count, count - slow_count, slow_squares / slow_count),
+                      hopstitch_private.tail_evidence(core, core_count, count - core_count, core_squares / core_count))
+                 evidence
+        WHERE evidence > 0
     ), excess AS MATERIALIZED (
         SELECT * FROM hopstitch_private.tail_excess(slow, median_ns, hop_medians)
     )
     SELECT coalesce(jsonb_agg(
-        hopstitch_private.tail_tally(tail, slow_count, rest) || jsonb_build_object(
+        hopstitch_private.tail_tally(tail, slow_count, count - slow_count) || jsonb_build_object(
             'name', name, 'value', value,
+            'excess_share', hopstitch_private.share(over_ns, (SELECT sum(over_ns) FROM by_group WHERE is_slow)),
             'hop', (SELECT CASE WHEN hop > 0 AND sum(excess_ns) > 0
                                 THEN jsonb_build_object('from', (path).steps[hop], 'to', (path).steps[hop + 1]) END
                     FROM excess WHERE group_id = ANY (group_ids) GROUP BY hop ORDER BY sum(excess_ns) DESC, hop LIMIT 1))

@@ -519,6 +519,7 @@ components:
                     rest: {type: integer}
                     slow_share: {type: number}
                     rest_share: {type: number}
+                    excess_share: {type: number, description: Of the tail's excess over the median}
                     hop: {type: [object, "null"], properties: {from: {type: string}, to: {type: string}}}
               incidents:
                 type: array

@@ -56,6 +56,7 @@ static void describe_traits(const cJSON *tail, struct buffer *out)
         buffer_printf(out, "    %s ", text_of(trait, "name"));
         text_append_printable(out, text_of(trait, "value"), strlen(text_of(trait, "value")));
         describe_shares(trait, out);
+        buffer_printf(out, ", %.0f%% of the excess", percent_of(trait, "excess_share"));
         const cJSON *hop = member(trait, "hop");
         if (cJSON_IsObject(hop))
             buffer_printf(out, "; mostly in %s -> %s", text_of(hop, "from"), text_of(hop, "to"));

@@ -26,7 +26,7 @@ struct tally {
 
 struct group_sums {
     struct tally tally;
-    double excess_ns[MAX_STEPS], unattributed_ns;
+    double total_excess_ns, excess_ns[MAX_STEPS], unattributed_ns;
 };
 
 struct tail {
@@ -42,6 +42,7 @@ struct named_value {
     size_t dimension;
     const char *value;
     struct group_sums sums;
+    struct tally in_core;
     double evidence;
 };
 
@@ -100,6 +101,7 @@ static void add_slow_journey(struct tail *tail, const struct tail_row *row, doub
 {
     const struct population *population = tail->population;
     double unexplained_ns = (double)row->total_ns - (double)population->median_ns;
+    tail->groups[row->group].total_excess_ns += weight * unexplained_ns;
     bool partial = false;
     for (size_t hop = 0; hop < population->hop_count; hop++) {
         if (row->hops_ns[hop] == TIME_NONE || population->hop_medians_ns[hop] == TIME_NONE) {
@@ -119,16 +121,16 @@ static void add_sums(struct group_sums *sum, const struct group_sums *part)
 {
     sum->tally.slow += part->tally.slow;
     sum->tally.rest += part->tally.rest;
+    sum->total_excess_ns += part->total_excess_ns;
     sum->unattributed_ns += part->unattributed_ns;
     for (size_t hop = 0; hop < MAX_STEPS; hop++)
         sum->excess_ns[hop] += part->excess_ns[hop];
 }
 
-static void sum_up(struct tail *tail, uint64_t one_in)
+static struct tail *tail_from(const struct population *population, int64_t least_ns)
 {
-    const struct population *population = tail->population;
-    uint64_t rank = (population->path->sample.journeys + one_in - 1) / one_in;
-    int64_t least_ns = max_ns(total_at_rank(population, rank), population->median_ns + 1);
+    struct tail *tail = must_calloc(1, sizeof *tail);
+    tail->population = population;
     tail->threshold_ns = INT64_MAX;
     for (size_t i = 0; i < population->count; i++) {
         const struct tail_row *row = population->rows[i];
@@ -142,6 +144,7 @@ static void sum_up(struct tail *tail, uint64_t one_in)
     }
     for (size_t group = 0; group < TAIL_GROUPS; group++)
         add_sums(&tail->all, &tail->groups[group]);
+    return tail;
 }
 
 static double surprise(double seen, double expected)
@@ -231,20 +234,24 @@ static int by_evidence(const void *left, const void *right)
 }
 
 /* A group is a combination of values, so one value's sums are spread over several groups. */
-static size_t sum_by_value(const struct tail *tail, struct named_value *values)
+static size_t sum_by_value(const struct tail *tail, const struct tail *core, struct named_value *values)
 {
     const struct tail_path *path = tail->population->path;
     size_t count = 0, distinct = 0;
     for (size_t group = 0; group < TAIL_GROUPS; group++)
         for (size_t i = 0; i < path->settings->dimension_count; i++)
             if (path->groups[group].values[i])
-                values[count++] = (struct named_value){i, path->groups[group].values[i], tail->groups[group], 0};
+                values[count++] = (struct named_value){i, path->groups[group].values[i], tail->groups[group],
+                                                       core->groups[group].tally};
     qsort(values, count, sizeof *values, by_value);
     for (size_t i = 0; i < count; i++) {
-        if (distinct && !by_value(&values[distinct - 1], &values[i]))
-            add_sums(&values[distinct - 1].sums, &values[i].sums);
-        else
+        if (!distinct || by_value(&values[distinct - 1], &values[i])) {
             values[distinct++] = values[i];
+            continue;
+        }
+        add_sums(&values[distinct - 1].sums, &values[i].sums);
+        values[distinct - 1].in_core.slow += values[i].in_core.slow;
+        values[distinct - 1].in_core.rest += values[i].in_core.rest;
     }
     return distinct;
 }
@@ -256,6 +263,7 @@ static void add_named_value(cJSON *list, const struct tail *tail, const struct n
     json_add_text(item, "name", path->dimensions[value->dimension]);
     json_add_text(item, "value", value->value);
     add_tally(item, tail, value->sums.tally);
+    add_share(item, "excess_share", value->sums.total_excess_ns, tail->all.total_excess_ns);
     size_t worst = 0;
     for (size_t hop = 1; hop < tail->population->hop_count; hop++)
         if (value->sums.excess_ns[hop] > value->sums.excess_ns[worst])
@@ -266,18 +274,21 @@ static void add_named_value(cJSON *list, const struct tail *tail, const struct n
         cJSON_AddNullToObject(item, "hop");
 }
 
-static void add_dimensions(cJSON *object, const struct tail *tail)
+/* A few severe stalls would be lost among the tail's ordinary journeys, so its core above the mean is tested too. */
+static void add_dimensions(cJSON *object, const struct tail *tail, int64_t mean_ns)
 {
+    struct tail *core = tail_from(tail->population, mean_ns);
     size_t room = TAIL_GROUPS * tail->population->path->settings->dimension_count;
     struct named_value *values = must_calloc(room, sizeof *values);
-    size_t count = sum_by_value(tail, values);
+    size_t count = sum_by_value(tail, core, values);
     for (size_t i = 0; i < count; i++)
-        values[i].evidence = evidence_for(tail, values[i].sums.tally);
+        values[i].evidence = fmax(evidence_for(tail, values[i].sums.tally), evidence_for(core, values[i].in_core));
     qsort(values, count, sizeof *values, by_evidence);
     cJSON *list = cJSON_AddArrayToObject(object, "dimensions");
     for (size_t i = 0; i < count && i < MOST_NAMED_VALUES && values[i].evidence > 0; i++)
         add_named_value(list, tail, &values[i]);
     free(values);
+    free(core);
 }
 
 /* A long journey meets more by mere chance, so each of the rest is watched for as long as a slow one takes. */
@@ -308,9 +319,8 @@ static void add_incidents(cJSON *object, const struct tail *tail, int64_t mean_n
 
 static void add_tail(cJSON *tails, const struct population *population, uint64_t one_in)
 {
-    struct tail *tail = must_calloc(1, sizeof *tail);
-    tail->population = population;
-    sum_up(tail, one_in);
+    uint64_t rank = (population->path->sample.journeys + one_in - 1) / one_in;
+    struct tail *tail = tail_from(population, max_ns(total_at_rank(population, rank), population->median_ns + 1));
     if (tail->all.tally.slow > 0) {
         int64_t mean_ns = llround(tail->total_ns / tail->all.tally.slow);
         cJSON *object = json_add_object(tails, NULL);
@@ -320,7 +330,7 @@ static void add_tail(cJSON *tails, const struct population *population, uint64_t
         json_add_integer(object, "mean_ns", mean_ns);
         json_add_integer(object, "excess_ns", mean_ns - population->median_ns);
         add_hops(object, tail);
-        add_dimensions(object, tail);
+        add_dimensions(object, tail, mean_ns);
         add_incidents(object, tail, mean_ns);
     }
     free(tail);

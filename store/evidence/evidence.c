@@ -52,19 +52,25 @@ struct evidence *evidence_open(const struct evidence_options *options, struct er
     return evidence;
 }
 
-static void pin_outliers(struct evidence *evidence)
+static void end_second(struct evidence *evidence, struct outlier_picker *picker)
 {
     struct outlier outlier;
+    if (outlier_picker_take(picker, &outlier))
+        pinner_request(&evidence->pinner, search_window(&outlier.query), &outlier);
+}
+
+static void end_seconds_until(struct evidence *evidence, int64_t settled_ns)
+{
     for (size_t i = 0; i < MAX_PATHS; i++)
-        if (outlier_picker_take(&evidence->pickers[i], &outlier))
-            pinner_request(&evidence->pinner, search_window(&outlier.query), &outlier);
+        if (evidence->pickers[i].second_end_ns <= settled_ns)
+            end_second(evidence, &evidence->pickers[i]);
 }
 
 void evidence_close(struct evidence *evidence)
 {
     if (!evidence)
         return;
-    pin_outliers(evidence);
+    end_seconds_until(evidence, INT64_MAX);
     rolling_stop(&evidence->rolling);
     pinner_stop(&evidence->pinner);
     rolling_free(&evidence->rolling);
@@ -91,19 +97,21 @@ void evidence_pin(struct evidence *evidence, int64_t begin_ns, int64_t end_ns)
 
 static void take_journeys(void *context, const struct journey_batch *batch)
 {
-    outlier_picker_add(&((struct evidence *)context)->pickers[batch->path_index], batch);
+    struct evidence *evidence = context;
+    struct outlier_picker *picker = &evidence->pickers[batch->path_index];
+    for (size_t at = 0; at < batch->count && (at = outlier_picker_add(picker, batch, at)) < batch->count;)
+        end_second(evidence, picker);
 }
 
-static void end_second(void *context, const struct health *health, int64_t settled_ns)
+static void take_health(void *context, const struct health *health, int64_t settled_ns)
 {
     (void)health;
-    (void)settled_ns;
-    pin_outliers(context);
+    end_seconds_until(context, settled_ns);
 }
 
 struct results_sink evidence_sink(struct evidence *evidence)
 {
-    return (struct results_sink){.context = evidence, .journeys = take_journeys, .health = end_second};
+    return (struct results_sink){.context = evidence, .journeys = take_journeys, .health = take_health};
 }
 
 void evidence_read_status(struct evidence *evidence, struct evidence_status *status)
@@ -161,6 +169,20 @@ static bool await_turn(struct evidence *evidence)
     return true;
 }
 
+static void answer(struct evidence *evidence, const struct evidence_query *query, struct evidence_result *result)
+{
+    int64_t lateness_ns = evidence->options.lateness_ns, end_ns = search_window(query).end_ns;
+    if (!rolling_catch_up(&evidence->rolling, end_ns + query->margin_ns + lateness_ns, false)) {
+        answer_refusal(result, EVIDENCE_BUSY, "The packets of that time are not on disk yet: try again shortly");
+        return;
+    }
+    struct finding finding;
+    search(&finding, evidence->archive, &evidence->options, query);
+    struct archive_summary kept = archive_summarize(evidence->archive);
+    answer_from_finding(result, query, &finding, &kept, lateness_ns);
+    finding_free(&finding);
+}
+
 void evidence_find(struct evidence *evidence, const struct evidence_query *query, struct evidence_result *result)
 {
     if (!evidence) {
@@ -180,12 +202,7 @@ void evidence_find(struct evidence *evidence, const struct evidence_query *query
         answer_refusal(result, EVIDENCE_BUSY, "Other searches for packets are running: try again shortly");
         return;
     }
-    rolling_catch_up(&evidence->rolling, window.end_ns + query->margin_ns + evidence->options.lateness_ns);
-    struct finding finding;
-    search(&finding, evidence->archive, &evidence->options, query);
-    struct archive_summary kept = archive_summarize(evidence->archive);
-    answer_from_finding(result, query, &finding, &kept, evidence->options.lateness_ns);
-    finding_free(&finding);
+    answer(evidence, query, result);
     sem_post(&evidence->searches);
 }
 

@@ -84,7 +84,7 @@ enum evidence_outcome {
     EVIDENCE_AGED_OUT,  /* none: the capture has rolled past them */
     EVIDENCE_NOT_FOUND, /* none, for another reason */
     EVIDENCE_TOO_LARGE, /* the margin holds more traffic than an export may */
-    EVIDENCE_BUSY,      /* other searches kept this one waiting too long */
+    EVIDENCE_BUSY,      /* other searches, or the disk, kept this one waiting too long */
     EVIDENCE_DISABLED,
     EVIDENCE_OUTCOMES
 };

@@ -27,23 +27,30 @@ static void query_for(struct evidence_query *query, const struct journey_batch *
     }
 }
 
-void outlier_picker_add(struct outlier_picker *picker, const struct journey_batch *batch)
+size_t outlier_picker_add(struct outlier_picker *picker, const struct journey_batch *batch, size_t first)
 {
-    size_t last = batch->path->step_count - 1, slowest = SIZE_MAX;
-    int64_t highest_ns = picker->slowest.query.path ? picker->slowest.latency_ns : INT64_MIN;
-    for (size_t i = 0; i < batch->count; i++) {
+    size_t last = batch->path->step_count - 1, slowest = SIZE_MAX, i = first;
+    int64_t highest_ns = picker->slowest.latency_ns;
+    if (!picker->slowest.query.path) {
+        highest_ns = INT64_MIN;
+        picker->second_end_ns = (journey_times(batch, first)[0] / NS_PER_S + 1) * NS_PER_S;
+    }
+    for (; i < batch->count; i++) {
         if (batch->journeys[i].status > STATUS_PARTIAL || !batch->journeys[i].kept)
             continue;
         const int64_t *times_ns = journey_times(batch, i);
+        if (times_ns[0] >= picker->second_end_ns || times_ns[0] < picker->second_end_ns - NS_PER_S)
+            break;
         if (times_ns[last] - times_ns[0] > highest_ns) {
             highest_ns = times_ns[last] - times_ns[0];
             slowest = i;
         }
     }
-    if (slowest == SIZE_MAX)
-        return;
-    query_for(&picker->slowest.query, batch, slowest);
-    picker->slowest.latency_ns = highest_ns;
+    if (slowest != SIZE_MAX) {
+        query_for(&picker->slowest.query, batch, slowest);
+        picker->slowest.latency_ns = highest_ns;
+    }
+    return i;
 }
 
 static bool is_among_worst(struct outlier_picker *picker, double rank)

@@ -40,7 +40,7 @@ static void await_packets(struct pinner *pinner, const struct pin_request *reque
     while (pinner->rolling->newest_ns <= until_ns && !rolling_is_held(pinner->rolling) && !pinner->draining &&
            clock_steady_ns() < request->queued_ns + NS_PER_S)
         clock_sleep_ns(2 * NS_PER_MS);
-    rolling_catch_up(pinner->rolling, until_ns);
+    rolling_catch_up(pinner->rolling, until_ns, true);
 }
 
 static void make_pin(struct pinner *pinner, const struct pin_request *request)

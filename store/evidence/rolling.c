@@ -7,6 +7,7 @@
 
 enum { FILES = 64, LARGEST_FILE_BYTES = 256 << 20 };
 
+#define CATCH_UP_NS (5 * NS_PER_S)
 #define WARNING_INTERVAL_NS (60 * NS_PER_S)
 
 static bool remove_oldest(struct rolling *rolling)
@@ -140,14 +141,17 @@ void rolling_free(struct rolling *rolling)
     free(rolling->recorders);
 }
 
-void rolling_catch_up(struct rolling *rolling, int64_t until_ns)
+bool rolling_catch_up(struct rolling *rolling, int64_t until_ns, bool for_pin)
 {
-    int64_t deadline_ns = clock_steady_ns() + NS_PER_S;
+    int64_t deadline_ns = clock_steady_ns() + CATCH_UP_NS;
     for (size_t i = 0; i < rolling->recorder_count; i++) {
         struct recorder *recorder = &rolling->recorders[i];
         uint64_t begun = recorder->chunks_begun;
-        while (recorder->chunks_stored < begun && recorder->stored_ns <= until_ns && !rolling_is_held(rolling) &&
-               clock_steady_ns() < deadline_ns)
+        while (recorder->chunks_stored < begun && recorder->stored_ns <= until_ns) {
+            if ((for_pin && rolling_is_held(rolling)) || clock_steady_ns() > deadline_ns)
+                return false;
             clock_sleep_ns(NS_PER_MS);
+        }
     }
+    return true;
 }

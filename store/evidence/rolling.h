@@ -36,5 +36,5 @@ static inline bool rolling_is_held(const struct rolling *rolling)
     return rolling->doomed_ns >= rolling->spared_ns;
 }
 
-/* From any thread. Waits, a second at most, for the packets up to `until_ns` that are still in memory. */
-void rolling_catch_up(struct rolling *rolling, int64_t until_ns);
+/* From any thread. Waits a few seconds for the packets up to `until_ns` to leave memory. False if they did not. */
+bool rolling_catch_up(struct rolling *rolling, int64_t until_ns, bool for_pin);

@@ -154,7 +154,7 @@ static void report_journey_and_end_second(uint64_t id, int64_t latency_ns)
                                           .journeys = &(struct journey){.kept = true},
                                           .times_ns = (int64_t[]){start_of(id), start_of(id) + latency_ns},
                                           .ids = &(struct journey_id){id, 0, ID_NUMBER}});
-    sink.health(sink.context, NULL, 0);
+    sink.health(sink.context, NULL, start_of(id) + NS_PER_S);
 }
 
 static void finish_recorders(void)

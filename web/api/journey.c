@@ -168,7 +168,7 @@ static int send_packets(struct request *request, struct evidence_result *evidenc
         reply_download(request, request->argument, "pcapng");
         return 0;
     case EVIDENCE_BUSY:
-        return refuse_busy(request, 1, "other searches of the rolling capture are running");
+        return refuse_busy(request, 1, message);
     case EVIDENCE_TOO_LARGE:
         return refuse(request, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", message);
     default:
