@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyze/tail/report.h"
 #include "analyze/tail/tail.h"
 #include "base/units.h"
 
@@ -70,7 +71,9 @@ static void describe_traits(const cJSON *tail, struct buffer *out)
         describe_shares(trait, out);
         buffer_printf(out, "\n");
     }
-    if (out->length == length_before)
+    if (integer_of(tail, "journeys") < LEAST_SLOW_JOURNEYS)
+        buffer_printf(out, "    too few to name a dimension value or incident\n");
+    else if (out->length == length_before)
         buffer_printf(out, "    no dimension value or incident stands out\n");
 }
 

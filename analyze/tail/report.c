@@ -7,7 +7,7 @@
 #include "base/memory.h"
 
 /* When a trait is named. The SQL function has the same figures. */
-enum { LEAST_SLOW_JOURNEYS = 5, LEAST_RISK_RATIO = 2, LEAST_EVIDENCE = 16, MOST_NAMED_VALUES = 10 };
+enum { LEAST_RISK_RATIO = 2, LEAST_EVIDENCE = 16, MOST_NAMED_VALUES = 10 };
 
 /* The journeys that were kept, each standing for itself or, at or below the floor, for `weight` journeys. */
 struct population {

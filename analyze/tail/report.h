@@ -5,6 +5,7 @@
 #include "analyze/tail/spans.h"
 #include "correlate/results.h"
 
+enum { LEAST_SLOW_JOURNEYS = 5 }; /* with a trait, for it to be named */
 enum { TAIL_INCIDENT_KINDS = 4, TAIL_GROUPS = MAX_GROUPS + GROUP_OTHER + 1 };
 
 static inline enum incident_kind tail_incident_kind(size_t index)
