@@ -4,6 +4,7 @@
 #include <err.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <stdio.h>
 
 #include "base/clock.h"
@@ -40,6 +41,12 @@ static inline void say_ready(void)
 {
     puts("ready");
     fflush(stdout);
+}
+
+/* Where it is allowed, so that the rest of the machine's work shows less in the hops. Later threads inherit it. */
+static inline void ask_for_real_time(void)
+{
+    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
 }
 
 /* Stands for real work: it keeps the core busy. */

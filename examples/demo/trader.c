@@ -108,6 +108,7 @@ int main(int argc, char **argv)
     static struct trader trader = {.session = {"TRADER", "VENUE", 0}, .next_order_id = FIRST_ORDER_ID};
     trader.stall_period_ns = positive_ns(argv[1]);
     hoptap_describe("trader", "1.0");
+    ask_for_real_time();
     log_on(&trader);
     pthread_t replies, strategy;
     if (pthread_create(&replies, NULL, read_replies, &trader.replies) ||

@@ -6,6 +6,7 @@ int main(void)
 {
     int listener = bound_socket(SOCK_STREAM, VENUE_PORT);
     must(listen(listener, 1), "listen");
+    ask_for_real_time();
     say_ready();
     struct fix_reader reader = {.connection = must(accept(listener, NULL, NULL), "accept the trader")};
     send_without_delay(reader.connection);

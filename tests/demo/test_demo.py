@@ -50,7 +50,7 @@ def processes_in(home):
 
 class Demo:
     def __init__(self, prefix, *words, user=None, wrapper=()):
-        self.home = Path(tempfile.mkdtemp(prefix="hs-"))
+        self.home = Path(tempfile.mkdtemp(prefix="hs-", dir="/dev/shm"))  # spares initdb the disk
         self.home.chmod(0o755)
         self.temporary, self.log = self.home / "tmp", self.home / "log"
         self.temporary.mkdir()
@@ -61,7 +61,7 @@ class Demo:
             self.options.update(user=account.pw_uid, group=account.pw_gid, extra_groups=[])
         command = [*wrapper, prefix / "bin/hopstitch", "demo", "--listen", "127.0.0.1:0", *words]
         with self.log.open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True, **self.options)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, process_group=0, **self.options)
 
     def __enter__(self):
         return self

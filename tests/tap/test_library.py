@@ -1,6 +1,7 @@
 """libhoptap in real programs, seen through hoptapd."""
 
 import errno
+import json
 import os
 import signal
 import stat
@@ -9,7 +10,7 @@ import sys
 from collections import Counter
 
 import pytest
-from support.programs import BUILD, wait_for
+from support.programs import BUILD, hopstitch, wait_for
 from support.tap import ENDED, dropped_in, marks_in
 
 STRICT = ["-pedantic", "-Wshadow", "-Wconversion", "-Wcast-qual", "-Wundef"]
@@ -129,6 +130,32 @@ def test_a_full_ring_drops_counts_and_recovers(host):
     assert host.order(program, 5) == 976
     seen = [(mark.id, mark.dropped_before) for mark in marks_in(forwarder.finish())]
     assert seen == [(n, 0) for n in range(1024)] + [(n, 976) for n in range(2000, 2005)]
+
+
+TWO_PROCESSES = """
+streams: [{name: app, protocol: tap}]
+paths:
+  - name: relay
+    timeout: 30s
+    steps:
+      - {name: sent, stream: app, type: counted, where: {process: first}, id: id}
+      - {name: received, stream: app, type: counted, where: {process: second}, id: id}
+lateness: 30s
+"""
+
+
+def test_journeys_that_a_full_ring_cut_short_blame_the_tap(host):
+    forwarder = host.forwarder()
+    forwarder.pause()
+    host.run("plain", 2000, HOPTAP_PROCESS="first")
+    host.run("plain", 2000, HOPTAP_PROCESS="second", HOPTAP_SLOTS=1024)
+    forwarder.resume()
+    forwarder.stop()
+    config = host.folder / "config.yaml"
+    config.write_text(TWO_PROCESSES)
+    (path,) = json.loads(hopstitch("analyze", forwarder.capture, "-c", config, "--json").stdout)["paths"]
+    assert path["journeys"] == {"complete": 1024, "partial": 0, "filtered": 0, "lost": 976}
+    assert {reason: count for reason, count in path["reasons"].items() if count} == {"tap_ring_full": 976}
 
 
 def test_a_small_ring_under_load_accounts_for_every_mark_in_its_place(host):
