@@ -6,7 +6,9 @@ COMMENT ON SCHEMA hopstitch IS 'Hop latencies: the stable views and functions';
 
 CREATE TABLE hopstitch_private.appliances (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    name text NOT NULL UNIQUE
+    name text NOT NULL UNIQUE,
+    seconds_from timestamptz,       -- retention has dropped those histograms up to here
+    minutes_from timestamptz
 );
 
 -- A path whose steps or dimensions change gets another row. Hop n is from step n to step n + 1, and the total is last.

@@ -49,6 +49,13 @@ BEGIN
     END IF;
 END $$;
 
+CREATE FUNCTION hopstitch_private.finest_width(appliance text, instant timestamptz) RETURNS interval STABLE
+RETURN (SELECT CASE WHEN bool_or(kind = 'second_histograms') THEN interval '1 s'
+                    WHEN bool_or(kind = 'minute_histograms') THEN interval '1 min' ELSE interval '1 h' END
+        FROM hopstitch_private.partitions p
+        WHERE kind IN ('second_histograms', 'minute_histograms') AND p.appliance = finest_width.appliance
+          AND since <= instant AND instant < until);
+
 -- The fewest rows that cover the period with none crossing a multiple of `step` seconds (0: any): hours in the middle,
 -- then minutes, then seconds at the edges.
 CREATE FUNCTION hopstitch_private.cover(wanted_path bigint, hops smallint[], with_groups boolean, since timestamptz,
@@ -69,6 +76,10 @@ BEGIN
                   ELSE round_down(path.first_time, '1 h') END;
     until := CASE WHEN until <= path.last_time THEN round_up(greatest(until, path.first_time), '1 s')
                   ELSE round_down(path.last_time, '1 h') + '1 h' END;
+    -- Where retention has taken the finer rows, an edge moves outwards to those that remain.
+    SELECT round_down(since, finest_width(path.appliance, since)),
+           round_up(until, finest_width(path.appliance, until - interval '1 s'))
+    INTO since, until WHERE since < until;
     minutes_since := CASE WHEN step % 60 = 0 THEN least(round_up(since, '1 min'), until) ELSE until END;
     minutes_until := greatest(round_down(until, '1 min'), minutes_since);
     hours_since := CASE WHEN step % 3600 = 0 THEN least(round_up(since, '1 h'), minutes_until) ELSE minutes_until END;

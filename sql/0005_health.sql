@@ -37,7 +37,7 @@ SELECT r.id AS run, l.*, r.appliance
 FROM hopstitch_private.runs r,
      jsonb_to_recordset(leads) l(stream text, line text, count bigint, min_ns bigint, p50_ns bigint, p90_ns bigint,
                                  p99_ns bigint, p999_ns bigint, max_ns bigint);
-COMMENT ON VIEW hopstitch.line_leads IS 'For each run and line: its time minus that of the first line';
+COMMENT ON VIEW hopstitch.line_leads IS 'For each run and line: the time of the first line minus its own';
 
 CREATE VIEW hopstitch.feed_peaks AS
 SELECT time, stream, p.*, appliance

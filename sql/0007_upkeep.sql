@@ -90,6 +90,10 @@ DECLARE
 BEGIN
     DELETE FROM partitions WHERE name = wanted RETURNING * INTO gone;
     EXECUTE format('DROP TABLE IF EXISTS %I', wanted);
+    UPDATE appliances
+    SET seconds_from = greatest(seconds_from, CASE gone.kind WHEN 'second_histograms' THEN gone.until END),
+        minutes_from = greatest(minutes_from, CASE gone.kind WHEN 'minute_histograms' THEN gone.until END)
+    WHERE name = gone.appliance;
     -- A capture may be imported again, but not its histograms while the hours still count them.
     IF gone.kind IN ('chunks', 'hour_histograms') THEN
         DELETE FROM digests

@@ -36,3 +36,5 @@ store/sql_files.c: $(sql_inputs) $(srcdir)/sql/embed.sh
 # The store with planted journeys for its input, for tests and benchmarks.
 noinst_PROGRAMS += tests/store/plant
 tests_store_plant_SOURCES = tests/store/plant.c tests/store/planted.c tests/store/planted.h
+
+check_PROGRAMS += tests/store/spool

@@ -18,8 +18,9 @@
 #include "store/data_dir.h"
 #include "store/program.h"
 
-#define CLUSTER PROGRAM_FOLDER "/data"
 #define LOG "log"
+
+static const char cluster[] = PROGRAM_FOLDER "/data", users_lock[] = PROGRAM_FOLDER "/users.lock";
 
 enum { LOG_LIMIT = 1 << 20 };
 
@@ -145,7 +146,6 @@ static bool answers(const struct server *server)
 
 static int start(const struct server *server, struct error *err)
 {
-    const char *cluster = CLUSTER;
     struct stat log;
     if (create_cluster(server, err))
         return -1;
@@ -154,7 +154,9 @@ static int start(const struct server *server, struct error *err)
         return 0; /* it is recovering, or busy */
     if (fstatat(server->place.folder, LOG, &log, AT_SYMLINK_NOFOLLOW) == 0 && log.st_size > LOG_LIMIT)
         renameat(server->place.folder, LOG, server->place.folder, LOG ".old");
-    if (run(server, (const char *[]){server->pg_ctl, "start", "-D", cluster, "-t", "600", "-o", server_options, NULL}))
+    /* The lock keeps the watcher from coming too early, should we be killed meanwhile. */
+    if (run(server, (const char *[]){"flock", "--shared", "--close", users_lock, server->pg_ctl, "start", "-D", cluster,
+                                     "-t", "600", "-o", server_options, NULL}))
         return blame_log(server, "start", err);
     return 0;
 }
@@ -179,13 +181,12 @@ int server_revive(struct server *server, struct error *err)
 
 static int join_users(struct server *server, struct error *err)
 {
-    const char *users = PROGRAM_FOLDER "/users.lock", *cluster = CLUSTER;
     server->users = openat(server->place.folder, "users.lock", O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644);
     if (server->users < 0 || (geteuid() == 0 && fchmod(server->users, 0644)))
         return error_set(err, "cannot use %s/postgres/users.lock: %m", server->data_dir);
     lock(server->users, LOCK_SH);
     server->watcher = program_start(
-        &server->place, (const char *[]){"flock", users, server->pg_ctl, "stop", "-D", cluster, NULL}, NULL);
+        &server->place, (const char *[]){"flock", users_lock, server->pg_ctl, "stop", "-D", cluster, NULL}, NULL);
     return 0;
 }
 
@@ -220,7 +221,6 @@ void server_close(struct server *server)
 {
     if (!server)
         return;
-    const char *cluster = CLUSTER;
     if (server->watcher > 0) {
         kill(server->watcher, SIGKILL);
         program_wait(server->watcher);

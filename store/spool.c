@@ -161,12 +161,35 @@ void spool_add(struct spool *spool, struct buffer bytes)
     wakeup_tell_and_unlock(&spool->wakeup);
 }
 
+static bool is_blocking(const struct spool *spool)
+{
+    return spool->folder < 0 && spool->unsaved_bytes > MEMORY_WITHOUT_DISK;
+}
+
 void spool_wait_for_room(struct spool *spool)
 {
     wakeup_lock(&spool->wakeup);
-    while (spool->folder < 0 && spool->unsaved_bytes > MEMORY_WITHOUT_DISK)
+    while (is_blocking(spool))
         wakeup_wait(&spool->wakeup);
     wakeup_unlock(&spool->wakeup);
+}
+
+bool spool_is_blocking(struct spool *spool)
+{
+    wakeup_lock(&spool->wakeup);
+    bool blocking = is_blocking(spool);
+    wakeup_unlock(&spool->wakeup);
+    return blocking;
+}
+
+bool spool_has_records(struct spool *spool)
+{
+    wakeup_lock(&spool->wakeup);
+    const struct entry *entry = TAILQ_FIRST(&spool->entries);
+    while (entry && !entry->header.records_length)
+        entry = TAILQ_NEXT(entry, link);
+    wakeup_unlock(&spool->wakeup);
+    return entry != NULL;
 }
 
 /* Returns 0 or an errno. */

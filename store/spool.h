@@ -34,6 +34,10 @@ void spool_free(struct spool *spool);
 /* Takes over the bytes. Never waits. */
 void spool_add(struct spool *spool, struct buffer bytes);
 void spool_wait_for_room(struct spool *spool);
+/* Whether that would wait. */
+bool spool_is_blocking(struct spool *spool);
+/* Whether any batch still waits that has more than notes. */
+bool spool_has_records(struct spool *spool);
 /* Moves the batches that were added before `before_ns`, on the steady clock, to disk. One thread at a time. */
 int spool_save(struct spool *spool, int64_t before_ns, struct error *err);
 

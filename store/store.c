@@ -82,7 +82,7 @@ static int open_spool(struct store *store, struct error *err)
 
 static int start_threads(struct store *store, struct error *err)
 {
-    store->writer = writer_start(store->server, store->spool, !store->run.from_capture, err);
+    store->writer = writer_start(store->server, store->spool, err);
     if (!store->writer)
         return -1;
     /* The first batch names the run and its paths, which queries expect to find. */
@@ -179,10 +179,17 @@ int store_close(struct store *store, struct error *err)
     if (!store)
         return 0;
     intake_seal(store->intake, SEAL_LAST);
-    int result = store->run.from_capture ? store_flush(store, err) : 0;
+    bool lost = store->run.from_capture && writer_has_lost(store->writer, err);
     stop_threads(store);
+    struct store_status status;
+    read_progress(store, &status);
+    int result = 0;
     if (!store->run.from_capture)
         result = spool_the_rest(store, err);
+    else if (lost)
+        result = error_prefix(err, "not everything was stored");
+    else if (status.counters.batches_dropped || spool_has_records(store->spool))
+        result = error_set(err, "not everything was stored: the database did not take the last results");
     release(store);
     return result;
 }
@@ -202,8 +209,7 @@ int store_flush(struct store *store, struct error *err)
     uint64_t latest = intake_seal(store->intake, SEAL_ALL);
     int64_t give_up_ns = clock_steady_ns() + FLUSH_PATIENCE_NS;
     while (!spool_wait_for(store->spool, store->run.id, latest, clock_steady_ns() + TICK_NS)) {
-        /* With a capture it is the writer that gives up. */
-        if (store->run.from_capture || writer_is_up(store->writer, err))
+        if (writer_is_up(store->writer, err))
             give_up_ns = clock_steady_ns() + FLUSH_PATIENCE_NS;
         else if (clock_steady_ns() > give_up_ns)
             return error_prefix(err, "the database stays away");

@@ -29,6 +29,8 @@ struct store_status {
     int64_t spool_bytes, spool_limit_bytes;
     int64_t database_bytes;    /* this appliance's partitions, lately; -1 until known */
     int64_t first_ns, last_ns; /* the first and last seconds that its paths have stored, lately; or TIME_NONE */
+    /* Live: before these instants, retention has dropped the histograms of seconds, and of minutes; or TIME_NONE. */
+    int64_t seconds_from_ns, minutes_from_ns;
     struct store_counters counters;
 };
 

@@ -28,7 +28,7 @@ struct upkeep {
     bool stopping, everything;
     struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
-    int64_t database_bytes, first_ns, last_ns;
+    int64_t database_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
     uint64_t partitions_dropped;
 };
 
@@ -42,7 +42,9 @@ static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
     PGresult *rows =
         database_query(&upkeep->database,
                        STATEMENT("SELECT hopstitch.to_ns(min(first_time)), hopstitch.to_ns(max(last_time)),"
-                                 "       CASE WHEN $3 THEN stored_bytes($1) END"
+                                 "       CASE WHEN $3 THEN stored_bytes($1) END,"
+                                 "       (SELECT hopstitch.to_ns(seconds_from) FROM appliances WHERE name = $1),"
+                                 "       (SELECT hopstitch.to_ns(minutes_from) FROM appliances WHERE name = $1)"
                                  " FROM paths WHERE appliance = $1 AND name = ANY (string_to_array($2, ' '))",
                                  upkeep->options.name, buffer_text(&upkeep->path_names), with_size ? "t" : "f"),
                        err);
@@ -52,6 +54,10 @@ static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
     upkeep->first_ns = number_at(rows, 0, TIME_NONE);
     upkeep->last_ns = number_at(rows, 1, TIME_NONE);
     upkeep->database_bytes = number_at(rows, 2, upkeep->database_bytes);
+    if (upkeep->options.mode == STORE_LIVE) { /* a capture brings its own seconds, however old */
+        upkeep->seconds_from_ns = number_at(rows, 3, TIME_NONE);
+        upkeep->minutes_from_ns = number_at(rows, 4, TIME_NONE);
+    }
     wakeup_unlock(&upkeep->wakeup);
     PQclear(rows);
     return 0;
@@ -190,7 +196,9 @@ struct upkeep *upkeep_start(struct server *server, const struct store_options *o
                               .wakeup = WAKEUP_INIT,
                               .database_bytes = -1,
                               .first_ns = TIME_NONE,
-                              .last_ns = TIME_NONE};
+                              .last_ns = TIME_NONE,
+                              .seconds_from_ns = TIME_NONE,
+                              .minutes_from_ns = TIME_NONE};
     spell_retention(upkeep, &options->settings->retention);
     for (size_t i = 0; i < options->paths->count; i++)
         buffer_printf(&upkeep->path_names, "%s ", options->paths->items[i].name);
@@ -240,6 +248,8 @@ void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
     }
     status->first_ns = upkeep->first_ns;
     status->last_ns = upkeep->last_ns;
+    status->seconds_from_ns = upkeep->seconds_from_ns;
+    status->minutes_from_ns = upkeep->minutes_from_ns;
     status->counters.partitions_dropped = upkeep->partitions_dropped;
     wakeup_unlock(&upkeep->wakeup);
 }

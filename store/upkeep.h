@@ -12,5 +12,5 @@ void upkeep_stop(struct upkeep *upkeep);
 
 /* Waits for a whole round that begins after the call. With `everything`, unfinished minutes and hours are rolled up. */
 void upkeep_catch_up(struct upkeep *upkeep, bool everything);
-/* Sets `database_bytes`, `first_ns`, `last_ns` and `partitions_dropped`; and clears `up` if it cannot connect. */
+/* Sets `database_bytes`, the instants and `partitions_dropped`; and clears `up` if it cannot connect. */
 void upkeep_read_status(struct upkeep *upkeep, struct store_status *status);

@@ -12,7 +12,7 @@
 #define MIGRATE_NS (3600 * NS_PER_S)
 #define BATCH_NS (60 * NS_PER_S)
 #define SLOW_NS (5 * NS_PER_S)      /* a batch that takes this long counts as the database being down */
-#define PATIENCE_NS (20 * NS_PER_S) /* of a writer that is not patient */
+#define PATIENCE_NS (20 * NS_PER_S) /* while the sink waits */
 #define STOPPING_NS (10 * NS_PER_S) /* for each batch, once told to stop */
 #define FIRST_PAUSE_NS (20 * NS_PER_MS)
 #define LONGEST_PAUSE_NS NS_PER_S
@@ -28,7 +28,6 @@ struct writer {
     struct server *server;
     struct spool *spool;
     struct database database;
-    bool patient;
     pthread_t thread;
     atomic_int_least64_t hurry_ns;
     struct wakeup wakeup; /* guards the rest */
@@ -79,6 +78,7 @@ static void note_outcome(struct writer *writer, enum fate fate, const struct err
     writer->busy_since_ns = 0;
 }
 
+/* Frees a sink that would otherwise wait for ever. */
 static void drop_the_rest(struct writer *writer)
 {
     struct loan loan;
@@ -89,15 +89,15 @@ static void drop_the_rest(struct writer *writer)
 /* After a failure. False to give up. */
 static bool pause_to_retry(struct writer *writer, unsigned *failures_while_stopping)
 {
+    /* The first may have been a connection that died long ago. */
+    if (writer->stopping)
+        return ++*failures_while_stopping < 2;
     int64_t down_ns = clock_steady_ns() - writer->down_since_ns;
-    if (!writer->patient && down_ns > PATIENCE_NS) {
+    if (down_ns > PATIENCE_NS && spool_is_blocking(writer->spool)) {
         writer->lost = true;
         writer->loss = writer->error;
         return false;
     }
-    /* The first may have been a connection that died long ago. */
-    if (writer->patient && writer->stopping)
-        return ++*failures_while_stopping < 2;
     wakeup_wait_until(&writer->wakeup, clock_steady_ns() + max_ns(FIRST_PAUSE_NS, min_ns(down_ns, LONGEST_PAUSE_NS)));
     return true;
 }
@@ -121,18 +121,18 @@ static void *write_batches(void *context)
         going = !writer->down_since_ns || pause_to_retry(writer, &failures_while_stopping);
         wakeup_unlock(&writer->wakeup);
     }
-    if (!writer->patient)
+    if (spool_is_blocking(writer->spool))
         drop_the_rest(writer);
     return NULL;
 }
 
-struct writer *writer_start(struct server *server, struct spool *spool, bool patient, struct error *err)
+struct writer *writer_start(struct server *server, struct spool *spool, struct error *err)
 {
     struct writer *writer = must_calloc(1, sizeof *writer);
     *writer = (struct writer){.server = server,
                               .spool = spool,
                               .database = {.dsn = server_dsn(server), .hurry_ns = &writer->hurry_ns},
-                              .patient = patient,
+
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT};
     if (connect_and_migrate(writer, err) == 0) {

@@ -9,8 +9,8 @@ extern const char writing_setup[];
 
 struct writer;
 
-/* Connects and migrates first. Unless `patient`, it gives up on a database that stays away, and drops what comes. */
-struct writer *writer_start(struct server *server, struct spool *spool, bool patient, struct error *err);
+/* Connects and migrates first. If a sink has to wait for a database that stays away, it drops all that comes. */
+struct writer *writer_start(struct server *server, struct spool *spool, struct error *err);
 /* Ends the spool and stores what it has, for as long as the database takes it. Takes NULL. */
 void writer_stop(struct writer *writer);
 

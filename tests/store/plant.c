@@ -36,6 +36,7 @@ static void describe_status(struct store *store, cJSON *answer)
     json_add_integer(answer, "database_bytes", status.database_bytes);
     json_add_integer(answer, "first_ns", status.first_ns);
     json_add_integer(answer, "last_ns", status.last_ns);
+    json_add_instant(answer, "seconds_from_ns", status.seconds_from_ns);
 
     struct alerts *alerts = alerts_create(&(struct alert_rules){0}, NULL, (struct alert_listener){0});
     store_report_conditions(store, alerts, clock_utc_ns());

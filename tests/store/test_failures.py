@@ -162,6 +162,7 @@ def test_a_crash_loses_only_what_its_gap_covers(database, tmp_path):
         load.wait_for_more("stored")
         load.wait_for(lambda status: status["waiting"], "journeys in memory")
         plant.process.kill()
+        plant.process.wait()
     with Plant(tmp_path, dsn=database.dsn):
         pass
     ids, [gap] = stored_ids(database), database.dicts("SELECT * FROM gaps")
@@ -278,3 +279,22 @@ def test_queries_name_what_went_wrong_and_recover(server, database, tmp_path):
         plant.wait_for(lambda status: not status["up"], "an idle store to notice")
         server.start()
         assert outcome("SELECT 1") == "done"
+
+
+def test_a_replay_outlasts_an_absence_and_fails_only_if_results_are_left(server, database, tmp_path):
+    with Plant(tmp_path, "replay", dsn=database.dsn) as plant:
+        plant.ask("status")
+        server.stop()
+        plant.ask("add", HOUR, 1, RATE)
+        plant.wait_for(lambda status: status["failures"], "a failure")
+        server.start()
+        plant.ask("flush")
+        server.stop()
+        plant.ask("alert", 7, HOUR * NS, 0)
+    server.start()
+    check_nothing_lost(database, 1)
+    with Plant(tmp_path, "replay", dsn=database.dsn) as plant:
+        plant.ask("add", HOUR, 1, RATE)
+        server.stop()
+        plant.ask("add", HOUR + 1, 1, RATE)
+        assert "not everything was stored" in plant.close(status=2)

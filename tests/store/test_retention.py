@@ -3,7 +3,7 @@
 import contextlib
 import time
 
-from support.planting import HOUR, Plant
+from support.planting import HOUR, NS, Plant
 from support.postgres import new_database
 
 
@@ -29,6 +29,10 @@ def test_each_level_lasts_as_long_as_its_setting_even_for_an_old_capture(tmp_pat
                           (SELECT count(*) FROM percentiles('trade', 'total', bucket => '1 min')),
                           (SELECT count FROM percentiles('trade', 'tick->decoded'))"""
             ) == [(journeys, seconds, minutes, 80)]
+            edge = "SELECT count FROM percentiles('trade', 'tick->decoded', since => to_timestamp(%s))"
+            assert database.value(edge, HOUR + 1) == (40 if seconds else 80)
+    with Plant(tmp_path, dsn=database.dsn) as plant:
+        assert plant.ask("flush")["seconds_from_ns"] == str((HOUR + 3600) * NS)
     with Plant(tmp_path, "import", dsn=database.dsn) as plant:
         plant.ask("add", HOUR, 2, 40)
         assert plant.ask("flush")["stored"] == 80
