@@ -47,28 +47,24 @@ static void make_room(struct burst_meter *meter)
     meter->mask = 2 * size - 1;
 }
 
-/* Puts a packet that was overtaken in its place, and leaves the newest in `entry`. */
-void burst_meter_make_way(struct burst_meter *meter, struct burst_entry *entry, uint32_t messages, uint32_t bytes)
+/* Puts a packet in its place, which is not at the head if it was overtaken. */
+void burst_meter_insert(struct burst_meter *meter, int64_t time_ns, uint32_t messages, uint32_t bytes)
 {
     if (meter->head - meter->oldest >= meter->mask)
         make_room(meter);
     uint32_t place = meter->head;
-    while (place != meter->oldest && meter->head - place < MOST_OVERTAKEN &&
-           entry_at(meter, place - 1)->time_ns > entry->time_ns)
+    while (place != meter->oldest && meter->head - place < MOST_OVERTAKEN && entry_at(meter, place - 1)->time_ns > time_ns)
         place--;
     /* Starting afresh may understate a peak, but can never invent one. */
-    if (meter->head - place == MOST_OVERTAKEN) {
-        forget_before(meter, meter->head);
-        return;
-    }
-    *entry_at(meter, meter->head) = *entry;
+    if (meter->head - place == MOST_OVERTAKEN)
+        forget_before(meter, place = meter->head);
+    *entry_at(meter, meter->head) = (struct burst_entry){time_ns, meter->messages, meter->bytes};
     for (uint32_t i = meter->head; i != place; i--) {
         const struct burst_entry *moved = entry_at(meter, i - 1);
         *entry_at(meter, i) =
             (struct burst_entry){moved->time_ns, moved->messages_before + messages, moved->bytes_before + bytes};
     }
-    entry_at(meter, place)->time_ns = entry->time_ns;
-    *entry = *entry_at(meter, meter->head);
+    entry_at(meter, place)->time_ns = time_ns;
 }
 
 static void end_burst(struct burst_meter *meter, struct feed *feed)

@@ -35,17 +35,22 @@ void burst_meter_sweep(struct burst_meter *meter, struct feed *feed, int64_t bef
 void burst_peak_raise(struct burst_peak *peak, const struct burst_peak *other);
 
 /* The rare parts of burst_meter_add. */
-void burst_meter_make_way(struct burst_meter *meter, struct burst_entry *entry, uint32_t messages, uint32_t bytes);
+void burst_meter_insert(struct burst_meter *meter, int64_t time_ns, uint32_t messages, uint32_t bytes);
 void burst_meter_measure(struct burst_meter *meter, struct feed *feed, size_t window);
 
 static inline void burst_meter_add(struct burst_meter *meter, struct feed *feed, int64_t time_ns, uint32_t messages,
                                    uint32_t bytes)
 {
-    struct burst_entry entry = {time_ns, meter->messages, meter->bytes};
     if (UNLIKELY(time_ns < meter->ring[(meter->head - 1) & meter->mask].time_ns ||
-                 meter->head - meter->oldest >= meter->mask))
-        burst_meter_make_way(meter, &entry, messages, bytes);
-    meter->ring[meter->head++ & meter->mask] = entry;
+                 meter->head - meter->oldest >= meter->mask)) {
+        burst_meter_insert(meter, time_ns, messages, bytes);
+    } else {
+        struct burst_entry *entry = &meter->ring[meter->head & meter->mask];
+        entry->time_ns = time_ns;
+        entry->messages_before = meter->messages;
+        entry->bytes_before = meter->bytes;
+    }
+    meter->head++;
     meter->messages += messages;
     meter->bytes += bytes;
     for (size_t i = 0; i < BURST_WINDOWS; i++) {

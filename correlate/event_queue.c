@@ -22,7 +22,7 @@ static void grow(struct event_queue *queue)
 {
     size_t size = queue->mask + 1, tail = queue->tail & queue->mask;
     queue->ring = must_realloc(queue->ring, 2 * size, sizeof *queue->ring);
-    memcpy(queue->ring + size, queue->ring, tail * sizeof *queue->ring);
+    memcpy(queue->ring + size, queue->ring, size * sizeof *queue->ring);
     queue->tail = tail;
     queue->head = tail + size;
     queue->mask = 2 * size - 1;

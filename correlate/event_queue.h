@@ -26,6 +26,9 @@ static inline dimension_set waiting_dimensions(const struct waiting_event *event
     return event->details >> 24;
 }
 
+/* Events wait long enough to leave the cache. */
+enum { PREFETCHED_EVENTS = 16 };
+
 struct event_queue {
     struct waiting_event *ring;
     size_t mask, head, tail; /* events are added at the head */
@@ -49,13 +52,25 @@ static inline size_t event_queue_count(const struct event_queue *queue)
 }
 
 /* False if the event needs event_queue_insert. */
-static inline bool event_queue_append(struct event_queue *queue, struct waiting_event event)
+static inline bool event_queue_append(struct event_queue *queue, int64_t time_ns, uint64_t id, uint64_t link,
+                                      uint64_t details)
 {
-    if (UNLIKELY(event.time_ns < queue->newest_ns || queue->head - queue->tail > queue->mask))
+    if (UNLIKELY(time_ns < queue->newest_ns || queue->head - queue->tail > queue->mask))
         return false;
-    queue->ring[queue->head++ & queue->mask] = event;
-    queue->newest_ns = event.time_ns;
+    struct waiting_event *event = &queue->ring[queue->head++ & queue->mask];
+    __builtin_prefetch(event + PREFETCHED_EVENTS, 1);
+    event->time_ns = queue->newest_ns = time_ns;
+    event->id = id;
+    event->link = link;
+    event->details = details;
     return true;
+}
+
+/* The event that comes a few after the earliest, or a stale one. For prefetching what it refers to. */
+static inline const struct waiting_event *event_queue_peek_ahead(const struct event_queue *queue)
+{
+    __builtin_prefetch(&queue->ring[(queue->tail + PREFETCHED_EVENTS) & queue->mask]);
+    return &queue->ring[(queue->tail + PREFETCHED_EVENTS / 4) & queue->mask];
 }
 
 /* The earliest, or NULL. */

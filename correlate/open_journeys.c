@@ -141,6 +141,7 @@ size_t open_journeys_close(struct open_journeys *open, int64_t before_ns, size_t
         struct leg *leg = legs_at(first, first->tail);
         if (leg->times_ns[0] >= before_ns)
             break;
+        __builtin_prefetch((char *)leg + 512);
         closing.legs[0] = leg;
         if (leg->details & LEG_HAS_CHILD)
             close_branches(&closing, 0, 0);

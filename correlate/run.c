@@ -200,7 +200,7 @@ struct verdict run_take(struct run *run, struct feed *feed, const struct numbers
             return (struct verdict){end, numbers->time_ns < original_ns ? FATE_EARLIER_COPY : FATE_COPY, original_ns};
         }
     }
-    sightings->all.items[index] = sighting_of(numbers->first, end, numbers->time_ns, numbers->line);
+    sighting_set(&sightings->all.items[index], numbers->first, end, numbers->time_ns, numbers->line);
     feed->lines[numbers->line].first += end - numbers->first;
     return (struct verdict){end, FATE_FRESH};
 }

@@ -69,8 +69,7 @@ static inline void run_append(struct run *run, struct feed *feed, const struct n
         /* A copy may come `lateness` after its original, and then be as much out of order. */
         if (UNLIKELY(sightings->all.count >= sightings->all.capacity))
             sightings_trim(sightings, min_ns(numbers->time_ns, run->last_ns) - 2 * feed->context->lateness_ns);
-        sightings->all.items[sightings->all.count++] =
-            sighting_of(numbers->first, numbers->end, numbers->time_ns, numbers->line);
+        sighting_set(&sightings->all.items[sightings->all.count++], numbers->first, numbers->end, numbers->time_ns, numbers->line);
     }
     feed->lines[numbers->line].first += numbers->end - numbers->first;
     run->next = numbers->end;

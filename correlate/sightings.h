@@ -28,7 +28,13 @@ size_t sightings_find(const struct sightings *sightings, uint64_t number);
 /* The index of a sighting that holds just [first, end), which lie within the one at `index`. */
 size_t sightings_isolate(struct sightings *sightings, size_t index, uint64_t first, uint64_t end);
 
-static inline struct sighting sighting_of(uint64_t first, uint64_t end, int64_t time_ns, uint8_t line)
+static inline void sighting_set(struct sighting *sighting, uint64_t first, uint64_t end, int64_t time_ns, uint8_t line)
 {
-    return (struct sighting){first, time_ns, end - first, line, 1U << line};
+    sighting->first = first;
+    sighting->time_ns = time_ns;
+    sighting->count = end - first;
+    sighting->winner = line;
+    sighting->lines = 1U << line;
+    for (size_t i = 0; i < MAX_LINES; i++)
+        sighting->after_ns[i] = 0;
 }

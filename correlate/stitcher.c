@@ -119,7 +119,7 @@ void stitcher_add_slowly(struct stitcher *stitcher, const union event_slot *slot
         drop_event(stitcher, event->step, &waiting, &stitcher->counters.late);
     else if (event_queue_count(&step->queue) >= MAX_WAITING)
         drop_event(stitcher, event->step, &waiting, &stitcher->counters.evicted);
-    else if (!event_queue_append(&step->queue, waiting))
+    else if (!event_queue_append(&step->queue, waiting.time_ns, waiting.id, waiting.link, waiting.details))
         event_queue_insert(&step->queue, &waiting);
 }
 
@@ -161,7 +161,7 @@ static inline void record(const struct legs *legs, struct leg *leg, size_t step,
         leg_add_dimensions(leg, waiting_dimensions(event), step);
 }
 
-static inline struct leg *add_leg(struct stitcher *stitcher, size_t part, size_t step,
+static inline __attribute__((always_inline)) struct leg *add_leg(struct stitcher *stitcher, size_t part, size_t step,
                                   const struct waiting_event *event)
 {
     struct legs *legs = &stitcher->open.parts[part];
@@ -192,8 +192,17 @@ static void add_child(struct stitcher *stitcher, size_t step, uint32_t parent_nu
     parent->details |= LEG_HAS_CHILD;
 }
 
+static inline void prefetch_ids(const struct stitcher *stitcher, const struct event_queue *queue)
+{
+    const struct waiting_event *soon = event_queue_peek_ahead(queue);
+    if (waiting_has(soon, EVENT_TEXT_ID))
+        __builtin_prefetch(id_pool_entry(&stitcher->open.ids, soon->id));
+    if (waiting_has(soon, EVENT_TEXT_LINK))
+        __builtin_prefetch(id_pool_entry(&stitcher->open.ids, soon->link));
+}
+
 /* Returns how far it came, which is `horizon_ns` unless a whole slice was taken. */
-static int64_t open_slice(struct stitcher *stitcher, int64_t horizon_ns)
+static __attribute__((noinline)) int64_t open_slice(struct stitcher *stitcher, int64_t horizon_ns)
 {
     struct event_queue *queue = &stitcher->steps[0].queue;
     bool becomes = step_becomes(&stitcher->path->steps[0]);
@@ -201,6 +210,7 @@ static int64_t open_slice(struct stitcher *stitcher, int64_t horizon_ns)
     for (const struct waiting_event *event; (event = event_queue_first(queue)) && event->time_ns < horizon_ns;) {
         if (taken++ == SLICE)
             return event->time_ns;
+        prefetch_ids(stitcher, queue);
         add_leg(stitcher, 0, 0, event);
         stitcher->counters.joined++;
         if (UNLIKELY(becomes))
@@ -271,7 +281,7 @@ static void branch(struct stitcher *stitcher, size_t step, const struct leg *par
     release_ids(stitcher, event, EVENT_TEXT_ID);
 }
 
-static void take_step(struct stitcher *stitcher, size_t step)
+static __attribute__((noinline)) void take_step(struct stitcher *stitcher, size_t step)
 {
     const size_t part = stitcher->path->id_at_step[step - 1];
     const struct legs *legs = &stitcher->open.parts[part];
@@ -283,6 +293,7 @@ static void take_step(struct stitcher *stitcher, size_t step)
     state->done_ns = given_ns;
     for (const struct waiting_event *event; (event = event_queue_first(&state->queue)) && event->time_ns < given_ns;
          event_queue_pop(&state->queue, event)) {
+        prefetch_ids(stitcher, &state->queue);
         uint32_t number = 0;
         struct leg *leg = find_leg(stitcher, legs, event, &number);
         if (LIKELY(leg) && becomes) {

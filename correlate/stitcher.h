@@ -57,7 +57,6 @@ static inline void stitcher_add(struct stitcher *stitcher, const union event_slo
     step->events++;
     step->origin = event->origin;
     if (UNLIKELY(event->flags || event->time_ns < stitcher->watermark_ns ||
-                 !event_queue_append(&step->queue,
-                                     (struct waiting_event){event->time_ns, event->id, event->link, event->origin})))
+                 !event_queue_append(&step->queue, event->time_ns, event->id, event->link, event->origin)))
         stitcher_add_slowly(stitcher, slot, text);
 }

@@ -36,7 +36,7 @@ static inline uint16_t wire_origin(struct decoder *decoder, struct line_decoder 
 }
 
 /* Returns how many of the unit's messages are no copies by the protocol's own account. */
-static inline uint32_t count_unit(struct stream_decoder *stream, const struct unit *unit)
+static inline uint32_t count_unit(struct stream_decoder *stream, const struct unit *unit, unsigned flags)
 {
     struct stream_counters *counters = stream->hooks.counters;
     if (UNLIKELY(unit->malformed)) {
@@ -45,14 +45,14 @@ static inline uint32_t count_unit(struct stream_decoder *stream, const struct un
         counters->malformed_length += unit->malformed == MALFORMED_LENGTH;
         counters->malformed_checksum += unit->malformed == MALFORMED_CHECKSUM;
     }
-    uint32_t flags = 0, resent = 0;
-    for (uint32_t i = 0; i < unit->count; i++)
-        flags |= unit->messages[i].flags;
-    for (uint32_t i = 0; UNLIKELY(flags & (MESSAGE_UNKNOWN_TYPE | MESSAGE_RESENT)) && i < unit->count; i++) {
+    counters->decoded += unit->count;
+    if (LIKELY(!(flags & (MESSAGE_UNKNOWN_TYPE | MESSAGE_RESENT))))
+        return unit->count;
+    uint32_t resent = 0;
+    for (uint32_t i = 0; i < unit->count; i++) {
         counters->unknown_types += !!(unit->messages[i].flags & MESSAGE_UNKNOWN_TYPE);
         resent += !!(unit->messages[i].flags & MESSAGE_RESENT);
     }
-    counters->decoded += unit->count;
     stream->decoder->totals.resent[stream->hooks.stream] += resent;
     return unit->count - resent;
 }
@@ -104,9 +104,9 @@ static void take_frame(void *context, const struct reassembly *from, const struc
         return;
     struct arrival *arrival = arrival_for_frame(stream, from, frame);
     size_t before = decoder->batch->slots.count;
-    arrival->messages += is_copy ? 0 : count_unit(stream, &unit);
-    routes_write(&stream->routes, &unit, &(struct event){.time_ns = unit.time_ns, .origin = from->origin},
-                 event_time_watermark(&decoder->time), decoder->batch);
+    unsigned flags =
+        routes_write(&stream->routes, &unit, false, from->origin, event_time_watermark(&decoder->time), decoder->batch);
+    arrival->messages += is_copy ? 0 : count_unit(stream, &unit, flags);
     arrival->slots += decoder->batch->slots.count - before;
 }
 
@@ -142,22 +142,29 @@ static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
     event_time_init(&decoder->time, decoder->time.lateness_ns, decoder->time.has_wire);
 }
 
-static inline struct arrival arrival_of(const struct line_decoder *line, const struct packet *packet, int64_t time_ns)
+/* With no messages yet. */
+static inline struct arrival *add_arrival(struct decoder *decoder, const struct line_decoder *line,
+                                          const struct packet *packet, int64_t time_ns)
 {
-    return (struct arrival){.time_ns = time_ns,
-                            .progress_ns = line->stream->decoder->time.progress_ns,
-                            .wire_bytes = packet->wire_length ? packet->wire_length : packet->length,
-                            .stream = line->stream->hooks.stream,
-                            .line = line->index,
-                            .flags = !line->switch_stamped && packet->stamp == STAMP_POLL ? ARRIVAL_COARSE : 0};
+    struct arrival *arrival = ARRAY_PUSH(decoder->batch->arrivals);
+    arrival->time_ns = time_ns;
+    arrival->progress_ns = decoder->time.progress_ns;
+    arrival->sequence = 0;
+    arrival->slots = arrival->messages = 0;
+    arrival->wire_bytes = packet->wire_length ? packet->wire_length : packet->length;
+    arrival->stream = line->stream->hooks.stream;
+    arrival->line = line->index;
+    arrival->numbering = NUMBERING_NONE;
+    arrival->flags = packet->stamp == STAMP_POLL && !line->switch_stamped ? ARRIVAL_COARSE : 0;
+    return arrival;
 }
 
-static void take_segment(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
+static __attribute__((noinline)) void take_segment(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
                          const struct layers *layers, int64_t time_ns)
 {
     if (LIKELY(time_ns != UNTIMED)) {
         decoder->open_arrival = decoder->batch->arrivals.count;
-        *ARRAY_PUSH(decoder->batch->arrivals) = arrival_of(line, packet, time_ns);
+        add_arrival(decoder, line, packet, time_ns);
     }
     struct tcp_segment segment = {
         &line->stream->hooks, layers, time_ns, decoder->totals.packets.received, wire_origin(decoder, line, packet),
@@ -191,7 +198,7 @@ static void fingerprint(const struct stream_decoder *stream, const struct layers
     arrival->flags |= layers->ip_id && !payload_only ? ARRIVAL_HAS_IP_ID : 0;
 }
 
-static inline void split_datagram(struct decoder *decoder, const struct line_decoder *line, const struct layers *layers,
+static inline __attribute__((always_inline)) void split_datagram(struct decoder *decoder, const struct line_decoder *line, const struct layers *layers,
                                   int64_t time_ns, struct unit *unit)
 {
     *unit = (struct unit){.data = layers->payload,
@@ -210,25 +217,26 @@ static inline void split_datagram(struct decoder *decoder, const struct line_dec
                                                  .flow = decoder_flow_of(layers)});
 }
 
-static inline void write_datagram(struct decoder *decoder, struct stream_decoder *stream, const struct unit *unit,
-                                  struct arrival arrival, const struct event *wire)
+static inline __attribute__((always_inline)) void write_datagram(struct decoder *decoder, struct stream_decoder *stream,
+                                                                 const struct unit *unit, struct arrival *arrival,
+                                                                 bool are_marks, uint16_t origin)
 {
     struct event_batch *batch = decoder->batch;
     size_t before = batch->slots.count;
-    routes_write(&stream->routes, unit, wire, event_time_watermark(&decoder->time), batch);
-    arrival.slots = batch->slots.count - before;
-    arrival.messages = count_unit(stream, unit);
-    arrival.numbering = unit->numbering;
+    unsigned flags = routes_write(&stream->routes, unit, are_marks, origin, event_time_watermark(&decoder->time), batch);
+    arrival->slots = batch->slots.count - before;
+    arrival->messages = count_unit(stream, unit, flags);
+    arrival->numbering = unit->numbering;
+    arrival->first = unit->first;
     if (LIKELY(unit->numbering != NUMBERING_NONE))
-        arrival.sequence = sequence_key(stream, unit);
+        arrival->sequence = sequence_key(stream, unit);
     else if (unit->count)
-        fingerprint(stream, unit->layers, &arrival);
-    arrival.first = unit->first;
-    arrival.flags |= !unit->count && !unit->malformed ? ARRIVAL_HEARTBEAT : 0;
-    *ARRAY_PUSH(batch->arrivals) = arrival;
+        fingerprint(stream, unit->layers, arrival);
+    if (UNLIKELY(!unit->count && !unit->malformed))
+        arrival->flags |= ARRIVAL_HEARTBEAT;
 }
 
-static void take_tap_datagram(struct decoder *decoder, const struct line_decoder *line, const struct packet *packet,
+static __attribute__((noinline)) void take_tap_datagram(struct decoder *decoder, const struct line_decoder *line, const struct packet *packet,
                               const struct layers *layers, int64_t time_ns)
 {
     struct stream_decoder *stream = line->stream;
@@ -244,7 +252,7 @@ static void take_tap_datagram(struct decoder *decoder, const struct line_decoder
 
     if (time_ns == UNTIMED)
         time_ns = max_ns(decoder->time.progress_ns, 0);
-    write_datagram(decoder, stream, &unit, arrival_of(line, packet, time_ns), NULL);
+    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns), true, ORIGIN_UNKNOWN);
     for (size_t i = 0; i < findings.report_count; i++)
         *ARRAY_PUSH(decoder->batch->reports) = findings.reports[i];
     if (unit.count)
@@ -290,8 +298,7 @@ static inline void take_packet(struct decoder *decoder, struct line_decoder *lin
         struct unit unit;
         split_datagram(decoder, line, layers, time_ns, &unit);
         if (LIKELY(time_ns != UNTIMED))
-            write_datagram(decoder, stream, &unit, arrival_of(line, packet, time_ns),
-                           &(struct event){.time_ns = time_ns, .origin = wire_origin(decoder, line, packet)});
+            write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns), false, wire_origin(decoder, line, packet));
     } else {
         take_segment(decoder, line, packet, layers, time_ns);
     }

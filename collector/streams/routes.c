@@ -1,5 +1,14 @@
 #include "collector/streams/routes.h"
 
+static struct quick_route quick_route_for(const struct route *routes, size_t count)
+{
+    if (count != 1 || !routes->shortcut)
+        return (struct quick_route){.wanted = count != 0};
+    size_t id_offset =
+        routes->shortcut == MESSAGE_HAS_SEQ ? offsetof(struct message, seq) : offsetof(struct message, numeric_id);
+    return (struct quick_route){routes->path, routes->step, 1, routes->shortcut | MESSAGE_RESENT, routes->shortcut, id_offset};
+}
+
 void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path, size_t step)
 {
     *ARRAY_PUSH(routes->steps) = (struct route){matcher, path, step, step_matcher_shortcut(matcher)};
@@ -9,7 +18,8 @@ void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path
         for (size_t i = 0; i < routes->steps.count; i++)
             if (step_matcher_takes_type(routes->steps.items[i].matcher, type))
                 *ARRAY_PUSH(routes->by_type) = routes->steps.items[i];
-        routes->first_of_type[type + 1] = routes->by_type.count;
+        size_t first = routes->first_of_type[type], end = routes->first_of_type[type + 1] = routes->by_type.count;
+        routes->quick[type] = quick_route_for(end > first ? &routes->by_type.items[first] : NULL, end - first);
     }
 }
 
@@ -19,4 +29,30 @@ void routes_free(struct routes *routes)
         step_matcher_free(routes->steps.items[i].matcher);
     free(routes->steps.items);
     free(routes->by_type.items);
+}
+
+void routes_write_slowly(const struct routes *routes, const struct message *message, int64_t watermark_ns,
+                         struct event_batch *batch)
+{
+    const struct event *begun = &batch->slots.items[batch->slots.count].event;
+    const int64_t time_ns = begun->time_ns;
+    const uint16_t position = begun->message, origin = begun->origin;
+    if (message->flags & MESSAGE_RESENT)
+        return;
+    for (uint32_t i = routes->first_of_type[message->type]; i < routes->first_of_type[message->type + 1]; i++) {
+        const struct route *route = &routes->by_type.items[i];
+        struct event *event = &batch->slots.items[batch->slots.count].event;
+        event->time_ns = time_ns;
+        event->id = route->shortcut == MESSAGE_HAS_SEQ ? message->seq : message->numeric_id;
+        event->link = 0;
+        event->message = position;
+        event->origin = origin;
+        event->path = route->path;
+        event->step = route->step;
+        event->flags = 0;
+        if (message->flags & route->shortcut || step_matcher_complete(route->matcher, message, event, &batch->text)) {
+            event->flags |= event->time_ns < watermark_ns ? EVENT_LATE : 0;
+            batch->slots.count += event_slots(event);
+        }
+    }
 }

@@ -136,7 +136,10 @@ static const char *spell_field(const struct step_matcher *matcher, const struct 
                                char scratch[VALUE_SCRATCH_BYTES], size_t *length)
 {
     struct value value;
-    return matcher->codec->field(matcher->codec, message, field, &value) ? value_spell(&value, scratch, length) : NULL;
+    if (!matcher->codec->field(matcher->codec, message, field, &value))
+        return NULL;
+    *length = value.text.length;
+    return value.kind == VALUE_TEXT ? value.text.bytes : value_spell(&value, scratch, length);
 }
 
 static bool meets(const struct step_matcher *matcher, const struct message *message, const struct condition *condition)
@@ -203,6 +206,10 @@ static uint8_t write_id(const struct step_matcher *matcher, const struct message
 {
     size_t start = text->length, length = 0;
     struct value value;
+    if (list->fields[0] == FIELD_NUMERIC_ID && list->count == 1 && message->flags & MESSAGE_HAS_NUMERIC_ID) {
+        *key = message->numeric_id;
+        return 0;
+    }
     if (list->count > 1) {
         length = spell_id(matcher, message, list, (char *)buffer_extend(text, MAX_ID_BYTES));
         text->length = start + length;
@@ -241,22 +248,18 @@ static bool write_dimensions(const struct step_matcher *matcher, const struct me
     return any;
 }
 
-void step_matcher_write(const struct step_matcher *matcher, const struct message *message, struct event event,
-                        int64_t watermark_ns, struct event_batch *batch)
+bool step_matcher_complete(const struct step_matcher *matcher, const struct message *message, struct event *event,
+                           struct buffer *text)
 {
     if (!meets_all(matcher, message))
-        return;
-    event.flags |= write_id(matcher, message, &matcher->id, &batch->text, &event.id, EVENT_TEXT_ID);
+        return false;
+    uint8_t flags = write_id(matcher, message, &matcher->id, text, &event->id, EVENT_TEXT_ID);
     if (matcher->becomes.count)
-        event.flags |= write_id(matcher, message, &matcher->becomes, &batch->text, &event.link, EVENT_TEXT_LINK);
+        flags |= write_id(matcher, message, &matcher->becomes, text, &event->link, EVENT_TEXT_LINK);
     if (matcher->time_field != NO_FIELD)
-        event.flags |= read_time(matcher, message, &event.time_ns) ? EVENT_OWN_TIME : EVENT_WITHOUT_ID;
-    if (event.time_ns < watermark_ns)
-        event.flags |= EVENT_LATE;
-    union event_slot *slot = &batch->slots.items[batch->slots.count++];
-    if (matcher->dimension_mask && write_dimensions(matcher, message, &batch->text, slot[1].dimensions)) {
-        event.flags |= EVENT_HAS_DIMENSIONS;
-        batch->slots.count++;
-    }
-    slot->event = event;
+        flags |= read_time(matcher, message, &event->time_ns) ? EVENT_OWN_TIME : EVENT_WITHOUT_ID;
+    if (matcher->dimension_mask && write_dimensions(matcher, message, text, ((union event_slot *)event)[1].dimensions))
+        flags |= EVENT_HAS_DIMENSIONS;
+    event->flags = flags;
+    return true;
 }

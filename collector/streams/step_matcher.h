@@ -36,9 +36,6 @@ bool step_matcher_takes_type(const struct step_matcher *matcher, uint8_t type);
 unsigned step_matcher_dimensions(const struct step_matcher *matcher);
 /* MESSAGE_HAS_SEQ or MESSAGE_HAS_NUMERIC_ID if that number is all that the step reads of a message; otherwise 0. */
 uint8_t step_matcher_shortcut(const struct step_matcher *matcher);
-/*
- * Adds `event` to the batch, with its IDs and dimensions, if the message meets `where`. The batch must have room for
- * two more slots.
- */
-void step_matcher_write(const struct step_matcher *matcher, const struct message *message, struct event event,
-                        int64_t watermark_ns, struct event_batch *batch);
+/* False unless the message meets `where`. Gives the event its IDs, and the slot after it the dimensions. */
+bool step_matcher_complete(const struct step_matcher *matcher, const struct message *message, struct event *event,
+                           struct buffer *text);

@@ -78,15 +78,6 @@ static struct value take_text(struct cursor *cursor)
     return value_text(bytes, cursor->at ? length : 0);
 }
 
-static struct value take_value(struct cursor *cursor, enum tap_field_type type)
-{
-    if (type == TAP_FIELD_TEXT)
-        return take_text(cursor);
-    struct value value = value_unsigned(load_le64(take(cursor, 8)));
-    value.kind = type == TAP_FIELD_I64 ? VALUE_SIGNED : type == TAP_FIELD_F64 ? VALUE_REAL : VALUE_UNSIGNED;
-    return value;
-}
-
 static bool same_text(const struct value *a, const struct value *b)
 {
     return a->text.length == b->text.length && memcmp(a->text.bytes, b->text.bytes, a->text.length) == 0;
@@ -207,42 +198,81 @@ static inline const struct point *find_point(const struct tap_codec *tap, uint32
     return NULL;
 }
 
-/* A mark's ID, link and own fields, in turn. */
-struct mark_walk {
-    struct cursor values, declarations;
-    struct value id, link;
-    unsigned fields_left;
-};
-
-static struct mark_walk walk_mark(const uint8_t *record, size_t length, const struct point *point)
+/* A field's type and name. They were checked when the point was read. */
+static inline const uint8_t *first_declaration(const struct point *point)
 {
-    uint8_t flags = record[TAP_RECORD_FLAGS_AT];
-    struct mark_walk walk = {.values = {record + MARK_ID_AT, record + length}, .fields_left = point->field_count};
-    /* The declarations were checked when the point was read, and lie before the mark. */
-    walk.declarations = (struct cursor){point->name + 1 + point->name[0] + 1, record};
-    walk.id = take_value(&walk.values, flags & TAP_MARK_TEXT_ID ? TAP_FIELD_TEXT : TAP_FIELD_U64);
-    if (flags & TAP_MARK_HAS_LINK)
-        walk.link = take_value(&walk.values, flags & TAP_MARK_TEXT_LINK ? TAP_FIELD_TEXT : TAP_FIELD_U64);
-    return walk;
+    return point->name + 1 + point->name[0] + 1;
 }
 
-static bool next_field(struct mark_walk *walk, struct value *name, struct value *value)
+static inline const uint8_t *next_declaration(const uint8_t *declaration)
 {
-    if (!walk->fields_left)
-        return false;
-    walk->fields_left--;
-    enum tap_field_type type = *take(&walk->declarations, 1);
-    *name = take_text(&walk->declarations);
-    *value = take_value(&walk->values, type);
-    return true;
+    return declaration + 2 + declaration[1];
+}
+
+/* Where an ID, link or field that starts at `at` ends; beyond `length` if it does not fit. */
+static inline size_t skip_value(const uint8_t *record, size_t length, size_t at, bool is_text)
+{
+    return at + (!is_text ? 8 : at < length ? 1 + record[at] : 1);
+}
+
+static inline size_t mark_link_at(const uint8_t *record, size_t length)
+{
+    return skip_value(record, length, MARK_ID_AT, record[TAP_RECORD_FLAGS_AT] & TAP_MARK_TEXT_ID);
+}
+
+static inline size_t mark_fields_at(const uint8_t *record, size_t length)
+{
+    uint8_t flags = record[TAP_RECORD_FLAGS_AT];
+    size_t at = mark_link_at(record, length);
+    return flags & TAP_MARK_HAS_LINK ? skip_value(record, length, at, flags & TAP_MARK_TEXT_LINK) : at;
 }
 
 static bool is_whole_mark(const uint8_t *record, size_t length, const struct point *point)
 {
-    struct mark_walk walk = walk_mark(record, length, point);
-    for (struct value name, value; next_field(&walk, &name, &value);)
-        continue;
-    return walk.values.at != NULL;
+    size_t at = mark_fields_at(record, length);
+    const uint8_t *declaration = first_declaration(point);
+    for (unsigned i = 0; i < point->field_count; i++, declaration = next_declaration(declaration))
+        at = skip_value(record, length, at, *declaration == TAP_FIELD_TEXT);
+    return at <= length;
+}
+
+/* Of a mark that is whole. */
+static inline void read_value(const uint8_t *bytes, enum tap_field_type type, struct value *value)
+{
+    value->decimals = 0;
+    if (type == TAP_FIELD_TEXT) {
+        value->kind = VALUE_TEXT;
+        value->text.bytes = (const char *)bytes + 1;
+        value->text.length = *bytes;
+    } else {
+        value->kind = type == TAP_FIELD_I64 ? VALUE_SIGNED : type == TAP_FIELD_F64 ? VALUE_REAL : VALUE_UNSIGNED;
+        value->number = load_le64(bytes);
+    }
+}
+
+/* A mark's own fields, in turn. */
+struct field_walk {
+    const struct message *mark;
+    const uint8_t *declaration;
+    size_t at;
+    unsigned left;
+};
+
+static struct field_walk walk_fields(const struct message *mark)
+{
+    const struct point *point = mark->context;
+    return (struct field_walk){mark, first_declaration(point), mark_fields_at(mark->data, mark->length), point->field_count};
+}
+
+static bool next_field(struct field_walk *walk, struct value *name, struct value *value)
+{
+    if (!walk->left--)
+        return false;
+    read_value(walk->declaration + 1, TAP_FIELD_TEXT, name);
+    read_value(walk->mark->data + walk->at, *walk->declaration, value);
+    walk->at = skip_value(walk->mark->data, walk->mark->length, walk->at, *walk->declaration == TAP_FIELD_TEXT);
+    walk->declaration = next_declaration(walk->declaration);
+    return true;
 }
 
 /* Reads the marks that follow each other from `record`, and returns where they end. */
@@ -272,14 +302,14 @@ static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const
             continue;
         }
         bool numeric = !(flags & TAP_MARK_TEXT_ID);
-        *message++ = (struct message){.data = record,
-                                      .context = point,
-                                      .numeric_id = numeric ? load_le64(record + MARK_ID_AT) : 0,
-                                      .time_ns = (int64_t)time_ns,
-                                      .length = length,
-                                      .origin = origin,
-                                      .type = point->type,
-                                      .flags = numeric ? MESSAGE_HAS_NUMERIC_ID : 0};
+        message->data = record;
+        message->context = point;
+        message->numeric_id = numeric ? load_le64(record + MARK_ID_AT) : 0;
+        message->time_ns = (int64_t)time_ns;
+        message->length = length;
+        message->origin = origin;
+        message->type = point->type;
+        message++->flags = numeric ? MESSAGE_HAS_NUMERIC_ID : 0;
     }
     if (message > first) {
         report->first_ns = report->first_ns == TIME_NONE ? first->time_ns : report->first_ns;
@@ -398,12 +428,19 @@ static bool read_field(struct codec *codec, const struct message *message, int f
         *value = sender_field(tap, message, field);
         return true;
     }
-    struct mark_walk walk = walk_mark(message->data, message->length, message->context);
-    if (field < FIELD_OWN) {
-        *value = field == FIELD_LINK ? walk.link : walk.id;
-        return field == FIELD_NUMERIC_ID ||
-               (field == FIELD_LINK && message->data[TAP_RECORD_FLAGS_AT] & TAP_MARK_HAS_LINK);
+    uint8_t flags = message->data[TAP_RECORD_FLAGS_AT];
+    if (field == FIELD_NUMERIC_ID) {
+        read_value(message->data + MARK_ID_AT, flags & TAP_MARK_TEXT_ID ? TAP_FIELD_TEXT : TAP_FIELD_U64, value);
+        return true;
     }
+    if (field < FIELD_OWN) {
+        bool has_link = field == FIELD_LINK && flags & TAP_MARK_HAS_LINK;
+        if (has_link)
+            read_value(message->data + mark_link_at(message->data, message->length),
+                       flags & TAP_MARK_TEXT_LINK ? TAP_FIELD_TEXT : TAP_FIELD_U64, value);
+        return has_link;
+    }
+    struct field_walk walk = walk_fields(message);
     for (struct value name; next_field(&walk, &name, value);)
         if (same_text(&name, &tap->own_fields.items[field - FIELD_OWN]))
             return true;
@@ -440,7 +477,7 @@ static void each_field(struct codec *codec, const struct message *message, field
     for (int field = FIELD_NUMERIC_ID; field < FIELD_OWN; field++)
         if (read_field(codec, message, field, &value))
             visit(context, common_fields[field], &value);
-    for (struct mark_walk walk = walk_mark(message->data, message->length, message->context);
+    for (struct field_walk walk = walk_fields(message);
          next_field(&walk, &name, &value);) {
         char terminated[TYPE_NAME_BYTES];
         terminate_name(terminated, name.text.bytes, name.text.length);
