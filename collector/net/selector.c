@@ -92,7 +92,7 @@ static struct cache_key key_of(const uint8_t *ip, const struct packet *packet, u
 /* Compiled for IPv4 alone, a filter has no branches for IPv6, whose loads would widen the key. */
 static bool widen_key(struct classifier *classifier, const char *filter)
 {
-    struct bpf_program program;
+    struct bpf_program program = {0};
     struct error ignored;
     if (compile(filter, DLT_IPV4, &program, &ignored) < 0)
         return false;

@@ -104,7 +104,8 @@ static int open_reader(struct file *file, struct error *err)
     if (capture_open(&file->reader->capture, file->path, err) == 0)
         return 0;
     close_reader(file);
-    return error_prefix(err, "%s", name_of(file));
+    error_prefix(err, "%s", name_of(file));
+    return -1;
 }
 
 static void finish(struct files *files, struct file *file)

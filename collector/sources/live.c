@@ -29,7 +29,7 @@ int live_sources_open(const struct source_list *list, struct live_sources *live,
         return -1;
     for (size_t index = 0; index < list->count; index++) {
         const struct source_settings *settings = &list->items[index];
-        struct source *queues[MAX_QUEUES] = {0};
+        struct source *queues[MAX_QUEUES];
         if (open_queues(settings, index, queues, err) < 0) {
             live_sources_close(live);
             return source_error(settings, err);

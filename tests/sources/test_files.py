@@ -55,7 +55,7 @@ def test_every_resolution_gives_exact_nanoseconds(decode, save, order):
 
 
 def test_each_section_has_its_own_byte_order_and_interfaces(decode, save):
-    first = frames.pcapng([(START, frames.ethernet(packet(0))), (START + 1, packet(1), 1)], (frames.ETHERNET, frames.RAW))
+    first = frames.pcapng([*records([START]), (START + 1, packet(1), 1)], (frames.ETHERNET, frames.RAW))
     second = frames.pcapng([(START // 1000 + 1, packet(2))], (frames.RAW,), order=">", resolution=6)
     path = save(first + frames.pcapng_block(0x0BAD, b"a custom block") + second)
     assert seen(decode(path)) == [(START, 0), (START + 1, 1), (START + 1000, 2)]

@@ -169,12 +169,12 @@ static uint8_t *damage(struct packet *packet, uint64_t *seed)
     return copy;
 }
 
-static void check_quick_path(const struct packet *packet, const struct layers *slow)
+static void check_quick_path(const struct packet *packet, const struct layers *slow, bool is_peeled)
 {
     struct layers quick;
     if (!layers_peel_quickly(packet, &quick))
         return;
-    assert_non_null(slow);
+    assert_true(is_peeled);
     quick.wrapping = slow->wrapping;
     assert_memory_equal(&quick, slow, offsetof(struct layers, ttl) + 1);
 }
@@ -200,7 +200,7 @@ TEST(a_damaged_frame_is_peeled_within_its_bytes_or_counted_once)
         struct packet packet = make_packet(&frame, &seed, i % 2 ? 0 : i % 3);
         uint8_t *copy = damage(&packet, &seed);
         bool is_peeled = layers_peel_slowly(peeler, &packet, &layers);
-        check_quick_path(&packet, is_peeled ? &layers : NULL);
+        check_quick_path(&packet, &layers, is_peeled);
         refused += !is_peeled;
         if (is_peeled) {
             assert_true(layers.payload > layers.ip &&
@@ -296,7 +296,7 @@ TEST(fragments_in_any_order_and_repeated_make_their_packet_with_the_last_missing
 {
     struct peeler *peeler = peeler_create();
     uint64_t seed = 3;
-    for (uint16_t id = 0; id < 4 * MAX_FRAGMENTED_PACKETS; id++) {
+    for (int id = 0; id < 4 * MAX_FRAGMENTED_PACKETS; id++) {
         struct frame frame;
         struct layers layers;
         size_t length = make_datagram(&frame, &seed), count = (length + 15) / 16;

@@ -13,7 +13,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/units.h"
-#include "collector/sources/source.h"
+#include "collector/sources/files.h"
 
 enum {
     SMALLEST_BUFFER_BYTES = 2048,
@@ -79,10 +79,28 @@ size_t device_frame_bytes(const struct source_settings *settings)
     return slot_bytes > bytes ? slot_bytes : bytes;
 }
 
+/* To play a file again and again, net_pcap keeps each of its packets in a buffer. */
+static size_t count_looped_packets(const char *device)
+{
+    char *path = argument_is(device, "infinite_rx", "1") ? device_argument(device, "rx_pcap") : NULL;
+    struct error ignored;
+    struct source *file =
+        path ? files_open((const char *[]){path}, 1, &(struct file_options){.quiet = true}, &ignored) : NULL;
+    struct packet packets[SOURCE_BURST];
+    size_t total = 0;
+    for (int count; file && (count = file->receive(file, packets, &ignored)) >= 0;)
+        total += count;
+    if (file)
+        file->close(file);
+    free(path);
+    return total;
+}
+
 size_t device_buffer_count(const struct source_settings *settings)
 {
     bool lends_buffers = argument_is(settings->device, "zero-copy", "yes");
-    return settings->ring_packets + (lends_buffers ? MEMIF_LARGEST_RING : 0) + SPARE_BUFFERS;
+    return settings->ring_packets + (lends_buffers ? MEMIF_LARGEST_RING : 0) + count_looped_packets(settings->device) +
+           SPARE_BUFFERS;
 }
 
 static int check_pci(const char *device, struct error *err)

@@ -175,7 +175,7 @@ static bool read_ticks(void *context, uint64_t *ticks)
 
 static int start(struct port *port, struct error *err)
 {
-    struct rte_eth_dev_info info;
+    struct rte_eth_dev_info info = {0};
     if (attach(port, &info, err) < 0 || choose_stamps(port, &info, err) < 0 || configure(port, &info, err) < 0 ||
         set_up_queues(port, &info, err) < 0)
         return -1;
