@@ -16,10 +16,11 @@ def raw_config(tmp_path):
 
 @pytest.fixture
 def decode(raw_config):
-    """The fields and time of each packet that one `raw` stream takes."""
+    """The fields and time of each packet that one `raw` stream takes and can time."""
     def run(*paths, stdin=None, **keys):
         done = hopstitch("decode", *paths, "-c", raw_config(keys), "--json", stdin=stdin)
-        return [{"time": int(line["time"]), **line["fields"]} for line in map(json.loads, done.stdout.splitlines())]
+        lines = map(json.loads, done.stdout.splitlines())
+        return [{"time": int(line["time"]), **line["fields"]} for line in lines if line["time"] is not None]
     return run
 
 

@@ -33,14 +33,15 @@ def tshark(path):
 
 
 def innermost(time, layers, ipv4, ipv6, ports):
-    tunnels = [at for at, layer in enumerate(layers) if layer in ("erspan", "vxlan")]
+    tunnels = [at for at, layer in enumerate(layers) if layer in ("gre", "erspan", "vxlan")]
     start = tunnels[-1] if tunnels else 0
     at = next((at for at in range(start, len(layers)) if layers[at] in ("ip", "ipv6")), None)
     if at is None or not time:
         return None
     source = (ipv4 if layers[at] == "ip" else ipv6).split(",")[layers[:at].count(layers[at])]
     has_port = layers[at + 1:at + 2] in (["udp"], ["tcp"])
-    return int(time.replace(".", "")), source, ports.split(",")[layers[:at].count("udp")] if has_port else None
+    port = ports.split(",")[layers[:at].count("udp")] if has_port else None
+    return (int(time.replace(".", "")), source, port) if source else None
 
 
 def essentials(lines):
@@ -65,7 +66,8 @@ def test_the_pcapng_files_give_the_packets_that_tshark_finds(captures, decode, t
 
 @pytest.mark.parametrize("folder", FOLDERS[1:])
 def test_the_innermost_packets_are_those_that_tshark_finds(captures, decode, tmp_path, folder):
-    paths = sorted((captures / folder).glob("*.pcap*"))
+    # tshark does not look behind a tag that follows an Arista header.
+    paths = sorted(path for path in (captures / folder).glob("*.pcap*") if "arista" not in path.name)
     subprocess.run(["mergecap", "-a", "-w", tmp_path / "all", *paths], check=True)
     found = list(filter(None, tshark(tmp_path / "all")))
     assert len(found) > 50
