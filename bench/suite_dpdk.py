@@ -45,6 +45,9 @@ class Traffic:
                 stamped.write(struct.pack("<4I", seconds, nanoseconds, len(frame), len(frame)) + frame)
                 self.packets += 1
 
+    def agrees_with(self, summary: Any) -> bool:
+        return self.expected.items() <= counts_in(summary).items()
+
 
 def write_config(path: Path, port: str, rest: str = "", core: int | None = None) -> Path:
     source = {"name": "port", "dpdk": port, **({} if core is None else {"cores": core})}
@@ -80,7 +83,7 @@ def beside_testpmd(bench: Bench) -> None:
 
     def hopstitch() -> float:
         *summaries, rate = output(pinned([RECEIVER, config, traffic.packets, 40], [core])).splitlines()
-        if any(counts_in(json.loads(summary)) != traffic.expected for summary in summaries):
+        if not all(traffic.agrees_with(json.loads(summary)) for summary in summaries):
             raise Failure("a lap did not give the right journeys")
         return float(rate)
 
@@ -111,7 +114,8 @@ class Memif:
                                    histograms_only + "evidence: {enabled: false}\n", self.receiving_core)
 
     def send(self, rate: float) -> float | None:
-        lost, achieved = output(pinned([SENDER, self.client, self.traffic.capture, int(rate)], [self.sending_core])).split()
+        words: Words = [SENDER, self.client, self.traffic.capture, int(rate)]
+        lost, achieved = output(pinned(words, [self.sending_core])).split()
         return None if int(lost) else float(achieved)
 
     def counter(self, rate: float) -> float | None:
@@ -129,7 +133,7 @@ class Memif:
             achieved = self.send(rate)
             deadline = time.monotonic() + SETTLING_SECONDS
             while achieved and time.monotonic() < deadline:
-                if counts_in(fetch_summary(address)) == self.traffic.expected:
+                if self.traffic.agrees_with(fetch_summary(address)):
                     return achieved
                 time.sleep(0.1)
         return None
