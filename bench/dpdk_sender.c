@@ -1,6 +1,7 @@
 /*
- * dpdk_sender CONFIG CAPTURE RATE: sends the capture once through the config's one port, a memif client, at RATE packets
- * a second. Like a wire it does not wait: what finds the ring full is lost. Prints the packets lost and the true rate.
+ * dpdk_sender CONFIG CAPTURE RATE: sends the capture once through the config's one port, a memif client, at RATE
+ * packets a second. Like a wire it does not wait: what finds the ring full is lost. Prints the packets lost and the
+ * true rate.
  */
 #include <rte_ethdev.h>
 #undef NS_PER_S

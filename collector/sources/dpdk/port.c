@@ -1,8 +1,10 @@
 #include "collector/sources/dpdk/port.h"
 
+#include <rte_alarm.h>
 #include <rte_dev.h>
 #include <rte_errno.h>
 #include <rte_mbuf_dyn.h>
+#include <semaphore.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -189,13 +191,37 @@ static int start(struct port *port, struct error *err)
     return 0;
 }
 
+struct closing {
+    uint16_t id;
+    sem_t done;
+};
+
+static void shut_down(void *context)
+{
+    struct closing *closing = context;
+    rte_eth_dev_stop(closing->id);
+    rte_eth_dev_close(closing->id);
+    sem_post(&closing->done);
+}
+
+/* A memif port closes on DPDK's interrupt thread, which might otherwise be handling the peer's exit at the same time.
+ */
+static void close_device(const struct port *port)
+{
+    struct closing closing = {port->id};
+    sem_init(&closing.done, 0, 0);
+    if (!device_has_driver(port->driver, "net_memif") || rte_eal_alarm_set(1, shut_down, &closing) < 0)
+        shut_down(&closing);
+    while (sem_wait(&closing.done) < 0)
+        continue;
+    sem_destroy(&closing.done);
+}
+
 void port_close(struct port *port)
 {
     eal_hold_messages();
-    if (port->id != RTE_MAX_ETHPORTS) {
-        rte_eth_dev_stop(port->id);
-        rte_eth_dev_close(port->id);
-    }
+    if (port->id != RTE_MAX_ETHPORTS)
+        close_device(port);
     eal_show_messages();
     for (size_t i = 0; i < MAX_QUEUES; i++)
         rte_mempool_free(port->pools[i]);

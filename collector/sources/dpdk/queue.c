@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "collector/sources/arp.h"
+#include "collector/sources/dpdk/poll_guard.h"
 #include "collector/sources/dpdk/port.h"
 
 enum { JOINED_BYTES = 1 << 16, CACHE_LINE = 64 };
@@ -7,6 +8,7 @@ enum { JOINED_BYTES = 1 << 16, CACHE_LINE = 64 };
 struct queue {
     struct source source;
     struct port *port;
+    struct poll_guard *guard;
     uint16_t number, held_count;
     bool has_met_thread;
     enum stamp_kind latest_stamp;
@@ -81,8 +83,10 @@ static void answer_arp(const struct queue *queue, const struct packet *packets)
             return;
         buffer->data_len = buffer->pkt_len = sizeof reply;
         memcpy(rte_pktmbuf_mtod(buffer, void *), reply, sizeof reply);
+        poll_guard_enter(queue->guard);
         if (!rte_eth_tx_burst(port->id, queue->number, &buffer, 1))
             rte_pktmbuf_free(buffer);
+        poll_guard_leave(queue->guard);
     }
 }
 
@@ -97,7 +101,9 @@ static int queue_receive(struct source *source, struct packet *packets, struct e
     if (queue->held_count)
         rte_pktmbuf_free_bulk(queue->held, queue->held_count);
     int64_t polled_ns = port->stamps == PORT_STAMPS_TICKS && !port->clock.read_ticks ? clock_utc_ns() : 0;
+    poll_guard_enter(queue->guard);
     queue->held_count = rte_eth_rx_burst(port->id, queue->number, queue->held, SOURCE_BURST);
+    poll_guard_leave(queue->guard);
     if (!queue->held_count) {
         queue->empty_ns = polled_ns;
         return 0;
@@ -155,6 +161,7 @@ struct source *port_queue_open(struct port *port, uint16_t number)
     queue->source = (struct source){.receive = queue_receive, .read_status = queue_read_status, .close = queue_close};
     queue->port = port;
     queue->number = number;
+    queue->guard = poll_guard_of(port->index, number);
     queue->latest_stamp = expected[port->stamps];
     queue->view.clock = &port->clock;
     port->open_queues++;
