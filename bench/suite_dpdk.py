@@ -50,7 +50,7 @@ class Traffic:
 
 
 def write_config(path: Path, port: str, rest: str = "", core: int | None = None) -> Path:
-    source = {"name": "port", "dpdk": port, **({} if core is None else {"cores": core})}
+    source: dict[str, object] = {"name": "port", "dpdk": port, **({} if core is None else {"cores": core})}
     path.write_text(f"sources: [{json.dumps(source)}]\n{rest}")
     return path
 
