@@ -72,12 +72,15 @@ static void start_line(struct printer *printer, const struct decoded *decoded, i
     struct buffer *line = &printer->line;
     line->length = 0;
     if (!printer->as_json) {
-        buffer_printf(line, "%s %s%s%s ", format_instant(time_ns).text, stream->name, line_name ? "/" : "",
-                      line_name ? line_name : "");
+        buffer_printf(line, "%s %s%s%s ", time_ns == TIME_NONE ? "(no time)" : format_instant(time_ns).text,
+                      stream->name, line_name ? "/" : "", line_name ? line_name : "");
         text_append_printable(line, type, strlen(type));
         return;
     }
-    buffer_printf(line, "{\"time\":\"%lld\",\"stream\":\"%s\",", (long long)time_ns, stream->name);
+    if (time_ns == TIME_NONE)
+        buffer_printf(line, "{\"time\":null,\"stream\":\"%s\",", stream->name);
+    else
+        buffer_printf(line, "{\"time\":\"%lld\",\"stream\":\"%s\",", (long long)time_ns, stream->name);
     if (line_name)
         buffer_printf(line, "\"line\":\"%s\",", line_name);
     buffer_printf(line, "\"packet\":%llu,\"type\":", (unsigned long long)decoded->last_packet + 1);
