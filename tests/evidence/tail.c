@@ -201,7 +201,8 @@ TEST(chance_is_not_blamed)
         assert_null(at(&trial, "tails.1.dimensions.0"));
         assert_true(cJSON_IsFalse(at(&trial, "tails.0.incidents.0.over_represented")));
         assert_true(cJSON_IsFalse(at(&trial, "tails.1.incidents.0.over_represented")));
-        assert_non_null(strstr(buffer_text(&trial.text), "no dimension value or incident stands out"));
+        const char *verdict = NUMBER("tails.0.journeys") < 5 ? "too few to name" : "no dimension value or incident";
+        assert_non_null(strstr(buffer_text(&trial.text), verdict));
         end(&trial);
     }
 }
