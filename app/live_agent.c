@@ -26,7 +26,7 @@ static void report_sources(struct live_agent *agent, bool with_drops)
         for (; i < agent->queues.count && queues[i].queue.index == source; i++)
             counters_add(source_counter_set(), &sum.counters, &queues[i].status.counters);
         if (with_drops)
-            decoder_see_source(engine_decoder(agent->engine, agent->index), source, &sum);
+            decoder_see_source(engine_decoder(agent->engine, agent->index), source, &sum, clock_steady_ns());
         engine_report_source(agent->engine, agent->index, source, &sum);
     }
 }

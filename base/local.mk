@@ -20,3 +20,5 @@ libhopstitch_a_SOURCES += \
 	base/units.c base/units.h \
 	base/value.c base/value.h \
 	base/zone.c base/zone.h
+
+check_PROGRAMS += tests/unit/base

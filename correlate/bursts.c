@@ -53,7 +53,8 @@ void burst_meter_insert(struct burst_meter *meter, int64_t time_ns, uint32_t mes
     if (meter->head - meter->oldest >= meter->mask)
         make_room(meter);
     uint32_t place = meter->head;
-    while (place != meter->oldest && meter->head - place < MOST_OVERTAKEN && entry_at(meter, place - 1)->time_ns > time_ns)
+    while (place != meter->oldest && meter->head - place < MOST_OVERTAKEN &&
+           entry_at(meter, place - 1)->time_ns > time_ns)
         place--;
     /* Starting afresh may understate a peak, but can never invent one. */
     if (meter->head - place == MOST_OVERTAKEN)

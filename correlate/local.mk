@@ -30,3 +30,6 @@ libhopstitch_a_SOURCES += \
 	correlate/sightings.c correlate/sightings.h \
 	correlate/stitcher.c correlate/stitcher.h \
 	correlate/warnings.c correlate/warnings.h
+
+check_PROGRAMS += tests/correlate/overload tests/correlate/threads
+EXTRA_DIST += tests/correlate/engine_rig.h

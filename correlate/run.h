@@ -57,7 +57,8 @@ void run_see_line(struct run *run, struct feed *feed, const struct numbers *numb
 void run_sweep(struct run *run, struct feed *feed, int64_t announce_ns, int64_t final_ns);
 /* Counts what a line that has fallen silent did not bring. */
 void run_check_lines(struct run *run, struct feed *feed, int64_t now_ns, int64_t patience_ns);
-/* The same at the end of input, for the numbers seen before `before_ns`. Later ones may still have been on their way. */
+/* The same at the end of input, for the numbers seen before `before_ns`. Later ones may still have been on their way.
+ */
 void run_end_lines(struct run *run, struct feed *feed, int64_t before_ns);
 void run_forget_gaps(struct run *run);
 
@@ -69,7 +70,8 @@ static inline void run_append(struct run *run, struct feed *feed, const struct n
         /* A copy may come `lateness` after its original, and then be as much out of order. */
         if (UNLIKELY(sightings->all.count >= sightings->all.capacity))
             sightings_trim(sightings, min_ns(numbers->time_ns, run->last_ns) - 2 * feed->context->lateness_ns);
-        sighting_set(&sightings->all.items[sightings->all.count++], numbers->first, numbers->end, numbers->time_ns, numbers->line);
+        sighting_set(&sightings->all.items[sightings->all.count++], numbers->first, numbers->end, numbers->time_ns,
+                     numbers->line);
     }
     feed->lines[numbers->line].first += numbers->end - numbers->first;
     run->next = numbers->end;

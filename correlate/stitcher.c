@@ -162,7 +162,7 @@ static inline void record(const struct legs *legs, struct leg *leg, size_t step,
 }
 
 static inline __attribute__((always_inline)) struct leg *add_leg(struct stitcher *stitcher, size_t part, size_t step,
-                                  const struct waiting_event *event)
+                                                                 const struct waiting_event *event)
 {
     struct legs *legs = &stitcher->open.parts[part];
     uint64_t id = part ? event->link : event->id;

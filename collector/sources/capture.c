@@ -28,7 +28,8 @@ static inline __attribute__((always_inline)) size_t parse_pcap(struct capture *c
             break;
         }
         uint32_t length = capture_load32(big_endian, record + 8), wire_length = capture_load32(big_endian, record + 12);
-        if (UNLIKELY(length > MAX_PCAP_PACKET_BYTES || !(length | wire_length))) {
+        /* All zeroes are the unwritten end of a file, and no packet. */
+        if (UNLIKELY(length > MAX_PCAP_PACKET_BYTES || (!(length | wire_length) && !load_le64(record)))) {
             capture->damage = "a packet has an impossible length";
             break;
         }

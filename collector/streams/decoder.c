@@ -159,8 +159,9 @@ static inline struct arrival *add_arrival(struct decoder *decoder, const struct 
     return arrival;
 }
 
-static __attribute__((noinline)) void take_segment(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
-                         const struct layers *layers, int64_t time_ns)
+static __attribute__((noinline)) void take_segment(struct decoder *decoder, struct line_decoder *line,
+                                                   const struct packet *packet, const struct layers *layers,
+                                                   int64_t time_ns)
 {
     if (LIKELY(time_ns != UNTIMED)) {
         decoder->open_arrival = decoder->batch->arrivals.count;
@@ -198,8 +199,10 @@ static void fingerprint(const struct stream_decoder *stream, const struct layers
     arrival->flags |= layers->ip_id && !payload_only ? ARRIVAL_HAS_IP_ID : 0;
 }
 
-static inline __attribute__((always_inline)) void split_datagram(struct decoder *decoder, const struct line_decoder *line, const struct layers *layers,
-                                  int64_t time_ns, struct unit *unit)
+static inline __attribute__((always_inline)) void split_datagram(struct decoder *decoder,
+                                                                 const struct line_decoder *line,
+                                                                 const struct layers *layers, int64_t time_ns,
+                                                                 struct unit *unit)
 {
     *unit = (struct unit){.data = layers->payload,
                           .length = layers->payload_length,
@@ -223,7 +226,8 @@ static inline __attribute__((always_inline)) void write_datagram(struct decoder 
 {
     struct event_batch *batch = decoder->batch;
     size_t before = batch->slots.count;
-    unsigned flags = routes_write(&stream->routes, unit, are_marks, origin, event_time_watermark(&decoder->time), batch);
+    unsigned flags =
+        routes_write(&stream->routes, unit, are_marks, origin, event_time_watermark(&decoder->time), batch);
     arrival->slots = batch->slots.count - before;
     arrival->messages = count_unit(stream, unit, flags);
     arrival->numbering = unit->numbering;
@@ -236,8 +240,9 @@ static inline __attribute__((always_inline)) void write_datagram(struct decoder 
         arrival->flags |= ARRIVAL_HEARTBEAT;
 }
 
-static __attribute__((noinline)) void take_tap_datagram(struct decoder *decoder, const struct line_decoder *line, const struct packet *packet,
-                              const struct layers *layers, int64_t time_ns)
+static __attribute__((noinline)) void take_tap_datagram(struct decoder *decoder, const struct line_decoder *line,
+                                                        const struct packet *packet, const struct layers *layers,
+                                                        int64_t time_ns)
 {
     struct stream_decoder *stream = line->stream;
     struct unit unit;
@@ -298,7 +303,8 @@ static inline void take_packet(struct decoder *decoder, struct line_decoder *lin
         struct unit unit;
         split_datagram(decoder, line, layers, time_ns, &unit);
         if (LIKELY(time_ns != UNTIMED))
-            write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns), false, wire_origin(decoder, line, packet));
+            write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns), false,
+                           wire_origin(decoder, line, packet));
     } else {
         take_segment(decoder, line, packet, layers, time_ns);
     }

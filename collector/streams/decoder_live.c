@@ -31,7 +31,7 @@ void decoder_report_drop(struct decoder *decoder)
     decoder->own_drop.count = 0;
 }
 
-void decoder_see_source(struct decoder *decoder, size_t source, const struct source_status *status)
+void decoder_see_source(struct decoder *decoder, size_t source, const struct source_status *status, int64_t steady_ns)
 {
     struct source_clock *clock = &decoder->clocks[source];
     int64_t error_ns = origin_round_error(status->error_ns);
@@ -41,14 +41,22 @@ void decoder_see_source(struct decoder *decoder, size_t source, const struct sou
         for (size_t i = 0; i < decoder->line_count; i++)
             decoder->lines[i].origins[source] = 0;
     }
-    int64_t now_ns = max_ns(decoder->time.progress_ns, decoder->time.witnesses[0]);
+    int64_t now_ns = event_time_when_idle(&decoder->time);
     uint64_t dropped = status->counters.dropped - clock->dropped;
-    /* A full queue drops packets newer than those being read from it, so the span runs on to the next look. */
-    if (dropped || (clock->was_dropping && decoder->own_drop.count))
-        decoder_note_drop(decoder, clock->checked_ns, now_ns, dropped);
+    /*
+     * A full queue drops packets newer than those that it holds. So the span is as long as the steady clock says,
+     * and runs on to the next look.
+     */
+    if (dropped || (clock->was_dropping && decoder->own_drop.count)) {
+        int64_t begin_ns = clock->checked_ns == TIME_NONE ? now_ns : clock->checked_ns;
+        int64_t elapsed_ns = clock->checked_steady_ns ? steady_ns - clock->checked_steady_ns : 0;
+        int64_t end_ns = begin_ns == TIME_NONE ? TIME_NONE : max_ns(now_ns, begin_ns + elapsed_ns);
+        decoder_note_drop(decoder, begin_ns, end_ns, dropped);
+    }
     clock->was_dropping = dropped;
     clock->dropped = status->counters.dropped;
-    clock->checked_ns = decoder->time.progress_ns;
+    clock->checked_ns = now_ns;
+    clock->checked_steady_ns = steady_ns;
 }
 
 void decoder_pass_time(struct decoder *decoder, int64_t steady_ns)

@@ -30,7 +30,7 @@ struct source_clock {
     int64_t error_ns;
     uint64_t dropped;
     bool was_dropping;
-    int64_t checked_ns; /* the event time at which `dropped` was read */
+    int64_t checked_ns, checked_steady_ns; /* when `dropped` was read, in event time and on the steady clock */
 };
 
 struct decoder {

@@ -6,7 +6,8 @@ static struct quick_route quick_route_for(const struct route *routes, size_t cou
         return (struct quick_route){.wanted = count != 0};
     size_t id_offset =
         routes->shortcut == MESSAGE_HAS_SEQ ? offsetof(struct message, seq) : offsetof(struct message, numeric_id);
-    return (struct quick_route){routes->path, routes->step, 1, routes->shortcut | MESSAGE_RESENT, routes->shortcut, id_offset};
+    return (struct quick_route){routes->path,     routes->step, 1, routes->shortcut | MESSAGE_RESENT,
+                                routes->shortcut, id_offset};
 }
 
 void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path, size_t step)

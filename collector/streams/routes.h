@@ -26,7 +26,8 @@ struct routes {
 /* Takes the matcher over. */
 void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path, size_t step);
 void routes_free(struct routes *routes);
-/* Writes the events of a message that its quick route does not apply to. The first is begun in the batch's next slot. */
+/* Writes the events of a message that its quick route does not apply to. The first is begun in the batch's next slot.
+ */
 void routes_write_slowly(const struct routes *routes, const struct message *message, int64_t watermark_ns,
                          struct event_batch *batch);
 

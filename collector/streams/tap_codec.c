@@ -261,7 +261,8 @@ struct field_walk {
 static struct field_walk walk_fields(const struct message *mark)
 {
     const struct point *point = mark->context;
-    return (struct field_walk){mark, first_declaration(point), mark_fields_at(mark->data, mark->length), point->field_count};
+    return (struct field_walk){mark, first_declaration(point), mark_fields_at(mark->data, mark->length),
+                               point->field_count};
 }
 
 static bool next_field(struct field_walk *walk, struct value *name, struct value *value)
@@ -477,8 +478,7 @@ static void each_field(struct codec *codec, const struct message *message, field
     for (int field = FIELD_NUMERIC_ID; field < FIELD_OWN; field++)
         if (read_field(codec, message, field, &value))
             visit(context, common_fields[field], &value);
-    for (struct field_walk walk = walk_fields(message);
-         next_field(&walk, &name, &value);) {
+    for (struct field_walk walk = walk_fields(message); next_field(&walk, &name, &value);) {
         char terminated[TYPE_NAME_BYTES];
         terminate_name(terminated, name.text.bytes, name.text.length);
         visit(context, terminated, &value);

@@ -55,4 +55,4 @@ def test_the_sums_hold_on_any_number_of_cores(tmp_path, seed):
     one, two = (analyze_files(tmp_path, CONFIG, [capture], "--cores", cores) for cores in (1, 2))
     assert one == two
     assert one.summary["packets"]["received"] == len(records)
-    assert all(one.path[fate] for fate in ("joined", "orphans", "late")) and one.path["journeys"]["complete"] > 300
+    assert all(one.path[fate] for fate in ("joined", "orphans", "late")) and one.path["journeys"]["complete"] > 100

@@ -1,9 +1,11 @@
 """The live appliance's threads, signals and idle time."""
 
+import contextlib
 import os
 import signal
 import socket
 import time
+from pathlib import Path
 
 from support.appliance import IDLE_CONFIG, Appliance
 from support.messages import tap
@@ -20,6 +22,12 @@ def path_of(appliance):
     return appliance.get("summary")["paths"][0]
 
 
+def threads_of(process):
+    for thread in Path(f"/proc/{process.pid}/task").iterdir():
+        with contextlib.suppress(OSError):  # an HTTP connection's thread may have ended
+            yield (thread / "comm").read_text().strip(), os.sched_getaffinity(int(thread.name))
+
+
 def test_idle_time_closes_a_lone_journey():
     with Appliance(IDLE_CONFIG) as appliance:
         appliance.send(work(0))
@@ -31,15 +39,13 @@ def test_sigterm_stores_all_that_was_received_with_cores_assigned():
     core = max(os.sched_getaffinity(0))
     config = IDLE_CONFIG.replace("lateness: 1s", f"lateness: 1h\ncorrelators: [{core}, {core}]")
     with Appliance(config) as appliance:
-        threads = f"/proc/{appliance.process.pid}/task"
-        cores = {(open(f"{threads}/{tid}/comm").read().strip(), frozenset(os.sched_getaffinity(int(tid))))
-                 for tid in os.listdir(threads)}
+        cores = dict(threads_of(appliance.process))
         appliance.send(*[work(seq, 20) for seq in range(50)])
         appliance.stop()
         assert appliance.database.rows("SELECT latency_ns, count(*) FROM hopstitch.hop_latencies GROUP BY 1") == [
             (1234, 1000)]
     if len(os.sched_getaffinity(0)) > 1:
-        assert {name for name, allowed in cores if core in allowed} == {"correlate"}
+        assert {name for name, allowed in cores.items() if core in allowed} == {"correlate"}
 
 
 def test_datagrams_that_the_appliance_dropped_are_not_blamed_on_the_tap():

@@ -1,0 +1,63 @@
+/* An agent whose correlator has stopped sheds in a counted way, takes the blame, and recovers. */
+#include "app/live_agent.h"
+#include "tests/correlate/engine_rig.h"
+
+struct endless_source {
+    struct source source;
+    uint64_t number;
+    uint8_t frames[PROCESSES][FRAME_ROOM];
+};
+
+static int receive(struct source *source, struct packet *packets, struct error *err __attribute__((unused)))
+{
+    struct endless_source *endless = (struct endless_source *)source;
+    for (unsigned process = 0; process < PROCESSES; process++)
+        packets[process] = rig_datagram(endless->frames[process], process, endless->number);
+    endless->number++;
+    return PROCESSES;
+}
+
+static void read_status(struct source *source __attribute__((unused)), struct source_status *status)
+{
+    *status = (struct source_status){.name = "endless", .error_ns = ERROR_UNKNOWN};
+}
+
+static void poll_for(struct live_agent *agent, int polls, bool correlating)
+{
+    for (int i = 0; i < polls; i++) {
+        live_agent_poll(agent);
+        if (correlating)
+            engine_drain(agent->engine);
+    }
+}
+
+TEST(overload_is_counted_and_ends)
+{
+    enum { CALM_POLLS = 2000, STUCK_POLLS = 7000 };
+    struct rig *rig = rig_create(1, 1);
+    struct endless_source endless = {{receive, read_status}};
+    struct live_agent agent = {rig->engine};
+    live_agent_add_queue(&agent, &(struct live_queue){&endless.source});
+    poll_for(&agent, CALM_POLLS, true);
+    poll_for(&agent, STUCK_POLLS, false);
+    poll_for(&agent, CALM_POLLS, true);
+    live_agent_finish(&agent);
+    engine_drain(rig->engine);
+
+    const struct stream_health *stream = &rig->totals.streams[0];
+    const struct path_health *path = &rig->totals.paths[0];
+    uint64_t journeys = endless.number * MARKS_A_DATAGRAM;
+    assert_in_range(stream->feed.shed, 1, (uint64_t)STUCK_POLLS * PROCESSES * MARKS_A_DATAGRAM);
+    assert_int_equal(stream->feed.messages + stream->feed.shed, journeys * PROCESSES);
+    assert_int_equal(path->statuses[STATUS_COMPLETE], journeys - stream->feed.shed / PROCESSES);
+    assert_int_equal(stream->feed.own_missing * MARKS_A_DATAGRAM, stream->feed.shed);
+    assert_int_equal(stream->feed.missing + rig->incidents[INCIDENT_TAP_DATAGRAM_LOST] + path->counters.late, 0);
+    assert_true(rig->incidents[INCIDENT_OWN_DROP]);
+    rig_free(rig);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(overload_is_counted_and_ends)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,115 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/histogram.h"
+#include "base/memory.h"
+#include "base/origin.h"
+#include "base/slot_table.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "tests/support/unit.h"
+
+static int64_t any_magnitude(uint64_t *seed)
+{
+    return (int64_t)random_next(seed) >> random_below(seed, 64);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+TEST(quantiles_are_within_their_stated_error)
+{
+    enum { COUNT = 1000 };
+    struct histogram *histogram = must_calloc(1, sizeof *histogram);
+    int64_t values[COUNT];
+    for (uint64_t round = 0, seed = 1; round < 20; round++) {
+        histogram_clear(histogram);
+        for (size_t i = 0; i < COUNT; i++)
+            histogram_add(histogram, values[i] = any_magnitude(&seed));
+        qsort(values, COUNT, sizeof *values, ascending);
+        for (size_t rank = 1; rank <= COUNT; rank += 37) {
+            int64_t error = histogram_quantile(histogram, rank * 1000) - values[rank - 1];
+            assert_true(llabs(error) <= llabs(values[rank - 1] / 256));
+        }
+    }
+    free(histogram);
+}
+
+TEST(a_duration_reads_back_with_every_digit)
+{
+    int64_t read = 0;
+    for (uint64_t round = 0, seed = 2; round < 10000; round++) {
+        int64_t duration_ns = any_magnitude(&seed) / 2;
+        assert_true(parse_duration(format_duration(duration_ns).text, &read));
+        assert_int_equal(read, duration_ns);
+    }
+    static const char *const loose[] = {"10", "1.5ns", "1e3ms", "ms", "", "1sec", "99999999999999d", "--1s"};
+    for (size_t i = 0; i < COUNT_OF(loose); i++)
+        assert_false(parse_duration(loose[i], &read));
+}
+
+TEST(only_a_numbers_own_spelling_is_that_number)
+{
+    uint64_t read = 0;
+    char digits[DECIMAL_BYTES];
+    for (uint64_t round = 0, seed = 3; round < 10000; round++) {
+        uint64_t number = any_magnitude(&seed);
+        assert_true(text_to_number(digits, text_from_number(digits, number), &read));
+        assert_int_equal(read, number);
+    }
+    static const char *const texts[] = {"042", "+42", "", "4 2", "00", "18446744073709551616", "99999999999999999999"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        assert_false(text_to_number(texts[i], strlen(texts[i]), &read));
+}
+
+TEST(bytes_that_are_no_text_are_spelled_out)
+{
+    static const char bytes[] = "\xC3\xA9\0\xC0\xAF\xED\xA0\x80\n\xE2\x82";
+    struct buffer out = {0};
+    text_append_utf8(&out, bytes, sizeof bytes - 1);
+    assert_int_equal(strcasecmp(buffer_text(&out), "\xC3\xA9\\x00\\xC0\\xAF\\xED\\xA0\\x80\n\\xE2\\x82"), 0);
+    buffer_free(&out);
+}
+
+TEST(a_long_name_is_cut_between_characters)
+{
+    char text[NAME_BYTES + 1], name[NAME_BYTES] = {0};
+    memset(text, 'x', sizeof text);
+    text[NAME_BYTES - 2] = (char)0xC3;
+    text[NAME_BYTES - 1] = (char)0xA9;
+    struct value value = value_text(text, sizeof text);
+    origin_set_name(name, &value);
+    assert_int_equal(strlen(name), NAME_BYTES - 2);
+}
+
+TEST(a_flood_of_keys_does_not_push_out_one_in_use)
+{
+    struct slot_table table;
+    slot_table_init(&table, 64);
+    bool reused = false;
+    int kept = slot_table_claim(&table, 1, &reused);
+    for (uint64_t key = 2; key < 5000; key++) {
+        assert_int_equal(slot_table_find(&table, 1), kept);
+        assert_int_equal(slot_table_find(&table, key), NO_SLOT);
+        slot_table_claim(&table, key, &reused);
+        assert_int_equal(reused, key > 64);
+    }
+    assert_int_equal(slot_table_find(&table, 2), NO_SLOT);
+    slot_table_free(&table);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(quantiles_are_within_their_stated_error),
+        cmocka_unit_test(a_duration_reads_back_with_every_digit),
+        cmocka_unit_test(only_a_numbers_own_spelling_is_that_number),
+        cmocka_unit_test(bytes_that_are_no_text_are_spelled_out),
+        cmocka_unit_test(a_long_name_is_cut_between_characters),
+        cmocka_unit_test(a_flood_of_keys_does_not_push_out_one_in_use),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
