@@ -44,8 +44,9 @@ BEGIN
     SELECT key INTO wrong FROM (SELECT jsonb_object_keys(dimensions) UNION SELECT by) k(key)
     WHERE key IS NOT NULL AND key <> ALL (known);
     IF FOUND THEN
-        RAISE invalid_parameter_value USING MESSAGE = format('%s has no dimension %L; it has: %s', path, wrong,
-                                                             coalesce(nullif(array_to_string(known, ', '), ''), 'none'));
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%s has no dimension %L; it has: %s', path, wrong,
+                             coalesce(nullif(array_to_string(known, ', '), ''), 'none'));
     END IF;
 END $$;
 
@@ -109,8 +110,8 @@ BEGIN
 END $$;
 
 -- Histograms that add up to what was asked for, in no order.
-CREATE FUNCTION hopstitch_private.histogram_parts(path text, hop text, since timestamptz, until timestamptz, step bigint,
-                                                  dimensions jsonb, by text, appliance text)
+CREATE FUNCTION hopstitch_private.histogram_parts(path text, hop text, since timestamptz, until timestamptz,
+                                                  step bigint, dimensions jsonb, by text, appliance text)
 RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, from_step text, to_step text, total boolean,
                value text, coarse boolean, error_ns bigint, count bigint, min_ns bigint, max_ns bigint,
                sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[])
@@ -145,8 +146,8 @@ RETURN CASE WHEN ceil(fraction * count) <= 1 THEN min_ns
             ELSE greatest(min_ns, least(max_ns, hopstitch_private.bucket_middle(
                      buckets[width_bucket(ceil(fraction * count)::bigint - 1, ranks) + 1]))) END;
 
-CREATE FUNCTION hopstitch_private.quantiles(count bigint, min_ns bigint, max_ns bigint, buckets smallint[], ranks bigint[])
-RETURNS bigint[] IMMUTABLE PARALLEL SAFE
+CREATE FUNCTION hopstitch_private.quantiles(count bigint, min_ns bigint, max_ns bigint, buckets smallint[],
+                                            ranks bigint[]) RETURNS bigint[] IMMUTABLE PARALLEL SAFE
 RETURN ARRAY[hopstitch_private.quantile(0.5, count, min_ns, max_ns, buckets, ranks),
              hopstitch_private.quantile(0.9, count, min_ns, max_ns, buckets, ranks),
              hopstitch_private.quantile(0.99, count, min_ns, max_ns, buckets, ranks),
@@ -186,8 +187,9 @@ BEGIN ATOMIC
                      FILTER (WHERE with_buckets OR company > 1) AS parts
           FROM (SELECT *, count(*) OVER (PARTITION BY hopstitch_private.round_down(time, bucket), hop_name, value)
                               AS company
-                FROM hopstitch_private.histogram_parts(path, hop, since, until, hopstitch_private.bucket_seconds(bucket),
-                                                       dimensions, by, appliance)) p
+                FROM hopstitch_private.histogram_parts(path, hop, since, until,
+                                                       hopstitch_private.bucket_seconds(bucket), dimensions, by,
+                                                       appliance)) p
           GROUP BY 1, hop_name, value) cells
     LEFT JOIN LATERAL hopstitch_private.add_up(cells.parts) s ON true;
 END;

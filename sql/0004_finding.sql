@@ -85,7 +85,8 @@ BEGIN
                    LATERAL (SELECT step_offset(offsets, width, n, s.to_step)
                                    - step_offset(offsets, width, n, s.from_step) AS latency_ns) l,
                    LATERAL (SELECT CASE WHEN s.slowest THEN latency_ns ELSE time_ns END AS score) r
-              WHERE u.appliance = s.appliance AND u.time = ANY (times) AND u.path_id = s.path_id AND u.part = ANY (parts)
+              WHERE u.appliance = s.appliance AND u.time = ANY (times)
+                AND u.path_id = s.path_id AND u.part = ANY (parts)
                 AND (to_beat IS NULL OR r.score > to_beat) AND time_ns >= s.since_ns AND time_ns < s.until_ns
                 AND (s.groups IS NULL OR group_id = ANY (s.groups))
                 AND (s.status IS NULL OR statuses[variant + 1] = s.status)
@@ -193,9 +194,9 @@ END $$;
 
 CREATE FUNCTION hopstitch.list_journeys(path text, hop text DEFAULT NULL, since_ns bigint DEFAULT NULL,
                                         until_ns bigint DEFAULT NULL, dimensions jsonb DEFAULT NULL,
-                                        min_ns bigint DEFAULT NULL, max_ns bigint DEFAULT NULL, status text DEFAULT NULL,
-                                        sort text DEFAULT NULL, max_rows integer DEFAULT NULL,
-                                        appliance text DEFAULT NULL)
+                                        min_ns bigint DEFAULT NULL, max_ns bigint DEFAULT NULL,
+                                        status text DEFAULT NULL, sort text DEFAULT NULL,
+                                        max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
 RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER LANGUAGE plpgsql
 SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off
 SET enable_seqscan = off AS $$

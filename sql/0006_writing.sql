@@ -1,5 +1,17 @@
 -- What the collector calls around the rows that it copies in. Its search path is hopstitch_private.
 
+-- Statistics on the arrays would help no query, and take minutes to gather.
+CREATE FUNCTION hopstitch_private.skip_statistics(target regclass) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    changes text := (SELECT string_agg(format('ALTER %I SET STATISTICS 0', attname), ', ') FROM pg_attribute
+                     WHERE attrelid = target AND attlen = -1 AND atttypid <> 'text'::regtype AND NOT attisdropped);
+BEGIN
+    IF changes IS NOT NULL THEN
+        EXECUTE format('ALTER TABLE ONLY %s %s', target, changes);
+    END IF;
+END $$;
+SELECT hopstitch_private.skip_statistics(('hopstitch_private.' || name)::regclass) FROM hopstitch_private.partitioned;
+
 -- Made apart and then attached, because CREATE TABLE ... PARTITION OF would wait for every running query.
 CREATE FUNCTION hopstitch_private.ensure_partition(wanted_kind text, wanted_appliance text, instant timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
@@ -19,12 +31,14 @@ BEGIN
     child := parent || to_char(timezone('UTC', start), '_YYYYMMDD_HH24');
     IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'hopstitch_private' AND tablename = parent) THEN
         EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL) PARTITION BY RANGE (time)', parent, wanted_kind);
+        PERFORM skip_statistics(parent::regclass);
         EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES IN (%L)', wanted_kind, parent, wanted_appliance);
     END IF;
     INSERT INTO partitions VALUES (child, parent, wanted_kind, wanted_appliance, start, start + width)
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
         EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL)', child, wanted_kind);
+        PERFORM skip_statistics(child::regclass);
         EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)', parent, child, start,
                        start + width);
     END IF;
@@ -53,9 +67,11 @@ $$;
 CREATE FUNCTION hopstitch_private.note_definitions(notes jsonb, run hopstitch_private.runs) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO hopstitch_private.paths AS old
-    SELECT id, run.appliance, name, steps, hops, id_at_step, dimensions, streams, to_timestamp(first), to_timestamp(last)
+    SELECT id, run.appliance, name, steps, hops, id_at_step, dimensions, streams,
+           to_timestamp(first), to_timestamp(last)
     FROM jsonb_to_recordset(notes -> 'paths') p(id bigint, name text, steps text[], hops text[], id_at_step integer[],
-                                                dimensions text[], streams text[], first bigint, last bigint) ORDER BY id
+                                                dimensions text[], streams text[], first bigint, last bigint)
+    ORDER BY id
     ON CONFLICT (id) DO UPDATE SET first_time = least(old.first_time, excluded.first_time),
                                    last_time = greatest(old.last_time, excluded.last_time)
     WHERE old.first_time IS NULL OR excluded.first_time < old.first_time OR excluded.last_time > old.last_time;
