@@ -1,2 +1,3 @@
 include analyze/alerts/local.mk
+include analyze/calls/local.mk
 include analyze/discover/local.mk

@@ -1,0 +1,3 @@
+libhopstitch_a_SOURCES += \
+	collector/traces/calls.h \
+	collector/traces/function_names.c collector/traces/function_names.h
