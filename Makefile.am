@@ -38,6 +38,7 @@ include collector/sources/local.mk
 include collector/net/local.mk
 include collector/protocols/local.mk
 include collector/streams/local.mk
+include collector/traces/ctf.mk
 include correlate/local.mk
 include analyze/local.mk
 include analyze/tail/local.mk

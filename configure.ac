@@ -15,6 +15,11 @@ PKG_PROG_PKG_CONFIG
 AC_ARG_ENABLE([appliance], [AS_HELP_STRING([--disable-appliance], [build only libhoptap and hoptapd])],
               [], [enable_appliance=yes])
 AC_ARG_WITH([dpdk], [AS_HELP_STRING([--without-dpdk], [leave out DPDK sources])], [], [with_dpdk=$enable_appliance])
+AC_ARG_WITH([ctf], [AS_HELP_STRING([--without-ctf], [leave out CTF traces])], [], [with_ctf=$enable_appliance])
+AC_ARG_WITH([python], [AS_HELP_STRING([--without-python], [leave out state providers in Python])],
+            [], [with_python=$enable_appliance])
+AC_ARG_WITH([zeromq], [AS_HELP_STRING([--without-zeromq], [leave out state queries over ZeroMQ])],
+            [], [with_zeromq=$enable_appliance])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 
 AS_IF([test "$enable_appliance" = yes], [
@@ -22,9 +27,20 @@ AS_IF([test "$enable_appliance" = yes], [
         [libpcap libpq libmicrohttpd libcjson yaml-0.1 libcurl zlib libzstd libxxhash expat libsodium])
 ])
 AS_IF([test "$with_dpdk" = yes], [PKG_CHECK_MODULES([DPDK], [libdpdk])])
+AS_IF([test "$with_ctf" = yes], [PKG_CHECK_MODULES([CTF], [babeltrace2])])
+AS_IF([test "$with_zeromq" = yes], [PKG_CHECK_MODULES([ZEROMQ], [libzmq])])
+AS_IF([test "$with_python" = yes], [
+    PKG_CHECK_MODULES([CPYTHON], [python3-embed])
+    AC_SUBST([CPYTHON_VERSION], [$($PKG_CONFIG --modversion python3-embed)])
+    PKG_CHECK_VAR([CPYTHON_PREFIX], [python3-embed], [exec_prefix])
+])
+DEPS_LIBS="$DEPS_LIBS $CTF_LIBS $ZEROMQ_LIBS"
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_NOTICE([cmocka is missing: `make check' will not build])])
 
 AM_CONDITIONAL([APPLIANCE], [test "$enable_appliance" = yes])
+AM_CONDITIONAL([CTF], [test "$with_ctf" = yes])
+AM_CONDITIONAL([CPYTHON], [test "$with_python" = yes])
+AM_CONDITIONAL([ZEROMQ], [test "$with_zeromq" = yes])
 AM_CONDITIONAL([DPDK], [test "$with_dpdk" = yes])
 
 WARNINGS="-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 -Wundef"
