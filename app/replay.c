@@ -126,15 +126,16 @@ int replay_run(struct replay *replay, struct error *err)
 {
     struct idler idler = replay->idler = (struct idler){50 * NS_PER_US, 2000};
     pthread_t reader;
-    if (replay->threaded && pthread_create(&reader, NULL, read_captures, replay))
+    bool has_reader = replay->threaded && pthread_create(&reader, NULL, read_captures, replay) == 0;
+    if (!has_reader) {
         replay->threaded = false;
-    if (!replay->threaded)
         read_captures(replay);
+    }
     while (!engine_has_ended(replay->engine)) {
         bool stitched = engine_poll_correlator(replay->engine, 0);
         idler_poll_done(&idler, engine_poll_results(replay->engine) || stitched);
     }
-    if (replay->threaded)
+    if (has_reader)
         pthread_join(reader, NULL);
     struct warnings warnings = {0};
     warnings_print(&warnings, replay->totals, true);

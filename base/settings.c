@@ -120,9 +120,12 @@ static int read_value(const struct node *node, const struct setting *setting, vo
     case SETTING_MAP:
         *(const struct node **)out = node;
         return node->kind == NODE_MAP ? 0 : refuse(node, "a map of keys and values", err);
-    default:
+    case SETTING_INTEGER:
+    case SETTING_DURATION:
+    case SETTING_SIZE:
         return read_number(node, setting, out, err);
     }
+    return -1;
 }
 
 static int refuse_key(const struct node *node, const struct setting *table, struct error *err)

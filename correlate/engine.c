@@ -94,9 +94,10 @@ static void start_correlators(struct engine *engine)
     queue_init(&engine->spare_healths, most_rounds);
     queue_init(&engine->last_round_returned, 1);
     const struct journey_batch *likes[MAX_PATHS];
-    for (size_t i = 0; i < options->paths->count; i++) {
+    for (size_t i = 0, turn = 0; i < options->paths->count; i++) {
         struct stitcher *stitcher = stitcher_create(i, &options->paths->items[i], options->streams, engine->origins);
-        engine->correlators[i % options->correlator_count].stitchers[i] = stitcher;
+        engine->correlators[turn++].stitchers[i] = stitcher;
+        turn = turn == options->correlator_count ? 0 : turn;
         likes[i] = &stitcher->open.like;
     }
     engine->arbiter = arbiter_create(options->streams, options->lateness_ns);
@@ -110,8 +111,8 @@ struct engine *engine_create(const struct engine_options *options, struct error 
 {
     struct engine *engine = must_calloc(1, sizeof *engine);
     engine->options = *options;
-    engine->options.agent_count += !options->agent_count;
-    engine->options.correlator_count += !options->correlator_count;
+    engine->options.agent_count = options->agent_count ? options->agent_count : 1;
+    engine->options.correlator_count = options->correlator_count ? options->correlator_count : 1;
     engine->origins = origin_table_create();
     engine->agents = must_calloc(engine->options.agent_count, sizeof *engine->agents);
     engine->correlators = must_calloc(engine->options.correlator_count, sizeof *engine->correlators);

@@ -65,6 +65,14 @@ dimension_set group_table_value(struct group_table *groups, size_t dimension, co
     return (dimension_set)(known->slots[slot] ? known->slots[slot] : VALUE_OTHER) << dimension * VALUE_BITS;
 }
 
+unsigned group_table_dimensions_seen(const struct group_table *groups)
+{
+    unsigned seen = 0;
+    for (size_t i = 0; i < MAX_DIMENSIONS; i++)
+        seen |= (unsigned)(groups->dimensions[i].count > 0) << i;
+    return seen;
+}
+
 uint16_t group_table_group(struct group_table *groups, dimension_set values)
 {
     size_t slot = (values * UINT64_C(0x9E3779B97F4A7C15) >> 40) % GROUP_SLOTS;

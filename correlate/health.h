@@ -97,7 +97,8 @@ struct step_health {
 
 struct path_health {
     struct path_counters counters;
-    uint64_t waiting, open; /* events and journeys, now */
+    uint64_t waiting, open;   /* events and journeys, now */
+    unsigned dimensions_seen; /* a bit for each that has had a value */
     uint64_t statuses[STATUSES], reasons[REASONS];
     struct step_health steps[MAX_STEPS];
     struct hop_health hops[MAX_STEPS]; /* then the total */

@@ -33,3 +33,10 @@ libhopstitch_a_SOURCES += \
 
 check_PROGRAMS += tests/correlate/overload tests/correlate/threads
 EXTRA_DIST += tests/correlate/engine_rig.h
+
+# The engine's own files under ThreadSanitizer. The library gives the rest, which no two threads share.
+tests/correlate/threads-tsan: tests/correlate/threads.c libhopstitch.a
+	@$(MKDIR_P) $(@D)
+	$(AM_V_CCLD)$(CC) $(AM_CPPFLAGS) $(AM_CFLAGS) -g1 -fsanitize=thread -o $@ $< \
+		$(wildcard $(srcdir)/base/*.c $(srcdir)/collector/streams/*.c $(srcdir)/correlate/*.c) $(LDADD)
+CLEANFILES += tests/correlate/threads-tsan

@@ -373,6 +373,7 @@ void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
     struct path_counters *counters = &health->counters;
     *counters = stitcher->counters;
     health->waiting = 0;
+    health->dimensions_seen = group_table_dimensions_seen(stitcher->open.groups);
     health->open = open_journeys_count(&stitcher->open);
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         const struct step_state *step = &stitcher->steps[i];

@@ -63,7 +63,8 @@ static void warn_of_step(warned_set *warned, const struct health *health, size_t
                     path->name, seen->events, path->steps[step].name);
 }
 
-static void warn_of_path(warned_set *warned, const struct path_settings *path, const struct path_health *health)
+static void warn_of_path(warned_set *warned, const struct path_settings *path, const struct path_health *health,
+                         bool is_final)
 {
     const struct path_counters *counters = &health->counters;
     if (warn_once(warned, 0, counters->late))
@@ -78,6 +79,11 @@ static void warn_of_path(warned_set *warned, const struct path_settings *path, c
         log_warning("path %s: %" PRIu64 " messages of a step's type lacked a field of its 'id', 'becomes' or 'time', "
                     "or had an ID of more than %d bytes; compare the steps with 'hopstitch decode'",
                     path->name, counters->without_id, MAX_ID_BYTES);
+    for (size_t i = 0; is_final && counters->joined && i < path->dimension_count; i++)
+        if (warn_once(warned, 4 + i, !(health->dimensions_seen >> i & 1)))
+            log_warning("path %s: no message of its steps had the field '%s' that 'by' names; 'hopstitch decode' shows "
+                        "their fields",
+                        path->name, path->dimensions[i]);
     bool coarse = false;
     for (size_t i = 0; i < path->step_count; i++)
         coarse |= health->hops[i].coarse;
@@ -124,7 +130,7 @@ void warnings_print(struct warnings *warnings, const struct health *health, bool
     for (size_t i = 0; i < health->path_settings->count; i++) {
         for (size_t step = 0; step < health->path_settings->items[i].step_count; step++)
             warn_of_step(&warnings->steps[i][step], health, i, step, is_final);
-        warn_of_path(&warnings->paths[i], &health->path_settings->items[i], &health->paths[i]);
+        warn_of_path(&warnings->paths[i], &health->path_settings->items[i], &health->paths[i], is_final);
     }
     for (size_t i = 0; i < health->clock_count; i++)
         warn_of_clock(&warnings->clocks[i], &health->clocks[i]);

@@ -2,7 +2,7 @@
 
 static struct quick_route quick_route_for(const struct route *routes, size_t count)
 {
-    if (count != 1 || !routes->shortcut)
+    if (!routes || count > 1 || !routes->shortcut)
         return (struct quick_route){.wanted = count != 0};
     size_t id_offset =
         routes->shortcut == MESSAGE_HAS_SEQ ? offsetof(struct message, seq) : offsetof(struct message, numeric_id);

@@ -5,7 +5,12 @@ from support.analysis import STREAMS, T0, analyze, ticks
 from support.frames import write_packets
 from support.programs import hopstitch
 
-STEPS = "paths:\n  - name: p\n    steps:\n      - {name: a, stream: feed, id: seq}\n      - {name: b, stream: app, %s}\n"
+STEPS = """paths:
+  - name: p
+    steps:
+      - {name: a, stream: feed, id: seq}
+      - {name: b, stream: app, %s}
+"""
 GOOD = STREAMS + STEPS % "id: id"
 
 
@@ -72,6 +77,7 @@ def test_every_command_has_help():
 
 def test_a_filter_or_a_step_that_matches_nothing_is_named(tmp_path):
     warnings = analyze(tmp_path, GOOD.replace("id: seq", "id: seq, type: D"), [(T0, ticks(1))]).warnings
+    assert "the field 'Stock' that 'by' names" in analyze(tmp_path, GOOD + "    by: Stock", [(T0, ticks(1))]).warnings
     assert "stream orders: its filter 'tcp port 9876' matched no packet" in warnings
     assert "path p: step a matched none of the 1 messages of stream feed" in warnings
 

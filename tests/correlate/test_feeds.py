@@ -57,7 +57,7 @@ def test_a_restart_gives_events_and_has_its_own_copies_and_gaps(tmp_path):
 
 
 def test_a_resend_gives_events_and_no_gap(tmp_path):
-    records = paced(*map(ticks, range(1, 50))) + paced(ticks(10), ticks(11), ticks(50), ticks(12), ticks(51), start=T0 + S)
+    records = paced(*map(ticks, range(1, 50))) + paced(*map(ticks, (10, 11, 50, 12, 51)), start=T0 + S)
     got = analyze(tmp_path, ONE_LINE, records)
     assert counted(got, "messages", "copies", "restarts", "resends", "missing") == [54, 0, 0, 1, 0]
 
@@ -78,7 +78,8 @@ def test_a_dead_line_is_missing_what_the_other_brought(tmp_path):
 
 
 def test_a_silence_is_stale_once(tmp_path):
-    got = analyze(tmp_path, ONE_LINE, paced(*map(ticks, range(1, 6))) + paced(*map(ticks, range(6, 12)), start=T0 + 8 * S))
+    records = paced(*map(ticks, range(1, 6))) + paced(*map(ticks, range(6, 12)), start=T0 + 8 * S)
+    got = analyze(tmp_path, ONE_LINE, records)
     assert counted(got, "stale_periods", "stale") == [1, False]
 
 
@@ -93,7 +94,8 @@ def test_lines_that_lose_repack_and_overtake(tmp_path, seed):
             time = T0 + seq * 200 * US + rng.randrange(50) * 2 + line
             if not 20 < seq < last - 20 or rng.random() > 0.15:
                 brought[line] |= dict.fromkeys(range(seq, seq + count), time)
-                records.append((time + rng.choice([0, 0, rng.randrange(80 * MS)]), time, ticks(seq, count, 26400 + line)))
+                read_at = time + rng.choice([0, 0, rng.randrange(80 * MS)])
+                records.append((read_at, time, ticks(seq, count, 26400 + line)))
             seq += count
     got = analyze(tmp_path, TWO_LINES, [record[1:] for record in sorted(records)])
 
@@ -122,13 +124,14 @@ def test_peaks_are_those_of_every_sliding_window(tmp_path, seed):
 
 
 def test_a_microburst_is_counted_once(tmp_path):
-    records = paced(*map(ticks, range(1, 400)), gap=300) + paced(*map(ticks, range(400, 800)), gap=5 * US, start=T0 + MS)
+    records = paced(*map(ticks, range(1, 400)), gap=300)
+    records += paced(*map(ticks, range(400, 800)), gap=5 * US, start=T0 + MS)
     assert counted(analyze(tmp_path, ONE_LINE, records), "microbursts") == [1]
 
 
 def test_the_public_ab_capture(tmp_path, captures):
     config = """streams:
-  - {name: feed, protocol: mdp3, lines: [{name: a, filter: udp dst port 14340}, {name: b, filter: udp dst port 15340}]}"""
+  - {name: feed, protocol: mdp3, lines: [{name: a, filter: dst port 14340}, {name: b, filter: dst port 15340}]}"""
     a, b = analyze_files(tmp_path, config, [captures / "cme_mdp3/cme_mdp3_v6_AB.pcapng"]).stream("feed")["lines"]
     assert (a["first"], b["first"], b["lead"]["count"], b["lead"]["p50_ns"]) == (193, 4807, 5000, 261)
 

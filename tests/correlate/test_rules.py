@@ -84,7 +84,7 @@ def test_journeys_and_hops_follow_the_rules(tmp_path, seed):
     assert Counter((row["id"], row["status"], tuple(row["times"].items())) for row in got.journeys) == Counter(
         (ident, status(steps, times), tuple((f"s{step}", str(time)) for step, time in sorted(times.items())))
         for ident, times in wanted)
-    assert (got.path["orphans"], got.path["duplicates"], got.path["late"]) == (counts["orphans"], counts["duplicates"], 0)
+    assert all(got.path[fate] == counts[fate] for fate in ("orphans", "duplicates", "late"))
     ends = [(step, step + 1) for step in range(len(steps) - 1)] + [(0, len(steps) - 1)]
     for hop, (start, end) in zip([*got.path["hops"], got.path["total"]], ends):
         check_hop(hop, {(times[start], times[end]) for _, times in wanted if start in times and end in times})
