@@ -47,11 +47,11 @@ export function linearAxis(low: number, high: number, format: (value: number) =>
 
 const TICK_GAP = 22;
 
-/** Zero, then powers of ten, then their fives and twos, for as long as there is room. */
+/** Zero, then powers of ten, then their fives, twos and threes, for as long as there is room. */
 function logarithmicValues(place: Mapping, pixels: number, smallest: number): number[] {
   const powers = Array.from({ length: 16 }, (_, index) => 10 ** (15 - index)).filter((power) => power >= smallest);
   const chosen: number[] = [];
-  for (const factor of [0, 1, 5, 2]) {
+  for (const factor of [0, 1, 5, 2, 3]) {
     for (const value of powers.flatMap((power) => [factor * power, -factor * power])) {
       const crowded = chosen.some((other) => Math.abs(place(other) - place(value)) * pixels < TICK_GAP);
       if (place(value) >= 0 && place(value) <= 1 && !crowded) chosen.push(value);

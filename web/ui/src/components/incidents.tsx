@@ -22,6 +22,9 @@ export const INCIDENT_KINDS: Record<Incident["kind"], { name: string; size: (inc
   own_drop: { name: "Dropped by this appliance", size: (incident) => count(incident.count) },
 };
 
+/** A gap that names a line is that line's alone: another may have brought the messages. */
+export const incidentName = ({ kind, line }: Incident) => (kind === "feed_gap" && line !== null ? "Gap on a line" : INCIDENT_KINDS[kind].name);
+
 const after = (incident: Incident, ns: string | null) =>
   ns === null ? null : Number(BigInt(ns) - BigInt(incident.begin));
 
@@ -30,7 +33,7 @@ export const incidentColumns = (isCoarse: (stream: string | null) => boolean): C
   textColumn(
     "Kind",
     (incident) => incident.kind,
-    (incident) => INCIDENT_KINDS[incident.kind].name,
+    incidentName,
   ),
   textColumn(
     "Stream",
@@ -48,6 +51,6 @@ export const incidentColumns = (isCoarse: (stream: string | null) => boolean): C
     show: (incident) => INCIDENT_KINDS[incident.kind].size(incident),
     exports: { first: (incident) => incident.first, count: (incident) => incident.count },
   },
-  durationColumn("Lasted", (incident) => after(incident, incident.end), true),
+  durationColumn("Lasted", (incident) => after(incident, incident.end) || null, true),
   durationColumn("Filled after", (incident) => after(incident, incident.filled), true),
 ];

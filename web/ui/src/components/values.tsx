@@ -22,7 +22,7 @@ export function ErrorBar({ ns }: { ns: number | null }) {
   const title = ns === null ? "Two clocks, and one does not state its error" : "Two clocks: the sum of their errors";
   return (
     <span class="figure muted" title={title}>
-      ± {ns === null ? "?" : exactDuration(ns)}
+      ± {ns === null ? "unknown" : exactDuration(ns)}
     </span>
   );
 }

@@ -8,16 +8,16 @@ export const count = (value: number) => grouped.format(value);
 export const plural = (value: number, noun: string, many = `${noun}s`) =>
   `${count(value)} ${value === 1 ? noun : many}`;
 
-function scaled(value: number, base: number, prefixes: string[]): [string, string] {
+function scaled(value: number, prefixes: string[]): [string, string] {
   let index = 0;
-  for (; Math.abs(value) >= 999.5 && index < prefixes.length - 1; index++) value /= base;
+  for (; Math.abs(value) >= 999.5 && index < prefixes.length - 1; index++) value /= 1000;
   return [threeFigures(value), prefixes[index] ?? ""];
 }
 
-export const compact = (value: number) => scaled(value, 1000, ["", "k", "M", "G", "T"]).join("");
+export const compact = (value: number) => scaled(value, ["", "k", "M", "G", "T"]).join("");
 export const rate = (perSecond: number) => `${compact(perSecond)}/s`;
-export const bytes = (value: number) => scaled(value, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]).join(" ");
-export const bitRate = (value: number) => scaled(value, 1000, ["bit/s", "kbit/s", "Mbit/s", "Gbit/s"]).join(" ");
+export const bytes = (value: number) => scaled(value, ["B", "kB", "MB", "GB", "TB"]).join(" ");
+export const bitRate = (value: number) => scaled(value, ["bit/s", "kbit/s", "Mbit/s", "Gbit/s"]).join(" ");
 
 /** Never rounds some to none, or nearly all to all. */
 export function percent(share: number): string {

@@ -15,10 +15,13 @@ type Row = { rule: Rule; state: Rule["state"] } & Partial<Rule["subjects"][numbe
 
 const TONES: Partial<Record<Rule["state"], Tone>> = { firing: "bad", no_data: "warning", pending: "warning", ok: "ok" };
 
-const rowsOf = ({ rules }: Api["Alerts"]) =>
-  rules.flatMap((rule): Row[] =>
-    rule.subjects.length ? rule.subjects.map((subject) => ({ ...subject, rule })) : [{ rule, state: rule.state }],
-  );
+/** A rule whose many subjects are all well takes one row. */
+function rowsOfRule(rule: Rule): Row[] {
+  const { subjects, state } = rule;
+  const uneventful = subjects.length > 1 && subjects.every((one) => one.state === "ok" && !one.value && !one.silenced);
+  if (uneventful) return [{ rule, state, subject: subjects.map((one) => one.subject).join(", ") }];
+  return subjects.length ? subjects.map((subject) => ({ ...subject, rule })) : [{ rule, state }];
+}
 
 const State = ({ state, silenced }: Row) => (
   <span class="inline">
@@ -34,7 +37,7 @@ const COLUMNS: Column<Row>[] = [
     ({ rule }) => rule.name,
     ({ rule }) => <b>{rule.name}</b>,
   ),
-  textColumn("Watches", (row) => row.subject),
+  textColumn("Watches", (row) => row.subject, ({ subject }) => <bdi class="clipped" title={subject}>{subject}</bdi>),
   textColumn(
     "Fires on",
     ({ rule }) => describeRule(rule),
@@ -61,7 +64,7 @@ export const RulesPanel = ({ query }: { query: Query<Api["Alerts"]> }) => (
   <QueryTable
     title="Rules"
     query={query}
-    rows={rowsOf}
+    rows={({ rules }) => rules.flatMap(rowsOfRule)}
     columns={COLUMNS}
     empty={
       <Empty title="There are no rules">

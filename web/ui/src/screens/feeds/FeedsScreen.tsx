@@ -129,8 +129,7 @@ export function FeedsScreen({ params }: { params: Params }) {
           <div class="stack">
             <StreamsPanel streams={streams} />
             <LinesPanel streams={streams} />
-            <BurstsPanel streams={streams} />
-            <TcpPanel streams={streams} meanings={meanings.stream} />
+            <div class="wide-columns"><BurstsPanel streams={streams} /><TcpPanel streams={streams} meanings={meanings.stream} /></div>
           </div>
         )}
       </Answer>

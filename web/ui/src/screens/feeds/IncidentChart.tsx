@@ -5,7 +5,7 @@ import type { Api, Incident } from "../../api/types";
 import { type Axis, timeAxis } from "../../charts/axes";
 import { Plot } from "../../charts/Plot";
 import { type Pointer, type Region, cssValue } from "../../charts/plotOptions";
-import { INCIDENT_KINDS } from "../../components/incidents";
+import { INCIDENT_KINDS, incidentName } from "../../components/incidents";
 import { formatInstant } from "../../format/instant";
 import { partOf, rangeParams } from "../../state/period";
 import { useZone } from "../../state/preferences";
@@ -29,17 +29,18 @@ function laneAxis(labels: string[]): Axis {
 /** When things went wrong, with a lane for each kind. */
 export function IncidentChart({ answer: { incidents, range } }: { answer: Ranged<Api["Incidents"]> }) {
   const zone = useZone();
-  const kinds = [...new Set(incidents.map((incident) => incident.kind))].sort();
+  const kinds = [...new Set(incidents.map(incidentName))].sort();
   const x = timeAxis(range.from, range.to, zone);
-  const y = laneAxis(kinds.map((kind) => INCIDENT_KINDS[kind].name));
+  const y = laneAxis(kinds);
   const placeOf = (ns: string) => Math.min(Math.max(x.place(Number(BigInt(ns) - range.from)), 0), 1);
 
   const paint = (context: CanvasRenderingContext2D, area: uPlot.BBox) => {
     const height = area.height / kinds.length / 2;
     context.fillStyle = cssValue("--line-p99");
-    for (const { kind, begin, end } of incidents) {
+    for (const incident of incidents) {
+const { begin, end } = incident;
       const width = Math.max((placeOf(end) - placeOf(begin)) * area.width, NARROWEST_MARK * devicePixelRatio);
-      const middle = area.top + (1 - y.place(kinds.indexOf(kind))) * area.height;
+      const middle = area.top + (1 - y.place(kinds.indexOf(incidentName(incident)))) * area.height;
       context.fillRect(
         area.left + Math.min(placeOf(begin) * area.width, area.width - width),
         middle - height / 2,
@@ -51,8 +52,7 @@ export function IncidentChart({ answer: { incidents, range } }: { answer: Ranged
 
   const describe = (pointer: Pointer) => {
     const [at, reach] = [x.place(pointer.x), REACH / pointer.width];
-    const isUnder = ({ kind, begin, end }: Incident) =>
-      kind === kinds[Math.round(pointer.y)] && at > placeOf(begin) - reach && at < placeOf(end) + reach;
+    const isUnder = (one: Incident) => incidentName(one) === kinds[Math.round(pointer.y)] && at > placeOf(one.begin) - reach && at < placeOf(one.end) + reach;
     const found = incidents.find(isUnder);
     return (
       found && [

@@ -32,7 +32,8 @@ type Step = Journey["steps"][number];
 const SURROUNDING_SECONDS = 30n;
 
 function stepColumns({ steps }: Journey): Column<Step>[] {
-  const corrected = steps.some((step) => step.correction_ns !== 0);
+  const shifted = steps.some((step) => step.origin?.offset_ns);
+const corrected = steps.some((step) => step.correction_ns !== 0);
   return [
     textColumn("Step", (step) => step.name),
     {
@@ -48,7 +49,8 @@ function stepColumns({ steps }: Journey): Column<Step>[] {
         ),
     },
     durationColumn("Since first", (step) => step.offset_ns, true),
-    ...(corrected ? [durationColumn<Step>("Clock correction", (step) => step.correction_ns, true)] : []),
+    ...(shifted ? [durationColumn<Step>("Configured offset", (step) => step.origin?.offset_ns, true)] : []),
+...(corrected ? [durationColumn<Step>("Clock correction", (step) => step.correction_ns, true)] : []),
     textColumn(
       "ID",
       (step) => step.id,

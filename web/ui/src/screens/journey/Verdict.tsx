@@ -1,7 +1,7 @@
 import type { Api, Journey } from "../../api/types";
 import { Coarse } from "../../components/Badge";
 import { hopName } from "../../components/hops";
-import { INCIDENT_KINDS } from "../../components/incidents";
+import { incidentName } from "../../components/incidents";
 import { Notice } from "../../components/Notice";
 import { exactDuration, roundDuration } from "../../format/duration";
 import { type Leg, culpritOf, excessOf } from "../../journeys/legs";
@@ -50,11 +50,10 @@ function Incomplete({ journey }: { journey: Journey }) {
 function Slow({ detail, culprit }: { detail: Detail; culprit: Leg }) {
   const excess = excessOf(culprit) ?? 0;
   const route = routeOf(detail.journey, culprit);
-  const met = [...new Set(detail.incidents.map((incident) => INCIDENT_KINDS[incident.kind].name))];
+  const met = [...new Set(detail.incidents.map(incidentName))];
   return (
     <Notice tone="warning" title={`The largest delay was in ${hopName(culprit)}.`}>
-      That hop took {exactDuration(culprit.ns)}, which is {roundDuration(excess)} more than is typical
-      {route && [" (", <bdi>{route}</bdi>, ")"]}.
+      That hop{route && [" (", <bdi>{route}</bdi>, ")"]} took {exactDuration(culprit.ns)}, which is {roundDuration(excess)} more than is typical.
       {culprit.error_ns !== null && culprit.error_ns >= excess && " The clocks' error is as large as that."}
       {met.length > 0 && ` At the same time: ${met.join(", ")}.`} {culprit.coarse && <Coarse />}
     </Notice>

@@ -1,25 +1,28 @@
-import type { Live } from "../../api/types";
+import type { Alert, Live } from "../../api/types";
 import { byUrgency, toneOf } from "../../components/alerts";
 import type { Tone } from "../../components/Badge";
 import { describeOffset } from "../../components/clocks";
 import { Icon } from "../../components/Icon";
-import { plainDuration } from "../../format/duration";
+import { SECOND, plainDuration, span } from "../../format/duration";
 import { count, plural, rate, sum } from "../../format/quantity";
 import { href } from "../../state/route";
 
 type Verdict = [tone: Tone, headline: string, detail: string];
 
+type Figures = Live & { latestAlert?: Alert };
+
 const names = (items: { name: string }[]) => [...new Set(items.map((item) => item.name))].join(", ");
 
-function alertsVerdict({ alerts, state }: Live): Verdict {
+function alertsVerdict({ alerts, state, latestAlert, end }: Figures): Verdict {
   const verb = state === "live" ? "firing" : "fired";
   const heard = byUrgency(alerts.filter((alert) => !alert.silenced));
   const firing = heard.filter((alert) => alert.kind !== "no_data");
   if (firing[0]) return [toneOf(firing[0]), `${count(firing.length)} ${verb}`, names(firing)];
   if (heard.length) return ["warning", `${count(heard.length)} without data`, names(heard)];
-  return alerts.length
-    ? ["neutral", `${count(alerts.length)} silenced`, names(alerts)]
-    : ["ok", `None ${verb}`, "See the rules and history"];
+  if (alerts.length) return ["neutral", `${count(alerts.length)} silenced`, names(alerts)];
+  if (!latestAlert) return ["ok", `None ${verb}`, "See the rules"];
+  const age = Math.max(Math.round(Number(BigInt(end) - BigInt(latestAlert.fired_ns)) / SECOND), 1) * SECOND;
+  return ["ok", `None ${verb}`, `${span(age)} ago: ${latestAlert.name}`];
 }
 
 function feedsVerdict({ streams, state }: Live): Verdict {
@@ -62,7 +65,7 @@ const TILES = [
   ["Database", "system", databaseVerdict],
 ] as const;
 
-export const HealthTiles = ({ figures }: { figures: Live }) => (
+export const HealthTiles = ({ figures }: { figures: Figures }) => (
   <section class="health" aria-label="Health">
     {TILES.map(([title, screen, judge]) => {
       const [tone, headline, detail] = judge(figures);

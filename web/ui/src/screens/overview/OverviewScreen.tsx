@@ -15,13 +15,10 @@ import { PathCard } from "./PathCard";
 const MOST_ALERTS = 4;
 const HISTORY_EVERY_MS = 3000;
 
-/** Those that are firing; in a replay, all that fired during it. */
-function useAlerts(figures: Live | undefined): Alert[] {
-  const url =
-    useConfig().replay && figures?.span
-      ? apiUrl(["alerts", "history"], { from: figures.span.from, limit: 1000 })
-      : undefined;
-  return useQuery<Api["AlertHistory"]>(url, HISTORY_EVERY_MS).data?.firings ?? figures?.alerts ?? [];
+/** The latest alert; in a replay, all that fired during it. */
+function useFirings(figures: Live | undefined): Alert[] | undefined {
+  const params = useConfig().replay ? { from: figures?.span?.from, limit: 1000 } : { limit: 1 };
+  return useQuery<Api["AlertHistory"]>(apiUrl(["alerts", "history"], params), HISTORY_EVERY_MS).data?.firings;
 }
 
 const AlertLines = ({ alerts }: { alerts: Alert[] }) => (
@@ -55,13 +52,14 @@ function FirstSteps({ figures }: { figures: Live }) {
 }
 
 export function OverviewScreen() {
-  const { paths } = useConfig();
+  const { paths, replay } = useConfig();
   const figures = useLive();
-  const alerts = useAlerts(figures);
-  if (!figures) return null;
+  const firings = useFirings(figures);
+if (!figures) return null;
+const alerts = (replay && firings) || figures.alerts;
   return (
     <>
-      <HealthTiles figures={{ ...figures, alerts }} />
+      <HealthTiles figures={{ ...figures, alerts, latestAlert: firings?.[0] }} />
       <AlertLines alerts={alerts} />
       <FirstSteps figures={figures} />
       {paths.map((path) => (

@@ -9,7 +9,7 @@ import { Accuracy, latencyColumns } from "../../components/latency";
 import { Panel } from "../../components/Panel";
 import { CsvButton } from "../../components/Table";
 import { span } from "../../format/duration";
-import { plural } from "../../format/quantity";
+
 import { idsOf, journeyHref, latencyOf } from "../../journeys/columns";
 import { go } from "../../state/route";
 import { type View, zoomTo } from "./view";
@@ -114,7 +114,7 @@ export function CurvePanel(props: Props) {
   return (
     <Panel
       title={title}
-      note={<Note {...props}>{query.data && plural(query.data.count, "sample")}</Note>}
+      note={<Note {...props} />}
       actions={<CsvButton title={title} columns={columns} rows={query.data?.points ?? []} />}
     >
       <Answer query={query} what="the curve">

@@ -43,7 +43,7 @@ const SOURCE_COLUMNS: Column<System["sources"][number]>[] = [
     (source) => source.timestamps,
     (source) => (
       <span class="inline">
-        {source.timestamps} {source.coarse && <Coarse />}
+        {source.coarse ? "poll time" : source.timestamps} {source.coarse && <Coarse />}
       </span>
     ),
   ),
@@ -164,8 +164,7 @@ function SystemView({ system }: { system: System }) {
         </span>
       </Heading>
       <Storage {...system} />
-      <TablePanel
-        title="Sources"
+      <div class="wide-columns"><TablePanel title="Sources"
         rows={system.sources}
         columns={SOURCE_COLUMNS}
         empty={<Empty title="No source has reported yet" />}
@@ -180,7 +179,7 @@ function SystemView({ system }: { system: System }) {
           </Empty>
         }
       />
-      <ClocksPanel clocks={system.clocks} />
+      </div><ClocksPanel clocks={system.clocks} />
       <LedgerPanel />
       {system.notifications.length > 0 && (
         <TablePanel title="Notifications" rows={system.notifications} columns={TARGET_COLUMNS} />

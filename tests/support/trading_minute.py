@@ -1,0 +1,66 @@
+"""A minute of trading with known latencies and planted faults, for the dashboard to show."""
+
+from support.frames import Connection, udp, write_packets
+from support.messages import NS, fix_order, fix_report, itch_add, moldudp64, tap
+
+CONFIG = """
+streams:
+  - name: feed
+    protocol: itch50
+    lines: [{name: a, filter: udp dst port 26400}, {name: b, filter: udp dst port 26401}]
+  - {name: app, protocol: tap, filter: udp dst port 7700}
+  - {name: orders, protocol: fix, filter: tcp port 9876}
+paths:
+  - name: tick_to_trade
+    timeout: 20ms
+    by: [Symbol]
+    steps:
+      - {name: tick, stream: feed, type: A, id: seq}
+      - {name: decoded, stream: app, type: decoded, id: id}
+      - {name: decided, stream: app, type: decided, id: id, becomes: link, selective: true, fanout: true}
+      - {name: order, stream: orders, type: D, id: ClOrdID}
+      - {name: ack, stream: orders, type: "8", id: ClOrdID}
+alerts:
+  - {name: slow, path: tick_to_trade, metric: max, above: 200us, window: 5s}
+"""
+
+START_NS = 1586266760 * NS  # 2020-04-07 13:39:20 UTC
+TICKS = range(1, 1200)
+STALLED = range(720, 740, 2)  # in the second 13:39:56, and all for ZSLOW
+WORST, HOSTILE, UNANSWERED, FANNED_OUT, NEVER_SENT = 728, 730, 100, 200, 300
+HOSTILE_ID = "<img src=x onerror=alert(1)>"
+LINE_B_LEAD_NS = 150
+
+
+def start_of(tick):
+    return START_NS + tick * NS // 20 + 13_334_123
+
+
+def order_ids(tick):
+    return {HOSTILE: [HOSTILE_ID], FANNED_OUT: ["FIRST", "SECOND"]}.get(tick, [f"ORD-{tick}"])
+
+
+def hops_of(tick):
+    stall = 300_000 if tick == WORST else 200_000 + tick if tick in STALLED else 0
+    return [2000 + tick * 37 % 200, 1000 + tick * 53 % 300 + stall, 4000 + tick * 71 % 400, 30_000 + tick * 977 % 5000]
+
+
+def write_capture(path):
+    session = Connection()
+    packets = [(START_NS + index, packet) for index, packet in enumerate(session.handshake())]
+    orders = 0
+    for number, tick in enumerate(tick for tick in TICKS if tick != NEVER_SENT):
+        start = start_of(tick)
+        decoded, decided, sent, answered = (start + sum(hops_of(tick)[:hops]) for hops in range(1, 5))
+        symbol = "ZSLOW" if tick in STALLED or tick % 10 == 1 else "ZFAST"
+        quote = moldudp64(tick, [itch_add(tick, symbol)])
+        packets += [(start, udp(("10.0.1.2", 5000), ("239.0.0.2", 26401), quote)),
+                    (start + LINE_B_LEAD_NS, udp(("10.0.1.1", 5000), ("239.0.0.1", 26400), quote))]
+        marks = [("decoded", decoded, tick)] + [("decided", decided, tick, order) for order in order_ids(tick)]
+        packets.append((start + 1_000_000, udp(("10.0.0.1", 5000), ("10.0.0.9", 7700), tap(number, marks))))
+        for sibling, order in enumerate(order_ids(tick)):
+            orders += 1
+            packets.append((sent + sibling * 50_000, session.send(fix_order(orders, order, (55, symbol)))))
+            if tick != UNANSWERED:
+                packets.append((answered + sibling * 50_000, session.reply(fix_report(orders, order))))
+    return write_packets(path, sorted(packets))
