@@ -4,7 +4,8 @@ import itertools
 import time
 
 from support.appliance import Appliance
-from support.messages import tap
+from support.frames import Connection, write_packets
+from support.messages import fix_order, fix_report, tap
 from support.postgres import Postgres
 from support.programs import free_port
 
@@ -75,3 +76,34 @@ def test_a_shared_link_opens_after_signing_in(browser):
         assert page.getByRole("button", name="Silence slow").count() == 0, "a viewer cannot silence"
         page.getByRole("button", name="Sign out").click()
         page.getByRole("button", name="Sign in").waitFor()
+
+
+POLLED_CONFIG = """
+sources: [{name: mirror, dpdk: "net_pcap0,rx_pcap=CAPTURE"}]
+streams: [{name: orders, protocol: fix, filter: tcp port 9876}]
+paths:
+  - name: round_trip
+    timeout: 1s
+    steps:
+      - {name: order, stream: orders, type: D, id: ClOrdID}
+      - {name: ack, stream: orders, type: "8", id: ClOrdID}
+"""
+
+
+def test_poll_time_stamps_are_labelled_wherever_they_show(browser, tmp_path):
+    session = Connection()
+    packets = [*session.handshake(), session.send(fix_order(1, "A")), session.reply(fix_report(1, "A"))]
+    capture = write_packets(tmp_path / "order.pcap", enumerate(packets))
+    panels = {
+        "overview": ["round_trip"],
+        "search?id=A": ["Waterfall", "Steps"],
+        "path": ["Heatmap", "Percentiles over time", "Percentile curve", "Hops", "Journeys"],
+        "feeds": ["Streams"],
+        "system": ["Sources"],
+    }
+    with Appliance(POLLED_CONFIG.replace("CAPTURE", str(capture))) as appliance, browser.page(appliance.url) as page:
+        appliance.wait_for(lambda: appliance.get("journeys", id="A")["journeys"], "the journey")
+        for route, titles in panels.items():
+            page.goto(f"/#/{route}")
+            for title in titles:
+                page.getByRole("region", name=title, exact=True).getByText("coarse", exact=True).first().waitFor()

@@ -23,18 +23,15 @@ export const INCIDENT_KINDS: Record<Incident["kind"], { name: string; size: (inc
 };
 
 /** A gap that names a line is that line's alone: another may have brought the messages. */
-export const incidentName = ({ kind, line }: Incident) => (kind === "feed_gap" && line !== null ? "Gap on a line" : INCIDENT_KINDS[kind].name);
+export const incidentName = ({ kind, line }: Incident) =>
+  kind === "feed_gap" && line !== null ? "Gap on a line" : INCIDENT_KINDS[kind].name;
 
 const after = (incident: Incident, ns: string | null) =>
   ns === null ? null : Number(BigInt(ns) - BigInt(incident.begin));
 
 export const incidentColumns = (isCoarse: (stream: string | null) => boolean): Column<Incident>[] => [
   instantColumn("Began", (incident) => incident.begin),
-  textColumn(
-    "Kind",
-    (incident) => incident.kind,
-    incidentName,
-  ),
+  textColumn("Kind", (incident) => incident.kind, incidentName),
   textColumn(
     "Stream",
     (incident) => incident.stream,

@@ -37,7 +37,15 @@ const COLUMNS: Column<Row>[] = [
     ({ rule }) => rule.name,
     ({ rule }) => <b>{rule.name}</b>,
   ),
-  textColumn("Watches", (row) => row.subject, ({ subject }) => <bdi class="clipped" title={subject}>{subject}</bdi>),
+  textColumn(
+    "Watches",
+    (row) => row.subject,
+    ({ subject }) => (
+      <bdi class="clipped" title={subject}>
+        {subject}
+      </bdi>
+    ),
+  ),
   textColumn(
     "Fires on",
     ({ rule }) => describeRule(rule),

@@ -129,7 +129,10 @@ export function FeedsScreen({ params }: { params: Params }) {
           <div class="stack">
             <StreamsPanel streams={streams} />
             <LinesPanel streams={streams} />
-            <div class="wide-columns"><BurstsPanel streams={streams} /><TcpPanel streams={streams} meanings={meanings.stream} /></div>
+            <div class="wide-columns">
+              <BurstsPanel streams={streams} />
+              <TcpPanel streams={streams} meanings={meanings.stream} />
+            </div>
           </div>
         )}
       </Answer>

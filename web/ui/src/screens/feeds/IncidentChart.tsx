@@ -38,7 +38,7 @@ export function IncidentChart({ answer: { incidents, range } }: { answer: Ranged
     const height = area.height / kinds.length / 2;
     context.fillStyle = cssValue("--line-p99");
     for (const incident of incidents) {
-const { begin, end } = incident;
+      const { begin, end } = incident;
       const width = Math.max((placeOf(end) - placeOf(begin)) * area.width, NARROWEST_MARK * devicePixelRatio);
       const middle = area.top + (1 - y.place(kinds.indexOf(incidentName(incident)))) * area.height;
       context.fillRect(
@@ -52,7 +52,10 @@ const { begin, end } = incident;
 
   const describe = (pointer: Pointer) => {
     const [at, reach] = [x.place(pointer.x), REACH / pointer.width];
-    const isUnder = (one: Incident) => incidentName(one) === kinds[Math.round(pointer.y)] && at > placeOf(one.begin) - reach && at < placeOf(one.end) + reach;
+    const isUnder = (one: Incident) =>
+      incidentName(one) === kinds[Math.round(pointer.y)] &&
+      at > placeOf(one.begin) - reach &&
+      at < placeOf(one.end) + reach;
     const found = incidents.find(isUnder);
     return (
       found && [

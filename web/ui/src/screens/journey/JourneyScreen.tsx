@@ -33,7 +33,7 @@ const SURROUNDING_SECONDS = 30n;
 
 function stepColumns({ steps }: Journey): Column<Step>[] {
   const shifted = steps.some((step) => step.origin?.offset_ns);
-const corrected = steps.some((step) => step.correction_ns !== 0);
+  const corrected = steps.some((step) => step.correction_ns !== 0);
   return [
     textColumn("Step", (step) => step.name),
     {
@@ -50,7 +50,7 @@ const corrected = steps.some((step) => step.correction_ns !== 0);
     },
     durationColumn("Since first", (step) => step.offset_ns, true),
     ...(shifted ? [durationColumn<Step>("Configured offset", (step) => step.origin?.offset_ns, true)] : []),
-...(corrected ? [durationColumn<Step>("Clock correction", (step) => step.correction_ns, true)] : []),
+    ...(corrected ? [durationColumn<Step>("Clock correction", (step) => step.correction_ns, true)] : []),
     textColumn(
       "ID",
       (step) => step.id,

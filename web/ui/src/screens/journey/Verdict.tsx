@@ -53,7 +53,8 @@ function Slow({ detail, culprit }: { detail: Detail; culprit: Leg }) {
   const met = [...new Set(detail.incidents.map(incidentName))];
   return (
     <Notice tone="warning" title={`The largest delay was in ${hopName(culprit)}.`}>
-      That hop{route && [" (", <bdi>{route}</bdi>, ")"]} took {exactDuration(culprit.ns)}, which is {roundDuration(excess)} more than is typical.
+      That hop{route && [" (", <bdi>{route}</bdi>, ")"]} took {exactDuration(culprit.ns)}, which is{" "}
+      {roundDuration(excess)} more than is typical.
       {culprit.error_ns !== null && culprit.error_ns >= excess && " The clocks' error is as large as that."}
       {met.length > 0 && ` At the same time: ${met.join(", ")}.`} {culprit.coarse && <Coarse />}
     </Notice>

@@ -75,7 +75,8 @@ const Legend = ({ legs }: { legs: Leg[] }) => (
         <span class="key whisker" /> clock error
       </span>
     )}
-    {legs.some((leg) => leg.error_ns === null) && <span>± unknown: two clocks, and one does not state its error</span>}{legs.some((leg) => leg.ns < 0) && (
+    {legs.some((leg) => leg.error_ns === null) && <span>± unknown: two clocks, and one does not state its error</span>}
+    {legs.some((leg) => leg.ns < 0) && (
       <span>
         <span class="key bar backwards" /> negative: the clocks disagree
       </span>

@@ -55,8 +55,8 @@ export function OverviewScreen() {
   const { paths, replay } = useConfig();
   const figures = useLive();
   const firings = useFirings(figures);
-if (!figures) return null;
-const alerts = (replay && firings) || figures.alerts;
+  if (!figures) return null;
+  const alerts = (replay && firings) || figures.alerts;
   return (
     <>
       <HealthTiles figures={{ ...figures, alerts, latestAlert: firings?.[0] }} />

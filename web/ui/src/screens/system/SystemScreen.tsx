@@ -59,7 +59,21 @@ const SENDER_COLUMNS: Column<System["senders"][number]>[] = [
     (sender) => sender.host,
     (sender) => <b>{sender.host}</b>,
   ),
-  textColumn("Process", (sender) => sender.process),
+  textColumn(
+    "Process",
+    (sender) => sender.process,
+    ({ process, ended, system_counter }) => (
+      <span class="inline">
+        <bdi>{process}</bdi>
+        {ended && <Badge tone="neutral">exited</Badge>}
+        {system_counter && (
+          <Badge tone="neutral" title="Its marks read clock_gettime, for want of an invariant TSC">
+            system clock
+          </Badge>
+        )}
+      </span>
+    ),
+  ),
   numberColumn("PID", (sender) => sender.pid, String),
   textColumn(
     "Build",
@@ -164,22 +178,25 @@ function SystemView({ system }: { system: System }) {
         </span>
       </Heading>
       <Storage {...system} />
-      <div class="wide-columns"><TablePanel title="Sources"
-        rows={system.sources}
-        columns={SOURCE_COLUMNS}
-        empty={<Empty title="No source has reported yet" />}
-      />
-      <TablePanel
-        title="Tap senders"
-        rows={system.senders}
-        columns={SENDER_COLUMNS}
-        empty={
-          <Empty title="No tap has been heard">
-            To see inside an application, add marks to it and run <code>hoptapd</code> on its host.
-          </Empty>
-        }
-      />
-      </div><ClocksPanel clocks={system.clocks} />
+      <div class="wide-columns">
+        <TablePanel
+          title="Sources"
+          rows={system.sources}
+          columns={SOURCE_COLUMNS}
+          empty={<Empty title="No source has reported yet" />}
+        />
+        <TablePanel
+          title="Tap senders"
+          rows={system.senders}
+          columns={SENDER_COLUMNS}
+          empty={
+            <Empty title="No tap has been heard">
+              To see inside an application, add marks to it and run <code>hoptapd</code> on its host.
+            </Empty>
+          }
+        />
+      </div>
+      <ClocksPanel clocks={system.clocks} />
       <LedgerPanel />
       {system.notifications.length > 0 && (
         <TablePanel title="Notifications" rows={system.notifications} columns={TARGET_COLUMNS} />
