@@ -12,7 +12,7 @@
 #include "collector/traces/function_names.h"
 
 enum call_event_kind {
-    /* `function` was called. `address` is the calling instruction's, or 0 from instrumented code. */
+    /* `function` was called. `address` is the calling instruction's, or 0 if that is unknown. */
     CALL_ENTER,
     /* Instrumented code says that `function` has ended. So has anything still open above it. */
     CALL_LEAVE,
@@ -38,6 +38,8 @@ struct call_event {
     uint64_t address;
     uint32_t function; /* from function_names_add. A `.cold` part takes the number of its function */
     enum call_event_kind kind;
+    /* Only from instrumented code, where nothing else shows a longjmp: the function that holds an entry's `address`. */
+    uint32_t caller;
 };
 
 struct traced_thread {
