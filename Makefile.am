@@ -39,6 +39,7 @@ include collector/net/local.mk
 include collector/protocols/local.mk
 include collector/streams/local.mk
 include collector/traces/ctf.mk
+include collector/traces/pt.mk
 include correlate/local.mk
 include analyze/local.mk
 include analyze/tail/local.mk

@@ -16,6 +16,7 @@ AC_ARG_ENABLE([appliance], [AS_HELP_STRING([--disable-appliance], [build only li
               [], [enable_appliance=yes])
 AC_ARG_WITH([dpdk], [AS_HELP_STRING([--without-dpdk], [leave out DPDK sources])], [], [with_dpdk=$enable_appliance])
 AC_ARG_WITH([ctf], [AS_HELP_STRING([--without-ctf], [leave out CTF traces])], [], [with_ctf=$enable_appliance])
+AC_ARG_WITH([pt], [AS_HELP_STRING([--without-pt], [leave out decoding Intel PT])], [], [with_pt=$enable_appliance])
 AC_ARG_WITH([python], [AS_HELP_STRING([--without-python], [leave out state providers in Python])],
             [], [with_python=$enable_appliance])
 AC_ARG_WITH([zeromq], [AS_HELP_STRING([--without-zeromq], [leave out state queries over ZeroMQ])],
@@ -24,7 +25,7 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 
 AS_IF([test "$enable_appliance" = yes], [
     PKG_CHECK_MODULES([DEPS],
-        [libpcap libpq libmicrohttpd libcjson yaml-0.1 libcurl zlib libzstd libxxhash expat libsodium])
+        [libpcap libpq libmicrohttpd libcjson yaml-0.1 libcurl zlib libzstd libxxhash expat libsodium libdw libelf])
 ])
 AS_IF([test "$with_dpdk" = yes], [PKG_CHECK_MODULES([DPDK], [libdpdk])])
 AS_IF([test "$with_ctf" = yes], [PKG_CHECK_MODULES([CTF], [babeltrace2])])
@@ -34,11 +35,16 @@ AS_IF([test "$with_python" = yes], [
     AC_SUBST([CPYTHON_VERSION], [$($PKG_CONFIG --modversion python3-embed)])
     PKG_CHECK_VAR([CPYTHON_PREFIX], [python3-embed], [exec_prefix])
 ])
-DEPS_LIBS="$DEPS_LIBS $CTF_LIBS $ZEROMQ_LIBS"
+AS_IF([test "$with_pt" = yes], [
+    AC_CHECK_LIB([ipt], [pt_blk_next], [PT_LIBS=-lipt], [AC_MSG_ERROR([libipt is missing; --without-pt leaves it out])])
+])
+# libstdc++ has the demangler.
+DEPS_LIBS="$DEPS_LIBS $CTF_LIBS $ZEROMQ_LIBS $PT_LIBS -lstdc++"
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [], [AC_MSG_NOTICE([cmocka is missing: `make check' will not build])])
 
 AM_CONDITIONAL([APPLIANCE], [test "$enable_appliance" = yes])
 AM_CONDITIONAL([CTF], [test "$with_ctf" = yes])
+AM_CONDITIONAL([PT], [test "$with_pt" = yes])
 AM_CONDITIONAL([CPYTHON], [test "$with_python" = yes])
 AM_CONDITIONAL([ZEROMQ], [test "$with_zeromq" = yes])
 AM_CONDITIONAL([DPDK], [test "$with_dpdk" = yes])
