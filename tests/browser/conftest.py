@@ -6,7 +6,7 @@ from support.browser import chromium
 
 @pytest.fixture(scope="session")
 def capture(tmp_path_factory):
-    return trading_minute.write_capture(tmp_path_factory.mktemp("dashboard") / "minute.pcap")
+    return trading_minute.write_capture(tmp_path_factory.mktemp("dashboard") / "minute.pcapng")
 
 
 @pytest.fixture(scope="package")

@@ -4,9 +4,7 @@ import itertools
 import time
 
 from support.appliance import Appliance
-from support.frames import Connection, write_packets
-from support.messages import fix_order, fix_report, tap
-from support.postgres import Postgres
+from support.messages import tap
 from support.programs import free_port
 
 CONFIG = """
@@ -16,7 +14,7 @@ paths:
   - name: work
     timeout: 20ms
     steps: [{name: begun, stream: app, type: begun, id: id}, {name: done, stream: app, type: done, id: id}]
-alerts: [{name: slow, path: work, metric: max, above: 100us, window: 1s}]
+alerts: [{name: slow, path: work, metric: max, above: 100us, window: 1s, no_data: "off"}]
 """
 
 NUMBERS = itertools.count()
@@ -32,21 +30,19 @@ def work_until_shown(appliance, latency_ns, locator):
 
 
 def test_figures_and_alerts_go_on_without_the_database(browser):
-    with Postgres() as server, Appliance(CONFIG, database=server.create_database()) as appliance:
-        with browser.page(appliance.url) as page:
-            page.goto("/")
-            page.getByText("No packet has arrived yet.").waitFor()
-            totals = page.locator(".totals")
-            work_until_shown(appliance, 12_345, totals.getByText("12.345 µs"))
-
-            server.stop()
-            work_until_shown(appliance, 234_567, page.getByText("The database is down."))
+    with Appliance(CONFIG) as appliance, browser.page(appliance.url) as page:
+        page.goto("/")
+        page.getByText("No packet has arrived yet.").waitFor()
+        totals, banner = page.locator(".totals"), page.getByText("The database is down.")
+        work_until_shown(appliance, 12_345, totals.getByText("12.345 µs"))
+        with appliance.database_away():
+            work_until_shown(appliance, 234_567, banner)
             work_until_shown(appliance, 345_678, totals.getByText("345.678 µs"))
-            page.getByRole("listitem").filter(hasText="slow has been firing").getByTitle("Open this").first().click()
+            alert = page.getByRole("listitem").filter(hasText="slow has been firing")
+            work_until_shown(appliance, 345_678, alert)
+            alert.getByTitle("Open this journey").first().click()
             page.getByRole("table", name="Waterfall").getByText("begun → done").waitFor()
-
-            server.start()
-            page.getByText("The database is down.").waitFor(state="hidden")
+        banner.waitFor(state="hidden")
 
 
 def test_a_stopped_appliance_is_announced_and_found_again(browser):
@@ -76,34 +72,3 @@ def test_a_shared_link_opens_after_signing_in(browser):
         assert page.getByRole("button", name="Silence slow").count() == 0, "a viewer cannot silence"
         page.getByRole("button", name="Sign out").click()
         page.getByRole("button", name="Sign in").waitFor()
-
-
-POLLED_CONFIG = """
-sources: [{name: mirror, dpdk: "net_pcap0,rx_pcap=CAPTURE"}]
-streams: [{name: orders, protocol: fix, filter: tcp port 9876}]
-paths:
-  - name: round_trip
-    timeout: 1s
-    steps:
-      - {name: order, stream: orders, type: D, id: ClOrdID}
-      - {name: ack, stream: orders, type: "8", id: ClOrdID}
-"""
-
-
-def test_poll_time_stamps_are_labelled_wherever_they_show(browser, tmp_path):
-    session = Connection()
-    packets = [*session.handshake(), session.send(fix_order(1, "A")), session.reply(fix_report(1, "A"))]
-    capture = write_packets(tmp_path / "order.pcap", enumerate(packets))
-    panels = {
-        "overview": ["round_trip"],
-        "search?id=A": ["Waterfall", "Steps"],
-        "path": ["Heatmap", "Percentiles over time", "Percentile curve", "Hops", "Journeys"],
-        "feeds": ["Streams"],
-        "system": ["Sources"],
-    }
-    with Appliance(POLLED_CONFIG.replace("CAPTURE", str(capture))) as appliance, browser.page(appliance.url) as page:
-        appliance.wait_for(lambda: appliance.get("journeys", id="A")["journeys"], "the journey")
-        for route, titles in panels.items():
-            page.goto(f"/#/{route}")
-            for title in titles:
-                page.getByRole("region", name=title, exact=True).getByText("coarse", exact=True).first().waitFor()

@@ -5,9 +5,10 @@ import io
 import subprocess
 from urllib.parse import parse_qsl
 
+from support.appliance import Appliance
 from support.programs import wait_for
-from support.trading_minute import (HOSTILE, HOSTILE_ID, NEVER_SENT, NS, STALLED, START_NS, TICKS, UNANSWERED, WORST,
-                                    hops_of, start_of)
+from support.trading_minute import (CONFIG, HOSTILE, HOSTILE_ID, NEVER_SENT, NS, STALLED, START_NS, TICKS, UNANSWERED,
+                                    WORST, hops_of, start_of, write_capture)
 
 MINUTE = f"from={START_NS}&to={START_NS + 60 * NS}"
 
@@ -60,6 +61,7 @@ def test_from_an_alert_to_its_journey_to_its_packets(browser, page):
     assert [row[1] for row in rows(page, "Waterfall")] == [f"{ns / 1000:.3f} µs" for ns in hops_of(WORST)]
     assert [row[2] for row in rows(page, "Waterfall")][1::2] == ["", ""], "hops on one clock have no error bar"
     page.getByRole("region", name="Messages").getByText("ZSLOW").first().waitFor()
+    assert page.getByText("coarse").count() == 0
 
     pcapng = browser.download(page.getByRole("button", name="Download packets"))
     tshark = ["tshark", "-r", "-", "-T", "fields", "-e", "frame.time_epoch"]
@@ -198,3 +200,20 @@ def test_a_wrong_address_says_what_is_wrong(page):
                         (f"path?from={START_NS - 9 * NS}&to={START_NS - NS}", "Nothing was measured in this period")]:
         page.goto(f"/#/{route}")
         page.getByText(text).first().waitFor()
+
+
+def test_poll_time_stamps_are_labelled_wherever_they_show(browser, tmp_path):
+    panels = {
+        "overview": ["Alerts", "tick_to_trade"],
+        f"search?id={WORST}": ["Waterfall", "Steps"],
+        "path": ["Heatmap", "Percentiles over time", "Journeys", "Why was it slow?", "Percentile curve", "Hops",
+                 "Groups"],
+        "feeds": ["Streams", "A/B lines", "Incidents"],
+        "alerts": ["History"],
+    }
+    capture = write_capture(tmp_path / "polled.pcapng", stamps="coarse")
+    with Appliance(CONFIG, replay=[capture]) as appliance, browser.page(appliance.url) as page:
+        for route, titles in panels.items():
+            page.goto(f"/#/{route}")
+            for title in titles:
+                page.getByLabel(title, exact=True).getByText("coarse", exact=True).first().waitFor()

@@ -145,9 +145,10 @@ def pcapng_block(kind, body, order="<"):
     return struct.pack(f"{order}II{len(body)}sI", kind, len(body) + 12, body, len(body) + 12)
 
 
-def pcapng(records, link_types=(ETHERNET,), order="<", resolution=9, offset_s=0):
+def pcapng(records, link_types=(ETHERNET,), order="<", resolution=9, offset_s=0, description=b""):
     """One pcapng section of (ticks, frame) or (ticks, frame, interface). By default a tick is a nanosecond."""
-    options = struct.pack(order + "HHB3xHHq4x", 9, 1, resolution, 14, 8, offset_s)
+    options = struct.pack(order + "HH", 3, len(description)) + description + bytes(-len(description) % 4)
+    options = (options if description else b"") + struct.pack(order + "HHB3xHHq4x", 9, 1, resolution, 14, 8, offset_s)
     parts = [pcapng_block(0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1), order)]
     parts += [pcapng_block(1, struct.pack(order + "H6x", link) + options, order) for link in link_types]
     for ticks, frame, *interface in records:

@@ -1,6 +1,6 @@
 """A minute of trading with known latencies and planted faults, for the dashboard to show."""
 
-from support.frames import Connection, udp, write_packets
+from support.frames import Connection, ethernet, pcapng, udp
 from support.messages import NS, fix_order, fix_report, itch_add, moldudp64, tap
 
 CONFIG = """
@@ -45,7 +45,7 @@ def hops_of(tick):
     return [2000 + tick * 37 % 200, 1000 + tick * 53 % 300 + stall, 4000 + tick * 71 % 400, 30_000 + tick * 977 % 5000]
 
 
-def write_capture(path):
+def write_capture(path, stamps="kernel"):
     session = Connection()
     packets = [(START_NS + index, packet) for index, packet in enumerate(session.handshake())]
     orders = 0
@@ -63,4 +63,6 @@ def write_capture(path):
             packets.append((sent + sibling * 50_000, session.send(fix_order(orders, order, (55, symbol)))))
             if tick != UNANSWERED:
                 packets.append((answered + sibling * 50_000, session.reply(fix_report(orders, order))))
-    return write_packets(path, sorted(packets))
+    records = [(time_ns, ethernet(packet)) for time_ns, packet in sorted(packets)]
+    path.write_bytes(pcapng(records, description=f"hopstitch/1 source=0 interface=0 stamps={stamps}".encode()))
+    return path
