@@ -52,12 +52,12 @@ class Appliance:
     `network` is a private_network to run in.
     """
 
-    def __init__(self, config, replay=(), database=None, listen="127.0.0.1:0", network=None):
+    def __init__(self, config, replay=(), database=None, listen="127.0.0.1:0", network=None, retention="{}"):
         self.folder = Path(tempfile.mkdtemp(prefix="hopstitch-web-"))
         self.data_dir = self.folder / "data"
         self.config = self.folder / "config.yaml"
         self.tap_port = free_udp_port()
-        store = f"\nstore: {{data_dir: {self.data_dir}}}\n"
+        store = f"\nstore: {{data_dir: {self.data_dir}, retention: {retention}}}\n"
         self.config.write_text(config.replace("TAP_PORT", str(self.tap_port)) + store)
         self.replay, self.listen, self.network = list(replay), listen, network
         self.database = database or new_database()
@@ -108,11 +108,6 @@ class Appliance:
             assert process.wait(60) == 0, self.log
         finally:
             process.kill()
-
-    def kill(self):
-        self.process.kill()
-        self.process.wait()
-        self.process = None
 
     def close(self):
         try:

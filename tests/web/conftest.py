@@ -21,7 +21,6 @@ def desk_without_database(desk_capture):
         with appliance.database_away():
             appliance.wait_for(lambda: not appliance.get("live")["database"]["up"], "the loss to be noticed")
             yield appliance
-        appliance.kill()
 
 
 @pytest.fixture(params=["database", "memory"])

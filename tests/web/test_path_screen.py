@@ -4,7 +4,9 @@ import math
 from fractions import Fraction
 
 import pytest
-from support.desk import FANNED_OUT, LOST, SECOND, STALL, START, SYMBOLS, TICKS, TRADES
+from support.appliance import Appliance
+from support.desk import CONFIG, FANNED_OUT, LOST, SECOND, STALL, START, SYMBOLS, TICKS, TRADES
+from support.programs import hopstitch
 
 
 def latencies(hop, begin=0, end=2**62, symbol=...):
@@ -133,3 +135,20 @@ def test_the_overview_of_a_replay_covers_all_of_it(either):
     assert path["journeys"] == {"complete": len(TRADES) - 1, "partial": 0, "filtered": filtered, "lost": 1}
     assert int(live["span"]["from"]) == START // SECOND * SECOND
     assert int(live["end"]) > TRADES[-1].tick_ns
+
+
+def test_a_period_whose_seconds_have_passed_their_retention_is_answered_in_minutes(desk_capture):
+    config = CONFIG + "sources: [{name: taps, udp: '127.0.0.1:TAP_PORT'}]"
+    appliance = Appliance(config, retention="{journeys: 1s, seconds: 1s}")
+    hopstitch("import", desk_capture, "-c", appliance.config, "--dsn", appliance.database.dsn)
+    appliance.database.rows("UPDATE hopstitch_private.partitions SET written = written - interval '1 h'")
+    period, minute = {"from_": START + 20 * SECOND, "to": START + 30 * SECOND}, 60 * SECOND
+    begin = (START + 20 * SECOND) // minute * minute
+    with appliance:
+        appliance.wait_for(lambda: appliance.get("paths/trade/series", **period)["period"]["step_ns"] == minute,
+                           "the seconds to be dropped")
+        whole_minute = summary_of(latencies("total", begin, begin + minute))
+        points = appliance.get("paths/trade/series", **period)["points"]
+        assert points == [{"time": str(begin), "latency": whole_minute}]
+        hops = appliance.get("paths/trade/hops", **period)
+        assert (hops["period"]["from"], hops["total"]["latency"]) == (str(begin), whole_minute)

@@ -86,7 +86,7 @@ int api_dimensions(struct request *request)
     struct scope scope;
     if (scope_read(request, &scope))
         return -1;
-    period_widen(&scope.period, NS_PER_S);
+    period_widen(&scope.period, finest_step_ns(request->web, &scope.period));
     cJSON *dimensions = cJSON_AddArrayToObject(request->json, "dimensions");
     for (size_t by = 0; by < scope.path->dimension_count; by++) {
         struct groups *groups = read_groups(request, &scope, by, true);

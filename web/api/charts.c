@@ -23,7 +23,8 @@ static void add_to_column(void *context, const struct part *part)
 static int read_columns(struct request *request, struct columns *columns)
 {
     struct period *period = &columns->scope.period;
-    if (scope_read(request, &columns->scope) || period_read_points(request, period))
+    if (scope_read(request, &columns->scope) ||
+        period_read_points(request, period, finest_step_ns(request->web, period)))
         return -1;
     columns->count = (size_t)((period->to_ns - period->from_ns) / period->step_ns);
     columns->tallies = must_calloc(columns->count, sizeof(struct tally));

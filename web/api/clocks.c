@@ -57,7 +57,7 @@ int api_clocks(struct request *request)
         "AND coalesce(low_ns, high_ns) IS NOT NULL) AS bounds GROUP BY host, step_ns ORDER BY host COLLATE \"C\", "
         "step_ns";
     struct period period;
-    if (period_read(request, &period) || period_read_points(request, &period))
+    if (period_read(request, &period) || period_read_points(request, &period, NS_PER_S))
         return -1;
     struct digits from = digits_of(period.from_ns), to = digits_of(period.to_ns), step = digits_of(period.step_ns);
     const char *parameters[] = {from.text, to.text, step.text};

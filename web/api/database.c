@@ -181,10 +181,21 @@ static bool memory_has_all(struct request *request, const struct period *period)
            period->from_ns > shelf_dropped_until(recent_shelf(web->recent, SHELF_INTERVALS));
 }
 
+int64_t finest_step_ns(const struct web *web, const struct period *period)
+{
+    struct store_status store = database_status(web);
+    int64_t from_ns = max_ns(period->from_ns, store.first_ns);
+    if (!store.up || from_ns >= period->to_ns)
+        return NS_PER_S;
+    return from_ns < store.minutes_from_ns   ? 3600 * NS_PER_S
+           : from_ns < store.seconds_from_ns ? 60 * NS_PER_S
+                                             : NS_PER_S;
+}
+
 int parts_read(struct request *request, struct scope *scope, const struct part_reader *reader)
 {
     if (!scope->period.step_ns)
-        period_widen(&scope->period, NS_PER_S);
+        period_widen(&scope->period, finest_step_ns(request->web, &scope->period));
     int result = memory_has_all(request, &scope->period) ? DATABASE_AWAY : read_stored(request, scope, reader);
     if (result != DATABASE_AWAY)
         return result;

@@ -48,6 +48,8 @@ struct part_reader {
     void *context;
 };
 
+/* A second; or a minute or an hour, if retention has dropped the finer histograms of some of the period. */
+int64_t finest_step_ns(const struct web *web, const struct period *period);
 /* Visits the scope's histograms in order of time, and notes in its period where they came from. */
 int parts_read(struct request *request, struct scope *scope, const struct part_reader *reader);
 /* Each hop and then the total over the scope, as `period`, `hops` and `total`. */

@@ -52,7 +52,7 @@ void period_widen(struct period *period, int64_t step_ns)
     period->to_ns = (period->to_ns + step_ns - 1) / step_ns * step_ns;
 }
 
-int period_read_points(struct request *request, struct period *period)
+int period_read_points(struct request *request, struct period *period, int64_t finest_ns)
 {
     static const int64_t steps_s[] = {1,   2,   5,    10,   15,   30,    60,    120,  300,
                                       600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
@@ -62,7 +62,7 @@ int period_read_points(struct request *request, struct period *period)
     for (int64_t i = 0, rungs = COUNT_OF(steps_s);; i++) {
         struct period wider = *period;
         period_widen(&wider, i < rungs ? steps_s[i] * NS_PER_S : (i - rungs + 1) * NS_PER_DAY);
-        if ((wider.to_ns - wider.from_ns) / wider.step_ns <= points) {
+        if (wider.step_ns >= finest_ns && (wider.to_ns - wider.from_ns) / wider.step_ns <= points) {
             *period = wider;
             return 0;
         }

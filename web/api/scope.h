@@ -21,8 +21,8 @@ struct scope {
 int64_t end_of_data_ns(const struct web *web, const struct glance *glance);
 
 int period_read(struct request *request, struct period *period);
-/* Widens it to multiples of the least round step that gives no more than the parameter `points`. */
-int period_read_points(struct request *request, struct period *period);
+/* Widens it to multiples of the least round step, from `finest_ns` up, that gives at most the parameter `points`. */
+int period_read_points(struct request *request, struct period *period, int64_t finest_ns);
 void period_widen(struct period *period, int64_t step_ns);
 void period_describe(cJSON *parent, const struct period *period);
 /* The parameter `limit`. */
