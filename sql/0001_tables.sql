@@ -69,7 +69,7 @@ CREATE TABLE hopstitch_private.chunks (
     corrections integer[]           -- `width` each
 ) PARTITION BY LIST (appliance);
 CREATE INDEX ON hopstitch_private.chunks (time, path_id);
-CREATE INDEX ON hopstitch_private.chunks USING gin (id_keys) WITH (gin_pending_list_limit = 512);
+CREATE INDEX ON hopstitch_private.chunks USING gin (id_keys) WITH (gin_pending_list_limit = 128);
 
 -- Rows with the same time, hop and group add up. Buckets are those of base/histogram.h.
 -- Hop 0 counts outcomes in place of latencies: bucket n is status n, and bucket 16 + n is reason n.
