@@ -30,12 +30,17 @@ struct sparse_histogram {
     const uint64_t *counts;
 };
 
+static inline int histogram_bucket_of_magnitude(uint64_t magnitude)
+{
+    int shift = (63 ^ __builtin_clzll(magnitude | 0x80)) - 7;
+    return 128 * shift + (int)(magnitude >> shift);
+}
+
 static inline int histogram_bucket(int64_t value_ns)
 {
-    uint64_t magnitude = value_ns < 0 ? -(uint64_t)value_ns - (value_ns == INT64_MIN) : (uint64_t)value_ns;
-    int shift = 56 - __builtin_clzll(magnitude | 0x80);
-    int bucket = 128 * shift + (int)(magnitude >> shift);
-    return value_ns < 0 ? -bucket : bucket;
+    if (__builtin_expect(value_ns >= 0, 1))
+        return histogram_bucket_of_magnitude(value_ns);
+    return -histogram_bucket_of_magnitude(-(uint64_t)value_ns - (value_ns == INT64_MIN));
 }
 
 static inline void histogram_add(struct histogram *histogram, int64_t value_ns)

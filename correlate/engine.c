@@ -21,6 +21,8 @@ struct agent {
 struct correlator {
     struct queue done;
     struct stitcher *stitchers[MAX_PATHS]; /* NULL for the paths of others */
+    struct event_queue *queues[EVENT_ROUTES];
+    struct event_queue no_queue; /* takes nothing */
 };
 
 struct engine {
@@ -89,13 +91,18 @@ static void start_correlators(struct engine *engine)
 {
     const struct engine_options *options = &engine->options;
     size_t most_rounds = options->agent_count * ENGINE_BATCHES + 1;
-    for (size_t i = 0; i < options->correlator_count; i++)
+    for (size_t i = 0; i < options->correlator_count; i++) {
         queue_init(&engine->correlators[i].done, most_rounds);
+        for (size_t route = 0; route < EVENT_ROUTES; route++)
+            engine->correlators[i].queues[route] = &engine->correlators[i].no_queue;
+    }
     queue_init(&engine->spare_healths, most_rounds);
     queue_init(&engine->last_round_returned, 1);
     const struct journey_batch *likes[MAX_PATHS];
     for (size_t i = 0, turn = 0; i < options->paths->count; i++) {
         struct stitcher *stitcher = stitcher_create(i, &options->paths->items[i], options->streams, engine->origins);
+        for (size_t step = 0; step < stitcher->path->step_count; step++)
+            engine->correlators[turn].queues[event_route(i, step)] = &stitcher->steps[step].queue;
         engine->correlators[turn++].stitchers[i] = stitcher;
         turn = turn == options->correlator_count ? 0 : turn;
         likes[i] = &stitcher->open.like;
@@ -261,26 +268,28 @@ static struct round *take_from_agents(struct engine *engine)
 }
 
 /* Takes the slots from `first` up to a clock step or the end, and returns where it stopped. */
-static size_t add_events(const struct correlator *correlator, const struct round *round, size_t first)
+static __attribute__((noinline)) size_t add_events(const struct correlator *correlator, const struct round *round, size_t first)
 {
     const union event_slot *slots = round->events.slots.items;
     const uint8_t *text = round->events.text.data;
-    size_t slot = first;
-    for (size_t count = round->events.slots.count; slot < count; slot++) {
-        const struct event *event = &slots[slot].event;
-        struct stitcher *stitcher = correlator->stitchers[event->path];
-        if (UNLIKELY(event->flags & EVENT_CLOCK_STEP))
+    const union event_slot *next = slots + first;
+    for (const union event_slot *end = slots + round->events.slots.count; next < end; next++) {
+        const struct event *event = &next->event;
+        if (LIKELY(!event->flags && event_queue_append(correlator->queues[event->route], event)))
+            continue;
+        struct stitcher *stitcher = correlator->stitchers[event_path(event)];
+        if (event->flags & EVENT_CLOCK_STEP)
             break;
-        if (LIKELY(stitcher && !(event->flags & EVENT_COPY)))
-            stitcher_add(stitcher, &slots[slot], text);
-        if (UNLIKELY(event->flags & EVENT_HAS_DIMENSIONS))
-            slot++;
+        if (stitcher && !(event->flags & EVENT_COPY))
+            stitcher_add(stitcher, next, text);
+        next += event_slots(event) - 1;
     }
+    size_t slot = next - slots;
     for (size_t i = 0; i < round->findings.retimings.count; i++) {
         const struct retiming *retiming = &round->findings.retimings.items[i];
         const struct event *copy = &slots[retiming->slot].event;
-        if (retiming->slot >= first && retiming->slot < slot && correlator->stitchers[copy->path])
-            stitcher_retime(correlator->stitchers[copy->path], copy, text, retiming->from_ns);
+        if (retiming->slot >= first && retiming->slot < slot && correlator->stitchers[event_path(copy)])
+            stitcher_retime(correlator->stitchers[event_path(copy)], copy, text, retiming->from_ns);
     }
     return slot;
 }

@@ -78,19 +78,27 @@ static inline uint32_t *legs_chain(const struct legs *legs, uint64_t id, bool is
     return &legs->chains[(digest + ((digest >> 6) * UINT64_C(0x9E3779B97F4A7C15) >> 32)) & legs->chain_mask];
 }
 
-/* Its steps are all unseen. Its number is the head's, less one. */
+/* Its later steps are all unseen. */
+static inline void legs_begin(const struct legs *legs, struct leg *leg, uint32_t number, uint64_t id, bool is_text)
+{
+    uint32_t *chain = legs_chain(legs, id, is_text);
+    leg->id = id;
+    leg->older = *chain;
+    leg->details = is_text ? LEG_TEXT_ID : 0;
+    *chain = number;
+    for (size_t i = 1; i < legs->step_count; i++) {
+        leg->times_ns[i] = TIME_NONE;
+    }
+    for (size_t i = 0; i < legs->step_count; i += 4)
+        memset(leg_origins(legs, leg) + i, ORIGIN_UNKNOWN, 8);
+}
+
 static inline struct leg *legs_add(struct legs *legs, uint64_t id, bool is_text)
 {
     if (UNLIKELY(legs->head % LEG_BLOCK == 0))
         legs_make_room(legs);
     struct leg *leg = legs_at(legs, legs->head);
-    uint32_t *chain = legs_chain(legs, id, is_text);
-    leg->id = id;
-    leg->older = *chain;
-    leg->details = is_text ? LEG_TEXT_ID : 0;
-    *chain = legs->head++;
-    for (size_t i = 1; i < legs->step_count; i++)
-        leg->times_ns[i] = TIME_NONE;
+    legs_begin(legs, leg, legs->head++, id, is_text);
     return leg;
 }
 

@@ -30,17 +30,21 @@ struct closing {
     struct finished *finished;
     struct journey_batch *batch;
     enum journey_reason reason;
+    size_t blank_rows; /* after the batch's last */
     const struct leg *legs[MAX_STEPS + 1]; /* from the first to the one in hand */
 };
 
-static inline struct journey_id copy_id(const struct closing *closing, const struct leg *leg)
+static inline void copy_id(const struct closing *closing, const struct leg *leg, struct journey_id *id)
 {
-    if (LIKELY(!(leg->details & LEG_TEXT_ID)))
-        return (struct journey_id){leg->id, 0, ID_NUMBER};
+    id->value = leg->id;
+    id->kind = ID_NUMBER;
+    if (!(leg->details & LEG_TEXT_ID))
+        return;
     const uint8_t *entry = id_pool_entry(&closing->open->ids, leg->id);
-    struct journey_id id = {closing->batch->text.length, entry[0], ID_TEXT};
+    id->value = closing->batch->text.length;
+    id->length = entry[0];
+    id->kind = ID_TEXT;
     buffer_append(&closing->batch->text, entry + 1, entry[0]);
-    return id;
 }
 
 static uint16_t group_of(const struct closing *closing, size_t last_part)
@@ -59,47 +63,100 @@ static inline enum journey_status status_of(const struct open_journeys *open, ui
     return open->filtered_ends >> (31 - __builtin_clz(seen)) & 1 ? STATUS_FILTERED : STATUS_LOST;
 }
 
-static inline __attribute__((always_inline)) void write_journey(struct closing *closing, size_t last_part,
-                                                                size_t first_own_step)
+/* Fills rows with journeys that have no step and no ID, in bulk, so that each then needs only what it has. */
+static void blank_rows(struct closing *closing)
 {
+    enum { BLANKED_ROWS = 64 };
     const struct open_journeys *open = closing->open;
     const size_t steps = open->path->step_count, id_count = open->path->id_count;
-    if (UNLIKELY(!closing->batch || closing->batch->count == JOURNEY_BATCH))
+    if (!closing->batch || closing->batch->count == JOURNEY_BATCH)
         closing->batch = finished_add_batch(closing->finished, &open->like);
     struct journey_batch *batch = closing->batch;
-    if (UNLIKELY(batch->count == batch->capacity))
+    if (batch->count == batch->capacity)
         journey_batch_grow(batch);
+    size_t rows = batch->capacity - batch->count < BLANKED_ROWS ? batch->capacity - batch->count : BLANKED_ROWS;
+    static const int64_t no_times[] = {[0 ... BLANKED_ROWS * MAX_STEPS - 1] = TIME_NONE};
+    memcpy(batch->times_ns + batch->count * steps, no_times, rows * steps * sizeof *no_times);
+    memset(batch->step_origins + batch->count * steps, ORIGIN_UNKNOWN, rows * steps * sizeof *batch->step_origins);
+    memset(batch->ids + batch->count * id_count, ID_ABSENT, rows * id_count * sizeof *batch->ids);
+    closing->blank_rows = rows;
+}
+
+/* Returns a bit for each of its steps that was seen. */
+static inline __attribute__((always_inline)) uint32_t copy_steps(const struct leg *leg, size_t count, int64_t *times,
+                                                                 uint16_t *origins)
+{
+    uint32_t seen = 1;
+    for (size_t i = 0; i < count; i++) {
+        times[i] = leg->times_ns[i];
+        origins[i] = ((const uint16_t *)(leg->times_ns + count))[i];
+        seen |= i ? (uint32_t)(leg->times_ns[i] != TIME_NONE) << i : 0;
+    }
+    return seen;
+}
+
+static inline struct journey journey_of(const struct closing *closing, uint32_t seen)
+{
+    enum journey_status status = status_of(closing->open, seen);
+    return (struct journey){status, status == STATUS_LOST ? closing->reason : REASON_NONE, 0,
+                            closing->open->path->keep != KEEP_NONE};
+}
+
+static void write_journey(struct closing *closing, size_t last_part, size_t first_own_step)
+{
+    const struct open_journeys *open = closing->open;
+    if (!closing->blank_rows)
+        blank_rows(closing);
+    closing->blank_rows--;
+    struct journey_batch *batch = closing->batch;
     const size_t row = batch->count++;
-    int64_t *times = batch->times_ns + row * steps;
-    uint16_t *origins = batch->step_origins + row * steps;
-    struct journey_id *ids = batch->ids + row * id_count;
     uint32_t seen = 0;
-    size_t step = 0;
     for (size_t part = 0; part <= last_part; part++) {
         const struct legs *legs = &open->parts[part];
-        const struct leg *leg = closing->legs[part];
-        const uint16_t *own_origins = leg_origins(legs, leg);
-        step = legs->first_step;
-        for (size_t i = 0, count = legs->step_count; i < count; i++, step++) {
-            bool was_seen = (times[step] = leg->times_ns[i]) != TIME_NONE;
-            origins[step] = was_seen ? own_origins[i] : ORIGIN_UNKNOWN;
-            seen |= (uint32_t)was_seen << step;
-        }
-        ids[part] = copy_id(closing, leg);
+        size_t at = row * open->path->step_count + legs->first_step;
+        seen |= copy_steps(closing->legs[part], legs->step_count, batch->times_ns + at, batch->step_origins + at)
+                << legs->first_step;
+        copy_id(closing, closing->legs[part], &batch->ids[row * open->path->id_count + part]);
     }
-    for (; step < steps; step++) {
-        times[step] = TIME_NONE;
-        origins[step] = ORIGIN_UNKNOWN;
-        __asm__("" : "+r"(step)); /* too short a loop to gain from becoming a call to memset */
+    struct journey *journey = &batch->journeys[row];
+    *journey = journey_of(closing, seen);
+    journey->first_own_step = first_own_step;
+    journey->group = open->path->dimension_count ? group_of(closing, last_part) : 0;
+}
+
+/*
+ * The usual case: closes up to `most` of the oldest while they have a number as their only ID, within one block of legs
+ * and the blank rows. Returns how many.
+ */
+static inline __attribute__((always_inline)) size_t close_plain(struct closing *closing, int64_t before_ns, size_t most,
+                                                                size_t leg_steps)
+{
+    struct legs *first = &closing->open->parts[0];
+    struct journey_batch *batch = closing->batch;
+    const size_t steps = batch->path->step_count, id_count = batch->path->id_count, leg_bytes = first->leg_bytes;
+    most = min_ns(min_ns(most, closing->blank_rows), min_ns(legs_count(first), LEG_BLOCK - first->tail % LEG_BLOCK));
+    const uint32_t all_seen = (1U << leg_steps) - 1;
+    const struct journey usual = journey_of(closing, all_seen);
+    struct journey *journeys = batch->journeys + batch->count, *journey = journeys;
+    int64_t *times = batch->times_ns + batch->count * steps;
+    uint16_t *origins = batch->step_origins + batch->count * steps;
+    struct journey_id *id = batch->ids + batch->count * id_count;
+    for (const struct leg *leg = legs_at(first, first->tail);
+         journey < journeys + most && !leg->details && leg->times_ns[0] < before_ns;
+         leg = (const struct leg *)((const char *)leg + leg_bytes), times += steps, origins += steps, id += id_count) {
+        uint32_t seen = copy_steps(leg, leg_steps, times, origins);
+        *journey++ = LIKELY(seen == all_seen) ? usual : journey_of(closing, seen);
+        id->value = leg->id;
+        id->kind = ID_NUMBER;
     }
-    for (size_t part = last_part + 1; part < id_count; part++) {
-        ids[part] = (struct journey_id){0};
-        __asm__("" : "+r"(part));
+    size_t count = journey - journeys;
+    batch->count += count;
+    closing->blank_rows -= count;
+    if (count) {
+        first->tail += count - 1;
+        legs_remove_oldest(first);
     }
-    enum journey_status status = status_of(open, seen);
-    batch->journeys[row] =
-        (struct journey){status, status == STATUS_LOST ? closing->reason : REASON_NONE, first_own_step,
-                         open->path->keep != KEEP_NONE, open->path->dimension_count ? group_of(closing, last_part) : 0};
+    return count;
 }
 
 static inline void release(struct open_journeys *open, struct leg *leg)
@@ -137,18 +194,19 @@ size_t open_journeys_close(struct open_journeys *open, int64_t before_ns, size_t
                               reason};
     struct legs *first = &open->parts[0];
     size_t closed = 0;
-    for (; closed < most && legs_count(first); closed++) {
+    while (closed < most && open_journeys_oldest_ns(open) < before_ns) {
         struct leg *leg = legs_at(first, first->tail);
-        if (leg->times_ns[0] >= before_ns)
-            break;
-        __builtin_prefetch((char *)leg + 512);
+        if (!leg->details && !open->path->dimension_count && closing.blank_rows) {
+            size_t left = most - closed < LEG_BLOCK ? most - closed : LEG_BLOCK;
+            closed += first->step_count == 2 ? close_plain(&closing, before_ns, left, 2)
+                                             : close_plain(&closing, before_ns, left, first->step_count);
+            continue;
+        }
         closing.legs[0] = leg;
-        if (leg->details & LEG_HAS_CHILD)
-            close_branches(&closing, 0, 0);
-        else
-            write_journey(&closing, 0, 0);
+        close_branches(&closing, 0, 0);
         release(open, leg);
         legs_remove_oldest(first);
+        closed++;
     }
     for (struct legs *legs = first + 1; legs < first + open->path->id_count; legs++)
         while (legs_count(legs) && legs_at(legs, legs->tail)->details & LEG_CLOSED)

@@ -102,56 +102,69 @@ static void end_stretch(struct path_figures *figures, struct hop_figures *hop, c
         bound_clock(figures, hop, stretch, second);
 }
 
-/* `rows` are the journeys that reached the step `hop->to`. */
-static void add_hop(struct path_figures *figures, size_t index, const struct journey_batch *batch, const uint16_t *rows,
-                    size_t count)
+/* Of the journeys at `rows`, or of the first `count` if that is NULL. */
+static inline __attribute__((always_inline)) void add_hop(struct path_figures *figures, size_t index,
+                                                          const struct journey_batch *batch, const uint16_t *rows,
+                                                          size_t count)
 {
     struct hop_figures *hop = &figures->hops[index];
-    const size_t steps = batch->path->step_count, from = hop->from, to = hop->to;
-    const int64_t second = batch->times_ns[0] / NS_PER_S;
-    uint64_t *counts = hop->now.counts + HISTOGRAM_TOP_BUCKET;
-    struct stretch stretch = no_stretch;
-    int64_t sum_ns = 0; /* cannot overflow: a hop is within twice the longest timeout */
-    size_t added = 0;
+    const size_t steps = batch->path->step_count, from = hop->from, span = hop->to - from, to = hop->to;
+    const int64_t second = batch->times_ns[0] / NS_PER_S, *all_times = batch->times_ns + from;
+    const uint16_t *all_origins = batch->step_origins + from;
+    const struct journey *journeys = batch->journeys;
+    uint64_t *counts = hop->now.counts + HISTOGRAM_TOP_BUCKET, last_origins = no_stretch.origins;
+    int64_t least_ns = 0, most_ns = 0, sum_ns = 0; /* cannot overflow: a hop is within twice the longest timeout */
+    size_t skipped = 0;
     for (size_t i = 0; i < count; i++) {
-        const size_t row = rows[i];
-        const int64_t *times = batch->times_ns + row * steps;
-        if (UNLIKELY(times[from] == TIME_NONE || batch->journeys[row].first_own_step > to))
+        const size_t row = rows ? rows[i] : i, at = row * steps;
+        if (UNLIKELY((all_times[at] | all_times[at + span]) < 0 || journeys[row].first_own_step > to)) {
+            skipped++;
             continue;
-        int64_t latency_ns = times[to] - times[from];
-        uint32_t origins =
-            (uint32_t)batch->step_origins[row * steps + from] << 16 | batch->step_origins[row * steps + to];
-        if (UNLIKELY(origins != stretch.origins)) {
-            end_stretch(figures, hop, &stretch, second);
-            stretch = (struct stretch){origins, latency_ns, latency_ns};
         }
-        stretch.min_ns = min_ns(stretch.min_ns, latency_ns);
-        stretch.max_ns = max_ns(stretch.max_ns, latency_ns);
+        int64_t latency_ns = all_times[at + span] - all_times[at];
+        uint32_t origins = (uint32_t)all_origins[at] << 16 | all_origins[at + span];
+        if (UNLIKELY(origins != last_origins)) {
+            end_stretch(figures, hop, &(struct stretch){last_origins, least_ns, most_ns}, second);
+            last_origins = origins;
+            least_ns = most_ns = latency_ns;
+        }
+        least_ns = min_ns(least_ns, latency_ns);
+        most_ns = max_ns(most_ns, latency_ns);
         counts[histogram_bucket(latency_ns)]++;
         sum_ns += latency_ns;
-        added++;
-        if (UNLIKELY(figures->wants_groups) && batch->journeys[row].group) {
-            const struct origin_pair *pair = find_pair(figures, hop, origins);
-            group_histograms_add(&figures->groups, batch->journeys[row].group, index, latency_ns, pair->coarse,
-                                 pair->error_ns);
+    }
+    end_stretch(figures, hop, &(struct stretch){last_origins, least_ns, most_ns}, second);
+    hop->now.count += count - skipped;
+    hop->now.sum_ns += (double)sum_ns;
+}
+
+static void add_groups(struct path_figures *figures, const struct journey_batch *batch)
+{
+    const size_t steps = batch->path->step_count;
+    for (size_t row = 0; row < batch->count; row++) {
+        const int64_t *times = journey_times(batch, row);
+        const uint16_t *origins = batch->step_origins + row * steps;
+        for (struct hop_figures *hop = figures->hops; hop < figures->hops + steps; hop++) {
+            if (times[hop->from] == TIME_NONE || times[hop->to] == TIME_NONE || batch->journeys[row].first_own_step > hop->to)
+                continue;
+            const struct origin_pair *pair = find_pair(figures, hop, (uint32_t)origins[hop->from] << 16 | origins[hop->to]);
+            group_histograms_add(&figures->groups, batch->journeys[row].group, hop - figures->hops,
+                                 times[hop->to] - times[hop->from], pair->coarse, pair->error_ns);
         }
     }
-    end_stretch(figures, hop, &stretch, second);
-    hop->now.count += added;
-    hop->now.sum_ns += (double)sum_ns;
 }
 
 void path_figures_add(struct path_figures *figures, const struct journey_batch *batch)
 {
-    const size_t steps = batch->path->step_count;
+    const size_t steps = batch->path->step_count, count = batch->count;
     /* Most journeys are often filtered early, so the later hops look only at the others. */
-    uint16_t all[JOURNEY_BATCH], others[JOURNEY_BATCH], reached[JOURNEY_BATCH];
+    uint16_t others[JOURNEY_BATCH] = {0};
     size_t other_count = 0, last_filtered_step = 0;
-    for (size_t row = 0; row < batch->count; row++) {
-        all[row] = others[other_count] = row;
+    for (size_t row = 0; row < count; row++) {
+        others[other_count] = row;
         other_count += batch->journeys[row].status != STATUS_FILTERED;
     }
-    figures->interval.statuses[STATUS_FILTERED] += batch->count - other_count;
+    figures->interval.statuses[STATUS_FILTERED] += count - other_count;
     for (size_t i = 0; i < other_count; i++) {
         const struct journey *journey = &batch->journeys[others[i]];
         figures->interval.statuses[journey->status]++;
@@ -159,17 +172,14 @@ void path_figures_add(struct path_figures *figures, const struct journey_batch *
     }
     for (size_t step = 1; step < steps; step++)
         last_filtered_step = batch->path->steps[step].selective ? step - 1 : last_filtered_step;
-    for (size_t step = 1; step < steps; step++) {
-        const uint16_t *rows = step <= last_filtered_step ? all : others;
-        size_t count = 0;
-        for (size_t i = 0, end = step <= last_filtered_step ? batch->count : other_count; i < end; i++) {
-            reached[count] = rows[i];
-            count += batch->times_ns[rows[i] * steps + step] != TIME_NONE;
-        }
-        add_hop(figures, step - 1, batch, reached, count);
-        if (step == steps - 1)
-            add_hop(figures, step, batch, reached, count);
+    for (size_t hop = 0; hop < steps; hop++) {
+        if (figures->hops[hop].to <= last_filtered_step)
+            add_hop(figures, hop, batch, NULL, count);
+        else
+            add_hop(figures, hop, batch, others, other_count);
     }
+    if (figures->wants_groups)
+        add_groups(figures, batch);
     figures->has_journeys = true;
 }
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 enum {
-    MAX_WAITING = 1 << 22, /* events of one step */
+    MAX_WAITING = (1 << 22) - 1, /* events of one step */
     SLICE = 256,           /* first-step events taken before the other steps catch up, which keeps chains short */
 };
 
@@ -11,7 +11,7 @@ static void start_clock(struct stitcher *stitcher)
 {
     stitcher->watermark_ns = 0;
     for (size_t i = 0; i < stitcher->path->step_count; i++)
-        stitcher->steps[i].done_ns = stitcher->steps[i].queue.newest_ns = 0;
+        stitcher->steps[i].done_ns = stitcher->steps[i].queue.floor_ns = 0;
 }
 
 /* A time that a message carries is on its sender's clock, of which nothing is known. */
@@ -55,20 +55,20 @@ static uint64_t keep_id(struct stitcher *stitcher, uint64_t id, bool is_text, co
     return is_text ? id_pool_add(&stitcher->open.ids, text + text_ref_offset(id), text_ref_length(id)) : id;
 }
 
-static inline void release_ids(struct stitcher *stitcher, const struct waiting_event *event, unsigned which)
+static inline void release_ids(struct stitcher *stitcher, const struct event *event, unsigned which)
 {
-    if (waiting_has(event, which & EVENT_TEXT_ID))
+    if ((event->flags & (which & EVENT_TEXT_ID)))
         id_pool_remove(&stitcher->open.ids, event->id);
-    if (waiting_has(event, which & EVENT_TEXT_LINK))
+    if ((event->flags & (which & EVENT_TEXT_LINK)))
         id_pool_remove(&stitcher->open.ids, event->link);
 }
 
-static uint64_t id_digest_of(const struct waiting_event *event)
+static uint64_t id_digest_of(const struct event *event)
 {
-    return id_digest(event->id, waiting_has(event, EVENT_TEXT_ID));
+    return id_digest(event->id, (event->flags & EVENT_TEXT_ID));
 }
 
-static void see_stray(struct stitcher *stitcher, size_t step, const struct waiting_event *event)
+static void see_stray(struct stitcher *stitcher, size_t step, const struct event *event)
 {
     const struct path_settings *path = stitcher->path;
     stitcher->steps[step].strays++;
@@ -79,12 +79,12 @@ static void see_stray(struct stitcher *stitcher, size_t step, const struct waiti
                                 event->time_ns);
     if (step_becomes(&path->steps[step]))
         offset_finder_see_given(&stitcher->offsets, path->id_at_step[step],
-                                id_digest(event->link, waiting_has(event, EVENT_TEXT_LINK)), event->time_ns);
+                                id_digest(event->link, (event->flags & EVENT_TEXT_LINK)), event->time_ns);
     release_ids(stitcher, event, EVENT_TEXT_ID | EVENT_TEXT_LINK);
 }
 
 /* The journey that it belonged to must not blame the customer. */
-static void drop_event(struct stitcher *stitcher, size_t step, const struct waiting_event *event, uint64_t *counter)
+static void drop_event(struct stitcher *stitcher, size_t step, const struct event *event, uint64_t *counter)
 {
     struct loss *loss = &stitcher->steps[step].loss;
     if (!loss->reason)
@@ -96,12 +96,12 @@ static void drop_event(struct stitcher *stitcher, size_t step, const struct wait
     see_stray(stitcher, step, event);
 }
 
-void stitcher_add_slowly(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text)
+void stitcher_add(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text)
 {
     const struct event *event = &slot->event;
-    struct step_state *step = &stitcher->steps[event->step];
+    const size_t index = event_step(event);
+    struct step_state *step = &stitcher->steps[index];
     if (event->flags & EVENT_WITHOUT_ID) {
-        step->events--;
         stitcher->counters.without_id++;
         return;
     }
@@ -111,16 +111,19 @@ void stitcher_add_slowly(struct stitcher *stitcher, const union event_slot *slot
         if (ref != NO_TEXT)
             values |= group_table_value(stitcher->open.groups, i, text + text_ref_offset(ref), text_ref_length(ref));
     }
-    step->origin = event->flags & EVENT_OWN_TIME ? step->own_time_origin : event->origin;
-    struct waiting_event waiting = {event->time_ns, keep_id(stitcher, event->id, event->flags & EVENT_TEXT_ID, text),
-                                    keep_id(stitcher, event->link, event->flags & EVENT_TEXT_LINK, text),
-                                    waiting_details(step->origin, event->flags, values)};
-    if (event->flags & EVENT_LATE || event->time_ns < stitcher->watermark_ns)
-        drop_event(stitcher, event->step, &waiting, &stitcher->counters.late);
-    else if (event_queue_count(&step->queue) >= MAX_WAITING)
-        drop_event(stitcher, event->step, &waiting, &stitcher->counters.evicted);
-    else if (!event_queue_append(&step->queue, waiting.time_ns, waiting.id, waiting.link, waiting.details))
+    struct event waiting;
+    waiting.time_ns = event->time_ns;
+    waiting.id = keep_id(stitcher, event->id, event->flags & EVENT_TEXT_ID, text);
+    waiting.link = keep_id(stitcher, event->link, event->flags & EVENT_TEXT_LINK, text);
+    waiting.details = (event->flags & EVENT_OWN_TIME ? step->own_time_origin : event->origin) |
+                      (uint64_t)event->flags << EVENT_FLAGS_SHIFT | values << WAITING_DIMENSIONS_SHIFT;
+    bool is_late = event->flags & EVENT_LATE || event->time_ns < stitcher->watermark_ns;
+    if (is_late || event_queue_count(&step->queue) >= MAX_WAITING) {
+        step->left++;
+        drop_event(stitcher, index, &waiting, is_late ? &stitcher->counters.late : &stitcher->counters.evicted);
+    } else if (!event_queue_append(&step->queue, &waiting)) {
         event_queue_insert(&step->queue, &waiting);
+    }
 }
 
 struct original {
@@ -129,10 +132,10 @@ struct original {
     bool is_text;
 };
 
-static bool is_original(const struct waiting_event *event, const void *context)
+static bool is_original(const struct event *event, const void *context)
 {
     const struct original *wanted = context;
-    return waiting_has(event, EVENT_TEXT_ID) == wanted->is_text &&
+    return (event->flags & EVENT_TEXT_ID) == wanted->is_text &&
            (wanted->is_text ? id_pool_same(wanted->ids, event->id, wanted->id) : event->id == wanted->id);
 }
 
@@ -142,31 +145,31 @@ void stitcher_retime(struct stitcher *stitcher, const struct event *copy, const 
         return;
     bool is_text = copy->flags & EVENT_TEXT_ID;
     struct original wanted = {&stitcher->open.ids, keep_id(stitcher, copy->id, is_text, text), is_text};
-    struct event_queue *queue = &stitcher->steps[copy->step].queue;
-    struct waiting_event event;
+    struct event_queue *queue = &stitcher->steps[event_step(copy)].queue;
+    struct event event;
     if (event_queue_remove(queue, from_ns, is_original, &wanted, &event)) {
         event.time_ns = copy->time_ns;
-        event.details = (event.details & ~(uint64_t)UINT16_MAX) | copy->origin;
+        event.origin = copy->origin;
         event_queue_insert(queue, &event);
     }
     if (is_text)
         id_pool_remove(&stitcher->open.ids, wanted.id);
 }
 
-static inline void record(const struct legs *legs, struct leg *leg, size_t step, const struct waiting_event *event)
+static inline void record(const struct legs *legs, struct leg *leg, size_t step, const struct event *event)
 {
     leg->times_ns[step - legs->first_step] = event->time_ns;
-    leg_origins(legs, leg)[step - legs->first_step] = (uint16_t)event->details;
-    if (UNLIKELY(waiting_dimensions(event)))
+    leg_origins(legs, leg)[step - legs->first_step] = event->origin;
+    if (UNLIKELY(event->flags & EVENT_HAS_DIMENSIONS))
         leg_add_dimensions(leg, waiting_dimensions(event), step);
 }
 
 static inline __attribute__((always_inline)) struct leg *add_leg(struct stitcher *stitcher, size_t part, size_t step,
-                                                                 const struct waiting_event *event)
+                                                                 const struct event *event)
 {
     struct legs *legs = &stitcher->open.parts[part];
     uint64_t id = part ? event->link : event->id;
-    bool is_text = waiting_has(event, part ? EVENT_TEXT_LINK : EVENT_TEXT_ID);
+    bool is_text = (event->flags & (part ? EVENT_TEXT_LINK : EVENT_TEXT_ID));
     struct leg *leg = legs_add(legs, id, is_text);
     record(legs, leg, step, event);
     if (UNLIKELY(offset_finder_wants(&stitcher->offsets, part, event->time_ns)))
@@ -174,7 +177,7 @@ static inline __attribute__((always_inline)) struct leg *add_leg(struct stitcher
     return leg;
 }
 
-static void add_child(struct stitcher *stitcher, size_t step, uint32_t parent_number, const struct waiting_event *event)
+static void add_child(struct stitcher *stitcher, size_t step, uint32_t parent_number, const struct event *event)
 {
     size_t part = stitcher->path->id_at_step[step];
     struct legs *children = &stitcher->open.parts[part], *parents = children - 1;
@@ -192,30 +195,64 @@ static void add_child(struct stitcher *stitcher, size_t step, uint32_t parent_nu
     parent->details |= LEG_HAS_CHILD;
 }
 
-static inline void prefetch_ids(const struct stitcher *stitcher, const struct event_queue *queue)
+static inline void prefetch_ids(const struct stitcher *stitcher, const struct event_queue *queue, size_t tail)
 {
-    const struct waiting_event *soon = event_queue_peek_ahead(queue);
-    if (waiting_has(soon, EVENT_TEXT_ID))
+    const struct event *soon = event_queue_at(queue, tail + PREFETCHED_EVENTS / 4);
+    if (soon->flags & EVENT_TEXT_ID)
         __builtin_prefetch(id_pool_entry(&stitcher->open.ids, soon->id));
-    if (waiting_has(soon, EVENT_TEXT_LINK))
+    if (soon->flags & EVENT_TEXT_LINK)
         __builtin_prefetch(id_pool_entry(&stitcher->open.ids, soon->link));
+}
+
+/*
+ * Opens journeys for the ring's plain events before `before_ns`, to the end of a block of legs, and returns how many.
+ * This and join_plain work on copies of the tables, which the compiler can keep in registers.
+ */
+static inline __attribute__((always_inline)) size_t open_plain(struct legs *first, const struct event_queue queue,
+                                                               int64_t before_ns, size_t step_count)
+{
+    struct legs legs = *first;
+    legs.step_count = step_count;
+    size_t most = -legs.head % LEG_BLOCK, count = 0;
+    most = most < queue.head - queue.tail ? most : queue.head - queue.tail;
+    for (char *leg = most ? (char *)legs_at(&legs, legs.head) : NULL; count < most; count++, leg += legs.leg_bytes) {
+        const struct event *event = event_queue_at(&queue, queue.tail + count);
+        if (event->time_ns >= before_ns || event->flags)
+            break;
+        __builtin_prefetch(event + PREFETCHED_EVENTS);
+        legs_begin(&legs, (struct leg *)leg, legs.head + count, event->id, false);
+        ((struct leg *)leg)->times_ns[0] = event->time_ns;
+        leg_origins(&legs, (struct leg *)leg)[0] = event->origin;
+    }
+    first->head += count;
+    return count;
 }
 
 /* Returns how far it came, which is `horizon_ns` unless a whole slice was taken. */
 static __attribute__((noinline)) int64_t open_slice(struct stitcher *stitcher, int64_t horizon_ns)
 {
-    struct event_queue *queue = &stitcher->steps[0].queue;
-    bool becomes = step_becomes(&stitcher->path->steps[0]);
-    size_t taken = 0;
-    for (const struct waiting_event *event; (event = event_queue_first(queue)) && event->time_ns < horizon_ns;) {
-        if (taken++ == SLICE)
+    struct step_state *state = &stitcher->steps[0];
+    struct event_queue *queue = &state->queue;
+    struct legs *first = &stitcher->open.parts[0];
+    const bool becomes = step_becomes(&stitcher->path->steps[0]);
+    const uint64_t most_left = state->left + SLICE;
+    for (int64_t before_ns; (before_ns = event_queue_line_up(queue, horizon_ns)) != TIME_NONE;) {
+        const struct event *event = event_queue_at(queue, queue->tail);
+        if (state->left >= most_left)
             return event->time_ns;
-        prefetch_ids(stitcher, queue);
-        add_leg(stitcher, 0, 0, event);
-        stitcher->counters.joined++;
-        if (UNLIKELY(becomes))
-            add_child(stitcher, 0, stitcher->open.parts[0].head - 1, event);
-        event_queue_pop(queue, event);
+        size_t count = 0;
+        if (!becomes && !event->flags && !offset_finder_wants(&stitcher->offsets, 0, event->time_ns))
+            count = first->step_count == 2 ? open_plain(first, *queue, before_ns, 2)
+                                           : open_plain(first, *queue, before_ns, first->step_count);
+        if (!count) {
+            count = 1;
+            prefetch_ids(stitcher, queue, queue->tail);
+            add_leg(stitcher, 0, 0, event);
+            if (becomes)
+                add_child(stitcher, 0, first->head - 1, event);
+        }
+        queue->tail += count;
+        state->left += count;
     }
     return horizon_ns;
 }
@@ -223,10 +260,10 @@ static __attribute__((noinline)) int64_t open_slice(struct stitcher *stitcher, i
 /* Of the legs with the event's ID whose journey started within the timeout: the last at or before it, or else the
  * first. */
 static inline struct leg *find_leg(const struct stitcher *stitcher, const struct legs *legs,
-                                   const struct waiting_event *event, uint32_t *found_number)
+                                   const struct event *event, uint32_t *found_number)
 {
     const int64_t timeout_ns = stitcher->path->timeout_ns, time_ns = event->time_ns;
-    const bool is_text = waiting_has(event, EVENT_TEXT_ID);
+    const bool is_text = (event->flags & EVENT_TEXT_ID);
     struct leg *found = NULL;
     uint32_t newer = legs->head - legs->tail;
     for (uint32_t number = *legs_chain(legs, event->id, is_text); number - legs->tail < newer;) {
@@ -247,9 +284,9 @@ static inline struct leg *find_leg(const struct stitcher *stitcher, const struct
 }
 
 static bool has_child_with_link(const struct stitcher *stitcher, const struct legs *children, uint32_t parent_number,
-                                const struct waiting_event *event)
+                                const struct event *event)
 {
-    const bool is_text = waiting_has(event, EVENT_TEXT_LINK);
+    const bool is_text = (event->flags & EVENT_TEXT_LINK);
     uint32_t newer = children->head - children->tail;
     for (uint32_t number = *legs_chain(children, event->link, is_text); number - children->tail < newer;) {
         const struct leg *leg = legs_at(children, number);
@@ -263,7 +300,7 @@ static bool has_child_with_link(const struct stitcher *stitcher, const struct le
 }
 
 static void branch(struct stitcher *stitcher, size_t step, const struct leg *parent, uint32_t parent_number,
-                   const struct waiting_event *event)
+                   const struct event *event)
 {
     const struct legs *children = &stitcher->open.parts[stitcher->path->id_at_step[step]];
     bool repeated = parent->details & LEG_HAS_CHILD && (!stitcher->path->steps[step].fanout ||
@@ -276,42 +313,82 @@ static void branch(struct stitcher *stitcher, size_t step, const struct leg *par
         return;
     } else {
         add_child(stitcher, step, parent_number, event);
-        stitcher->counters.joined++;
     }
     release_ids(stitcher, event, EVENT_TEXT_ID);
 }
 
+/* Joins the ring's plain events before `before_ns` for as long as each finds its journey at once. Returns how many. */
+static __attribute__((noinline)) size_t join_plain(const struct legs *first, const struct event_queue *waiting,
+                                                   int64_t before_ns, size_t step, uint64_t timeout_ns)
+{
+    const struct legs legs = *first;
+    const struct event_queue queue = *waiting;
+    const uint32_t open = legs_count(&legs);
+    size_t tail = queue.tail;
+    for (; tail != queue.head; tail++) {
+        const struct event *event = event_queue_at(&queue, tail);
+        uint32_t number = *legs_chain(&legs, event->id, false);
+        if (event->time_ns >= before_ns || event->flags || number - legs.tail >= open)
+            break;
+        __builtin_prefetch(event + PREFETCHED_EVENTS);
+        struct leg *leg = legs_at(&legs, number);
+        if (!leg_has_id(leg, NULL, event->id, false) || (uint64_t)(event->time_ns - leg->times_ns[0]) > timeout_ns ||
+            leg->times_ns[step] != TIME_NONE)
+            break;
+        leg->times_ns[step] = event->time_ns;
+        leg_origins(&legs, leg)[step] = event->origin;
+    }
+    return tail - queue.tail;
+}
+
+/* False if the event must wait for journeys that have yet to get their IDs, which all have up to `given_ns`. */
+static inline bool take_event(struct stitcher *stitcher, size_t step, const struct legs *legs, const struct event *event,
+                              int64_t given_ns)
+{
+    uint32_t number = 0;
+    struct leg *leg = find_leg(stitcher, legs, event, &number);
+    if (LIKELY(leg) && step_becomes(&stitcher->path->steps[step])) {
+        branch(stitcher, step, leg, number, event);
+    } else if (LIKELY(leg)) {
+        if (LIKELY(leg->times_ns[step - legs->first_step] == TIME_NONE))
+            record(legs, leg, step, event);
+        else
+            stitcher->counters.duplicates++;
+        release_ids(stitcher, event, EVENT_TEXT_ID);
+    } else if (event->time_ns < given_ns - (legs->first_step ? 2 : 1) * stitcher->path->timeout_ns) {
+        /* A journey that it could join would have started within the timeout, and got the ID within another. */
+        stitcher->counters.orphans++;
+        see_stray(stitcher, step, event);
+    } else if (event_queue_count(&stitcher->steps[step].queue) > MAX_WAITING / 2) {
+        drop_event(stitcher, step, event, &stitcher->counters.evicted);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static __attribute__((noinline)) void take_step(struct stitcher *stitcher, size_t step)
 {
-    const size_t part = stitcher->path->id_at_step[step - 1];
-    const struct legs *legs = &stitcher->open.parts[part];
+    const struct legs *legs = &stitcher->open.parts[stitcher->path->id_at_step[step - 1]];
     const int64_t given_ns = stitcher->steps[legs->first_step].done_ns;
-    /* How long after an event a journey that it may join can still get its ID. */
-    const int64_t reach_ns = (legs->first_step ? 2 : 1) * stitcher->path->timeout_ns;
-    const bool becomes = step_becomes(&stitcher->path->steps[step]);
+    const bool may_be_plain = legs->is_first && !step_becomes(&stitcher->path->steps[step]);
     struct step_state *state = &stitcher->steps[step];
+    struct event_queue *queue = &state->queue;
     state->done_ns = given_ns;
-    for (const struct waiting_event *event; (event = event_queue_first(&state->queue)) && event->time_ns < given_ns;
-         event_queue_pop(&state->queue, event)) {
-        prefetch_ids(stitcher, &state->queue);
-        uint32_t number = 0;
-        struct leg *leg = find_leg(stitcher, legs, event, &number);
-        if (LIKELY(leg) && becomes) {
-            branch(stitcher, step, leg, number, event);
-        } else if (LIKELY(leg)) {
-            bool is_first = leg->times_ns[step - legs->first_step] == TIME_NONE;
-            if (LIKELY(is_first))
-                record(legs, leg, step, event);
-            ++*(is_first ? &stitcher->counters.joined : &stitcher->counters.duplicates);
-            release_ids(stitcher, event, EVENT_TEXT_ID);
-        } else if (event->time_ns < given_ns - reach_ns) {
-            stitcher->counters.orphans++;
-            see_stray(stitcher, step, event);
-        } else if (event_queue_count(&state->queue) > MAX_WAITING / 2) {
-            drop_event(stitcher, step, event, &stitcher->counters.evicted);
-        } else {
-            state->done_ns = event->time_ns;
-            return;
+    for (int64_t before_ns; (before_ns = event_queue_line_up(queue, given_ns)) != TIME_NONE;) {
+        for (const struct event *event;
+             queue->tail != queue->head && (event = event_queue_at(queue, queue->tail))->time_ns < before_ns;) {
+            size_t count = may_be_plain && !event->flags ? join_plain(legs, queue, before_ns, step, stitcher->path->timeout_ns) : 0;
+            if (!count) {
+                count = 1;
+                prefetch_ids(stitcher, queue, queue->tail);
+                if (!take_event(stitcher, step, legs, event, given_ns)) {
+                    state->done_ns = event->time_ns;
+                    return;
+                }
+            }
+            queue->tail += count;
+            state->left += count;
         }
     }
 }
@@ -340,6 +417,8 @@ void stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, size_t mo
 {
     stitcher->watermark_ns = max_ns(stitcher->watermark_ns, watermark_ns);
     struct step_state *steps = stitcher->steps;
+    for (size_t step = 0; step < stitcher->path->step_count; step++)
+        steps[step].queue.floor_ns = max_ns(steps[step].queue.floor_ns, stitcher->watermark_ns);
     do {
         steps[0].done_ns = open_slice(stitcher, stitcher->watermark_ns);
         for (size_t step = 1; step < stitcher->path->step_count; step++)
@@ -378,9 +457,12 @@ void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         const struct step_state *step = &stitcher->steps[i];
         const struct offset_vote *vote = &stitcher->offsets.votes[i];
-        health->steps[i] =
-            (struct step_health){step->events, step->origin, step->strays, vote->margin ? vote->offset_ns : 0};
-        health->waiting += event_queue_count(&step->queue);
-        counters->events += step->events;
+        size_t waiting = event_queue_count(&step->queue);
+        uint16_t origin = event_queue_at(&step->queue, step->queue.head - 1)->origin;
+        health->steps[i] = (struct step_health){step->left + waiting, origin, step->strays, vote->margin ? vote->offset_ns : 0};
+        health->waiting += waiting;
+        counters->events += step->left + waiting;
+        counters->joined += step->left - step->strays;
     }
+    counters->joined -= counters->duplicates;
 }

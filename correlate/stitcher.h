@@ -13,8 +13,7 @@
 struct step_state {
     struct event_queue queue;
     int64_t done_ns; /* every event before this has been taken */
-    uint64_t events, strays;
-    uint16_t origin;          /* of its latest event */
+    uint64_t left, strays; /* events that no longer wait; those of them that joined nothing */
     uint16_t own_time_origin; /* for a step with `time` */
     struct loss loss;         /* of the events that it has dropped since the last call; its reason is none if none */
 };
@@ -22,7 +21,7 @@ struct step_state {
 struct stitcher {
     const struct path_settings *path;
     int64_t watermark_ns;
-    struct path_counters counters; /* but for `events`, which the steps count */
+    struct path_counters counters; /* but for `events` and `joined`, which follow from the rest */
     struct step_state steps[MAX_STEPS];
     struct open_journeys open;
     struct offset_finder offsets;
@@ -32,8 +31,8 @@ struct stitcher *stitcher_create(size_t path_index, const struct path_settings *
                                  struct origin_table *origins);
 void stitcher_free(struct stitcher *stitcher);
 
-/* What stitcher_add does, for any event. */
-void stitcher_add_slowly(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text);
+/* `text` is its batch's. An event with no flags may be appended to its step's queue instead. */
+void stitcher_add(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text);
 /* Gives the waiting event that `copy` repeats the copy's time. */
 void stitcher_retime(struct stitcher *stitcher, const struct event *copy, const uint8_t *text, int64_t from_ns);
 /*
@@ -48,15 +47,3 @@ void stitcher_start_afresh(struct stitcher *stitcher, struct finished *finished,
 int64_t stitcher_settled_ns(const struct stitcher *stitcher);
 /* Fills in the counters but `kept`, what is waiting and open, and the steps. */
 void stitcher_read(const struct stitcher *stitcher, struct path_health *health);
-
-/* `text` is its batch's. */
-static inline void stitcher_add(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text)
-{
-    const struct event *event = &slot->event;
-    struct step_state *step = &stitcher->steps[event->step];
-    step->events++;
-    step->origin = event->origin;
-    if (UNLIKELY(event->flags || event->time_ns < stitcher->watermark_ns ||
-                 !event_queue_append(&step->queue, event->time_ns, event->id, event->link, event->origin)))
-        stitcher_add_slowly(stitcher, slot, text);
-}

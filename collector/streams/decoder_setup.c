@@ -15,6 +15,7 @@ static int open_stream(struct decoder *decoder, const struct stream_list *stream
     struct stream_decoder *stream = &decoder->streams[decoder->stream_count++];
     *stream = (struct stream_decoder){
         decoder, settings, {.codec = codec, .counters = &decoder->totals.streams[index], .stream = index}};
+    stream->routes.quick_id = settings->is_tap ? MESSAGE_HAS_NUMERIC_ID : MESSAGE_HAS_SEQ;
     decoder_connect_stream(stream);
     decoder->time.has_wire |= !settings->is_tap;
     for (size_t i = 0; i < settings->line_count; i++) {

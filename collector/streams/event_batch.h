@@ -23,11 +23,35 @@ enum event_flag {
 /* A message as one step sees it. */
 struct event {
     int64_t time_ns;
-    uint64_t id, link; /* a number, or a text_ref */
-    uint16_t message;  /* its position in its datagram */
-    uint16_t origin;
-    uint8_t path, step, flags;
+    uint64_t id, link; /* a number, or a text_ref. `link` is set only for a step with `becomes` */
+    union {
+        struct {
+            uint16_t origin;
+            uint8_t flags;
+            uint16_t route;   /* see event_route */
+            uint16_t message; /* its position in its datagram */
+        };
+        uint64_t details; /* all of those, for the packet path to write at once */
+    };
 };
+
+enum { EVENT_FLAGS_SHIFT = 16, EVENT_ROUTE_SHIFT = 32, EVENT_MESSAGE_SHIFT = 48, EVENT_ROUTES = MAX_PATHS * MAX_STEPS };
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the shifts follow the members");
+
+static inline uint16_t event_route(size_t path, size_t step)
+{
+    return path * MAX_STEPS + step;
+}
+
+static inline size_t event_path(const struct event *event)
+{
+    return event->route / MAX_STEPS;
+}
+
+static inline size_t event_step(const struct event *event)
+{
+    return event->route % MAX_STEPS;
+}
 
 static inline size_t event_slots(const struct event *event)
 {

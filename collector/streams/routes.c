@@ -1,18 +1,16 @@
 #include "collector/streams/routes.h"
 
-static struct quick_route quick_route_for(const struct route *routes, size_t count)
+static struct quick_route quick_route_for(const struct route *first, size_t count, uint8_t quick_id)
 {
-    if (!routes || count > 1 || !routes->shortcut)
+    if (!first || count > 1 || first->shortcut != quick_id)
         return (struct quick_route){.wanted = count != 0};
-    size_t id_offset =
-        routes->shortcut == MESSAGE_HAS_SEQ ? offsetof(struct message, seq) : offsetof(struct message, numeric_id);
-    return (struct quick_route){routes->path,     routes->step, 1, routes->shortcut | MESSAGE_RESENT,
-                                routes->shortcut, id_offset};
+    return (struct quick_route){(uint64_t)first->number << EVENT_ROUTE_SHIFT, sizeof(union event_slot),
+                                quick_id | MESSAGE_RESENT, quick_id};
 }
 
 void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path, size_t step)
 {
-    *ARRAY_PUSH(routes->steps) = (struct route){matcher, path, step, step_matcher_shortcut(matcher)};
+    *ARRAY_PUSH(routes->steps) = (struct route){matcher, event_route(path, step), step_matcher_shortcut(matcher)};
     routes->most_slots = 2 * routes->steps.count;
     routes->by_type.count = 0;
     for (size_t type = 0; type <= MAX_WANTED_TYPES; type++) {
@@ -20,7 +18,7 @@ void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path
             if (step_matcher_takes_type(routes->steps.items[i].matcher, type))
                 *ARRAY_PUSH(routes->by_type) = routes->steps.items[i];
         size_t first = routes->first_of_type[type], end = routes->first_of_type[type + 1] = routes->by_type.count;
-        routes->quick[type] = quick_route_for(end > first ? &routes->by_type.items[first] : NULL, end - first);
+        routes->quick[type] = quick_route_for(end > first ? &routes->by_type.items[first] : NULL, end - first, routes->quick_id);
     }
 }
 
@@ -45,12 +43,7 @@ void routes_write_slowly(const struct routes *routes, const struct message *mess
         struct event *event = &batch->slots.items[batch->slots.count].event;
         event->time_ns = time_ns;
         event->id = route->shortcut == MESSAGE_HAS_SEQ ? message->seq : message->numeric_id;
-        event->link = 0;
-        event->message = position;
-        event->origin = origin;
-        event->path = route->path;
-        event->step = route->step;
-        event->flags = 0;
+        event->details = origin | (uint64_t)route->number << EVENT_ROUTE_SHIFT | (uint64_t)position << EVENT_MESSAGE_SHIFT;
         if (message->flags & route->shortcut || step_matcher_complete(route->matcher, message, event, &batch->text)) {
             event->flags |= event->time_ns < watermark_ns ? EVENT_LATE : 0;
             batch->slots.count += event_slots(event);

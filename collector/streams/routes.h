@@ -5,19 +5,20 @@
 
 struct route {
     struct step_matcher *matcher;
-    uint8_t path, step, shortcut;
+    uint16_t number; /* its event_route */
+    uint8_t shortcut;
 };
 
 /* What to do with a message of one type, if that needs no matcher. */
 struct quick_route {
-    uint8_t path, step;
-    uint8_t events;       /* 0 or 1 */
+    uint64_t details;     /* the event's route, in its place */
+    uint8_t event_bytes;  /* 0 if no step wants it */
     uint8_t mask, wanted; /* it applies if the message's flags, masked, are as wanted */
-    uint8_t id_offset;    /* in the message */
-} __attribute__((aligned(8)));
+};
 
 struct routes {
     ARRAY_OF(struct route) steps, by_type;
+    uint8_t quick_id;  /* the message flag of the number that routes_write takes as the ID */
     size_t most_slots; /* that one message can take */
     uint32_t first_of_type[MAX_WANTED_TYPES + 2];
     struct quick_route quick[MAX_WANTED_TYPES + 1];
@@ -44,25 +45,21 @@ static inline __attribute__((always_inline)) unsigned routes_write(const struct 
 {
     const uint32_t count = unit->count;
     ARRAY_RESERVE(batch->slots, count * routes->most_slots + 1);
-    const struct message *message = unit->messages;
+    const uint64_t late = (uint64_t)EVENT_LATE << EVENT_FLAGS_SHIFT;
     const int64_t unit_ns = unit->time_ns;
+    uint64_t details = are_marks ? 0 : origin | (unit_ns < watermark_ns ? late : 0);
     union event_slot *slot = batch->slots.items + batch->slots.count;
-    unsigned all_flags = 0;
-    for (uint32_t i = 0; i < count; i++, message++) {
+    uint8_t all_flags = 0;
+    for (const struct message *message = unit->messages, *end = message + count; message < end; message++) {
         const struct quick_route *route = &routes->quick[message->type];
-        const unsigned flags = message->flags;
-        const int64_t time_ns = are_marks ? message->time_ns : unit_ns;
+        const uint8_t flags = message->flags;
         all_flags |= flags;
-        slot->event.time_ns = time_ns;
-        slot->event.id = *(const uint64_t *)((const char *)message + route->id_offset);
-        slot->event.link = 0;
-        slot->event.message = i;
-        slot->event.origin = are_marks ? message->origin : origin;
-        slot->event.path = route->path;
-        slot->event.step = route->step;
-        slot->event.flags = time_ns < watermark_ns ? EVENT_LATE : 0;
-        if (LIKELY((flags & route->mask) == route->wanted)) {
-            slot += route->events;
+        slot->event.time_ns = are_marks ? message->time_ns : unit_ns;
+        slot->event.id = are_marks ? message->numeric_id : message->seq;
+        slot->event.details = details | route->details | (are_marks ? message->origin : 0);
+        details += UINT64_C(1) << EVENT_MESSAGE_SHIFT;
+        if (LIKELY((flags & route->mask) == route->wanted && (!are_marks || message->time_ns >= watermark_ns))) {
+            slot = (union event_slot *)((char *)slot + route->event_bytes);
         } else {
             batch->slots.count = slot - batch->slots.items;
             routes_write_slowly(routes, message, watermark_ns, batch);
