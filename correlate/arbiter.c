@@ -15,6 +15,7 @@ struct stream_state {
     struct burst_peak peaks[BURST_WINDOWS];
     int64_t last_ns, stale_after_ns;
     int64_t silent_from_ns, silent_until_ns; /* a silence that event time has yet to confirm, or TIME_NONE */
+    uint64_t plain_gap_ns; /* an arrival sooner than this after the last may be plain; 0 if none may */
     bool stale, coarse;
 };
 
@@ -227,6 +228,9 @@ static inline void hear(struct arbiter *arbiter, struct stream_state *stream, in
                  stream->silent_until_ns != TIME_NONE))
         hear_after_silence(arbiter, stream, time_ns);
     stream->last_ns = time_ns;
+    const struct stream_settings *settings = stream->feed.settings;
+    bool is_plain = !settings->is_tap && !settings->has_lines && stream->silent_until_ns == TIME_NONE;
+    stream->plain_gap_ns = is_plain ? stream->stale_after_ns : 0;
 }
 
 static void take_incidents(struct arbiter *arbiter, const struct event_batch *batch, struct findings *findings)
@@ -256,6 +260,7 @@ static void sweep_streams(struct arbiter *arbiter, int64_t before_ns)
             arbiter->progress_ns - max_ns(stream->last_ns, arbiter->first_progress_ns) <= stream->stale_after_ns)
             continue;
         stream->stale = true;
+        stream->plain_gap_ns = 0;
         stream->feed.counters.stale_periods++;
     }
 }
@@ -277,21 +282,59 @@ static inline void advance(struct arbiter *arbiter, int64_t progress_ns)
         sweep(arbiter);
 }
 
+/*
+ * Takes arrivals for as long as they are the usual kind, with nothing to report: TCP, or the next numbers of a feed
+ * that has one line. Returns the first of another kind, and adds the slots that it passed.
+ */
+static __attribute__((noinline)) const struct arrival *take_plain(struct arbiter *arbiter,
+                                                                  const struct arrival *arrival,
+                                                                  const struct arrival *end, int64_t progress_ns,
+                                                                  size_t *slots)
+{
+    const int64_t sweep_ns = progress_ns < arbiter->swept_ns + SWEEP_NS ? INT64_MAX : arbiter->swept_ns + SWEEP_NS;
+    const struct arrival *first = arrival;
+    size_t passed = 0;
+    for (; arrival < end && !arrival->flags && arrival->progress_ns < sweep_ns; passed += arrival++->slots) {
+        struct stream_state *stream = &arbiter->streams[arrival->stream];
+        const int64_t time_ns = arrival->time_ns;
+        if (UNLIKELY((uint64_t)time_ns - stream->last_ns >= stream->plain_gap_ns || !arrival->wire_bytes))
+            break;
+        if (arrival->sequence) {
+            struct sequence *sequence = sequences_find(&arbiter->sequences, arrival->sequence);
+            uint64_t next = arrival->first + (arrival->numbering == NUMBERING_UNITS ? 1 : arrival->messages);
+            struct numbers numbers = {arrival->first, next, arrival->first, time_ns, time_ns, time_ns};
+            if (UNLIKELY(!sequence || next <= arrival->first || !sequence_is_next(sequence, &numbers)))
+                break;
+            run_append(&sequence->current, &stream->feed, &numbers);
+        }
+        stream->last_ns = time_ns;
+        stream->feed.counters.messages += arrival->messages;
+        burst_meter_add(stream->meters, &stream->feed, time_ns, arrival->messages, arrival->wire_bytes);
+    }
+    if (arrival > first)
+        arbiter->latest_ns = arrival[-1].time_ns;
+    *slots += passed;
+    return arrival;
+}
+
 void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t progress_ns, struct findings *findings)
 {
     arbiter->context.findings = findings;
     take_incidents(arbiter, batch, findings);
     const struct tap_report *reports = batch->reports.items;
+    const int64_t limit_ns = batch->clock_stepped ? INT64_MAX : progress_ns;
     struct taking taking = {.batch = batch};
-    for (size_t i = 0; i < batch->arrivals.count; i++, taking.first_slot += taking.arrival->slots) {
-        const struct arrival *arrival = taking.arrival = &batch->arrivals.items[i];
+    const struct arrival *arrival = batch->arrivals.items, *end = arrival ? arrival + batch->arrivals.count : NULL;
+    for (; (arrival = take_plain(arbiter, arrival, end, limit_ns, &taking.first_slot)) != end;
+         taking.first_slot += arrival++->slots) {
+        taking.arrival = arrival;
         if (UNLIKELY(arrival->flags & ARRIVAL_CLOCK_STEP)) {
             arbiter_finish(arbiter, findings);
             start_clock(arbiter);
             continue;
         }
         /* Packet by packet, so that where batches end makes no difference. */
-        advance(arbiter, min_ns(arrival->progress_ns, batch->clock_stepped ? INT64_MAX : progress_ns));
+        advance(arbiter, min_ns(arrival->progress_ns, limit_ns));
         struct stream_state *stream = &arbiter->streams[arrival->stream];
         struct feed *feed = taking.feed = &stream->feed;
         uint32_t copies = 0;

@@ -95,33 +95,58 @@ void burst_peak_raise(struct burst_peak *peak, const struct burst_peak *other)
     peak->bits = other->bits > peak->bits ? other->bits : peak->bits;
 }
 
-void burst_meter_measure(struct burst_meter *meter, struct feed *feed, size_t index)
+static inline __attribute__((always_inline)) void measure_window(struct burst_meter *meter, struct feed *feed,
+                                                                 size_t index)
 {
     struct burst_window *window = &meter->windows[index];
-    int64_t now_ns = entry_at(meter, meter->head - 1)->time_ns, from_ns = now_ns - burst_window_ns(index);
+    const struct burst_entry *ring = meter->ring;
+    const uint32_t mask = meter->mask;
+    int64_t now_ns = ring[(meter->head - 1) & mask].time_ns, from_ns = now_ns - burst_window_ns(index);
     uint32_t first = window->tail;
-    while (entry_at(meter, first)->time_ns <= from_ns)
+    while (ring[first & mask].time_ns <= from_ns)
         first++;
     window->tail = first;
-    const struct burst_entry *tail = entry_at(meter, first);
+    const struct burst_entry *tail = &ring[first & mask];
     uint32_t bytes = meter->bytes - tail->bytes_before;
-    burst_peak_raise(&window->recent, &(struct burst_peak){meter->head - first, meter->messages - tail->messages_before,
-                                                           8 * (uint64_t)bytes});
-    window->packets = window->recent.packets;
-    window->messages = window->recent.messages;
-    window->bytes = window->recent.bits / 8;
-    if (index != JUDGED_WINDOW || window->bytes <= meter->limit_bytes)
-        return;
-    window->bytes = meter->limit_bytes;
-    if (bytes > meter->limit_bytes)
-        extend_burst(meter, feed, tail->time_ns, now_ns, 8 * (uint64_t)bytes);
+    struct burst_peak held = {meter->head - first, meter->messages - tail->messages_before, 8 * (uint64_t)bytes};
+    if (UNLIKELY(held.packets > window->recent.packets || held.messages > window->recent.messages ||
+                 held.bits > window->recent.bits))
+        burst_peak_raise(&window->recent, &held);
+    uint32_t most_bytes = window->recent.bits / 8;
+    if (index == JUDGED_WINDOW && most_bytes > meter->limit_bytes) {
+        most_bytes = meter->limit_bytes;
+        if (bytes > most_bytes)
+            extend_burst(meter, feed, tail->time_ns, now_ns, held.bits);
+    }
+    window->quiet.packets = first + window->recent.packets;
+    window->quiet.messages = tail->messages_before + window->recent.messages;
+    window->quiet.bytes = tail->bytes_before + most_bytes;
+}
+
+static inline uint32_t sooner(uint32_t a, uint32_t b)
+{
+    return (int32_t)(a - b) < 0 ? a : b;
+}
+
+void burst_meter_measure(struct burst_meter *meter, struct feed *feed)
+{
+    const struct burst_window *windows = meter->windows;
+#pragma GCC unroll 3
+    for (size_t i = 0; i < BURST_WINDOWS; i++)
+        if (burst_meter_has_passed(meter, &windows[i].quiet))
+            measure_window(meter, feed, i);
+    meter->quiet.packets = sooner(windows[0].quiet.packets, sooner(windows[1].quiet.packets, windows[2].quiet.packets));
+    meter->quiet.messages =
+        sooner(windows[0].quiet.messages, sooner(windows[1].quiet.messages, windows[2].quiet.messages));
+    meter->quiet.bytes = sooner(windows[0].quiet.bytes, sooner(windows[1].quiet.bytes, windows[2].quiet.bytes));
 }
 
 void burst_meter_read(struct burst_meter *meter, struct burst_peak peaks[BURST_WINDOWS])
 {
     for (size_t i = 0; i < BURST_WINDOWS; i++) {
         burst_peak_raise(&peaks[i], &meter->windows[i].recent);
-        meter->windows[i] = (struct burst_window){.tail = meter->windows[i].tail};
+        meter->quiet = (struct burst_sums){meter->head, meter->messages, meter->bytes};
+        meter->windows[i] = (struct burst_window){meter->windows[i].tail, meter->quiet};
     }
 }
 

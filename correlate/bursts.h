@@ -9,9 +9,14 @@ struct burst_entry {
     uint32_t messages_before, bytes_before;
 };
 
+/* Sums since the start. They may wrap. */
+struct burst_sums {
+    uint32_t packets, messages, bytes;
+};
+
 struct burst_window {
-    uint32_t tail;                     /* no later than the window's first packet: it is moved only when that matters */
-    uint32_t packets, messages, bytes; /* a window that holds no more than these is of no interest */
+    uint32_t tail;           /* no later than the window's first packet: it is moved only when that matters */
+    struct burst_sums quiet; /* until the meter's sums pass these, it cannot hold more than is known */
     struct burst_peak recent;
 };
 
@@ -19,6 +24,7 @@ struct burst_meter {
     struct burst_entry *ring;
     uint32_t mask, head, oldest; /* `oldest` is no later than any tail */
     uint32_t messages, bytes;
+    struct burst_sums quiet; /* the least of the windows' */
     struct burst_window windows[BURST_WINDOWS];
     uint32_t limit_bytes; /* in the middle window */
     uint8_t line;
@@ -36,7 +42,13 @@ void burst_peak_raise(struct burst_peak *peak, const struct burst_peak *other);
 
 /* The rare parts of burst_meter_add. */
 void burst_meter_insert(struct burst_meter *meter, int64_t time_ns, uint32_t messages, uint32_t bytes);
-void burst_meter_measure(struct burst_meter *meter, struct feed *feed, size_t window);
+void burst_meter_measure(struct burst_meter *meter, struct feed *feed);
+
+static inline bool burst_meter_has_passed(const struct burst_meter *meter, const struct burst_sums *quiet)
+{
+    return (int32_t)((quiet->packets - meter->head) | (quiet->messages - meter->messages) |
+                     (quiet->bytes - meter->bytes)) < 0;
+}
 
 static inline void burst_meter_add(struct burst_meter *meter, struct feed *feed, int64_t time_ns, uint32_t messages,
                                    uint32_t bytes)
@@ -53,12 +65,6 @@ static inline void burst_meter_add(struct burst_meter *meter, struct feed *feed,
     meter->head++;
     meter->messages += messages;
     meter->bytes += bytes;
-    for (size_t i = 0; i < BURST_WINDOWS; i++) {
-        const struct burst_window *window = &meter->windows[i];
-        const struct burst_entry *tail = &meter->ring[window->tail & meter->mask];
-        if ((meter->head - window->tail > window->packets) |
-            (meter->messages - tail->messages_before > window->messages) |
-            (meter->bytes - tail->bytes_before > window->bytes))
-            burst_meter_measure(meter, feed, i);
-    }
+    if (burst_meter_has_passed(meter, &meter->quiet))
+        burst_meter_measure(meter, feed);
 }

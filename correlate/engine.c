@@ -268,7 +268,8 @@ static struct round *take_from_agents(struct engine *engine)
 }
 
 /* Takes the slots from `first` up to a clock step or the end, and returns where it stopped. */
-static __attribute__((noinline)) size_t add_events(const struct correlator *correlator, const struct round *round, size_t first)
+static __attribute__((noinline)) size_t add_events(const struct correlator *correlator, const struct round *round,
+                                                   size_t first)
 {
     const union event_slot *slots = round->events.slots.items;
     const uint8_t *text = round->events.text.data;

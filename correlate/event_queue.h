@@ -22,7 +22,7 @@ enum { PREFETCHED_EVENTS = 16 };
 struct event_queue {
     struct event *ring;
     size_t mask, head, tail; /* events are added at the head */
-    int64_t floor_ns; /* no earlier than the ring's newest: an event before it cannot just be appended */
+    int64_t floor_ns;        /* no earlier than the ring's newest: an event before it cannot just be appended */
     ARRAY_OF(struct event) heap;
 };
 
@@ -30,8 +30,8 @@ void event_queue_init(struct event_queue *queue);
 void event_queue_free(struct event_queue *queue);
 void event_queue_insert(struct event_queue *queue, const struct event *event);
 /*
- * Makes the earliest event the ring's first. Returns a time, no later than `before_ns`, such that the ring's events before
- * it come next; or TIME_NONE if no event is before `before_ns`.
+ * Makes the earliest event the ring's first. Returns a time, no later than `before_ns`, such that the ring's events
+ * before it come next; or TIME_NONE if no event is before `before_ns`.
  */
 int64_t event_queue_line_up(struct event_queue *queue, int64_t before_ns);
 

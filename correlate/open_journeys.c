@@ -30,7 +30,7 @@ struct closing {
     struct finished *finished;
     struct journey_batch *batch;
     enum journey_reason reason;
-    size_t blank_rows; /* after the batch's last */
+    size_t blank_rows;                     /* after the batch's last */
     const struct leg *legs[MAX_STEPS + 1]; /* from the first to the one in hand */
 };
 

@@ -145,9 +145,11 @@ static void add_groups(struct path_figures *figures, const struct journey_batch 
         const int64_t *times = journey_times(batch, row);
         const uint16_t *origins = batch->step_origins + row * steps;
         for (struct hop_figures *hop = figures->hops; hop < figures->hops + steps; hop++) {
-            if (times[hop->from] == TIME_NONE || times[hop->to] == TIME_NONE || batch->journeys[row].first_own_step > hop->to)
+            if (times[hop->from] == TIME_NONE || times[hop->to] == TIME_NONE ||
+                batch->journeys[row].first_own_step > hop->to)
                 continue;
-            const struct origin_pair *pair = find_pair(figures, hop, (uint32_t)origins[hop->from] << 16 | origins[hop->to]);
+            const struct origin_pair *pair =
+                find_pair(figures, hop, (uint32_t)origins[hop->from] << 16 | origins[hop->to]);
             group_histograms_add(&figures->groups, batch->journeys[row].group, hop - figures->hops,
                                  times[hop->to] - times[hop->from], pair->coarse, pair->error_ns);
         }

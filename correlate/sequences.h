@@ -44,12 +44,16 @@ static inline struct sequence *sequences_find(struct sequences *sequences, uint6
     return slot == NO_SLOT ? NULL : &sequences->all[slot];
 }
 
+static inline bool sequence_is_next(const struct sequence *sequence, const struct numbers *numbers)
+{
+    return numbers->first == sequence->current.next && !sequence->other_is;
+}
+
 /* Takes the numbers if they simply go on, and so are all fresh. */
 static inline bool sequence_take_quickly(struct sequence *sequence, const struct numbers *numbers)
 {
-    struct feed *feed = sequence->feed;
-    if (numbers->first != sequence->current.next || feed->settings->has_lines || sequence->other_is)
+    if (!sequence_is_next(sequence, numbers) || sequence->feed->settings->has_lines)
         return false;
-    run_append(&sequence->current, feed, numbers);
+    run_append(&sequence->current, sequence->feed, numbers);
     return true;
 }

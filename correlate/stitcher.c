@@ -4,7 +4,7 @@
 
 enum {
     MAX_WAITING = (1 << 22) - 1, /* events of one step */
-    SLICE = 256,           /* first-step events taken before the other steps catch up, which keeps chains short */
+    SLICE = 256,                 /* first-step events taken before the other steps catch up, which keeps chains short */
 };
 
 static void start_clock(struct stitcher *stitcher)
@@ -259,8 +259,8 @@ static __attribute__((noinline)) int64_t open_slice(struct stitcher *stitcher, i
 
 /* Of the legs with the event's ID whose journey started within the timeout: the last at or before it, or else the
  * first. */
-static inline struct leg *find_leg(const struct stitcher *stitcher, const struct legs *legs,
-                                   const struct event *event, uint32_t *found_number)
+static inline struct leg *find_leg(const struct stitcher *stitcher, const struct legs *legs, const struct event *event,
+                                   uint32_t *found_number)
 {
     const int64_t timeout_ns = stitcher->path->timeout_ns, time_ns = event->time_ns;
     const bool is_text = (event->flags & EVENT_TEXT_ID);
@@ -342,8 +342,8 @@ static __attribute__((noinline)) size_t join_plain(const struct legs *first, con
 }
 
 /* False if the event must wait for journeys that have yet to get their IDs, which all have up to `given_ns`. */
-static inline bool take_event(struct stitcher *stitcher, size_t step, const struct legs *legs, const struct event *event,
-                              int64_t given_ns)
+static inline bool take_event(struct stitcher *stitcher, size_t step, const struct legs *legs,
+                              const struct event *event, int64_t given_ns)
 {
     uint32_t number = 0;
     struct leg *leg = find_leg(stitcher, legs, event, &number);
@@ -378,7 +378,9 @@ static __attribute__((noinline)) void take_step(struct stitcher *stitcher, size_
     for (int64_t before_ns; (before_ns = event_queue_line_up(queue, given_ns)) != TIME_NONE;) {
         for (const struct event *event;
              queue->tail != queue->head && (event = event_queue_at(queue, queue->tail))->time_ns < before_ns;) {
-            size_t count = may_be_plain && !event->flags ? join_plain(legs, queue, before_ns, step, stitcher->path->timeout_ns) : 0;
+            size_t count = may_be_plain && !event->flags
+                               ? join_plain(legs, queue, before_ns, step, stitcher->path->timeout_ns)
+                               : 0;
             if (!count) {
                 count = 1;
                 prefetch_ids(stitcher, queue, queue->tail);
@@ -459,7 +461,8 @@ void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
         const struct offset_vote *vote = &stitcher->offsets.votes[i];
         size_t waiting = event_queue_count(&step->queue);
         uint16_t origin = event_queue_at(&step->queue, step->queue.head - 1)->origin;
-        health->steps[i] = (struct step_health){step->left + waiting, origin, step->strays, vote->margin ? vote->offset_ns : 0};
+        health->steps[i] =
+            (struct step_health){step->left + waiting, origin, step->strays, vote->margin ? vote->offset_ns : 0};
         health->waiting += waiting;
         counters->events += step->left + waiting;
         counters->joined += step->left - step->strays;

@@ -12,8 +12,8 @@
 
 struct step_state {
     struct event_queue queue;
-    int64_t done_ns; /* every event before this has been taken */
-    uint64_t left, strays; /* events that no longer wait; those of them that joined nothing */
+    int64_t done_ns;          /* every event before this has been taken */
+    uint64_t left, strays;    /* events that no longer wait; those of them that joined nothing */
     uint16_t own_time_origin; /* for a step with `time` */
     struct loss loss;         /* of the events that it has dropped since the last call; its reason is none if none */
 };

@@ -86,17 +86,26 @@ FOLDED void split_messages(struct layout_codec *codec, const struct framing *fra
     const uint8_t *at = unit->data + framing->header_bytes;
     struct message *message = unit->messages, *last = message + expected;
     uint64_t seq = unit->first;
+    const struct message_layout *const *by_key = (const struct message_layout *const *)codec->layout.by_key;
     for (; message < last && at < end; message++) {
         size_t left = end - at, whole = message_bytes(&codec->layout, framing, at, left);
         if (UNLIKELY(whole - 1 >= left || whole < least_message_bytes(framing))) {
             unit->malformed = whole > left || left < least_message_bytes(framing) ? MALFORMED_SHORT : MALFORMED_LENGTH;
             break;
         }
+        size_t length = whole - framing->prefix_bytes;
         message->data = at + framing->prefix_bytes;
-        message->length = whole - framing->prefix_bytes;
+        message->length = length;
         message->seq = seq;
         message->flags = flags;
-        describe(codec, unit, message, key_at(framing, at + framing->prefix_bytes, whole - framing->prefix_bytes));
+        int key = key_at(framing, at + framing->prefix_bytes, length);
+        const struct message_layout *known = LIKELY(key >= 0) ? by_key[key] : NULL;
+        if (LIKELY(known && length >= known->length)) {
+            message->context = known;
+            message->type = known->code;
+        } else {
+            describe(codec, unit, message, key);
+        }
         seq += framing->numbering == NUMBERING_MESSAGES;
         at += whole;
     }

@@ -7,15 +7,19 @@
 /* A packet with no usable time is decoded with this one, which no maximum hides, and then gives no event. */
 #define UNTIMED TIME_LIMIT
 
+static inline bool is_coarse(const struct line_decoder *line, const struct packet *packet)
+{
+    return packet->stamp == STAMP_POLL && !line->switch_stamped;
+}
+
 static __attribute__((noinline)) uint16_t learn_origin(struct decoder *decoder, const struct line_decoder *line,
                                                        const struct packet *packet)
 {
     static const char *const stamp_names[] = {SWITCH_STAMP_NAMES};
     const struct stream_settings *settings = line->stream->settings;
     const struct source_clock *source = &decoder->clocks[packet->source];
-    struct origin origin = {.coarse = !line->switch_stamped && packet->stamp == STAMP_POLL,
-                            .error_ns = settings->clock_error_ns,
-                            .offset_ns = settings->offset_ns};
+    struct origin origin = {
+        .coarse = is_coarse(line, packet), .error_ns = settings->clock_error_ns, .offset_ns = settings->offset_ns};
     const char *clock = line->switch_stamped          ? stamp_names[settings->lines[line->index].selector.timestamps]
                         : packet->stamp == STAMP_FILE ? "capture"
                         : packet->stamp == STAMP_HARDWARE ? source->name
@@ -30,9 +34,9 @@ static __attribute__((noinline)) uint16_t learn_origin(struct decoder *decoder, 
 
 static inline uint16_t wire_origin(struct decoder *decoder, struct line_decoder *line, const struct packet *packet)
 {
-    if (UNLIKELY(!line->origins[packet->source]))
-        line->origins[packet->source] = learn_origin(decoder, line, packet);
-    return line->origins[packet->source];
+    if (UNLIKELY(!line->origins[packet->source][packet->stamp]))
+        line->origins[packet->source][packet->stamp] = learn_origin(decoder, line, packet);
+    return line->origins[packet->source][packet->stamp];
 }
 
 /* Returns how many of the unit's messages are no copies by the protocol's own account. */
@@ -105,7 +109,7 @@ static void take_frame(void *context, const struct reassembly *from, const struc
     struct arrival *arrival = arrival_for_frame(stream, from, frame);
     size_t before = decoder->batch->slots.count;
     unsigned flags =
-        routes_write(&stream->routes, &unit, false, from->origin, event_time_watermark(&decoder->time), decoder->batch);
+        routes_write(&stream->routes, &unit, false, from->origin, decoder->time.watermark_ns, decoder->batch);
     arrival->messages += is_copy ? 0 : count_unit(stream, &unit, flags);
     arrival->slots += decoder->batch->slots.count - before;
 }
@@ -122,7 +126,7 @@ static bool dropped_between(void *context, int64_t begin_ns, int64_t end_ns)
     return drop->kind == INCIDENT_OWN_DROP && drop->begin_ns <= end_ns && (drop->count || begin_ns <= drop->end_ns);
 }
 
-void decoder_advance(struct decoder *decoder, int64_t progress_ns)
+static inline void advance(struct decoder *decoder, int64_t progress_ns)
 {
     if (progress_ns <= decoder->time.progress_ns)
         return;
@@ -131,6 +135,12 @@ void decoder_advance(struct decoder *decoder, int64_t progress_ns)
     if (UNLIKELY(decoder->tcp_waiting_since_ns < watermark_ns))
         decoder->tcp_waiting_since_ns = tcp_table_release(decoder->tcp, watermark_ns + decoder->time.lateness_ns / 64);
     decoder->time.progress_ns = progress_ns;
+    decoder->time.watermark_ns = watermark_ns;
+}
+
+void decoder_advance(struct decoder *decoder, int64_t progress_ns)
+{
+    advance(decoder, progress_ns);
 }
 
 static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
@@ -144,18 +154,18 @@ static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
 
 /* With no messages yet. */
 static inline struct arrival *add_arrival(struct decoder *decoder, const struct line_decoder *line,
-                                          const struct packet *packet, int64_t time_ns)
+                                          const struct packet *packet, int64_t time_ns, bool coarse)
 {
     struct arrival *arrival = ARRAY_PUSH(decoder->batch->arrivals);
     arrival->time_ns = time_ns;
     arrival->progress_ns = decoder->time.progress_ns;
     arrival->sequence = 0;
     arrival->slots = arrival->messages = 0;
-    arrival->wire_bytes = packet->wire_length ? packet->wire_length : packet->length;
-    arrival->stream = line->stream->hooks.stream;
+    arrival->wire_bytes = packet->wire_length + !packet->wire_length;
+    arrival->stream = line->stream_index;
     arrival->line = line->index;
     arrival->numbering = NUMBERING_NONE;
-    arrival->flags = packet->stamp == STAMP_POLL && !line->switch_stamped ? ARRIVAL_COARSE : 0;
+    arrival->flags = coarse ? ARRIVAL_COARSE : 0;
     return arrival;
 }
 
@@ -165,7 +175,7 @@ static __attribute__((noinline)) void take_segment(struct decoder *decoder, stru
 {
     if (LIKELY(time_ns != UNTIMED)) {
         decoder->open_arrival = decoder->batch->arrivals.count;
-        add_arrival(decoder, line, packet, time_ns);
+        add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet));
     }
     struct tcp_segment segment = {
         &line->stream->hooks, layers, time_ns, decoder->totals.packets.received, wire_origin(decoder, line, packet),
@@ -178,15 +188,11 @@ static __attribute__((noinline)) void take_segment(struct decoder *decoder, stru
 static inline uint64_t sequence_key(const struct stream_decoder *stream, const struct unit *unit)
 {
     const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
-    uint64_t place = stream->hooks.stream;
-    if (!stream->settings->has_lines && !stream->settings->is_tap) {
-        const struct layers *layers = unit->layers;
-        const uint8_t *to = layers->addresses + layers->address_bytes;
-        uint64_t address = LIKELY(layers->address_bytes == 4) ? load_le32(to) : load_le64(to) * odd + load_le64(to + 8);
-        place += ((uint64_t)layers->destination_port << 8) + (address << 24 | address >> 40);
-    }
-    place *= odd;
-    return (place ^ place >> 32) * odd + unit->session;
+    const struct layers *layers = unit->layers;
+    const uint8_t *to = layers->addresses + layers->address_bytes;
+    uint64_t address = LIKELY(layers->address_bytes == 4) ? load_le32(to) : XXH3_64bits(to, 16);
+    uint64_t destination = (address << 16 | layers->destination_port) & stream->destination_mask;
+    return ((destination << 8 | stream->hooks.stream) + 1) * odd + unit->session;
 }
 
 /* A mirror's copy repeats all but the TTL. Another line's repeats only the payload. */
@@ -226,8 +232,7 @@ static inline __attribute__((always_inline)) void write_datagram(struct decoder 
 {
     struct event_batch *batch = decoder->batch;
     size_t before = batch->slots.count;
-    unsigned flags =
-        routes_write(&stream->routes, unit, are_marks, origin, event_time_watermark(&decoder->time), batch);
+    unsigned flags = routes_write(&stream->routes, unit, are_marks, origin, decoder->time.watermark_ns, batch);
     arrival->slots = batch->slots.count - before;
     arrival->messages = count_unit(stream, unit, flags);
     arrival->numbering = unit->numbering;
@@ -257,7 +262,8 @@ static __attribute__((noinline)) void take_tap_datagram(struct decoder *decoder,
 
     if (time_ns == UNTIMED)
         time_ns = max_ns(decoder->time.progress_ns, 0);
-    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns), true, ORIGIN_UNKNOWN);
+    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet)), true,
+                   ORIGIN_UNKNOWN);
     for (size_t i = 0; i < findings.report_count; i++)
         *ARRAY_PUSH(decoder->batch->reports) = findings.reports[i];
     if (unit.count)
@@ -303,27 +309,61 @@ static inline void take_packet(struct decoder *decoder, struct line_decoder *lin
         struct unit unit;
         split_datagram(decoder, line, layers, time_ns, &unit);
         if (LIKELY(time_ns != UNTIMED))
-            write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns), false,
-                           wire_origin(decoder, line, packet));
+            write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet)),
+                           false, wire_origin(decoder, line, packet));
     } else {
         take_segment(decoder, line, packet, layers, time_ns);
     }
     if (LIKELY(time_ns != UNTIMED))
-        decoder_advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
+        advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
+}
+
+/* What take_packet does, for the usual packet: a whole datagram of a plain line, stamped when it was expected. */
+static inline bool take_plain_datagram(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
+                                       const struct layers *layers)
+{
+    const int64_t time_ns = (int64_t)((uint64_t)packet->time_ns + (uint64_t)line->offset_ns);
+    const uint16_t origin = line->origins[packet->source][packet->stamp];
+    if (UNLIKELY(!line->is_plain || layers->ip_protocol != IPPROTO_UDP || !origin || packet->stamp == STAMP_POLL ||
+                 (uint64_t)(packet->time_ns | time_ns) >= TIME_LIMIT || time_ns < decoder->time.watermark_ns))
+        return false;
+    struct stream_decoder *stream = line->stream;
+    stream->hooks.counters->packets++;
+    stream->hooks.counters->bytes += packet->wire_length;
+    decoder->time.behind_since_ns = TIME_NONE;
+    struct unit unit;
+    split_datagram(decoder, line, layers, time_ns, &unit);
+    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, false), false, origin);
+    advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
+    return true;
+}
+
+static __attribute__((noinline)) void take_matches(struct decoder *decoder, uint64_t matches,
+                                                   const struct packet *packet, const struct layers *layers)
+{
+    decoder->totals.packets.matched += matches != 0;
+    decoder->totals.packets.unmatched += matches == 0;
+    for (; matches; matches &= matches - 1)
+        take_packet(decoder, &decoder->lines[__builtin_ctzll(matches)], packet, layers);
 }
 
 void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count)
 {
     struct packet_counters *counters = &decoder->totals.packets;
-    for (const struct packet *packet = packets; packet < packets + count; packet++, counters->received++) {
+    for (const struct packet *packet = packets, *end = packets + count; packet < end; packet++, counters->received++) {
         struct layers layers;
-        if (UNLIKELY(!layers_peel(decoder->peeler, packet, &layers)))
+        if (UNLIKELY(!layers_peel_quickly(packet, &layers))) {
+            if (layers_peel_slowly(decoder->peeler, packet, &layers))
+                take_matches(decoder, classifier_match(decoder->classifier, packet, &layers), packet, &layers);
             continue;
+        }
         uint64_t matches = classifier_match(decoder->classifier, packet, &layers);
-        counters->matched += matches != 0;
-        counters->unmatched += matches == 0;
-        for (; matches; matches &= matches - 1)
-            take_packet(decoder, &decoder->lines[__builtin_ctzll(matches)], packet, &layers);
+        bool is_single = matches && !(matches & (matches - 1));
+        if (LIKELY(is_single &&
+                   take_plain_datagram(decoder, &decoder->lines[__builtin_ctzll(matches)], packet, &layers)))
+            counters->matched++;
+        else
+            take_matches(decoder, matches, packet, &layers);
     }
     event_batch_clear(&decoder->unwanted);
 }

@@ -39,7 +39,7 @@ void decoder_see_source(struct decoder *decoder, size_t source, const struct sou
         memcpy(clock->name, status->name, sizeof clock->name);
         clock->error_ns = error_ns;
         for (size_t i = 0; i < decoder->line_count; i++)
-            decoder->lines[i].origins[source] = 0;
+            memset(decoder->lines[i].origins[source], 0, sizeof decoder->lines[i].origins[source]);
     }
     int64_t now_ns = event_time_when_idle(&decoder->time);
     uint64_t dropped = status->counters.dropped - clock->dropped;
@@ -85,7 +85,7 @@ void decoder_shed(struct decoder *decoder)
     }
     for (size_t i = 0; i < batch->slots.count; i += event_slots(&batch->slots.items[i].event))
         begin_ns = min_ns(begin_ns, batch->slots.items[i].event.time_ns);
-    begin_ns = max_ns(min_ns(begin_ns, end_ns), event_time_watermark(&decoder->time));
+    begin_ns = max_ns(min_ns(begin_ns, end_ns), decoder->time.watermark_ns);
     size_t incidents = batch->incidents.count < KEPT_INCIDENTS ? batch->incidents.count : KEPT_INCIDENTS;
     event_batch_clear(batch);
     batch->incidents.count = incidents;

@@ -16,12 +16,14 @@ static int open_stream(struct decoder *decoder, const struct stream_list *stream
     *stream = (struct stream_decoder){
         decoder, settings, {.codec = codec, .counters = &decoder->totals.streams[index], .stream = index}};
     stream->routes.quick_id = settings->is_tap ? MESSAGE_HAS_NUMERIC_ID : MESSAGE_HAS_SEQ;
+    stream->destination_mask = settings->is_tap || settings->has_lines ? 0 : UINT64_MAX;
     decoder_connect_stream(stream);
     decoder->time.has_wire |= !settings->is_tap;
     for (size_t i = 0; i < settings->line_count; i++) {
         selectors[decoder->line_count] = settings->lines[i].selector;
+        bool switch_stamped = settings->lines[i].selector.timestamps != SWITCH_STAMP_NONE;
         decoder->lines[decoder->line_count++] = (struct line_decoder){
-            stream, settings->offset_ns, i, settings->lines[i].selector.timestamps != SWITCH_STAMP_NONE};
+            stream, settings->offset_ns, i, index, switch_stamped, !switch_stamped && !settings->is_tap};
     }
     return 0;
 }

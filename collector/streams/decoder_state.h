@@ -13,6 +13,7 @@ struct stream_decoder {
     struct decoder *decoder;
     const struct stream_settings *settings;
     struct reassembly_hooks hooks; /* with its codec, counters and index */
+    uint64_t destination_mask;     /* all ones if each destination has its own sequences, else 0 */
     struct routes routes;
 };
 
@@ -20,9 +21,10 @@ struct stream_decoder {
 struct line_decoder {
     struct stream_decoder *stream;
     int64_t offset_ns;
-    uint8_t index;
+    uint8_t index, stream_index;
     bool switch_stamped;
-    uint16_t origins[MAX_SOURCES]; /* 0 until needed */
+    bool is_plain;                                 /* no tap, and timed by the capture */
+    uint16_t origins[MAX_SOURCES][STAMP_POLL + 1]; /* 0 until needed */
 };
 
 struct source_clock {

@@ -11,7 +11,8 @@ enum { TIME_WITNESSES = 4 };
 #define LONG_JUMP_NS (10 * NS_PER_S)
 
 struct event_time {
-    int64_t progress_ns; /* or TIME_NONE */
+    int64_t progress_ns;  /* or TIME_NONE */
+    int64_t watermark_ns; /* events before this are late */
     int64_t lateness_ns;
     bool has_wire;                     /* some stream is not a tap */
     int64_t witnesses[TIME_WITNESSES]; /* the latest times seen, newest first */
@@ -22,14 +23,9 @@ struct event_time {
 
 static inline void event_time_init(struct event_time *time, int64_t lateness_ns, bool has_wire)
 {
-    *time = (struct event_time){TIME_NONE, lateness_ns, has_wire,  {TIME_NONE, TIME_NONE, TIME_NONE, TIME_NONE},
-                                TIME_NONE, TIME_NONE,   TIME_NONE, TIME_NONE};
-}
-
-/* Events before this are late. */
-static inline int64_t event_time_watermark(const struct event_time *time)
-{
-    return time->progress_ns == TIME_NONE ? TIME_NONE : time->progress_ns - time->lateness_ns;
+    *time =
+        (struct event_time){TIME_NONE, TIME_NONE, lateness_ns, has_wire, {TIME_NONE, TIME_NONE, TIME_NONE, TIME_NONE},
+                            TIME_NONE, TIME_NONE, TIME_NONE,   TIME_NONE};
 }
 
 /* Returns the progress that the witnesses now support. */
@@ -77,7 +73,7 @@ static inline int64_t event_time_see_mark(struct event_time *time, int64_t mark_
 /* True once nothing but late times have come for a second of their own: the clock was set back. */
 static inline bool event_time_has_stepped_back(struct event_time *time, int64_t time_ns)
 {
-    if (LIKELY(time_ns >= event_time_watermark(time))) {
+    if (LIKELY(time_ns >= time->watermark_ns)) {
         time->behind_since_ns = TIME_NONE;
         return false;
     }

@@ -18,7 +18,8 @@ void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path
             if (step_matcher_takes_type(routes->steps.items[i].matcher, type))
                 *ARRAY_PUSH(routes->by_type) = routes->steps.items[i];
         size_t first = routes->first_of_type[type], end = routes->first_of_type[type + 1] = routes->by_type.count;
-        routes->quick[type] = quick_route_for(end > first ? &routes->by_type.items[first] : NULL, end - first, routes->quick_id);
+        routes->quick[type] =
+            quick_route_for(end > first ? &routes->by_type.items[first] : NULL, end - first, routes->quick_id);
     }
 }
 
@@ -43,7 +44,8 @@ void routes_write_slowly(const struct routes *routes, const struct message *mess
         struct event *event = &batch->slots.items[batch->slots.count].event;
         event->time_ns = time_ns;
         event->id = route->shortcut == MESSAGE_HAS_SEQ ? message->seq : message->numeric_id;
-        event->details = origin | (uint64_t)route->number << EVENT_ROUTE_SHIFT | (uint64_t)position << EVENT_MESSAGE_SHIFT;
+        event->details =
+            origin | (uint64_t)route->number << EVENT_ROUTE_SHIFT | (uint64_t)position << EVENT_MESSAGE_SHIFT;
         if (message->flags & route->shortcut || step_matcher_complete(route->matcher, message, event, &batch->text)) {
             event->flags |= event->time_ns < watermark_ns ? EVENT_LATE : 0;
             batch->slots.count += event_slots(event);
