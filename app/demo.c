@@ -145,11 +145,13 @@ int demo_start(struct demo *demo, struct error *err)
 
 int demo_check(struct demo *demo, struct error *err)
 {
-    /* Killed ones first: the others may only have lost their peer. */
+    /* The appliance first, then a killed one: the others may only have lost their peer. */
     const struct child *ended = NULL;
     for (struct child *part = demo->parts; part < demo->parts + DEMO_PARTS; part++)
         if (part->name && !child_running(part) && (!ended || WIFSIGNALED(part->status)))
             ended = part;
+    if (!demo->parts[DEMO_APPLIANCE].pid)
+        ended = &demo->parts[DEMO_APPLIANCE];
     return ended ? error_set(err, "%s %s", ended->name, child_outcome(ended).text) : 0;
 }
 
