@@ -14,7 +14,14 @@ export interface Query<T> {
 
 const RETRY_MS = 3000;
 /** After a slow answer, wait this many times as long, so that open pages leave the database mostly idle. */
-const REST_FACTOR = 5;
+const REST_FACTOR = 3;
+const LONGEST_REST_MS = 60_000;
+
+/** Panels ask on the same beat, so that those over a moving period cover the same one. */
+function untilBeat(everyMs: number, restMs: number): number {
+  const now = Date.now();
+  return Math.ceil((now + Math.min(restMs, LONGEST_REST_MS)) / everyMs) * everyMs - now;
+}
 
 /** Runs `load` whenever `question` changes, and again every `everyMs`. No question, no answer. */
 function useLoaded<T>(question: string | undefined, load: (signal: AbortSignal) => Promise<T>, everyMs?: number) {
@@ -35,7 +42,7 @@ function useLoaded<T>(question: string | undefined, load: (signal: AbortSignal) 
         const data = await load(controller.signal);
         if (controller.signal.aborted) return;
         setAnswer({ question, data });
-        if (everyMs) later(Math.max(everyMs, (performance.now() - began) * REST_FACTOR));
+        if (everyMs) later(untilBeat(everyMs, (performance.now() - began) * REST_FACTOR));
       } catch (thrown) {
         if (controller.signal.aborted) return;
         const error = asApiError(thrown);

@@ -10,6 +10,8 @@ const OUTLINES = {
   clock: `${CIRCLE}M8 4.5V8l2.3 1.5`,
   earlier: "M10 3.5L5.5 8l4.5 4.5",
   later: "M6 3.5L10.5 8L6 12.5",
+  pause: "M5.5 3.5v9M10.5 3.5v9",
+  play: "M5 3l8 5l-8 5z",
   plus: "M3.5 8h9M8 3.5v9",
   minus: "M3.5 8h9",
   close: "M4 4l8 8M12 4l-8 8",

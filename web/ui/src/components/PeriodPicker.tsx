@@ -66,7 +66,8 @@ export function PeriodPicker() {
   const period = usePeriod();
   const zone = useZone();
   const [open, setOpen] = useState(false);
-  const usual = useConfig().replay ? "Whole capture" : "Latest data";
+  const { replay } = useConfig();
+  const usual = replay ? "Whole capture" : "Latest data";
 
   /** Moves each end by some quarters of the length. */
   const move = (start: bigint, end: bigint) => () => {
@@ -89,6 +90,15 @@ export function PeriodPicker() {
       <IconButton icon="later" label="Later" onClick={later} />
       <IconButton icon="minus" label="Zoom out" onClick={zoomOut} />
       <IconButton icon="plus" label="Zoom in" onClick={zoomIn} />
+      {period.fixed ? (
+        <IconButton
+          icon={replay ? "close" : "play"}
+          label={replay ? "Show everything" : "Follow the latest data"}
+          onClick={() => change({ from: undefined, to: undefined })}
+        />
+      ) : (
+        !replay && <IconButton icon="pause" label="Hold this period" onClick={move(0n, 0n)} />
+      )}
       {open && <PeriodDialog period={period} usual={usual} onClose={() => setOpen(false)} />}
     </div>
   );

@@ -86,12 +86,11 @@ export function GroupsPanel({ view, measured }: { view: View; measured?: Hop }) 
   const { dimensions } = view.path;
   const { params } = useRoute();
   const by = params.by ?? dimensions[0] ?? "";
-  const query = usePeriodQuery<Api["Groups"]>(
-    view.period,
-    view.about("groups"),
-    { by, hop: view.hop, where: view.where },
-    2,
-  );
+  const query = usePeriodQuery<Api["Groups"]>(view.period, view.about("groups"), {
+    by,
+    hop: view.hop,
+    where: view.where,
+  });
   const highest = Math.max(1, ...(query.data?.groups ?? []).map((group) => group.latency.p99_ns ?? 0));
   const valueColumn: Column<Group> = {
     title: by,
