@@ -4,6 +4,7 @@
  * true rate.
  */
 #include <rte_ethdev.h>
+#include <sched.h>
 #undef NS_PER_S
 
 #include "base/clock.h"
@@ -52,7 +53,7 @@ static int send_file(struct source *file, double rate, struct error *err)
     int64_t began_ns = clock_steady_ns(), due_ns = began_ns, now_ns;
     for (int count; (count = file->receive(file, packets, err)) >= 0; offered += count) {
         while ((now_ns = clock_steady_ns()) < due_ns)
-            rte_pause();
+            sched_yield(); /* with few cores, the appliance's other threads share this one */
         sent += send_burst(buffers, packets, count);
         due_ns = max_ns(due_ns, now_ns - CATCH_UP_NS) + (int64_t)(count * 1e9 / rate);
     }
