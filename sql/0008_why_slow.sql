@@ -26,24 +26,22 @@ SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_
 BEGIN
     RETURN ARRAY(
         WITH ranked AS MATERIALIZED (
-            SELECT tableoid AS partition, ctid AS place, time, path_id, appliance, first_ns, count,
-                   sum(count) OVER (ORDER BY highest[step_count] DESC, first_ns ROWS UNBOUNDED PRECEDING) <= budget
-                       AS is_slowest
+            SELECT tableoid AS partition, ctid AS place, time, appliance, count, row_number() OVER slowest AS position,
+                   sum(count) OVER slowest <= budget AS is_slowest
             FROM chunks WHERE path_id = ANY (path_ids) AND width = step_count AND time >= since AND time < until
+            WINDOW slowest AS (ORDER BY highest[step_count] DESC, first_ns ROWS UNBOUNDED PRECEDING)
         ), others AS MATERIALIZED (
-            SELECT *, sum(count) OVER () AS population,
-                   sum(count) OVER (ORDER BY first_ns ROWS UNBOUNDED PRECEDING) AS reached,
-                   row_number() OVER (ORDER BY first_ns) AS position
-            FROM ranked WHERE NOT is_slowest
+            SELECT sum(count)::float8 AS population, min(position) - 1 AS skipped FROM ranked WHERE NOT is_slowest
         ), drawn AS MATERIALIZED (
-            -- The golden ratio spreads the draws evenly, and falls in step with no periodic load.
-            SELECT * FROM others WHERE position * 0.6180339887 % 1 < budget::numeric / population
+            -- Multiples of 2^32 over the golden ratio spread the draws evenly, and fall in step with no periodic load.
+            SELECT ranked.* FROM others, ranked
+            WHERE NOT is_slowest AND (position - skipped) * 2654435769 & 4294967295 < budget * 4294967296 / population
         ), scale AS MATERIALIZED (
-            SELECT coalesce(max(population)::float8 / sum(count), 1) AS weight FROM drawn
+            SELECT coalesce((SELECT population FROM others) / sum(count), 1) AS weight FROM drawn
         ), chosen AS (
-            SELECT partition, place, time, path_id, appliance, is_slowest FROM ranked WHERE is_slowest
+            SELECT partition, place, time, appliance, is_slowest FROM ranked WHERE is_slowest
             UNION ALL
-            SELECT partition, place, time, path_id, appliance, is_slowest FROM drawn
+            SELECT partition, place, time, appliance, is_slowest FROM drawn
         )
         SELECT (c.second_ns + c.starts[n + 1], c.offsets[(n + 1) * (step_count - 1)], c.groups[n + 1],
                 CASE WHEN is_slowest THEN 1 ELSE scale.weight END,
