@@ -67,7 +67,7 @@ export function latencyAxis(least: number, most: number): Axis {
     const margin = Math.max((most - least) * 0.08, size * 0.02, 1);
     return linearAxis(least - margin, most + margin, plainDuration);
   }
-  const knee = least > 0 ? least / 10 : Math.max(1, size / 1000);
+  const knee = least > 0 ? least / 10 : Math.max(1, size / 100);
   const bend: Mapping = (value) => Math.asinh(value / knee);
   const unbend: Mapping = (value) => Math.sinh(value) * knee;
   const margin = (bend(most) - bend(least)) * 0.04;

@@ -18,7 +18,7 @@ export function Banners() {
         database?.up === false && (
           <Notice tone="warning" title="The database is down.">
             Capture, live figures and alerts go on, and journeys wait in the spool. History and search return with
-            PostgreSQL. <span class="muted">{database.error}</span>
+            PostgreSQL. <span class="block muted">{database.error}</span>
           </Notice>
         )
       )}

@@ -30,7 +30,6 @@ const Headline = ({ measured, other }: { measured?: Hop; other?: Hop }) => (
   <Stats>
     <Stat label="Samples" note={other && `against ${count(other.latency.count)}`}>
       <span class="figure">{measured ? count(measured.latency.count) : ABSENT}</span>
-      {measured?.latency.count ? <Accuracy of={measured} /> : null}
     </Stat>
     {FIGURES.map(([label, key]) => (
       <Stat
@@ -39,6 +38,7 @@ const Headline = ({ measured, other }: { measured?: Hop; other?: Hop }) => (
         note={other && ["against ", <Duration ns={other.latency[key]} exact={key === "max_ns"} />]}
       >
         <Duration ns={measured?.latency[key]} exact={key === "max_ns"} />
+        {measured?.latency.count ? <Accuracy of={measured} /> : null}
       </Stat>
     ))}
   </Stats>
