@@ -61,9 +61,9 @@ CREATE TABLE hopstitch_private.chunks (
     -- The journeys.
     id_keys integer[] NOT NULL,     -- id_key() of every ID, each once
     variants smallint[],            -- from 0; null if there is only one
-    starts integer[] NOT NULL,      -- ns into the second
-    offsets bigint[] NOT NULL,      -- `width` - 1 each: ns since the start; the least bigint for a step not seen
-    ids bigint[] NOT NULL,          -- `id_width` each: see id_text()
+    starts bytea NOT NULL,          -- these three are read by unpack(). Ns into the second
+    offsets bytea NOT NULL,         -- `width` - 1 each: ns since the start; the least bigint for a step not seen
+    ids bytea NOT NULL,             -- `id_width` each: see id_text()
     id_texts bytea NOT NULL,
     groups bigint[],
     corrections integer[]           -- `width` each

@@ -16,6 +16,30 @@ RETURN ('{complete,partial,filtered,lost}'::text[])[status + 1];
 CREATE FUNCTION hopstitch_private.reason_name(reason integer) RETURNS text IMMUTABLE PARALLEL SAFE
 RETURN ('{tap_ring_full,tap_datagram_lost,feed_gap,mirror_loss,own_drop,no_reply}'::text[])[reason];
 
+-- Numbers that the server can take in without parsing each. Little-endian: a byte with the size of an entry (1 to 4,
+-- or 8), an 8-byte base, entries to add to the base, and three spare bytes.
+CREATE FUNCTION hopstitch_private.integer_at(bytes bytea, at integer) RETURNS integer IMMUTABLE PARALLEL SAFE
+RETURN get_byte(bytes, at) | (get_byte(bytes, at + 1) << 8) | (get_byte(bytes, at + 2) << 16)
+       | (get_byte(bytes, at + 3) << 24);
+
+CREATE FUNCTION hopstitch_private.bigint_at(bytes bytea, at integer) RETURNS bigint IMMUTABLE PARALLEL SAFE
+RETURN (hopstitch_private.integer_at(bytes, at) & 4294967295)
+       | (hopstitch_private.integer_at(bytes, at + 4)::bigint << 32);
+
+CREATE FUNCTION hopstitch_private.unpack_plain(bytes bytea) RETURNS bigint[] IMMUTABLE STRICT PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT CASE WHEN size = 8
+                THEN ARRAY(SELECT hopstitch_private.bigint_at(bytes, at) FROM (SELECT generate_series(9, last, 8)) s(at))
+                ELSE ARRAY(SELECT base + (hopstitch_private.integer_at(bytes, at) & mask)
+                           FROM (SELECT generate_series(9, last, size)) s(at)) END
+    FROM (SELECT get_byte(bytes, 0) AS size, hopstitch_private.bigint_at(bytes, 1) AS base, length(bytes) - 4 AS last,
+                 (1::bigint << (8 * get_byte(bytes, 0))) - 1 AS mask OFFSET 0) header;
+END;
+
+-- The copy is decompressed once, and not for each byte.
+CREATE FUNCTION hopstitch_private.unpack(packed bytea) RETURNS bigint[] IMMUTABLE PARALLEL SAFE
+RETURN hopstitch_private.unpack_plain(packed || ''::bytea);
+
 -- An ID is a number from 0 up, -1 if absent, or else the negated 1024 * position + length of its text.
 CREATE FUNCTION hopstitch_private.id_text(id bigint, texts bytea) RETURNS text STABLE PARALLEL SAFE
 RETURN CASE WHEN id >= 0 THEN id::text
@@ -42,13 +66,14 @@ RETURN CASE WHEN step = 1 THEN 0
 -- A subscript would decompress its whole array each time, so this makes one plain copy for each chunk. The planner
 -- leaves out the copies that a query does not use.
 CREATE VIEW hopstitch_private.opened AS
-SELECT c.appliance, c.time, c.path_id, c.part, c.width, c.id_width, a.*
+SELECT c.appliance, c.time, c.path_id, c.part, c.first_ns, c.last_ns, c.width, c.id_width, c.id_keys, a.*
 FROM hopstitch_private.chunks c,
      LATERAL (SELECT c.first_ns - c.first_ns % 1000000000 AS second_ns, c.count,
-                     c.starts[:] AS starts, c.variants[:] AS variants, c.groups[:] AS groups, c.statuses[:] AS statuses,
+                     hopstitch_private.unpack(c.starts) AS starts, hopstitch_private.unpack(c.offsets) AS offsets,
+                     hopstitch_private.unpack(c.ids) AS ids, c.id_texts || ''::bytea AS id_texts,
+                     c.variants[:] AS variants, c.groups[:] AS groups, c.statuses[:] AS statuses,
                      c.reasons[:] AS reasons, c.first_own_steps[:] AS first_own_steps, c.origins[:] AS origins,
-                     c.errors[:] AS errors, c.coarse[:] AS coarse, c.offsets[:] AS offsets, c.ids[:] AS ids,
-                     c.id_texts || ''::bytea AS id_texts, c.corrections[:] AS corrections
+                     c.errors[:] AS errors, c.coarse[:] AS coarse, c.corrections[:] AS corrections
               OFFSET 0) a;
 
 -- A row for each journey, with its chunk's arrays.

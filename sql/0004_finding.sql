@@ -31,15 +31,13 @@ DECLARE
     picks pick[];
 BEGIN
     picks := ARRAY(
-        SELECT DISTINCT (c.first_ns - c.first_ns % 1000000000 + c.starts[(i - 1) / c.id_width + 1], c.time, c.path_id,
-                         c.part, (i - 1) / c.id_width)::pick
-        FROM chunks c,
+        SELECT DISTINCT (c.second_ns + c.starts[(i - 1) / c.id_width + 1], c.time, c.path_id, c.part,
+                         (i - 1) / c.id_width)::pick
+        FROM opened c,
              unnest(CASE WHEN number IS NOT NULL THEN array_positions(c.ids, number)
                          WHEN position(convert_to(id, 'UTF8') IN c.id_texts) > 0
-                         THEN ARRAY(SELECT e.i::integer
-                                    FROM (SELECT c.id_texts || ''::bytea AS texts OFFSET 0) t,
-                                         unnest(c.ids) WITH ORDINALITY e(entry, i)
-                                    WHERE entry < -1 AND id_text(entry, texts) = id) END) i
+                         THEN ARRAY(SELECT e.i::integer FROM unnest(c.ids) WITH ORDINALITY e(entry, i)
+                                    WHERE entry < -1 AND id_text(entry, c.id_texts) = id) END) i
         WHERE c.id_keys @> ARRAY[key] AND (find_journeys.appliance IS NULL OR c.appliance = find_journeys.appliance)
         ORDER BY 1 DESC LIMIT max_rows);
     RETURN QUERY SELECT * FROM picked(picks);
@@ -53,8 +51,7 @@ DECLARE
 BEGIN
     picks := ARRAY(
         SELECT (time_ns, c.time, c.path_id, c.part, i - 1)::pick
-        FROM chunks c JOIN paths p ON p.id = c.path_id,
-             unnest(array_positions(c.starts, (time_ns % 1000000000)::integer)) i
+        FROM opened c JOIN paths p ON p.id = c.path_id, unnest(array_positions(c.starts, time_ns % 1000000000)) i
         WHERE c.time = second_of(time_ns) AND time_ns BETWEEN c.first_ns AND c.last_ns AND p.name = path
           AND (journeys_at.appliance IS NULL OR c.appliance = journeys_at.appliance)
         ORDER BY c.width DESC, c.part, i);

@@ -12,7 +12,27 @@ BEGIN
 END $$;
 SELECT hopstitch_private.skip_statistics(('hopstitch_private.' || name)::regclass) FROM hopstitch_private.partitioned;
 
--- Made apart and then attached, because CREATE TABLE ... PARTITION OF would wait for every running query.
+-- Partitions are made apart and then attached, because CREATE TABLE ... PARTITION OF would wait for every running query.
+CREATE FUNCTION hopstitch_private.ensure_appliance(wanted text) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    number integer;
+    kind text;
+    child text;
+BEGIN
+    INSERT INTO appliances (name) SELECT wanted EXCEPT SELECT name FROM appliances
+    ON CONFLICT DO NOTHING RETURNING id INTO number;
+    IF NOT FOUND THEN
+        RETURN (SELECT id FROM appliances WHERE name = wanted);
+    END IF;
+    FOR kind IN SELECT name FROM partitioned ORDER BY name LOOP
+        child := kind || '_' || number;
+        EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL) PARTITION BY RANGE (time)', child, kind);
+        PERFORM skip_statistics(child::regclass);
+        EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES IN (%L)', kind, child, wanted);
+    END LOOP;
+    RETURN number;
+END $$;
+
 CREATE FUNCTION hopstitch_private.ensure_partition(wanted_kind text, wanted_appliance text, instant timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -25,15 +45,8 @@ BEGIN
     IF FOUND THEN
         RETURN;
     END IF;
-    LOCK appliances IN SHARE ROW EXCLUSIVE MODE;
-    INSERT INTO appliances (name) SELECT wanted_appliance EXCEPT SELECT name FROM appliances;
-    parent := wanted_kind || '_' || (SELECT id FROM appliances WHERE name = wanted_appliance);
+    parent := wanted_kind || '_' || ensure_appliance(wanted_appliance);
     child := parent || to_char(timezone('UTC', start), '_YYYYMMDD_HH24');
-    IF NOT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'hopstitch_private' AND tablename = parent) THEN
-        EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL) PARTITION BY RANGE (time)', parent, wanted_kind);
-        PERFORM skip_statistics(parent::regclass);
-        EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES IN (%L)', wanted_kind, parent, wanted_appliance);
-    END IF;
     INSERT INTO partitions VALUES (child, parent, wanted_kind, wanted_appliance, start, start + width)
     ON CONFLICT DO NOTHING;
     IF FOUND THEN
@@ -45,6 +58,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION hopstitch_private.prepare_batch(notes jsonb) RETURNS void LANGUAGE sql AS $$
+    SELECT hopstitch_private.ensure_appliance(notes -> 'run' ->> 'appliance');
     SELECT hopstitch_private.ensure_partition(kind, notes -> 'run' ->> 'appliance', to_timestamp(second))
     FROM jsonb_to_recordset(notes -> 'partitions') p(kind text, second bigint) ORDER BY kind, second
 $$;

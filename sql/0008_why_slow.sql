@@ -49,7 +49,8 @@ BEGIN
                 0::bigint || array_replace(c.offsets[n * (step_count - 1) + 1 : (n + 1) * (step_count - 1)],
                                            (-9223372036854775808)::bigint, NULL))::tail_journey
         FROM scale, chosen,
-             LATERAL (SELECT first_ns - first_ns % 1000000000 AS second_ns, count, starts[:], offsets[:], groups[:]
+             LATERAL (SELECT first_ns - first_ns % 1000000000 AS second_ns, count, unpack(starts) AS starts,
+                             unpack(offsets) AS offsets, groups[:]
                       FROM chunks k
                       WHERE k.appliance = chosen.appliance AND k.time = chosen.time AND k.tableoid = partition
                         AND k.ctid = place AND k.time >= since AND k.time < until OFFSET 0) c,

@@ -196,9 +196,9 @@ static void write_journeys(struct chunk *chunk, struct draft *draft, struct buff
     qsort(chunk->keys, key_count, sizeof *chunk->keys, compare_keys);
     row_array(out, ELEMENT_INTEGER, chunk->keys, drop_repeats(chunk->keys, key_count));
     row_array(out, ELEMENT_SMALLINT, chunk->variant_count > 1 ? chunk->variants : NULL, count);
-    row_array(out, ELEMENT_INTEGER, chunk->starts, count);
-    row_array(out, ELEMENT_BIGINT, chunk->offsets, count * (chunk->width - 1));
-    row_array(out, ELEMENT_BIGINT, chunk->ids, count * chunk->id_width);
+    row_packed(out, chunk->starts, count);
+    row_packed(out, chunk->offsets, count * (chunk->width - 1));
+    row_packed(out, chunk->ids, count * chunk->id_width);
     row_bytes(out, chunk->texts.data, chunk->texts.length);
     for (size_t row = 0; chunk->path->dimension_count && row < count; row++)
         chunk->groups[row] = (int64_t)draft_group_id(draft, chunk->path_index, chunk->group_table, chunk->groups[row]);

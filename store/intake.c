@@ -8,7 +8,7 @@
 #include "store/health_rows.h"
 #include "store/intervals.h"
 
-enum { CAPTURE_BATCH_BYTES = 4 << 20, LIVE_BATCH_BYTES = 1 << 20, BATCHES_IN_SPOOL = 16 };
+enum { CAPTURE_BATCH_BYTES = 2 << 20, LIVE_BATCH_BYTES = 1 << 20, BATCHES_IN_SPOOL = 16 };
 
 struct intake {
     struct spool *spool;

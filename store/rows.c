@@ -1,5 +1,7 @@
 #include "store/rows.h"
 
+#include "base/clock.h"
+
 enum { POSTGRES_EPOCH = 946684800, JSONB_VERSION = 1, ARRAY_HEADER_BYTES = 20 };
 
 void row_bigint_if(struct buffer *out, bool present, int64_t value)
@@ -43,6 +45,30 @@ void row_jsonb(struct buffer *out, const char *json)
     uint8_t *field = row_field(out, 1 + length);
     field[0] = JSONB_VERSION;
     memcpy(field + 1, json, length); // NOLINT(bugprone-not-null-terminated-result): the field has a length
+}
+
+void row_packed(struct buffer *out, const int64_t *values, size_t count)
+{
+    enum { HEADER_BYTES = 9, SPARE_BYTES = 3 };
+    int64_t base = count ? values[0] : 0, top = base;
+    for (size_t i = 0; i < count; i++) {
+        base = min_ns(base, values[i]);
+        top = max_ns(top, values[i]);
+    }
+    uint64_t range = (uint64_t)top - (uint64_t)base;
+    size_t size = range >> 32 ? 8 : range >> 24 ? 4 : range >> 16 ? 3 : range >> 8 ? 2 : 1;
+    base = size == 8 ? 0 : base;
+    uint8_t *at = row_field(out, HEADER_BYTES + count * size + SPARE_BYTES);
+    at[0] = size;
+    store_le64(at + 1, base);
+    at += HEADER_BYTES;
+    for (size_t i = 0; i < count; i++, at += size) {
+        if (size == 8)
+            store_le64(at, values[i]);
+        else
+            store_le32(at, values[i] - base); /* the next entry overwrites the excess */
+    }
+    memset(at, 0, SPARE_BYTES);
 }
 
 void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count)

@@ -55,5 +55,7 @@ void row_bytes(struct buffer *out, const void *bytes, size_t length);
 /* NULL gives null. */
 void row_text(struct buffer *out, const char *text);
 void row_jsonb(struct buffer *out, const char *json);
+/* A bytea for unpack() in sql/0002_journeys.sql. */
+void row_packed(struct buffer *out, const int64_t *values, size_t count);
 /* Narrows each value to the type. NULL gives null. */
 void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count);

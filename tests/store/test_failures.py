@@ -187,7 +187,7 @@ def test_stopping_while_the_database_is_away_keeps_everything_for_the_next_start
 def small_disk(tmp_path):
     folder = tmp_path / "data"
     folder.mkdir()
-    if os.geteuid() or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder]).returncode:
+    if os.geteuid() or subprocess.run(["mount", "-t", "tmpfs", "-o", "size=512k", "tmpfs", folder]).returncode:
         pytest.skip("cannot mount a small disk")
     yield
     subprocess.run(["umount", "--lazy", folder], check=True)
@@ -250,7 +250,7 @@ def test_a_refused_batch_does_not_hold_up_the_rest_nor_lose_an_alert(database, t
 
 
 def test_an_import_that_was_killed_can_be_run_again(database, tmp_path):
-    seconds = 90
+    seconds = 130
     with Plant(tmp_path, "import", dsn=database.dsn) as plant:
         plant.ask("add", HOUR, seconds, RATE)
         plant.wait_for(lambda status: status["stored"], "a first batch")

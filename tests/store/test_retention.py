@@ -57,7 +57,7 @@ def test_the_size_limit_takes_the_oldest_journeys_of_this_appliance_only(tmp_pat
             plant.ask("add", HOUR + 3600 * hour, 1, 70000)
             status = plant.ask("flush")
     assert status["partitions_dropped"] and status["database_bytes"] <= 3e6
-    assert hours_with(database, "journeys WHERE appliance = 'default'") in ([3], [2, 3])
+    assert hours_with(database, "journeys WHERE appliance = 'default'") in ([3], [2, 3], [1, 2, 3])
     assert hours_with(database, "journeys WHERE appliance = 'other'") == [0]
     assert hours_with(database, "journey_counts") == [0, 1, 2, 3]
     assert database.value("SELECT count FROM percentiles('trade', 'tick->decoded', appliance => 'other')") == 10
