@@ -1,4 +1,5 @@
-/* The functions of one binary, or of one `nm` listing. An object is for one thread at a time, unless it says otherwise. */
+/* The functions of one binary, or of one `nm` listing. An object is for one thread at a time, unless it says otherwise.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -33,6 +34,8 @@ const char *build_id_text(const struct build_id *id, char text[BUILD_ID_TEXT_BYT
  * will do. `id` and `sysroot` may be NULL. The error names the path and the build ID.
  */
 struct symbols *symbols_open(const char *path, const struct build_id *id, const char *sysroot, struct error *err);
+/* One given `file`, for a binary that is known as `path`. NULL unless it is that build. */
+struct symbols *symbols_open_as(const char *file, const char *path, const struct build_id *id);
 /* The output of `nm`, with or without -C and -S. */
 struct symbols *symbols_open_listing(const char *path, struct error *err);
 void symbols_free(struct symbols *symbols);

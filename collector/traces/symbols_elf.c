@@ -38,6 +38,8 @@ static void elf_file_close(struct elf_file *file)
 /* The path comes from a trace, so it may name a device or a pipe. */
 static bool elf_file_open(struct elf_file *file, const char *path)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libelf);
     struct stat status;
     if (stat(path, &status) || !S_ISREG(status.st_mode))
         return false;
@@ -191,8 +193,6 @@ static size_t list_places(char places[MOST_PLACES][PATH_MAX], const char *path, 
 
 struct symbols *symbols_open(const char *path, const struct build_id *id, const char *sysroot, struct error *err)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libelf);
     char places[MOST_PLACES][PATH_MAX], wanted[BUILD_ID_TEXT_BYTES], other[BUILD_ID_TEXT_BYTES];
     bool has_id = id && id->length, saw_other_build = false;
     sysroot = sysroot ? sysroot : "";
@@ -208,9 +208,21 @@ struct symbols *symbols_open(const char *path, const struct build_id *id, const 
         if (symbols)
             return symbols;
         if (!saw_other_build)
-            error_set(err, "%s was traced with build ID %s, but %s has build ID %s; --sysroot names a folder with "
-                      "the traced host's files", path, wanted, places[i], build_id_text(&file.id, other));
+            error_set(err,
+                      "%s was traced with build ID %s, but %s has build ID %s; --sysroot names a folder with "
+                      "the traced host's files",
+                      path, wanted, places[i], build_id_text(&file.id, other));
         saw_other_build = true;
     }
     return NULL;
+}
+
+struct symbols *symbols_open_as(const char *file, const char *path, const struct build_id *id)
+{
+    struct elf_file opened;
+    if (!elf_file_open(&opened, file))
+        return NULL;
+    struct symbols *symbols = is_same_build(id, &opened.id) ? read_symbols(&opened, file, path, "") : NULL;
+    elf_file_close(&opened);
+    return symbols;
 }

@@ -1,0 +1,11 @@
+/* Follows the instructions of one slice with libipt's block decoder, and notes where control changed function. */
+#pragma once
+
+#include "collector/traces/perf/code.h"
+#include "collector/traces/perf/slices.h"
+
+/*
+ * Fills in the second half of `slice`. A stretch that begins at a sync point begins with CALL_RESUME, though its task
+ * may have been running all along. Threads may call this at once, each with its own `code`.
+ */
+void flow_decode(struct slice *slice, const struct pt_setup *setup, const struct history *history, struct code *code);
