@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <sched.h>
 #include <stdio.h>
 
 #include "app/command.h"
@@ -121,6 +122,13 @@ static int store_replay(struct import *import, bool as_json, struct error *err)
     return 0;
 }
 
+/* Of two cores, the database needs one. */
+static size_t cores_for_correlating(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) > 2 ? 0 : 1;
+}
+
 static int import_captures(const struct config *config, const struct command_line *line, bool as_json,
                            struct error *err)
 {
@@ -130,6 +138,7 @@ static int import_captures(const struct config *config, const struct command_lin
                                     .path_count = line->operand_count,
                                     .sinks = &sink,
                                     .sink_count = 1,
+                                    .cores = cores_for_correlating(),
                                     .stop = &import.stop};
     struct store_options store = {&config->store, config->name, STORE_IMPORT, &config->streams, &config->paths};
     int failed = !(import.replay = replay_open(config, &replay, err)) || !(import.store = store_open(&store, err));

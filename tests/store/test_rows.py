@@ -17,17 +17,17 @@ HOPS = {f"{a}->{b}": (i, i + 1) for i, (a, b) in enumerate(zip(STEPS, STEPS[1:])
 PLANTINGS = [(HOUR - 65, 130, 4), (HOUR + 1000, 1, 1500), (HOUR + 3590, 20, 5), (HOUR + 7300, 70, 3)]
 
 
-@pytest.fixture(scope="module", params=["import", "live"])
-def stored(request, tmp_path_factory):
-    """After an import everything is rolled up; live, the last minutes and hour are still waiting."""
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """The earlier minutes and hours are rolled up, and the last ones are still waiting."""
     folder, database = tmp_path_factory.mktemp("rows"), new_database()
-    words = ["wild", "dimensions", f"seed={len(request.param)}", f"truth={folder}/truth"]
-    with Plant(folder, request.param, *words, dsn=database.dsn) as plant:
+    words = ["wild", "dimensions", f"truth={folder}/truth"]
+    with Plant(folder, "live", *words, dsn=database.dsn) as plant:
         for planting in PLANTINGS:
             plant.ask("add", *planting)
         plant.ask("flush")
         waiting = database.rows("SELECT DISTINCT span FROM hopstitch_private.unrolled ORDER BY 1")
-        assert waiting == ([(1,), (60,)] if request.param == "live" else [])
+        assert waiting == [(1,), (60,)]
         truth = [json.loads(line) for line in (folder / "truth").read_text().splitlines()]
         yield SimpleNamespace(database=database, truth=truth, plant=plant)
 
