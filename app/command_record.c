@@ -41,6 +41,7 @@ static int record(const char *const *words, const char *rings, const char *captu
     int failure = start_forwarder(&forwarder, rings, capture, err);
     setenv("HOPTAP_DIR", rings, true);
     setenv("HOPTAP_SLOTS", default_slots, false);
+    setenv("HOPTAP_WAIT", "1", false);
     failure = failure || child_start(&command, &(struct child_options){.words = words}, err);
     bool interrupted = !failure && wait_for_command(&command, signals);
     child_stop(&forwarder, forwarder_patience_ns);
@@ -63,8 +64,9 @@ int command_record(int argc, char **argv)
     struct command_line line = {
         .usage = "record -o CAPTURE -- COMMAND [ARGUMENT]...",
         .description = "Runs a program that uses libhoptap, and writes its marks and its children's to a file.\n"
-                       "It needs no appliance and no running hoptapd. To see the marks:\n\n"
-                       "  hopstitch decode CAPTURE --protocol tap",
+                       "It needs no appliance and no running hoptapd. To see the marks, or the calls:\n\n"
+                       "  hopstitch decode CAPTURE --protocol tap\n"
+                       "  hopstitch profile CAPTURE",
         .options = options,
     };
     command_line_read(&line, argc, argv);

@@ -39,10 +39,10 @@ enum tap_record_kind {
     TAP_RECORD_PADDING = 0,
     TAP_RECORD_SENDER = 1, /* u32 pid, u32 clock error in ns, text host, text process, text build */
     TAP_RECORD_POINT = 2,  /* u32 number, text name, u8 field count, then for each: u8 type, text name */
-    TAP_RECORD_THREAD = 3, /* u32 tid, u64 events dropped so far, text name. Later events are this thread's */
+    TAP_RECORD_THREAD = 3, /* u32 tid, u64 events dropped so far, text name, maybe u32 ps that a scope record costs */
     TAP_RECORD_MARK = 4,   /* u32 point, u64 UTC ns, id, link if flagged, the point's fields */
-    TAP_RECORD_ENTER = 5,  /* u32 point or u64 address, u64 UTC ns */
-    TAP_RECORD_LEAVE = 6,  /* as TAP_RECORD_ENTER */
+    TAP_RECORD_ENTER = 5,  /* u32 point or u64 address, u64 UTC ns, maybe the u64 address that it returns to */
+    TAP_RECORD_LEAVE = 6,  /* u32 point or u64 address, u64 UTC ns */
     TAP_RECORD_MODULE = 7, /* u64 start, u64 size, u64 file offset, text build ID, u16 length and path */
 };
 
@@ -52,7 +52,7 @@ enum { TAP_SENDER_SYSTEM_COUNTER = 1, TAP_SENDER_ENDED = 2 };
 /* Flags of a mark. An id or link is a u64 unless it is flagged as text. */
 enum { TAP_MARK_TEXT_ID = 1, TAP_MARK_HAS_LINK = 2, TAP_MARK_TEXT_LINK = 4 };
 
-/* Flags of enter and leave. */
-enum { TAP_SCOPE_ADDRESS = 1 };
+/* Flags of enter and leave: a function and no point; time that the tap took for itself, and no part of the program. */
+enum { TAP_SCOPE_ADDRESS = 1, TAP_SCOPE_OVERHEAD = 2 };
 
 enum tap_field_type { TAP_FIELD_I64 = 1, TAP_FIELD_U64 = 2, TAP_FIELD_F64 = 3, TAP_FIELD_TEXT = 4 };

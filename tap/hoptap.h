@@ -8,6 +8,9 @@
  * An ID is an integer or text, and a field may also be a floating-point number. Text is a C string,
  * HOPTAP_TEXT(bytes, length) or, in C++, anything with data() and size(). Each argument is evaluated once.
  *
+ * HOPTAP_SCOPE("name") times the rest of its block, for `hopstitch profile`. So does -finstrument-functions for every
+ * function of a program that is linked with this library.
+ *
  * A thread's first mark sets up its ring in shared memory, unless hoptap_prepare() already has. After that a mark
  * never blocks, allocates, locks or enters the kernel. Marks are not for signal handlers.
  * Defining HOPTAP_DISABLE compiles the macros out, arguments included.
@@ -23,7 +26,7 @@
 extern "C" {
 #endif
 
-#define HOPTAP_INLINE_ static inline __attribute__((always_inline, unused))
+#define HOPTAP_INLINE_ static inline __attribute__((always_inline, no_instrument_function, unused))
 #if __has_attribute(noplt) /* keeps lazy symbol binding out of a mark */
 #define HOPTAP_API_ __attribute__((visibility("default"), nothrow, noplt))
 #else
@@ -63,6 +66,10 @@ struct hoptap_value {
 /* `values` are the ID, the link if `flags` is HOPTAP_HAS_LINK, then the fields. */
 HOPTAP_API_ void hoptap_write(struct hoptap_point *point, unsigned flags, const struct hoptap_value *values,
                               size_t count);
+
+/* The start and the end of a block of code. Blocks nest, and both calls take the same point. */
+HOPTAP_API_ void hoptap_enter(struct hoptap_point *point);
+HOPTAP_API_ void hoptap_leave(struct hoptap_point *point);
 
 /* Names that end in an underscore are private, but are compiled into programs: their layout never changes. */
 
@@ -283,5 +290,31 @@ struct hoptap_value hoptap_real_id_(const char *name, double real)
 #define HOPTAP_LINK(name, ...) HOPTAP_LINK_("" name, __VA_ARGS__, HOPTAP_END_)
 #define HOPTAP_FIELD(name, value) HOPTAP_VALUE_("" name, value)
 #define HOPTAP_TEXT(bytes, length) hoptap_text_at_(bytes, length)
+
+HOPTAP_INLINE_ struct hoptap_point *hoptap_open_scope_(struct hoptap_point *point)
+{
+    hoptap_enter(point);
+    return point;
+}
+
+HOPTAP_INLINE_ void hoptap_close_scope_(struct hoptap_point *const *point)
+{
+    hoptap_leave(*point);
+}
+
+#define HOPTAP_SCOPE_AT_(name, number)                                                                    \
+    static struct hoptap_point hoptap_block_##number = {(name), 0, 0};                                    \
+    struct hoptap_point *const hoptap_scope_##number __attribute__((cleanup(hoptap_close_scope_), unused)) = \
+        hoptap_open_scope_(&hoptap_block_##number)
+#define HOPTAP_SCOPE_(name, number) HOPTAP_SCOPE_AT_(name, number)
+
+/* HOPTAP_SCOPE(name) lasts until its block is left, in whatever way. HOPTAP_FUNCTION() is named after its function. */
+#ifdef HOPTAP_DISABLE
+#define HOPTAP_SCOPE(name) ((void)sizeof("" name))
+#define HOPTAP_FUNCTION() ((void)0)
+#else
+#define HOPTAP_SCOPE(name) HOPTAP_SCOPE_("" name, __COUNTER__)
+#define HOPTAP_FUNCTION() HOPTAP_SCOPE_(__func__, __COUNTER__)
+#endif
 
 #endif

@@ -7,8 +7,10 @@ libhoptap_la_SOURCES = \
 	tap/datagram.h \
 	tap/directory.c tap/directory.h \
 	tap/library/identity.c tap/library/identity.h \
+	tap/library/modules.c tap/library/modules.h \
 	tap/library/process.c tap/library/process.h \
-	tap/library/writer.c \
+	tap/library/scopes.c \
+	tap/library/writer.c tap/library/writer.h \
 	tap/ring_file.h
 libhoptap_la_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -fno-plt
 libhoptap_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/tap/library/symbols.map \

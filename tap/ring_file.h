@@ -55,9 +55,15 @@ struct ring_file_header {
 
     /* The forwarder's, kept here so that the next forwarder can carry on. */
     uint64_t next_sequence;
+
+    uint64_t probe_milliticks; /* what an enter or a leave costs the program; 0 until there has been one */
 };
 
-/* An entry of the point table is a u16 length, then the body of a datagram's point record from its name on. */
+/*
+ * An entry of the point table is a u16 length, then the body of a datagram's point record from its name on, or of a
+ * module record. An enter or leave with TAP_SCOPE_ADDRESS has a module for its `point`; the body is the function's
+ * address and the one that it returns to.
+ */
 
 struct ring_owner {
     uint32_t tid;

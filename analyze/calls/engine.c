@@ -26,13 +26,15 @@ static void take_events(void *context, const struct traced_thread *thread, const
 {
     struct call_engine *engine = context;
     int slot = slot_table_find(&engine->threads, thread->key);
+    if (!count || (slot == NO_SLOT && count == 1 && (events->kind == CALL_GAP || events->kind == CALL_END)))
+        return;
     if (slot == NO_SLOT) {
         bool reused;
         slot = slot_table_claim(&engine->threads, thread->key, &reused);
         call_stack_finish(engine->stacks[slot]);
         engine->stacks[slot] = call_stack_create(&engine->context, thread);
         if (engine->context.watcher.thread)
-            engine->context.watcher.thread(engine->context.watcher.context, thread);
+            engine->context.watcher.thread(engine->context.watcher.context, thread, events->time_ns);
     }
     call_stack_follow(engine->stacks[slot], events, count, thread->probe_ps);
 }

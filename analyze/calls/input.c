@@ -66,10 +66,11 @@ static trace_reader *choose_reader(const char *path, struct error *err)
     }
     if (is_capture(path))
         return tap_read_calls;
-    bool is_ctf = !is_perf_data(path) && S_ISDIR(status.st_mode);
-    trace_reader *reader = is_ctf ? ctf_read_calls : is_perf_data(path) ? perf_data_read_calls : perf_script_read_calls;
+    if (S_ISDIR(status.st_mode) && !is_perf_data(path))
+        return ctf_read_calls;
+    trace_reader *reader = is_perf_data(path) ? perf_data_read_calls : perf_script_read_calls;
     if (!reader)
-        error_set(err, "%s: this hopstitch was built without %s", path, is_ctf ? "CTF" : "Intel PT");
+        error_set(err, "%s: this hopstitch was built without Intel PT", path);
     return reader;
 }
 

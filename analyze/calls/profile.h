@@ -12,7 +12,7 @@ struct profile_totals {
     int64_t simultaneous_events; /* with the time of the one before */
     int64_t gaps;
     int64_t folded_calls; /* too deep for a path of their own */
-    int64_t probe_ns;     /* taken out, in all */
+    int64_t probed_events, probe_ps; /* those whose cost is known, and all of that cost */
 };
 
 struct profile {

@@ -8,7 +8,7 @@
 #include "base/text.h"
 
 enum { VERSION = 1, HEADER_BYTES = sizeof PROFILE_MAGIC, MAX_BODY_BYTES = 1 << 30 };
-enum { TOTAL_COUNT = sizeof(struct profile_totals) / sizeof(int64_t), FACT_COUNT = 6 };
+enum { TOTAL_COUNT = sizeof(struct profile_totals) / sizeof(int64_t), FACT_COUNT = 7 };
 
 static void put(struct buffer *out, int64_t number)
 {
@@ -72,9 +72,10 @@ static void put_profile(struct buffer *out, const struct profile *profile)
 {
     const struct trace_facts *facts = &profile->facts;
     const uint64_t numbers[FACT_COUNT] = {facts->resolution_ns, facts->has_instructions, facts->lost_events,
-                                          facts->overflows,     facts->decode_errors,    facts->skipped_lines};
+                                          facts->overflows,     facts->decode_errors,    facts->skipped_lines, facts->lost_datagrams};
     put_text(out, facts->input);
     put_text(out, facts->build);
+    put_text(out, facts->missing_binary.text);
     put_text(out, profile->root ? profile->root : "");
     put_row(out, numbers, FACT_COUNT);
     put_row(out, &profile->totals, TOTAL_COUNT);
@@ -175,10 +176,10 @@ static char *take_printable(struct reading *in)
     return (char *)printable.data;
 }
 
-static void take_fact(struct reading *in, char fact[TRACE_FACT_BYTES])
+static void take_fact(struct reading *in, char *fact, size_t size)
 {
     char *text = take_printable(in);
-    snprintf(fact, TRACE_FACT_BYTES, "%s", text);
+    snprintf(fact, size, "%s", text);
     free(text);
 }
 
@@ -240,8 +241,9 @@ static size_t take_examples(struct reading *in, struct example *examples, int64_
 static void take_facts(struct reading *in, struct profile *profile)
 {
     struct trace_facts *facts = &profile->facts;
-    take_fact(in, facts->input);
-    take_fact(in, facts->build);
+    take_fact(in, facts->input, sizeof facts->input);
+    take_fact(in, facts->build, sizeof facts->build);
+    take_fact(in, facts->missing_binary.text, sizeof facts->missing_binary.text);
     char *root = take_printable(in);
     profile->root = *root ? must_strdup(root) : NULL;
     free(root);
@@ -253,6 +255,7 @@ static void take_facts(struct reading *in, struct profile *profile)
     facts->overflows = numbers[3];
     facts->decode_errors = numbers[4];
     facts->skipped_lines = numbers[5];
+    facts->lost_datagrams = numbers[6];
     take_row(in, &profile->totals, TOTAL_COUNT);
 }
 

@@ -247,7 +247,7 @@ static inline void enter(struct call_stack *stack, const struct call_event *even
 
 static inline void leave(struct call_stack *stack, uint32_t function)
 {
-    ptrdiff_t frame = find_function(stack, top_frame(stack), function);
+    ptrdiff_t frame = function == NO_FUNCTION ? top_frame(stack) : find_function(stack, top_frame(stack), function);
     if (UNLIKELY(frame != top_frame(stack)))
         close_above(stack, frame, false);
     if (UNLIKELY(frame == NO_FRAME))
@@ -320,7 +320,9 @@ static inline void advance(struct call_stack *stack, const struct call_event *ev
         totals->first_ns = min_ns(totals->first_ns, time_ns);
         stack->started = true;
     }
-    if (UNLIKELY(stack->paused) && stack->frames.count)
+    if (UNLIKELY(stack->paused) && event->kind == CALL_OVERHEAD)
+        probe_ps = 1000 * min_ns(interval_ns, 3600 * NS_PER_S);
+    else if (UNLIKELY(stack->paused) && stack->frames.count)
         stack->frames.items[top_frame(stack)].untraced_ns += interval_ns;
     stack->paused = event->kind == CALL_PAUSE;
     stack->clock_ns = time_ns;
@@ -352,6 +354,8 @@ void call_stack_follow(struct call_stack *stack, const struct call_event *events
                 continue;
         }
         totals->events++;
+        totals->probed_events += probe_ps > 0;
+        totals->probe_ps += probe_ps;
         advance(stack, event, probe_ps);
         if (event->kind == CALL_ENTER)
             enter(stack, event);
@@ -370,7 +374,6 @@ void call_stack_finish(struct call_stack *stack)
     hand_over_tree(stack);
     totals->threads += stack->started;
     totals->last_ns = max_ns(totals->last_ns, stack->clock_ns);
-    totals->probe_ns += stack->probes_ps / 1000;
     call_tree_free(&stack->tree);
     free(stack->frames.items);
     free(stack->invocation.calls.items);

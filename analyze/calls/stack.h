@@ -15,7 +15,7 @@ struct finished_call {
 
 /* Sees every call as it ends; only those within the root, if the profile has one. Both may be NULL. */
 struct call_watcher {
-    void (*thread)(void *context, const struct traced_thread *thread);
+    void (*thread)(void *context, const struct traced_thread *thread, int64_t first_ns);
     void (*call)(void *context, const struct finished_call *call);
     void *context;
 };

@@ -14,7 +14,7 @@
 enum call_event_kind {
     /* `function` was called. `address` is the calling instruction's, or 0 if that is unknown. */
     CALL_ENTER,
-    /* Instrumented code says that `function` has ended. So has anything still open above it. */
+    /* Instrumented code says that `function` has ended. So has anything above it. NO_FUNCTION: the innermost. */
     CALL_LEAVE,
     /* A return instruction went to `address`, in `function`. It ends the call that was made just before `address`. */
     CALL_RETURN,
@@ -30,6 +30,8 @@ enum call_event_kind {
     CALL_GAP,
     /* The thread has no more events. Optional: it only frees memory early. */
     CALL_END,
+    /* Since the event before, a CALL_PAUSE, the tracer was at its own work. That time is taken out. */
+    CALL_OVERHEAD,
 };
 
 struct call_event {
@@ -63,7 +65,8 @@ struct trace_facts {
     char build[TRACE_FACT_BYTES]; /* a label, if the trace has one */
     int64_t resolution_ns;        /* the usual step of the trace's clock; 0 leaves the engine to measure it */
     bool has_instructions;
-    uint64_t lost_events, overflows, decode_errors, skipped_lines;
+    uint64_t lost_events, overflows, decode_errors, skipped_lines, lost_datagrams;
+    struct error missing_binary; /* the last, if there was any */
 };
 
 struct trace_request {
@@ -73,13 +76,14 @@ struct trace_request {
     size_t cores;        /* 0: as many as help */
     struct function_names *names;
     struct call_sink sink;
+    bool quiet; /* no warning for a missing binary */
 };
 
 /* Each reads the whole input. Warnings, such as a missing binary with its build ID, go to log_warning. */
 typedef int trace_reader(const struct trace_request *request, struct trace_facts *facts, struct error *err);
 
-/* They are weak, since `configure` can leave any out. */
+/* Those that `configure` can leave out are weak. */
 trace_reader perf_data_read_calls __attribute__((weak));   /* starts with PERFILE2, or is a folder with a file `data` */
 trace_reader perf_script_read_calls __attribute__((weak)); /* whatever is nothing else */
-trace_reader ctf_read_calls __attribute__((weak));         /* any other folder */
+trace_reader ctf_read_calls;         /* any other folder */
 trace_reader tap_read_calls;                               /* pcap or pcapng */

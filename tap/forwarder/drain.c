@@ -5,6 +5,7 @@
 
 enum { SHARE_SLOTS = 4096, FAR_BEHIND_SLOTS = 32768 };
 enum { MARK_HEAD_BYTES = TAP_RECORD_HEADER_BYTES + sizeof(uint32_t) + sizeof(uint64_t) };
+enum { LONGEST_SCOPE_BYTES = TAP_RECORD_HEADER_BYTES + 3 * sizeof(uint64_t) };
 
 static const struct ring_owner ringless = {0, "(no ring)"};
 
@@ -29,10 +30,10 @@ static void release_slots(const struct visit *visit)
 
 static void add_thread(struct encoder *encoder, const struct run *run, struct ring_owner owner, uint64_t dropped)
 {
-    if (encoder_add_thread(encoder, &owner, dropped))
+    if (encoder_add_thread(encoder, run, &owner, dropped))
         return;
     encoder_begin(encoder, run, 0);
-    encoder_add_thread(encoder, &owner, dropped);
+    encoder_add_thread(encoder, run, &owner, dropped);
 }
 
 static void declare_thread(struct visit *visit)
@@ -79,12 +80,19 @@ static const uint8_t *find_point(const struct run *run, uint32_t number, uint16_
     return *length && inside ? entry + sizeof *length : NULL;
 }
 
-/* Leaves the datagram ready for the mark. Returns false if no datagram could hold it. */
-static bool declare_mark(struct visit *visit, struct ring_record record)
+static bool is_scope(struct ring_record record)
+{
+    return record.kind == TAP_RECORD_ENTER || record.kind == TAP_RECORD_LEAVE;
+}
+
+/* Leaves the datagram ready for the event. Returns false if no datagram could hold it. */
+static bool declare_event(struct visit *visit, struct ring_record record)
 {
     struct encoder *encoder = visit->encoder;
     uint16_t length;
     const uint8_t *declaration = find_point(visit->run, record.point, &length);
+    bool is_point = !is_scope(record) || !(record.flags & TAP_SCOPE_ADDRESS);
+    int event_bytes = is_scope(record) ? LONGEST_SCOPE_BYTES : MARK_HEAD_BYTES + record.body_bytes;
     for (int attempt = 0; declaration && attempt < 2; attempt++) {
         if (attempt) {
             release_slots(visit);
@@ -93,8 +101,8 @@ static bool declare_mark(struct visit *visit, struct ring_record record)
         if (visit->thread_declared_in != encoder->serial)
             declare_thread(visit);
         if ((encoder->declared_in[record.point] == encoder->serial ||
-             encoder_add_point(encoder, record.point, declaration, length)) &&
-            MARK_HEAD_BYTES + record.body_bytes <= encoder->end - encoder->at)
+             encoder_declare(encoder, is_point, record.point, declaration, length)) &&
+            event_bytes <= encoder->end - encoder->at)
             return true;
     }
     return false;
@@ -144,6 +152,41 @@ static void copy_marks(struct visit *visit, uint64_t head)
     visit->tally->events += count;
 }
 
+/* The same for enters and leaves, which fill one slot each. */
+static void copy_scopes(struct visit *visit, uint64_t head)
+{
+    struct encoder *encoder = visit->encoder;
+    const struct hoptap_slot_ *slots = ring_slots(visit->ring);
+    const struct segment segment = visit->segment;
+    const uint64_t mask = visit->run->slots - 1, serial = encoder->serial;
+    const uint8_t *end = encoder->end;
+    uint8_t *at = encoder->at;
+    uint64_t position = visit->position;
+    int64_t last_time_ns = visit->last_time_ns;
+    for (; position < head && LONGEST_SCOPE_BYTES <= end - at; position++) {
+        const struct hoptap_slot_ *slot = &slots[position & mask];
+        __builtin_prefetch(slot + 32);
+        struct ring_record record = ring_record_unpack(__atomic_load_n(&slot->header, __ATOMIC_RELAXED));
+        uint64_t ticks = slot->ticks;
+        if (!is_scope(record) || record.point >= POINT_NUMBERS || encoder->declared_in[record.point] != serial ||
+            ticks < segment.from || ticks > segment.until)
+            break;
+        int64_t time_ns = segment_time_ns(&segment, ticks);
+        last_time_ns = time_ns > last_time_ns ? time_ns : last_time_ns;
+        uint8_t *start = at, *body = at + TAP_RECORD_HEADER_BYTES;
+        bool is_function = record.flags & TAP_SCOPE_ADDRESS;
+        at = put_u64(is_function ? put_u64(body, slot->body[0]) : put_u32(body, record.point), last_time_ns);
+        if (is_function && record.kind == TAP_RECORD_ENTER)
+            at = put_u64(at, slot->body[1]);
+        put_record_header(start, record.kind, record.flags, at - start);
+    }
+    encoder->at = at;
+    encoder->error_ns = segment.error_ns > encoder->error_ns ? segment.error_ns : encoder->error_ns;
+    visit->tally->events += position - visit->position;
+    visit->position = position;
+    visit->last_time_ns = last_time_ns;
+}
+
 /* Always moves on by at least one slot. */
 static void take_records(struct visit *visit, uint64_t head)
 {
@@ -156,11 +199,14 @@ static void take_records(struct visit *visit, uint64_t head)
         visit->position++;
         return;
     }
-    if (record.kind == TAP_RECORD_MARK && sized && declare_mark(visit, record)) {
+    if ((record.kind == TAP_RECORD_MARK || is_scope(record)) && sized && declare_event(visit, record)) {
         uint64_t ticks = slot->ticks;
         if (ticks < visit->segment.from || ticks >= visit->segment.until)
             visit->segment = calibration_find(&visit->encoder->clocks->calibrations[visit->run->counter], ticks);
-        copy_marks(visit, head);
+        if (is_scope(record))
+            copy_scopes(visit, head);
+        else
+            copy_marks(visit, head);
     }
     if (visit->position == start) {
         visit->position += sized ? ring_record_slots(record.body_bytes) : 1;

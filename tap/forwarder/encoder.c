@@ -64,20 +64,33 @@ static bool open_record(struct encoder *encoder, enum tap_record_kind kind, size
     return true;
 }
 
-bool encoder_add_thread(struct encoder *encoder, const struct ring_owner *owner, uint64_t dropped)
+static uint32_t probe_ps(const struct encoder *encoder, const struct run *run)
+{
+    uint32_t milliticks = __atomic_load_n(&run->header->probe_milliticks, __ATOMIC_RELAXED);
+    if (!milliticks)
+        return 0;
+    const struct calibration *calibration = &encoder->clocks->calibrations[run->counter];
+    return (__int128)milliticks * calibration_find(calibration, calibration->last.ticks).slope >> CALIBRATION_SHIFT;
+}
+
+bool encoder_add_thread(struct encoder *encoder, const struct run *run, const struct ring_owner *owner, uint64_t dropped)
 {
     size_t name_length = strnlen(owner->name, sizeof owner->name);
-    if (!open_record(encoder, TAP_RECORD_THREAD, sizeof owner->tid + sizeof dropped + 1 + name_length))
+    uint32_t cost_ps = probe_ps(encoder, run);
+    size_t body_bytes = sizeof owner->tid + sizeof dropped + 1 + name_length + (cost_ps ? sizeof cost_ps : 0);
+    if (!open_record(encoder, TAP_RECORD_THREAD, body_bytes))
         return false;
     encoder->at = put_text(put_u64(put_u32(encoder->at, owner->tid), dropped), owner->name, name_length);
+    if (cost_ps)
+        encoder->at = put_u32(encoder->at, cost_ps);
     return true;
 }
 
-bool encoder_add_point(struct encoder *encoder, uint32_t number, const uint8_t *declaration, size_t length)
+bool encoder_declare(struct encoder *encoder, bool is_point, uint32_t number, const uint8_t *declaration, size_t length)
 {
-    if (!open_record(encoder, TAP_RECORD_POINT, sizeof number + length))
+    if (!open_record(encoder, is_point ? TAP_RECORD_POINT : TAP_RECORD_MODULE, (is_point ? sizeof number : 0) + length))
         return false;
-    encoder->at = mempcpy(put_u32(encoder->at, number), declaration, length);
+    encoder->at = mempcpy(is_point ? put_u32(encoder->at, number) : encoder->at, declaration, length);
     encoder->declared_in[number] = encoder->serial;
     return true;
 }

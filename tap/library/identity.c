@@ -70,17 +70,19 @@ static int choose_slots(uint32_t *slots)
     return 0;
 }
 
-static void find_build_id(const char *notes, size_t length, size_t alignment, char *build)
+const uint8_t *hoptap_find_build_id_(const char *notes, const ElfW(Phdr) * segment, size_t *id_length)
 {
+    size_t length = segment->p_type == PT_NOTE ? segment->p_memsz : 0, alignment = segment->p_align == 8 ? 8 : 4;
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= length;) {
         const ElfW(Nhdr) *note = (const void *)(notes + at);
         size_t body = (at + sizeof *note + note->n_namesz + alignment - 1) & -alignment;
         at = (body + note->n_descsz + alignment - 1) & -alignment;
         if (at > length || note->n_type != NT_GNU_BUILD_ID || note->n_namesz != 4 || memcmp(note + 1, "GNU", 4) != 0)
             continue;
-        for (size_t i = 0; i < note->n_descsz && i < BUILD_ID_BYTES_SHOWN; i++)
-            snprintf(build + 2 * i, 3, "%02x", (uint8_t)notes[body + i]);
+        *id_length = note->n_descsz;
+        return (const uint8_t *)notes + body;
     }
+    return NULL;
 }
 
 /* Not dl_iterate_phdr, whose lock may be held for ever in the child of a fork. */
@@ -90,10 +92,12 @@ static void read_build_id(char *build)
     size_t count = getauxval(AT_PHNUM);
     if (!segments || !count || segments[0].p_type != PT_PHDR)
         return;
-    for (size_t i = 0; i < count; i++)
-        if (segments[i].p_type == PT_NOTE)
-            find_build_id((const char *)segments + (ptrdiff_t)(segments[i].p_vaddr - segments[0].p_vaddr),
-                          segments[i].p_memsz, segments[i].p_align == 8 ? 8 : 4, build);
+    for (size_t i = 0, length = 0; i < count; i++) {
+        const char *notes = (const char *)segments + (ptrdiff_t)(segments[i].p_vaddr - segments[0].p_vaddr);
+        const uint8_t *id = hoptap_find_build_id_(notes, &segments[i], &length);
+        for (size_t at = 0; id && at < length && at < BUILD_ID_BYTES_SHOWN; at++)
+            snprintf(build + 2 * at, 3, "%02x", id[at]);
+    }
 }
 
 static void choose_name(char *name, const char *variable, const char *described)

@@ -1,4 +1,6 @@
 /* A thread's side of its ring. Once `attach` has run, nothing here locks, allocates or enters the kernel. */
+#include "tap/library/writer.h"
+
 #include <endian.h>
 #include <errno.h>
 #include <string.h>
@@ -30,6 +32,11 @@ void hoptap_forget_ring_(void)
 {
     hoptap_writer_ = (struct hoptap_writer_){0};
     self = (struct thread){0};
+}
+
+const struct ring_loan *hoptap_loan_(void)
+{
+    return &self.loan;
 }
 
 static void publish(uint32_t slot_count)
@@ -76,6 +83,16 @@ static void drop(void)
         __atomic_store_n(&self.loan.ring->dropped, self.loan.ring->dropped + 1, __ATOMIC_RELEASE);
     else if (self.loan.file)
         __atomic_fetch_add(&self.loan.file->ringless_dropped, 1, __ATOMIC_RELAXED);
+}
+
+bool hoptap_find_room_(uint32_t slot_count)
+{
+    return find_room(slot_count);
+}
+
+void hoptap_drop_(void)
+{
+    drop();
 }
 
 __attribute__((cold, noinline)) static void attach(void)
@@ -137,6 +154,19 @@ static size_t name_length(const char *name)
     return name ? strnlen(name, MAX_NAME_BYTES) : 0;
 }
 
+uint8_t *hoptap_add_entry_(uint16_t length, uint32_t *number)
+{
+    uint32_t entry_bytes = (sizeof length + length + RING_POINT_UNIT - 1) & -RING_POINT_UNIT;
+    uint32_t *used = &self.loan.file->table_bytes;
+    uint32_t start = __atomic_load_n(used, __ATOMIC_RELAXED);
+    do {
+        if (start + entry_bytes > RING_TABLE_BYTES)
+            return NULL;
+    } while (!__atomic_compare_exchange_n(used, &start, start + entry_bytes, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
+    *number = start / RING_POINT_UNIT;
+    return mempcpy((uint8_t *)self.loan.file + RING_TABLE_AT + start, &length, sizeof length);
+}
+
 /* Returns the new entry's number, or 0 if the table is full. Threads that race make an entry each. */
 __attribute__((cold, noinline)) static uint64_t declare_point(struct hoptap_point *point, uint64_t signature,
                                                               const struct hoptap_value *fields, size_t count)
@@ -144,25 +174,25 @@ __attribute__((cold, noinline)) static uint64_t declare_point(struct hoptap_poin
     uint16_t length = 2 + name_length(point->name);
     for (size_t i = 0; i < count; i++)
         length += 2 + name_length(fields[i].name);
-    uint32_t entry_bytes = (sizeof length + length + RING_POINT_UNIT - 1) & -RING_POINT_UNIT;
-    uint32_t *used = &self.loan.file->table_bytes;
-    uint32_t start = __atomic_load_n(used, __ATOMIC_RELAXED);
-    do {
-        if (start + entry_bytes > RING_TABLE_BYTES)
-            return 0;
-    } while (!__atomic_compare_exchange_n(used, &start, start + entry_bytes, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-
-    uint8_t *at = (uint8_t *)self.loan.file + RING_TABLE_AT + start;
-    memcpy(at, &length, sizeof length);
-    at = put_text(at + sizeof length, point->name, name_length(point->name));
+    uint32_t number;
+    uint8_t *at = hoptap_add_entry_(length, &number);
+    if (!at)
+        return 0;
+    at = put_text(at, point->name, name_length(point->name));
     *at++ = count;
     for (size_t i = 0; i < count; i++) {
         *at++ = fields[i].type;
         at = put_text(at, fields[i].name, name_length(fields[i].name));
     }
     __atomic_store_n(&point->signature, signature, __ATOMIC_RELAXED);
-    __atomic_store_n(&point->number, start / RING_POINT_UNIT, __ATOMIC_RELEASE);
-    return start / RING_POINT_UNIT;
+    __atomic_store_n(&point->number, number, __ATOMIC_RELEASE);
+    return number;
+}
+
+uint32_t hoptap_point_number_(struct hoptap_point *point)
+{
+    uint64_t number = __atomic_load_n(&point->number, __ATOMIC_ACQUIRE);
+    return number ? number : declare_point(point, 1, NULL, 0);
 }
 
 static size_t text_length(const struct hoptap_value *value)

@@ -1,0 +1,158 @@
+#include "analyze/calls/path_table.h"
+
+#include <math.h>
+#include <string.h>
+
+/* A run's speed is told from paths that each hold this share of the time, if there are enough of them. */
+static const double telling_share = 0.01;
+enum { FEWEST_TELLING_PATHS = 3, FEWEST_CLOCK_STEPS = 10 };
+
+struct lined_run {
+    const struct profile *profile;
+    struct call_tree tree;
+    uint32_t *paths; /* by node */
+};
+
+static void line_up(struct path_table *table, struct lined_run *run, const char *root)
+{
+    run->tree = profile_rooted_tree(run->profile, root);
+    run->paths = must_calloc(run->tree.nodes.count, sizeof *run->paths);
+    for (size_t i = 1; i < run->tree.nodes.count; i++) {
+        const struct call_node *node = &run->tree.nodes.items[i];
+        const char *name = function_names_get(run->profile->names, node->function);
+        run->paths[i] = call_tree_child(&table->paths, run->paths[node->parent],
+                                        function_names_add(table->names, name, strlen(name)));
+    }
+}
+
+static void count_invocations(struct table_run *run, const struct call_tree *tree, const char *root)
+{
+    double calls = 0, incomplete = 0;
+    EACH_CHILD(child, tree, tree->top) {
+        calls += (double)tree->nodes.items[child].sums.calls;
+        incomplete += (double)tree->nodes.items[child].sums.incomplete;
+    }
+    run->invocations = root ? fmax(calls, 1) : 1;
+    run->doubt = root ? incomplete / run->invocations : 0;
+    run->speed = 1;
+}
+
+static double ns_per_instruction(const struct call_tree *tree)
+{
+    double time_ns = 0, instructions = 0;
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        time_ns += (double)(tree->nodes.items[i].sums.self_ns - tree->nodes.items[i].sums.untraced_ns);
+        instructions += (double)tree->nodes.items[i].sums.self_instructions;
+    }
+    return instructions > 0 ? time_ns / instructions : 0;
+}
+
+static void fill_costs(struct path_table *table, size_t index, const struct lined_run *run)
+{
+    double instruction_ns = ns_per_instruction(&run->tree), step_ns = (double)run->profile->facts.resolution_ns;
+    for (size_t i = 1; i < run->tree.nodes.count; i++) {
+        const struct call_node *node = &run->tree.nodes.items[i];
+        struct path_cost *cost = &path_costs(table, run->paths[i])[index];
+        double timed = (double)node->durations.count;
+        cost->rate = (double)node->sums.calls / table->runs[index].invocations;
+        if (!(cost->timed = timed > 0))
+            continue;
+        cost->instructions = (double)node->sums.self_instructions / timed;
+        cost->self = estimate_from_batches(&node->self);
+        /* Where a batch sees the clock move only a few times, most see too few steps or none: so none is trimmed. */
+        double mean_ns = (double)node->sums.self_ns / timed, batch_steps = mean_ns * timed / node->self.count / step_ns;
+        if (table->has_instructions && !(batch_steps >= FEWEST_CLOCK_STEPS)) {
+            bool measurable = batch_steps * node->self.count >= FEWEST_CLOCK_STEPS * FEWEST_CLOCK_STEPS;
+            cost->self.value = measurable ? mean_ns : cost->instructions * instruction_ns;
+            cost->self.error = measurable ? sqrt(mean_ns * step_ns / timed) : 0;
+        }
+        cost->self.value = fmax(cost->self.value, 0);
+    }
+}
+
+/* The cost that a path usually has, or 0 if some run lacks it. */
+static double usual_cost(const struct path_table *table, uint32_t path, double *usual_rate)
+{
+    const struct path_cost *costs = path_costs(table, path);
+    double logs = 0;
+    *usual_rate = INFINITY;
+    for (size_t run = 0; run < table->run_count; run++) {
+        if (costs[run].self.value <= 0)
+            return *usual_rate = 0;
+        logs += log(costs[run].self.value);
+        *usual_rate = fmin(*usual_rate, costs[run].rate);
+    }
+    return exp(logs / (double)table->run_count);
+}
+
+static void find_telling_paths(struct path_table *table)
+{
+    double all_ns = 0, rate;
+    for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
+        double cost_ns = usual_cost(table, path, &rate);
+        all_ns += cost_ns * rate;
+    }
+    for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
+        double cost_ns = usual_cost(table, path, &rate);
+        if (cost_ns > 0 && cost_ns * rate >= telling_share * all_ns)
+            table->telling[table->telling_count++] = path;
+    }
+}
+
+/* A run on a slower clock, or beside a busy neighbour, is slower in all its paths. That is no change of the code. */
+static void take_out_speeds(struct path_table *table)
+{
+    struct side_estimates sides[SIDES] = {0};
+    double speeds[COUNT_OF(table->runs)], ratios[MAX_TELLING_PATHS], rate;
+    for (size_t run = 0; run < table->run_count; run++) {
+        for (size_t i = 0; i < table->telling_count; i++)
+            ratios[i] = path_costs(table, table->telling[i])[run].self.value / usual_cost(table, table->telling[i], &rate);
+        struct side_estimates *side = &sides[table->runs[run].side];
+        side->runs[side->count++].value = speeds[run] = median_of(ratios, table->telling_count);
+    }
+    struct difference speed = difference_between(sides, COMPARISON_RISK / 2);
+    table->drift = speed.after / speed.before - 1;
+    table->evenly_changed = path_table_shows_drift(table) && difference_is_real(speed);
+    for (size_t run = 0; run < table->run_count; run++) {
+        bool keeps_change = table->evenly_changed && table->runs[run].side == AFTER;
+        table->runs[run].speed = speeds[run] / (keeps_change ? speed.after : speed.before);
+        for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
+            path_costs(table, path)[run].self.value /= table->runs[run].speed;
+            path_costs(table, path)[run].self.error /= table->runs[run].speed;
+        }
+    }
+}
+
+void path_table_build(struct path_table *table, const struct compared_profiles *profiles, const char *root)
+{
+    *table = (struct path_table){function_names_create(), .has_instructions = true};
+    call_tree_init(&table->paths);
+    struct lined_run lined[COUNT_OF(table->runs)];
+    for (enum side side = BEFORE; side < SIDES; side++) {
+        table->side_counts[side] = profiles->counts[side];
+        for (size_t i = 0; i < profiles->counts[side]; i++) {
+            struct lined_run *run = &lined[table->run_count];
+            run->profile = profiles->runs[side][i];
+            line_up(table, run, root);
+            table->has_instructions &= run->profile->facts.has_instructions;
+            table->runs[table->run_count].side = side;
+            count_invocations(&table->runs[table->run_count++], &run->tree, root);
+        }
+    }
+    table->costs = must_calloc(table->paths.nodes.count * table->run_count, sizeof *table->costs);
+    for (size_t i = 0; i < table->run_count; i++) {
+        fill_costs(table, i, &lined[i]);
+        call_tree_free(&lined[i].tree);
+        free(lined[i].paths);
+    }
+    find_telling_paths(table);
+    if (table->telling_count >= FEWEST_TELLING_PATHS)
+        take_out_speeds(table);
+}
+
+void path_table_free(struct path_table *table)
+{
+    function_names_free(table->names);
+    call_tree_free(&table->paths);
+    free(table->costs);
+}
