@@ -19,6 +19,8 @@ static const struct {
     {"import", command_import, "correlate captures into PostgreSQL"},
     {"sql", command_sql, "query what was stored"},
     {"record", command_record, "capture one program's tap events to a file"},
+    {"profile", command_profile, "count and time every call of a trace, by call path"},
+    {"diff", command_diff, "say which call path or hop made one build slower than another"},
     {"user", command_user, "manage who may use the dashboard and the API"},
 };
 

@@ -1,4 +1,4 @@
-EXTRA_DIST += examples/grafana
+EXTRA_DIST += examples/grafana examples/receive_path
 pkglibexec_PROGRAMS = demo-publisher demo-simulator demo-trader demo-venue
 
 demo_common = \

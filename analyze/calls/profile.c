@@ -52,6 +52,15 @@ struct call_tree profile_rooted_tree(const struct profile *profile, const char *
     return rooted;
 }
 
+uint64_t profile_timed_calls(const struct profile *profile, const char *name)
+{
+    uint64_t count = 0;
+    for (size_t i = 1; i < profile->tree.nodes.count; i++)
+        if (function_matches(function_names_get(profile->names, profile->tree.nodes.items[i].function), name))
+            count += profile->tree.nodes.items[i].durations.count;
+    return count;
+}
+
 int profile_check_function(const struct profile *profile, const char *name, struct error *err)
 {
     bool *suggested = must_calloc(function_names_count(profile->names), sizeof *suggested), found = false;

@@ -32,5 +32,6 @@ void profile_free(struct profile *profile);
 bool function_matches(const char *name, const char *asked);
 /* The paths that start at the outermost calls of `root`, wherever those were made; with NULL, all. The caller frees it. */
 struct call_tree profile_rooted_tree(const struct profile *profile, const char *root);
+uint64_t profile_timed_calls(const struct profile *profile, const char *name);
 /* Fails, suggesting names, if nothing in the profile is called `name`. */
 int profile_check_function(const struct profile *profile, const char *name, struct error *err);
