@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-enum { VERSION = 1, HEADER_BYTES = sizeof PROFILE_MAGIC, MAX_BODY_BYTES = 1 << 30 };
+enum { PROFILE_VERSION = 1, HEADER_BYTES = sizeof PROFILE_MAGIC, MAX_BODY_BYTES = 1 << 30 };
 enum { TOTAL_COUNT = sizeof(struct profile_totals) / sizeof(int64_t), FACT_COUNT = 7 };
 
 static void put(struct buffer *out, int64_t number)
@@ -97,7 +97,7 @@ int profile_save(const struct profile *profile, const char *path, struct error *
     size_t room = ZSTD_compressBound(body.length);
     uint8_t *bytes = must_calloc(HEADER_BYTES + room, 1);
     memcpy(bytes, PROFILE_MAGIC, HEADER_BYTES);
-    bytes[HEADER_BYTES - 1] = VERSION;
+    bytes[HEADER_BYTES - 1] = PROFILE_VERSION;
     ZSTD_CCtx *packer = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(packer, ZSTD_c_checksumFlag, 1);
     size_t packed = ZSTD_compress2(packer, bytes + HEADER_BYTES, room, body.data, body.length);
@@ -283,8 +283,8 @@ static struct profile *take_profile(const uint8_t *body, size_t length)
 
 struct profile *profile_from_bytes(const uint8_t *bytes, size_t length, struct error *err)
 {
-    if (length >= HEADER_BYTES && bytes[HEADER_BYTES - 1] != VERSION) {
-        error_set(err, "the profile has version %d, and this hopstitch reads version %d", bytes[HEADER_BYTES - 1], VERSION);
+    if (length >= HEADER_BYTES && bytes[HEADER_BYTES - 1] != PROFILE_VERSION) {
+        error_set(err, "the profile has version %d, and this hopstitch reads version %d", bytes[HEADER_BYTES - 1], PROFILE_VERSION);
         return NULL;
     }
     struct profile *profile = NULL;
