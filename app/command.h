@@ -32,7 +32,7 @@ void command_line_read(struct command_line *line, int argc, char **argv);
 int command_misused(const struct command_line *line, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int command_failed(const struct error *err);
 
-#define COMMAND(name) int command_##name(int argc, char **argv) __attribute__((weak))
+#define COMMAND(name) int command_##name(int argc, char **argv)
 COMMAND(analyze);
 COMMAND(check);
 COMMAND(decode);

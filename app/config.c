@@ -24,6 +24,7 @@ static const struct setting top_table[] = {
     {"streams", SETTING_LIST, offsetof(struct top_keys, read_by_its_folder), .required = true},
     SECTION("hosts", SETTING_LIST),
     SECTION("paths", SETTING_LIST),
+    SECTION("forward", SETTING_LIST),
     SECTION("alerts", SETTING_LIST),
     SECTION("notify", SETTING_LIST),
     SECTION("store", SETTING_MAP),
@@ -54,7 +55,7 @@ static struct config *read_config(struct node *root, struct error *err)
     struct top_keys keys = {.name = "hopstitch", .lateness_ns = 100 * NS_PER_MS};
     if (settings_read(root, top_table, &keys, err) || read_correlators(keys.correlators, config, err) ||
         source_list_read(root, &config->sources, err) || stream_list_read(root, &config->streams, err) ||
-        path_list_read(root, &config->paths, err) ||
+        path_list_read(root, &config->paths, err) || forward_list_read(root, &config->forward, err) ||
         alert_rules_read(root, &config->streams, &config->paths, &config->alerts, err) ||
         notify_settings_read(root, &config->notify, err) || store_settings_read(root, &config->store, err) ||
         evidence_settings_read(root, &config->evidence, err) || web_settings_read(root, &config->web, err)) {
@@ -91,9 +92,16 @@ struct engine_options config_engine_options(const struct config *config)
     return (struct engine_options){&config->streams, &config->paths, config->lateness_ns};
 }
 
+void config_add_forwarding(const struct config *config, struct engine_options *options)
+{
+    for (size_t i = 0; i < config->forward.count; i++)
+        options->side_steps[options->side_step_count++] = &config->forward.items[i].match;
+}
+
 int config_check_streams(const struct config *config, struct error *err)
 {
     struct engine_options options = config_engine_options(config);
+    config_add_forwarding(config, &options);
     struct engine *engine = engine_create(&options, err);
     int status = engine ? 0 : -1;
     engine_free(engine);

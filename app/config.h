@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/alerts/rules.h"
-#include "collector/sources/settings.h"
+#include "app/forward/settings.h"
 #include "correlate/engine.h"
 #include "store/evidence/settings.h"
 #include "store/settings.h"
@@ -18,6 +18,7 @@ struct config {
     struct source_list sources;
     struct stream_list streams;
     struct path_list paths;
+    struct forward_list forward;
     struct alert_rules alerts;
     struct notify_settings notify;
     struct store_settings store;
@@ -32,5 +33,7 @@ void config_free(struct config *config);
 
 /* With no sinks, one agent and one correlator. */
 struct engine_options config_engine_options(const struct config *config);
+/* Only a live appliance forwards. */
+void config_add_forwarding(const struct config *config, struct engine_options *options);
 /* What only the codecs can tell: protocols, layouts, schemas, filters, and the steps' types and fields. */
 int config_check_streams(const struct config *config, struct error *err);

@@ -114,6 +114,7 @@ struct live_capture *live_capture_start(const struct config *config, const struc
     options.agent_count = agents.count;
     options.correlator_count = config->correlator_count;
     options.live = true;
+    config_add_forwarding(config, &options);
     if (!(capture->engine = engine_create(&options, err)) ||
         live_sources_open(&config->sources, &capture->sources, err)) {
         live_capture_free(capture);

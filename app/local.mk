@@ -19,6 +19,9 @@ hopstitch_SOURCES += \
 libhopstitch_a_SOURCES += \
 	app/config.c app/config.h \
 	app/file_bias.c app/file_bias.h \
+	app/forward/forwarder.c app/forward/forwarder.h \
+	app/forward/sender.c app/forward/sender.h \
+	app/forward/settings.c app/forward/settings.h \
 	app/idle.h \
 	app/live_agent.c app/live_agent.h \
 	app/replay.c app/replay.h

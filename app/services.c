@@ -77,6 +77,11 @@ int services_open(struct services *services, const struct config *config, bool r
     if (web_start(services->web, &content, err))
         return -1;
     struct results_sink *sink = services->sinks;
+    if (!replay && config->forward.count) {
+        if (!(services->forwarder = forwarder_open(&config->forward, config->name, err)))
+            return -1;
+        *sink++ = forwarder_sink(services->forwarder);
+    }
     *sink++ = store_sink(services->store);
     *sink++ = alerts_sink(services->alerts);
     *sink++ = web_sink(services->web);
@@ -111,6 +116,7 @@ void services_reload_rules(struct services *services, const char *config_path)
 
 int services_close(struct services *services, struct error *err)
 {
+    forwarder_close(services->forwarder);
     if (services->web)
         web_stop(services->web);
     if (services->alerts)

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "app/config.h"
+#include "app/forward/forwarder.h"
 #include "correlate/warnings.h"
 #include "store/evidence/evidence.h"
 #include "store/store.h"
 #include "web/notify/notifier.h"
 #include "web/web.h"
 
-enum { MAX_SERVICE_SINKS = 5 };
+enum { MAX_SERVICE_SINKS = 8 };
 
 struct services {
     const struct config *config;
@@ -17,7 +18,8 @@ struct services {
     struct silences *silences;
     struct notifier *notifier;
     struct alerts *alerts;
-    struct evidence *evidence; /* may be NULL */
+    struct evidence *evidence;   /* may be NULL */
+    struct forwarder *forwarder; /* may be NULL */
     struct alert_listener store_listener;
     size_t sink_count;
     struct results_sink sinks[MAX_SERVICE_SINKS];

@@ -20,7 +20,7 @@ struct agent {
 
 struct correlator {
     struct queue done;
-    struct stitcher *stitchers[MAX_PATHS]; /* NULL for the paths of others */
+    struct stitcher *stitchers[SIDE_PATH + 1]; /* NULL for the paths of others */
     struct event_queue *queues[EVENT_ROUTES];
     struct event_queue no_queue; /* takes nothing */
 };
@@ -61,6 +61,21 @@ static int add_steps(struct decoder *decoder, const struct path_list *paths, str
     return 0;
 }
 
+static int add_side_steps(struct decoder *decoder, const struct engine_options *options, struct error *err)
+{
+    for (size_t step = 0; step < options->side_step_count; step++) {
+        const struct node *fields = options->side_steps[step]->dimensions;
+        int known = decoder_add_step(decoder, SIDE_PATH, step, options->side_steps[step], err);
+        if (known < 0)
+            return -1;
+        for (size_t i = 0; i < node_item_count(fields); i++)
+            if (!(known >> i & 1))
+                return node_error(node_item(fields, i), err, "the stream's protocol has no field '%.80s'",
+                                  node_item(fields, i)->text);
+    }
+    return 0;
+}
+
 /* NULL if all are away. */
 static struct round *take_spare(struct engine *engine, size_t index)
 {
@@ -80,7 +95,8 @@ static int start_agent(struct engine *engine, size_t index, struct error *err)
     queue_init(&agent->sent, ENGINE_BATCHES);
     queue_init(&agent->returned, ENGINE_BATCHES);
     agent->decoder = decoder_create(engine->options.streams, engine->options.lateness_ns, engine->origins, err);
-    if (!agent->decoder || add_steps(agent->decoder, engine->options.paths, err))
+    if (!agent->decoder || add_steps(agent->decoder, engine->options.paths, err) ||
+        add_side_steps(agent->decoder, &engine->options, err))
         return -1;
     agent->round = take_spare(engine, index);
     decoder_switch_batch(agent->decoder, &agent->round->events);
@@ -331,6 +347,8 @@ bool engine_poll_results(struct engine *engine)
     struct round *round = queue_pop(&engine->correlators[engine->options.correlator_count - 1].done);
     if (!round)
         return false;
+    if (engine->options.side_step_count)
+        finisher_give_side_events(engine->finisher, &round->events, &round->findings);
     finisher_take_findings(engine->finisher, &round->findings);
     bool is_last = round->progress_ns == INT64_MAX, all_closed = true;
     for (size_t i = 0; i < engine->options.paths->count; i++) {

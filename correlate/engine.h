@@ -18,8 +18,10 @@ struct engine_options {
     const struct results_sink *sinks;
     size_t sink_count;
     size_t agent_count, correlator_count; /* 0 counts as 1 */
-    bool live;                            /* before any event, health follows the system's clock */
-    bool final_health_only;               /* spares a long, sparse capture the cost of one for each second */
+    size_t side_step_count;
+    const struct step_match *side_steps[MAX_STEPS]; /* of no path: see side_event */
+    bool live;                                      /* before any event, health follows the system's clock */
+    bool final_health_only;                         /* spares a long, sparse capture the cost of one for each second */
 };
 
 struct engine;

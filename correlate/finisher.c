@@ -26,6 +26,7 @@ struct path_finisher {
 
 struct finisher {
     ARRAY_OF(struct results_sink) sinks;
+    ARRAY_OF(size_t) side_slots;
     struct known_losses losses;
     struct clocks clocks;
     int32_t corrections_ns[JOURNEY_BATCH * MAX_STEPS];
@@ -77,8 +78,58 @@ void finisher_free(struct finisher *finisher)
         path_figures_free(path->figures);
     }
     free(finisher->sinks.items);
+    free(finisher->side_slots.items);
     free(finisher->losses.list.items);
     free(finisher);
+}
+
+static bool same_id(const struct event *a, const struct event *b, const uint8_t *text)
+{
+    if (!(a->flags & b->flags & EVENT_TEXT_ID))
+        return a->id == b->id && !((a->flags | b->flags) & EVENT_TEXT_ID);
+    return text_ref_length(a->id) == text_ref_length(b->id) &&
+           memcmp(text + text_ref_offset(a->id), text + text_ref_offset(b->id), text_ref_length(a->id)) == 0;
+}
+
+/* Its original is in the same batch if the copy came soon after it, and then is near. */
+static void retime_side_event(struct event_batch *batch, const struct retiming *retiming, const size_t *earlier,
+                              size_t earlier_count)
+{
+    enum { MOST_SEARCHED = 256 };
+    const struct event *copy = &batch->slots.items[retiming->slot].event;
+    for (size_t i = earlier_count; i-- > 0 && earlier_count - i <= MOST_SEARCHED;) {
+        struct event *event = &batch->slots.items[earlier[i]].event;
+        if (event->route == copy->route && event->time_ns == retiming->from_ns &&
+            same_id(event, copy, batch->text.data)) {
+            event->time_ns = copy->time_ns;
+            return;
+        }
+    }
+}
+
+void finisher_give_side_events(struct finisher *finisher, struct event_batch *batch, const struct findings *findings)
+{
+    finisher->side_slots.count = 0;
+    for (size_t slot = 0, next = 0; slot < batch->slots.count; slot += event_slots(&batch->slots.items[slot].event)) {
+        const struct event *event = &batch->slots.items[slot].event;
+        if (event_path(event) != SIDE_PATH)
+            continue;
+        while (next < findings->retimings.count && findings->retimings.items[next].slot < slot)
+            next++;
+        if (next < findings->retimings.count && findings->retimings.items[next].slot == slot)
+            retime_side_event(batch, &findings->retimings.items[next], finisher->side_slots.items,
+                              finisher->side_slots.count);
+        else if (!(event->flags & (EVENT_COPY | EVENT_WITHOUT_ID)))
+            *ARRAY_PUSH(finisher->side_slots) = slot;
+    }
+    for (size_t i = 0; i < finisher->side_slots.count; i++) {
+        const union event_slot *slot = &batch->slots.items[finisher->side_slots.items[i]];
+        struct side_event side = {event_step(&slot->event), slot, batch->text.data, finisher->clocks.origins};
+        TELL_SINKS(finisher, side_event, &side);
+    }
+    for (size_t i = 0; i < finisher->sinks.count; i++)
+        if (finisher->sinks.items[i].side_events_done)
+            finisher->sinks.items[i].side_events_done(finisher->sinks.items[i].context);
 }
 
 void finisher_take_findings(struct finisher *finisher, const struct findings *findings)

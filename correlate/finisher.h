@@ -13,6 +13,7 @@ struct finisher *finisher_create(const struct journey_batch *const *likes, size_
                                  const struct results_sink *sinks, size_t sink_count);
 void finisher_free(struct finisher *finisher);
 
+void finisher_give_side_events(struct finisher *finisher, struct event_batch *batch, const struct findings *findings);
 void finisher_take_findings(struct finisher *finisher, const struct findings *findings);
 /*
  * Takes the path's batches, and leaves empty ones in their place. No more of its journeys start before `settled_ns`.

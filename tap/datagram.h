@@ -46,8 +46,11 @@ enum tap_record_kind {
     TAP_RECORD_MODULE = 7, /* u64 start, u64 size, u64 file offset, text build ID, u16 length and path */
 };
 
-/* Flags of a sender: its marks are timed with clock_gettime, not the TSC; the process has ended. */
-enum { TAP_SENDER_SYSTEM_COUNTER = 1, TAP_SENDER_ENDED = 2 };
+/*
+ * Flags of a sender: its marks are timed with clock_gettime, not the TSC; the process has ended; its marks are packets
+ * that another appliance stamped at poll time.
+ */
+enum { TAP_SENDER_SYSTEM_COUNTER = 1, TAP_SENDER_ENDED = 2, TAP_SENDER_COARSE = 4 };
 
 /* Flags of a mark. An id or link is a u64 unless it is flagged as text. */
 enum { TAP_MARK_TEXT_ID = 1, TAP_MARK_HAS_LINK = 2, TAP_MARK_TEXT_LINK = 4 };

@@ -78,7 +78,7 @@ static int find_kind(const struct node *node, struct error *err)
     return kind;
 }
 
-static bool parse_endpoint(const char *text, union socket_address *endpoint)
+bool socket_address_parse(const char *text, union socket_address *endpoint)
 {
     const char *colon = strrchr(text, ':');
     char host[INET6_ADDRSTRLEN + 2];
@@ -98,7 +98,7 @@ static bool parse_endpoint(const char *text, union socket_address *endpoint)
 
 static int read_endpoint(struct source_settings *source, struct error *err)
 {
-    if (!parse_endpoint(source->device, &source->endpoint))
+    if (!socket_address_parse(source->device, &source->endpoint))
         return node_error(node_get(source->node, "udp"), err,
                           "must be an address and a port, such as 0.0.0.0:7700 or \"[::]:7700\", got '%.80s'",
                           source->device);

@@ -31,6 +31,9 @@ static inline bool socket_address_is_group(const union socket_address *address)
                                              : IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
 }
 
+/* `10.0.0.1:7700` or `[::1]:7700`. */
+bool socket_address_parse(const char *text, union socket_address *endpoint);
+
 struct source_settings {
     const struct node *node;
     const char *name;

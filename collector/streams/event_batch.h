@@ -35,7 +35,13 @@ struct event {
     };
 };
 
-enum { EVENT_FLAGS_SHIFT = 16, EVENT_ROUTE_SHIFT = 32, EVENT_MESSAGE_SHIFT = 48, EVENT_ROUTES = MAX_PATHS * MAX_STEPS };
+enum {
+    EVENT_FLAGS_SHIFT = 16,
+    EVENT_ROUTE_SHIFT = 32,
+    EVENT_MESSAGE_SHIFT = 48,
+    SIDE_PATH = MAX_PATHS, /* stands for no path: its steps' events go straight to the sinks */
+    EVENT_ROUTES = (SIDE_PATH + 1) * MAX_STEPS
+};
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the shifts follow the members");
 
 static inline uint16_t event_route(size_t path, size_t step)

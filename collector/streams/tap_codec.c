@@ -93,10 +93,10 @@ static int64_t host_offset(const struct stream_list *streams, const struct value
     return 0;
 }
 
-static void learn_origin(struct tap_codec *tap, const struct section *section, int64_t error_ns,
+static void learn_origin(struct tap_codec *tap, const struct section *section, int64_t error_ns, bool coarse,
                          struct known_origin *known)
 {
-    struct origin origin = {.software = true, .error_ns = error_ns};
+    struct origin origin = {.software = true, .coarse = coarse, .error_ns = error_ns};
     origin.offset_ns = known->offset_ns = tap->stream->offset_ns + host_offset(tap->streams, &section->host);
     origin_set_name(origin.clock, &section->host);
     origin_set_name(origin.host, &section->host);
@@ -116,12 +116,13 @@ static void settle_origin(struct tap_codec *tap, struct section *section, struct
 {
     int64_t error_ns = report->clock_error_ns == ERROR_UNKNOWN ? tap->stream->clock_error_ns
                                                                : origin_round_error(report->clock_error_ns);
-    uint64_t hash = hash_value(&section->host, hash_value(&section->process, (uint64_t)error_ns));
+    bool coarse = report->sender_flags & TAP_SENDER_COARSE;
+    uint64_t hash = hash_value(&section->host, hash_value(&section->process, 2 * (uint64_t)error_ns + coarse));
     hash = hash_value(&section->thread, hash_value(&section->build, hash));
     struct known_origin *known = &tap->known[hash % KNOWN_ORIGINS];
     if (known->hash != hash) {
         known->hash = hash;
-        learn_origin(tap, section, error_ns, known);
+        learn_origin(tap, section, error_ns, coarse, known);
     }
     report->origin = known->origin;
     section->offset_ns = known->offset_ns;

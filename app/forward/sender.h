@@ -1,0 +1,20 @@
+/* Builds and sends the tap datagrams of one run: one forwarded point, from one process or from the wire. */
+#pragma once
+
+#include "app/forward/settings.h"
+#include "base/origin.h"
+
+struct forward_sender {
+    const struct forward_settings *settings;
+    int socket;
+    uint64_t run, sequence;
+    struct origin origin; /* as its next datagram will declare it */
+    int64_t sent_ns;      /* on the steady clock */
+    struct buffer datagram, mark;
+};
+
+/* `text` is the event's batch's. Returns 0, or the errno of a datagram that this filled and that could not be sent. */
+int forward_sender_add(struct forward_sender *sender, const union event_slot *slot, const uint8_t *text);
+/* Sends what has been added, or else a heartbeat. Returns 0 or an errno. */
+int forward_sender_send(struct forward_sender *sender, uint8_t sender_flags);
+void forward_sender_free(struct forward_sender *sender);

@@ -1,0 +1,60 @@
+"""A path that begins on one appliance and ends on another."""
+
+import time
+
+from support.analysis import US
+from support.appliance import Appliance
+from support.messages import itch_add, moldudp64, tap
+
+FAR = """
+name: frankfurt
+lateness: 1h
+sources: [{name: taps, udp: "127.0.0.1:TAP_PORT"}]
+streams: [{name: app, protocol: tap}]
+paths:
+  - name: across
+    timeout: 1m
+    by: [symbol]
+    steps:
+      - {name: left, stream: app, type: london.sent, id: id, becomes: link}
+      - {name: arrived, stream: app, type: arrived, id: id}
+"""
+NEAR = """
+name: london
+sources: [{name: in, udp: "127.0.0.1:TAP_PORT"}]
+streams: [{name: in, protocol: %s}]
+forward: [{name: london.sent, to: "127.0.0.1:%d", stream: in, %s}]
+"""
+
+
+def received(appliance, count):
+    appliance.wait_for(lambda: appliance.get("summary")["streams"][0]["messages"] == count, f"{count} messages")
+
+
+def test_marks_cross_with_their_times_ids_and_origins():
+    with Appliance(FAR) as far, Appliance(NEAR % ("tap", far.tap_port, "type: sent, id: id, link: link")) as near:
+        now = time.time_ns()
+        for seq in range(10):
+            numbers = range(30 * seq, 30 * seq + 30)
+            near.send(*[tap(seq, [("sent", now + n, n, f"order {n}") for n in numbers] + [("other", now, 1)])] * 2)
+            far.send(tap(seq, [("arrived", now + n + 4321 * US, f"order {n}") for n in numbers], host="gate", run=2))
+        received(far, 600)
+        far.stop()
+        assert far.database.rows("""SELECT latency_ns, from_host, from_process, to_host, error_ns, count(*)
+                                    FROM hopstitch.hop_latencies GROUP BY 1, 2, 3, 4, 5""") == [
+            (4321 * US, "trader", "strategy", "gate", 200, 300)]
+
+
+def test_wire_events_cross_with_their_fields_and_the_appliance_as_host():
+    match = "id: seq, link: order_id, fields: symbol"
+    with Appliance(FAR) as far, Appliance(NEAR % ("itch50", far.tap_port, match)) as near:
+        before = time.time_ns()
+        near.send(*[moldudp64(1, [itch_add(70, "ABC"), itch_add(71, "XYZ")])] * 2)
+        received(far, 2)
+        after = time.time_ns()
+        near.stop()
+        far.wait_for(lambda: far.get("summary")["senders"][0]["ended"], "the sender to end")
+        assert [far.get("summary")["senders"][0][key] for key in ("host", "lost_datagrams")] == ["london", 0]
+        far.stop()
+        rows = far.database.rows("SELECT message_id, dimensions ->> 'symbol', time_ns FROM hopstitch.journeys ORDER BY 1")
+    assert [row[1] for row in rows] == ["ABC", "XYZ"] and all(before < row[2] < after for row in rows)
