@@ -33,13 +33,19 @@ static void report_sources(struct live_agent *agent, bool with_drops)
 
 static void check_sources(struct live_agent *agent)
 {
+    uint64_t dropped = 0;
     for (struct polled_queue *polled = agent->queues.items; polled < agent->queues.items + agent->queues.count;
          polled++) {
         struct source_counters own = polled->status.counters;
         polled->queue.source->read_status(polled->queue.source, &polled->status);
         polled->status.counters.packets = own.packets;
         polled->status.counters.bytes = own.bytes;
+        dropped += polled->status.counters.dropped - own.dropped;
     }
+    uint64_t all_dropped = agent->all_dropped ? *agent->all_dropped += dropped : agent->known_dropped + dropped;
+    if (all_dropped != agent->known_dropped + dropped)
+        decoder_see_others_drop(engine_decoder(agent->engine, agent->index));
+    agent->known_dropped = all_dropped;
     report_sources(agent, true);
 }
 

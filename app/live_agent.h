@@ -14,14 +14,16 @@ struct polled_queue {
 
 struct live_agent {
     struct engine *engine;
-    size_t index;              /* among the engine's agents */
-    struct recorder *recorder; /* may be NULL */
+    size_t index;                  /* among the engine's agents */
+    struct recorder *recorder;     /* may be NULL */
+    _Atomic uint64_t *all_dropped; /* by the sources of all agents; may be NULL */
+    uint64_t known_dropped;        /* how much of that this one knows of */
     ARRAY_OF(struct polled_queue) queues;
     int64_t handed_ns, checked_ns; /* on the steady clock */
     unsigned busy_polls;
 };
 
-/* The agent starts as `{engine, index, recorder}`. */
+/* The agent starts as `{engine, index, recorder, all_dropped}`. */
 void live_agent_add_queue(struct live_agent *agent, const struct live_queue *queue);
 /* One burst from each queue. Returns how many packets there were. Never waits. */
 size_t live_agent_poll(struct live_agent *agent);

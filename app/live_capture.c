@@ -23,6 +23,7 @@ struct live_capture {
     struct live_sources sources;
     struct engine *engine;
     atomic_bool stopping;
+    _Atomic uint64_t all_dropped;
     size_t worker_count;
     struct worker workers[MAX_AGENTS + MAX_CORRELATORS + 1]; /* the agents first */
 };
@@ -121,8 +122,8 @@ struct live_capture *live_capture_start(const struct config *config, const struc
         return NULL;
     }
     for (size_t i = 0; i < agents.count; i++)
-        capture->workers[i].agent =
-            (struct live_agent){capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL};
+        capture->workers[i].agent = (struct live_agent){
+            capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL, &capture->all_dropped};
     for (const struct live_queue *queue = capture->sources.queues;
          queue < capture->sources.queues + capture->sources.count; queue++)
         live_agent_add_queue(&capture->workers[agent_for_core(&agents, queue->core)].agent, queue);

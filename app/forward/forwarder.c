@@ -11,7 +11,7 @@
 #include "base/slot_table.h"
 #include "tap/datagram.h"
 
-enum { MAX_SENDERS = 128, SEND_BUFFER_BYTES = 4 << 20 };
+enum { SEND_BUFFER_BYTES = 4 << 20 };
 
 #define HEARTBEAT_NS NS_PER_S
 

@@ -122,7 +122,10 @@ static void take_incident(void *context, struct incident incident)
 
 static bool dropped_between(void *context, int64_t begin_ns, int64_t end_ns)
 {
-    const struct incident *drop = &((const struct stream_decoder *)context)->decoder->own_drop;
+    const struct decoder *decoder = ((const struct stream_decoder *)context)->decoder;
+    const struct incident *drop = &decoder->own_drop;
+    if (begin_ns < decoder->others_dropped_ns)
+        return true;
     return drop->kind == INCIDENT_OWN_DROP && drop->begin_ns <= end_ns && (drop->count || begin_ns <= drop->end_ns);
 }
 
@@ -318,14 +321,15 @@ static inline void take_packet(struct decoder *decoder, struct line_decoder *lin
         advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
 }
 
-/* What take_packet does, for the usual packet: a whole datagram of a plain line, stamped when it was expected. */
+/* What take_packet does, for the usual packet: a whole datagram of a wire protocol, stamped when it was expected. */
 static inline bool take_plain_datagram(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
                                        const struct layers *layers)
 {
-    const int64_t time_ns = (int64_t)((uint64_t)packet->time_ns + (uint64_t)line->offset_ns);
     const uint16_t origin = line->origins[packet->source][packet->stamp];
-    if (UNLIKELY(!line->is_plain || layers->ip_protocol != IPPROTO_UDP || !origin || packet->stamp == STAMP_POLL ||
-                 (uint64_t)(packet->time_ns | time_ns) >= TIME_LIMIT || time_ns < decoder->time.watermark_ns))
+    if (UNLIKELY(line->is_tap || layers->ip_protocol != IPPROTO_UDP || !origin))
+        return false;
+    const int64_t time_ns = packet_time(decoder, line, packet, layers);
+    if (UNLIKELY(time_ns == UNTIMED || time_ns < decoder->time.watermark_ns))
         return false;
     struct stream_decoder *stream = line->stream;
     stream->hooks.counters->packets++;
@@ -333,7 +337,8 @@ static inline bool take_plain_datagram(struct decoder *decoder, struct line_deco
     decoder->time.behind_since_ns = TIME_NONE;
     struct unit unit;
     split_datagram(decoder, line, layers, time_ns, &unit);
-    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, false), false, origin);
+    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet)), false,
+                   origin);
     advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
     return true;
 }

@@ -49,6 +49,8 @@ void decoder_switch_batch(struct decoder *decoder, struct event_batch *batch);
 
 /* Names a source's clock and its error, and notices the packets that it has dropped. Call it often. */
 void decoder_see_source(struct decoder *decoder, size_t source, const struct source_status *status, int64_t steady_ns);
+/* Another agent has just found drops. A port counts those of all its queues together, so they may be this one's. */
+void decoder_see_others_drop(struct decoder *decoder);
 /* Lets event time follow the steady clock while no packet advances it. */
 void decoder_pass_time(struct decoder *decoder, int64_t steady_ns);
 /* Drops the events of the current batch, and counts them. */

@@ -59,6 +59,11 @@ void decoder_see_source(struct decoder *decoder, size_t source, const struct sou
     clock->checked_steady_ns = steady_ns;
 }
 
+void decoder_see_others_drop(struct decoder *decoder)
+{
+    decoder->others_dropped_ns = max_ns(decoder->time.progress_ns, 0) + OWN_DROP_REPORT_NS;
+}
+
 void decoder_pass_time(struct decoder *decoder, int64_t steady_ns)
 {
     int64_t from_ns = event_time_when_idle(&decoder->time);

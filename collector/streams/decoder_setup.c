@@ -22,8 +22,8 @@ static int open_stream(struct decoder *decoder, const struct stream_list *stream
     for (size_t i = 0; i < settings->line_count; i++) {
         selectors[decoder->line_count] = settings->lines[i].selector;
         bool switch_stamped = settings->lines[i].selector.timestamps != SWITCH_STAMP_NONE;
-        decoder->lines[decoder->line_count++] = (struct line_decoder){
-            stream, settings->offset_ns, i, index, switch_stamped, !switch_stamped && !settings->is_tap};
+        decoder->lines[decoder->line_count++] =
+            (struct line_decoder){stream, settings->offset_ns, i, index, switch_stamped, settings->is_tap};
     }
     return 0;
 }

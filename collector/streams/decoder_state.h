@@ -23,7 +23,7 @@ struct line_decoder {
     int64_t offset_ns;
     uint8_t index, stream_index;
     bool switch_stamped;
-    bool is_plain;                                 /* no tap, and timed by the capture */
+    bool is_tap;
     uint16_t origins[MAX_SOURCES][STAMP_POLL + 1]; /* 0 until needed */
 };
 
@@ -51,7 +51,8 @@ struct decoder {
     size_t stream_count, line_count;
     struct decoding_totals totals;
 
-    struct incident own_drop; /* the latest; it is still growing while its count is not 0 */
+    struct incident own_drop;  /* the latest; it is still growing while its count is not 0 */
+    int64_t others_dropped_ns; /* until when another agent's source was dropping packets, or 0 */
     int64_t idle_from_ns, idle_progress_ns, idle_steady_ns;
 
     struct source_clock clocks[MAX_SOURCES];

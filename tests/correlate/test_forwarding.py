@@ -46,7 +46,7 @@ def test_marks_cross_with_their_times_ids_and_origins():
 
 
 def test_wire_events_cross_with_their_fields_and_the_appliance_as_host():
-    match = "id: seq, link: order_id, fields: symbol"
+    match = "id: seq, link: seq, fields: symbol"
     with Appliance(FAR) as far, Appliance(NEAR % ("itch50", far.tap_port, match)) as near:
         before = time.time_ns()
         near.send(*[moldudp64(1, [itch_add(70, "ABC"), itch_add(71, "XYZ")])] * 2)
