@@ -1,0 +1,30 @@
+"""What a process holds, and whether that stays flat."""
+
+import os
+import re
+import statistics
+from pathlib import Path
+
+# How far the middle of the last third of a run may lie above that of the second third. The first is for warming up.
+ALLOWED_GROWTH = {"memory_kib": 2048, "descriptors": 2, "threads": 2, "mappings": 16}
+
+
+def measure(pid):
+    folder = Path(f"/proc/{pid}")
+    status = {name: int(number) for name, number in re.findall(r"(\w+):\s+(\d+)", (folder / "status").read_text())}
+    return {"memory_kib": status["RssAnon"] + status["VmSwap"],
+            "descriptors": len(os.listdir(folder / "fd")),
+            "threads": status["Threads"],
+            "mappings": (folder / "maps").read_text().count("\n")}
+
+
+def thirds(samples, name):
+    third = len(samples) // 3
+    parts = samples[:third], samples[third:-third], samples[-third:]
+    return [statistics.median_low(sample[name] for sample in part) for part in parts]
+
+
+def growing(samples):
+    """The names of the measures that are not flat."""
+    medians = {name: thirds(samples, name) for name in ALLOWED_GROWTH}
+    return [name for name, (_, middle, last) in medians.items() if last - middle > ALLOWED_GROWTH[name]]
