@@ -130,7 +130,7 @@ def test_a_capture_cut_short_gives_its_packets_and_one_warning(save, container):
 
 @pytest.mark.parametrize("content, cause", [
     (b"", "is empty"), (b"streams: []\n" * 9, "is not a pcap or pcapng capture"), (b"\xfd7zXZ" + bytes(40), "xz -dc"),
-    (gzip.compress(b"text" * 20), "is not a pcap or pcapng capture"), (None, "No such file")])
+    (gzip.compress(b"text" * 20, mtime=0), "is not a pcap or pcapng capture"), (None, "No such file")])
 def test_a_file_that_is_no_capture_gets_one_line(save, tmp_path, content, cause):
     path = tmp_path / "absent" if content is None else save(content)
     done = hopstitch("decode", save(frames.pcap(records([START])), "good"), path, "--protocol", "raw", status=2)
