@@ -29,7 +29,8 @@ RETURN (hopstitch_private.integer_at(bytes, at) & 4294967295)
 CREATE FUNCTION hopstitch_private.unpack_plain(bytes bytea) RETURNS bigint[] IMMUTABLE STRICT PARALLEL SAFE
 BEGIN ATOMIC
     SELECT CASE WHEN size = 8
-                THEN ARRAY(SELECT hopstitch_private.bigint_at(bytes, at) FROM (SELECT generate_series(9, last, 8)) s(at))
+                THEN ARRAY(SELECT hopstitch_private.bigint_at(bytes, at)
+                           FROM (SELECT generate_series(9, last, 8)) s(at))
                 ELSE ARRAY(SELECT base + (hopstitch_private.integer_at(bytes, at) & mask)
                            FROM (SELECT generate_series(9, last, size)) s(at)) END
     FROM (SELECT get_byte(bytes, 0) AS size, hopstitch_private.bigint_at(bytes, 1) AS base, length(bytes) - 4 AS last,

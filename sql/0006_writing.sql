@@ -12,7 +12,7 @@ BEGIN
 END $$;
 SELECT hopstitch_private.skip_statistics(('hopstitch_private.' || name)::regclass) FROM hopstitch_private.partitioned;
 
--- Partitions are made apart and then attached, because CREATE TABLE ... PARTITION OF would wait for every running query.
+-- Partitions are made apart and then attached: CREATE TABLE ... PARTITION OF would wait for every running query.
 CREATE FUNCTION hopstitch_private.ensure_appliance(wanted text) RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     number integer;
