@@ -19,5 +19,9 @@ libhopstitch_a_SOURCES += \
 	collector/traces/perf/recording.c collector/traces/perf/recording.h \
 	collector/traces/perf/records.c collector/traces/perf/records.h \
 	collector/traces/perf/slices.c collector/traces/perf/slices.h \
-	collector/traces/perf/perf_data.c
+	collector/traces/perf/perf_data.c collector/traces/perf/returns.h
+
+noinst_PROGRAMS += tests/pt/inspect
+tests_pt_inspect_SOURCES = tests/pt/inspect.c
+tests_pt_inspect_LDFLAGS = $(AM_LDFLAGS) -Wl,-u,perf_data_read_calls
 endif

@@ -1,5 +1,7 @@
 #include "collector/traces/perf/flow.h"
 
+#include "collector/traces/perf/returns.h"
+
 enum {
     TSC_PACKET_BITS = 56,
     DIRECT_CALL_BYTES = 5,
@@ -27,6 +29,8 @@ struct flow {
     /* The last instruction followed. Where it went shows only afterwards. */
     enum pt_insn_class branch;
     uint64_t branch_address;
+    struct returns returns;
+    bool went_astray;
 
     uint64_t failed_address, offset_at_check;
     unsigned blocks;
@@ -95,6 +99,7 @@ static void resume(struct flow *flow, uint64_t address)
     begin_stretch(flow, task, flow->time_ns);
     use_space(flow, task);
     flow->running = true;
+    returns_forget(&flow->returns);
     flow->current = code_function(flow->code, flow->space, address);
     emit(flow, CALL_RESUME, flow->current.function, address);
 }
@@ -126,10 +131,14 @@ static void change_function(struct flow *flow, uint64_t target)
     bool is_entry = next.starts_with_entry && next.start == target;
     if (flow->branch == ptic_call) {
         /* Calling the next instruction is a way to learn one's own address. */
-        if (is_entry || target != flow->branch_address + DIRECT_CALL_BYTES)
+        if (is_entry || target != flow->branch_address + DIRECT_CALL_BYTES) {
             emit(flow, CALL_ENTER, next.function, flow->branch_address);
+            returns_note_call(&flow->returns, flow->branch_address);
+        }
     } else if (flow->branch == ptic_return) {
-        emit(flow, CALL_RETURN, next.function, target);
+        flow->went_astray = !returns_check(&flow->returns, target) && !(flow->setup->config & PT_CONFIG_NORETCOMP);
+        if (!flow->went_astray)
+            emit(flow, CALL_RETURN, next.function, target);
     } else if (is_entry || next.function != flow->current.function) {
         emit(flow, is_entry ? CALL_TAIL : CALL_LAND, next.function, target);
     }
@@ -185,8 +194,9 @@ static bool passes_boundary(struct flow *flow, uint64_t address)
 {
     const struct slice *slice = flow->slice;
     arrive(flow, address);
+    returns_forget(&flow->returns);
     use_space(flow, slice->stretches.items[slice->stretches.count - 1].task);
-    return address == slice->boundary.address && offset_of(flow) > slice->boundary.start;
+    return !flow->went_astray && address == slice->boundary.address && offset_of(flow) > slice->boundary.start;
 }
 
 static bool follow_event(struct flow *flow, const struct pt_event *event)
@@ -235,10 +245,11 @@ static bool is_stuck(struct flow *flow)
 static int follow_from(struct flow *flow, const struct sync_point *point)
 {
     int status = pt_blk_sync_set(flow->decoder, point->start);
+    flow->went_astray = false;
     set_time(flow, point->tsc);
     if (status >= 0 && point->address)
         resume(flow, point->address);
-    while (status >= 0) {
+    while (status >= 0 && !flow->went_astray) {
         if (UNLIKELY(status & pts_event_pending)) {
             struct pt_event event;
             status = pt_blk_event(flow->decoder, &event, sizeof event);
@@ -256,14 +267,16 @@ static int follow_from(struct flow *flow, const struct sync_point *point)
         if (UNLIKELY(++flow->blocks % MOST_BLOCKS_WITHOUT_TRACE == 0) && is_stuck(flow))
             return -pte_bad_query;
     }
-    return status;
+    return flow->went_astray ? -pte_bad_retcomp : status;
 }
 
 static void count_error(struct flow *flow, int status)
 {
     struct decoding_counts *counts = &flow->slice->counts;
     counts->errors++;
-    if (status != -pte_nomap) {
+    if (flow->went_astray) {
+        counts->stray_returns++;
+    } else if (status != -pte_nomap) {
         counts->first_error = counts->first_error ? counts->first_error : -status;
     } else if ((int64_t)flow->failed_address < 0) {
         counts->kernel_code++;

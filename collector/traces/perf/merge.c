@@ -51,6 +51,7 @@ static void add_counts(struct decoding_counts *sum, const struct decoding_counts
     sum->overflows += part->overflows;
     sum->errors += part->errors;
     sum->missing_code += part->missing_code;
+    sum->stray_returns += part->stray_returns;
     sum->kernel_code += part->kernel_code;
     sum->first_error = sum->first_error ? sum->first_error : part->first_error;
 }

@@ -54,9 +54,12 @@ static void warn(const struct recording *recording, const struct merge_totals *t
                     counts->kernel_code);
     if (counts->missing_code)
         log_warning("code that is in no binary at hand made %" PRIu64 " gaps", counts->missing_code);
+    if (counts->stray_returns)
+        log_warning("returns that do not pair with calls, as with retpolines, made %" PRIu64 " gaps; record with "
+                    "-e intel_pt/cyc,noretcomp/u", counts->stray_returns);
     if (counts->first_error)
         log_warning("the trace did not fit the code in %" PRIu64 " places (the first: %s)",
-                    counts->errors - counts->kernel_code - counts->missing_code, pt_errstr(counts->first_error));
+                    counts->errors - counts->kernel_code - counts->missing_code - counts->stray_returns, pt_errstr(counts->first_error));
 }
 
 static int decode(const struct recording *recording, const struct history *history, struct binaries *binaries,
