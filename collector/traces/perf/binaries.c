@@ -9,16 +9,16 @@
 
 #include "base/log.h"
 
-int binaries_init(struct binaries *binaries, const struct recording *recording, const struct trace_request *request,
-                  struct error *err)
+int mapped_binaries_init(struct mapped_binaries *binaries, const struct recording *recording,
+                         const struct trace_request *request, struct error *err)
 {
-    *binaries = (struct binaries){recording, request, .vdso_copy = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *binaries = (struct mapped_binaries){recording, request, .vdso_copy = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (request->symbols)
         binaries->listing = symbols_open_listing(request->symbols, err);
     return request->symbols && !binaries->listing ? -1 : 0;
 }
 
-void binaries_free(struct binaries *binaries)
+void mapped_binaries_free(struct mapped_binaries *binaries)
 {
     for (size_t i = 0; i < binaries->all.count; i++) {
         struct binary *binary = binaries->all.items[i];
@@ -37,7 +37,7 @@ static bool is_vdso(const char *path)
     return strcmp(path, "[vdso]") == 0;
 }
 
-struct binary *binaries_add(struct binaries *binaries, const struct mapped_file *file, bool is_program)
+struct binary *mapped_binaries_add(struct mapped_binaries *binaries, const struct mapped_file *file, bool is_program)
 {
     if (strcmp(file->path, "//anon") == 0 || (file->path[0] == '[' && !is_vdso(file->path)))
         return NULL;
@@ -57,7 +57,7 @@ struct binary *binaries_add(struct binaries *binaries, const struct mapped_file 
 }
 
 /* The vDSO is in no file, but on the host that recorded, ours is the same. The build ID decides. */
-static struct symbols *open_own_vdso(struct binaries *binaries, const struct build_id *id)
+static struct symbols *open_own_vdso(struct mapped_binaries *binaries, const struct build_id *id)
 {
     const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR); // NOLINT(performance-no-int-to-ptr)
     if (!image || binaries->vdso_copy >= 0)
@@ -71,7 +71,7 @@ static struct symbols *open_own_vdso(struct binaries *binaries, const struct bui
     return symbols_open_as(path, "[vdso]", id);
 }
 
-static void seek(struct binaries *binaries, struct binary *binary)
+static void seek(struct mapped_binaries *binaries, struct binary *binary)
 {
     if (binary->was_sought)
         return;
@@ -84,7 +84,7 @@ static void seek(struct binaries *binaries, struct binary *binary)
         binary->problem = must_strdup(err.text);
 }
 
-const char *binaries_find_file(struct binaries *binaries, struct binary *binary)
+const char *mapped_binaries_find_file(struct mapped_binaries *binaries, struct binary *binary)
 {
     pthread_mutex_lock(&binaries->lock);
     seek(binaries, binary);
@@ -92,7 +92,8 @@ const char *binaries_find_file(struct binaries *binaries, struct binary *binary)
     return binary->symbols ? symbols_file(binary->symbols) : NULL;
 }
 
-struct function_extent binaries_function(struct binaries *binaries, struct binary *binary, uint64_t offset)
+struct function_extent mapped_binaries_function(struct mapped_binaries *binaries, struct binary *binary,
+                                                uint64_t offset)
 {
     struct function_extent extent = {.start = offset, .size = 1};
     struct symbol *symbol = NULL;
@@ -115,7 +116,7 @@ struct function_extent binaries_function(struct binaries *binaries, struct binar
     return extent;
 }
 
-void binaries_warn(const struct binaries *binaries, bool missed)
+void mapped_binaries_warn(const struct mapped_binaries *binaries, bool missed)
 {
     const char *unchecked = NULL;
     size_t others = 0;

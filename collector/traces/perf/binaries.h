@@ -14,7 +14,7 @@ struct binary {
     char *problem;
 };
 
-struct binaries {
+struct mapped_binaries {
     const struct recording *recording;
     const struct trace_request *request;
     struct symbols *listing;
@@ -31,15 +31,16 @@ struct function_extent {
 };
 
 /* Free them even after a failure. */
-int binaries_init(struct binaries *binaries, const struct recording *recording, const struct trace_request *request,
-                  struct error *err);
-void binaries_free(struct binaries *binaries);
+int mapped_binaries_init(struct mapped_binaries *binaries, const struct recording *recording,
+                         const struct trace_request *request, struct error *err);
+void mapped_binaries_free(struct mapped_binaries *binaries);
 /* NULL for memory that no file is behind. */
-struct binary *binaries_add(struct binaries *binaries, const struct mapped_file *file, bool is_program);
+struct binary *mapped_binaries_add(struct mapped_binaries *binaries, const struct mapped_file *file, bool is_program);
 
 /* These two are for any thread. The file with the right build of the code, or NULL. */
-const char *binaries_find_file(struct binaries *binaries, struct binary *binary);
-struct function_extent binaries_function(struct binaries *binaries, struct binary *binary, uint64_t offset);
+const char *mapped_binaries_find_file(struct mapped_binaries *binaries, struct binary *binary);
+struct function_extent mapped_binaries_function(struct mapped_binaries *binaries, struct binary *binary,
+                                                uint64_t offset);
 
 /* Names those that could not be checked and, if code was `missed`, those not found. */
-void binaries_warn(const struct binaries *binaries, bool missed);
+void mapped_binaries_warn(const struct mapped_binaries *binaries, bool missed);

@@ -22,7 +22,7 @@ struct pt_image *code_image(struct code *code, const struct space *space)
     struct pt_image *image = pt_image_alloc(NULL);
     for (size_t i = 0; i < space->mappings.count; i++) {
         const struct mapping *mapping = &space->mappings.items[i];
-        const char *file = binaries_find_file(code->binaries, mapping->binary);
+        const char *file = mapped_binaries_find_file(code->binaries, mapping->binary);
         int section = file ? pt_iscache_add_file(code->sections, file, mapping->offset, mapping->end - mapping->start,
                                                  mapping->start)
                            : 0;
@@ -42,7 +42,7 @@ void code_fill_place(struct code *code, const struct space *space, uint64_t addr
     if (!mapping)
         return;
     uint64_t bias = mapping->start - mapping->offset;
-    place->extent = binaries_function(code->binaries, mapping->binary, address - bias);
+    place->extent = mapped_binaries_function(code->binaries, mapping->binary, address - bias);
     place->extent.start += bias;
     /* The last function of a file may have no known end. */
     if (place->extent.size > mapping->end - place->extent.start)

@@ -15,7 +15,7 @@ struct place {
 
 /* Starts zeroed but for `binaries`. */
 struct code {
-    struct binaries *binaries;
+    struct mapped_binaries *binaries;
     struct pt_image_section_cache *sections;
     struct {
         const struct space *space;

@@ -46,7 +46,7 @@ static void *work(void *context)
 }
 
 struct crew *crew_start(size_t helpers, const struct pt_setup *setup, const struct history *history,
-                        struct binaries *binaries)
+                        struct mapped_binaries *binaries)
 {
     struct crew *crew = must_calloc(1, sizeof *crew + (helpers + 1) * sizeof *crew->workers);
     *crew =

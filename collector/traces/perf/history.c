@@ -92,7 +92,7 @@ static void copy_around(struct space *copy, const struct space *space, const str
     }
 }
 
-static void map(struct history *history, const struct happening *happening, struct binaries *binaries)
+static void map(struct history *history, const struct happening *happening, struct mapped_binaries *binaries)
 {
     const struct mapped_file *file = happening->file;
     struct mapping added = {file->start, file->start + file->size, file->offset};
@@ -100,7 +100,7 @@ static void map(struct history *history, const struct happening *happening, stru
         return;
     struct space *space = latest(&history->processes, happening->pid);
     space = space ? space : begin_space(history, happening->pid, happening->time_ns);
-    added.binary = binaries_add(binaries, file, !space->mappings.count);
+    added.binary = mapped_binaries_add(binaries, file, !space->mappings.count);
     size_t at = first_above(space, added.start);
     const struct mapping *old = at < space->mappings.count ? &space->mappings.items[at] : NULL;
     bool overlaps = old && old->start < added.end;
@@ -149,7 +149,7 @@ static void execute(struct history *history, const struct happening *happening)
     }
 }
 
-static void follow(struct history *history, const struct happening *happening, struct binaries *binaries)
+static void follow(struct history *history, const struct happening *happening, struct mapped_binaries *binaries)
 {
     switch (happening->kind) {
     case MAPPED:
@@ -186,7 +186,7 @@ static void give_owner(struct history *history, const struct trace_stream *strea
         change(&history->cpus, stream->cpu, 0, task);
 }
 
-int history_build(struct history *history, const struct recording *recording, struct binaries *binaries,
+int history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
                   struct error *err)
 {
     *history = (struct history){0};

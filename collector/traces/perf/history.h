@@ -48,7 +48,7 @@ struct history {
 };
 
 /* Free it even after a failure. It borrows from both. */
-int history_build(struct history *history, const struct recording *recording, struct binaries *binaries,
+int history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
                   struct error *err);
 void history_free(struct history *history);
 

@@ -133,7 +133,7 @@ static size_t choose_cores(size_t wanted)
 }
 
 struct merge_totals merge_streams(const struct recording *recording, const struct history *history,
-                                  struct binaries *binaries, const struct trace_request *request)
+                                  struct mapped_binaries *binaries, const struct trace_request *request)
 {
     size_t cores = choose_cores(request->cores);
     struct merge merge = {

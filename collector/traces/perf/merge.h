@@ -9,4 +9,4 @@ struct merge_totals {
 };
 
 struct merge_totals merge_streams(const struct recording *recording, const struct history *history,
-                                  struct binaries *binaries, const struct trace_request *request);
+                                  struct mapped_binaries *binaries, const struct trace_request *request);

@@ -56,19 +56,21 @@ static void warn(const struct recording *recording, const struct merge_totals *t
         log_warning("code that is in no binary at hand made %" PRIu64 " gaps", counts->missing_code);
     if (counts->stray_returns)
         log_warning("returns that do not pair with calls, as with retpolines, made %" PRIu64 " gaps; record with "
-                    "-e intel_pt/cyc,noretcomp/u", counts->stray_returns);
+                    "-e intel_pt/cyc,noretcomp/u",
+                    counts->stray_returns);
     if (counts->first_error)
         log_warning("the trace did not fit the code in %" PRIu64 " places (the first: %s)",
-                    counts->errors - counts->kernel_code - counts->missing_code - counts->stray_returns, pt_errstr(counts->first_error));
+                    counts->errors - counts->kernel_code - counts->missing_code - counts->stray_returns,
+                    pt_errstr(counts->first_error));
 }
 
-static int decode(const struct recording *recording, const struct history *history, struct binaries *binaries,
+static int decode(const struct recording *recording, const struct history *history, struct mapped_binaries *binaries,
                   struct trace_facts *facts, struct error *err)
 {
     if (check_attribution(recording, history, err))
         return -1;
     struct merge_totals totals = merge_streams(recording, history, binaries, binaries->request);
-    binaries_warn(binaries, totals.decoding.missing_code || totals.decoding.kernel_code);
+    mapped_binaries_warn(binaries, totals.decoding.missing_code || totals.decoding.kernel_code);
     warn(recording, &totals);
     snprintf(facts->input, sizeof facts->input, "Intel PT");
     facts->resolution_ns = resolution_ns(&recording->setup);
@@ -83,14 +85,14 @@ int perf_data_read_calls(const struct trace_request *request, struct trace_facts
 {
     struct recording recording = {0};
     struct history history = {0};
-    struct binaries binaries;
-    int result = binaries_init(&binaries, &recording, request, err);
+    struct mapped_binaries binaries;
+    int result = mapped_binaries_init(&binaries, &recording, request, err);
     if (!result &&
         (recording_open(&recording, request->path, err) || history_build(&history, &recording, &binaries, err) ||
          decode(&recording, &history, &binaries, facts, err)))
         result = error_prefix(err, "%s", request->path);
     history_free(&history);
-    binaries_free(&binaries);
+    mapped_binaries_free(&binaries);
     recording_close(&recording);
     return result;
 }

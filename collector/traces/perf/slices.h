@@ -23,7 +23,7 @@ struct stretch {
 struct decoding_counts {
     uint64_t instructions, overflows, errors;
     uint64_t missing_code, kernel_code, stray_returns; /* among the errors */
-    int first_error;                    /* libipt's code for the first of the others */
+    int first_error;                                   /* libipt's code for the first of the others */
 };
 
 struct slice {
