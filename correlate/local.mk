@@ -14,6 +14,7 @@ libhopstitch_a_SOURCES += \
 	correlate/health.c correlate/health.h \
 	correlate/id_pool.c correlate/id_pool.h \
 	correlate/interval.h \
+	correlate/joining.c correlate/joining.h \
 	correlate/journey.h \
 	correlate/legs.c correlate/legs.h \
 	correlate/merger.c correlate/merger.h \
