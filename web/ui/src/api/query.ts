@@ -15,7 +15,7 @@ export interface Query<T> {
 const RETRY_MS = 3000;
 /** After a slow answer, wait this many times as long, so that open pages leave the database mostly idle. */
 const REST_FACTOR = 3;
-const LONGEST_REST_MS = 60_000;
+const LONGEST_REST_MS = 15_000;
 
 /** Panels ask on the same beat, so that those over a moving period cover the same one. */
 function untilBeat(everyMs: number, restMs: number): number {

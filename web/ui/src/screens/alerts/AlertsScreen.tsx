@@ -56,7 +56,11 @@ const HISTORY_COLUMNS: Column<Alert>[] = [
 export function AlertsScreen({ params: { id } }: { params: Params }) {
   const state = useQuery<Api["Alerts"]>(apiUrl(["alerts"]), STATE_EVERY_MS);
   const limit = id ? SEARCHED_FIRINGS : LISTED_FIRINGS;
-  const history = useQuery<Api["AlertHistory"]>(apiUrl(["alerts", "history"], { limit }), HISTORY_EVERY_MS);
+  const history = useQuery<Api["AlertHistory"]>(
+    apiUrl(["alerts", "history"], { limit }),
+    HISTORY_EVERY_MS,
+    state.data?.firing.length,
+  );
   const firing = state.data?.firing ?? [];
   const firings = history.data?.firings ?? [];
   const chosen = [...firing, ...firings].find((alert) => alert.id === id);

@@ -18,7 +18,8 @@ const HISTORY_EVERY_MS = 3000;
 /** The latest alert; in a replay, all that fired during it. */
 function useFirings(figures: Live | undefined): Alert[] | undefined {
   const params = useConfig().replay ? { from: figures?.span?.from, limit: 1000 } : { limit: 1 };
-  return useQuery<Api["AlertHistory"]>(apiUrl(["alerts", "history"], params), HISTORY_EVERY_MS).data?.firings;
+  return useQuery<Api["AlertHistory"]>(apiUrl(["alerts", "history"], params), HISTORY_EVERY_MS, figures?.alerts.length)
+    .data?.firings;
 }
 
 const AlertLines = ({ alerts }: { alerts: Alert[] }) => (
