@@ -1,5 +1,6 @@
 #include "collector/traces/perf/flow.h"
 
+#include "base/clock.h"
 #include "collector/traces/perf/returns.h"
 
 enum {
@@ -114,7 +115,7 @@ static void lose(struct flow *flow, uint64_t until_tsc)
         emit(flow, CALL_GAP, NO_FUNCTION, 0);
     for (size_t i = first; i <= last; i++) {
         const struct change *change = &flow->tasks->changes.items[i];
-        begin_stretch(flow, change->value, i == first ? flow->time_ns : change->time_ns);
+        begin_stretch(flow, change->value, max_ns(flow->time_ns, change->time_ns));
         emit(flow, CALL_GAP, NO_FUNCTION, 0);
     }
     end_stretch(flow);

@@ -29,7 +29,7 @@ static void *latest(const timelines *all, uint32_t id)
     return timeline ? timeline->changes.items[timeline->changes.count - 1].value : NULL;
 }
 
-static void change(timelines *all, uint32_t id, int64_t time_ns, void *value)
+static struct change *change(timelines *all, uint32_t id, int64_t time_ns, void *value)
 {
     struct timeline *timeline = find_timeline(all, id);
     if (!timeline) {
@@ -37,7 +37,9 @@ static void change(timelines *all, uint32_t id, int64_t time_ns, void *value)
         *timeline = (struct timeline){.id = id};
     }
     timeline->left_ns = 0;
-    *ARRAY_PUSH(timeline->changes) = (struct change){time_ns, value};
+    struct change *added = ARRAY_PUSH(timeline->changes);
+    *added = (struct change){time_ns, time_ns, value};
+    return added;
 }
 
 static struct task *begin_task(struct history *history, uint32_t pid, uint32_t tid, int64_t time_ns)
@@ -129,11 +131,9 @@ static void fork_task(struct history *history, const struct happening *happening
 /* The trace's clock lags by up to a step, so a thread is given the CPU from when the one before it left. */
 static void run_task(struct history *history, const struct happening *happening, struct task *task)
 {
-    struct timeline *cpu = find_timeline(&history->cpus, happening->cpu);
-    if (!cpu || latest(&history->cpus, happening->cpu) != task)
-        change(&history->cpus, happening->cpu, cpu && cpu->left_ns ? cpu->left_ns : happening->time_ns, task);
-    else
-        cpu->left_ns = 0;
+    const struct timeline *cpu = find_timeline(&history->cpus, happening->cpu);
+    int64_t free_ns = cpu && cpu->left_ns ? cpu->left_ns : happening->time_ns;
+    change(&history->cpus, happening->cpu, happening->time_ns, task)->holds_from_ns = free_ns;
 }
 
 static void execute(struct history *history, const struct happening *happening)
@@ -235,7 +235,7 @@ size_t timeline_find(const struct timeline *timeline, int64_t time_ns)
     size_t low = 1, high = timeline->changes.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (timeline->changes.items[middle].time_ns <= time_ns)
+        if (timeline->changes.items[middle].holds_from_ns <= time_ns)
             low = middle + 1;
         else
             high = middle;

@@ -26,6 +26,7 @@ struct task {
 
 struct change {
     int64_t time_ns;
+    int64_t holds_from_ns; /* may be earlier */
     void *value;
 };
 
