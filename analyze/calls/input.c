@@ -68,10 +68,7 @@ static trace_reader *choose_reader(const char *path, struct error *err)
         return tap_read_calls;
     if (S_ISDIR(status.st_mode) && !is_perf_data(path))
         return ctf_read_calls;
-    trace_reader *reader = is_perf_data(path) ? perf_data_read_calls : perf_script_read_calls;
-    if (!reader)
-        error_set(err, "%s: this hopstitch was built without Intel PT", path);
-    return reader;
+    return is_perf_data(path) ? perf_data_read_calls : perf_script_read_calls;
 }
 
 static struct profile *load_saved(const char *path, struct error *err)

@@ -1,6 +1,6 @@
 /*
- * What a trace reader gives the call-tree engine: for each thread, the moments at which control moved between functions.
- * A reader keeps no stack. It says what it saw, and the engine (analyze/calls/stack.h) works out the rest.
+ * What a trace reader gives the call-tree engine: for each thread, the moments at which control moved between
+ * functions. A reader keeps no stack. It says what it saw, and the engine (analyze/calls/stack.h) works out the rest.
  */
 #pragma once
 
@@ -82,8 +82,7 @@ struct trace_request {
 /* Each reads the whole input. Warnings, such as a missing binary with its build ID, go to log_warning. */
 typedef int trace_reader(const struct trace_request *request, struct trace_facts *facts, struct error *err);
 
-/* Those that `configure` can leave out are weak. */
-trace_reader perf_data_read_calls __attribute__((weak));   /* starts with PERFILE2, or is a folder with a file `data` */
-trace_reader perf_script_read_calls __attribute__((weak)); /* whatever is nothing else */
+trace_reader perf_data_read_calls;   /* starts with PERFILE2, or is a folder with a file `data` */
+trace_reader perf_script_read_calls; /* whatever is nothing else */
 trace_reader ctf_read_calls;         /* any other folder */
-trace_reader tap_read_calls;                               /* pcap or pcapng */
+trace_reader tap_read_calls;         /* pcap or pcapng */

@@ -23,5 +23,6 @@ libhopstitch_a_SOURCES += \
 
 noinst_PROGRAMS += tests/pt/inspect
 tests_pt_inspect_SOURCES = tests/pt/inspect.c
-tests_pt_inspect_LDFLAGS = $(AM_LDFLAGS) -Wl,-u,perf_data_read_calls
+else
+libhopstitch_a_SOURCES += collector/traces/perf/perf_data_absent.c
 endif
