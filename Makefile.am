@@ -47,6 +47,7 @@ include store/local.mk
 include store/evidence/local.mk
 include web/local.mk
 include web/notify/local.mk
+include web/rpc/local.mk
 include web/ui/local.mk
 include app/local.mk
 include examples/local.mk
@@ -57,5 +58,5 @@ endif
 bench-programs: $(EXTRA_PROGRAMS)
 
 print-lint-flags:
-	@echo -std=gnu11 -D_GNU_SOURCE '-DPACKAGE_STRING="lint"' '-DPACKAGE_VERSION="lint"' -I$(abs_srcdir) -I$(abs_srcdir)/tap -I$(abs_builddir) \
-		$(patsubst -I%,-isystem%,$(DEPS_CFLAGS) $(filter -I%,$(DPDK_CFLAGS))) -march=corei7 -DALLOW_EXPERIMENTAL_API
+	@echo -std=gnu11 -D_GNU_SOURCE '-DPACKAGE_STRING="lint"' '-DPACKAGE_VERSION="lint"' -I$(abs_srcdir) -I$(abs_srcdir)/tap -I$(abs_srcdir)/analyze/state -I$(abs_builddir) \
+		$(patsubst -I%,-isystem%,$(DEPS_CFLAGS) $(CPYTHON_CFLAGS) $(filter -I%,$(DPDK_CFLAGS))) -march=corei7 -DALLOW_EXPERIMENTAL_API

@@ -44,4 +44,5 @@ COMMAND(profile);
 COMMAND(record);
 COMMAND(run);
 COMMAND(sql);
+COMMAND(state);
 COMMAND(user);

@@ -7,6 +7,7 @@ hopstitch_SOURCES += \
 	app/table.c app/table.h \
 	app/command_import.c \
 	app/command_sql.c \
+	app/command_state.c \
 	app/command_decode.c \
 	app/command_discover.c \
 	app/command_user.c \

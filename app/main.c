@@ -21,6 +21,7 @@ static const struct {
     {"record", command_record, "capture one program's tap events to a file"},
     {"profile", command_profile, "count and time every call of a trace, by call path"},
     {"diff", command_diff, "say which call path or hop made one build slower than another"},
+    {"state", command_state, "run your own state machine over a trace, and ask for its state at any instant"},
     {"user", command_user, "manage who may use the dashboard and the API"},
 };
 

@@ -9,6 +9,7 @@ libhopstitch_a_SOURCES += \
 	base/histogram.c base/histogram.h \
 	base/incident.h \
 	base/json.c base/json.h \
+	base/json_text.c base/json_text.h \
 	base/limits.h \
 	base/log.c base/log.h \
 	base/memory.c base/memory.h \

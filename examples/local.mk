@@ -1,4 +1,5 @@
 EXTRA_DIST += examples/grafana examples/receive_path
+EXTRA_DIST += examples/state
 pkglibexec_PROGRAMS = demo-publisher demo-simulator demo-trader demo-venue
 
 demo_common = \

@@ -22,6 +22,7 @@ libhopstitch_a_SOURCES += \
 	web/api/scope.c web/api/scope.h \
 	web/api/session.c \
 	web/api/shapes.c web/api/shapes.h \
+	web/api/state.c \
 	web/api/system.c \
 	web/history/picks.c web/history/picks.h \
 	web/history/recent.c web/history/recent.h \

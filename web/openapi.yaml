@@ -193,6 +193,14 @@ paths:
           schema: {type: integer, minimum: 0, maximum: 10000000000, default: 0}
       responses:
         200: {description: A nanosecond pcapng, content: {application/x-pcapng: {}}}
+  /api/v1/rpc:
+    post:
+      summary: JSON-RPC 2.0 over the state history; docs/state.md has the methods. 404 when no state is kept
+      requestBody:
+        content: {application/json: {schema: {type: [object, array]}}}
+      responses:
+        200: {description: "The response or responses, errors included", content: {application/json: {}}}
+        204: {description: The request held only notifications}
   /api/v1/feeds:
     get:
       summary: Each stream's health since the start
@@ -367,6 +375,7 @@ components:
         name: {type: string}
         version: {type: string}
         replay: {type: boolean}
+        state: {type: boolean, description: Whether /api/v1/rpc has a state history to answer from}
         streams:
           type: array
           items:

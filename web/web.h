@@ -6,11 +6,12 @@
 
 struct alerts;
 struct evidence;
+struct histories;
 struct notifier;
 struct silences;
 struct store;
 
-/* What is served. All of it must outlive web_stop. Each of the last five may be NULL. */
+/* What is served. All of it must outlive web_stop. From `store` on, each may be NULL. */
 struct web_content {
     const char *name; /* the appliance's */
     bool replay;
@@ -22,6 +23,7 @@ struct web_content {
     struct silences *silences;
     struct notifier *notifier;
     struct evidence *evidence;
+    struct histories *histories;
 };
 
 struct web;

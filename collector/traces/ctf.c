@@ -137,6 +137,11 @@ int ctf_next(struct ctf_reader *reader, struct trace_event *event, struct error 
     return 1;
 }
 
+size_t ctf_trace_count(const struct ctf_reader *reader)
+{
+    return reader->streams.trace_count;
+}
+
 struct ctf_losses ctf_losses(const struct ctf_reader *reader)
 {
     return reader->losses;

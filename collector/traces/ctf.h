@@ -25,6 +25,7 @@ void ctf_close(struct ctf_reader *reader);
  */
 int ctf_next(struct ctf_reader *reader, struct trace_event *event, struct error *err);
 
+size_t ctf_trace_count(const struct ctf_reader *reader);
 struct ctf_losses ctf_losses(const struct ctf_reader *reader);
 /* A line on standard error for each kind of loss that there was. */
 void ctf_warn_of_losses(const struct ctf_reader *reader);

@@ -18,6 +18,12 @@ int ctf_next(struct ctf_reader *reader, struct trace_event *event, struct error 
     return 0;
 }
 
+size_t ctf_trace_count(const struct ctf_reader *reader)
+{
+    (void)reader;
+    return 0;
+}
+
 struct ctf_losses ctf_losses(const struct ctf_reader *reader)
 {
     (void)reader;

@@ -1,9 +1,6 @@
 #include "collector/traces/ctf_fields.h"
 
-#include <inttypes.h>
-#include <math.h>
-
-#include "base/json.h"
+#include "base/json_text.h"
 
 enum scope { PAYLOAD, SPECIFIC_CONTEXT, COMMON_CONTEXT, PACKET_CONTEXT, SCOPES };
 
@@ -114,30 +111,17 @@ static inline bool read_scalar(const bt_field *field, bt_field_class_type type, 
     return true;
 }
 
-static void append_json_text(struct buffer *out, const char *bytes, size_t length)
-{
-    cJSON *holder = cJSON_CreateArray();
-    json_add_bytes(holder, NULL, bytes, length);
-    char *text = cJSON_PrintUnformatted(holder->child);
-    buffer_append(out, text, strlen(text));
-    cJSON_free(text);
-    cJSON_Delete(holder);
-}
-
 static void append_json_scalar(struct buffer *out, const struct value *value)
 {
-    if (value->kind == VALUE_TEXT) {
-        append_json_text(out, value->text.bytes, value->text.length);
-    } else if (value->kind != VALUE_REAL) {
-        char scratch[VALUE_SCRATCH_BYTES];
-        size_t length;
-        const char *text = value_spell(value, scratch, &length);
+    char scratch[VALUE_SCRATCH_BYTES];
+    size_t length;
+    const char *text = value_spell(value, scratch, &length);
+    if (value->kind == VALUE_TEXT)
+        json_append_string(out, text, length);
+    else if (value->kind == VALUE_REAL)
+        json_append_real(out, value->real);
+    else
         buffer_append(out, text, length);
-    } else if (isfinite(value->real)) {
-        buffer_printf(out, "%.16e", value->real); /* the exponent keeps a whole one from reading as an integer */
-    } else {
-        buffer_printf(out, "null");
-    }
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as the types that libbabeltrace2 has already walked. */
@@ -159,7 +143,7 @@ static void append_json(struct buffer *out, const bt_field *field)
         buffer_append(out, "{", 1);
         for (uint64_t i = 0; i < member_count(field); i++) {
             buffer_append(out, ",", i > 0);
-            append_json_text(out, member_name(field, i), strlen(member_name(field, i)));
+            json_append_string(out, member_name(field, i), strlen(member_name(field, i)));
             buffer_append(out, ":", 1);
             append_json(out, bt_field_structure_borrow_member_field_by_index_const(field, i));
         }

@@ -77,6 +77,7 @@ static int add_source(struct ctf_streams *streams, const bt_component_class_sour
         library_error(err, "the trace is damaged, cut short or not CTF 1.8");
         return error_prefix(err, "%s", name);
     }
+    streams->trace_count++;
     for (uint64_t i = 0; i < bt_component_source_get_output_port_count(source); i++)
         *ARRAY_PUSH(streams->all) =
             (struct ctf_stream){.port = bt_component_source_borrow_output_port_by_index_const(source, i)};

@@ -16,6 +16,7 @@ struct ctf_stream {
 
 struct ctf_streams {
     bt_graph *graph;
+    size_t trace_count;
     ARRAY_OF(struct ctf_stream) all;
     struct ctf_stream *hungry; /* the one that the graph's next turn reads */
     int64_t begin_ns, end_ns;  /* of all packets; equal when the traces do not say */

@@ -137,15 +137,20 @@ static bool holds_nul(struct buffer *body)
     return strlen(text) != body->length;
 }
 
-const cJSON *request_json(struct request *request)
+int request_require_json_type(struct request *request)
 {
     static const char json[] = "application/json";
     const char *type = request_header(request, MHD_HTTP_HEADER_CONTENT_TYPE);
     /* A page from elsewhere cannot send this type without asking first, and it is never told yes. */
-    if (!type || strcspn(type, "; ") != strlen(json) || strncasecmp(type, json, strlen(json)) != 0) {
-        refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "send the body with Content-Type: %s", json);
+    if (!type || strcspn(type, "; ") != strlen(json) || strncasecmp(type, json, strlen(json)) != 0)
+        return refuse(request, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE, "send the body with Content-Type: %s", json);
+    return 0;
+}
+
+const cJSON *request_json(struct request *request)
+{
+    if (request_require_json_type(request))
         return NULL;
-    }
     if (!holds_nul(&request->body))
         request->body_json = cJSON_ParseWithOpts(buffer_text(&request->body), NULL, true);
     if (cJSON_IsObject(request->body_json))

@@ -52,6 +52,7 @@ const char *request_parameter(const struct request *request, const char *name);
 /* These two leave the value alone if the parameter is absent. `choices` ends with NULL. */
 int request_integer(struct request *request, const char *name, int64_t min, int64_t max, int64_t *value);
 int request_choice(struct request *request, const char *name, const char *const *choices, int *index);
+int request_require_json_type(struct request *request);
 /* The body as a JSON object, or NULL. */
 const cJSON *request_json(struct request *request);
 

@@ -46,6 +46,7 @@ static const struct route {
     {"GET", V1 "journeys/*", api_journey, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/messages", api_messages, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/packets", api_packets, ROLE_VIEWER, "margin_ns ", {0}},
+    {"POST", V1 "rpc", api_rpc, ROLE_VIEWER, "", {0}},
     {"GET", V1 "feeds", api_feeds, ROLE_VIEWER, "format ", {.rows = "streams"}},
     {"GET", V1 "incidents", api_incidents, ROLE_VIEWER, PERIOD "stream kind limit format ", {.rows = "incidents"}},
     {"GET", V1 "system", api_system, ROLE_VIEWER, "", {0}},

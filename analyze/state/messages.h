@@ -1,0 +1,21 @@
+/* Packets to events with all their fields: decoded, put in time order, and rid of copies. One thread. */
+#pragma once
+
+#include "analyze/state/series.h"
+#include "collector/streams/decoder.h"
+
+struct messages;
+
+struct messages *messages_create(const struct stream_list *streams, int64_t lateness_ns, struct error *err);
+void messages_free(struct messages *messages);
+
+/* To be fed and finished by the caller. */
+struct decoder *messages_decoder(struct messages *messages);
+/* After decoder_finish: nothing is held back any longer. */
+void messages_end(struct messages *messages);
+/* The next event whose turn has come, packed. It lasts until the next call. */
+bool messages_take(struct messages *messages, struct series_entry *event);
+/* Once messages_take has returned false: no event before this time is still to come. TIME_NONE at first. */
+int64_t messages_settled_ns(const struct messages *messages);
+/* How many were left out, because later events had already been taken. */
+uint64_t messages_late(const struct messages *messages);
