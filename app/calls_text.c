@@ -200,7 +200,7 @@ static void print_invocations(const cJSON *report, size_t limit)
 
 void print_profile(const cJSON *report, const char *callers_of, size_t rows)
 {
-    double invocations = member(report, "invocations") ? number(report, "invocations") : 0;
+    double invocations = fmax(number(report, "invocations"), 0);
     int64_t span_ns = strtoll(text(report, "end"), NULL, 10) - strtoll(text(report, "begin"), NULL, 10);
     printf("%s trace%s%s: %.0f events from %.0f thread%s in %s\n", text(report, "input"), *text(report, "build") ? " of build " : "",
            text(report, "build"), number(report, "events"), number(report, "threads"), number(report, "threads") == 1 ? "" : "s",

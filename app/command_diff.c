@@ -163,7 +163,7 @@ int command_diff(int argc, char **argv)
         (const struct command_option[]){
             {"root", 0, "FUNCTION", "compare one invocation of this function or scope", &request.options.root},
             {"config", 'c', "CONFIG", "compare the hops of this config's paths", &config_path},
-            {"threshold", 0, "2%|50ns", "the smallest change that decides the verdict; the default is 2%", &threshold_text},
+            {"threshold", 0, "2%|50ns", "the smallest change that decides the verdict; the default is 1%", &threshold_text},
             {"sysroot", 0, "DIR", "look for the traced binaries under this folder", &request.options.sysroot},
             {"symbols", 0, "NM_LISTING", "name functions from the output of nm", &request.options.symbols},
             {"rows", 0, "N", "show at most this many rows of each table; the default is 20", &rows_text},

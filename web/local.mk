@@ -8,6 +8,7 @@ libhopstitch_a_SOURCES += \
 	web/api/breakdown.c \
 	web/api/charts.c \
 	web/api/clocks.c \
+	web/api/compare.c \
 	web/api/config.c \
 	web/api/database.c web/api/database.h \
 	web/api/events.c \

@@ -201,6 +201,55 @@ paths:
       responses:
         200: {description: "The response or responses, errors included", content: {application/json: {}}}
         204: {description: The request held only notifications}
+  /api/v1/journeys/{key}/calls:
+    get:
+      summary: The calls that a thread made during one of a journey's software hops, or why they cannot be had
+      parameters:
+        - $ref: "#/components/parameters/key"
+        - {name: hop, in: query, description: Counting from 0, schema: {type: integer, default: 0}}
+      responses:
+        200: {description: The calls, content: {application/json: {schema: {$ref: "#/components/schemas/HopCalls"}}}}
+  /api/v1/paths/{path}/compare:
+    get:
+      summary: Two periods, or two values of a dimension such as `build`, compared hop by hop
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/before_from"
+        - $ref: "#/components/parameters/before_to"
+        - $ref: "#/components/parameters/threshold"
+        - name: before_where
+          in: query
+          description: Takes the place of `where` on the side before, whose period is then by default the same
+          schema: {type: array, items: {type: string}}
+      responses:
+        200: {description: The comparison, content: {application/json: {schema: {$ref: "#/components/schemas/HopComparison"}}}}
+  /api/v1/calls:
+    get:
+      summary: The call tree of a period, from the tap datagrams in the rolling capture
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/build"
+        - $ref: "#/components/parameters/root"
+      responses:
+        200: {description: The tree, content: {application/json: {schema: {$ref: "#/components/schemas/Calls"}}}}
+  /api/v1/calls/compare:
+    get:
+      summary: The calls of two periods or two builds, compared by call path. Without `root`, the busiest repeated function is taken
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/build"
+        - $ref: "#/components/parameters/root"
+        - $ref: "#/components/parameters/before_from"
+        - $ref: "#/components/parameters/before_to"
+        - $ref: "#/components/parameters/threshold"
+        - {name: before_build, in: query, description: "The build before, whose period is then by default the same", schema: {type: string}}
+      responses:
+        200: {description: The comparison, content: {application/json: {schema: {$ref: "#/components/schemas/CallComparison"}}}}
   /api/v1/feeds:
     get:
       summary: Each stream's health since the start
@@ -301,6 +350,11 @@ components:
       in: query
       description: DIMENSION=VALUE. May be repeated, once for each dimension
       schema: {type: array, items: {type: string}}
+    before_from: {name: before_from, in: query, description: "As `from`, for the side before. By default that is the period just before", schema: {type: string}}
+    before_to: {name: before_to, in: query, description: "As `to`, for the side before", schema: {type: string}}
+    threshold: {name: threshold, in: query, description: "The smallest change that decides a verdict, such as 5% or 50ns", schema: {type: string, default: 1%}}
+    build: {name: build, in: query, description: Only processes with this build label, schema: {type: string}}
+    root: {name: root, in: query, description: A function or scope. Only its invocations count, schema: {type: string}}
     points: {name: points, in: query, description: The most steps of time, schema: {type: integer, minimum: 2, maximum: 2000, default: 300}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
     format: {name: format, in: query, description: "`csv` downloads the answer's table", schema: {enum: [json, csv], default: json}}
@@ -849,6 +903,203 @@ components:
         source: {$ref: "#/components/schemas/Source"}
         more: {type: boolean}
         firings: {type: array, items: {$ref: "#/components/schemas/Alert"}}
+    Difference:
+      type: object
+      properties:
+        before_ns: {type: number}
+        after_ns: {type: number}
+        delta_ns: {type: number}
+        low_ns: {type: number}
+        high_ns: {type: number}
+    HopDifference:
+      type: object
+      properties:
+        before_ns: {type: number}
+        after_ns: {type: number}
+        delta_ns: {type: number}
+        low_ns: {type: number}
+        high_ns: {type: number}
+        verdict: {enum: [regression, improvement, unchanged, too_few]}
+    ComparedHop:
+      type: object
+      properties:
+        from: {type: string}
+        to: {type: string}
+        total: {type: boolean}
+        count_before: {type: integer}
+        count_after: {type: integer}
+        p50: {oneOf: [{$ref: "#/components/schemas/HopDifference"}, {type: "null"}]}
+        p99: {oneOf: [{$ref: "#/components/schemas/HopDifference"}, {type: "null"}]}
+    HopChange:
+      type: object
+      properties:
+        path: {type: array, items: {type: string}}
+        from: {type: string}
+        to: {type: string}
+        total: {type: boolean}
+        metric: {enum: [p50, p99]}
+        cause: {enum: [slower, faster]}
+        before_ns: {type: number}
+        after_ns: {type: number}
+        delta_ns: {type: number}
+        low_ns: {type: number}
+        high_ns: {type: number}
+    ComparedPeriod:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        last: {$ref: "#/components/schemas/MaybeInstant", description: Where its data ends}
+    HopComparison:
+      type: object
+      properties:
+        verdict: {enum: [regression, improvement, unchanged]}
+        confidence: {type: number}
+        notes: {type: array, items: {type: string}}
+        changes: {type: array, items: {$ref: "#/components/schemas/HopChange"}}
+        paths: {type: array, items: {type: object, properties: {name: {type: string}, hops: {type: array, items: {$ref: "#/components/schemas/ComparedHop"}}}}}
+        before: {$ref: "#/components/schemas/ComparedPeriod"}
+        after: {$ref: "#/components/schemas/ComparedPeriod"}
+    HopCall:
+      type: object
+      properties:
+        name: {type: string}
+        depth: {type: integer}
+        begin_ns: {type: integer, description: Since the start of the hop}
+        end_ns: {type: integer, description: Since the start of the hop}
+        total_ns: {type: [integer, "null"], description: "Without the probes' cost; null if it is incomplete"}
+    HopCalls:
+      type: object
+      properties:
+        calls: {type: array, items: {$ref: "#/components/schemas/HopCall"}}
+        notes: {type: array, items: {type: string}}
+        problem: {type: [string, "null"], description: Why there is nothing to show}
+    PartRead:
+      type: object
+      properties:
+        from: {$ref: "#/components/schemas/Instant"}
+        to: {$ref: "#/components/schemas/Instant"}
+    FunctionCalls:
+      type: object
+      properties:
+        name: {type: string}
+        calls: {type: integer}
+        tail_calls: {type: integer}
+        incomplete: {type: integer}
+        total_ns: {type: integer}
+        self_ns: {type: integer}
+        untraced_ns: {type: integer}
+        p50_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        p99_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        max_ns: {$ref: "#/components/schemas/MaybeNumber"}
+    PathCalls:
+      type: object
+      properties:
+        depth: {type: integer}
+        name: {type: string}
+        calls: {type: integer}
+        tail_calls: {type: integer}
+        incomplete: {type: integer}
+        total_ns: {type: integer}
+        self_ns: {type: integer}
+        untraced_ns: {type: integer}
+        p50_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        p99_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        max_ns: {$ref: "#/components/schemas/MaybeNumber"}
+    Profile:
+      type: object
+      properties:
+        input: {type: string}
+        build: {$ref: "#/components/schemas/MaybeText"}
+        root: {$ref: "#/components/schemas/MaybeText"}
+        begin: {$ref: "#/components/schemas/Instant"}
+        end: {$ref: "#/components/schemas/Instant"}
+        invocations: {$ref: "#/components/schemas/MaybeNumber"}
+        probe_ns: {type: number}
+        threads: {type: integer}
+        events: {type: integer}
+        resolution_ns: {type: integer}
+        gaps: {type: integer}
+        lost_events: {type: integer}
+        lost_datagrams: {type: integer}
+        overflows: {type: integer}
+        decode_errors: {type: integer}
+        skipped_lines: {type: integer}
+        notes: {type: array, items: {type: string}}
+        tree: {type: array, items: {$ref: "#/components/schemas/PathCalls"}}
+        functions: {type: array, items: {$ref: "#/components/schemas/FunctionCalls"}}
+    Calls:
+      type: object
+      properties:
+        read: {$ref: "#/components/schemas/PartRead"}
+        problem: {type: [string, "null"], description: Why there is nothing to show}
+        profile: {oneOf: [{$ref: "#/components/schemas/Profile"}, {type: "null"}]}
+    CallSide:
+      type: object
+      properties:
+        runs: {type: integer}
+        invocations: {type: integer}
+        input: {type: string}
+        build: {$ref: "#/components/schemas/MaybeText"}
+    CallChange:
+      type: object
+      properties:
+        path: {type: array, items: {type: string}}
+        cause: {enum: [new_calls, extra_calls, fewer_calls, removed_calls, slower, faster]}
+        before_ns: {type: number}
+        after_ns: {type: number}
+        delta_ns: {type: number}
+        low_ns: {type: number}
+        high_ns: {type: number}
+        calls_before: {type: number}
+        calls_after: {type: number}
+    FunctionChange:
+      type: object
+      properties:
+        name: {type: string}
+        paths: {type: integer}
+        before_ns: {type: number}
+        after_ns: {type: number}
+        delta_ns: {type: number}
+        low_ns: {type: number}
+        high_ns: {type: number}
+        total_delta_ns: {type: number}
+        calls_before: {type: number}
+        calls_after: {type: number}
+        significant: {type: boolean}
+    PathChange:
+      type: object
+      properties:
+        depth: {type: integer}
+        name: {type: string}
+        self_before_ns: {type: number}
+        self_after_ns: {type: number}
+        calls_before: {type: number}
+        calls_after: {type: number}
+        significant: {type: boolean}
+    CallDiff:
+      type: object
+      properties:
+        verdict: {enum: [regression, improvement, unchanged]}
+        root: {$ref: "#/components/schemas/MaybeText"}
+        before: {$ref: "#/components/schemas/CallSide"}
+        after: {$ref: "#/components/schemas/CallSide"}
+        confidence: {type: number}
+        threshold_ns: {type: number}
+        significant_ns: {type: number}
+        drift: {type: number}
+        total: {$ref: "#/components/schemas/Difference"}
+        notes: {type: array, items: {type: string}}
+        changes: {type: array, items: {$ref: "#/components/schemas/CallChange"}}
+        within_noise: {type: array, items: {$ref: "#/components/schemas/CallChange"}}
+        functions: {type: array, items: {$ref: "#/components/schemas/FunctionChange"}}
+        tree: {type: array, items: {$ref: "#/components/schemas/PathChange"}}
+    CallComparison:
+      type: object
+      properties:
+        before: {$ref: "#/components/schemas/PartRead"}
+        after: {$ref: "#/components/schemas/PartRead"}
+        problem: {type: [string, "null"], description: Why there is nothing to show}
+        diff: {oneOf: [{$ref: "#/components/schemas/CallDiff"}, {type: "null"}]}
     Silence:
       type: object
       properties:

@@ -106,6 +106,23 @@ static bool follows_parent(const struct path_summary *path, const struct path_su
                                                 path->rates[AFTER] * parent->rates[BEFORE], count_tolerance);
 }
 
+/*
+ * A processor does some work while it reads its clock, so a call that measures less than the probes' cost took
+ * anything up to that cost. Between two runs of one path this cancels out; for calls that only one side has, it cannot.
+ */
+static void price_hidden_work(struct finder *finder, struct path_summary *summary, double call_ns, struct difference *cost)
+{
+    struct changes *changes = finder->changes;
+    double extra_calls = summary->rates[AFTER] - summary->rates[BEFORE];
+    double hidden_ns = fabs(extra_calls) * fmax(finder->table->probe_ns - call_ns, 0) / 2;
+    summary->self_ns[extra_calls > 0 ? AFTER : BEFORE] += hidden_ns;
+    *(extra_calls > 0 ? &cost->after : &cost->before) += hidden_ns;
+    *(extra_calls > 0 ? &changes->total.after : &changes->total.before) += hidden_ns;
+    cost->margin += hidden_ns;
+    changes->total.margin += hidden_ns;
+    changes->has_hidden_work |= hidden_ns > 0;
+}
+
 static void find_count_change(struct finder *finder, uint32_t path, struct difference self)
 {
     const struct path_table *table = finder->table;
@@ -129,6 +146,8 @@ static void find_count_change(struct finder *finder, uint32_t path, struct diffe
     struct difference cost = scaled(rate, more ? self.after : self.before);
     cost.margin += fabs(difference_delta(rate)) * self.margin;
     struct change *change = &changes->list.items[summary->count_change - 1];
+    if (change->real)
+        price_hidden_work(finder, summary, more ? self.after : self.before, &cost);
     change->cost.before += cost.before;
     change->cost.after += cost.after;
     change->cost.margin += cost.margin;

@@ -24,6 +24,7 @@ struct changes {
     ARRAY_OF(struct change) list; /* the largest first */
     struct path_summary *paths;
     struct difference total;
+    bool has_hidden_work;
     double noise;       /* with one run on a side: the share by which a path may differ for no reason */
     double verdict_ns;  /* the part of the total's change that is beyond the noise */
 };

@@ -192,6 +192,9 @@ static void add_notes(const struct path_table *table, const struct changes *chan
                  table->drift > 0 ? "slower" : "faster",
                  table->evenly_changed ? "That is more than runs differ, so it counts."
                                        : "That cannot be told from drift, and has been taken out of the times.");
+    if (changes->has_hidden_work)
+        note_add(notes, "Some of the calls that differ are too short to time beside the probes. Each is priced halfway between "
+                        "what it measured and the %.0fns that a probe can hide.", table->probe_ns);
     if (!root)
         note_add(notes, "Without a root, whole traces are compared, so both must do the same work.");
 }

@@ -4,7 +4,7 @@
 #include "analyze/calls/path_table.h"
 #include "base/json.h"
 
-#define DEFAULT_THRESHOLD ((struct threshold){.share = 0.02})
+#define DEFAULT_THRESHOLD ((struct threshold){.share = 0.01})
 
 /* Each side has a run or more. `root` may be NULL. */
 cJSON *diff_profiles(const struct compared_profiles *profiles, const char *root, struct threshold threshold);

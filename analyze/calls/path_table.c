@@ -135,6 +135,7 @@ void path_table_build(struct path_table *table, const struct compared_profiles *
             run->profile = profiles->runs[side][i];
             line_up(table, run, root);
             table->has_instructions &= run->profile->facts.has_instructions;
+            table->probe_ns = fmax(table->probe_ns, profile_probe_ns(run->profile));
             table->runs[table->run_count].side = side;
             count_invocations(&table->runs[table->run_count++], &run->tree, root);
         }

@@ -29,6 +29,7 @@ struct path_table {
     struct path_cost *costs; /* run_count for each path */
     uint32_t telling[MAX_TELLING_PATHS]; /* the paths that every run has, and spends 1% or more in */
     size_t telling_count;
+    double probe_ns; /* the most that a run's probes added to a call */
     bool has_instructions;
     bool evenly_changed; /* all paths moved together by more than runs differ, so the drift was left in */
     double drift;        /* the speed after against the speed before, less 1; 0 if it cannot be told */

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 
-enum { SUGGESTIONS = 5 };
+enum { SUGGESTIONS = 5, REPEATED = 10 };
 
 struct profile *profile_create(const char *root)
 {
@@ -59,6 +59,27 @@ uint64_t profile_timed_calls(const struct profile *profile, const char *name)
         if (function_matches(function_names_get(profile->names, profile->tree.nodes.items[i].function), name))
             count += profile->tree.nodes.items[i].durations.count;
     return count;
+}
+
+double profile_probe_ns(const struct profile *profile)
+{
+    int64_t event_ps = profile->totals.probed_events ? profile->totals.probe_ps / profile->totals.probed_events : 0;
+    return 2 * (double)event_ps / 1000;
+}
+
+const char *profile_likely_root(const struct profile *profile, const struct profile *other)
+{
+    const char *root = NULL;
+    int64_t most_ns = 0;
+    for (size_t i = 1; i < profile->tree.nodes.count; i++) {
+        const struct call_node *node = &profile->tree.nodes.items[i];
+        const char *name = function_names_get(profile->names, node->function);
+        if (node->sums.total_ns > most_ns && node->durations.count >= REPEATED && profile_timed_calls(other, name)) {
+            most_ns = node->sums.total_ns;
+            root = name;
+        }
+    }
+    return root;
 }
 
 int profile_check_function(const struct profile *profile, const char *name, struct error *err)

@@ -32,6 +32,10 @@ void profile_free(struct profile *profile);
 bool function_matches(const char *name, const char *asked);
 /* The paths that start at the outermost calls of `root`, wherever those were made; with NULL, all. The caller frees it. */
 struct call_tree profile_rooted_tree(const struct profile *profile, const char *root);
+/* What the probes added to one call; 0 if that is unknown. */
+double profile_probe_ns(const struct profile *profile);
+/* Of the functions that both call again and again, the one with the most time; or NULL. */
+const char *profile_likely_root(const struct profile *profile, const struct profile *other);
 uint64_t profile_timed_calls(const struct profile *profile, const char *name);
 /* Fails, suggesting names, if nothing in the profile is called `name`. */
 int profile_check_function(const struct profile *profile, const char *name, struct error *err);

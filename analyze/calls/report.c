@@ -45,18 +45,13 @@ static void note_count(cJSON *notes, const char *what, uint64_t count)
         note_add(notes, "%s: %" PRIu64 ".", what, count);
 }
 
-static int64_t probe_ps(const struct profile *profile)
-{
-    return profile->totals.probed_events ? profile->totals.probe_ps / profile->totals.probed_events : 0;
-}
-
 void profile_add_notes(const struct profile *profile, cJSON *notes)
 {
     const struct trace_facts *facts = &profile->facts;
     const struct profile_totals *totals = &profile->totals;
-    if (probe_ps(profile))
-        note_add(notes, "The probes' own cost, measured at %.1fns a call, has been taken out of all times.",
-                 (double)probe_ps(profile) / 500);
+    if (totals->probed_events)
+        note_add(notes, "The probes' own cost, measured at %.1fns a call, has been taken out of all times. Work that is shorter than that can overlap with a probe, and read too low.",
+                 profile_probe_ns(profile));
     else if (strcmp(facts->input, "tap") == 0 || strcmp(facts->input, "LTTng") == 0)
         note_add(notes, "The trace does not say what its probes cost, so the times include that.");
     if (facts->resolution_ns)
@@ -203,13 +198,16 @@ static void add_example(const struct profile *profile, const struct example *exa
     }
 }
 
-static void add_invocations(const struct reporter *reporter, const char *root, cJSON *report, cJSON *notes)
+static int64_t count_invocations(const struct call_tree *tree)
 {
-    const struct profile *profile = reporter->profile;
     int64_t invocations = 0;
-    EACH_CHILD(child, &reporter->tree, reporter->tree.top)
-        invocations += reporter->tree.nodes.items[child].sums.calls;
-    json_add_integer(report, "invocations", invocations);
+    EACH_CHILD(child, tree, tree->top)
+        invocations += tree->nodes.items[child].sums.calls;
+    return invocations;
+}
+
+static void add_examples(const struct profile *profile, const char *root, cJSON *report, cJSON *notes)
+{
     cJSON *slowest = cJSON_AddArrayToObject(report, "slowest");
     bool kept = profile->root && (function_matches(profile->root, root) || function_matches(root, profile->root));
     if (!kept)
@@ -231,7 +229,7 @@ static void add_facts(const struct profile *profile, const char *root, cJSON *re
     json_add_integer(report, "threads", profile->totals.threads);
     json_add_integer(report, "events", profile->totals.events);
     json_add_integer(report, "resolution_ns", facts->resolution_ns);
-    cJSON_AddNumberToObject(report, "probe_ns", (double)probe_ps(profile) / 500);
+    cJSON_AddNumberToObject(report, "probe_ns", profile_probe_ns(profile));
     json_add_integer(report, "gaps", profile->totals.gaps);
     json_add_count(report, "lost_events", facts->lost_events);
     json_add_count(report, "lost_datagrams", facts->lost_datagrams);
@@ -240,7 +238,7 @@ static void add_facts(const struct profile *profile, const char *root, cJSON *re
     json_add_count(report, "skipped_lines", facts->skipped_lines);
 }
 
-cJSON *profile_report(const struct profile *profile, const char *root, const char *callers_of)
+static cJSON *describe(const struct profile *profile, const char *root, const char *callers_of, bool with_examples)
 {
     struct reporter reporter = {profile, profile_rooted_tree(profile, root)};
     const struct call_node *nodes = reporter.tree.nodes.items;
@@ -253,6 +251,10 @@ cJSON *profile_report(const struct profile *profile, const char *root, const cha
 
     cJSON *report = cJSON_CreateObject();
     add_facts(profile, root, report);
+    if (root)
+        json_add_integer(report, "invocations", count_invocations(&reporter.tree));
+    else
+        cJSON_AddNullToObject(report, "invocations");
     cJSON *notes = cJSON_AddArrayToObject(report, "notes");
     profile_add_notes(profile, notes);
     reporter.rows = cJSON_AddArrayToObject(report, "tree");
@@ -261,10 +263,20 @@ cJSON *profile_report(const struct profile *profile, const char *root, const cha
     if (callers_of)
         add_callers(&reporter, root && !function_matches(callers_of, root) ? &reporter.tree : &profile->tree, callers_of,
                     cJSON_AddArrayToObject(report, "callers"));
-    if (root)
-        add_invocations(&reporter, root, report, notes);
+    if (root && with_examples)
+        add_examples(profile, root, report, notes);
     free(reporter.weights);
     free(reporter.functions);
     call_tree_free(&reporter.tree);
     return report;
+}
+
+cJSON *profile_report(const struct profile *profile, const char *root, const char *callers_of)
+{
+    return describe(profile, root, callers_of, true);
+}
+
+cJSON *profile_report_tree(const struct profile *profile, const char *root)
+{
+    return describe(profile, root, NULL, false);
 }

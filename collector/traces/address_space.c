@@ -59,8 +59,12 @@ static const struct symbols *open_binary(struct binaries *binaries, const struct
     if (binaries->opened.count == MAX_BINARIES)
         return NULL;
     struct error err;
-    struct symbols *symbols = symbols_open(file->path, file->id.length ? &file->id : NULL, binaries->request->sysroot, &err);
-    if (!symbols && !binaries->request->quiet)
+    struct symbols *symbols = NULL;
+    if (file->id.length || !binaries->request->from_other_hosts)
+        symbols = symbols_open(file->path, file->id.length ? &file->id : NULL, binaries->request->sysroot, &err);
+    else
+        error_set(&err, "%s was linked without a build ID", file->path);
+    if (!symbols && !binaries->request->from_other_hosts)
         log_warning("%s; its functions are named by their offsets", err.text);
     if (!symbols)
         binaries->facts->missing_binary = err;

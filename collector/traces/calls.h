@@ -76,7 +76,7 @@ struct trace_request {
     size_t cores;        /* 0: as many as help */
     struct function_names *names;
     struct call_sink sink;
-    bool quiet; /* no warning for a missing binary */
+    bool from_other_hosts; /* only a build ID can vouch for a binary, and a missing one is no news */
 };
 
 /* Each reads the whole input. Warnings, such as a missing binary with its build ID, go to log_warning. */

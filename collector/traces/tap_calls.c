@@ -33,7 +33,8 @@ struct tap_run {
 struct tap_calls {
     const struct trace_request *request;
     struct trace_facts *facts;
-    struct mark_watcher marks;
+    struct tap_call_options options;
+    struct peeler *peeler;
     struct binaries *binaries;
     struct slot_table run_slots;
     struct tap_run runs[MAX_RUNS];
@@ -43,13 +44,13 @@ struct tap_calls {
     struct tap_run *run;
     struct traced_thread thread;
     char thread_name[TAP_MAX_TEXT_BYTES + 1];
-    bool ended;
+    bool ended, unwanted;
     size_t event_count;
     struct call_event events[EVENT_BATCH];
 };
 
 struct tap_calls *tap_calls_create(const struct trace_request *request, struct trace_facts *facts,
-                                   struct mark_watcher marks, struct error *err)
+                                   struct tap_call_options options, struct error *err)
 {
     struct binaries *binaries = binaries_create(request, facts, err);
     if (!binaries)
@@ -57,11 +58,12 @@ struct tap_calls *tap_calls_create(const struct trace_request *request, struct t
     struct tap_calls *reader = must_calloc(1, sizeof *reader);
     reader->request = request;
     reader->facts = facts;
-    reader->marks = marks;
+    reader->options = options;
+    reader->peeler = peeler_create();
     reader->binaries = binaries;
     reader->points = must_calloc(MAX_POINTS, sizeof *reader->points);
     slot_table_init(&reader->run_slots, MAX_RUNS);
-    strcpy(facts->input, "tap"); /* NOLINT(clang-analyzer-security.insecureAPI.strcpy) */
+    snprintf(facts->input, sizeof facts->input, "tap");
     return reader;
 }
 
@@ -105,6 +107,7 @@ void tap_calls_free(struct tap_calls *reader)
         end_run(reader, &reader->runs[i]);
     slot_table_free(&reader->run_slots);
     binaries_free(reader->binaries);
+    peeler_free(reader->peeler);
     free(reader->points);
     free(reader);
 }
@@ -144,7 +147,9 @@ static bool take_sender(struct tap_calls *reader, uint8_t flags, const uint8_t *
         return false;
     reader->thread.pid = load_le32(body);
     reader->ended = flags & TAP_SENDER_ENDED;
-    if (!reader->facts->build[0] && body[build_at]) {
+    const char *wanted = reader->options.build;
+    reader->unwanted = wanted && (strlen(wanted) != body[build_at] || memcmp(wanted, body + build_at + 1, body[build_at]) != 0);
+    if (!reader->unwanted && !reader->facts->build[0] && body[build_at]) {
         struct buffer build = {0};
         text_append_printable(&build, body + build_at + 1, body[build_at]);
         snprintf(reader->facts->build, sizeof reader->facts->build, "%s", buffer_text(&build));
@@ -262,9 +267,9 @@ static bool take_other(struct tap_calls *reader, uint8_t kind, uint8_t flags, co
     case TAP_RECORD_MODULE:
         return take_module(reader, body, length);
     case TAP_RECORD_MARK:
-        if (reader->marks.mark && length >= 12) {
+        if (reader->options.mark && length >= 12) {
             flush(reader);
-            reader->marks.mark(reader->marks.context, &reader->thread, (int64_t)load_le64(body + 4));
+            reader->options.mark(reader->options.context, &reader->thread, (int64_t)load_le64(body + 4));
         }
         return true;
     default:
@@ -274,7 +279,7 @@ static bool take_other(struct tap_calls *reader, uint8_t kind, uint8_t flags, co
 
 static bool take_records(struct tap_calls *reader, const uint8_t *record, const uint8_t *end)
 {
-    for (size_t length; record < end; record += length) {
+    for (size_t length; record < end && !reader->unwanted; record += length) {
         length = end - record < TAP_RECORD_HEADER_BYTES ? 0 : load_le16(record + TAP_RECORD_LENGTH_AT);
         if (UNLIKELY(length < TAP_RECORD_HEADER_BYTES || length > (size_t)(end - record)))
             return false;
@@ -288,7 +293,7 @@ static bool take_records(struct tap_calls *reader, const uint8_t *record, const 
     return true;
 }
 
-void tap_calls_take(struct tap_calls *reader, const uint8_t *datagram, size_t length)
+static void take_datagram(struct tap_calls *reader, const uint8_t *datagram, size_t length)
 {
     if (length < TAP_HEADER_BYTES || memcmp(datagram, TAP_MAGIC, TAP_MAGIC_BYTES) != 0)
         return;
@@ -300,7 +305,7 @@ void tap_calls_take(struct tap_calls *reader, const uint8_t *datagram, size_t le
     if (!(reader->run = follow_run(reader, load_le64(datagram + TAP_RUN_AT), load_le64(datagram + TAP_SEQUENCE_AT))))
         return;
     reader->serial++;
-    reader->ended = false;
+    reader->ended = reader->unwanted = false;
     reader->thread = (struct traced_thread){thread_key(reader->run, 0)};
     bool whole = take_records(reader, datagram + header_bytes, datagram + length);
     flush(reader);
@@ -312,26 +317,24 @@ void tap_calls_take(struct tap_calls *reader, const uint8_t *datagram, size_t le
         end_run(reader, reader->run);
 }
 
-static void take_packet(struct tap_calls *reader, struct peeler *peeler, const struct packet *packet)
+void tap_calls_take(struct tap_calls *reader, const struct packet *packet)
 {
     struct layers layers;
     /* One that the capture cut short shows as lost. */
-    if (layers_peel(peeler, packet, &layers) && layers.ip_protocol == IPPROTO_UDP && !layers.payload_missing)
-        tap_calls_take(reader, layers.payload, layers.payload_length);
+    if (layers_peel(reader->peeler, packet, &layers) && layers.ip_protocol == IPPROTO_UDP && !layers.payload_missing)
+        take_datagram(reader, layers.payload, layers.payload_length);
 }
 
 int tap_read_calls(const struct trace_request *request, struct trace_facts *facts, struct error *err)
 {
-    struct tap_calls *reader = tap_calls_create(request, facts, (struct mark_watcher){0}, err);
+    struct tap_calls *reader = tap_calls_create(request, facts, (struct tap_call_options){0}, err);
     struct source *files = reader ? files_open(&request->path, 1, &(struct file_options){.progress = true}, err) : NULL;
     int count = -1;
     if (files) {
-        struct peeler *peeler = peeler_create();
         struct packet packets[SOURCE_BURST];
         while ((count = files->receive(files, packets, err)) >= 0)
             for (int i = 0; i < count; i++)
-                take_packet(reader, peeler, &packets[i]);
-        peeler_free(peeler);
+                tap_calls_take(reader, &packets[i]);
         files->close(files);
     }
     if (reader)

@@ -1,19 +1,21 @@
 /* The enters and leaves in tap datagrams, as call events. */
 #pragma once
 
+#include "collector/sources/packet.h"
 #include "collector/traces/calls.h"
 
 struct tap_calls;
 
-/* Sees each mark, after the calls that came before it. */
-struct mark_watcher {
+/* All may be NULL. */
+struct tap_call_options {
     void (*mark)(void *context, const struct traced_thread *thread, int64_t time_ns);
     void *context;
+    const char *build; /* only senders with this label */
 };
 
 /* The request's `path` is not used. Both outlive the reader. */
 struct tap_calls *tap_calls_create(const struct trace_request *request, struct trace_facts *facts,
-                                   struct mark_watcher marks, struct error *err);
+                                   struct tap_call_options options, struct error *err);
 /* Anything that is no tap datagram is passed over. */
-void tap_calls_take(struct tap_calls *reader, const uint8_t *datagram, size_t length);
+void tap_calls_take(struct tap_calls *reader, const struct packet *packet);
 void tap_calls_free(struct tap_calls *reader);

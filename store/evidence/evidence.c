@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "store/evidence/answer.h"
 #include "store/evidence/pinner.h"
+#include "store/evidence/reading.h"
 
 /* A search can hold hundreds of megabytes. */
 enum { SEARCHES_AT_ONCE = 2, SEARCH_PATIENCE_S = 5 };
@@ -210,4 +211,35 @@ void evidence_result_free(struct evidence_result *result)
 {
     cJSON_Delete(result->report);
     buffer_free(&result->pcapng);
+}
+
+const struct evidence_options *evidence_options(const struct evidence *evidence)
+{
+    return &evidence->options;
+}
+
+int evidence_begin_reading(struct evidence *evidence, int64_t until_ns, struct error *err)
+{
+    if (!evidence)
+        return error_set(err, "No packets are kept: evidence.enabled is false");
+    if (!await_turn(evidence))
+        return error_set(err, "Other searches for packets are running: try again shortly");
+    if (rolling_catch_up(&evidence->rolling, until_ns + evidence->options.lateness_ns, false))
+        return 0;
+    evidence_end_reading(evidence);
+    return error_set(err, "The packets of that time are not on disk yet: try again shortly");
+}
+
+void evidence_end_reading(struct evidence *evidence)
+{
+    sem_post(&evidence->searches);
+}
+
+int evidence_load(struct evidence *evidence, struct window window, struct excerpt *excerpt, struct error *err)
+{
+    int64_t margin_ns = evidence->options.lateness_ns;
+    struct wanted wanted = {1, {{{window.begin_ns - margin_ns, window.end_ns + margin_ns}, NO_WINDOW}}};
+    if (excerpt_load(excerpt, evidence->archive, &wanted, excerpt_find_run(evidence->archive, &wanted, UINT64_MAX)))
+        return 0;
+    return error_set(err, "That time holds more traffic than a search may read");
 }

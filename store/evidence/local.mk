@@ -1,6 +1,7 @@
 libhopstitch_a_SOURCES += \
 	store/evidence/answer.c store/evidence/answer.h \
 	store/evidence/archive.c store/evidence/archive.h \
+	store/evidence/calls.c store/evidence/calls.h store/evidence/reading.h \
 	store/evidence/evidence.c store/evidence/evidence.h \
 	store/evidence/excerpt.c store/evidence/excerpt.h \
 	store/evidence/file.c store/evidence/file.h \

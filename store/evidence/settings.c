@@ -14,6 +14,7 @@ int evidence_settings_read(const struct node *root, struct evidence_settings *se
         {"size", SETTING_SIZE, FIELD(size), .min = 4 * MEGABYTE, .max = 4000000 * MEGABYTE},
         {"pinned_percent", SETTING_INTEGER, FIELD(pinned_percent), .min = 0, .max = 75},
         {"pin_margin", SETTING_DURATION, FIELD(pin_margin_ns), .min = 0, .max = NS_PER_S},
+        {"sysroot", SETTING_TEXT, .offset = FIELD(sysroot)},
         {0},
     };
     *settings = (struct evidence_settings){

@@ -77,10 +77,11 @@ def test_the_tap_needs_only_libc_and_exports_only_its_versioned_interface(instal
         lines = subprocess.check_output(["objdump", "-p", binary], text=True).splitlines()
         assert {line.split()[1] for line in lines if "NEEDED" in line and "ld-linux" not in line} == {"libc.so.6"}
     exported = subprocess.check_output(["nm", "-Dj", "--defined-only", installed.lib / "libhoptap.so"], text=True)
-    names = ["describe", "dropped", "prepare", "write", "writer_"]
-    assert set(exported.split()) == {"HOPTAP_1", *(f"hoptap_{name}@@HOPTAP_1" for name in names)}
+    names = ["describe", "dropped", "enter", "leave", "prepare", "write", "writer_"]
+    hooks = {"__cyg_profile_func_enter", "__cyg_profile_func_exit"}
+    assert set(exported.split()) == {"HOPTAP_1", *hooks, *(f"hoptap_{name}@@HOPTAP_1" for name in names)}
     archived = subprocess.check_output(["nm", "-gj", "--defined-only", installed.lib / "libhoptap.a"], text=True)
-    assert all(name.startswith("hoptap_") for name in archived.split())
+    assert all(name.startswith("hoptap_") for name in set(archived.split()) - hooks)
 
 
 FROM_PYTHON = """

@@ -27,18 +27,23 @@ static bool parse_instant(const char *text, int64_t *time_ns)
 
 int period_read(struct request *request, struct period *period)
 {
-    const char *from = request_parameter(request, "from"), *to = request_parameter(request, "to");
+    return period_read_named(request, "from", "to", period);
+}
+
+int period_read_named(struct request *request, const char *from_name, const char *to_name, struct period *period)
+{
+    const char *from = request_parameter(request, from_name), *to = request_parameter(request, to_name);
     int64_t back_ns = -DEFAULT_PERIOD_NS;
     *period = (struct period){.to_ns = end_of_data_ns(request->web, request_glance(request))};
     if (to && !parse_instant(to, &period->to_ns))
-        return refuse(request, MHD_HTTP_BAD_REQUEST, "to must be UTC nanoseconds since 1970, not '%.64s'", to);
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "%s must be UTC nanoseconds since 1970, not '%.64s'", to_name, to);
     if (!from || (parse_duration(from, &back_ns) && back_ns < 0))
         period->from_ns = period->to_ns + max_ns(back_ns, -LONGEST_PERIOD_NS - 1);
     else if (!parse_instant(from, &period->from_ns))
         return refuse(request, MHD_HTTP_BAD_REQUEST,
-                      "from must be UTC nanoseconds since 1970, or a duration back such as -15m, not '%.64s'", from);
+                      "%s must be UTC nanoseconds since 1970, or a duration back such as -15m, not '%.64s'", from_name, from);
     if (period->from_ns >= period->to_ns || period->to_ns <= 0)
-        return refuse(request, MHD_HTTP_BAD_REQUEST, "to must be after from, and after 1970");
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "%s must be after %s, and after 1970", to_name, from_name);
     if (period->from_ns < period->to_ns - LONGEST_PERIOD_NS)
         return refuse(request, MHD_HTTP_BAD_REQUEST, "a period may be at most %d days long", LONGEST_PERIOD_DAYS);
     period->from_ns = max_ns(period->from_ns, 0);
@@ -149,16 +154,23 @@ static int read_where(struct request *request, struct scope *scope, const char *
     return 0;
 }
 
+int scope_read_where(struct request *request, const char *name, struct scope *scope)
+{
+    for (size_t i = 0; i < request->parameter_count; i++)
+        if (strcmp(request->parameters[i].name, name) == 0 &&
+            read_where(request, scope, request->parameters[i].value))
+            return -1;
+    return 0;
+}
+
 int scope_read(struct request *request, struct scope *scope)
 {
     if (!scope_find_path(request->web, request->argument, scope)) {
         refuse(request, MHD_HTTP_NOT_FOUND, "there is no path '%.64s'; /api/v1/config lists them", request->argument);
         return -1;
     }
-    for (size_t i = 0; i < request->parameter_count; i++)
-        if (strcmp(request->parameters[i].name, "where") == 0 &&
-            read_where(request, scope, request->parameters[i].value))
-            return -1;
+    if (scope_read_where(request, "where", scope))
+        return -1;
     return period_read(request, &scope->period) || read_hop(request, scope) ? -1 : 0;
 }
 

@@ -21,6 +21,7 @@ struct scope {
 int64_t end_of_data_ns(const struct web *web, const struct glance *glance);
 
 int period_read(struct request *request, struct period *period);
+int period_read_named(struct request *request, const char *from_name, const char *to_name, struct period *period);
 /* Widens it to multiples of the least round step, from `finest_ns` up, that gives at most the parameter `points`. */
 int period_read_points(struct request *request, struct period *period, int64_t finest_ns);
 void period_widen(struct period *period, int64_t step_ns);
@@ -39,6 +40,8 @@ struct hop_name hop_name(const struct path_settings *path, size_t hop);
 bool scope_find_path(const struct web *web, const char *name, struct scope *scope);
 /* The route's path, and the parameters `from`, `to`, `hop` and `where`. */
 int scope_read(struct request *request, struct scope *scope);
+/* Adds the conditions of every parameter with this name. */
+int scope_read_where(struct request *request, const char *name, struct scope *scope);
 /* The index of the dimension whose name is the first `length` bytes of `name`, or -1. */
 int scope_find_dimension(struct request *request, const struct scope *scope, const char *name, size_t length);
 bool scope_is_filtered(const struct scope *scope);

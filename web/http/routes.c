@@ -10,6 +10,7 @@
 
 #define V1 "/api/v1/"
 #define PERIOD "from to "
+#define BEFORE "before_from before_to "
 
 /* Keep web/openapi.yaml in step: a test holds the one against the other. */
 static const struct route {
@@ -47,6 +48,10 @@ static const struct route {
     {"GET", V1 "journeys/*/messages", api_messages, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/packets", api_packets, ROLE_VIEWER, "margin_ns ", {0}},
     {"POST", V1 "rpc", api_rpc, ROLE_VIEWER, "", {0}},
+    {"GET", V1 "journeys/*/calls", api_hop_calls, ROLE_VIEWER, "hop ", {0}},
+    {"GET", V1 "paths/*/compare", api_compare, ROLE_VIEWER, PERIOD BEFORE "where before_where threshold ", {0}},
+    {"GET", V1 "calls", api_calls, ROLE_VIEWER, PERIOD "build root ", {0}},
+    {"GET", V1 "calls/compare", api_compare_calls, ROLE_VIEWER, PERIOD BEFORE "build before_build root threshold ", {0}},
     {"GET", V1 "feeds", api_feeds, ROLE_VIEWER, "format ", {.rows = "streams"}},
     {"GET", V1 "incidents", api_incidents, ROLE_VIEWER, PERIOD "stream kind limit format ", {.rows = "incidents"}},
     {"GET", V1 "system", api_system, ROLE_VIEWER, "", {0}},

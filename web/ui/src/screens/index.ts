@@ -3,6 +3,8 @@ import type { ComponentType } from "preact";
 
 import type { Params } from "../state/route";
 import { AlertsScreen } from "./alerts/AlertsScreen";
+import { CallsScreen } from "./calls/CallsScreen";
+import { CompareScreen } from "./compare/CompareScreen";
 import { FeedsScreen } from "./feeds/FeedsScreen";
 import { JourneyScreen } from "./journey/JourneyScreen";
 import { SearchScreen } from "./journey/SearchScreen";
@@ -27,6 +29,8 @@ export const SCREENS: Screen[] = [
   { name: "feeds", title: "Feeds", component: FeedsScreen },
   { name: "system", title: "System", component: SystemScreen },
   { name: "alerts", title: "Alerts", component: AlertsScreen },
+  { name: "calls", title: "Calls", component: CallsScreen },
+  { name: "compare", title: "Compare", component: CompareScreen },
 ];
 
 export const TABS = SCREENS.filter((screen) => !screen.under);

@@ -23,6 +23,7 @@ import { around, rangeParams } from "../../state/period";
 import { useZone } from "../../state/preferences";
 import { type Params, href } from "../../state/route";
 import { MessagesPanel, PacketsButton } from "./evidence";
+import { HopCallsPanel } from "./HopCalls";
 import { Verdict, blameOf } from "./Verdict";
 import { Waterfall } from "./Waterfall";
 
@@ -120,6 +121,7 @@ function JourneyView({ detail }: { detail: Detail }) {
       <Verdict detail={detail} culprit={culprit} />
       <Figures {...detail} />
       {legs.length > 0 && <Waterfall journey={journey} legs={legs} culprit={culprit} />}
+      <HopCallsPanel journey={journey} legs={legs} />
       {siblings.length > 0 && (
         <TablePanel
           title="Fan-out"

@@ -9,6 +9,7 @@ import { Duration } from "../../components/values";
 import { ABSENT, plainDuration, signed } from "../../format/duration";
 import { type Leg, barStyle, excessOf, extentOf } from "../../journeys/legs";
 import { routeOf } from "../../journeys/origin";
+import { CallsLink } from "./HopCalls";
 
 type Extent = [number, number];
 
@@ -123,6 +124,7 @@ export function Waterfall({ journey, legs, culprit }: { journey: Journey; legs: 
                 <tr key={hopName(leg)} class={leg === culprit ? "culprit" : undefined}>
                   <td>
                     <HopLabel hop={leg} index={leg.hop} />
+                    <CallsLink journey={journey} leg={leg} />
                     <bdi class="route" title={routeOf(journey, leg)}>
                       {routeOf(journey, leg)}
                     </bdi>

@@ -36,7 +36,8 @@ function OtherStartDialog({ view, onClose }: { view: View; onClose: () => void }
   );
 }
 
-function Compare({ view }: { view: View }) {
+/** `usual` is what is compared with while nothing is chosen. */
+export function Compare({ view, usual = "nothing" }: { view: View; usual?: string }) {
   const { compare } = useRoute().params;
   const zone = useZone();
   const [asking, setAsking] = useState(false);
@@ -47,7 +48,7 @@ function Compare({ view }: { view: View }) {
         label="Compare with"
         value={compare}
         options={[
-          [undefined, "nothing"],
+          [undefined, usual],
           ["previous", "the period before"],
           ["1h", "an hour earlier"],
           ["1d", "a day earlier"],

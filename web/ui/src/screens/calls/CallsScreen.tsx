@@ -1,0 +1,98 @@
+import { type Ranged, usePeriodQuery } from "../../api/query";
+import type { Api } from "../../api/types";
+import { FlameGraph, Notes } from "../../calls/FlameGraph";
+import { type Frame, nameColour, stackFrames } from "../../calls/frames";
+import { Answer } from "../../components/Answer";
+import { type Column, durationColumn, numberColumn, textColumn } from "../../components/columns";
+import { Icon } from "../../components/Icon";
+import { Empty } from "../../components/Notice";
+import { Heading, Panel } from "../../components/Panel";
+import { PeriodPicker, describeRange } from "../../components/PeriodPicker";
+import { TablePanel } from "../../components/Table";
+import { roundDuration } from "../../format/duration";
+import { plural } from "../../format/quantity";
+import { periodOf } from "../../state/period";
+import { useZone } from "../../state/preferences";
+import { type Params, change, hrefWith } from "../../state/route";
+
+/** Each answer reads the rolling capture. */
+const CALLS_SLOWNESS = 5;
+const FUNCTIONS_LISTED = 200;
+
+const COLUMNS: Column<Api["FunctionCalls"]>[] = [
+  {
+    ...textColumn(
+      "Function",
+      (row) => row.name,
+      (row) => (
+        <a class="function-name" href={hrefWith({ root: row.name })} title="Show only its invocations">
+          {row.name}
+        </a>
+      ),
+    ),
+    wide: true,
+  },
+  numberColumn("Calls", (row) => row.calls),
+  numberColumn("Incomplete", (row) => row.incomplete),
+  durationColumn("Self", (row) => row.self_ns),
+  durationColumn("Total", (row) => row.total_ns),
+  durationColumn("p50", (row) => row.p50_ns),
+  durationColumn("p99", (row) => row.p99_ns),
+  durationColumn("Max", (row) => row.max_ns, true),
+];
+
+function describe({ row, width }: Frame<Api["PathCalls"]>): string {
+  const ofOne = row.p50_ns === null ? "" : `; p50 ${roundDuration(row.p50_ns)}, p99 ${roundDuration(row.p99_ns ?? 0)}`;
+  return `${plural(row.calls, "call")}, ${roundDuration(width)} in all, ${roundDuration(row.self_ns)} its own${ofOne}`;
+}
+
+function CallsView({ answer: { profile, problem, read, range } }: { answer: Ranged<Api["Calls"]> }) {
+  const zone = useZone();
+  if (!profile) return <Empty title="No calls to show">{problem}.</Empty>;
+  const covered = { from: BigInt(read.from), to: BigInt(read.to) };
+  const cut = covered.from > range.from ? `; only ${describeRange(covered, zone)} could be read at once` : "";
+  return (
+    <div class="stack">
+      <Panel title="Flame graph" note={`${plural(profile.threads, "thread")}${cut}`}>
+        <FlameGraph
+          label="Call paths"
+          frames={stackFrames(profile.tree, (row) => row.self_ns)}
+          colour={(row) => nameColour(row.name)}
+          describe={describe}
+          legend="Width is time, and callers lie above what they call. Point at a frame for its figures; click to zoom."
+        />
+        <Notes notes={profile.notes} />
+      </Panel>
+      <TablePanel
+        title="Functions"
+        note={profile.functions.length > FUNCTIONS_LISTED && `the ${FUNCTIONS_LISTED} with the most time of their own`}
+        rows={profile.functions.slice(0, FUNCTIONS_LISTED)}
+        columns={COLUMNS}
+      />
+    </div>
+  );
+}
+
+export const ParamChip = ({ name, value }: { name: string; value: string | undefined }) =>
+  value === undefined ? null : (
+    <button class="button chip" title="Remove" onClick={() => change({ [name]: undefined })}>
+      {name} <bdi>{value}</bdi> <Icon name="close" />
+    </button>
+  );
+
+export function CallsScreen({ params }: { params: Params }) {
+  const { root, build } = params;
+  const query = usePeriodQuery<Api["Calls"]>(periodOf(params), ["calls"], { root, build }, CALLS_SLOWNESS);
+  return (
+    <>
+      <Heading title="Calls">
+        <ParamChip name="root" value={root} />
+        <ParamChip name="build" value={build} />
+        <PeriodPicker />
+      </Heading>
+      <Answer query={query} what="the calls">
+        {(answer) => <CallsView answer={answer} />}
+      </Answer>
+    </>
+  );
+}
