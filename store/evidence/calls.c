@@ -141,7 +141,7 @@ static void take_call(void *context, const struct finished_call *call)
     if (call->end_ns <= search->interval.from_ns || call->begin_ns >= search->interval.to_ns)
         return;
     bool holds_the_end = call->end_ns >= search->interval.to_ns;
-    if (search->calls.count < MAX_HOP_CALLS + holds_the_end * MAX_PATH_DEPTH) {
+    if (search->calls.count < MAX_HOP_CALLS + (size_t)holds_the_end * MAX_PATH_DEPTH) {
         struct numbered_call numbered = {*call, search->calls.count};
         *ARRAY_PUSH(search->calls) = numbered;
     } else {
