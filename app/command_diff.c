@@ -4,7 +4,7 @@
 #include "analyze/calls/diff.h"
 #include "analyze/calls/hop_diff.h"
 #include "analyze/calls/input.h"
-#include "app/calls_text.h"
+#include "app/report_text.h"
 #include "app/command.h"
 #include "app/replay.h"
 #include "base/units.h"

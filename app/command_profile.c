@@ -5,7 +5,7 @@
 #include "analyze/calls/input.h"
 #include "analyze/calls/profile_file.h"
 #include "analyze/calls/report.h"
-#include "app/calls_text.h"
+#include "app/report_text.h"
 #include "app/command.h"
 #include "base/log.h"
 #include "base/units.h"

@@ -13,7 +13,7 @@ hopstitch_SOURCES += \
 	app/command_user.c \
 	app/command_demo.c app/demo.c app/demo.h app/private_network.c app/private_network.h \
 	app/command_record.c \
-	app/command_profile.c app/command_diff.c app/calls_text.c app/calls_text.h \
+	app/command_profile.c app/command_diff.c app/profile_text.c app/diff_text.c app/report_text.c app/report_text.h \
 	app/main.c
 
 # Tests and benchmarks load configs and replay captures too.

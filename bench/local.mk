@@ -6,6 +6,8 @@ bench_tap_cost_LDFLAGS = $(AM_LDFLAGS) -no-install
 bench_tap_rate_LDADD = libhoptap.la
 bench_tap_rate_LDFLAGS = $(AM_LDFLAGS) -no-install
 
+EXTRA_DIST += bench/call_cost.c
+
 EXTRA_PROGRAMS += bench/pcap_loop
 bench_pcap_loop_LDADD = $(DEPS_LIBS)
 
