@@ -4,9 +4,9 @@
 #include "analyze/calls/diff.h"
 #include "analyze/calls/hop_diff.h"
 #include "analyze/calls/input.h"
-#include "app/report_text.h"
 #include "app/command.h"
 #include "app/replay.h"
+#include "app/report_text.h"
 #include "base/units.h"
 
 struct diff_request {
@@ -56,14 +56,16 @@ static const char *choose_root(const struct compared_profiles *profiles, const c
     return asked ? asked : saved;
 }
 
-static int check_root(const struct diff_request *request, const struct compared_profiles *profiles, const char *root, struct error *err)
+static int check_root(const struct diff_request *request, const struct compared_profiles *profiles, const char *root,
+                      struct error *err)
 {
     for (enum side side = BEFORE; root && side < SIDES; side++) {
         for (size_t i = 0; i < profiles->counts[side]; i++) {
             if (profile_check_function(profiles->runs[side][i], root, err))
                 return error_prefix(err, "%s", request->inputs[side][i]);
             if (!profile_timed_calls(profiles->runs[side][i], root))
-                return error_set(err, "%s: no call of '%s' is complete, so there is nothing to compare", request->inputs[side][i], root);
+                return error_set(err, "%s: no call of '%s' is complete, so there is nothing to compare",
+                                 request->inputs[side][i], root);
         }
     }
     return 0;
@@ -77,9 +79,11 @@ static cJSON *compare_calls(const struct diff_request *request, struct error *er
     bool failed = false;
     for (enum side side = BEFORE; side < SIDES; side++)
         for (size_t i = 0; i < request->counts[side] && !failed; i++)
-            failed = !(profiles.runs[side][profiles.counts[side]++] = input_read(request->inputs[side][i], &options, err));
+            failed =
+                !(profiles.runs[side][profiles.counts[side]++] = input_read(request->inputs[side][i], &options, err));
     const char *root = failed ? NULL : choose_root(&profiles, request->options.root);
-    cJSON *report = failed || check_root(request, &profiles, root, err) ? NULL : diff_profiles(&profiles, root, request->threshold);
+    cJSON *report =
+        failed || check_root(request, &profiles, root, err) ? NULL : diff_profiles(&profiles, root, request->threshold);
     for (enum side side = BEFORE; side < SIDES; side++)
         for (size_t i = 0; i < profiles.counts[side]; i++)
             profile_free((struct profile *)profiles.runs[side][i]);
@@ -102,7 +106,8 @@ static void take_journeys(void *context, const struct journey_batch *batch)
     }
 }
 
-static int read_capture(const struct config *config, const char *path, size_t cores, struct capture_hops *hops, struct error *err)
+static int read_capture(const struct config *config, const char *path, size_t cores, struct capture_hops *hops,
+                        struct error *err)
 {
     const struct results_sink sink = {hops, take_journeys};
     struct replay *replay = replay_open(config, &(struct replay_options){&path, 1, &sink, 1, cores, true}, err);
@@ -163,7 +168,8 @@ int command_diff(int argc, char **argv)
         (const struct command_option[]){
             {"root", 0, "FUNCTION", "compare one invocation of this function or scope", &request.options.root},
             {"config", 'c', "CONFIG", "compare the hops of this config's paths", &config_path},
-            {"threshold", 0, "2%|50ns", "the smallest change that decides the verdict; the default is 1%", &threshold_text},
+            {"threshold", 0, "2%|50ns", "the smallest change that decides the verdict; the default is 1%",
+             &threshold_text},
             {"sysroot", 0, "DIR", "look for the traced binaries under this folder", &request.options.sysroot},
             {"symbols", 0, "NM_LISTING", "name functions from the output of nm", &request.options.symbols},
             {"rows", 0, "N", "show at most this many rows of each table; the default is 20", &rows_text},

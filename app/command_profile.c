@@ -5,8 +5,8 @@
 #include "analyze/calls/input.h"
 #include "analyze/calls/profile_file.h"
 #include "analyze/calls/report.h"
-#include "app/report_text.h"
 #include "app/command.h"
+#include "app/report_text.h"
 #include "base/log.h"
 #include "base/units.h"
 
@@ -25,7 +25,8 @@ static bool is_standard_output(const char *path)
 static int check_not_input(const char *path, const char *input, struct error *err)
 {
     struct stat written, read;
-    if (path && !stat(path, &written) && !stat(input, &read) && written.st_dev == read.st_dev && written.st_ino == read.st_ino)
+    if (path && !stat(path, &written) && !stat(input, &read) && written.st_dev == read.st_dev &&
+        written.st_ino == read.st_ino)
         return error_set(err, "%s is the input, and would be overwritten", path);
     return 0;
 }
@@ -54,7 +55,8 @@ static struct profile *read_into_chrome_trace(const struct profile_request *requ
     options.names = &trace.names;
     struct profile *profile = input_read(request->input, &options, err);
     if (profile && input_is_saved_profile(request->input)) {
-        log_warning("a saved profile holds only its root's slowest and typical invocations; export the trace itself for every call");
+        log_warning("a saved profile holds only its root's slowest and typical invocations; export the trace itself "
+                    "for every call");
         chrome_trace_add_examples(&trace, profile);
     }
     chrome_trace_finish(&trace);
@@ -78,7 +80,8 @@ static int present(const struct profile *profile, const struct profile_request *
 {
     const char *root = request->options.root ? request->options.root : profile->root;
     /* Saved first: decoding may have taken long, and a mistaken name should not waste that. */
-    if ((request->output && profile_save(profile, request->output, err)) || (root && profile_check_function(profile, root, err)) ||
+    if ((request->output && profile_save(profile, request->output, err)) ||
+        (root && profile_check_function(profile, root, err)) ||
         (request->callers_of && profile_check_function(profile, request->callers_of, err)) ||
         (request->folded && write_folded(profile, root, request->folded, err)))
         return -1;
@@ -106,7 +109,8 @@ int command_profile(int argc, char **argv)
             {"callers", 0, "FUNCTION", "show who calls this function", &request.callers_of},
             {"sysroot", 0, "DIR", "look for the traced binaries under this folder", &request.options.sysroot},
             {"symbols", 0, "NM_LISTING", "name functions from the output of nm", &request.options.symbols},
-            {"output", 'o', "PROFILE", "save a compact profile, which 'profile' and 'diff' read at once", &request.output},
+            {"output", 'o', "PROFILE", "save a compact profile, which 'profile' and 'diff' read at once",
+             &request.output},
             {"folded", 0, "FILE", "write folded stacks, for flame graphs; '-' is standard output", &request.folded},
             {"chrome", 0, "FILE", "write every call as Chrome trace JSON, for Perfetto", &request.chrome},
             {"rows", 0, "N", "show at most this many rows of each table; the default is 40", &rows_text},
@@ -130,7 +134,8 @@ int command_profile(int argc, char **argv)
     if (check_not_input(request.output, request.input, &err) || check_not_input(request.folded, request.input, &err) ||
         check_not_input(request.chrome, request.input, &err))
         return command_failed(&err);
-    struct profile *profile = request.chrome ? read_into_chrome_trace(&request, &err) : input_read(request.input, &request.options, &err);
+    struct profile *profile =
+        request.chrome ? read_into_chrome_trace(&request, &err) : input_read(request.input, &request.options, &err);
     int failure = !profile || present(profile, &request, &err);
     profile_free(profile);
     return failure ? command_failed(&err) : EXIT_FINE;

@@ -31,7 +31,8 @@ static double *weigh_rows(const cJSON *list, size_t count)
     double *weights = must_calloc(count + 1, sizeof *weights);
     size_t *path = must_calloc(count + 1, sizeof *path), index = 0;
     const cJSON *row;
-    cJSON_ArrayForEach(row, list) {
+    cJSON_ArrayForEach(row, list)
+    {
         size_t depth = json_member(row, "depth") ? (size_t)json_number(row, "depth") : 0;
         double weight = json_member(row, "depth") ? json_number(row, "total_ns") : -(double)index;
         weights[path[depth] = index++] = weight;
@@ -74,7 +75,8 @@ static void print_figures(const char *title, const cJSON *list, double divisor, 
     buffer_printf(&rows, "%s\tcalls%s\ttotal\tself\tp50\tp99\tmax%s\n", title, divisor > 0 ? "\teach" : "",
                   instructions ? "\tinstructions" : "");
     const cJSON *row;
-    cJSON_ArrayForEach(row, list) {
+    cJSON_ArrayForEach(row, list)
+    {
         double weight = weights[index++];
         if (weight > least || (weight == least && heavier++ < limit)) {
             add_figures(&rows, row, divisor, instructions);
@@ -102,12 +104,14 @@ static void add_invocation(compared_rows *rows, const cJSON *invocation, size_t 
 {
     size_t at = 0;
     const cJSON *call;
-    cJSON_ArrayForEach(call, json_member(invocation, "calls")) {
+    cJSON_ArrayForEach(call, json_member(invocation, "calls"))
+    {
         size_t depth = (size_t)json_number(call, "depth");
         while (depth && rows->items[at].depth >= depth) /* back to the caller */
             at--;
         for (at = depth ? at + 1 : 0; at < rows->count && rows->items[at].depth >= depth; at++)
-            if (rows->items[at].depth == depth && strcmp(json_string(rows->items[at].first_call, "name"), json_string(call, "name")) == 0)
+            if (rows->items[at].depth == depth &&
+                strcmp(json_string(rows->items[at].first_call, "name"), json_string(call, "name")) == 0)
                 break;
         if (at == rows->count || rows->items[at].depth < depth)
             *ARRAY_INSERT(*rows, at) = (struct compared_row){call, depth};
@@ -123,7 +127,8 @@ static void print_invocations(const cJSON *report, size_t limit)
     size_t columns = 1;
     add_invocation(&compared, json_member(report, "typical"), 0);
     buffer_printf(&rows, "single invocations\ttypical");
-    for (const cJSON *slow = json_member(report, "slowest")->child; slow && columns <= SLOWEST_SHOWN; slow = slow->next) {
+    for (const cJSON *slow = json_member(report, "slowest")->child; slow && columns <= SLOWEST_SHOWN;
+         slow = slow->next) {
         buffer_printf(&rows, "\tslowest %zu", columns);
         add_invocation(&compared, slow, columns++);
     }
@@ -146,12 +151,14 @@ void print_profile(const cJSON *report, const char *callers_of, size_t rows)
 {
     double invocations = fmax(json_number(report, "invocations"), 0);
     int64_t span_ns = strtoll(json_string(report, "end"), NULL, 10) - strtoll(json_string(report, "begin"), NULL, 10);
-    printf("%s trace%s%s: %.0f events from %.0f thread%s in %s\n", json_string(report, "input"), *json_string(report, "build") ? " of build " : "",
-           json_string(report, "build"), json_number(report, "events"), json_number(report, "threads"), json_number(report, "threads") == 1 ? "" : "s",
-           format_duration(span_ns).text);
+    printf("%s trace%s%s: %.0f events from %.0f thread%s in %s\n", json_string(report, "input"),
+           *json_string(report, "build") ? " of build " : "", json_string(report, "build"),
+           json_number(report, "events"), json_number(report, "threads"),
+           json_number(report, "threads") == 1 ? "" : "s", format_duration(span_ns).text);
     if (invocations > 0)
-        printf("%.0f invocations of %s. Total and self are means for one invocation; p50, p99 and max are of one call.\n",
-               invocations, json_string(report, "root"));
+        printf(
+            "%.0f invocations of %s. Total and self are means for one invocation; p50, p99 and max are of one call.\n",
+            invocations, json_string(report, "root"));
     if (callers_of) {
         printf("\nThe calls of %s, by caller:", callers_of);
         print_figures("caller", json_member(report, "callers"), invocations, rows);
@@ -163,4 +170,3 @@ void print_profile(const cJSON *report, const char *callers_of, size_t rows)
         print_invocations(report, rows);
     print_notes(report);
 }
-

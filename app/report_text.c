@@ -54,8 +54,7 @@ void print_notes(const cJSON *report)
     const cJSON *note;
     if (cJSON_GetArraySize(json_member(report, "notes")))
         putchar('\n');
-    cJSON_ArrayForEach(note, json_member(report, "notes"))
-        puts(note->valuestring);
+    cJSON_ArrayForEach(note, json_member(report, "notes")) puts(note->valuestring);
 }
 
 void print_report_json(const cJSON *report)

@@ -302,8 +302,8 @@ HOPTAP_INLINE_ void hoptap_close_scope_(struct hoptap_point *const *point)
     hoptap_leave(*point);
 }
 
-#define HOPTAP_SCOPE_AT_(name, number)                                                                    \
-    static struct hoptap_point hoptap_block_##number = {(name), 0, 0};                                    \
+#define HOPTAP_SCOPE_AT_(name, number)                                                                       \
+    static struct hoptap_point hoptap_block_##number = {(name), 0, 0};                                       \
     struct hoptap_point *const hoptap_scope_##number __attribute__((cleanup(hoptap_close_scope_), unused)) = \
         hoptap_open_scope_(&hoptap_block_##number)
 #define HOPTAP_SCOPE_(name, number) HOPTAP_SCOPE_AT_(name, number)

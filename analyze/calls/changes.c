@@ -110,7 +110,8 @@ static bool follows_parent(const struct path_summary *path, const struct path_su
  * A processor does some work while it reads its clock, so a call that measures less than the probes' cost took
  * anything up to that cost. Between two runs of one path this cancels out; for calls that only one side has, it cannot.
  */
-static void price_hidden_work(struct finder *finder, struct path_summary *summary, double call_ns, struct difference *cost)
+static void price_hidden_work(struct finder *finder, struct path_summary *summary, double call_ns,
+                              struct difference *cost)
 {
     struct changes *changes = finder->changes;
     double extra_calls = summary->rates[AFTER] - summary->rates[BEFORE];
@@ -127,7 +128,8 @@ static void find_count_change(struct finder *finder, uint32_t path, struct diffe
 {
     const struct path_table *table = finder->table;
     struct changes *changes = finder->changes;
-    struct path_summary *summary = &changes->paths[path], *parent = &changes->paths[table->paths.nodes.items[path].parent];
+    struct path_summary *summary = &changes->paths[path],
+                        *parent = &changes->paths[table->paths.nodes.items[path].parent];
     double tolerance = count_tolerance;
     for (size_t run = 0; run < table->run_count; run++)
         tolerance = fmax(tolerance, fmin(table->runs[run].doubt, 0.5));
@@ -138,7 +140,8 @@ static void find_count_change(struct finder *finder, uint32_t path, struct diffe
     if (follows_parent(summary, parent)) {
         summary->count_change = parent->count_change;
     } else {
-        enum cause cause = more ? (rate.before > 0 ? EXTRA_CALLS : NEW_CALLS) : (rate.after > 0 ? FEWER_CALLS : REMOVED_CALLS);
+        enum cause cause =
+            more ? (rate.before > 0 ? EXTRA_CALLS : NEW_CALLS) : (rate.after > 0 ? FEWER_CALLS : REMOVED_CALLS);
         *ARRAY_PUSH(changes->list) = (struct change){path, cause, difference_is_real(rate)};
         summary->count_change = (uint32_t)changes->list.count;
     }
@@ -160,7 +163,8 @@ static bool instructions_explain(const struct finder *finder, uint32_t path, boo
     if (!finder->table->has_instructions)
         return false;
     struct difference instructions = compare(finder->table, path, instructions_of, risk_of(finder, path));
-    return difference_is_real(instructions) && !nearly_equal(instructions.before, instructions.after, count_tolerance) &&
+    return difference_is_real(instructions) &&
+           !nearly_equal(instructions.before, instructions.after, count_tolerance) &&
            slower == (instructions.after > instructions.before);
 }
 
@@ -178,7 +182,8 @@ static void find_time_change(struct finder *finder, uint32_t path, struct differ
     struct change change = {path, .cost = scaled(self, fmin(summary->rates[BEFORE], summary->rates[AFTER]))};
     double noise_ns = finder->changes->noise * fmin(change.cost.before, change.cost.after);
     summary->margin_ns += change.cost.margin + noise_ns;
-    if (fabs(difference_delta(change.cost)) <= smallest_share * finder->all_ns || !timed_on_both_sides(finder->table, path))
+    if (fabs(difference_delta(change.cost)) <= smallest_share * finder->all_ns ||
+        !timed_on_both_sides(finder->table, path))
         return;
     bool slower = self.after > self.before;
     if (instructions_explain(finder, path, slower)) {

@@ -3,7 +3,16 @@
 
 #include "analyze/calls/path_table.h"
 
-enum cause { NEW_CALLS, EXTRA_CALLS, FEWER_CALLS, REMOVED_CALLS, MORE_INSTRUCTIONS, FEWER_INSTRUCTIONS, SLOWER, FASTER };
+enum cause {
+    NEW_CALLS,
+    EXTRA_CALLS,
+    FEWER_CALLS,
+    REMOVED_CALLS,
+    MORE_INSTRUCTIONS,
+    FEWER_INSTRUCTIONS,
+    SLOWER,
+    FASTER
+};
 
 struct change {
     uint32_t path;
@@ -15,9 +24,9 @@ struct change {
 /* One path by itself, for each invocation. */
 struct path_summary {
     double rates[SIDES], self_ns[SIDES], instructions[SIDES];
-    double real_delta_ns; /* its own part in the real changes */
-    double margin_ns; /* of the change in self_ns */
-    uint32_t count_change;                /* the change that holds its extra calls, plus one */
+    double real_delta_ns;  /* its own part in the real changes */
+    double margin_ns;      /* of the change in self_ns */
+    uint32_t count_change; /* the change that holds its extra calls, plus one */
 };
 
 struct changes {
@@ -25,8 +34,8 @@ struct changes {
     struct path_summary *paths;
     struct difference total;
     bool has_hidden_work;
-    double noise;       /* with one run on a side: the share by which a path may differ for no reason */
-    double verdict_ns;  /* the part of the total's change that is beyond the noise */
+    double noise;      /* with one run on a side: the share by which a path may differ for no reason */
+    double verdict_ns; /* the part of the total's change that is beyond the noise */
 };
 
 void changes_find(struct changes *changes, const struct path_table *table);

@@ -25,7 +25,8 @@ static bool fits(const struct clock_step *step, int step_ns)
 
 int64_t clock_step_ns(const struct clock_step *step)
 {
-    for (int step_ns = SHORT_INTERVAL_NS / FEWEST_MULTIPLES; step->divisor_ns == 1 && step_ns >= SMALLEST_STEP_NS; step_ns--)
+    for (int step_ns = SHORT_INTERVAL_NS / FEWEST_MULTIPLES; step->divisor_ns == 1 && step_ns >= SMALLEST_STEP_NS;
+         step_ns--)
         if (fits(step, step_ns))
             return step_ns;
     return step->divisor_ns;

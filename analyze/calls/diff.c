@@ -69,8 +69,10 @@ struct function_change {
 static int largest_first(const void *a, const void *b)
 {
     const struct function_change *first = a, *second = b;
-    double excess = fabs(second->sums.self_ns[AFTER] - second->sums.self_ns[BEFORE]) - fabs(first->sums.self_ns[AFTER] - first->sums.self_ns[BEFORE]);
-    return excess != 0 ? (excess > 0 ? 1 : -1) : (first->function > second->function) - (first->function < second->function);
+    double excess = fabs(second->sums.self_ns[AFTER] - second->sums.self_ns[BEFORE]) -
+                    fabs(first->sums.self_ns[AFTER] - first->sums.self_ns[BEFORE]);
+    return excess != 0 ? (excess > 0 ? 1 : -1)
+                       : (first->function > second->function) - (first->function < second->function);
 }
 
 static bool is_recursive(const struct path_table *table, uint32_t path)
@@ -119,7 +121,8 @@ static void add_functions(const struct path_table *table, const struct changes *
         cJSON *row = json_add_object(list, NULL);
         json_add_text(row, "name", function_names_get(table->names, function->function));
         json_add_integer(row, "paths", function->paths);
-        difference_add_to_json(row, (struct difference){function->sums.self_ns[BEFORE], function->sums.self_ns[AFTER], function->sums.margin_ns});
+        difference_add_to_json(row, (struct difference){function->sums.self_ns[BEFORE], function->sums.self_ns[AFTER],
+                                                        function->sums.margin_ns});
         add_rounded(row, "total_delta_ns", function->total_ns[AFTER] - function->total_ns[BEFORE], 10);
         add_counts(table, &function->sums, row);
         cJSON_AddBoolToObject(row, "significant", function->sums.real_delta_ns != 0);
@@ -128,7 +131,8 @@ static void add_functions(const struct path_table *table, const struct changes *
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no path is deeper than MAX_PATH_DEPTH */
-static void add_tree(const struct path_table *table, const struct changes *changes, uint32_t parent, int depth, cJSON *list)
+static void add_tree(const struct path_table *table, const struct changes *changes, uint32_t parent, int depth,
+                     cJSON *list)
 {
     EACH_CHILD(path, &table->paths, parent) {
         const struct path_summary *summary = &changes->paths[path];
@@ -143,7 +147,8 @@ static void add_tree(const struct path_table *table, const struct changes *chang
     }
 }
 
-static void add_side(const struct path_table *table, const struct compared_profiles *profiles, enum side side, cJSON *report)
+static void add_side(const struct path_table *table, const struct compared_profiles *profiles, enum side side,
+                     cJSON *report)
 {
     double invocations = 0;
     for (size_t run = 0; run < table->run_count; run++)
@@ -168,7 +173,8 @@ static void add_trace_notes(const struct compared_profiles *profiles, cJSON *not
             probed |= profile->totals.probed_events > 0;
             mixed |= strcmp(profile->facts.input, profiles->runs[BEFORE][0]->facts.input) != 0;
             if (profile->facts.missing_binary.text[0] && !unnamed)
-                note_add(notes, "Functions without names cannot be matched between builds: %s.", profile->facts.missing_binary.text);
+                note_add(notes, "Functions without names cannot be matched between builds: %s.",
+                         profile->facts.missing_binary.text);
             unnamed |= profile->facts.missing_binary.text[0];
         }
     }
@@ -185,7 +191,8 @@ static void add_notes(const struct path_table *table, const struct changes *chan
     if (!path_table_shows_drift(table))
         note_add(notes,
                  "One run a side cannot show drift between runs. The verdict rests on call%s counts, and on the noise "
-                 "that the unchanged paths show: a path's time has to move by %.0f%%. Give several runs a side for a finer one.",
+                 "that the unchanged paths show: a path's time has to move by %.0f%%. Give several runs a side for a "
+                 "finer one.",
                  table->has_instructions ? " and instruction" : "", 100 * changes->noise);
     if (fabs(table->drift) >= 0.005)
         note_add(notes, "Most paths are %.1f%% %s afterwards. %s", 100 * fabs(table->drift),
@@ -193,8 +200,11 @@ static void add_notes(const struct path_table *table, const struct changes *chan
                  table->evenly_changed ? "That is more than runs differ, so it counts."
                                        : "That cannot be told from drift, and has been taken out of the times.");
     if (changes->has_hidden_work)
-        note_add(notes, "Some of the calls that differ are too short to time beside the probes. Each is priced halfway between "
-                        "what it measured and the %.0fns that a probe can hide.", table->probe_ns);
+        note_add(
+            notes,
+            "Some of the calls that differ are too short to time beside the probes. Each is priced halfway between "
+            "what it measured and the %.0fns that a probe can hide.",
+            table->probe_ns);
     if (!root)
         note_add(notes, "Without a root, whole traces are compared, so both must do the same work.");
 }

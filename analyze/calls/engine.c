@@ -22,7 +22,8 @@ struct call_engine *call_engine_create(struct profile *profile, struct call_watc
     return engine;
 }
 
-static void take_events(void *context, const struct traced_thread *thread, const struct call_event *events, size_t count)
+static void take_events(void *context, const struct traced_thread *thread, const struct call_event *events,
+                        size_t count)
 {
     struct call_engine *engine = context;
     int slot = slot_table_find(&engine->threads, thread->key);

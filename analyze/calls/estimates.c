@@ -87,7 +87,8 @@ struct difference difference_between(const struct side_estimates sides[SIDES], d
             squares += (runs[i].value - means[side]) * (runs[i].value - means[side]);
     }
     /* More freedom than this hardly moves t, and takes longer. */
-    double margin = within > 0 && within_freedom ? sqrt(within) * student_t(within_freedom < 60 ? within_freedom : 60, risk) : 0;
+    double margin =
+        within > 0 && within_freedom ? sqrt(within) * student_t(within_freedom < 60 ? within_freedom : 60, risk) : 0;
     int freedom = (int)(sides[BEFORE].count + sides[AFTER].count) - 2;
     if (sides[BEFORE].count > 1 && sides[AFTER].count > 1 && squares > 0) {
         double variance = squares / freedom * (1 / (double)sides[BEFORE].count + 1 / (double)sides[AFTER].count);

@@ -7,7 +7,8 @@
 #include "base/json.h"
 
 /* NOLINTNEXTLINE(misc-no-recursion): no path is deeper than MAX_PATH_DEPTH */
-static void fold(const struct profile *profile, const struct call_tree *tree, uint32_t parent, struct buffer *path, FILE *out)
+static void fold(const struct profile *profile, const struct call_tree *tree, uint32_t parent, struct buffer *path,
+                 FILE *out)
 {
     size_t length = path->length;
     EACH_CHILD(child, tree, parent) {
@@ -49,16 +50,18 @@ static void begin_event(struct chrome_trace *trace)
 static void write_thread(void *context, const struct traced_thread *thread, int64_t first_ns)
 {
     struct chrome_trace *trace = context;
-    /* Times are microseconds in a double, which cannot hold a date to the nanosecond. Other threads may start sooner. */
+    /* Times are microseconds in a double, which cannot hold a date to the nanosecond. Other threads may start sooner.
+     */
     if (!trace->has_origin)
-        trace->origin_ns = first_ns / (3600 * NS_PER_S) * (3600 * NS_PER_S) - (first_ns > 3600 * NS_PER_S ? 3600 * NS_PER_S : 0);
+        trace->origin_ns =
+            first_ns / (3600 * NS_PER_S) * (3600 * NS_PER_S) - (first_ns > 3600 * NS_PER_S ? 3600 * NS_PER_S : 0);
     trace->has_origin = true;
     if (!thread->name || !*thread->name)
         return;
     char *name = quote(thread->name);
     begin_event(trace);
-    fprintf(trace->out, "{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":%s}}", thread->pid,
-            thread->tid, name);
+    fprintf(trace->out, "{\"ph\":\"M\",\"name\":\"thread_name\",\"pid\":%u,\"tid\":%u,\"args\":{\"name\":%s}}",
+            thread->pid, thread->tid, name);
     cJSON_free(name);
 }
 

@@ -66,7 +66,8 @@ void hop_series_free(struct hop_series *series)
         durations_free(&series->sections[i]);
 }
 
-static uint64_t quantile_between(const struct hop_series *series, size_t from, size_t until, uint32_t rank, double *value)
+static uint64_t quantile_between(const struct hop_series *series, size_t from, size_t until, uint32_t rank,
+                                 double *value)
 {
     struct durations all = {0};
     for (size_t i = from; i < until; i++)
@@ -85,7 +86,8 @@ static struct estimate estimate_quantile(const struct hop_series *series, const 
     size_t part_count = series->count < SECTIONS_COMPARED ? series->count : SECTIONS_COMPARED;
     part_count = *count / metric->fewest < part_count ? *count / metric->fewest : part_count;
     for (size_t i = 0; i < part_count; i++)
-        quantile_between(series, series->count * i / part_count, series->count * (i + 1) / part_count, metric->rank, &parts[i]);
+        quantile_between(series, series->count * i / part_count, series->count * (i + 1) / part_count, metric->rank,
+                         &parts[i]);
     struct estimate estimate = estimate_from_series(parts, part_count, 0);
     estimate.value = whole;
     return estimate;
@@ -160,7 +162,8 @@ static void add_hop(struct hop_report *report, const struct compared_path *compa
         }
         struct difference figure = result->figures[metric];
         if (!shows_drift(compared))
-            figure.margin += noise_beside(results, hop_count, hop, metric) * fmin(fabs(figure.before), fabs(figure.after));
+            figure.margin +=
+                noise_beside(results, hop_count, hop, metric) * fmin(fabs(figure.before), fabs(figure.after));
         bool real = result->judged[metric] && difference_is_real(figure);
         const char *verdict = threshold_verdict(report->threshold, figure.before, real ? difference_delta(figure) : 0);
         cJSON *object = json_add_object(row, metrics[metric].name);
@@ -222,8 +225,9 @@ cJSON *diff_hops(const struct compared_path *paths, size_t path_count, struct th
     cJSON_AddNumberToObject(root, "confidence", 1 - COMPARISON_RISK);
     cJSON *notes = cJSON_AddArrayToObject(root, "notes");
     if (path_count && !shows_drift(paths))
-        note_add(notes, "One run a side cannot show drift between runs. The intervals allow for bursts within each run, "
-                        "and for the noise that the other hops show: at least %.0f%% at p50 and %.0f%% at p99.",
+        note_add(notes,
+                 "One run a side cannot show drift between runs. The intervals allow for bursts within each run, "
+                 "and for the noise that the other hops show: at least %.0f%% at p50 and %.0f%% at p99.",
                  100 * metrics[0].least_noise, 100 * metrics[1].least_noise);
     if (report.too_few)
         note_add(notes, "Some percentiles have too few journeys to be judged.");

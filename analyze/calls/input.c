@@ -107,7 +107,8 @@ struct profile *input_read(const char *path, const struct input_options *options
     if (!failure && profile->tree.nodes.count == 1)
         failure = error_set(err, "%s holds no calls%s", path,
                             reader == tap_read_calls ? ": build the program with -finstrument-functions and link "
-                                                       "libhoptap, or use HOPTAP_SCOPE" : "");
+                                                       "libhoptap, or use HOPTAP_SCOPE"
+                                                     : "");
     if (!failure)
         return profile;
     profile_free(profile);

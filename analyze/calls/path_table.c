@@ -106,7 +106,8 @@ static void take_out_speeds(struct path_table *table)
     double speeds[COUNT_OF(table->runs)], ratios[MAX_TELLING_PATHS], rate;
     for (size_t run = 0; run < table->run_count; run++) {
         for (size_t i = 0; i < table->telling_count; i++)
-            ratios[i] = path_costs(table, table->telling[i])[run].self.value / usual_cost(table, table->telling[i], &rate);
+            ratios[i] =
+                path_costs(table, table->telling[i])[run].self.value / usual_cost(table, table->telling[i], &rate);
         struct side_estimates *side = &sides[table->runs[run].side];
         side->runs[side->count++].value = speeds[run] = median_of(ratios, table->telling_count);
     }

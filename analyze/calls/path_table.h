@@ -6,9 +6,9 @@
 
 /* One path in one run. All zeroes if the run never took it. */
 struct path_cost {
-    double rate;           /* calls for each invocation of the root */
-    double instructions;   /* its own, for each call */
-    struct estimate self;  /* nanoseconds for each call */
+    double rate;          /* calls for each invocation of the root */
+    double instructions;  /* its own, for each call */
+    struct estimate self; /* nanoseconds for each call */
     bool timed;
 };
 
@@ -26,7 +26,7 @@ struct path_table {
     struct call_tree paths; /* only the shape is used */
     size_t run_count, side_counts[SIDES];
     struct table_run runs[SIDES * MAX_RUNS_A_SIDE];
-    struct path_cost *costs; /* run_count for each path */
+    struct path_cost *costs;             /* run_count for each path */
     uint32_t telling[MAX_TELLING_PATHS]; /* the paths that every run has, and spends 1% or more in */
     size_t telling_count;
     double probe_ns; /* the most that a run's probes added to a call */

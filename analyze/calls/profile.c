@@ -29,7 +29,8 @@ void profile_free(struct profile *profile)
 bool function_matches(const char *name, const char *asked)
 {
     size_t length = strlen(asked);
-    return strncmp(name, asked, length) == 0 && (!name[length] || (name[length] == '(' && !strstr(name + length, ")::")));
+    return strncmp(name, asked, length) == 0 &&
+           (!name[length] || (name[length] == '(' && !strstr(name + length, ")::")));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no path is deeper than MAX_PATH_DEPTH */

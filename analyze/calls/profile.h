@@ -11,7 +11,7 @@ struct profile_totals {
     int64_t threads, events;
     int64_t simultaneous_events; /* with the time of the one before */
     int64_t gaps;
-    int64_t folded_calls; /* too deep for a path of their own */
+    int64_t folded_calls;            /* too deep for a path of their own */
     int64_t probed_events, probe_ps; /* those whose cost is known, and all of that cost */
 };
 
@@ -30,7 +30,8 @@ void profile_free(struct profile *profile);
 
 /* A C++ function may be asked for without its parameters. */
 bool function_matches(const char *name, const char *asked);
-/* The paths that start at the outermost calls of `root`, wherever those were made; with NULL, all. The caller frees it. */
+/* The paths that start at the outermost calls of `root`, wherever those were made; with NULL, all. The caller frees it.
+ */
 struct call_tree profile_rooted_tree(const struct profile *profile, const char *root);
 /* What the probes added to one call; 0 if that is unknown. */
 double profile_probe_ns(const struct profile *profile);

@@ -72,7 +72,8 @@ static void put_profile(struct buffer *out, const struct profile *profile)
 {
     const struct trace_facts *facts = &profile->facts;
     const uint64_t numbers[FACT_COUNT] = {facts->resolution_ns, facts->has_instructions, facts->lost_events,
-                                          facts->overflows,     facts->decode_errors,    facts->skipped_lines, facts->lost_datagrams};
+                                          facts->overflows,     facts->decode_errors,    facts->skipped_lines,
+                                          facts->lost_datagrams};
     put_text(out, facts->input);
     put_text(out, facts->build);
     put_text(out, facts->missing_binary.text);
@@ -232,7 +233,8 @@ static size_t take_examples(struct reading *in, struct example *examples, int64_
             take_row(in, row, COUNT_OF(row));
             in->damaged |= row[1] < 0 || row[1] > deepest;
             deepest = row[1] + 1;
-            *ARRAY_PUSH(example->calls) = (struct example_call){own_function(in, row[0]), (uint32_t)row[1], row[2], row[3]};
+            *ARRAY_PUSH(example->calls) =
+                (struct example_call){own_function(in, row[0]), (uint32_t)row[1], row[2], row[3]};
         }
     }
     return count;
@@ -284,7 +286,8 @@ static struct profile *take_profile(const uint8_t *body, size_t length)
 struct profile *profile_from_bytes(const uint8_t *bytes, size_t length, struct error *err)
 {
     if (length >= HEADER_BYTES && bytes[HEADER_BYTES - 1] != PROFILE_VERSION) {
-        error_set(err, "the profile has version %d, and this hopstitch reads version %d", bytes[HEADER_BYTES - 1], PROFILE_VERSION);
+        error_set(err, "the profile has version %d, and this hopstitch reads version %d", bytes[HEADER_BYTES - 1],
+                  PROFILE_VERSION);
         return NULL;
     }
     struct profile *profile = NULL;

@@ -50,7 +50,9 @@ void profile_add_notes(const struct profile *profile, cJSON *notes)
     const struct trace_facts *facts = &profile->facts;
     const struct profile_totals *totals = &profile->totals;
     if (totals->probed_events)
-        note_add(notes, "The probes' own cost, measured at %.1fns a call, has been taken out of all times. Work that is shorter than that can overlap with a probe, and read too low.",
+        note_add(notes,
+                 "The probes' own cost, measured at %.1fns a call, has been taken out of all times. Work that is "
+                 "shorter than that can overlap with a probe, and read too low.",
                  profile_probe_ns(profile));
     else if (strcmp(facts->input, "tap") == 0 || strcmp(facts->input, "LTTng") == 0)
         note_add(notes, "The trace does not say what its probes cost, so the times include that.");
@@ -161,7 +163,8 @@ static void add_functions(struct reporter *reporter, cJSON *list)
     qsort(reporter->functions, count, sizeof *reporter->functions, most_self_time_first);
     for (struct function_sums *function = reporter->functions; function < reporter->functions + count; function++) {
         if (function->sums.calls || function->sums.incomplete)
-            add_figures(reporter, json_add_object(list, NULL), function->function, &function->sums, &function->durations);
+            add_figures(reporter, json_add_object(list, NULL), function->function, &function->sums,
+                        &function->durations);
         durations_free(&function->durations);
         *function = (struct function_sums){0};
     }
@@ -261,8 +264,8 @@ static cJSON *describe(const struct profile *profile, const char *root, const ch
     add_rows(&reporter, reporter.tree.top, 0);
     add_functions(&reporter, cJSON_AddArrayToObject(report, "functions"));
     if (callers_of)
-        add_callers(&reporter, root && !function_matches(callers_of, root) ? &reporter.tree : &profile->tree, callers_of,
-                    cJSON_AddArrayToObject(report, "callers"));
+        add_callers(&reporter, root && !function_matches(callers_of, root) ? &reporter.tree : &profile->tree,
+                    callers_of, cJSON_AddArrayToObject(report, "callers"));
     if (root && with_examples)
         add_examples(profile, root, report, notes);
     free(reporter.weights);

@@ -124,7 +124,8 @@ static inline void open_call(struct call_stack *stack, uint32_t function, uint64
         depth = MAX_OWN_PATH - 1;
         stack->context->profile->totals.folded_calls++;
     }
-    uint32_t node = call_tree_child(&stack->tree, depth ? stack->frames.items[depth - 1].node : stack->tree.top, function);
+    uint32_t node =
+        call_tree_child(&stack->tree, depth ? stack->frames.items[depth - 1].node : stack->tree.top, function);
     stack->tree.nodes.items[node].sums.calls++;
     stack->tree.nodes.items[node].sums.tail_calls += (flags & BY_JUMP) != 0;
     push_frame(stack, node, function, site, flags);
@@ -135,8 +136,9 @@ static void show_call(const struct call_stack *stack, const struct frame *frame,
     const struct stack_context *context = stack->context;
     if (context->profile->root && stack->root_frame == NO_FRAME)
         return;
-    struct finished_call call = {stack->invocation.pid, stack->invocation.tid, frame->function, (uint32_t)top_frame(stack),
-                                 frame->clock_ns, stack->clock_ns, total_ns, !timed};
+    struct finished_call call = {
+        stack->invocation.pid, stack->invocation.tid, frame->function, (uint32_t)top_frame(stack),
+        frame->clock_ns,       stack->clock_ns,       total_ns,        !timed};
     context->watcher.call(context->watcher.context, &call);
 }
 
@@ -230,7 +232,8 @@ static void drop_abandoned(struct call_stack *stack, const struct call_event *ev
         return;
     while (kept < top && frames[kept + 1].site == frames[kept].site)
         kept++;
-    bool inlined = kept < top && frames[kept + 1].site == event->address && frames[kept + 1].function != event->function;
+    bool inlined =
+        kept < top && frames[kept + 1].site == event->address && frames[kept + 1].function != event->function;
     while (inlined && kept < top && frames[kept + 1].site == event->address)
         kept++;
     close_above(stack, kept, false);
@@ -338,7 +341,8 @@ static void follow_branch(struct call_stack *stack, const struct call_event *eve
         return_to(stack, event);
     else if (event->kind == CALL_RESUME)
         resume(stack, event->function);
-    else if (event->kind == CALL_TAIL || (event->kind == CALL_LAND && !unwind_to(stack, top_frame(stack), event->function)))
+    else if (event->kind == CALL_TAIL ||
+             (event->kind == CALL_LAND && !unwind_to(stack, top_frame(stack), event->function)))
         tail_call(stack, event->function);
 }
 

@@ -8,7 +8,8 @@ static uint32_t *find_slot(const struct call_tree *tree, uint32_t parent, uint32
 {
     for (size_t at = call_tree_first_slot(tree, parent, function);; at++) {
         uint32_t *slot = &tree->slots[at & (tree->slot_count - 1)];
-        if (!*slot || (tree->nodes.items[*slot - 1].parent == parent && tree->nodes.items[*slot - 1].function == function))
+        if (!*slot ||
+            (tree->nodes.items[*slot - 1].parent == parent && tree->nodes.items[*slot - 1].function == function))
             return slot;
     }
 }

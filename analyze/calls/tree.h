@@ -48,7 +48,7 @@ uint32_t call_tree_raise(struct call_tree *tree, uint32_t function);
 void call_tree_graft(struct call_tree *tree, uint32_t parent, const struct call_tree *from, uint32_t node);
 void call_sums_add(struct call_sums *sums, const struct call_sums *part);
 
-#define EACH_CHILD(child, tree, node)                                          \
+#define EACH_CHILD(child, tree, node)                                                \
     for (uint32_t child = (tree)->nodes.items[node].first_child; (child) != NO_NODE; \
          (child) = (tree)->nodes.items[child].next_sibling)
 
@@ -61,7 +61,8 @@ static inline size_t call_tree_first_slot(const struct call_tree *tree, uint32_t
 static inline uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t function)
 {
     uint32_t link = tree->slots[call_tree_first_slot(tree, parent, function)];
-    if (LIKELY(link && tree->nodes.items[link - 1].parent == parent && tree->nodes.items[link - 1].function == function))
+    if (LIKELY(link && tree->nodes.items[link - 1].parent == parent &&
+               tree->nodes.items[link - 1].function == function))
         return link - 1;
     return call_tree_add_child(tree, parent, function);
 }

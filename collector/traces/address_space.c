@@ -141,7 +141,11 @@ static uint32_t name_address(struct address_space *space, uint64_t address, bool
         return NO_FUNCTION;
     char unnamed[320];
     const char *slash = file ? strrchr(file->path, '/') : NULL;
-    snprintf(unnamed, sizeof unnamed, "[%.255s%s0x%" PRIx64 "]", slash ? slash + 1 : file ? file->path : "", file ? "+" : "", place);
+    snprintf(unnamed, sizeof unnamed, "[%.255s%s0x%" PRIx64 "]",
+             slash  ? slash + 1
+             : file ? file->path
+                    : "",
+             file ? "+" : "", place);
     const char *name = symbol ? symbol_name(symbol) : unnamed;
     return function_names_add(binaries->request->names, name, strlen(name));
 }

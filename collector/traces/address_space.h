@@ -13,7 +13,7 @@ void binaries_free(struct binaries *binaries);
 
 struct loaded_file {
     uint64_t start, size;
-    uint64_t base;      /* where `start` is in the file */
+    uint64_t base;        /* where `start` is in the file */
     bool base_is_address; /* an ELF virtual address, and no offset */
     char *path;
     struct build_id id;

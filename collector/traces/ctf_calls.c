@@ -112,7 +112,8 @@ static void take_call(struct lttng_reader *reader, const struct trace_event *eve
     struct process *process = process_of(reader, event);
     uint64_t tid = 0, address;
     if (!trace_event_number(event, "vtid", &tid) && !trace_event_number(event, "pthread_id", &tid) && !reader->warned) {
-        log_warning("the trace does not name threads, so all calls count as one thread's; use 'lttng add-context -u -t vtid -t vpid'");
+        log_warning("the trace does not name threads, so all calls count as one thread's; use 'lttng add-context -u -t "
+                    "vtid -t vpid'");
         reader->warned = true;
     }
     struct call_event call = {event->time_ns, .kind = kind};

@@ -148,7 +148,8 @@ static bool take_sender(struct tap_calls *reader, uint8_t flags, const uint8_t *
     reader->thread.pid = load_le32(body);
     reader->ended = flags & TAP_SENDER_ENDED;
     const char *wanted = reader->options.build;
-    reader->unwanted = wanted && (strlen(wanted) != body[build_at] || memcmp(wanted, body + build_at + 1, body[build_at]) != 0);
+    reader->unwanted =
+        wanted && (strlen(wanted) != body[build_at] || memcmp(wanted, body + build_at + 1, body[build_at]) != 0);
     if (!reader->unwanted && !reader->facts->build[0] && body[build_at]) {
         struct buffer build = {0};
         text_append_printable(&build, body + build_at + 1, body[build_at]);
@@ -187,8 +188,9 @@ static bool take_thread(struct tap_calls *reader, const uint8_t *body, size_t le
     }
     known->dropped = dropped;
     *(char *)mempcpy(reader->thread_name, body + 13, body[12]) = '\0';
-    reader->thread = (struct traced_thread){thread_key(reader->run, known->tid), reader->thread.pid, known->tid,
-                                            reader->thread_name, probe_at + 4 <= length ? load_le32(body + probe_at) : 0};
+    reader->thread =
+        (struct traced_thread){thread_key(reader->run, known->tid), reader->thread.pid, known->tid, reader->thread_name,
+                               probe_at + 4 <= length ? load_le32(body + probe_at) : 0};
     return true;
 }
 
@@ -215,7 +217,8 @@ static bool take_module(struct tap_calls *reader, const uint8_t *body, size_t le
     char path[MAX_PATH_BYTES];
     *(char *)mempcpy(path, body + path_at, path_length) = '\0';
     struct loaded_file file = {load_le64(body), load_le64(body + 8), load_le64(body + 16), .path = path};
-    for (const uint8_t *digits = body + 25; file.id.length < body[24] / 2U && file.id.length < BUILD_ID_BYTES; digits += 2)
+    for (const uint8_t *digits = body + 25; file.id.length < body[24] / 2U && file.id.length < BUILD_ID_BYTES;
+         digits += 2)
         file.id.bytes[file.id.length++] = hex_digit(digits[0]) << 4 | hex_digit(digits[1]);
     address_space_load(&reader->run->space, &file);
     return true;
@@ -298,7 +301,8 @@ static void take_datagram(struct tap_calls *reader, const uint8_t *datagram, siz
     if (length < TAP_HEADER_BYTES || memcmp(datagram, TAP_MAGIC, TAP_MAGIC_BYTES) != 0)
         return;
     size_t header_bytes = load_le16(datagram + TAP_HEADER_LENGTH_AT);
-    if (load_le16(datagram + TAP_VERSION_AT) != TAP_VERSION || header_bytes < TAP_HEADER_BYTES || header_bytes > length) {
+    if (load_le16(datagram + TAP_VERSION_AT) != TAP_VERSION || header_bytes < TAP_HEADER_BYTES ||
+        header_bytes > length) {
         reader->facts->decode_errors++;
         return;
     }

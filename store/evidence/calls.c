@@ -16,7 +16,8 @@ struct filter {
     const uint64_t *thread_key;
 };
 
-static void filter_events(void *context, const struct traced_thread *thread, const struct call_event *events, size_t count)
+static void filter_events(void *context, const struct traced_thread *thread, const struct call_event *events,
+                          size_t count)
 {
     const struct filter *filter = context;
     if (!filter->next.events || (filter->thread_key && *filter->thread_key != thread->key))
@@ -66,11 +67,13 @@ static int64_t tap_offset_ns(const struct stream_list *streams)
 }
 
 /* Reaches further and further back, for as long as the next step is likely to fit. */
-static int load_end_of_period(struct evidence *evidence, struct calls_query *query, struct excerpt *excerpt, struct error *err)
+static int load_end_of_period(struct evidence *evidence, struct calls_query *query, struct excerpt *excerpt,
+                              struct error *err)
 {
     int64_t loaded_from_ns = query->to_ns;
     *excerpt = (struct excerpt){0};
-    for (int64_t length_ns = NS_PER_S / GROWTH; loaded_from_ns > query->from_ns && excerpt->chunks.length < MAX_EXCERPT_BYTES / GROWTH; length_ns *= GROWTH) {
+    for (int64_t length_ns = NS_PER_S / GROWTH;
+         loaded_from_ns > query->from_ns && excerpt->chunks.length < MAX_EXCERPT_BYTES / GROWTH; length_ns *= GROWTH) {
         struct window window = {max_ns(query->from_ns, query->to_ns - length_ns), query->to_ns};
         struct excerpt longer;
         if (evidence_load(evidence, window, &longer, err))
@@ -178,15 +181,16 @@ static void add_calls(struct hop_search *search, const struct profile *profile, 
     if (profile->totals.probed_events)
         note_add(notes, "The hop includes what the probes cost; each call's own figure has that taken out.");
     if (search->left_out)
-        note_add(notes, "Calls left out, past the first %d: %llu.", MAX_HOP_CALLS, (unsigned long long)search->left_out);
+        note_add(notes, "Calls left out, past the first %d: %llu.", MAX_HOP_CALLS,
+                 (unsigned long long)search->left_out);
     if (profile->totals.gaps)
         note_add(notes, "The thread's trace has gaps near this time, so calls may be missing.");
     if (profile->facts.missing_binary.text[0])
         note_add(notes, "Some functions have no names: %s. See evidence.sysroot.", profile->facts.missing_binary.text);
 }
 
-static int search_hop(struct evidence *evidence, const struct excerpt *excerpt, struct hop_search *search, cJSON *answer,
-                      struct error *why_not)
+static int search_hop(struct evidence *evidence, const struct excerpt *excerpt, struct hop_search *search,
+                      cJSON *answer, struct error *why_not)
 {
     struct profile *profile = profile_create(NULL);
     read_excerpt(evidence, excerpt, profile, &(struct filter){0}, (struct tap_call_options){take_mark, search});
@@ -203,14 +207,16 @@ static int search_hop(struct evidence *evidence, const struct excerpt *excerpt, 
     return search->calls.count ? 0 : error_set(why_not, "No calls were traced in this hop: %s", how_to_trace);
 }
 
-int evidence_calls_between(struct evidence *evidence, struct marked_interval interval, cJSON *answer, struct error *why_not)
+int evidence_calls_between(struct evidence *evidence, struct marked_interval interval, cJSON *answer,
+                           struct error *why_not)
 {
     struct window window = {interval.from_ns + interval.offset_ns, interval.to_ns + interval.offset_ns};
     if (evidence_begin_reading(evidence, window.end_ns, why_not))
         return -1;
     struct excerpt excerpt = {0};
     struct hop_search search = {interval};
-    int failure = evidence_load(evidence, window, &excerpt, why_not) || search_hop(evidence, &excerpt, &search, answer, why_not);
+    int failure =
+        evidence_load(evidence, window, &excerpt, why_not) || search_hop(evidence, &excerpt, &search, answer, why_not);
     excerpt_free(&excerpt);
     evidence_end_reading(evidence);
     free(search.starters.items);

@@ -23,4 +23,5 @@ struct marked_interval {
 };
 
 /* Fills the answer's lists `calls`, in order of entry, and `notes`. Fails, with the reason, if there are none. */
-int evidence_calls_between(struct evidence *evidence, struct marked_interval interval, cJSON *answer, struct error *why_not);
+int evidence_calls_between(struct evidence *evidence, struct marked_interval interval, cJSON *answer,
+                           struct error *why_not);

@@ -8,7 +8,7 @@ struct evidence_settings {
     int64_t size;           /* of all its files together, in bytes */
     int64_t pinned_percent; /* of the size: half for alerts, half for outliers */
     int64_t pin_margin_ns;  /* the traffic kept on each side of a pinned outlier */
-    const char *sysroot; /* where copies of the traced binaries are; may be NULL */
+    const char *sysroot;    /* where copies of the traced binaries are; may be NULL */
 };
 
 /* `root` is the whole config. */

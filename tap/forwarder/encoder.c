@@ -73,7 +73,8 @@ static uint32_t probe_ps(const struct encoder *encoder, const struct run *run)
     return (__int128)milliticks * calibration_find(calibration, calibration->last.ticks).slope >> CALIBRATION_SHIFT;
 }
 
-bool encoder_add_thread(struct encoder *encoder, const struct run *run, const struct ring_owner *owner, uint64_t dropped)
+bool encoder_add_thread(struct encoder *encoder, const struct run *run, const struct ring_owner *owner,
+                        uint64_t dropped)
 {
     size_t name_length = strnlen(owner->name, sizeof owner->name);
     uint32_t cost_ps = probe_ps(encoder, run);

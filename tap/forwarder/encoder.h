@@ -25,9 +25,11 @@ void encoder_begin(struct encoder *encoder, const struct run *run, uint8_t flags
 void encoder_finish(struct encoder *encoder);
 
 /* These return false, and add nothing, if the record does not fit the open datagram. */
-bool encoder_add_thread(struct encoder *encoder, const struct run *run, const struct ring_owner *owner, uint64_t dropped);
+bool encoder_add_thread(struct encoder *encoder, const struct run *run, const struct ring_owner *owner,
+                        uint64_t dropped);
 /* `declaration` is the entry in the table of a point, or else of a module. */
-bool encoder_declare(struct encoder *encoder, bool is_point, uint32_t number, const uint8_t *declaration, size_t length);
+bool encoder_declare(struct encoder *encoder, bool is_point, uint32_t number, const uint8_t *declaration,
+                     size_t length);
 
 static inline uint8_t *put_u32(uint8_t *at, uint32_t value)
 {

@@ -40,7 +40,8 @@ static uint32_t declare_module(const struct dl_phdr_info *file, const ElfW(Phdr)
     path = path ? path : file->dlpi_name;
     path += strlen(path) > MAX_PATH_BYTES ? strlen(path) - MAX_PATH_BYTES : 0;
 
-    const uint64_t place[] = {htole64(file->dlpi_addr + code->p_vaddr), htole64(code->p_memsz), htole64(code->p_offset)};
+    const uint64_t place[] = {htole64(file->dlpi_addr + code->p_vaddr), htole64(code->p_memsz),
+                              htole64(code->p_offset)};
     const uint16_t path_length = htole16(strlen(path));
     uint32_t number;
     uint8_t *at = hoptap_add_entry_(sizeof place + 1 + 2 * id_length + sizeof path_length + strlen(path), &number);

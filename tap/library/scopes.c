@@ -48,7 +48,8 @@ static uint64_t measure_probe(enum ring_counter counter)
     struct hoptap_slot_ slots[TRIAL_SLOTS];
     uint64_t head, trials[TRIALS];
     const struct hoptap_writer_ real = hoptap_writer_;
-    void (*volatile enter)(void *, void *) = __cyg_profile_func_enter, (*volatile leave)(void *, void *) = __cyg_profile_func_exit;
+    void (*volatile enter)(void *, void *) = __cyg_profile_func_enter,
+                                        (*volatile leave)(void *, void *) = __cyg_profile_func_exit;
     hoptap_writer_ = (struct hoptap_writer_){0, UINT64_MAX, TRIAL_SLOTS - 1, slots, &head};
     scopes.module = (struct module){(uintptr_t)&function, 1, 1};
     scopes.busy = false;
@@ -188,8 +189,8 @@ static inline __attribute__((always_inline)) void write_event(uint8_t kind, stru
         write_slowly(kind, point, function, call_site);
         return;
     }
-    put_slot((struct ring_record){number, kind, point ? 0 : TAP_SCOPE_ADDRESS}, counter_read(RING_COUNTER_TSC), function,
-             call_site);
+    put_slot((struct ring_record){number, kind, point ? 0 : TAP_SCOPE_ADDRESS}, counter_read(RING_COUNTER_TSC),
+             function, call_site);
     set_busy(false);
 }
 

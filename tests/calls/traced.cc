@@ -1,4 +1,5 @@
-// Makes calls in all the ways that a profile has to follow. It is built as a program, and as a library for that to load.
+// Makes calls in all the ways that a profile has to follow. It is built as a program, and as a library for that to
+// load.
 #include <csetjmp>
 #include <csignal>
 #include <cstdlib>

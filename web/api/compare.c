@@ -64,8 +64,9 @@ static int compare_hops(struct request *request, struct hop_side sides[SIDES])
     bool differ = request_parameter(request, "before_where");
     if (differ)
         memset(before->where, 0, sizeof before->where);
-    if (scope_read_where(request, "before_where", before) || read_period_before(request, &after->period, differ, &before->period) ||
-        read_side(request, &sides[BEFORE]) || read_side(request, &sides[AFTER]))
+    if (scope_read_where(request, "before_where", before) ||
+        read_period_before(request, &after->period, differ, &before->period) || read_side(request, &sides[BEFORE]) ||
+        read_side(request, &sides[AFTER]))
         return -1;
     struct compared_path path = {after->path, {1, 1}, {{sides[BEFORE].series}, {sides[AFTER].series}}};
     reply_json(request, diff_hops(&path, 1, threshold));
@@ -93,13 +94,15 @@ static int check_profile(const struct profile *profile, const char *root, struct
     if (root && !profile_timed_calls(profile, root))
         return error_set(why_not, "No whole call of '%.200s' was traced in that time", root);
     if (profile->tree.nodes.count > MAX_SHOWN_PATHS)
-        return error_set(why_not, "There are more than %d call paths: choose a shorter period, or use 'hopstitch profile'", MAX_SHOWN_PATHS);
+        return error_set(why_not,
+                         "There are more than %d call paths: choose a shorter period, or use 'hopstitch profile'",
+                         MAX_SHOWN_PATHS);
     return 0;
 }
 
 /* Adds to the answer, under `key`, the part of the period that was read. */
-static struct profile *read_profile(struct request *request, const struct period *period, const char *build, const char *key,
-                                    struct error *why_not)
+static struct profile *read_profile(struct request *request, const struct period *period, const char *build,
+                                    const char *key, struct error *why_not)
 {
     struct calls_query query = {period->from_ns, period->to_ns, build};
     struct profile *profile = evidence_profile(request->web->content.evidence, &query, why_not);
@@ -125,7 +128,8 @@ int api_calls(struct request *request)
     if (period_read(request, &period))
         return -1;
     struct profile *profile = read_profile(request, &period, request_parameter(request, "build"), "read", &why_not);
-    answer(request, "profile", profile ? profile_report_tree(profile, request_parameter(request, "root")) : NULL, &why_not);
+    answer(request, "profile", profile ? profile_report_tree(profile, request_parameter(request, "root")) : NULL,
+           &why_not);
     profile_free(profile);
     return 0;
 }
@@ -139,7 +143,8 @@ int api_compare_calls(struct request *request)
         read_period_before(request, &periods[AFTER], build_before, &periods[BEFORE]))
         return -1;
     struct error why_not[SIDES];
-    struct profile *before = read_profile(request, &periods[BEFORE], build_before ? build_before : build, "before", &why_not[BEFORE]);
+    struct profile *before =
+        read_profile(request, &periods[BEFORE], build_before ? build_before : build, "before", &why_not[BEFORE]);
     struct profile *after = read_profile(request, &periods[AFTER], build, "after", &why_not[AFTER]);
     if (after && !before)
         error_prefix(&why_not[BEFORE], "Before");
@@ -148,7 +153,8 @@ int api_compare_calls(struct request *request)
     /* Two periods never do the same amount of work, so something has to be taken as the unit. */
     if (before && after && !root)
         root = profile_likely_root(after, before);
-    answer(request, "diff", before && after ? diff_profiles(&profiles, root, threshold) : NULL, &why_not[after ? BEFORE : AFTER]);
+    answer(request, "diff", before && after ? diff_profiles(&profiles, root, threshold) : NULL,
+           &why_not[after ? BEFORE : AFTER]);
     profile_free(before);
     profile_free(after);
     return 0;

@@ -41,7 +41,8 @@ int period_read_named(struct request *request, const char *from_name, const char
         period->from_ns = period->to_ns + max_ns(back_ns, -LONGEST_PERIOD_NS - 1);
     else if (!parse_instant(from, &period->from_ns))
         return refuse(request, MHD_HTTP_BAD_REQUEST,
-                      "%s must be UTC nanoseconds since 1970, or a duration back such as -15m, not '%.64s'", from_name, from);
+                      "%s must be UTC nanoseconds since 1970, or a duration back such as -15m, not '%.64s'", from_name,
+                      from);
     if (period->from_ns >= period->to_ns || period->to_ns <= 0)
         return refuse(request, MHD_HTTP_BAD_REQUEST, "%s must be after %s, and after 1970", to_name, from_name);
     if (period->from_ns < period->to_ns - LONGEST_PERIOD_NS)
@@ -157,8 +158,7 @@ static int read_where(struct request *request, struct scope *scope, const char *
 int scope_read_where(struct request *request, const char *name, struct scope *scope)
 {
     for (size_t i = 0; i < request->parameter_count; i++)
-        if (strcmp(request->parameters[i].name, name) == 0 &&
-            read_where(request, scope, request->parameters[i].value))
+        if (strcmp(request->parameters[i].name, name) == 0 && read_where(request, scope, request->parameters[i].value))
             return -1;
     return 0;
 }
