@@ -208,7 +208,7 @@ static void free_timelines(timelines *all)
     free(all->items);
 }
 
-void history_free(struct history *history)
+void perf_history_free(struct history *history)
 {
     free_timelines(&history->cpus);
     free_timelines(&history->threads);

@@ -51,7 +51,7 @@ struct history {
 /* Free it even after a failure. It borrows from both. */
 int history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
                   struct error *err);
-void history_free(struct history *history);
+void perf_history_free(struct history *history);
 
 /* The tasks of a stream. Never empty. */
 const struct timeline *history_of_stream(const struct history *history, const struct trace_stream *stream);

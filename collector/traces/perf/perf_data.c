@@ -91,7 +91,7 @@ int perf_data_read_calls(const struct trace_request *request, struct trace_facts
         (recording_open(&recording, request->path, err) || history_build(&history, &recording, &binaries, err) ||
          decode(&recording, &history, &binaries, facts, err)))
         result = error_prefix(err, "%s", request->path);
-    history_free(&history);
+    perf_history_free(&history);
     mapped_binaries_free(&binaries);
     recording_close(&recording);
     return result;
