@@ -39,6 +39,7 @@ COMMAND(decode);
 COMMAND(demo);
 COMMAND(diff);
 COMMAND(discover);
+COMMAND(doctor);
 COMMAND(import);
 COMMAND(profile);
 COMMAND(record);

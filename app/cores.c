@@ -3,6 +3,20 @@
 #include <errno.h>
 #include <sched.h>
 
+cpu_set_t cores_named(const struct config *config)
+{
+    cpu_set_t named;
+    CPU_ZERO(&named);
+    for (size_t i = 0; i < config->sources.count; i++)
+        for (int64_t queue = 0; queue < config->sources.items[i].queues; queue++)
+            if (config->sources.items[i].cores[queue] >= 0)
+                CPU_SET(config->sources.items[i].cores[queue], &named);
+    for (size_t i = 0; i < config->correlator_count; i++)
+        if (config->correlator_cores[i] >= 0)
+            CPU_SET(config->correlator_cores[i], &named);
+    return named;
+}
+
 static int take_core(int core, const struct node *node, const cpu_set_t *allowed, cpu_set_t *rest, struct error *err)
 {
     if (core < 0)

@@ -5,6 +5,8 @@
 
 #include "app/config.h"
 
+/* Those of the sources and the correlators. */
+cpu_set_t cores_named(const struct config *config);
 /* Moves the calling thread, and so all that it starts, to the other cores, if there are any. */
 int cores_step_aside(const struct config *config, struct error *err);
 /* A negative `core` inherits the caller's. */

@@ -17,6 +17,7 @@ struct worker {
     int core;
     pthread_t thread;
     struct live_agent agent;
+    atomic_bool has_turned;
 };
 
 struct live_capture {
@@ -57,12 +58,19 @@ size_t live_capture_agent_count(const struct config *config)
     return list_agents(config).count;
 }
 
+static void end_turn(struct worker *worker, struct idler *idler, size_t work)
+{
+    if (!atomic_load_explicit(&worker->has_turned, memory_order_relaxed))
+        atomic_store_explicit(&worker->has_turned, true, memory_order_relaxed);
+    idler_poll_done(idler, work);
+}
+
 static void *run_agent(void *context)
 {
     struct worker *worker = context;
     struct idler idler = {worker->core < 0 ? 50 * NS_PER_US : 0};
     while (!atomic_load_explicit(&worker->capture->stopping, memory_order_relaxed))
-        idler_poll_done(&idler, live_agent_poll(&worker->agent));
+        end_turn(worker, &idler, live_agent_poll(&worker->agent));
     int64_t began_ns = clock_steady_ns(), last_ns = began_ns;
     for (int64_t now_ns = began_ns; now_ns - began_ns < LONGEST_DRAIN_NS; now_ns = clock_steady_ns()) {
         size_t count = live_agent_poll(&worker->agent);
@@ -78,19 +86,19 @@ static void *run_agent(void *context)
 /* It never needs to spin: an agent's batches outlast a sleep many times over. */
 static void *run_correlator(void *context)
 {
-    const struct worker *worker = context;
+    struct worker *worker = context;
     struct idler idler = {worker->core < 0 ? NS_PER_MS : 100 * NS_PER_US};
     while (!engine_has_ended(worker->capture->engine))
-        idler_poll_done(&idler, engine_poll_correlator(worker->capture->engine, worker->index));
+        end_turn(worker, &idler, engine_poll_correlator(worker->capture->engine, worker->index));
     return NULL;
 }
 
 static void *run_results(void *context)
 {
-    const struct worker *worker = context;
+    struct worker *worker = context;
     struct idler idler = {NS_PER_MS};
     while (!engine_has_ended(worker->capture->engine))
-        idler_poll_done(&idler, engine_poll_results(worker->capture->engine));
+        end_turn(worker, &idler, engine_poll_results(worker->capture->engine));
     return NULL;
 }
 
@@ -134,6 +142,16 @@ struct live_capture *live_capture_start(const struct config *config, const struc
                      run_correlator);
     start_worker(capture, "results", 0, -1, run_results);
     return capture;
+}
+
+bool live_capture_is_turning(struct live_capture *capture)
+{
+    for (size_t i = 0; i < capture->worker_count; i++)
+        if (!capture->workers[i].has_turned)
+            return false;
+    for (size_t i = 0; i < capture->worker_count; i++)
+        capture->workers[i].has_turned = false;
+    return true;
 }
 
 void live_capture_stop(struct live_capture *capture)

@@ -11,6 +11,8 @@ size_t live_capture_agent_count(const struct config *config);
 /* Opens the sources and starts capturing. `evidence` may be NULL. */
 struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
                                         size_t sink_count, struct evidence *evidence, struct error *err);
+/* True once each of its threads has come round again since the last time that this was true. */
+bool live_capture_is_turning(struct live_capture *capture);
 /* Takes what the sources still hold, and returns once the sinks have had it all. Takes NULL. */
 void live_capture_stop(struct live_capture *capture);
 /* After live_capture_stop. The tables that the sinks were shown last until here. Takes NULL. */

@@ -13,6 +13,7 @@ static const struct {
     {"demo", command_demo, "run a small trading system and watch it, with nothing to set up"},
     {"run", command_run, "the appliance: capture, correlate, store, alert and serve the dashboard"},
     {"check", command_check, "check a config"},
+    {"doctor", command_doctor, "check this machine, and say how to mend what is amiss"},
     {"discover", command_discover, "look at a capture and print a config for it"},
     {"analyze", command_analyze, "hop latencies from captures, with no database"},
     {"decode", command_decode, "print the messages in captures"},

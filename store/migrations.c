@@ -64,7 +64,7 @@ static int apply_missing(struct database *database, const PGresult *applied, str
     return 0;
 }
 
-int migrations_apply(struct database *database, struct error *err)
+int migrations_check_server(const struct database *database, struct error *err)
 {
     const char *encoding = PQparameterStatus(database->connection, "server_encoding");
     if (PQserverVersion(database->connection) < 140000)
@@ -72,6 +72,13 @@ int migrations_apply(struct database *database, struct error *err)
                          PQserverVersion(database->connection) / 10000);
     if (encoding && strcmp(encoding, "UTF8") != 0)
         return error_set(err, "its encoding is %s; create the database with ENCODING 'UTF8'", encoding);
+    return 0;
+}
+
+int migrations_apply(struct database *database, struct error *err)
+{
+    if (migrations_check_server(database, err))
+        return -1;
     PGresult *applied = database_query(database, PLAIN_STATEMENT(begin_sql), err);
     int failed = !applied || refuse_newer(applied, err) || apply_missing(database, applied, err) ||
                  database_run(database, PLAIN_STATEMENT("COMMIT"), err);

@@ -40,9 +40,9 @@ struct server {
     char initdb[PATH_MAX], pg_ctl[PATH_MAX];
 };
 
-static void read_end(const struct server *server, const char *name, char *text, size_t size)
+static void read_end(int folder, const char *name, char *text, size_t size)
 {
-    int file = openat(server->place.folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    int file = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
     off_t start = file < 0 ? 0 : max_ns(0, lseek(file, 0, SEEK_END) - (off_t)size + 1);
     ssize_t length = file < 0 ? 0 : pread(file, text, size - 1, start);
     text[length > 0 ? length : 0] = '\0';
@@ -53,7 +53,7 @@ static void read_end(const struct server *server, const char *name, char *text, 
 static int blame_log(const struct server *server, const char *what, struct error *err)
 {
     char log[2048];
-    read_end(server, LOG, log, sizeof log);
+    read_end(server->place.folder, LOG, log, sizeof log);
     const char *cause = "";
     for (char *rest, *line = strtok_r(log, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
         const char *found = strstr(line, "FATAL:") ?: strstr(line, "PANIC:") ?: strstr(line, "error:");
@@ -63,21 +63,28 @@ static int blame_log(const struct server *server, const char *what, struct error
                      cause, server->data_dir);
 }
 
-/* The version that made the cluster, or else the newest. */
-static int find_programs(struct server *server, struct error *err)
+int server_find_initdb(const char *data_dir, char initdb[PATH_MAX], struct error *err)
 {
-    char version[16], pattern[64];
-    read_end(server, "data/PG_VERSION", version, sizeof version);
+    char path[PATH_MAX + 32], version[16], pattern[64];
+    snprintf(path, sizeof path, "%s/postgres/data/PG_VERSION", data_dir);
+    read_end(AT_FDCWD, path, version, sizeof version);
     version[strspn(version, "0123456789")] = '\0';
     snprintf(pattern, sizeof pattern, "/usr/lib/postgresql/%s/bin/initdb", version[0] ? version : "[1-9][0-9]");
     glob_t found;
     if (glob(pattern, 0, NULL, &found))
         return error_set(err, "PostgreSQL's server is not installed: install postgresql%s%s, or give --dsn",
                          version[0] ? "-" : "", version);
-    const char *initdb = found.gl_pathv[found.gl_pathc - 1];
-    snprintf(server->initdb, sizeof server->initdb, "%s", initdb);
-    snprintf(server->pg_ctl, sizeof server->pg_ctl, "%.*s/pg_ctl", (int)(strrchr(initdb, '/') - initdb), initdb);
+    snprintf(initdb, PATH_MAX, "%s", found.gl_pathv[found.gl_pathc - 1]);
     globfree(&found);
+    return 0;
+}
+
+static int find_programs(struct server *server, struct error *err)
+{
+    const char *initdb = server->initdb;
+    if (server_find_initdb(server->data_dir, server->initdb, err))
+        return -1;
+    snprintf(server->pg_ctl, sizeof server->pg_ctl, "%.*s/pg_ctl", (int)(strrchr(initdb, '/') - initdb), initdb);
     return 0;
 }
 

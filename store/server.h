@@ -13,6 +13,9 @@ struct server *server_open(const struct store_settings *settings, bool create, s
 /* Takes NULL. */
 void server_close(struct server *server);
 
+/* That of the version that made the data directory's cluster, or else the newest. Starts and changes nothing. */
+int server_find_initdb(const char *data_dir, char initdb[PATH_MAX], struct error *err);
+
 /* For this process, and for children that inherit its descriptors. */
 const char *server_dsn(const struct server *server);
 /* Starts a private server again if it has died. From any thread. */

@@ -38,7 +38,8 @@ hoptapd_SOURCES = \
 	tap/forwarder/reference.c tap/forwarder/reference.h \
 	tap/forwarder/report.c tap/forwarder/report.h \
 	tap/forwarder/run.c tap/forwarder/run.h \
-	tap/forwarder/watch.c tap/forwarder/watch.h
+	tap/forwarder/watch.c tap/forwarder/watch.h \
+	tap/supervisor.c tap/supervisor.h
 hoptapd_LDADD =
 
 check_PROGRAMS += tests/unit/tap_calibration

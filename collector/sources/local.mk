@@ -27,6 +27,7 @@ if DPDK
 libports_a_SOURCES = \
 	collector/sources/dpdk/device.c collector/sources/dpdk/device.h \
 	collector/sources/dpdk/eal.c collector/sources/dpdk/eal.h \
+	collector/sources/dpdk/loop.c \
 	collector/sources/dpdk/poll_guard.c collector/sources/dpdk/poll_guard.h \
 	collector/sources/dpdk/port.c collector/sources/dpdk/port.h \
 	collector/sources/dpdk/queue.c

@@ -10,6 +10,7 @@
 #include "tap/forwarder/options.h"
 #include "tap/forwarder/report.h"
 #include "tap/forwarder/watch.h"
+#include "tap/supervisor.h"
 
 enum {
     SCAN_INTERVAL_NS = 10000000,
@@ -23,6 +24,7 @@ struct forwarder {
     struct encoder encoder;
     struct watch watch;
     struct tally tally;
+    struct supervisor supervisor;
 };
 
 static volatile sig_atomic_t stopping;
@@ -69,6 +71,8 @@ static int start(struct forwarder *forwarder)
     forwarder->encoder.serial = 1;
     memcpy(forwarder->encoder.host, options->host, sizeof options->host);
     announce(options);
+    supervisor_find(&forwarder->supervisor);
+    supervisor_tell(&forwarder->supervisor, "READY=1");
     return 0;
 }
 
@@ -107,6 +111,7 @@ static void forward(struct forwarder *forwarder)
         clocks_poll(&forwarder->clocks, now_ns);
         if (now_ns >= next_scan_ns || last) {
             tend_runs(forwarder, now_ns);
+            supervisor_show_life(&forwarder->supervisor, now_ns);
             next_scan_ns = now_ns + SCAN_INTERVAL_NS;
         }
         if (last)
