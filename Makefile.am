@@ -54,6 +54,8 @@ include examples/local.mk
 include bench/local.mk
 endif
 
+include packaging/local.mk
+
 .PHONY: bench-programs print-lint-flags lint-ui
 bench-programs: $(EXTRA_PROGRAMS)
 

@@ -6,9 +6,12 @@ EXTRA_DIST += web/ui/src web/ui/.npmrc web/ui/bundle.mjs web/ui/eslint.config.mj
 
 ui_folder = $(abs_srcdir)/web/ui
 ui_inputs = $(shell find $(srcdir)/web/ui/src) $(srcdir)/web/ui/bundle.mjs $(srcdir)/web/ui/package-lock.json
+# A tarball's ready-made bundle is named after its inputs, so it serves until one of them changes.
+ui_bundled = web/ui/bundled-$(shell cat $(sort $(wildcard $(ui_inputs))) 2>/dev/null | sha256sum | cut -c-16).c
 
 web/ui/assets.c: $(ui_inputs)
-	$(AM_V_GEN)$(MKDIR_P) web/ui && "$(ui_folder)/with-packages.sh" build node "$(ui_folder)/bundle.mjs" $@
+	$(AM_V_GEN)$(MKDIR_P) web/ui && if test -f $(srcdir)/$(ui_bundled); then cat $(srcdir)/$(ui_bundled) >$@; \
+		else "$(ui_folder)/with-packages.sh" build node "$(ui_folder)/bundle.mjs" $@; fi
 
 ui_tool = cd $(srcdir) && web/ui/with-packages.sh all web/ui/node_modules/.bin/
 

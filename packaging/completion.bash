@@ -1,0 +1,20 @@
+# shellcheck shell=bash
+# Bash completion for hopstitch and hoptapd, read from their --help. Where it offers nothing, bash offers files.
+
+_hopstitch_from_help() {
+    local program=$1 word=$2 command=() choices
+    [[ $program != *hopstitch ]] || ((COMP_CWORD == 1)) || command=("${COMP_WORDS[1]}")
+    # The words after `--` are another program's.
+    [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " != *" -- "* ]] || return 0
+    if [[ $word == -* ]]; then
+        choices=$("$program" "${command[@]}" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+' | sort -u)
+    elif [[ $program == *hopstitch ]] && ((COMP_CWORD == 1)); then
+        choices=$("$program" --help 2>/dev/null | awk '/^  [a-z]/ { print $1 }')
+    elif ((COMP_CWORD == 2 && ${#command[@]})); then
+        choices=$("$program" "${command[@]}" --help 2>/dev/null |
+            sed -nE "s/^(Usage:)? *(hopstitch )?${command[0]//[^a-z]/} ([a-z]+).*/\3/p" | sort -u)
+    fi
+    mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
+}
+
+complete -o default -F _hopstitch_from_help hopstitch hoptapd
