@@ -186,8 +186,8 @@ static void give_owner(struct history *history, const struct trace_stream *strea
         change(&history->cpus, stream->cpu, 0, task);
 }
 
-int history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
-                  struct error *err)
+int perf_history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
+                       struct error *err)
 {
     *history = (struct history){0};
     for (size_t i = 0; i < recording->happenings.count; i++) {

@@ -49,8 +49,8 @@ struct history {
 };
 
 /* Free it even after a failure. It borrows from both. */
-int history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
-                  struct error *err);
+int perf_history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
+                       struct error *err);
 void perf_history_free(struct history *history);
 
 /* The tasks of a stream. Never empty. */

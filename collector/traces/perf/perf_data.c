@@ -88,7 +88,7 @@ int perf_data_read_calls(const struct trace_request *request, struct trace_facts
     struct mapped_binaries binaries;
     int result = mapped_binaries_init(&binaries, &recording, request, err);
     if (!result &&
-        (recording_open(&recording, request->path, err) || history_build(&history, &recording, &binaries, err) ||
+        (recording_open(&recording, request->path, err) || perf_history_build(&history, &recording, &binaries, err) ||
          decode(&recording, &history, &binaries, facts, err)))
         result = error_prefix(err, "%s", request->path);
     perf_history_free(&history);
