@@ -1,3 +1,4 @@
+#include <stdio.h>
 #include <string.h>
 
 #include "collector/streams/decoder_state.h"
@@ -41,8 +42,11 @@ struct decoder *decoder_create(const struct stream_list *streams, int64_t latene
     decoder->open_arrival = SIZE_MAX;
     decoder->idle_from_ns = decoder->idle_progress_ns = TIME_NONE;
     event_time_init(&decoder->time, lateness_ns, false);
-    for (size_t i = 0; i < MAX_SOURCES; i++)
+    for (size_t i = 0; i < MAX_SOURCES; i++) {
         decoder->clocks[i] = (struct source_clock){.error_ns = ERROR_UNKNOWN, .checked_ns = TIME_NONE};
+        /* Until a live source gives its own name. An export remembers only the number. */
+        snprintf(decoder->clocks[i].name, NAME_BYTES, "source %zu", i);
+    }
 
     struct selector selectors[MAX_SELECTORS];
     bool failed = false;
