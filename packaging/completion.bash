@@ -11,8 +11,9 @@ _hopstitch_from_help() {
     elif [[ $program == *hopstitch ]] && ((COMP_CWORD == 1)); then
         choices=$("$program" --help 2>/dev/null | awk '/^  [a-z]/ { print $1 }')
     elif ((COMP_CWORD == 2 && ${#command[@]})); then
-        choices=$("$program" "${command[@]}" --help 2>/dev/null |
-            sed -nE "s/^(Usage:)? *(hopstitch )?${command[0]//[^a-z]/} ([a-z]+).*/\3/p" | sort -u)
+        # A command's own verbs are the other small words of its usage.
+        choices=$("$program" "${command[@]}" --help 2>/dev/null | sed '/^$/q' | tr ' ()' '\n' | grep -xE '[a-z]+' |
+            grep -vxF -e hopstitch -e "${command[0]}" | sort -u)
     fi
     mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word")
 }

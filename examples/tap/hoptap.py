@@ -18,7 +18,8 @@ class _Content(ctypes.Union):
 
 
 class _Value(ctypes.Structure):
-    _fields_ = [("name", ctypes.c_char_p), ("type", ctypes.c_uint32), ("length", ctypes.c_uint32), ("content", _Content)]
+    _fields_ = [("name", ctypes.c_char_p), ("type", ctypes.c_uint32), ("length", ctypes.c_uint32),
+                ("content", _Content)]
 
 
 _library = ctypes.PyDLL("libhoptap.so.1")  # a mark is too short to give up the interpreter's lock for

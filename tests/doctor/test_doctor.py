@@ -91,13 +91,14 @@ def test_a_racked_machine_has_nothing_to_mend(doctor):
     ({f"{NIC}/vendor": "0x15b3", f"{NIC}/driver": "->mlx5_core"}, "timestamps", "ok", "stamp every packet"),
     ({f"{NIC}/device": "0x1572"}, "timestamps", "warning", "stream feed coarse times"),
     ({f"{CPUS}/isolated": ""}, "cores", "warning", "isolcpus=2,3,6,7 "),
-    ({f"{CPUS}/isolated": "1-3"}, "cores", "warning", "hyperthreads of the config's cores: 6,7; add `isolcpus=1,2,3,6,7 "),
+    ({f"{CPUS}/isolated": "1-3"}, "cores", "warning", "config's cores: 6,7; add `isolcpus=1,2,3,6,7 "),
     ({f"{CPUS}/online": "0-2"}, "cores", "fault", "not online: 3"),
     ({f"{CPUS}/online": "2-3"}, "cores", "warning", "leaves no core"),
     ({"sys/devices/system/node/node1/cpulist": "4-5"}, "cores", "warning", "choose its 'cores' from 4,5"),
     ({"proc/cpuinfo": "flags: constant_tsc nonstop_tsc_s3"}, "tsc", "warning", "no invariant TSC"),
     ({f"{CLOCKS}/current_clocksource": "hpet"}, "tsc", "warning", "clocksource=tsc"),
-    ({f"{CLOCKS}/current_clocksource": "hpet", f"{CLOCKS}/available_clocksource": "hpet"}, "tsc", "warning", "given up"),
+    ({f"{CLOCKS}/current_clocksource": "hpet", f"{CLOCKS}/available_clocksource": "hpet"}, "tsc", "warning",
+     "given up"),
 ])
 def test_each_flaw_is_named_with_its_remedy(doctor, machine, check, status, words):
     last = lines(doctor(machine=machine), check).splitlines()[-1]

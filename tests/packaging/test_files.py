@@ -22,7 +22,8 @@ def commands():
 
 def test_the_config_is_valid_as_it_comes_and_with_every_key_switched_on(tmp_path):
     assert "1 source, 1 stream, 0 paths" in hopstitch("check", "-c", PACKAGING / "hopstitch.yaml").stdout
-    (tmp_path / "all.yaml").write_text(re.sub(r"^#(?=\S|  )", "", (PACKAGING / "hopstitch.yaml").read_text(), flags=re.M))
+    shipped = (PACKAGING / "hopstitch.yaml").read_text()
+    (tmp_path / "all.yaml").write_text(re.sub(r"^#(?=\S|  )", "", shipped, flags=re.M))
     assert "3 sources, 3 streams, 1 path, 1 alert rule" in hopstitch("check", "-c", tmp_path / "all.yaml").stdout
 
 
@@ -59,6 +60,7 @@ def test_the_man_pages_have_every_word_of_the_help():
     ("hopstitch doc", "doctor"),
     ("hopstitch doctor --s", "--self-test --sysroot"),
     ("hopstitch user re", "remove"),
+    ("hopstitch state ", "build get serve"),
     ("hopstitch analyze ", ""),
     ("hopstitch record -- ./trader --", ""),
     ("hoptapd --clock", "--clock --clock-error"),
