@@ -30,6 +30,11 @@ static bool ends_with(const char *text, size_t length, const char *suffix)
     return length > size && memcmp(text + length - size, suffix, size) == 0;
 }
 
+bool name_is_of_stub(const char *name)
+{
+    return ends_with(name, strlen(name), "@plt");
+}
+
 size_t length_without_cold(const char *name, size_t length)
 {
     bool bracketed = ends_with(name, length, "]");

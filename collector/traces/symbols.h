@@ -48,6 +48,9 @@ bool symbols_address_of_offset(const struct symbols *symbols, uint64_t file_offs
 /* Demangled. A PLT stub is `name@plt`, and a function that was stripped is `[file+0xADDRESS]`. */
 const char *symbol_name(struct symbol *symbol);
 
+/* A jump out of a stub goes on with the same call, wherever it lands. */
+bool name_is_of_stub(const char *name);
+
 /* The file that was found. */
 const char *symbols_file(const struct symbols *symbols);
 /* False for a program that is linked at a fixed address, and for a listing. */

@@ -111,6 +111,7 @@ struct function_extent mapped_binaries_function(struct mapped_binaries *binaries
     if (!symbol)
         snprintf(unnamed, sizeof unnamed, is_vdso(binary->path) ? "%s" : "[%s]", basename(binary->path));
     const char *name = symbol ? symbol_name(symbol) : unnamed;
+    extent.is_stub = name_is_of_stub(name);
     extent.function = function_names_add(binaries->request->names, name, strlen(name));
     pthread_mutex_unlock(&binaries->lock);
     return extent;

@@ -27,7 +27,7 @@ struct mapped_binaries {
 struct function_extent {
     uint64_t start, size;
     uint32_t function;
-    bool starts_with_entry;
+    bool starts_with_entry, is_stub;
 };
 
 /* Free them even after a failure. */

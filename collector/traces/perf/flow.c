@@ -141,7 +141,7 @@ static void change_function(struct flow *flow, uint64_t target)
         if (!flow->went_astray)
             emit(flow, CALL_RETURN, next.function, target);
     } else if (is_entry || next.function != flow->current.function) {
-        emit(flow, is_entry ? CALL_TAIL : CALL_LAND, next.function, target);
+        emit(flow, is_entry || flow->current.is_stub ? CALL_TAIL : CALL_LAND, next.function, target);
     }
     flow->current = next;
 }

@@ -92,7 +92,9 @@ static void follow_branch(struct script *script, struct script_line *line)
     } else if (line->branch == BRANCH_RETURN) {
         event.kind = CALL_RETURN;
     } else {
-        event.kind = line->to.is_entry ? CALL_TAIL : CALL_LAND;
+        /* Code without a name is mostly a PLT stub, whose jump unwinds nothing. */
+        bool by_stub = !line->to.name || !line->from.name || name_is_of_stub(line->from.name);
+        event.kind = line->to.is_entry || by_stub ? CALL_TAIL : CALL_LAND;
     }
     bool is_jump = event.kind == CALL_TAIL || event.kind == CALL_LAND;
     if (!is_jump || (!line->ends_trace && event.function != thread->function))
