@@ -8,6 +8,12 @@ from support.stepping import step
 HERE = Path(__file__).parent
 
 
+@pytest.fixture(autouse=True)
+def empty_home(tmp_path, monkeypatch):
+    """perf keeps copies of binaries under the home folder, and they would be found there."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+
+
 @pytest.fixture(scope="session")
 def run(tmp_path_factory):
     """One stepped run of a position-independent C++ program with a shared library."""

@@ -92,6 +92,14 @@ const char *mapped_binaries_find_file(struct mapped_binaries *binaries, struct b
     return binary->symbols ? symbols_file(binary->symbols) : NULL;
 }
 
+/* A listing may have no sizes, so where the binary knows of a function, the two must agree on its start. */
+static struct symbol *find_symbol(const struct binary *binary, const struct symbols *listing, uint64_t address)
+{
+    struct symbol *own = symbols_at_address(binary->symbols, address);
+    struct symbol *listed = listing ? symbols_at_address(listing, address) : NULL;
+    return listed && (!own || own->start == listed->start) ? listed : own;
+}
+
 struct function_extent mapped_binaries_function(struct mapped_binaries *binaries, struct binary *binary,
                                                 uint64_t offset)
 {
@@ -102,8 +110,7 @@ struct function_extent mapped_binaries_function(struct mapped_binaries *binaries
     pthread_mutex_lock(&binaries->lock);
     seek(binaries, binary);
     if (binary->symbols && symbols_address_of_offset(binary->symbols, offset, &address)) {
-        symbol = binaries->listing && binary->is_program ? symbols_at_address(binaries->listing, address) : NULL;
-        symbol = symbol ? symbol : symbols_at_address(binary->symbols, address);
+        symbol = find_symbol(binary, binary->is_program ? binaries->listing : NULL, address);
         if (symbol)
             extent = (struct function_extent){offset - (address - symbol->start), symbol->end - symbol->start,
                                               .starts_with_entry = !symbol->is_cold_part};
