@@ -108,13 +108,14 @@ def step_to_return(pid, memory):
 
 def step(program, *arguments, function="main"):
     """From the start of `function` to the instruction after its return."""
+    program = Path(program).resolve()
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(allowed)})  # waking another core for each step takes far longer
     child = subprocess.Popen([program, *map(str, arguments)], stdout=subprocess.DEVNULL,
                              preexec_fn=lambda: ptrace(TRACEME, 0, 0, 0))
     try:
         os.waitpid(child.pid, 0)
-        is_relocatable = Path(program).read_bytes()[16] == 3
+        is_relocatable = program.read_bytes()[16] == 3
         bias = min(start for start, *_, path in read_maps(child.pid) if path == str(program)) * is_relocatable
         run_to(child.pid, bias + functions(program)[function][0])
         with open(f"/proc/{child.pid}/mem", "rb", buffering=0) as memory:
@@ -126,8 +127,8 @@ def step(program, *arguments, function="main"):
         child.kill()
         child.wait()
         os.sched_setaffinity(0, allowed)
-    vdso_copy = Path(program).with_name("vdso.so")
+    vdso_copy = program.with_name("vdso.so")
     vdso_copy.write_bytes(vdso)
     for mapping in mappings:
         mapping.build_id = build_id(vdso_copy if mapping.path == "[vdso]" else mapping.path)
-    return Run(Path(program), bias, steps, kinds, mappings)
+    return Run(program, bias, steps, kinds, mappings)
