@@ -39,7 +39,8 @@ static void print_stream(const struct recording *recording, const struct trace_s
     for (size_t i = 0; i < stream->pieces.count; i++)
         bytes += stream->pieces.items[i].size;
     while (slicer_next(&slicer, &slice))
-        for (size_t at = 0; sync_point_find(&slice.bytes, at, &point) && point.start < slice.boundary.start; at = point.end)
+        for (size_t at = 0; sync_point_find(&slice.bytes, at, &point) && point.start < slice.boundary.start;
+             at = point.end)
             points++;
     printf("stream %u %" PRIu64 " %" PRIu64 "\n", stream->cpu, bytes, points);
     slice_free(&slice);

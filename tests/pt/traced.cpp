@@ -8,7 +8,8 @@
 static volatile int sink;
 static jmp_buf way_out;
 
-namespace book {
+namespace book
+{
 KEPT void update(int value)
 {
     sink = value;

@@ -8,7 +8,7 @@ struct worker {
 
 struct crew {
     const struct pt_setup *setup;
-    const struct history *history;
+    const struct perf_history *history;
     pthread_mutex_t lock;
     pthread_cond_t submitted, finished;
     struct job *first, *last;
@@ -45,7 +45,7 @@ static void *work(void *context)
     return NULL;
 }
 
-struct crew *crew_start(size_t helpers, const struct pt_setup *setup, const struct history *history,
+struct crew *crew_start(size_t helpers, const struct pt_setup *setup, const struct perf_history *history,
                         struct mapped_binaries *binaries)
 {
     struct crew *crew = must_calloc(1, sizeof *crew + (helpers + 1) * sizeof *crew->workers);

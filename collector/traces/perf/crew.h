@@ -12,7 +12,7 @@ struct job {
 
 struct crew;
 
-struct crew *crew_start(size_t helpers, const struct pt_setup *setup, const struct history *history,
+struct crew *crew_start(size_t helpers, const struct pt_setup *setup, const struct perf_history *history,
                         struct mapped_binaries *binaries);
 void crew_submit(struct crew *crew, struct job *job);
 void crew_await(struct crew *crew, const struct job *job);

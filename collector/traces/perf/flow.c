@@ -15,7 +15,7 @@ enum {
 struct flow {
     struct slice *slice;
     const struct pt_setup *setup;
-    const struct history *history;
+    const struct perf_history *history;
     const struct timeline *tasks;
     struct code *code;
     struct pt_block_decoder *decoder;
@@ -87,7 +87,7 @@ static void begin_stretch(struct flow *flow, const struct task *task, int64_t st
 
 static void use_space(struct flow *flow, const struct task *task)
 {
-    const struct space *space = history_space(flow->history, task->pid, history_time(flow));
+    const struct space *space = perf_history_space(flow->history, task->pid, history_time(flow));
     if (space != flow->space)
         pt_blk_set_image(flow->decoder, code_image(flow->code, space));
     flow->space = space;
@@ -305,10 +305,12 @@ static struct pt_block_decoder *create_decoder(const struct pt_setup *setup, con
     return pt_blk_alloc_decoder(&config);
 }
 
-void flow_decode(struct slice *slice, const struct pt_setup *setup, const struct history *history, struct code *code)
+void flow_decode(struct slice *slice, const struct pt_setup *setup, const struct perf_history *history,
+                 struct code *code)
 {
-    struct flow flow = {
-        slice, setup, history, history_of_stream(history, slice->stream), code, create_decoder(setup, &slice->bytes)};
+    struct flow flow = {slice,   setup,
+                        history, perf_history_of_stream(history, slice->stream),
+                        code,    create_decoder(setup, &slice->bytes)};
     const struct sync_point *boundary = &slice->boundary;
     bool is_last = boundary->start == boundary->end;
     slice->events.count = slice->stretches.count = 0;

@@ -8,4 +8,5 @@
  * Fills in the second half of `slice`. A stretch that begins at a sync point begins with CALL_RESUME, though its task
  * may have been running all along. Threads may call this at once, each with its own `code`.
  */
-void flow_decode(struct slice *slice, const struct pt_setup *setup, const struct history *history, struct code *code);
+void flow_decode(struct slice *slice, const struct pt_setup *setup, const struct perf_history *history,
+                 struct code *code);

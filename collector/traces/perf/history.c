@@ -42,7 +42,7 @@ static struct change *change(timelines *all, uint32_t id, int64_t time_ns, void 
     return added;
 }
 
-static struct task *begin_task(struct history *history, uint32_t pid, uint32_t tid, int64_t time_ns)
+static struct task *begin_task(struct perf_history *history, uint32_t pid, uint32_t tid, int64_t time_ns)
 {
     struct task *task = must_calloc(1, sizeof *task);
     *task = (struct task){.pid = pid, .tid = tid, .number = history->tasks.count};
@@ -51,13 +51,13 @@ static struct task *begin_task(struct history *history, uint32_t pid, uint32_t t
     return task;
 }
 
-static struct task *task_of(struct history *history, const struct happening *happening)
+static struct task *task_of(struct perf_history *history, const struct happening *happening)
 {
     struct task *task = latest(&history->threads, happening->tid);
     return task ? task : begin_task(history, happening->pid, happening->tid, happening->time_ns);
 }
 
-static struct space *begin_space(struct history *history, uint32_t pid, int64_t time_ns)
+static struct space *begin_space(struct perf_history *history, uint32_t pid, int64_t time_ns)
 {
     struct space *space = must_calloc(1, sizeof *space);
     *space = (struct space){.number = history->spaces.count + 1, .owner_pid = pid};
@@ -94,7 +94,7 @@ static void copy_around(struct space *copy, const struct space *space, const str
     }
 }
 
-static void map(struct history *history, const struct happening *happening, struct mapped_binaries *binaries)
+static void map(struct perf_history *history, const struct happening *happening, struct mapped_binaries *binaries)
 {
     const struct mapped_file *file = happening->file;
     struct mapping added = {file->start, file->start + file->size, file->offset};
@@ -119,7 +119,7 @@ static void map(struct history *history, const struct happening *happening, stru
         *ARRAY_INSERT(space->mappings, first_above(space, added.start)) = added;
 }
 
-static void fork_task(struct history *history, const struct happening *happening)
+static void fork_task(struct perf_history *history, const struct happening *happening)
 {
     const struct task *parent = latest(&history->threads, happening->parent.tid);
     begin_task(history, happening->pid, happening->tid, happening->time_ns)->name = parent ? parent->name : NULL;
@@ -129,14 +129,14 @@ static void fork_task(struct history *history, const struct happening *happening
 }
 
 /* The trace's clock lags by up to a step, so a thread is given the CPU from when the one before it left. */
-static void run_task(struct history *history, const struct happening *happening, struct task *task)
+static void run_task(struct perf_history *history, const struct happening *happening, struct task *task)
 {
     const struct timeline *cpu = find_timeline(&history->cpus, happening->cpu);
     int64_t free_ns = cpu && cpu->left_ns ? cpu->left_ns : happening->time_ns;
     change(&history->cpus, happening->cpu, happening->time_ns, task)->holds_from_ns = free_ns;
 }
 
-static void execute(struct history *history, const struct happening *happening)
+static void execute(struct perf_history *history, const struct happening *happening)
 {
     struct task *task = begin_task(history, happening->pid, happening->tid, happening->time_ns);
     task->name = happening->name;
@@ -149,7 +149,7 @@ static void execute(struct history *history, const struct happening *happening)
     }
 }
 
-static void follow(struct history *history, const struct happening *happening, struct mapped_binaries *binaries)
+static void follow(struct perf_history *history, const struct happening *happening, struct mapped_binaries *binaries)
 {
     switch (happening->kind) {
     case MAPPED:
@@ -179,24 +179,24 @@ static void follow(struct history *history, const struct happening *happening, s
 }
 
 /* Without a record of who ran, a stream is the thread's that it names. */
-static void give_owner(struct history *history, const struct trace_stream *stream)
+static void give_owner(struct perf_history *history, const struct trace_stream *stream)
 {
     struct task *task = task_of(history, &(struct happening){.pid = stream->tid, .tid = stream->tid});
     if (stream->cpu != NO_ID)
         change(&history->cpus, stream->cpu, 0, task);
 }
 
-int perf_history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
-                       struct error *err)
+int perf_history_build(struct perf_history *history, const struct recording *recording,
+                       struct mapped_binaries *binaries, struct error *err)
 {
-    *history = (struct history){0};
+    *history = (struct perf_history){0};
     for (size_t i = 0; i < recording->happenings.count; i++) {
         follow(history, &recording->happenings.items[i], binaries);
         if (history->copied_mappings > MAX_COPIED_MAPPINGS)
             return error_set(err, "its processes replace their code too often to follow; record a shorter time");
     }
     for (size_t i = 0; i < recording->streams.count; i++)
-        if (!history_of_stream(history, &recording->streams.items[i]))
+        if (!perf_history_of_stream(history, &recording->streams.items[i]))
             give_owner(history, &recording->streams.items[i]);
     return 0;
 }
@@ -208,7 +208,7 @@ static void free_timelines(timelines *all)
     free(all->items);
 }
 
-void perf_history_free(struct history *history)
+void perf_history_free(struct perf_history *history)
 {
     free_timelines(&history->cpus);
     free_timelines(&history->threads);
@@ -224,7 +224,7 @@ void perf_history_free(struct history *history)
     free(history->spaces.items);
 }
 
-const struct timeline *history_of_stream(const struct history *history, const struct trace_stream *stream)
+const struct timeline *perf_history_of_stream(const struct perf_history *history, const struct trace_stream *stream)
 {
     return stream->cpu == NO_ID ? find_timeline(&history->threads, stream->tid)
                                 : find_timeline(&history->cpus, stream->cpu);
@@ -243,7 +243,7 @@ size_t timeline_find(const struct timeline *timeline, int64_t time_ns)
     return low - 1;
 }
 
-const struct space *history_space(const struct history *history, uint32_t pid, int64_t time_ns)
+const struct space *perf_history_space(const struct perf_history *history, uint32_t pid, int64_t time_ns)
 {
     static const struct space empty;
     const struct timeline *process = find_timeline(&history->processes, pid);

@@ -39,7 +39,7 @@ struct timeline {
 
 typedef ARRAY_OF(struct timeline) timelines;
 
-struct history {
+struct perf_history {
     timelines cpus;      /* to the `struct task` that ran */
     timelines threads;   /* to a `struct task`: a new one for each birth and each exec */
     timelines processes; /* to a `struct space` */
@@ -49,14 +49,14 @@ struct history {
 };
 
 /* Free it even after a failure. It borrows from both. */
-int perf_history_build(struct history *history, const struct recording *recording, struct mapped_binaries *binaries,
-                       struct error *err);
-void perf_history_free(struct history *history);
+int perf_history_build(struct perf_history *history, const struct recording *recording,
+                       struct mapped_binaries *binaries, struct error *err);
+void perf_history_free(struct perf_history *history);
 
 /* The tasks of a stream. Never empty. */
-const struct timeline *history_of_stream(const struct history *history, const struct trace_stream *stream);
+const struct timeline *perf_history_of_stream(const struct perf_history *history, const struct trace_stream *stream);
 /* The index of the change that holds at `time_ns`; before the first, that one. */
 size_t timeline_find(const struct timeline *timeline, int64_t time_ns);
 /* Never NULL, but it may be empty. */
-const struct space *history_space(const struct history *history, uint32_t pid, int64_t time_ns);
+const struct space *perf_history_space(const struct perf_history *history, uint32_t pid, int64_t time_ns);
 const struct mapping *space_find(const struct space *space, uint64_t address);

@@ -132,7 +132,7 @@ static size_t choose_cores(size_t wanted)
     return wanted < MOST_CORES ? wanted : MOST_CORES;
 }
 
-struct merge_totals merge_streams(const struct recording *recording, const struct history *history,
+struct merge_totals merge_streams(const struct recording *recording, const struct perf_history *history,
                                   struct mapped_binaries *binaries, const struct trace_request *request)
 {
     size_t cores = choose_cores(request->cores);

@@ -8,5 +8,5 @@ struct merge_totals {
     uint64_t breaks;
 };
 
-struct merge_totals merge_streams(const struct recording *recording, const struct history *history,
+struct merge_totals merge_streams(const struct recording *recording, const struct perf_history *history,
                                   struct mapped_binaries *binaries, const struct trace_request *request);

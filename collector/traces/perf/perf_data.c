@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "collector/traces/perf/merge.h"
 
-static int check_attribution(const struct recording *recording, const struct history *history, struct error *err)
+static int check_attribution(const struct recording *recording, const struct perf_history *history, struct error *err)
 {
     const struct pt_setup *setup = &recording->setup;
     if (recording->streams.items[0].cpu == NO_ID || (history->threads.count == 1 && recording->streams.count == 1))
@@ -64,8 +64,8 @@ static void warn(const struct recording *recording, const struct merge_totals *t
                     pt_errstr(counts->first_error));
 }
 
-static int decode(const struct recording *recording, const struct history *history, struct mapped_binaries *binaries,
-                  struct trace_facts *facts, struct error *err)
+static int decode(const struct recording *recording, const struct perf_history *history,
+                  struct mapped_binaries *binaries, struct trace_facts *facts, struct error *err)
 {
     if (check_attribution(recording, history, err))
         return -1;
@@ -84,7 +84,7 @@ static int decode(const struct recording *recording, const struct history *histo
 int perf_data_read_calls(const struct trace_request *request, struct trace_facts *facts, struct error *err)
 {
     struct recording recording = {0};
-    struct history history = {0};
+    struct perf_history history = {0};
     struct mapped_binaries binaries;
     int result = mapped_binaries_init(&binaries, &recording, request, err);
     if (!result &&
