@@ -26,7 +26,7 @@ def test_a_config_is_valid(tmp_path, text):
     shown = yaml.safe_load(text)
     if "messages" in shown or "framing" in shown:
         (tmp_path / "layout.yaml").write_text(text)
-        text = "streams: [{name: feed, layout: layout.yaml}]"
+        text = "streams: [{name: feed, layout: layout.yaml%s}]" % ("" if "framing" in shown else ", protocol: ouch42")
     elif "streams" not in shown:
         text += yaml.safe_dump({key: FULL_CONFIG[key] for key in ("streams", "paths") if key not in shown})
     (tmp_path / "config.yaml").write_text(text)
