@@ -108,6 +108,7 @@ static void *read_captures(void *context)
     struct decoder *decoder = engine_decoder(replay->engine, 0);
     struct packet packets[SOURCE_BURST];
     int count = 0;
+    decoder_read_ahead(decoder);
     while (!(options->stop && *options->stop) &&
            (count = replay->source->receive(replay->source, packets, &replay->failure)) >= 0) {
         decode(replay, decoder, packets, count);

@@ -356,6 +356,8 @@ void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t 
 {
     struct packet_counters *counters = &decoder->totals.packets;
     for (const struct packet *packet = packets, *end = packets + count; packet < end; packet++, counters->received++) {
+        for (size_t line = 0; line < 3; line++)
+            __builtin_prefetch(packet->data + decoder->read_ahead_bytes + 64 * line);
         struct layers layers;
         if (UNLIKELY(!layers_peel_quickly(packet, &layers))) {
             if (layers_peel_slowly(decoder->peeler, packet, &layers))

@@ -28,6 +28,8 @@ void decoder_set_visitor(struct decoder *decoder, unit_visitor *visit, void *con
 void decoder_show_earlier_copies(struct decoder *decoder);
 struct codec *decoder_codec(const struct decoder *decoder, size_t stream);
 
+/* For packets that follow each other in memory, as in a file: fetches later ones while it decodes. */
+void decoder_read_ahead(struct decoder *decoder);
 void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count);
 /* At the end of input: gives up on TCP holes. */
 void decoder_finish(struct decoder *decoder);

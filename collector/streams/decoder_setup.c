@@ -88,6 +88,11 @@ void decoder_show_earlier_copies(struct decoder *decoder)
     decoder->shows_earlier_copies = true;
 }
 
+void decoder_read_ahead(struct decoder *decoder)
+{
+    decoder->read_ahead_bytes = 16384; /* beyond a burst of small packets */
+}
+
 struct codec *decoder_codec(const struct decoder *decoder, size_t stream)
 {
     return decoder->streams[stream].hooks.codec;

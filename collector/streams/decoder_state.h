@@ -44,6 +44,7 @@ struct decoder {
     struct event_batch *batch;
     struct event_time time;
     int64_t tcp_waiting_since_ns;
+    size_t read_ahead_bytes;
     size_t open_arrival; /* the one that TCP frames are added to, or SIZE_MAX */
     unit_visitor *visit;
     void *visit_context;

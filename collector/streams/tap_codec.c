@@ -277,6 +277,27 @@ static bool next_field(struct field_walk *walk, struct value *name, struct value
     return true;
 }
 
+/* Reads the marks that are like the one before `message`, which is plain, in all but time and ID. Returns their end. */
+static inline struct message *repeat_mark(struct message *message, const uint8_t *end, int64_t offset_ns)
+{
+    const uint8_t *record = message[-1].data;
+    const void *point = message[-1].context;
+    const size_t length = message[-1].length;
+    const uint64_t head = load_le64(record), tail = load_le64(&message[-1].length);
+    _Static_assert(offsetof(struct message, length) + sizeof tail == sizeof *message, "the tail is its last members");
+    for (record += length, end -= length; record <= end && load_le64(record) == head; record += length, message++) {
+        uint64_t stamped = load_le64(record + MARK_TIME_AT), time_ns = stamped + (uint64_t)offset_ns;
+        if (UNLIKELY((stamped | time_ns) >= TIME_LIMIT))
+            break;
+        message->data = record;
+        message->context = point;
+        message->numeric_id = load_le64(record + MARK_ID_AT);
+        message->time_ns = (int64_t)time_ns;
+        store_le64(&message->length, tail);
+    }
+    return message;
+}
+
 /* Reads the marks that follow each other from `record`, and returns where they end. */
 static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const uint8_t *record, const uint8_t *end)
 {
@@ -312,6 +333,10 @@ static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const
         message->origin = origin;
         message->type = point->type;
         message++->flags = numeric ? MESSAGE_HAS_NUMERIC_ID : 0;
+        if (!(flags | point->field_count)) {
+            message = repeat_mark(message, end, offset_ns);
+            record = message[-1].data;
+        }
     }
     if (message > first) {
         report->first_ns = report->first_ns == TIME_NONE ? first->time_ns : report->first_ns;

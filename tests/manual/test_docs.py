@@ -36,7 +36,7 @@ def test_a_config_is_valid(tmp_path, text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_use_only_options_that_exist(page):
     code = "\n".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S))
-    for command, rest in re.findall(r"\bhopstitch ([a-z]+)([^\n#|>]*)", code.replace("\\\n", " ")):
+    for command, rest in re.findall(r"(?:^|/|sudo |-u \w+ )hopstitch ([a-z]+)([^\n#|>]*)", code.replace("\\\n", " "), re.M):
         allowed = hopstitch(command, "--help").stdout
         assert [option for option in re.findall(r" (--?[a-z][-a-z]*)", rest.split(" -- ")[0])
                 if not re.search(rf"(?<![-\w]){option}\b", allowed)] == []
