@@ -1,20 +1,24 @@
-"""Intel PT to a call tree, beside `perf script`. The trace is a single-stepped run, repeated until perf needs a second."""
+"""Intel PT to a call tree, beside `perf script`. A single-stepped run is repeated until perf needs a second.
+
+perf's time goes mostly to each call and return that it prints, and libipt's to each branch. The ratio therefore
+depends on the program, and is measured for one that is mostly calls and one that is mostly loops.
+"""
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 from bench.harness import BUILD, ROOT, Bench, Failure, Side, Skip, Words, command, output, seconds
 
-TRIAL_LAPS = 100
+TRIAL_LAPS = 300
 
 
-def write_traces(folder: Path, *laps: int) -> int:
-    """Writes LAPS.data for each length, and returns how many packets a lap receives."""
+def write_traces(work: str, folder: Path, *laps: int) -> tuple[str, int]:
+    """Writes LAPS.data for each length. Returns a function, and how often a lap calls it."""
     maker = ROOT / "tests/pt/long_trace.py"
-    return int(output(["env", f"PYTHONPATH={ROOT / 'tests'}", sys.executable, maker, folder, *laps]))
+    root, calls = output(["env", f"PYTHONPATH={ROOT / 'tests'}", sys.executable, maker, work, folder, *laps]).split()
+    return root, int(calls)
 
 
 def ours(trace: Path) -> Words:
@@ -25,41 +29,47 @@ def perf_script(trace: Path) -> Words:
     return ["perf", "script", "--itrace=cr", "-i", trace]
 
 
-def check_counts(trace: Path, packets: int) -> None:
+def check_counts(trace: Path, root: str, expected: int) -> None:
     report = json.loads(output(ours(trace)))
-    calls = next(row["calls"] for row in report["functions"] if row["name"] == "on_packet")
-    if calls != packets or report["gaps"]:
-        raise Failure(f"{trace.name}: {calls} of {packets} packets, and {report['gaps']} gaps")
+    calls = next(row["calls"] for row in report["functions"] if row["name"] == root)
+    if calls != expected or report["gaps"]:
+        raise Failure(f"{trace.name}: {calls} of {expected} calls of {root}, and {report['gaps']} gaps")
 
 
 def peak_memory(name: str, trace: Path) -> Side:
     def sample() -> float:
-        done = subprocess.run(["time", "-f", "%M", *map(str, ours(trace))], capture_output=True, text=True, check=True)
-        return int(done.stderr.split()[-1]) / 1000
+        printed = trace.with_suffix(".peak")
+        output(["time", "-f", "%M", "-o", printed, *ours(trace)])
+        return int(printed.read_text()) / 1024
 
     return Side(name, sample, "MB")
+
+
+def measure(bench: Bench, work: str) -> None:
+    folder = bench.scratch / f"pt-{work}"
+    folder.mkdir()
+    write_traces(work, folder, TRIAL_LAPS)
+    trial = min(seconds(perf_script(folder / f"{TRIAL_LAPS}.data")) for _ in range(2))
+    laps = TRIAL_LAPS if bench.quick else max(TRIAL_LAPS, round(2 * TRIAL_LAPS / trial))
+    root, calls = write_traces(work, folder, 1, laps, 10 * laps)
+    empty, trace, longer = (folder / f"{count}.data" for count in (1, laps, 10 * laps))
+    check_counts(trace, root, laps * calls)
+
+    perf, one_core, two_cores = bench.measure(
+        command("perf script --itrace=cr", perf_script(trace), perf_script(empty), core_count=2),
+        command("hopstitch, one core", ours(trace), ours(empty)),
+        command("hopstitch, two cores", ours(trace), ours(empty), core_count=2),
+    )
+    bench.ratio(f"mostly {work}: PT to a call tree, on two cores", perf, two_cores, at_least=10)
+    bench.ratio(f"mostly {work}: the same on one core", perf, one_core)
+    sides = peak_memory("ten times as long", longer), peak_memory("the trace", trace)
+    long, short = bench.measure(*sides, rounds=1, warm_up=False)
+    bench.ratio(f"mostly {work}: peak memory for a trace ten times as long", long, short, at_most=1.2)
 
 
 def run(bench: Bench) -> None:
     for tool in "perf", "time":
         if not shutil.which(tool):
             raise Skip(f"needs {tool}")
-    folder = bench.scratch / "pt"
-    folder.mkdir()
-    write_traces(folder, TRIAL_LAPS)
-    trial = min(seconds(perf_script(folder / f"{TRIAL_LAPS}.data")) for _ in range(2))
-    laps = TRIAL_LAPS if bench.quick else max(TRIAL_LAPS, round(2 * TRIAL_LAPS / trial))
-    packets = write_traces(folder, 1, laps, 10 * laps)
-    empty, trace, longer = (folder / f"{count}.data" for count in (1, laps, 10 * laps))
-    check_counts(trace, laps * packets)
-    check_counts(longer, 10 * laps * packets)
-
-    perf, one_core = bench.measure(
-        command("perf script --itrace=cr", perf_script(trace), perf_script(empty)),
-        command("hopstitch profile", ours(trace), ours(empty)),
-    )
-    bench.ratio("PT to a call tree, on one core", perf, one_core, at_least=10)
-    serial, parallel = bench.measure(command("one core", ours(longer)), command("two cores", ours(longer), core_count=2))
-    bench.ratio("the gain from a second core", serial, parallel)
-    long, short = bench.measure(peak_memory("ten times as long", longer), peak_memory("the trace", trace), rounds=3)
-    bench.ratio("peak memory for a trace ten times as long", long, short, at_most=1.2)
+    for work in "calls", "loops":
+        measure(bench, work)

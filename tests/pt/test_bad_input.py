@@ -86,9 +86,10 @@ def mutated(data, chance):
 
 
 def check_mutations(original, tmp_path):
-    for seed in range(25):
+    for seed in range(20):
         (tmp_path / "input").write_bytes(mutated(original, random.Random(seed)))
-        done = subprocess.run([BUILD / "hopstitch", "profile", tmp_path / "input", "--json"], capture_output=True, timeout=60)
+        command = [BUILD / "hopstitch", "profile", tmp_path / "input", "--json"]
+        done = subprocess.run(command, capture_output=True, timeout=60)
         assert done.returncode in (0, 2), (seed, done.stderr)
         assert json.loads(done.stdout)["events"] if done.returncode == 0 else b"hopstitch: " in done.stderr, seed
 

@@ -188,4 +188,5 @@ def test_diff_ranks_the_extra_lock_first(tmp_path):
     result = json.loads(hopstitch("diff", tmp_path / "v1.data", tmp_path / "v2.data", *words, status=1).stdout)
     assert result["verdict"] == "regression"
     assert result["changes"][0]["path"][:4] == ["on_packet", "parse_quote", "find_symbol", "read_under_lock"]
-    assert json.loads(hopstitch("diff", tmp_path / "v1.data", tmp_path / "v1.data", *words).stdout)["verdict"] == "unchanged"
+    same = json.loads(hopstitch("diff", tmp_path / "v1.data", tmp_path / "v1.data", *words).stdout)
+    assert same["verdict"] == "unchanged"

@@ -23,16 +23,20 @@ def expected(real_traces):
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_recordings_parse_to_their_records(real_traces, expected, name):
     wanted, found = expected[name], {"build": []}
-    for line in subprocess.check_output([BUILD / "tests/pt/inspect", "records", real_traces / "pt" / name], text=True).splitlines():
+    command = [BUILD / "tests/pt/inspect", "records", real_traces / "pt" / name]
+    for line in subprocess.check_output(command, text=True).splitlines():
         kind, *values = line.split()
         found.setdefault(kind, []).append(values)
-    assert {int(kind): int(n) for kind, n in found["records"]} == {RECORD_TYPES[k]: n for k, n in wanted["records"].items()}
-    info = [wanted["auxtrace_info"][key] for key in "time_shift time_mult time_zero tsc_ctc_n tsc_ctc_d max_nonturbo_ratio".split()]
+    records = {int(kind): int(count) for kind, count in found["records"]}
+    assert records == {RECORD_TYPES[k]: n for k, n in wanted["records"].items()}
+    keys = "time_shift", "time_mult", "time_zero", "tsc_ctc_n", "tsc_ctc_d", "max_nonturbo_ratio"
+    info = [wanted["auxtrace_info"][key] for key in keys]
     assert [int(value) for value in found["setup"][0]] == [int(wanted["attrs"][0]["config"], 16), *info]
     assert found["cpu"] == [["6,78,3"]]
     assert set(wanted["mmap2"]) <= {" ".join(mapping) for mapping in found["mapping"]}
     assert len(found["mapping"]) == wanted["records"]["MMAP2"]
-    assert len(found["build"]) == wanted["build_id_count"] and wanted["user_build_ids"].items() <= dict(found["build"]).items()
+    assert len(found["build"]) == wanted["build_id_count"]
+    assert wanted["user_build_ids"].items() <= dict(found["build"]).items()
     streams = {cpu: (int(size), int(points)) for cpu, size, points in found["stream"]}
     assert streams == {cpu: (size, wanted["packets"][cpu]["PSB"]) for cpu, size in wanted["aux_bytes"].items()}
 

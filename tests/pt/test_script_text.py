@@ -26,7 +26,7 @@ def test_optional_fields(head, event, file):
 something else
 {head} 5.000000200: {event}   tr end  syscall  409004 {CALLEE} [clone .cold]+0x4{file} =>  0 [unknown]
 {head} 5.000000300: {event}   tr strt   0 [unknown] =>  409006 {CALLEE} [clone .cold]+0x6{file}
-{head} 5.000000340: {event}   return (x) 409009 {CALLEE} [clone .cold]+0x9{file} =>   401015 main+0x15{file}\t IPC: 1.0 (1/1)
+{head} 5.000000340: {event}   return (x) 402009 {CALLEE}+0x9{file} => 401015 main+0x15{file}\t IPC: 1.0 (1/1)
 """
     report, found = functions(text)
     assert found == {CALLEE: (1, 240, 0), "main": (0, 0, 1)}
@@ -35,7 +35,7 @@ something else
 
 def test_an_error_breaks_only_its_own_thread():
     text = "".join(f"1/{tid} 1.000000000: call 10 main+0x10 => 50 f{tid}+0x0\n" for tid in (1, 2))
-    text += " instruction trace error type 1 time 1.000000005 cpu 0 pid 1 tid 2 ip 0x50 code 5: Failed to get instruction\n"
+    text += " instruction trace error type 1 time 1.000000005 cpu 0 pid 1 tid 2 ip 0x50 code 5: Failed\n"
     text += "x" * 200_000 + "\n"
     text += "".join(f"1/{tid} 1.000000009: return 51 f{tid}+0x1 => 15 main+0x15\n" for tid in (1, 2))
     report, found = functions(text)

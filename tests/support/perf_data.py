@@ -65,16 +65,16 @@ class PerfData:
         for at in range(0, len(data), piece_bytes):
             piece = padded(data[at: at + piece_bytes])
             self.index.append(len(self.data))
-            self.data += record(AUXTRACE, struct.pack("<QQQIiiI", len(piece), position + at, reference, index, tid, cpu, 0))
-            self.data += piece
+            header = struct.pack("<QQQIiiI", len(piece), position + at, reference, index, tid, cpu, 0)
+            self.data += record(AUXTRACE, header) + piece
 
     def attr(self):
         flags = 1 << 5 | 1 << 6 | 1 << 18 | self.per_cpu << 26  # user code only, trailers, context switches
         return padded(struct.pack("<IIQQQQQ", PT_TYPE, 128, self.config, 1, SAMPLE_TYPE, 0, flags), 128)
 
     def build_records(self, kind):
-        return b"".join(record(kind, struct.pack("<i20sI", -1, build, len(build)) + path.encode() + b"\0", USER | 1 << 15)
-                        for path, build in self.builds.items())
+        bodies = (struct.pack("<i20sI", -1, build, len(build)) + path.encode() for path, build in self.builds.items())
+        return b"".join(record(kind, body + b"\0", USER | 1 << 15) for body in bodies)
 
     def pipe_form(self):
         features = b"".join(record(FEATURE, struct.pack("<Q", bit) + data) for bit, data in self.features.items())

@@ -10,6 +10,7 @@ RATIO = 10  # of the TSC to the crystal clock, and of the core to the bus
 MTC_PERIOD = 3
 MTC_NS = RATIO << MTC_PERIOD
 SYSCALL_NS = 500
+WITHOUT_PACKET = "other", "call", "jump"
 
 
 class Cpu:
@@ -130,7 +131,7 @@ class Cpu:
             if len(self.data) >= self.next_psb and at > start + at % 7 and address not in visited:
                 self.sync_point(address)
             kind, following = run.kinds[address]
-            visited = set() if kind not in ("other", "call", "jump") else visited | {address}
+            visited = set() if kind not in WITHOUT_PACKET else visited | {address}
             self.now += 1
             if kind != "other":
                 self.branch(kind, following, target)
@@ -156,9 +157,9 @@ class Cpu:
 def unambiguous(run, at):
     """The first step from `at` on that an interrupt's address can name: one not passed since the last packet."""
     while True:
-        before = at - 1
-        while run.kinds[run.steps[before][0]][0] in ("other", "call", "jump") and run.steps[before][0] != run.steps[at][0]:
+        before, address = at - 1, run.steps[at][0]
+        while run.kinds[run.steps[before][0]][0] in WITHOUT_PACKET and run.steps[before][0] != address:
             before -= 1
-        if run.steps[before][0] != run.steps[at][0]:
+        if run.steps[before][0] != address:
             return at
         at += 1

@@ -120,7 +120,8 @@ def step(program, *arguments, function="main"):
         run_to(child.pid, bias + functions(program)[function][0])
         with open(f"/proc/{child.pid}/mem", "rb", buffering=0) as memory:
             steps, kinds = step_to_return(child.pid, memory.fileno())
-            mappings = [Mapping(start, end, offset, path, b"") for start, end, rights, offset, path in read_maps(child.pid)
+            mappings = [Mapping(start, end, offset, path, b"")
+                        for start, end, rights, offset, path in read_maps(child.pid)
                         if "x" in rights and path != "[vsyscall]"]
             vdso = b"".join(os.pread(memory.fileno(), m.end - m.start, m.start) for m in mappings if m.path == "[vdso]")
     finally:

@@ -16,7 +16,7 @@ enum { MOST_THREADS = 1 << 14, LONGEST_LINE = 1 << 16, DIRECT_CALL_BYTES = 5 };
 struct script_thread {
     struct traced_thread identity;
     uint32_t function;
-    bool running, has_stack;
+    bool running, has_stack, in_stub;
 };
 
 struct script {
@@ -63,12 +63,18 @@ static uint32_t function_at(struct script *script, struct branch_end *place)
     return place->name ? function_names_add(script->request->names, place->name, strlen(place->name)) : NO_FUNCTION;
 }
 
+/* Code without a name is mostly a PLT stub, whose jump unwinds nothing. */
+static bool may_be_stub(const struct branch_end *place)
+{
+    return !place->name || name_is_of_stub(place->name);
+}
+
 /* The text may begin anywhere, and leaves jumps out if it was printed with --itrace=cr. */
 static void reach_branch(struct script *script, struct script_thread *thread, struct script_line *line)
 {
     struct call_event event = {.time_ns = line->time_ns, .address = line->from.address};
     event.function = function_at(script, &line->from);
-    event.kind = thread->running ? CALL_LAND : CALL_RESUME;
+    event.kind = !thread->running ? CALL_RESUME : thread->in_stub || !line->from.name ? CALL_TAIL : CALL_LAND;
     if (!thread->running || event.function != thread->function)
         emit(script, thread, event);
 }
@@ -92,10 +98,9 @@ static void follow_branch(struct script *script, struct script_line *line)
     } else if (line->branch == BRANCH_RETURN) {
         event.kind = CALL_RETURN;
     } else {
-        /* Code without a name is mostly a PLT stub, whose jump unwinds nothing. */
-        bool by_stub = !line->to.name || !line->from.name || name_is_of_stub(line->from.name);
-        event.kind = line->to.is_entry || by_stub ? CALL_TAIL : CALL_LAND;
+        event.kind = line->to.is_entry || !line->to.name || may_be_stub(&line->from) ? CALL_TAIL : CALL_LAND;
     }
+    thread->in_stub = may_be_stub(&line->to);
     bool is_jump = event.kind == CALL_TAIL || event.kind == CALL_LAND;
     if (!is_jump || (!line->ends_trace && event.function != thread->function))
         emit(script, thread, event);
