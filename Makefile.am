@@ -52,6 +52,7 @@ include web/ui/local.mk
 include app/local.mk
 include examples/local.mk
 include bench/local.mk
+include tests/fuzz/local.mk
 endif
 
 include packaging/local.mk

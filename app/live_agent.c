@@ -1,5 +1,7 @@
 #include "app/live_agent.h"
 
+#include <stdatomic.h>
+
 #include "base/log.h"
 
 enum {
@@ -42,7 +44,8 @@ static void check_sources(struct live_agent *agent)
         polled->status.counters.bytes = own.bytes;
         dropped += polled->status.counters.dropped - own.dropped;
     }
-    uint64_t all_dropped = agent->all_dropped ? *agent->all_dropped += dropped : agent->known_dropped + dropped;
+    uint64_t all_dropped =
+        dropped + (agent->all_dropped ? atomic_fetch_add(agent->all_dropped, dropped) : agent->known_dropped);
     if (all_dropped != agent->known_dropped + dropped)
         decoder_see_others_drop(engine_decoder(agent->engine, agent->index));
     agent->known_dropped = all_dropped;

@@ -10,11 +10,13 @@
 #include "base/memory.h"
 
 /* Aliases can nest without end, or multiply a small file into a huge tree. */
-enum { MAX_DEPTH = 32, MAX_NODES = 200000, MAX_FILE_BYTES = 4 << 20 };
+enum { MAX_DEPTH = 32, MAX_NODES = 200000, MAX_FILE_BYTES = 4 << 20, MAX_TEXT_BYTES = 32 << 20 };
+/* Each of these is compared with all before it. */
+enum { MAX_KEYS = 2048, MAX_ANCHORS = 1024 };
 
 struct builder {
     yaml_document_t yaml;
-    size_t nodes;
+    size_t nodes, text_bytes;
     struct error *err;
 };
 
@@ -39,6 +41,8 @@ static int build_list(struct builder *builder, const yaml_node_t *source, struct
 static int build_map(struct builder *builder, const yaml_node_t *source, struct node *map, int depth)
 {
     const yaml_node_pair_t *first = source->data.mapping.pairs.start, *end = source->data.mapping.pairs.top;
+    if (end - first > MAX_KEYS)
+        return node_error(map, builder->err, "more than %d keys", MAX_KEYS);
     map->kind = NODE_MAP;
     map->items = must_calloc(end - first, sizeof *map->items);
     for (const yaml_node_pair_t *pair = first; pair < end; pair++) {
@@ -61,6 +65,11 @@ static int build(struct builder *builder, const yaml_node_t *source, struct node
 {
     if (depth > MAX_DEPTH || ++builder->nodes > MAX_NODES)
         return node_error(node, builder->err, "more than %d levels or %d values", MAX_DEPTH, MAX_NODES);
+    builder->text_bytes += node->key ? strlen(node->key) : 0;
+    builder->text_bytes += source->type == YAML_SCALAR_NODE ? source->data.scalar.length : 0;
+    if (builder->text_bytes > MAX_TEXT_BYTES)
+        return node_error(node, builder->err, "more than %d MiB of text, with aliases spelled out",
+                          MAX_TEXT_BYTES >> 20);
     if (source->type == YAML_SEQUENCE_NODE)
         return build_list(builder, source, node, depth);
     if (source->type == YAML_MAPPING_NODE)
@@ -97,8 +106,33 @@ static int expect_end(const char *name, const char *text, yaml_parser_t *parser,
     return blank ? 0 : error_set(err, "%s:%zu: a second YAML document starts here; only one is allowed", name, line);
 }
 
+/* Loading takes libyaml a time that grows with the square of these counts. Syntax errors are left for it to find. */
+static int check_tokens(const char *name, const char *text, size_t length, struct error *err)
+{
+    yaml_parser_t parser;
+    yaml_token_t token;
+    yaml_parser_initialize(&parser);
+    yaml_parser_set_input_string(&parser, (const unsigned char *)text, length);
+    int depth = 0, anchors = 0, failure = 0;
+    for (size_t tokens = 0; !failure && yaml_parser_scan(&parser, &token) && token.type != YAML_NO_TOKEN; tokens++) {
+        size_t line = token.start_mark.line + 1;
+        anchors += token.type == YAML_ANCHOR_TOKEN || token.type == YAML_TAG_DIRECTIVE_TOKEN;
+        depth += token.type == YAML_FLOW_SEQUENCE_START_TOKEN || token.type == YAML_FLOW_MAPPING_START_TOKEN;
+        depth -= depth && (token.type == YAML_FLOW_SEQUENCE_END_TOKEN || token.type == YAML_FLOW_MAPPING_END_TOKEN);
+        yaml_token_delete(&token);
+        if (anchors > MAX_ANCHORS)
+            failure = error_set(err, "%s:%zu: more than %d anchors", name, line, MAX_ANCHORS);
+        else if (depth > MAX_DEPTH + 1 || tokens > 5 * (size_t)MAX_NODES)
+            failure = error_set(err, "%s:%zu: more than %d levels or %d values", name, line, MAX_DEPTH, MAX_NODES);
+    }
+    yaml_parser_delete(&parser);
+    return failure;
+}
+
 struct node *document_parse(const char *name, const char *text, size_t length, struct error *err)
 {
+    if (check_tokens(name, text, length, err))
+        return NULL;
     yaml_parser_t parser;
     struct builder builder = {.err = err};
     yaml_parser_initialize(&parser);

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/limits.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -75,6 +76,10 @@ uint16_t origin_table_add(struct origin_table *table, const struct origin *origi
     if (!table->slots[slot] && table->count < MAX_ORIGINS) {
         table->entries[table->count] = *origin;
         table->slots[slot] = table->count++;
+        if (table->count == MAX_ORIGINS)
+            log_warning("events have come from %d combinations of host, process, thread, build and clock error; until "
+                        "a restart, those from further ones have no such names and no error bar",
+                        MAX_ORIGINS - 1);
     }
     uint16_t index = table->slots[slot];
     pthread_mutex_unlock(&table->lock);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/log.h"
+
 static const struct offset_bounds no_bounds = {INT64_MIN, INT64_MIN, INT64_MAX};
 
 void clocks_init(struct clocks *clocks, const struct stream_list *streams, struct origin_table *origins)
@@ -17,8 +19,13 @@ static int find_host(struct clocks *clocks, const struct origin *origin)
     for (size_t i = 0; i < clocks->count; i++)
         if (strcmp(clocks->hosts[i].health.host, origin->host) == 0)
             return (int)i;
-    if (clocks->count == MAX_HOSTS)
+    if (clocks->count == MAX_HOSTS) {
+        if (!clocks->overflowed)
+            log_warning("more than %d hosts send marks: the clocks of %s and later ones are not checked or corrected",
+                        MAX_HOSTS, origin->host);
+        clocks->overflowed = true;
         return NO_HOST;
+    }
     struct host_clock *host = &clocks->hosts[clocks->count];
     memcpy(host->health.host, origin->host, NAME_BYTES);
     for (size_t i = 0; i < CLOCK_SECONDS; i++)

@@ -29,7 +29,7 @@ struct corrected_origin {
 struct clocks {
     const struct stream_list *streams;
     struct origin_table *origins;
-    bool any_correction;
+    bool any_correction, overflowed;
     size_t count;
     struct host_clock hosts[MAX_HOSTS];
     int8_t host_of_origin[MAX_ORIGINS]; /* its index plus 2; 1 for none; 0 until looked up */

@@ -32,7 +32,7 @@ libhopstitch_a_SOURCES += \
 	correlate/stitcher.c correlate/stitcher.h \
 	correlate/warnings.c correlate/warnings.h
 
-check_PROGRAMS += tests/correlate/overload tests/correlate/threads
+check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/correlate/threads
 EXTRA_DIST += tests/correlate/engine_rig.h
 
 # The engine's own files under ThreadSanitizer. The library gives the rest, which no two threads share.

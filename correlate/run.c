@@ -15,7 +15,7 @@ void run_begin(struct run *run, const struct numbers *numbers)
 
 void run_free(struct run *run)
 {
-    free(run->sightings.all.items);
+    sightings_free(&run->sightings);
     free(run->gaps.open.items);
     for (size_t i = 0; i < MAX_LINES; i++)
         free(run->lines[i].gaps.open.items);

@@ -8,6 +8,8 @@
 #define FILL_PATIENCE_NS (2 * NS_PER_S)
 /* How long after a restart the old numbers may still prove it to have been a resend. */
 #define ENDED_RUN_LIFE_NS (60 * NS_PER_S)
+/* After so long a silence, and twice `lateness`, no copy can still come. */
+#define IDLE_NS (10 * NS_PER_S)
 
 void sequences_init(struct sequences *sequences)
 {
@@ -202,8 +204,33 @@ static bool sweep(struct sequence *sequence, int64_t now_ns)
     return feed->settings->has_lines || sequence->other_is || current->gaps.open.count;
 }
 
+/* Changes whenever the run takes numbers, whatever clock they were stamped by. */
+static uint64_t activity_of(const struct run *run)
+{
+    return run->next + run->sightings.all.count + (uint64_t)run->last_ns;
+}
+
+/* Otherwise each sender that has ended would keep the room that its busiest moment needed. */
+static void release_idle(struct sequences *sequences, int64_t now_ns)
+{
+    if (!sequences->slots.count)
+        return;
+    int64_t idle_ns = IDLE_NS + 2 * sequences->all[0].feed->context->lateness_ns;
+    if (now_ns >= sequences->looked_ns && now_ns - sequences->looked_ns < idle_ns)
+        return;
+    sequences->looked_ns = now_ns;
+    for (struct sequence *sequence = sequences->all; sequence < sequences->all + sequences->slots.count; sequence++) {
+        if (sequence->activity == activity_of(&sequence->current) + activity_of(&sequence->other)) {
+            sightings_free(&sequence->current.sightings);
+            sightings_free(&sequence->other.sightings);
+        }
+        sequence->activity = activity_of(&sequence->current) + activity_of(&sequence->other);
+    }
+}
+
 void sequences_sweep(struct sequences *sequences, int64_t now_ns)
 {
+    release_idle(sequences, now_ns);
     size_t kept = 0;
     for (size_t i = 0; i < sequences->watched.count; i++) {
         struct sequence *sequence = &sequences->all[sequences->watched.items[i]];

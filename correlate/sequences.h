@@ -13,7 +13,8 @@ struct sequence {
     struct feed *feed;
     struct run current, other;
     enum other_run other_is;
-    bool watched; /* in the list for sweeping */
+    bool watched;      /* in the list for sweeping */
+    uint64_t activity; /* as it was at `looked_ns` */
 };
 
 struct verdicts {
@@ -24,6 +25,7 @@ struct sequences {
     struct slot_table slots;
     struct sequence *all;
     ARRAY_OF(uint32_t) watched;
+    int64_t looked_ns; /* for idle ones */
 };
 
 void sequences_init(struct sequences *sequences);

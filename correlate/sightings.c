@@ -19,6 +19,12 @@ void sightings_trim(struct sightings *sightings, int64_t before_ns)
     }
 }
 
+void sightings_free(struct sightings *sightings)
+{
+    free(sightings->all.items);
+    *sightings = (struct sightings){0};
+}
+
 size_t sightings_find(const struct sightings *sightings, uint64_t number)
 {
     const struct sighting *all = sightings->all.items;

@@ -23,6 +23,7 @@ struct sightings {
 
 /* Forgets those from before `before_ns`, and leaves room for more. */
 void sightings_trim(struct sightings *sightings, int64_t before_ns);
+void sightings_free(struct sightings *sightings);
 /* The first that ends after `number`, or `all.count`. */
 size_t sightings_find(const struct sightings *sightings, uint64_t number);
 /* The index of a sighting that holds just [first, end), which lie within the one at `index`. */

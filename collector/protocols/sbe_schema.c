@@ -369,6 +369,8 @@ static int compile_block(struct compiler *compiler, const struct xml_element *el
                              child->tag);
         if (!*xml_attribute(child, "name", ""))
             return xml_error(child, compiler->err, "<%s> needs a name", child->tag);
+        if (block->field_count + block->part_count >= MAX_BLOCK_FIELDS)
+            return xml_error(child, compiler->err, "more than %d fields in a block", MAX_BLOCK_FIELDS);
         if (is_field ? add_field(compiler, child, &offset, block) : add_part(compiler, child, block))
             return -1;
     }

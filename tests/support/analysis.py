@@ -37,10 +37,11 @@ class Analysis:
                                  for time in list(journey["times"].values())[1:]]) for journey in self.journeys]
 
 
-def analyze_files(folder, config, captures, *options):
+def analyze_files(folder, config, captures, *options, **limits):
     (folder / "config.yaml").write_text(config)
     lines = folder / "journeys.jsonl"
-    done = hopstitch("analyze", *captures, "-c", folder / "config.yaml", "--json", "--journeys", lines, *options)
+    done = hopstitch("analyze", *captures, "-c", folder / "config.yaml", "--json", "--journeys", lines, *options,
+                     **limits)
     analysis = Analysis(json.loads(done.stdout), [json.loads(line) for line in lines.open()], done.stderr)
     check_ledger(analysis)
     return analysis

@@ -11,9 +11,10 @@ BUILD = Path(os.environ.get("HOPSTITCH_BUILD", ROOT / "build"))
 SHARED = ROOT.parent / "shared"
 
 
-def hopstitch(*words, status=0, timeout=120, **options):
-    """Runs a command to its end and checks its exit status."""
-    command = [str(word) for word in (BUILD / "hopstitch", *words)]
+def hopstitch(*words, status=0, timeout=120, memory_mib=None, **options):
+    """Runs a command to its end and checks its exit status. `memory_mib` caps its address space."""
+    cap = ["prlimit", f"--as={memory_mib << 20}"] if memory_mib else []
+    command = [str(word) for word in (*cap, BUILD / "hopstitch", *words)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == status, done.stderr
     return done

@@ -1,0 +1,89 @@
+"""Runs each fuzz target in turn. What libFuzzer learns, and any input that fails, is kept beside the program."""
+
+import argparse
+import contextlib
+import os
+import re
+import resource
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from fuzz import file_seeds, wire_seeds
+from support.postgres import quick_folder
+from support.programs import ROOT
+
+TARGETS = re.findall(r"^ +X\((\w+)\)", (ROOT / "tests/fuzz/fuzz.h").read_text(), re.MULTILINE)
+# About a third of a second each.
+SEEDED_RUNS = {"config": 150, "discover": 20, "engine": 60, "history": 200, "layers": 400, "layout": 200,
+               "perf_data": 300, "perf_script": 100, "ring": 500, "schema": 400, "tap_calls": 150}
+# libpcap looks up any host that a filter names, so a made-up config must have no network.
+NO_NETWORK = ["unshare", "-Urn"]
+
+
+def write_seeds(target):
+    Path("seeds").mkdir()
+    make = getattr(file_seeds, target, None) or getattr(wire_seeds, target)
+    for number, seed in enumerate(make()):
+        Path(f"seeds/{number:03}").write_bytes(seed)
+
+
+def seeded_words(target):
+    """Inputs that once failed are seeds too."""
+    files = *Path("seeds").iterdir(), *(ROOT / "tests/fuzz/found").glob(f"{target}-*")
+    return [str(SEEDED_RUNS.get(target, 2000)), *sorted(map(str, files))]
+
+
+def libfuzzer_words(target, build, seconds):
+    corpus = build / "corpus" / target
+    corpus.mkdir(parents=True, exist_ok=True)
+    return [f"-max_total_time={seconds}", "-max_len=8192", "-timeout=30", "-malloc_limit_mb=1100",
+            "-print_final_stats=1", f"-artifact_prefix={build}/{target}-", corpus, "seeds"]
+
+
+def children_seconds():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def run(target, command):
+    before = children_seconds()
+    environment = os.environ | {"FUZZ_TARGET": target, "UBSAN_OPTIONS": "print_stacktrace=1"}
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
+                          errors="replace")
+    if done.returncode:
+        print(*(line for line in done.stderr.splitlines()[-200:] if not re.match(r"#\d|Base64", line)), sep="\n")
+    runs = re.search(r"number_of_executed_units: (\d+)", done.stderr)
+    edges = re.findall(r"cov: (\d+)", done.stderr)
+    print(f"fuzz {target:12} {'FAILED' if done.returncode else 'passed'} {children_seconds() - before:7.1f} CPU s",
+          *([f"{runs[1]:>9} runs {edges[-1]:>5} edges"] if runs and edges else []), flush=True)
+    return done.returncode == 0
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__, epilog="targets: " + " ".join(TARGETS))
+    parser.add_argument("--seeded", action="store_true", help="a short, repeatable run without libFuzzer")
+    parser.add_argument("words", nargs="*", metavar="[SECONDS] [TARGET...]", help="by default 300 for each of all")
+    arguments = parser.parse_args()
+    words = arguments.words
+    seconds = int(words.pop(0)) if words and words[0].isdigit() else 300
+    if not seconds or set(words) - set(TARGETS):
+        parser.error("give 1 or more seconds, and targets from: " + " ".join(TARGETS))
+    build = ROOT / ("build-asan" if arguments.seeded else "build-fuzz")
+    prefix = [] if subprocess.run([*NO_NETWORK, "true"], capture_output=True).returncode else NO_NETWORK
+    passed = True
+    with tempfile.TemporaryDirectory(prefix="hopstitch-fuzz-", dir=quick_folder()) as folder:
+        program = shutil.copy(build / "tests/fuzz/fuzz", folder)
+        for target in words or TARGETS:
+            if target == "config" and not prefix:
+                print("fuzz config       skipped: user namespaces are forbidden here")
+                continue
+            Path(folder, target).mkdir()
+            with contextlib.chdir(Path(folder, target)):
+                write_seeds(target)
+                options = seeded_words(target) if arguments.seeded else libfuzzer_words(target, build, seconds)
+                passed &= run(target, [*prefix, program, *options])
+    raise SystemExit(not passed)
+
+
+main()

@@ -1,0 +1,106 @@
+"""Sound inputs for the targets that read our own files, and traces. Each function is named after its target."""
+
+import json
+import shutil
+import struct
+import subprocess
+from pathlib import Path
+
+from fuzz.wire_seeds import pieces, timed
+from support import frames, messages
+from support.analysis import T0
+from support.perf_data import PerfData, one_thread
+from support.programs import hopstitch
+from support.pt_packets import Cpu
+from support.stepping import step
+
+ENTER, LEAVE, MODULE = 5, 6, 7
+PROGRAM = """
+int parse(int n) { return n & 1; }
+int handle(int n) { return n ? parse(n) + handle(n - 1) : 0; }
+int (*volatile chosen)(int) = handle;
+int main(void) { return chosen(3); }
+"""
+
+
+def ring():
+    def slot(kind, point, ticks, body=b"", flags=0):
+        record = struct.pack("<IBBHQ", point, kind, flags, len(body), ticks) + body
+        return record + bytes(-len(record) % 32)
+
+    header = struct.pack("<8sIIQII64s64sIIQQQ", b"HTAPRING", 1, 0, 9, 100, 64, b"trader", b"1", 1, 32, 2, 0, 9000)
+    table = bytes(8) + struct.pack("<H", 3) + b"\1a\0".ljust(6, b"\0") + struct.pack("<H", 14) + bytes(14)
+    slots = slot(3, 101, 2, b"main", 1) + slot(4, 1, 10**8, bytes(8)) + slot(4, 1, 10**8, b"\x28" + bytes(40), 1)
+    slots += slot(ENTER, 1, 10**8) + slot(LEAVE, 2, 10**9, bytes(16), 1)
+    for tail in 0, 64:
+        yield pieces([header, table, struct.pack("<QQ112xQ", tail + len(slots) // 32, 3, tail), slots])
+
+
+def spool():
+    records = b"".join(struct.pack("<IIqQII", table, 8, 1, table, 1, 2) + bytes(8) for table in range(3))
+    yield struct.pack("<B3Q", 1, 3, len(records), 3) + records + b"{}\0"
+
+
+def tap_calls():
+    record = messages.tap_record
+    module = record(MODULE, struct.pack("<3Q", 0x1000, 0x1000, 0) + b"\2id" + struct.pack("<H", 2) + b"/a")
+    datagrams = []
+    for n in 0, 1, 3:
+        time = T0 + 1000 * n
+        datagram = messages.tap(n, [("handle", time, 1), ("parse", time, 1)]) + module
+        for at, (kind, point) in enumerate([(ENTER, 0), (ENTER, 1), (LEAVE, 1)]):
+            datagram += record(kind, struct.pack("<IQ", point, time + 10 * at))
+        datagram += record(ENTER, struct.pack("<3Q", 0x1100, time + 50, 0x1200), 1)
+        datagram += record(LEAVE, struct.pack("<2Q", 0x1100, time + 60), 1)
+        datagrams.append(datagram + record(LEAVE, struct.pack("<IQ", 0, time + 90 + n)))
+    yield frames.pcap(timed(frames.udp(("10.0.0.1", 1), ("10.0.0.2", 7700), datagram) for datagram in datagrams))
+
+
+def perf_script():
+    branches = ["tr strt 0 [unknown] => 1000 main+0x0", "call 1004 main+0x4 => 2000 handle+0x0",
+                "call 2004 handle+0x4 (/a) => 3000 parse+0x0 (/a)", "jmp 3004 parse+0x4 => 4000 scan+0x0",
+                "return 4004 scan+0x4 => 2009 handle+0x9", "tr end syscall 2010 handle+0x10 => 0 [unknown]",
+                "tr strt 0 [unknown] => 2012 handle+0x12", "return 2014 handle+0x14 => 1009 main+0x9"]
+    lines = [f"trader 10/11 [001] 5.{n:09}: 1 branches:u: {branch}\n" for n, branch in enumerate(branches)]
+    yield "".join(lines).encode()
+    yield "".join([*lines[:3], " instruction trace error type 1 tid 11 code 7: Overflow packet\n", *lines[3:]]).encode()
+
+
+def perf_data():
+    program = Path("traced").resolve()
+    subprocess.run(["gcc", "-xc", "-", "-o", program], input=PROGRAM, text=True, check=True)
+    run = step(program)
+    run.mappings = [mapping for mapping in run.mappings if mapping.path == str(program)]
+    run.mappings[0].path = "/traced"
+    Path("../sysroot").mkdir(exist_ok=True)
+    shutil.copy(program, "../sysroot")
+    for clock, ids in ("cyc", "list"), ("mtc", "mappings"):
+        recording = one_thread(run, Cpu(clock=clock, psb_bytes=40).execute(run).data, 100, 64, clock=clock, ids=ids)
+        yield from (recording.file_form(), recording.pipe_form())
+    recording = PerfData(per_cpu=True)
+    recording.process(run, 100)
+    recording.fork(100, 100, 101, 5)
+    recording.switch(100, 101, 10, 0, False)
+    recording.trace(Cpu().execute(run).data, cpu=0)
+    recording.buffer_filled(64, 100)
+    recording.switch(100, 101, 2_000_000, 0, True)
+    yield recording.file_form()
+
+
+def profile():
+    Path("calls.pcap").write_bytes(next(tap_calls()))
+    hopstitch("profile", "calls.pcap", "--root", "handle", "-o", "saved")
+    yield subprocess.run(["zstd", "-dc"], input=Path("saved").read_bytes()[8:], capture_output=True, check=True).stdout
+
+
+def history():
+    for distance in range(0, 1200, 40):
+        yield struct.pack("<H", distance) + pieces([b"\1"])
+
+
+def rpc():
+    calls = {"traces.info": {}, "events.next": {"time": "1010"}, "events.range": {"begin": 0, "end": 2000, "limit": 2},
+             "state.get": {"time": 1500, "attributes": ["book/*", "note"]},
+             "state.intervals": ["0", "2000", ["*"], 100], "state.attributes": {"prefix": "b", "after": "book/ask"}}
+    requests = [{"jsonrpc": "2.0", "id": name + "é", "method": name, "params": given} for name, given in calls.items()]
+    yield from (json.dumps(request).encode() for request in [*requests, [*requests[:2], {"method": "x"}, 1.5e3]])

@@ -1,0 +1,139 @@
+"""Configs and files at each limit are taken, and one past it are refused in a line, all under a memory cap."""
+
+import gzip
+import json
+import struct
+
+import pytest
+from support.analysis import T0, ticks
+from support.frames import ethernet, pcap, pcapng
+from support.programs import ROOT, hopstitch
+
+MEMORY_MIB = 400
+APP = {"name": "app", "protocol": "tap"}
+
+
+def named(count, **keys):
+    return [{"name": f"n{n}", **keys} for n in range(count)]
+
+
+def words(count):
+    return [f"f{n}" for n in range(count)]
+
+
+def path(steps=2, step={}, **keys):
+    return {"name": "p", "steps": named(steps, **{"stream": "app", "id": "id"} | step), **keys}
+
+
+# For each limit: its value, and the config that has so many.
+COUNTS = {
+    "sources": (16, lambda n: {"sources": [{"name": f"n{i}", "udp": f"127.0.0.1:{7700 + i}"} for i in range(n)]}),
+    "queues": (16, lambda n: {"sources": [{"name": "port", "dpdk": "net_null0", "queues": n}]}),
+    "streams": (32, lambda n: {"streams": named(n, protocol="fix")}),
+    "lines": (4, lambda n: {"streams": [APP | {"lines": named(n)}]}),
+    "lines in all": (64, lambda n: {"streams": named(16, protocol="fix", lines=named(4)) + [APP] * (n - 64)}),
+    "hosts": (64, lambda n: {"hosts": named(n)}),
+    "paths": (32, lambda n: {"paths": [path(name=name) for name in words(n)]}),
+    "steps": (16, lambda n: {"paths": [path(n)]}),
+    "id fields": (4, lambda n: {"paths": [path(step={"id": words(n)})]}),
+    "types": (255, lambda n: {"paths": [path(step={"type": words(n)})]}),
+    "dimensions": (4, lambda n: {"paths": [path(by=words(n))]}),
+    "max_open": (100_000_000, lambda n: {"paths": [path(max_open=n)]}),
+    "correlators": (32, lambda n: {"correlators": list(range(n))}),
+    "rules": (128, lambda n: {"alerts": named(n, metric="drops")}),
+    "targets": (16, lambda n: {"notify": named(n, webhook="http://127.0.0.1:9/")}),
+}
+
+
+def check(folder, text, status):
+    (folder / "c.yaml").write_text(text)
+    return hopstitch("check", "-c", "c.yaml", status=status, cwd=folder, memory_mib=MEMORY_MIB).stderr
+
+
+@pytest.mark.parametrize("what", COUNTS)
+def test_a_config_may_have_so_many_and_no_more(tmp_path, what):
+    most, make = COUNTS[what]
+    check(tmp_path, json.dumps({"streams": [APP]} | make(most)), 0)
+    line, = check(tmp_path, json.dumps({"streams": [APP]} | make(most + 1)), 2).splitlines()
+    assert "c.yaml:1:" in line and str(most) in line
+    assert f"| {most:,} |" in (ROOT / "docs/limits.md").read_text()
+
+
+def test_a_stream_reads_a_bounded_number_of_fields(tmp_path):
+    wanted = path(step={"id": 11, "where": {str(tag): "x" for tag in range(5000, 5065)}})
+    line, = check(tmp_path, json.dumps({"streams": [APP | {"protocol": "fix"}], "paths": [wanted]}), 2).splitlines()
+    assert "c.yaml:1:" in line and "fields" in line
+
+
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("# " + "x" * (4 << 20), "MiB"),
+    ("a: " + "[" * 100_000, "32 levels"),
+    ("- " * 100_000, "32 levels"),
+    ("a: [" + "1," * 200_001 + "]", "200000"),
+    (ALIASES, "200000"),
+    (f"a: &a {'x' * 10**6}\nb: [{'*a,' * 1000}]", "32 MiB"),
+    ("".join(f"{key}: 1\n" for key in words(2049)), "2048 keys"),
+    ("".join(f"- &{key} 1\n" for key in words(1025)), "1024 anchors"),
+], ids=["size", "depth", "block depth", "values", "aliases", "text", "keys", "anchors"])
+def test_a_monstrous_yaml_file_is_refused(tmp_path, text, cause):
+    line, = check(tmp_path, text, 2).splitlines()
+    assert "c.yaml" in line and cause in line
+
+
+def schema(types, fields='<field name="f" id="1" type="t0"/>'):
+    return f"""<messageSchema id="1"><types><composite name="messageHeader">
+        {"".join(f'<type name="{name}" primitiveType="uint16"/>'
+                 for name in ("blockLength", "templateId", "schemaId", "version"))}
+        </composite>{types}</types><message name="m" id="1">{fields}</message></messageSchema>"""
+
+
+ENTITIES = "".join(f'<!ENTITY e{n + 1} "&e{n};&e{n};">' for n in range(60))
+MANY_FIELDS = "".join(f'<field name="{name}" id="1" type="uint8"/>' for name in words(1025))
+LAYOUT = "version: 1\nextends: itch50\nmessages: [{type: A, length: 9, fields: {%s}}]"
+
+
+@pytest.mark.parametrize("key, text, cause", [
+    ("schema", "<a>" * 100_000, "32 levels"),
+    ("schema", "<a>" + "<b/>" * 200_001 + "</a>", "200000 elements"),
+    ("schema", f'<!DOCTYPE a [<!ENTITY e0 "x">{ENTITIES}]><a b="&e60;"/>', ""),
+    ("schema", schema('<composite name="t0"><ref name="again" type="t0"/></composite>'), "deep"),
+    ("schema", schema("", MANY_FIELDS), "1024"),
+    ("schema", schema('<type name="t0" primitiveType="char" length="65536"/>'), "65535"),
+    ("layout", LAYOUT % ",".join(f"{name}: {{at: 1, as: u8}}" for name in words(1025)), "1024"),
+    ("layout", LAYOUT % "a: {at: 65536, as: u8}", "65535"),
+    ("layout", "version: 2", "version 1"),
+], ids=range(9))
+def test_a_monstrous_schema_or_layout_is_refused(tmp_path, key, text, cause):
+    (tmp_path / "described").write_text(text)
+    stream = {"name": "s", "protocol": "sbe" if key == "schema" else "itch50", key: "described"}
+    line, = check(tmp_path, json.dumps({"streams": [stream]}), 2).splitlines()
+    assert "described" in line and cause in line
+
+
+GOOD = [(T0, ethernet(ticks(1)))]
+
+
+@pytest.mark.parametrize("data", [
+    pcap(GOOD) + struct.pack("<4I", 1, 1, (1 << 20) + 1, (1 << 20) + 1) + bytes(2 << 20),
+    gzip.compress(pcap(GOOD) + struct.pack("<4I", 1, 1, 2**32 - 1, 2**32 - 1) + bytes(64)),
+    gzip.compress(pcapng(GOOD) + struct.pack("<II", 6, 2**32 - 4) + bytes(64)),
+    pcapng(GOOD) + pcapng(GOOD, link_types=[1] * 4097),
+], ids=["packet", "vast packet", "vast block", "interfaces"])
+def test_a_capture_is_read_up_to_what_is_too_large(tmp_path, data):
+    (tmp_path / "capture").write_bytes(data)
+    done = hopstitch("decode", tmp_path / "capture", "--protocol", "itch50", memory_mib=MEMORY_MIB)
+    assert len(done.stdout.splitlines()) == 1 and "cut short after 1 packet" in done.stderr
+
+
+def test_running_out_of_memory_is_one_line(tmp_path):
+    """Also shows that the cap bites."""
+    (tmp_path / "c.yaml").write_text(json.dumps({"streams": [APP | {"protocol": "itch50"}], "lateness": "1h",
+                                                 "paths": [path(16, step={"id": "seq"})]}))
+    packet = ethernet(ticks(1, 1500))
+    records = ((T0, packet[:52] + struct.pack(">Q", 1 + 1500 * n) + packet[60:]) for n in range(600))
+    (tmp_path / "capture").write_bytes(pcap(records))
+    done = hopstitch("analyze", "capture", "-c", "c.yaml", "--cores", 1, status=2, cwd=tmp_path, memory_mib=320)
+    assert done.stderr == "hopstitch: out of memory\n"
