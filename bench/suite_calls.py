@@ -49,7 +49,7 @@ def compare(before: Path, after: Path, runs: int = RUNS_A_SIDE) -> Any:
 
 def plant(usual: Path) -> Path:
     """A build whose `checksum` does so much more that the whole path takes 16% longer."""
-    reports = [json.loads(output([HOPSTITCH, "profile", saved_run(usual, "usual"), "--json"])) for _ in range(3)]
+    reports = [json.loads(output([HOPSTITCH, "profile", saved_run(usual, "sizing"), "--json"])) for _ in range(3)]
     medians = [{row["name"]: row["p50_ns"] for row in report["functions"]} for report in reports]
     growth = PLANTED_SHARE * statistics.median(times["on_packet"] / times["checksum"] for times in medians)
     return build(usual.parent / "planted", EXAMPLE, f"-DCHECKED_BYTES={round(CHECKED_BYTES * (1 + growth))}", *TAP)

@@ -176,11 +176,24 @@ static bool timed_on_both_sides(const struct path_table *table, uint32_t path)
     return timed[BEFORE] && timed[AFTER];
 }
 
+/* What the probes cost is itself uncertain from run to run, and one is taken out of each stretch of a path's own time.
+ */
+static double single_run_noise_ns(const struct finder *finder, uint32_t path, struct difference cost)
+{
+    const struct path_summary *paths = finder->changes->paths;
+    if (path_table_shows_drift(finder->table))
+        return 0;
+    double stretches = fmax(paths[path].rates[BEFORE], paths[path].rates[AFTER]);
+    EACH_CHILD(child, &finder->table->paths, path)
+        stretches += fmax(paths[child].rates[BEFORE], paths[child].rates[AFTER]);
+    return finder->changes->noise * fmin(cost.before, cost.after) + stretches * finder->table->probe_ns / 2;
+}
+
 static void find_time_change(struct finder *finder, uint32_t path, struct difference self)
 {
     struct path_summary *summary = &finder->changes->paths[path];
     struct change change = {path, .cost = scaled(self, fmin(summary->rates[BEFORE], summary->rates[AFTER]))};
-    double noise_ns = finder->changes->noise * fmin(change.cost.before, change.cost.after);
+    double noise_ns = single_run_noise_ns(finder, path, change.cost);
     summary->margin_ns += change.cost.margin + noise_ns;
     if (fabs(difference_delta(change.cost)) <= smallest_share * finder->all_ns ||
         !timed_on_both_sides(finder->table, path))

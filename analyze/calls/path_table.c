@@ -70,14 +70,14 @@ static void fill_costs(struct path_table *table, size_t index, const struct line
     }
 }
 
-/* The cost that a path usually has, or 0 if some run lacks it. */
+/* The cost that a path usually has, or 0 if some run lacks it, or has it too short to tell from the probes. */
 static double usual_cost(const struct path_table *table, uint32_t path, double *usual_rate)
 {
     const struct path_cost *costs = path_costs(table, path);
     double logs = 0;
     *usual_rate = INFINITY;
     for (size_t run = 0; run < table->run_count; run++) {
-        if (costs[run].self.value <= 0)
+        if (costs[run].self.value <= 2 * table->probe_ns)
             return *usual_rate = 0;
         logs += log(costs[run].self.value);
         *usual_rate = fmin(*usual_rate, costs[run].rate);

@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
 enum {
     MAX_FRAMES = 1 << 20,
     MAX_OWN_PATH = MAX_PATH_DEPTH / 2, /* deeper calls are listed side by side */
@@ -102,22 +104,25 @@ static void end_example_call(struct call_stack *stack, const struct frame *frame
         examples_offer(&stack->context->profile->examples, &stack->invocation);
 }
 
-static inline void push_frame(struct call_stack *stack, uint32_t node, uint32_t function, uint64_t site, unsigned flags)
+ALWAYS_INLINE void push_frame(struct call_stack *stack, uint32_t node, uint32_t function, uint64_t site, unsigned flags)
 {
     struct frame *frame = ARRAY_PUSH(stack->frames);
-    *frame = (struct frame){.node = node,
-                            .function = function,
-                            .flags = flags,
-                            .example_call = NO_EXAMPLE_CALL,
-                            .site = site,
-                            .clock_ns = stack->clock_ns,
-                            .begin_ns = stack->now_ns,
-                            .instructions = stack->instructions};
+    /* One by one: a compound literal is cleared first, with a string instruction that costs as much as the rest. */
+    frame->node = node;
+    frame->function = function;
+    frame->flags = flags;
+    frame->example_call = NO_EXAMPLE_CALL;
+    frame->site = site;
+    frame->clock_ns = stack->clock_ns;
+    frame->begin_ns = stack->now_ns;
+    frame->instructions = stack->instructions;
+    frame->children_ns = frame->untraced_ns = 0;
+    frame->children_instructions = 0;
     if (stack->context->profile->root)
         begin_example_call(stack, frame);
 }
 
-static inline void open_call(struct call_stack *stack, uint32_t function, uint64_t site, unsigned flags)
+ALWAYS_INLINE void open_call(struct call_stack *stack, uint32_t function, uint64_t site, unsigned flags)
 {
     size_t depth = stack->frames.count;
     if (UNLIKELY(depth >= MAX_OWN_PATH)) {
@@ -142,7 +147,7 @@ static void show_call(const struct call_stack *stack, const struct frame *frame,
     context->watcher.call(context->watcher.context, &call);
 }
 
-static inline void close_call(struct call_stack *stack, bool end_seen)
+ALWAYS_INLINE void close_call(struct call_stack *stack, bool end_seen)
 {
     struct frame *frame = &stack->frames.items[top_frame(stack)];
     struct call_node *node = &stack->tree.nodes.items[frame->node];
@@ -349,6 +354,7 @@ static void follow_branch(struct call_stack *stack, const struct call_event *eve
 void call_stack_follow(struct call_stack *stack, const struct call_event *events, size_t count, int64_t probe_ps)
 {
     struct profile_totals *totals = &stack->context->profile->totals;
+    int64_t followed = 0;
     for (const struct call_event *event = events; event < events + count; event++) {
         bool interrupts = event->kind == CALL_GAP || event->kind == CALL_END;
         if (UNLIKELY(interrupts || stack->frames.count == MAX_FRAMES)) {
@@ -357,9 +363,7 @@ void call_stack_follow(struct call_stack *stack, const struct call_event *events
             if (interrupts)
                 continue;
         }
-        totals->events++;
-        totals->probed_events += probe_ps > 0;
-        totals->probe_ps += probe_ps;
+        followed++;
         advance(stack, event, probe_ps);
         if (event->kind == CALL_ENTER)
             enter(stack, event);
@@ -368,6 +372,9 @@ void call_stack_follow(struct call_stack *stack, const struct call_event *events
         else
             follow_branch(stack, event);
     }
+    totals->events += followed;
+    totals->probed_events += probe_ps > 0 ? followed : 0;
+    totals->probe_ps += followed * probe_ps;
 }
 
 void call_stack_finish(struct call_stack *stack)
