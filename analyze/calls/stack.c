@@ -107,17 +107,14 @@ static void end_example_call(struct call_stack *stack, const struct frame *frame
 ALWAYS_INLINE void push_frame(struct call_stack *stack, uint32_t node, uint32_t function, uint64_t site, unsigned flags)
 {
     struct frame *frame = ARRAY_PUSH(stack->frames);
-    /* One by one: a compound literal is cleared first, with a string instruction that costs as much as the rest. */
-    frame->node = node;
-    frame->function = function;
-    frame->flags = flags;
-    frame->example_call = NO_EXAMPLE_CALL;
-    frame->site = site;
-    frame->clock_ns = stack->clock_ns;
-    frame->begin_ns = stack->now_ns;
-    frame->instructions = stack->instructions;
-    frame->children_ns = frame->untraced_ns = 0;
-    frame->children_instructions = 0;
+    *frame = (struct frame){.node = node,
+                            .function = function,
+                            .flags = flags,
+                            .example_call = NO_EXAMPLE_CALL,
+                            .site = site,
+                            .clock_ns = stack->clock_ns,
+                            .begin_ns = stack->now_ns,
+                            .instructions = stack->instructions};
     if (stack->context->profile->root)
         begin_example_call(stack, frame);
 }
