@@ -28,7 +28,8 @@ def record(capture: Path, program: Path, *arguments: int) -> str:
 
 def uftrace_record(folder: Path, program: Path, *arguments: int) -> str:
     shutil.rmtree(folder, ignore_errors=True)
-    return output(pinned(["uftrace", "record", "--no-libcall", "--no-event", "-d", folder, program, *arguments], cores(1)))
+    words: Words = ["uftrace", "record", "--no-libcall", "--no-event", "-d", folder, program, *arguments]
+    return output(pinned(words, cores(1)))
 
 
 def saved_run(program: Path, name: str) -> Path:
@@ -47,12 +48,19 @@ def compare(before: Path, after: Path, runs: int = RUNS_A_SIDE) -> Any:
     return json.loads(done.stdout)
 
 
+def slowdown(report: Any) -> float:
+    return float(report["total"]["delta_ns"] / report["total"]["before_ns"])
+
+
 def plant(usual: Path) -> Path:
-    """A build whose `checksum` does so much more that the whole path takes 16% longer."""
-    reports = [json.loads(output([HOPSTITCH, "profile", saved_run(usual, "sizing"), "--json"])) for _ in range(3)]
-    medians = [{row["name"]: row["p50_ns"] for row in report["functions"]} for report in reports]
-    growth = PLANTED_SHARE * statistics.median(times["on_packet"] / times["checksum"] for times in medians)
-    return build(usual.parent / "planted", EXAMPLE, f"-DCHECKED_BYTES={round(CHECKED_BYTES * (1 + growth))}", *TAP)
+    """A build whose `checksum` does so much more that the whole path takes 16% longer, sized by a trial."""
+    def checking(extra_bytes: float) -> Path:
+        return build(usual.parent / "planted", EXAMPLE, f"-DCHECKED_BYTES={CHECKED_BYTES + round(extra_bytes)}", *TAP)
+
+    trial = statistics.median(slowdown(compare(usual, checking(CHECKED_BYTES))) for _ in range(3))
+    if trial <= 0:
+        raise Failure("checking twice as many bytes took no longer")
+    return checking(CHECKED_BYTES * PLANTED_SHARE / trial)
 
 
 def blames(report: Any, function: str, cause: str) -> bool:
@@ -72,7 +80,7 @@ def judge_diffs(bench: Bench, usual: Path) -> None:
 
     planted, tries = plant(usual), 1 if bench.quick else 3
     reports = [compare(usual, planted) for _ in range(tries)]
-    shares = [100 * report["total"]["delta_ns"] / report["total"]["before_ns"] for report in reports]
+    shares = [100 * slowdown(report) for report in reports]
     bench.figure("the planted slowdown, as measured", Series("diff", "%", shares))
     found = [blames(report, "checksum", "slower") for report in reports]
     bench.figure("the planted slowdown found in its function", tally("diff", found), at_least=tries)
@@ -107,7 +115,8 @@ def measure_speed(bench: Bench, usual: Path) -> None:
         command("uftrace report", ["uftrace", "report", "-d", folder / "long.data"]))
     bench.ratio("uftrace report beside hopstitch profile, on the same calls", uftrace, report, at_least=5)
 
-    long, short = (Series(f"a {name} trace", "MB", [peak_megabytes(folder / f"{name}.pcap")]) for name in ("long", "short"))
+    long, short = (Series(f"a {name} trace", "MB", [peak_megabytes(folder / f"{name}.pcap")])
+                   for name in ("long", "short"))
     bench.ratio("peak memory for a trace ten times as long", long, short, at_most=1.2)
 
 

@@ -12,6 +12,7 @@
 #include "tap/datagram.h"
 
 enum { MAX_RUNS = 256, MAX_THREADS = 4096, MAX_POINTS = 1 << 16, EVENT_BATCH = 512, MAX_PATH_BYTES = 4096 };
+enum { PREFETCH_BYTES = 2048 };
 
 struct known_thread {
     uint32_t tid;
@@ -28,6 +29,7 @@ struct tap_run {
     uint64_t id, next_sequence;
     struct address_space space;
     ARRAY_OF(struct known_thread) threads;
+    struct buffer last_module; /* every datagram declares its modules again */
 };
 
 struct tap_calls {
@@ -98,6 +100,7 @@ static void end_run(struct tap_calls *reader, struct tap_run *run)
     tell_threads(reader, run, CALL_END);
     address_space_free(&run->space);
     free(run->threads.items);
+    buffer_free(&run->last_module);
     *run = (struct tap_run){run->id, run->next_sequence, {reader->binaries}};
 }
 
@@ -214,6 +217,11 @@ static bool take_module(struct tap_calls *reader, const uint8_t *body, size_t le
     size_t path_length = path_at <= length ? load_le16(body + path_at - 2) : 0;
     if (path_at + path_length > length || path_length >= MAX_PATH_BYTES)
         return false;
+    struct buffer *last = &reader->run->last_module;
+    if (last->length == length && memcmp(last->data, body, length) == 0)
+        return true;
+    last->length = 0;
+    buffer_append(last, body, length);
     char path[MAX_PATH_BYTES];
     *(char *)mempcpy(path, body + path_at, path_length) = '\0';
     struct loaded_file file = {load_le64(body), load_le64(body + 8), load_le64(body + 16), .path = path};
@@ -286,6 +294,7 @@ static bool take_records(struct tap_calls *reader, const uint8_t *record, const 
         length = end - record < TAP_RECORD_HEADER_BYTES ? 0 : load_le16(record + TAP_RECORD_LENGTH_AT);
         if (UNLIKELY(length < TAP_RECORD_HEADER_BYTES || length > (size_t)(end - record)))
             return false;
+        __builtin_prefetch(record + PREFETCH_BYTES); /* in a file, the next datagrams follow */
         uint8_t kind = record[TAP_RECORD_KIND_AT], flags = record[TAP_RECORD_FLAGS_AT];
         const uint8_t *body = record + TAP_RECORD_HEADER_BYTES;
         bool is_scope = kind == TAP_RECORD_ENTER || kind == TAP_RECORD_LEAVE;

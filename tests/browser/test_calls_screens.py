@@ -25,7 +25,7 @@ def test_the_flame_graph_is_to_scale_and_zooms(page):
 def test_two_builds_are_compared_by_hop_and_by_call(page):
     page.goto("/#/compare?before=1.0")
     page.getByLabel("Build after").selectOption({"label": "1.1"})
-    assert "new calls" in page.getByRole("row", name="on_packet › book › lock<b> new calls 0 → 1 0 ns 300 ns").innerText()
+    assert "+300 ns" in page.getByRole("row", name="on_packet › book › lock<b> new calls 0 → 1").innerText()
     assert "regression" in page.getByRole("row", name="begin → end p50 400 400").innerText()
     assert "unchanged" in page.getByRole("row", name="end → sent p50 400 400").innerText()
     assert page.getByRole("group", name="Changed call paths").getByText("▲").allInnerTexts() == ["▲ lock<b>"]

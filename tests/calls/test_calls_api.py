@@ -39,7 +39,8 @@ def test_builds_or_periods_are_compared_hop_by_hop(ask, sides):
     assert answer["verdict"] == "regression" and int(answer["before"]["last"]) == START + 4 * S
     assert {tuple(change["path"]) for change in answer["changes"]} == {("work", "begin", "end")}
     first, second, _ = answer["paths"][0]["hops"]
-    assert first["p50"]["delta_ns"] == pytest.approx(300, abs=8) and first["count_before"] == first["count_after"] == 400
+    assert first["p50"]["delta_ns"] == pytest.approx(300, abs=8)
+    assert first["count_before"] == first["count_after"] == 400
     assert second["p50"]["verdict"] == "unchanged"
     assert ask("HopComparison", "paths/work/compare", **sides, threshold="1us")["verdict"] == "unchanged"
 
@@ -57,4 +58,5 @@ def test_a_hop_opens_into_the_calls_between_its_marks(ask):
     assert [tuple(call.values()) for call in calls] == [
         ("on_packet", 0, -50, 1750, 1800), ("parse", 1, 0, 600, 600), ("checksum", 2, 400, 600, 200),
         ("book", 1, 600, 1500, 900), ("lock<b>", 2, 1200, 1500, 300)]
-    assert [call["name"] for call in ask("HopCalls", f"journeys/{key}/calls", hop=1)["calls"]] == ["on_packet", "encode"]
+    calls = ask("HopCalls", f"journeys/{key}/calls", hop=1)["calls"]
+    assert [call["name"] for call in calls] == ["on_packet", "encode"]

@@ -90,7 +90,8 @@ def test_saved_profiles_bring_their_root_and_mistakes_are_named(tmp_path):
         profile(capture, *root, "-o", f"{capture}.profile")
     assert diff(f"{before}.profile", f"{after}.profile", status=1) == diff(before, after, *root, status=1)
     assert diff(f"{before},{before}", after, *root, status=1)["before"]["runs"] == 2
-    assert f"{before}: the trace has no call of 'lock'" in hopstitch("diff", before, after, "--root", "lock", status=2).stderr
+    refusal = hopstitch("diff", before, after, "--root", "lock", status=2).stderr
+    assert f"{before}: the trace has no call of 'lock'" in refusal
     assert "'vs'" in hopstitch("diff", before, before, after, status=2).stderr
     assert "such as 5%" in hopstitch("diff", before, after, "--threshold", "5", status=2).stderr
 

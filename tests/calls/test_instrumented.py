@@ -80,7 +80,8 @@ def test_a_live_program_never_waits_and_its_losses_are_counted(built, tmp_path):
 
 
 def test_a_replaced_binary_is_named_by_its_build_id_and_found_in_a_sysroot(tmp_path):
-    program = compile_traced(RECEIVE_PATH, tmp_path / "program", "-no-pie", "-Wl,--build-id=0x0123456789abcdef", link=False)
+    program = compile_traced(RECEIVE_PATH, tmp_path / "program", "-no-pie", "-Wl,--build-id=0x0123456789abcdef",
+                             link=False)
     capture = record(tmp_path / "calls.pcap", "env", f"LD_PRELOAD={BUILD}/.libs/libhoptap.so", program, 3)
     kept = tmp_path / "root" / program.relative_to("/")
     kept.parent.mkdir(parents=True)
