@@ -107,7 +107,7 @@ static void add_invocation(compared_rows *rows, const cJSON *invocation, size_t 
     cJSON_ArrayForEach(call, json_member(invocation, "calls"))
     {
         size_t depth = (size_t)json_number(call, "depth");
-        while (depth && rows->items[at].depth >= depth) /* back to the caller */
+        while (at && rows->items[at].depth >= depth) /* back to the caller */
             at--;
         for (at = depth ? at + 1 : 0; at < rows->count && rows->items[at].depth >= depth; at++)
             if (rows->items[at].depth == depth &&

@@ -14,7 +14,11 @@
 #endif
 
 /* Each stays a function of its own, so that the tap and Intel PT see the same calls. */
+#if __has_attribute(noipa)
 #define STAGE __attribute__((noipa)) static
+#else
+#define STAGE __attribute__((noinline)) static
+#endif
 
 enum { PACKET_BYTES = 1024, MESSAGES = 8, MESSAGE_BYTES = 32, PRICE_DIGITS = 12, SYMBOLS = 64, LEVELS = 16 };
 
