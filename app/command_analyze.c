@@ -12,6 +12,7 @@ struct analysis {
     struct config *config;
     struct tail_analysis *tail;
     struct alerts *alerts;
+    struct live_state *state;
     struct journey_lines journeys;
     struct replay *replay;
 };
@@ -54,6 +55,19 @@ static bool is_same_file(const char *a, const char *b)
            first.st_ino == second.st_ino;
 }
 
+/* The providers run only if a rule needs them. */
+static int open_state(struct analysis *analysis, struct error *err)
+{
+    const struct config *config = analysis->config;
+    struct live_state_options options = {
+        &config->state, &config->streams, config->lateness_ns, getenv("TMPDIR") ?: "/tmp", 1, true};
+    for (size_t i = 0; i < config->alerts.count && !analysis->state; i++)
+        if (config->alerts.items[i].metric == METRIC_ATTRIBUTE && !(analysis->state = live_state_open(&options, err)))
+            return -1;
+    alerts_watch_state(analysis->alerts, live_state_histories(analysis->state));
+    return 0;
+}
+
 static int run_analysis(struct analysis *analysis, struct replay_options options, const char *journeys_path,
                         struct error *err)
 {
@@ -61,6 +75,9 @@ static int run_analysis(struct analysis *analysis, struct replay_options options
     analysis->tail = tail_analysis_create(&config->paths);
     analysis->alerts = alerts_create(&config->alerts, NULL, (struct alert_listener){0});
     struct results_sink sinks[3] = {tail_analysis_sink(analysis->tail)};
+    if (open_state(analysis, err))
+        return -1;
+    options.state = analysis->state;
     options.sinks = sinks;
     options.sink_count = 1;
     options.final_health_only = !config->alerts.count;
@@ -75,6 +92,10 @@ static int run_analysis(struct analysis *analysis, struct replay_options options
         (journeys_path && journey_lines_open(&analysis->journeys, journeys_path, err)) ||
         replay_run(analysis->replay, err))
         return -1;
+    for (size_t i = 0; analysis->state && i <= MAX_PROVIDERS; i++)
+        if (live_state_failure(analysis->state, i))
+            return error_set(err, "the rules on attributes cannot be judged: %s",
+                             live_state_failure(analysis->state, i));
     alerts_finish(analysis->alerts);
     return 0;
 }
@@ -114,6 +135,7 @@ int command_analyze(int argc, char **argv)
     if (journey_lines_close(&analysis.journeys, &closing))
         status = command_failed(&closing);
     alerts_free(analysis.alerts);
+    live_state_close(analysis.state);
     tail_analysis_free(analysis.tail);
     replay_free(analysis.replay);
     config_free(analysis.config);

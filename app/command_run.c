@@ -51,8 +51,8 @@ static int run_live(struct appliance *appliance, struct error *err)
         return node_error(config->root, err, "'run' needs the key 'sources', or --replay with a capture");
     if (cores_step_aside(config, err) ||
         services_open(services, config, false, live_capture_agent_count(config), err) ||
-        !(appliance->capture =
-              live_capture_start(config, services->sinks, services->sink_count, services->evidence, err)))
+        !(appliance->capture = live_capture_start(config, services->sinks, services->sink_count, services->evidence,
+                                                  services->state, err)))
         return -1;
     serve(appliance);
     live_capture_stop(appliance->capture);
@@ -91,6 +91,7 @@ static int run_replay(struct appliance *appliance, const struct command_line *li
                                      .sink_count = services->sink_count,
                                      .packets_decoded = services->evidence ? record_packets : NULL,
                                      .context = services->evidence ? evidence_recorder(services->evidence, 0) : NULL,
+                                     .state = services->state,
                                      .stop = &appliance->stopping};
     pthread_t thread;
     if (!(appliance->replay = replay_open(appliance->config, &options, err)) ||

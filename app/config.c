@@ -25,6 +25,7 @@ static const struct setting top_table[] = {
     SECTION("hosts", SETTING_LIST),
     SECTION("paths", SETTING_LIST),
     SECTION("forward", SETTING_LIST),
+    SECTION("state", SETTING_MAP),
     SECTION("alerts", SETTING_LIST),
     SECTION("notify", SETTING_LIST),
     SECTION("store", SETTING_MAP),
@@ -55,7 +56,8 @@ static struct config *read_config(struct node *root, struct error *err)
     struct top_keys keys = {.name = "hopstitch", .lateness_ns = 100 * NS_PER_MS};
     if (settings_read(root, top_table, &keys, err) || read_correlators(keys.correlators, config, err) ||
         source_list_read(root, &config->sources, err) || stream_list_read(root, &config->streams, err) ||
-        path_list_read(root, &config->paths, err) || forward_list_read(root, &config->forward, err) ||
+        path_list_read(root, &config->paths, err) || state_settings_read(root, &config->state, err) ||
+        forward_list_read(root, &config->forward, err) ||
         alert_rules_read(root, &config->streams, &config->paths, &config->alerts, err) ||
         notify_settings_read(root, &config->notify, err) || store_settings_read(root, &config->store, err) ||
         evidence_settings_read(root, &config->evidence, err) || web_settings_read(root, &config->web, err)) {

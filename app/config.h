@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyze/alerts/rules.h"
+#include "analyze/state/settings.h"
 #include "app/forward/settings.h"
 #include "correlate/engine.h"
 #include "store/evidence/settings.h"
@@ -19,6 +20,7 @@ struct config {
     struct stream_list streams;
     struct path_list paths;
     struct forward_list forward;
+    struct state_settings state;
     struct alert_rules alerts;
     struct notify_settings notify;
     struct store_settings store;

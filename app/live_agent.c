@@ -81,6 +81,8 @@ static size_t poll_queue(struct live_agent *agent, struct polled_queue *polled, 
         return 0;
     source_count_packets(&polled->status.counters, packets, count);
     decoder_feed(decoder, packets, count);
+    if (agent->state)
+        state_intake_add(agent->state, packets, count);
     if (agent->recorder)
         recorder_add(agent->recorder, packets, count, decoder_progress_ns(decoder));
     return count;

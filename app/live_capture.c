@@ -113,7 +113,8 @@ static void start_worker(struct live_capture *capture, const char *name, size_t 
 }
 
 struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
-                                        size_t sink_count, struct evidence *evidence, struct error *err)
+                                        size_t sink_count, struct evidence *evidence, struct live_state *state,
+                                        struct error *err)
 {
     struct live_capture *capture = must_calloc(1, sizeof *capture);
     struct agent_cores agents = list_agents(config);
@@ -130,8 +131,9 @@ struct live_capture *live_capture_start(const struct config *config, const struc
         return NULL;
     }
     for (size_t i = 0; i < agents.count; i++)
-        capture->workers[i].agent = (struct live_agent){
-            capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL, &capture->all_dropped};
+        capture->workers[i].agent =
+            (struct live_agent){capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL,
+                                &capture->all_dropped, live_state_intake(state, i)};
     for (const struct live_queue *queue = capture->sources.queues;
          queue < capture->sources.queues + capture->sources.count; queue++)
         live_agent_add_queue(&capture->workers[agent_for_core(&agents, queue->core)].agent, queue);

@@ -28,5 +28,6 @@ libhopstitch_a_SOURCES += \
 	app/forward/sender.c app/forward/sender.h \
 	app/forward/settings.c app/forward/settings.h \
 	app/idle.h \
+	app/inputs.c app/inputs.h \
 	app/live_agent.c app/live_agent.h \
 	app/replay.c app/replay.h

@@ -2,9 +2,8 @@
 
 #include <pthread.h>
 
-#include "app/file_bias.h"
 #include "app/idle.h"
-#include "collector/sources/files.h"
+#include "app/inputs.h"
 #include "correlate/warnings.h"
 
 struct replay {
@@ -12,7 +11,6 @@ struct replay {
     struct source *source;
     struct engine *engine;
     const struct health *totals; /* the last, which nothing reuses */
-    int64_t *biases_ns;
     bool threaded;
     int64_t handed_second;
     struct idler idler;
@@ -46,11 +44,8 @@ struct replay *replay_open(const struct config *config, const struct replay_opti
     engine.final_health_only = options->final_health_only;
     replay->engine = engine_create(&engine, err);
     free(sinks);
-    if (replay->engine) {
-        replay->biases_ns = file_biases(config, options->paths, options->path_count);
-        struct file_options files = {.bias_ns = replay->biases_ns, .progress = true};
-        replay->source = files_open(options->paths, options->path_count, &files, err);
-    }
+    if (replay->engine)
+        replay->source = inputs_open(config, options->paths, options->path_count, err);
     if (replay->source)
         return replay;
     replay_free(replay);
@@ -64,7 +59,6 @@ void replay_free(struct replay *replay)
     if (replay->source)
         replay->source->close(replay->source);
     engine_free(replay->engine);
-    free(replay->biases_ns);
     free(replay);
 }
 
@@ -112,10 +106,14 @@ static void *read_captures(void *context)
     while (!(options->stop && *options->stop) &&
            (count = replay->source->receive(replay->source, packets, &replay->failure)) >= 0) {
         decode(replay, decoder, packets, count);
+        if (options->state)
+            state_intake_add(live_state_intake(options->state, 0), packets, count);
         if (options->packets_decoded && count)
             options->packets_decoded(options->context, packets, count, decoder_progress_ns(decoder));
     }
     replay->status = count == -1 ? -1 : 0;
+    if (options->state)
+        live_state_finish(options->state);
     if (options->packets_decoded)
         options->packets_decoded(options->context, packets, 0, decoder_progress_ns(decoder));
     report_source(replay);

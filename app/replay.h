@@ -1,6 +1,7 @@
 /* Capture files through the engine, from start to end. */
 #pragma once
 
+#include "analyze/state/live.h"
 #include "app/config.h"
 #include "correlate/results.h"
 
@@ -14,6 +15,7 @@ struct replay_options {
     /* May be NULL. Sees each burst once it has been decoded, on the reading thread, and a count of 0 at the end. */
     void (*packets_decoded)(void *context, const struct packet *packets, size_t count, int64_t progress_ns);
     void *context;
+    struct live_state *state; /* may be NULL. It gets every packet, and has finished before the last result */
     const _Atomic bool *stop; /* may be NULL. Once set, the input counts as ended */
 };
 

@@ -45,6 +45,39 @@ static int open_evidence(struct services *services, bool replay, size_t recorder
     return (services->evidence = evidence_open(&options, err)) ? 0 : -1;
 }
 
+static int open_state(struct services *services, bool replay, size_t intake_count, struct error *err)
+{
+    const struct config *config = services->config;
+    const struct state_settings *settings = &config->state;
+    if (!settings->providers)
+        return 0;
+    struct live_state_options options = {
+        settings, &config->streams, config->lateness_ns, config->store.data_dir, intake_count, replay};
+    if (!(services->state = live_state_open(&options, err)))
+        return -1;
+    alerts_watch_state(services->alerts, live_state_histories(services->state));
+    if (!settings->zmq)
+        return 0;
+    char *secret_key = settings->curve_secret_key ? node_file_path(settings->curve_secret_key) : NULL;
+    char *clients = settings->curve_clients ? node_file_path(settings->curve_clients) : NULL;
+    services->zeromq = zeromq_start(&(struct zeromq_settings){settings->zmq, secret_key, clients},
+                                    live_state_histories(services->state), err);
+    free(secret_key);
+    free(clients);
+    return services->zeromq ? 0 : -1;
+}
+
+static void report_state_failures(struct services *services, int64_t time_ns)
+{
+    for (size_t i = 0; services->state && i <= MAX_PROVIDERS; i++) {
+        const char *failure = live_state_failure(services->state, i);
+        char name[NAME_BYTES];
+        snprintf(name, sizeof name, "state_provider_%zu_stopped", i + 1);
+        if (failure)
+            alerts_raise(services->alerts, i < MAX_PROVIDERS ? name : "state_history_failing", failure, time_ns);
+    }
+}
+
 int services_open(struct services *services, const struct config *config, bool replay, size_t recorder_count,
                   struct error *err)
 {
@@ -64,6 +97,8 @@ int services_open(struct services *services, const struct config *config, bool r
     services->store_listener = store_alert_listener(services->store);
     services->alerts =
         alerts_create(&config->alerts, services->silences, (struct alert_listener){services, tell_of_alert});
+    if (open_state(services, replay, recorder_count, err))
+        return -1;
     struct web_content content = {.name = config->name,
                                   .replay = replay,
                                   .data_dir = data_dir,
@@ -73,7 +108,8 @@ int services_open(struct services *services, const struct config *config, bool r
                                   .alerts = services->alerts,
                                   .silences = services->silences,
                                   .notifier = services->notifier,
-                                  .evidence = services->evidence};
+                                  .evidence = services->evidence,
+                                  .histories = live_state_histories(services->state)};
     if (web_start(services->web, &content, err))
         return -1;
     struct results_sink *sink = services->sinks;
@@ -95,7 +131,9 @@ int services_open(struct services *services, const struct config *config, bool r
 void services_check(struct services *services)
 {
     int64_t time_ns = services->time_ns;
-    store_report_conditions(services->store, services->alerts, time_ns == TIME_NONE ? clock_utc_ns() : time_ns);
+    time_ns = time_ns == TIME_NONE ? clock_utc_ns() : time_ns;
+    store_report_conditions(services->store, services->alerts, time_ns);
+    report_state_failures(services, time_ns);
 }
 
 void services_reload_rules(struct services *services, const char *config_path)
@@ -121,6 +159,8 @@ int services_close(struct services *services, struct error *err)
         web_stop(services->web);
     if (services->alerts)
         alerts_stop(services->alerts);
+    zeromq_stop(services->zeromq);
+    live_state_close(services->state);
     notifier_stop(services->notifier);
     evidence_close(services->evidence);
     int status = store_close(services->store, err);

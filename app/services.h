@@ -1,12 +1,14 @@
 /* All that takes an appliance's results, live or replayed: the store, alerts, evidence and the web server. */
 #pragma once
 
+#include "analyze/state/live.h"
 #include "app/config.h"
 #include "app/forward/forwarder.h"
 #include "correlate/warnings.h"
 #include "store/evidence/evidence.h"
 #include "store/store.h"
 #include "web/notify/notifier.h"
+#include "web/rpc/zeromq.h"
 #include "web/web.h"
 
 enum { MAX_SERVICE_SINKS = 8 };
@@ -18,8 +20,10 @@ struct services {
     struct silences *silences;
     struct notifier *notifier;
     struct alerts *alerts;
-    struct evidence *evidence;   /* may be NULL */
-    struct forwarder *forwarder; /* may be NULL */
+    struct evidence *evidence;    /* may be NULL */
+    struct forwarder *forwarder;  /* may be NULL */
+    struct live_state *state;     /* may be NULL */
+    struct zeromq_server *zeromq; /* may be NULL */
     struct alert_listener store_listener;
     size_t sink_count;
     struct results_sink sinks[MAX_SERVICE_SINKS];

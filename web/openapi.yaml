@@ -193,6 +193,14 @@ paths:
           schema: {type: integer, minimum: 0, maximum: 10000000000, default: 0}
       responses:
         200: {description: A nanosecond pcapng, content: {application/x-pcapng: {}}}
+  /api/v1/journeys/{key}/state:
+    get:
+      summary: The providers' state at a journey's first step. 410 when it has aged out
+      parameters:
+        - $ref: "#/components/parameters/key"
+        - {name: attributes, in: query, description: A name or a glob; by default all, schema: {type: string}}
+      responses:
+        200: {description: The state, content: {application/json: {schema: {$ref: "#/components/schemas/JourneyState"}}}}
   /api/v1/rpc:
     post:
       summary: JSON-RPC 2.0 over the state history; docs/state.md has the methods. 404 when no state is kept
@@ -423,6 +431,11 @@ components:
         login_required: {type: boolean, description: "False when no user or token exists: every caller is then an operator"}
         user: {$ref: "#/components/schemas/MaybeText"}
         role: {type: [string, "null"], description: "`viewer` or `operator`; null until logged in"}
+    JourneyState:
+      type: object
+      properties:
+        time: {$ref: "#/components/schemas/Instant"}
+        values: {type: object, additionalProperties: {type: [number, string, "null"]}}
     Config:
       type: object
       properties:

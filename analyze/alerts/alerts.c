@@ -16,7 +16,8 @@ struct alerts {
     size_t judge_count;
     struct alert *conditions[MAX_CONDITIONS];
     struct alert_register book;
-    int64_t now_ns; /* of the latest health */
+    struct histories *histories; /* may be NULL */
+    int64_t now_ns;              /* of the latest health */
     bool started, stopped;
 };
 
@@ -131,9 +132,18 @@ static void take_health(void *context, const struct health *health, int64_t sett
     alerts->started = true;
     alerts->now_ns = health->time_ns;
     register_apply_silences(&alerts->book);
-    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
-        judge_health(alerts->judges[i], health, settled_ns);
+    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++) {
+        if (alerts->judges[i]->rule.metric != METRIC_ATTRIBUTE)
+            judge_health(alerts->judges[i], health, settled_ns);
+        else if (alerts->histories)
+            judge_attributes(alerts->judges[i], alerts->histories, health->time_ns, false);
+    }
     pthread_mutex_unlock(&alerts->lock);
+}
+
+void alerts_watch_state(struct alerts *alerts, struct histories *histories)
+{
+    alerts->histories = histories;
 }
 
 struct results_sink alerts_sink(struct alerts *alerts)
@@ -148,8 +158,11 @@ struct results_sink alerts_sink(struct alerts *alerts)
 void alerts_finish(struct alerts *alerts)
 {
     pthread_mutex_lock(&alerts->lock);
-    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
+    for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++) {
+        if (alerts->judges[i]->rule.metric == METRIC_ATTRIBUTE && alerts->histories)
+            judge_attributes(alerts->judges[i], alerts->histories, alerts->now_ns, true);
         judge_cut_short(alerts->judges[i]);
+    }
     pthread_mutex_unlock(&alerts->lock);
 }
 

@@ -29,12 +29,15 @@ struct alert_listener {
 };
 
 struct alerts;
+struct histories;
 
 /* Copies the rules. `silences` and the listener's function may be NULL. */
 struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences,
                              struct alert_listener listener);
 void alerts_free(struct alerts *alerts);
 
+/* Before any result: where rules on an attribute look. */
+void alerts_watch_state(struct alerts *alerts, struct histories *histories);
 struct results_sink alerts_sink(struct alerts *alerts);
 /* After the last `health` of the input: judges the windows that it cut short. */
 void alerts_finish(struct alerts *alerts);

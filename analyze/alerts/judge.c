@@ -14,7 +14,7 @@ static int64_t round_down(int64_t time_ns, int64_t step_ns)
     return time_ns - time_ns % step_ns;
 }
 
-static struct watch *find_watch(struct judge *judge, const char *subject)
+struct watch *judge_find_watch(struct judge *judge, const char *subject)
 {
     for (size_t i = 0; i < judge->watch_count; i++)
         if (strcmp(judge->watches[i].subject, subject) == 0)
@@ -39,7 +39,7 @@ struct judge *judge_create(const struct alert_rule *rule, struct alert_register 
     judge->now_ns = judge->window_start_ns = TIME_NONE;
     judge->joined_late = joined_late;
     if (rule_watches_path(rule))
-        find_watch(judge, rule->path);
+        judge_find_watch(judge, rule->path);
     return judge;
 }
 
@@ -151,7 +151,7 @@ static void pass_time(struct judge *judge, int64_t until_ns)
 }
 
 /* At the first input, and when the clock has been set back. What fires goes on firing. */
-static void start_at(struct judge *judge, int64_t now_ns)
+void judge_start_at(struct judge *judge, int64_t now_ns)
 {
     judge_cut_short(judge);
     judge->now_ns = judge->active_since_ns = judge->data_until_ns = now_ns;
@@ -163,7 +163,7 @@ static void start_at(struct judge *judge, int64_t now_ns)
     follow_schedule(judge);
 }
 
-static void advance(struct judge *judge, int64_t until_ns)
+void judge_advance(struct judge *judge, int64_t until_ns)
 {
     while (judge->now_ns < until_ns) {
         int64_t minute_ns = round_down(max_ns(judge->now_ns, until_ns - LONGEST_WALK_NS), MINUTE_NS) + MINUTE_NS;
@@ -175,15 +175,15 @@ void judge_interval(struct judge *judge, const struct interval *interval)
 {
     int64_t begin_ns = interval->second * NS_PER_S, end_ns = begin_ns + NS_PER_S, value;
     if (judge->now_ns == TIME_NONE || begin_ns < judge->now_ns)
-        start_at(judge, begin_ns);
-    advance(judge, begin_ns);
+        judge_start_at(judge, begin_ns);
+    judge_advance(judge, begin_ns);
     if (judge->active) {
         open_window(judge);
         window_add(&judge->window, &judge->rule, interval);
     } else {
         window_skip(&judge->window, interval->second);
     }
-    advance(judge, end_ns);
+    judge_advance(judge, end_ns);
     if (judge->rule.metric == METRIC_MAX && window_value(&judge->window, &judge->rule, &value) &&
         value > judge->rule.above) {
         register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, end_ns);
@@ -208,7 +208,7 @@ static void read_health(struct judge *judge, const struct health *health)
     struct reading readings[MAX_READINGS];
     size_t count = readings_take(&judge->rule, health, readings);
     for (const struct reading *reading = readings; reading < readings + count; reading++) {
-        struct watch *watch = find_watch(judge, reading->subject);
+        struct watch *watch = judge_find_watch(judge, reading->subject);
         if (!watch)
             continue;
         if (judge->active && !judge->joined_late && reading->total > watch->total)
@@ -225,7 +225,7 @@ static void judge_counts(struct judge *judge, int64_t now_ns)
 {
     if (judge->active)
         open_window(judge);
-    advance(judge, now_ns);
+    judge_advance(judge, now_ns);
     for (size_t i = 0; judge->window_start_ns != TIME_NONE && i < judge->watch_count; i++)
         verdict_give_early(judge, &judge->watches[i], window_finding(judge, now_ns, (int64_t)judge->watches[i].count));
 }
@@ -267,7 +267,7 @@ static void judge_ended_silences(struct judge *judge)
 static void judge_states(struct judge *judge, int64_t now_ns)
 {
     int64_t before_ns = judge->now_ns;
-    advance(judge, now_ns);
+    judge_advance(judge, now_ns);
     judge_ended_silences(judge);
     for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
         if (judge->active && judge->rule.metric == METRIC_CLOCK_FAULT)
@@ -289,9 +289,10 @@ void judge_health(struct judge *judge, const struct health *health, int64_t sett
     now_ns = on_path ? round_down(now_ns, NS_PER_S) : now_ns;
     /* The last interval of a path may end a little after the latest event. */
     if (judge->now_ns == TIME_NONE || judge->now_ns > health->time_ns + NS_PER_S)
-        start_at(judge, on_path ? now_ns : max_ns(now_ns - NS_PER_S, 0)); /* a health covers the second before it */
+        judge_start_at(judge,
+                       on_path ? now_ns : max_ns(now_ns - NS_PER_S, 0)); /* a health covers the second before it */
     if (on_path) {
-        advance(judge, now_ns);
+        judge_advance(judge, now_ns);
         return;
     }
     read_health(judge, health);

@@ -5,6 +5,8 @@
 #include "analyze/alerts/register.h"
 #include "analyze/alerts/window.h"
 
+struct histories;
+
 enum { MAX_WATCHES = 256 };
 
 /* One subject of the rule. */
@@ -47,6 +49,15 @@ void judge_free(struct judge *judge);
 void judge_interval(struct judge *judge, const struct interval *interval);
 void judge_stale_period(struct judge *judge, const struct incident *incident);
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns);
+/* In place of judge_health, for a rule on an attribute. */
+void judge_attributes(struct judge *judge, struct histories *histories, int64_t now_ns, bool input_ended);
 /* Judges the open window as it is. */
 void judge_cut_short(struct judge *judge);
 void judge_end_alerts(struct judge *judge, enum alert_cause cause, int64_t now_ns);
+
+/* For attribute_rule.c. */
+
+/* NULL if it is new and the rule has too many. */
+struct watch *judge_find_watch(struct judge *judge, const char *subject);
+void judge_start_at(struct judge *judge, int64_t now_ns);
+void judge_advance(struct judge *judge, int64_t until_ns);

@@ -1,6 +1,7 @@
 libhopstitch_a_SOURCES += \
 	analyze/alerts/alert.c analyze/alerts/alert.h \
 	analyze/alerts/alerts.c analyze/alerts/alerts.h \
+	analyze/alerts/attribute_rule.c \
 	analyze/alerts/judge.c analyze/alerts/judge.h \
 	analyze/alerts/readings.c analyze/alerts/readings.h \
 	analyze/alerts/register.c analyze/alerts/register.h \

@@ -14,7 +14,8 @@ enum { MILLION = 1000000 };
 
 /* A rule as it is written. */
 struct keys {
-    const char *name, *metric, *description, *path, *from, *to, *line, *host, *process, *above, *clear, *no_data;
+    const char *name, *metric, *description, *path, *from, *to, *line, *host, *process, *attribute, *above, *clear,
+        *no_data;
     const struct node *stream, *active;
     int severity;
     int64_t window_ns, for_ns, baseline_ns, min_samples;
@@ -32,6 +33,7 @@ static const struct setting key_table[] = {
     {KEY("line", SETTING_NAME, line)},
     {KEY("host", SETTING_TEXT, host)},
     {KEY("process", SETTING_TEXT, process)},
+    {KEY("attribute", SETTING_TEXT, attribute)},
     {KEY("above", SETTING_TEXT, above)},
     {KEY("clear", SETTING_TEXT, clear)},
     {KEY("window", SETTING_DURATION, window_ns), .min = NS_PER_S, .max = DAY_NS},
@@ -63,6 +65,7 @@ static const struct {
     [METRIC_STALE] = {"stale", COMMON_KEYS ", stream", UNIT_NS},
     [METRIC_CLOCK_FAULT] = {"clock_fault", COMMON_KEYS ", host", UNIT_NONE},
     [METRIC_SILENT_SENDER] = {"silent_sender", COMMON_KEYS ", above, host, process", UNIT_NS},
+    [METRIC_ATTRIBUTE] = {"attribute", COMMON_KEYS ", attribute, above, clear", UNIT_COUNT},
 };
 
 /* Digits with up to `decimals` after a point, then exactly `suffix`. The result is scaled by 10^decimals. */
@@ -101,7 +104,7 @@ static int read_metric(const struct node *node, struct alert_rule *rule, struct 
     if (rule->metric == METRICS)
         return node_error(node, err,
                           "must be a percentile such as p99 or p99.9, or one of max, lost, gaps, missing, microbursts, "
-                          "drops, stale, clock_fault, silent_sender, got '%.80s'",
+                          "drops, stale, clock_fault, silent_sender, attribute, got '%.80s'",
                           node->text);
     rule->unit = metrics[rule->metric].unit;
     return 0;
@@ -268,7 +271,7 @@ static int read_limit(const struct node *node, enum alert_unit unit, int64_t *li
 static int read_limits(const struct node *map, struct alert_rule *rule, struct error *err)
 {
     const struct node *above = node_get(map, "above"), *clear = node_get(map, "clear");
-    if (!above && rule_watches_path(rule))
+    if (!above && (rule_watches_path(rule) || rule->metric == METRIC_ATTRIBUTE))
         return node_error(map, err, "the key 'above' is required for the metric %s", rule->metric_name);
     rule->above = rule->metric == METRIC_SILENT_SENDER ? 5 * NS_PER_S : 0;
     if (above && read_limit(above, rule->unit, &rule->above, err))
@@ -303,8 +306,11 @@ static int read_rule(const struct node *map, const struct stream_list *streams, 
         read_text(node_get(map, "description"), rule->description, DESCRIPTION_BYTES, err) ||
         read_text(node_get(map, "host"), rule->host, NAME_BYTES, err) ||
         read_text(node_get(map, "process"), rule->process, NAME_BYTES, err) || check_keys_apply(map, rule, err) ||
+        read_text(node_get(map, "attribute"), rule->attribute, SUBJECT_BYTES, err) ||
         schedule_read(keys.active, &rule->active, err))
         return -1;
+    if (rule->metric == METRIC_ATTRIBUTE && !keys.attribute)
+        return node_error(map, err, "the key 'attribute' is required for the metric attribute");
     if (keys.window_ns % NS_PER_S)
         return node_error(node_get(map, "window"), err, "must be a whole number of seconds, got '%s'",
                           format_duration(keys.window_ns).text);
@@ -330,9 +336,12 @@ int alert_rules_read(const struct node *root, const struct stream_list *streams,
         return 0;
     if (list->kind != NODE_LIST || list->count > MAX_RULES)
         return node_error(list, err, "must be a list of up to %d rules", MAX_RULES);
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = 0; i < list->count; i++) {
         if (read_rule(&list->items[i], streams, paths, &rules->items[i], err))
             return -1;
+        if (rules->items[i].metric == METRIC_ATTRIBUTE && !node_get(root, "state"))
+            return node_error(&list->items[i], err, "the metric attribute needs the top-level key 'state'");
+    }
     if (settings_check_unique_names(list, err))
         return -1;
     rules->count = list->count;

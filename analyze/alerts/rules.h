@@ -18,6 +18,7 @@ enum metric {
     METRIC_STALE,
     METRIC_CLOCK_FAULT,
     METRIC_SILENT_SENDER,
+    METRIC_ATTRIBUTE,
     METRICS
 };
 
@@ -42,6 +43,7 @@ struct alert_rule {
     uint32_t streams; /* a bit for each stream that it watches */
     int line;         /* or EVERY_LINE: after arbitration */
     char host[NAME_BYTES], process[NAME_BYTES];
+    char attribute[SUBJECT_BYTES]; /* a name or a glob */
 };
 
 struct alert_rules {

@@ -27,7 +27,9 @@ static void describe(const struct judge *judge, const struct watch *watch, struc
         buffer_printf(out, "The clock of %s disagrees with the wire: effects come before their causes", watch->subject);
         return;
     }
-    if (rule_watches_state(rule))
+    if (rule->metric == METRIC_ATTRIBUTE)
+        buffer_printf(out, "The attribute %s reached %s", watch->subject, value.text);
+    else if (rule_watches_state(rule))
         buffer_printf(out, "The %s %s has been silent for %s", rule->metric == METRIC_STALE ? "stream" : "tap sender",
                       watch->subject, value.text);
     else if (rule_watches_count(rule))
@@ -127,7 +129,8 @@ void verdict_give(struct judge *judge, struct watch *watch, struct finding findi
     watch->value = finding.value;
     if (watch->alert) {
         follow_alert(judge, watch, finding);
-        if (finding.value <= (rule_watches_state(&judge->rule) ? watch->above : judge->rule.clear))
+        bool has_own_limit = rule_watches_state(&judge->rule) && judge->rule.metric != METRIC_ATTRIBUTE;
+        if (finding.value <= (has_own_limit ? watch->above : judge->rule.clear))
             register_resolve(judge->book, &watch->alert, CAUSE_RECOVERED, finding.end_ns);
     } else if (finding.value > watch->above) {
         extend_run(judge, watch, finding);

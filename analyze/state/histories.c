@@ -1,6 +1,7 @@
 #include "analyze/state/histories.h"
 
 #include <fnmatch.h>
+#include <math.h>
 
 #include "analyze/state/packing.h"
 #include "base/clock.h"
@@ -33,6 +34,19 @@ void histories_add(struct histories *histories, struct history *history)
     pthread_rwlock_unlock(&histories->lock);
 }
 
+void histories_hand_over(struct histories *histories, struct history *from, struct history *to)
+{
+    struct history_summary *old = &from->footer.summary;
+    pthread_rwlock_wrlock(&histories->lock);
+    *ARRAY_PUSH(histories->all) = (struct numbered_history){to, histories->added++};
+    to->footer.summary.traces = old->traces;
+    to->footer.summary.losses = old->losses;
+    to->known_ns = from->known_ns;
+    *old = (struct history_summary){0, old->events, old->begin_ns, old->end_ns};
+    from->known_ns = INT64_MAX;
+    pthread_rwlock_unlock(&histories->lock);
+}
+
 void histories_retire(struct histories *histories, struct history *history)
 {
     pthread_rwlock_wrlock(&histories->lock);
@@ -41,7 +55,6 @@ void histories_retire(struct histories *histories, struct history *history)
         index++;
     ARRAY_REMOVE(histories->all, index, 1);
     histories->kept_from_ns = max_ns(histories->kept_from_ns, history->now_ns);
-    counters_add(loss_counter_set(), &histories->retired.losses, &history->footer.summary.losses);
     pthread_rwlock_unlock(&histories->lock);
     history_free(history);
 }
@@ -58,7 +71,7 @@ void histories_end_reading(struct histories *histories)
 
 struct history_summary histories_summary(struct histories *histories)
 {
-    struct history_summary sum = {0, 0, INT64_MAX, TIME_NONE, histories->retired.losses};
+    struct history_summary sum = {0, 0, INT64_MAX, TIME_NONE};
     for (size_t i = 0; i < histories->all.count; i++) {
         struct history_summary part = history_summary(histories->all.items[i].history);
         sum.traces += part.traces;
@@ -152,6 +165,45 @@ int histories_value_at(struct histories *histories, const char *attribute, int64
     if (histories_walk(histories, attribute, time_ns, &finder.visitor, err))
         return -1;
     return unpack_value(room->data, room->length, value) ? 0 : error_set(err, "the value of %s is damaged", attribute);
+}
+
+struct peak_finder {
+    struct series_visitor visitor;
+    int64_t begin_ns, end_ns;
+    double peak;
+};
+
+static bool raise_peak(struct series_visitor *visitor, const struct series_entry *entry)
+{
+    struct peak_finder *finder = (struct peak_finder *)visitor;
+    struct hopstitch_value value;
+    if (entry->time_ns < finder->end_ns && unpack_value(entry->bytes, entry->length, &value))
+        finder->peak = fmax(finder->peak, value_as_real(&value));
+    return entry->time_ns < finder->end_ns;
+}
+
+static bool raise_peak_by_node(struct series_visitor *visitor, const struct node_link *node, int64_t next_ns)
+{
+    struct peak_finder *finder = (struct peak_finder *)visitor;
+    bool inside = node->first_ns > finder->begin_ns && next_ns < finder->end_ns;
+    finder->peak = inside ? fmax(finder->peak, node->high) : finder->peak;
+    return inside;
+}
+
+double histories_peak(struct histories *histories, const char *attribute, int64_t begin_ns, int64_t end_ns)
+{
+    struct peak_finder finder = {{raise_peak, raise_peak_by_node}, begin_ns, end_ns, -INFINITY};
+    struct error ignored;
+    histories_walk(histories, attribute, begin_ns, &finder.visitor, &ignored);
+    return finder.peak;
+}
+
+int64_t histories_known_ns(struct histories *histories)
+{
+    int64_t known_ns = INT64_MAX;
+    for (size_t i = 0; i < histories->all.count; i++)
+        known_ns = min_ns(known_ns, histories->all.items[i].history->known_ns);
+    return known_ns;
 }
 
 static int by_text(const void *a, const void *b)

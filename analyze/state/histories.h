@@ -11,14 +11,15 @@ struct histories {
     })
     all;
     uint64_t added;
-    int64_t kept_from_ns;           /* a live appliance has forgotten what was before; or TIME_NONE */
-    struct history_summary retired; /* the losses of those that were removed */
+    int64_t kept_from_ns; /* a live appliance has forgotten what was before; or TIME_NONE */
 };
 
 struct histories *histories_create(void);
 /* Frees the histories too. Takes NULL. */
 void histories_free(struct histories *histories);
 void histories_add(struct histories *histories, struct history *history);
+/* Adds the history that continues another, and moves to it what only one of them may count. */
+void histories_hand_over(struct histories *histories, struct history *from, struct history *to);
 /* Frees one whose writing has ended, once no query is using it. */
 void histories_retire(struct histories *histories, struct history *history);
 
@@ -33,6 +34,11 @@ int histories_walk(struct histories *histories, const char *attribute, int64_t f
 /* The value's text is in `room`. */
 int histories_value_at(struct histories *histories, const char *attribute, int64_t time_ns, struct buffer *room,
                        struct hopstitch_value *value, struct error *err);
+
+/* The highest number that it held from `begin_ns` until before `end_ns`; -INFINITY if there was none. */
+double histories_peak(struct histories *histories, const char *attribute, int64_t begin_ns, int64_t end_ns);
+/* Of histories that are being written: no attribute will change before this. */
+int64_t histories_known_ns(struct histories *histories);
 
 /* The first `limit` names in order, each once. Starts as `{.limit}`. */
 struct name_list {

@@ -43,7 +43,8 @@ struct history {
     /* While it is being written */
     pthread_mutex_t lock; /* the writer takes it to change what readers see, if `shared` */
     bool shared;
-    int64_t now_ns; /* of the writes to come, or TIME_NONE */
+    int64_t now_ns;           /* of the writes to come, or TIME_NONE */
+    _Atomic int64_t known_ns; /* the writer's word that it will change nothing before this */
     struct attributes attributes;
     size_t present_count;
     ARRAY_OF(struct attribute *) written;

@@ -8,6 +8,7 @@ struct history *history_create(const char *path, bool shared, struct error *err)
     struct history *history = must_calloc(1, sizeof *history);
     pthread_mutex_init(&history->lock, NULL);
     history->shared = shared;
+    history->known_ns = TIME_NONE;
     history->now_ns = history->footer.summary.begin_ns = history->footer.summary.end_ns = TIME_NONE;
     if (blocks_create(&history->blocks, path, err)) {
         history_free(history);

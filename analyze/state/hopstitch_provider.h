@@ -67,8 +67,8 @@ int on_fini(struct hopstitch_state *state);
 extern const char *const event_types[];
 
 #ifndef HOPSTITCH_PROVIDER_HOST
-extern const int hopstitch_provider_version;
-__attribute__((weak)) const int hopstitch_provider_version = HOPSTITCH_PROVIDER_VERSION;
+extern int hopstitch_provider_version;
+__attribute__((weak)) int hopstitch_provider_version = HOPSTITCH_PROVIDER_VERSION;
 #endif
 
 #pragma GCC visibility pop

@@ -9,12 +9,16 @@ libhopstitch_a_SOURCES += \
 	analyze/state/history.h \
 	analyze/state/history_file.c \
 	analyze/state/history_writing.c \
+	analyze/state/lane.c analyze/state/lane.h \
 	analyze/state/linux_provider.c \
+	analyze/state/live.c analyze/state/live.h \
 	analyze/state/messages.c analyze/state/messages.h \
 	analyze/state/native_provider.c \
 	analyze/state/packing.c analyze/state/packing.h \
 	analyze/state/provider.c analyze/state/provider.h \
+	analyze/state/ring.h \
 	analyze/state/series.c analyze/state/series.h \
+	analyze/state/settings.c analyze/state/settings.h \
 	analyze/state/values.h
 include_HEADERS += analyze/state/hopstitch_provider.h
 EXTRA_DIST += analyze/state/python/support.py

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/origin.h"
+#include "collector/traces/ctf_source.h"
 
 #define DAY_NS (86400 * NS_PER_S)
 
@@ -120,10 +121,15 @@ static int read_stream(const struct node *root, const struct node *node, struct 
         return -1;
     if (!keys.stream.codec.protocol && !keys.stream.codec.layout)
         return node_error(node, err, "the key 'protocol' is required, unless a 'layout' is given");
+    keys.stream.is_ctf = keys.stream.codec.protocol && strcasecmp(keys.stream.codec.protocol, "ctf") == 0;
+    if (keys.stream.is_ctf && (keys.selector.filter || keys.lines))
+        return node_error(node, err, "a stream of CTF events takes no filter and no lines");
+    keys.selector.filter = keys.stream.is_ctf ? CTF_FILTER : keys.selector.filter;
+    keys.stream.microburst_mbps = keys.stream.is_ctf ? 0 : keys.stream.microburst_mbps;
     *stream = keys.stream;
     stream->codec.schema = keys.stream.codec.schema ? node_file_path(node_get(node, "schema")) : NULL;
     stream->codec.layout = keys.stream.codec.layout ? node_file_path(node_get(node, "layout")) : NULL;
-    stream->is_tap = names_tap(stream->codec.protocol);
+    stream->is_tap = stream->is_ctf || names_tap(stream->codec.protocol);
     stream->has_lines = keys.lines != NULL;
     size_t count = keys.lines ? keys.lines->count : 1;
     for (; stream->line_count < count; stream->line_count++) {

@@ -40,7 +40,7 @@ static void note_loss(struct ctf_losses *losses, const bt_message *message, bt_m
 
 static int read_time(struct ctf_reader *reader, struct head *head, struct error *err)
 {
-    if (!bt_message_event_borrow_stream_class_default_clock_class_const(head->message))
+    if (!head->time_ns && !bt_message_event_borrow_stream_class_default_clock_class_const(head->message))
         return error_set(err, "the trace has no clock, so its events have no times");
     int64_t time_ns;
     const bt_clock_snapshot *snapshot = bt_message_event_borrow_default_clock_snapshot_const(head->message);

@@ -31,5 +31,5 @@ struct ctf_losses ctf_losses(const struct ctf_reader *reader);
 void ctf_warn_of_losses(const struct ctf_reader *reader);
 /* The host name in the last event's trace, or "". */
 const char *ctf_host(const struct ctf_reader *reader);
-/* An estimate, from 0 to 1. */
+/* An estimate from 0 to 1, for a progress bar. It stays 0 unless standard error is a terminal. */
 double ctf_share_read(const struct ctf_reader *reader);

@@ -1,6 +1,7 @@
 libhopstitch_a_SOURCES += \
 	collector/traces/ctf.h \
 	collector/traces/ctf_folders.c collector/traces/ctf_folders.h \
+	collector/traces/ctf_source.c collector/traces/ctf_source.h \
 	collector/traces/trace_event.h
 
 if CTF

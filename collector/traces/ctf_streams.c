@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "collector/traces/ctf_folders.h"
@@ -105,7 +106,8 @@ static int add_sources(struct ctf_streams *streams, const bt_component_class_sou
             }
         }
         status = add_source(streams, class, params, folders->paths.items[first], err);
-        if (status == 0)
+        /* It reads the trace's metadata and index a second time, and only a progress bar needs it. */
+        if (status == 0 && isatty(STDERR_FILENO))
             widen_span(streams, class, params);
         bt_value_put_ref(params);
     }

@@ -9,6 +9,7 @@
 #include "web/api/incidents.h"
 #include "web/api/journey_json.h"
 #include "web/api/shapes.h"
+#include "web/rpc/methods.h"
 
 #define TYPICAL_STEP_NS (60 * NS_PER_S)
 
@@ -226,4 +227,37 @@ int api_hop_calls(struct request *request)
     int result = find(request, &found) ? describe_hop_calls(request, &found) : -1;
     cJSON_Delete(found.together);
     return result;
+}
+
+static int describe_state(struct request *request, struct histories *histories, int64_t time_ns)
+{
+    struct buffer values = {0};
+    struct error err;
+    cJSON *params = cJSON_CreateObject();
+    json_add_instant(params, "time", time_ns);
+    json_add_text(params, "attributes", request_parameter(request, "attributes"));
+    int code = rpc_call(histories, "state.get", params, &values, &err);
+    cJSON_Delete(params);
+    if (!code)
+        cJSON_AddRawToObject(request->json, "values", buffer_text(&values));
+    buffer_free(&values);
+    unsigned status = code == RPC_AGED_OUT    ? MHD_HTTP_GONE
+                      : code == RPC_TOO_LARGE ? MHD_HTTP_UNPROCESSABLE_CONTENT
+                                              : MHD_HTTP_INTERNAL_SERVER_ERROR;
+    return code ? refuse(request, status, "%s", err.text) : 0;
+}
+
+int api_journey_state(struct request *request)
+{
+    struct histories *histories = request->web->content.histories;
+    struct found found;
+    int64_t time_ns = find(request, &found) ? instant_member(found.journey, "time") : TIME_NONE;
+    cJSON_Delete(found.together);
+    if (time_ns == TIME_NONE)
+        return -1;
+    json_add_instant(request->json, "time", time_ns);
+    if (histories)
+        return describe_state(request, histories, time_ns);
+    json_add_object(request->json, "values");
+    return 0;
 }

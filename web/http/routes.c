@@ -47,6 +47,7 @@ static const struct route {
     {"GET", V1 "journeys/*", api_journey, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/messages", api_messages, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/packets", api_packets, ROLE_VIEWER, "margin_ns ", {0}},
+    {"GET", V1 "journeys/*/state", api_journey_state, ROLE_VIEWER, "attributes ", {0}},
     {"POST", V1 "rpc", api_rpc, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/calls", api_hop_calls, ROLE_VIEWER, "hop ", {0}},
     {"GET", V1 "paths/*/compare", api_compare, ROLE_VIEWER, PERIOD BEFORE "where before_where threshold ", {0}},

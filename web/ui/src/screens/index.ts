@@ -1,6 +1,7 @@
 // To add a screen, write its component in a folder here and give it a line below.
 import type { ComponentType } from "preact";
 
+import type { Config } from "../api/types";
 import type { Params } from "../state/route";
 import { AlertsScreen } from "./alerts/AlertsScreen";
 import { CallsScreen } from "./calls/CallsScreen";
@@ -10,6 +11,7 @@ import { JourneyScreen } from "./journey/JourneyScreen";
 import { SearchScreen } from "./journey/SearchScreen";
 import { OverviewScreen } from "./overview/OverviewScreen";
 import { PathScreen } from "./path/PathScreen";
+import { StateScreen } from "./state/StateScreen";
 import { SystemScreen } from "./system/SystemScreen";
 
 export interface Screen {
@@ -31,6 +33,11 @@ export const SCREENS: Screen[] = [
   { name: "alerts", title: "Alerts", component: AlertsScreen },
   { name: "calls", title: "Calls", component: CallsScreen },
   { name: "compare", title: "Compare", component: CompareScreen },
+  { name: "state", title: "State", component: StateScreen },
 ];
 
-export const TABS = SCREENS.filter((screen) => !screen.under);
+/** `hopstitch state serve` has no streams, and nothing but the state to show. */
+export const isStateOnly = (config: Config | undefined) => config?.streams.length === 0 && config.state;
+
+export const tabsOf = (config: Config | undefined) =>
+  SCREENS.filter(({ name, under }) => (name === "state" ? config?.state : !under && !isStateOnly(config)));

@@ -9,7 +9,7 @@ import { useQuery } from "../api/query";
 import type { Api, Config } from "../api/types";
 import { Answer } from "../components/Answer";
 import { Empty, Loading } from "../components/Notice";
-import { SCREENS, type Screen } from "../screens";
+import { SCREENS, type Screen, isStateOnly } from "../screens";
 import { useObservable } from "../state/observable";
 import { type Params, href, useRoute } from "../state/route";
 import { Banners } from "./Banners";
@@ -37,7 +37,7 @@ function Dashboard() {
   const figures = useLive();
   const connected = useConnected();
   const config = useQuery<Config>(apiUrl(["config"]), CONFIG_EVERY_MS);
-  const screen = SCREENS.find(({ name }) => name === route.screen);
+  const screen = SCREENS.find(({ name }) => name === (isStateOnly(config.data) ? "state" : route.screen));
 
   const alarm = !connected ? "(disconnected) " : firingCount(figures) ? `(${firingCount(figures)} firing) ` : "";
   const title = alarm + [...new Set([screen?.title, config.data?.name, "hopstitch"])].filter(Boolean).join(" · ");
@@ -45,8 +45,8 @@ function Dashboard() {
 
   return (
     <>
-      <TopBar tab={screen?.under ?? screen?.name} />
-      <Banners />
+      <TopBar tab={screen?.under ?? screen?.name} config={config.data} />
+      <Banners hasDatabase={config.data !== undefined && !isStateOnly(config.data)} />
       <main id="content" tabIndex={-1} class={connected ? undefined : "frozen"}>
         <Answer query={config} what="the configuration">
           {(known) => (

@@ -4,7 +4,7 @@ import { Instant } from "../components/values";
 import { useObservable } from "../state/observable";
 
 /** Trouble that colours everything on the page. */
-export function Banners() {
+export function Banners({ hasDatabase }: { hasDatabase: boolean }) {
   const since = useObservable(disconnectedSince);
   const database = useLive()?.database;
   return (
@@ -15,7 +15,7 @@ export function Banners() {
           check that hopstitch is running.
         </Notice>
       ) : (
-        database?.up === false && (
+        hasDatabase && database?.up === false && (
           <Notice tone="warning" title="The database is down.">
             Capture, live figures and alerts go on, and journeys wait in the spool. History and search return with
             PostgreSQL. <span class="block muted">{database.error}</span>

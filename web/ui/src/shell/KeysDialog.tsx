@@ -1,10 +1,10 @@
 import { Dialog } from "../components/Dialog";
-import { TABS } from "../screens";
+import type { Screen } from "../screens";
 
-export function KeysDialog({ onClose }: { onClose: () => void }) {
+export function KeysDialog({ tabs, onClose }: { tabs: Screen[]; onClose: () => void }) {
   const keys = [
     [["/"], "Find a journey by ID"],
-    ...TABS.map((tab, index) => [[`${index + 1}`], tab.title] as const),
+    ...tabs.map((tab, index) => [[`${index + 1}`], tab.title] as const),
     [["[", "]"], "Earlier, later"],
     [["-", "+"], "Zoom out, zoom in"],
     [["t"], "Light or dark theme"],

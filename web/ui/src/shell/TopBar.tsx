@@ -3,10 +3,10 @@ import { useRef, useState } from "preact/hooks";
 import { useAction } from "../api/action";
 import { apiUrl, sendJson, session } from "../api/client";
 import { useConnected, useLive } from "../api/live";
-import type { Live } from "../api/types";
+import type { Config, Live } from "../api/types";
 import { Badge } from "../components/Badge";
 import { Icon, IconButton } from "../components/Icon";
-import { TABS } from "../screens";
+import { isStateOnly, tabsOf } from "../screens";
 import { useObservable } from "../state/observable";
 import { theme, useTheme, useZone, zone } from "../state/preferences";
 import { go, href, useRoute } from "../state/route";
@@ -63,7 +63,8 @@ function Account() {
   );
 }
 
-export function TopBar({ tab }: { tab: string | undefined }) {
+export function TopBar({ tab, config }: { tab: string | undefined; config: Config | undefined }) {
+  const tabs = tabsOf(config);
   const [showKeys, setShowKeys] = useState(false);
   const firing = firingCount(useLive());
   const otherTheme = useTheme() === "dark" ? "light" : "dark";
@@ -71,7 +72,7 @@ export function TopBar({ tab }: { tab: string | undefined }) {
   const { from, to, last } = useRoute().params;
   const tabHref = (name: string) => href(name, name === "overview" ? {} : { from, to, last });
   useShortcuts({
-    ...Object.fromEntries(TABS.map(({ name }, index) => [index + 1, () => go(tabHref(name))])),
+    ...Object.fromEntries(tabs.map(({ name }, index) => [index + 1, () => go(tabHref(name))])),
     t: theme.toggle,
     u: zone.toggle,
     "?": () => setShowKeys(true),
@@ -85,14 +86,14 @@ export function TopBar({ tab }: { tab: string | undefined }) {
         <img src="icon.svg" alt="" /> hopstitch
       </a>
       <nav aria-label="Screens">
-        {TABS.map(({ name, title }) => (
+        {tabs.map(({ name, title }) => (
           <a key={name} href={tabHref(name)} aria-current={name === tab ? "page" : undefined}>
             {title}
             {name === "alerts" && firing > 0 && <span class="tally">{firing}</span>}
           </a>
         ))}
       </nav>
-      <SearchBox />
+      {isStateOnly(config) ? <span class="push" /> : <SearchBox />}
       <Connection />
       <button class="button" title="Show times in UTC or local time" onClick={zone.toggle}>
         {useZone() === "utc" ? "UTC" : "Local"}
@@ -100,7 +101,7 @@ export function TopBar({ tab }: { tab: string | undefined }) {
       <IconButton icon={otherTheme} label={`Use the ${otherTheme} theme`} onClick={theme.toggle} />
       <IconButton icon="keyboard" label="Keys" onClick={() => setShowKeys(true)} />
       <Account />
-      {showKeys && <KeysDialog onClose={() => setShowKeys(false)} />}
+      {showKeys && <KeysDialog tabs={tabs} onClose={() => setShowKeys(false)} />}
     </header>
   );
 }

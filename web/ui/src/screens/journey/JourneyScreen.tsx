@@ -1,7 +1,7 @@
 import "./journey.css";
 
 import { apiUrl } from "../../api/client";
-import { usePathConfig } from "../../api/config";
+import { useConfig, usePathConfig } from "../../api/config";
 import { useQuery } from "../../api/query";
 import type { Api, Journey } from "../../api/types";
 import { Answer } from "../../components/Answer";
@@ -24,6 +24,7 @@ import { useZone } from "../../state/preferences";
 import { type Params, href } from "../../state/route";
 import { MessagesPanel, PacketsButton } from "./evidence";
 import { HopCallsPanel } from "./HopCalls";
+import { StatePanel } from "./StatePanel";
 import { Verdict, blameOf } from "./Verdict";
 import { Waterfall } from "./Waterfall";
 
@@ -102,6 +103,7 @@ function JourneyView({ detail }: { detail: Detail }) {
   const culprit = blameOf(detail, legs);
   const family = [journey, ...siblings];
   const configured = usePathConfig(journey.path)?.steps ?? [];
+  const hasState = useConfig().state;
   const isCoarse = (stream: string | null) =>
     configured.some((step, index) => step.stream === stream && journey.steps[index]?.origin?.coarse);
   return (
@@ -140,6 +142,7 @@ function JourneyView({ detail }: { detail: Detail }) {
         />
       )}
       <TablePanel title="Steps" rows={journey.steps} columns={stepColumns(journey)} />
+      {hasState && <StatePanel journey={journey} />}
       <MessagesPanel journey={journey} />
     </div>
   );

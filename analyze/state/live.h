@@ -1,0 +1,39 @@
+/*
+ * Providers on a running appliance. Capture threads only copy packets. One thread decodes them again, and each provider
+ * has a thread of its own; wherever one lags, what it misses is dropped and counted.
+ */
+#pragma once
+
+#include "analyze/state/histories.h"
+#include "analyze/state/settings.h"
+#include "collector/sources/packet.h"
+#include "collector/streams/stream_settings.h"
+
+struct live_state_options {
+    const struct state_settings *settings;
+    const struct stream_list *streams;
+    int64_t lateness_ns;
+    const char *folder;  /* whose disk holds the history */
+    size_t intake_count; /* one for each capture thread */
+    bool replay;         /* wait, and never drop */
+};
+
+struct live_state;
+struct state_intake;
+
+/* Loads the providers and starts the threads, which inherit the caller's cores and signal mask. */
+struct live_state *live_state_open(const struct live_state_options *options, struct error *err);
+/* On the same thread, after the last call from any other. Takes NULL. */
+void live_state_close(struct live_state *state);
+
+/* Both give NULL for NULL. */
+struct histories *live_state_histories(const struct live_state *state);
+struct state_intake *live_state_intake(struct live_state *state, size_t index);
+
+/* From the intake's one thread. */
+void state_intake_add(struct state_intake *intake, const struct packet *packets, size_t count);
+/* At the end of a replay: returns once the providers have had everything. */
+void live_state_finish(struct live_state *state);
+
+/* Why a provider has stopped, or NULL. The index MAX_PROVIDERS stands for the keeping of events. */
+const char *live_state_failure(const struct live_state *state, size_t index);

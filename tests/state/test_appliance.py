@@ -1,0 +1,91 @@
+"""Providers in the appliance, and rules on their attributes."""
+
+import json
+import time
+
+from support.analysis import MS, S, T0, marks
+from support.appliance import IDLE_CONFIG, Appliance
+from support.frames import write_packets
+from support.messages import tap
+from support.programs import hopstitch
+from support.state import script
+
+IN_FLIGHT = """
+def on_init(state):
+    state["in_flight"] = 0
+def on_event(event, state):
+    state["in_flight"] += 1 if event.type == "begin" else -1
+"""
+RULE = "alerts: [{name: crowded, metric: attribute, attribute: in_*, above: 2, clear: 0}]\n"
+
+
+def rpc(appliance, method, **params):
+    response = appliance.get("rpc", method="POST", body={"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+    return response.get("result", response.get("error"))
+
+
+def firing(appliance):
+    return {alert["name"]: alert["summary"] for alert in appliance.get("alerts")["firing"]}
+
+
+def test_one_provider_fails_and_the_other_carries_on(tmp_path):
+    faulty = script(tmp_path, "def on_event(event, state): state['inverse'] = 1 / (event['id'] - 2)", "faulty.py")
+    config = IDLE_CONFIG + RULE + f"state: {{providers: [{script(tmp_path, IN_FLIGHT)}, {faulty}]}}"
+    with Appliance(config) as appliance:
+        now = time.time_ns()
+        appliance.send(tap(0, [("begin", now + n, n) for n in (1, 2, 3)] + [("end", now + 9, 2)]))
+        appliance.wait_for(lambda: {"crowded", "state_provider_2_stopped"} <= set(firing(appliance)), "both alerts")
+        assert "ZeroDivisionError" in firing(appliance)["state_provider_2_stopped"] and "Traceback" in appliance.log
+        assert firing(appliance)["crowded"] == "The attribute in_flight reached 3, above 2"
+        assert rpc(appliance, "state.get", time=now + 1) == {"in_flight": 1, "inverse": -1.0}
+        assert rpc(appliance, "state.get", time=now + 9) == {"in_flight": 2, "inverse": None}
+        journey, = appliance.wait_for(lambda: appliance.get("journeys", id=3)["journeys"], "the journey")
+        state = appliance.get(f"journeys/{journey['key']}/state", attributes="in_f*")
+        assert state == {"time": str(now + 3), "values": {"in_flight": 3}}
+
+
+def test_a_slow_provider_drops_and_counts(tmp_path):
+    slow = script(tmp_path, f"""
+import os, time
+def on_event(event, state):
+    while not os.path.exists({str(tmp_path / "go")!r}):
+        time.sleep(0.01)
+    state["seen"] = state.get("seen", 0) + 1
+""")
+    with Appliance(IDLE_CONFIG + f"state: {{providers: {slow}}}") as appliance:
+        # Each event carries the long names, so few fill the provider's queue.
+        start, batches, size = time.time_ns(), 8, 2500
+        for batch in range(batches):
+            made = [("x" * 255, start + batch * size + n, n) for n in range(size)]
+            appliance.send(tap(batch, made, host="h" * 255, process="p" * 255))
+        appliance.wait_for(lambda: rpc(appliance, "traces.info")["events"] == batches * size, "decoding")
+        info = rpc(appliance, "traces.info")
+        (tmp_path / "go").touch()
+        seen = {"seen": info["events"] - info["losses"]["dropped_events"]}
+        appliance.wait_for(lambda: rpc(appliance, "state.get", time=2**62) == seen, "the provider to catch up")
+        assert info["losses"]["dropped_events"] > 0 and "lags" in appliance.log
+
+
+def test_the_history_keeps_to_its_size(tmp_path):
+    provider = script(tmp_path, "def on_event(event, state): state.update(last=event['id'], steady=state.get('steady', 5))")
+    packets = [(T0 + b * MS, marks(b, *[("m", T0 + b * MS + n, b * 1000 + n) for n in range(1000)])) for b in range(40)]
+    config = IDLE_CONFIG + f"state: {{providers: {provider}, size: 200kB}}"
+    with Appliance(config, replay=[write_packets(tmp_path / "c.pcap", packets)]) as appliance:
+        assert rpc(appliance, "state.get", time=T0)["code"] == -32001
+        info = rpc(appliance, "traces.info")
+        assert info["count"] == 1 and T0 < int(info["begin"]) < T0 + 35 * MS
+        kept = rpc(appliance, "state.intervals")
+        values = [interval["value"] for interval in kept["last"]]
+        assert values == list(range(values[0], 40000)) and [interval["value"] for interval in kept["steady"]] == [5]
+
+
+def test_a_rule_on_an_attribute_gates_a_capture(tmp_path):
+    story = [("begin", 0), ("begin", 1500), ("begin", 2100), ("end", 2101), ("end", 3200), ("end", 4300), ("begin", 7000)]
+    packets = [(T0 + ms * MS, marks(n, (point, T0 + ms * MS, n))) for n, (point, ms) in enumerate(story)]
+    config = script(tmp_path, IDLE_CONFIG.replace("TAP_PORT", "7700") + RULE + "state: {providers: provider.py}", "c.yaml")
+    words = "analyze", write_packets(tmp_path / "c.pcap", packets), "-c", config, "--json"
+    script(tmp_path, IN_FLIGHT)
+    alert, = json.loads(hopstitch(*words, status=1).stdout)["alerts"]["history"]
+    assert (alert["subject"], int(alert["fired_ns"]), int(alert["resolved_ns"])) == ("in_flight", T0 + 3 * S, T0 + 6 * S)
+    script(tmp_path, "def on_event(event, state): event['nothing']")
+    assert "cannot be judged" in hopstitch(*words, status=2).stderr

@@ -1,0 +1,97 @@
+import { useMemo, useRef, useState } from "preact/hooks";
+
+import type { Interval, StateValues } from "../../api/rpc";
+import { Instant, WireText } from "../../components/values";
+import { roundDuration } from "../../format/duration";
+import type { Range } from "../../state/period";
+import { change } from "../../state/route";
+import { Track, spell } from "./Track";
+import { partOf, shareOf, timeAt } from "./view";
+
+interface Props {
+  range: Range;
+  whole: Range;
+  names: string[];
+  intervals: Record<string, Interval[]>;
+  cursor: bigint;
+  moment?: { values: StateValues };
+  onPoint: (time: bigint | undefined) => void;
+}
+
+/** A shorter drag is a click. */
+const LEAST_DRAG = 0.005;
+const WHEEL_ZOOM = 1.5;
+const percent = (share: number) => `${share * 100}%`;
+
+function Pointer({ range, whole, cursor, onPoint }: Props) {
+  const area = useRef<HTMLDivElement>(null);
+  const [anchor, setAnchor] = useState<number>();
+  const shareAt = ({ clientX }: MouseEvent) => {
+    const { left = 0, width = 1 } = area.current?.getBoundingClientRect() ?? {};
+    return Math.min(Math.max((clientX - left) / width, 0), 1);
+  };
+  const press = (event: PointerEvent) => {
+    area.current?.setPointerCapture(event.pointerId);
+    setAnchor(shareAt(event));
+  };
+  const release = (event: PointerEvent) => {
+    const [start, end] = [anchor ?? shareAt(event), shareAt(event)];
+    setAnchor(undefined);
+    if (Math.abs(end - start) < LEAST_DRAG) change({ at: timeAt(range, end) });
+    else change({ ...partOf(range, Math.min(start, end), Math.max(start, end), whole) });
+  };
+  const zoom = (event: WheelEvent) => {
+    if (!event.ctrlKey) return;
+    event.preventDefault();
+    const [share, scale] = [shareAt(event), event.deltaY > 0 ? WHEEL_ZOOM : 1 / WHEEL_ZOOM];
+    change({ ...partOf(range, share - share * scale, share + (1 - share) * scale, whole) });
+  };
+  const at = shareOf(range, cursor);
+  return (
+    <div
+      ref={area}
+      class="timeline-pointer"
+      onPointerDown={press}
+      onPointerUp={release}
+      onPointerMove={(event) => onPoint(timeAt(range, shareAt(event)))}
+      onPointerLeave={() => onPoint(undefined)}
+      onWheel={zoom}
+    >
+      <div class="timeline-cursor" style={{ left: percent(Math.min(at, anchor ?? at)), width: percent(Math.abs(at - (anchor ?? at))) }} />
+    </div>
+  );
+}
+
+export function Timeline(props: Props) {
+  const { range, names, intervals, moment } = props;
+  const tracks = useMemo(
+    () => names.map((name) => <Track name={name} range={range} intervals={intervals[name] ?? []} />),
+    [intervals],
+  );
+  return (
+    <div class="timeline" role="table" aria-label="Attributes over time">
+      <div class="timeline-row muted" role="row">
+        <span role="columnheader">Attribute</span>
+        <span role="columnheader">At the cursor</span>
+        <span role="columnheader" class="timeline-axis">
+          <Instant ns={range.from} dated={false} />
+          {[1, 2, 3, 4].map((fifth) => (
+            <span key={fifth}>+{roundDuration(Math.round((Number(range.to - range.from) * fifth) / 5))}</span>
+          ))}
+        </span>
+      </div>
+      {names.map((name, index) => (
+        <div key={name} class="timeline-row" role="row">
+          <span role="rowheader" title={name}>
+            <WireText text={name} />
+          </span>
+          <span role="cell" class="figure" title={spell(moment?.values[name])}>
+            <WireText text={spell(moment?.values[name])} />
+          </span>
+          {tracks[index]}
+        </div>
+      ))}
+      <Pointer {...props} />
+    </div>
+  );
+}
