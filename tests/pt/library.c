@@ -1,7 +1,7 @@
 /* A shared library for the traced program. */
 int library_scale(int value);
 
-static __attribute__((noipa)) int library_helper(int value)
+static __attribute__((noinline)) int library_helper(int value)
 {
     return value * 3;
 }

@@ -1,7 +1,7 @@
 /* Built with -mindirect-branch=thunk, its indirect calls are made by return instructions. */
 static volatile int sink;
 
-static __attribute__((noipa)) void target(void)
+static __attribute__((noinline)) void target(void)
 {
     sink++;
 }

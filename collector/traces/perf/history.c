@@ -104,8 +104,8 @@ static void map(struct perf_history *history, const struct happening *happening,
     space = space ? space : begin_space(history, happening->pid, happening->time_ns);
     added.binary = mapped_binaries_add(binaries, file, !space->mappings.count);
     size_t at = first_above(space, added.start);
-    const struct mapping *old = at < space->mappings.count ? &space->mappings.items[at] : NULL;
-    bool overlaps = old && old->start < added.end;
+    const struct mapping *old = space->mappings.items + at;
+    bool overlaps = at < space->mappings.count && old->start < added.end;
     if (overlaps && old->binary == added.binary && old->start - old->offset == added.start - added.offset &&
         old->start <= added.start && old->end >= added.end)
         return;
