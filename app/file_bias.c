@@ -9,12 +9,12 @@ enum { SAMPLES = 5, MOST_PACKETS = 100000 };
 
 struct probe {
     const struct stream_list *streams;
-    int64_t captured_ns;
+    int64_t lateness_ns, captured_ns;
     size_t count;
     int64_t biases_ns[SAMPLES];
 };
 
-/* What is measured is rounded to seconds, so that the files of one rotation agree. */
+/* What is measured counts only beyond `lateness`, and is rounded so that the files of one rotation agree. */
 static void take_sample(void *context, const struct decoded *decoded)
 {
     struct probe *probe = context;
@@ -24,9 +24,11 @@ static void take_sample(void *context, const struct decoded *decoded)
     if (probe->count == SAMPLES || time_ns == TIME_NONE || probe->captured_ns < 0)
         return;
     int64_t measured_ns = time_ns - stream->offset_ns - probe->captured_ns;
-    measured_ns += measured_ns < 0 ? -NS_PER_S / 2 : NS_PER_S / 2;
+    int64_t grain_ns = probe->lateness_ns / 4 + 1;
+    measured_ns =
+        llabs(measured_ns) <= probe->lateness_ns ? 0 : measured_ns + (measured_ns < 0 ? -grain_ns : grain_ns) / 2;
     size_t place = probe->count++;
-    int64_t bias_ns = stream->offset_ns + measured_ns / NS_PER_S * NS_PER_S;
+    int64_t bias_ns = stream->offset_ns + measured_ns / grain_ns * grain_ns;
     for (; place && probe->biases_ns[place - 1] > bias_ns; place--)
         probe->biases_ns[place] = probe->biases_ns[place - 1];
     probe->biases_ns[place] = bias_ns;
@@ -41,7 +43,7 @@ static int64_t probe_file(const struct config *config, const char *path, struct 
     struct error ignored;
     struct source *source = files_open(&path, 1, &(struct file_options){.quiet = true}, &ignored);
     struct decoder *decoder = source ? decoder_create(&config->streams, config->lateness_ns, origins, &ignored) : NULL;
-    struct probe probe = {&config->streams};
+    struct probe probe = {&config->streams, config->lateness_ns};
     if (decoder)
         decoder_set_visitor(decoder, take_sample, &probe);
     struct packet packets[SOURCE_BURST];

@@ -4,6 +4,7 @@
 #define LONGEST_GAP (UINT64_C(1) << 31)
 /* How far before a run's first number others may still turn up. */
 #define LONGEST_HEAD 65536
+#define SHORT_HEAD 64
 /* A gap may be filled for this long, or for `lateness` if that is longer. */
 #define FILL_PATIENCE_NS (2 * NS_PER_S)
 /* How long after a restart the old numbers may still prove it to have been a resend. */
@@ -47,6 +48,8 @@ static void count_restart(struct sequence *sequence)
 static void drop_other(struct sequence *sequence)
 {
     count_restart(sequence);
+    if (sequence->other_is == OTHER_IS_ENDED && sequence->feed->settings->has_lines)
+        run_end_lines(&sequence->other, sequence->feed, sequence->other.last_ns + 1);
     if (sequence->other_is == OTHER_IS_ENDED)
         run_sweep(&sequence->other, sequence->feed, INT64_MAX, INT64_MAX);
     run_free(&sequence->other);
@@ -111,11 +114,12 @@ static bool is_copy(enum fate fate)
     return fate == FATE_COPY || fate == FATE_EARLIER_COPY;
 }
 
-/* Whether numbers before the run's first were merely overtaken by it. 0 and 1 are where restarts go. */
+/* Whether numbers before the run's first were merely overtaken by it. 0 and 1 are where restarts go, unless the run
+ * began near them. */
 static bool precedes(const struct run *run, const struct numbers *numbers, int64_t lateness_ns)
 {
     return numbers->first < run->lowest && run->lowest - numbers->first <= LONGEST_HEAD &&
-           numbers->time_ns - run->began_ns <= lateness_ns && (numbers->first > 1 || numbers->end >= run->lowest);
+           numbers->time_ns - run->began_ns <= lateness_ns && (numbers->first > 1 || run->lowest <= SHORT_HEAD);
 }
 
 static struct run *choose_other(struct sequence *sequence, const struct numbers *numbers, enum fate in_current)
@@ -126,6 +130,11 @@ static struct run *choose_other(struct sequence *sequence, const struct numbers 
         return other;
     if (sequence->other_is == OTHER_IS_RESEND)
         return in_current == FATE_UNKNOWN && numbers->first == other->next ? other : NULL;
+    /* Old numbers that began mid-sequence and have caught up were sent again. */
+    if (sequence->other_is == OTHER_IS_UNDECIDED && numbers->first == other->next && current->lowest > 1) {
+        resume_other(sequence);
+        return current;
+    }
     if (fate != FATE_FRESH || (in_current == FATE_FRESH && numbers->first <= current->next))
         return NULL;
     /* A slower line may still be bringing the end of the old run. */
@@ -136,7 +145,7 @@ static struct run *choose_other(struct sequence *sequence, const struct numbers 
         return NULL;
     if (numbers->first - other->next > LONGEST_GAP)
         return NULL;
-    if (line_is_behind && numbers->time_ns - current->began_ns <= sequence->feed->context->lateness_ns)
+    if (line_is_behind && llabs(numbers->time_ns - current->began_ns) <= sequence->feed->context->lateness_ns)
         return other;
     resume_other(sequence);
     return current;
@@ -148,7 +157,7 @@ static struct run *choose_run(struct sequence *sequence, const struct numbers *n
     struct run *current = &sequence->current;
     int64_t lateness_ns = sequence->feed->context->lateness_ns;
     enum fate fate = run_peek(current, numbers, lateness_ns);
-    if (sequence->feed->settings->is_tap || is_copy(fate) || numbers->first == current->next)
+    if (sequence->feed->settings->is_tap || is_copy(fate))
         return current;
     struct run *chosen = sequence->other_is ? choose_other(sequence, numbers, fate) : NULL;
     if (chosen)

@@ -112,6 +112,21 @@ static void warn_of_clock(warned_set *warned, const struct clock_health *clock)
                     clock->low_ns > 0 ? "ahead of" : "behind");
 }
 
+/* Such a line is both first and missing, since its numbers come too late to be copies. */
+static void warn_of_slow_line(warned_set *warned, const struct stream_settings *settings,
+                              const struct stream_health *stream)
+{
+    for (size_t i = 0; settings->has_lines && i < settings->line_count; i++) {
+        const struct line_counters *line = &stream->lines[i].counters;
+        if (warn_once(warned, 16,
+                      line->first > stream->feed.messages / 4 && line->missing > stream->feed.messages / 4 &&
+                          stream->feed.restarts + stream->feed.resends && stream->feed.copies < line->first / 4))
+            log_warning("stream %s: its lines seem to be more than 'lateness' apart, so their messages count twice; "
+                        "raise 'lateness'",
+                        settings->name);
+    }
+}
+
 void warnings_print(struct warnings *warnings, const struct health *health, bool is_final)
 {
     warn_of_layers(&warnings->layers, &health->layers);
@@ -119,6 +134,7 @@ void warnings_print(struct warnings *warnings, const struct health *health, bool
     for (size_t i = 0; i < health->stream_settings->count; i++) {
         warn_of_stream(&warnings->streams[i], &health->stream_settings->items[i], &health->streams[i].decoding,
                        is_final);
+        warn_of_slow_line(&warnings->streams[i], &health->stream_settings->items[i], &health->streams[i]);
         shed += health->streams[i].feed.shed;
     }
     if (warn_once(&warnings->general, 0, shed))

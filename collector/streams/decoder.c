@@ -260,7 +260,7 @@ static __attribute__((noinline)) void take_tap_datagram(struct decoder *decoder,
     int64_t mark_ns = unit.count ? unit.messages[unit.count - 1].time_ns : TIME_NONE;
     if (unit.count > 1)
         mark_ns = min_ns(mark_ns, unit.messages[unit.count - 2].time_ns);
-    if (unit.count && event_time_has_stepped_back(&decoder->time, mark_ns))
+    if (unit.count && event_time_has_stepped_back(&decoder->time, mark_ns, packet->time_ns))
         start_time_afresh(decoder);
 
     if (time_ns == UNTIMED)
@@ -305,7 +305,7 @@ static inline void take_packet(struct decoder *decoder, struct line_decoder *lin
     if (UNLIKELY(time_ns == UNTIMED)) {
         counters->bad_timestamps++;
         decoder_note_drop(decoder, decoder->time.wire_ns, decoder->time.wire_ns, 1);
-    } else if (UNLIKELY(event_time_has_stepped_back(&decoder->time, time_ns))) {
+    } else if (UNLIKELY(event_time_has_stepped_back(&decoder->time, time_ns, time_ns))) {
         start_time_afresh(decoder);
     }
     if (is_datagram) {

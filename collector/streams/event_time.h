@@ -19,6 +19,8 @@ struct event_time {
     int64_t wire_ns, wire_captured_ns; /* the last wire packet's event time and capture time, or TIME_NONE */
     int64_t first_captured_ns;         /* of any tap datagram, or TIME_NONE */
     int64_t behind_since_ns;           /* since when, by their own clock, all times have been late; or TIME_NONE */
+    int64_t behind_captured_ns;
+    uint64_t behind_count;
 };
 
 static inline void event_time_init(struct event_time *time, int64_t lateness_ns, bool has_wire)
@@ -37,7 +39,7 @@ static inline int64_t event_time_witness(struct event_time *time, int64_t time_n
     seen[1] = seen[0];
     seen[0] = time_ns;
     int64_t agreed_ns = min_ns(seen[0], seen[1]);
-    if (UNLIKELY(agreed_ns > time->progress_ns + LONG_JUMP_NS))
+    if (UNLIKELY(agreed_ns > time->progress_ns + LONG_JUMP_NS) && time->progress_ns != TIME_NONE)
         agreed_ns = min_ns(agreed_ns, min_ns(seen[2], seen[3]));
     return agreed_ns;
 }
@@ -70,16 +72,21 @@ static inline int64_t event_time_see_mark(struct event_time *time, int64_t mark_
     return mark_ns > time->progress_ns ? event_time_witness(time, mark_ns) : TIME_NONE;
 }
 
-/* True once nothing but late times have come for a second of their own: the clock was set back. */
-static inline bool event_time_has_stepped_back(struct event_time *time, int64_t time_ns)
+/* True once nothing but late times have come for a second, by their own clock and the capture's: one was set back. */
+static inline bool event_time_has_stepped_back(struct event_time *time, int64_t time_ns, int64_t captured_ns)
 {
     if (LIKELY(time_ns >= time->watermark_ns)) {
         time->behind_since_ns = TIME_NONE;
         return false;
     }
-    if (time->behind_since_ns == TIME_NONE || time_ns < time->behind_since_ns - NS_PER_S)
+    if (time->behind_since_ns == TIME_NONE || time_ns < time->behind_since_ns - NS_PER_S ||
+        time_ns > time->behind_since_ns + LONG_JUMP_NS) {
         time->behind_since_ns = time_ns;
-    return time_ns - time->behind_since_ns >= NS_PER_S && time_ns - time->behind_since_ns < LONG_JUMP_NS;
+        time->behind_captured_ns = captured_ns;
+        time->behind_count = 0;
+    }
+    return ++time->behind_count >= TIME_WITNESSES && time_ns - time->behind_since_ns >= NS_PER_S &&
+           (uint64_t)captured_ns - (uint64_t)time->behind_captured_ns >= NS_PER_S;
 }
 
 /* Live: where idle time starts from. With traffic this sparse, two witnesses are enough, or the only one. */

@@ -15,6 +15,7 @@ enum {
 
 /* Bytes that come this long after later ones were sent again. Sooner, the mirror may have reordered them. */
 #define REORDER_NS NS_PER_MS
+#define OVERTAKEN_SYN_NS (100 * NS_PER_MS)
 
 struct recent_segment {
     int64_t time_ns;
@@ -26,6 +27,7 @@ struct direction {
     struct reassembly reassembly; /* its offsets equal the sequence numbers in their low 32 bits */
     uint64_t reverse_key;
     size_t memory;
+    int64_t began_ns;
     int64_t fin_at; /* or INT64_MAX */
     uint32_t syn_sequence;
     bool has_syn, begun, encrypted, window_closed, reset, waiting;
@@ -109,6 +111,7 @@ static void begin(struct direction *direction, const struct tcp_segment *segment
     *direction = (struct direction){.reverse_key = direction->reverse_key,
                                     .memory = direction->memory,
                                     .waiting = direction->waiting,
+                                    .began_ns = segment->time_ns,
                                     .fin_at = INT64_MAX,
                                     .syn_sequence = sequence,
                                     .has_syn = from_start,
@@ -146,14 +149,34 @@ static bool looks_like_tls(const uint8_t *data, size_t length)
     return at == length;
 }
 
-/* The segment that this one is the mirror's copy of, or NULL. Without an IP ID, only nearness in time can tell. */
-static struct recent_segment *find_original(struct direction *direction, const struct recent_segment *copy)
+/* A sender gives each segment a new IP ID, and without one only nearness in time can tell. */
+static bool is_mirror_copy(const struct direction *direction, const struct recent_segment *copy, bool has_no_news)
 {
-    for (struct recent_segment *seen = direction->recent; seen < direction->recent + RECENT_SEGMENTS; seen++)
+    enum { RECENT_IP_IDS = 1024 };
+    for (const struct recent_segment *seen = direction->recent; seen < direction->recent + RECENT_SEGMENTS; seen++)
         if (seen->sequence == copy->sequence && seen->length == copy->length && seen->ip_id == copy->ip_id &&
             (copy->ip_id || llabs(copy->time_ns - seen->time_ns) < REORDER_NS))
-            return seen;
-    return NULL;
+            return true;
+    /* In a long burst the original is no longer among the recent ones. */
+    const struct recent_segment *last = &direction->recent[(uint8_t)(direction->next_recent - 1) % RECENT_SEGMENTS];
+    uint16_t older_by = last->ip_id - copy->ip_id;
+    return has_no_news && older_by >= RECENT_SEGMENTS && older_by < RECENT_IP_IDS &&
+           llabs(copy->time_ns - last->time_ns) < REORDER_NS;
+}
+
+/* Repeated bytes that are stamped earlier than when they were first read give their messages the earlier time. */
+static void retime(struct direction *direction, const struct recent_segment *copy, struct piece piece,
+                   const uint8_t *data)
+{
+    for (struct recent_segment *seen = direction->recent; seen < direction->recent + RECENT_SEGMENTS; seen++) {
+        if (seen->time_ns <= copy->time_ns || !seen->length ||
+            (int32_t)(seen->sequence - copy->sequence) >= copy->length ||
+            (int32_t)(copy->sequence - seen->sequence) >= seen->length)
+            continue;
+        reassembly_retime(&direction->reassembly, piece, data, seen->time_ns);
+        if (seen->sequence == copy->sequence && seen->length == copy->length)
+            seen->time_ns = copy->time_ns;
+    }
 }
 
 /* Whether the sender had sent bytes beyond this segment well before it. */
@@ -184,13 +207,10 @@ static void take_payload(struct direction *direction, const struct tcp_segment *
     reassembly->line = segment->line;
     struct piece piece = {start, start + length, segment->time_ns, segment->packet};
     struct recent_segment this = {segment->time_ns, sequence, length, layers->ip_id};
-    struct recent_segment *original = start < seen_until ? find_original(direction, &this) : NULL;
-    if (original && segment->time_ns < original->time_ns) {
-        reassembly_retime(reassembly, piece, layers->payload, original->time_ns);
-        original->time_ns = segment->time_ns;
-    }
+    if (start < seen_until)
+        retime(direction, &this, piece, layers->payload);
     int64_t fresh = reassembly_add(reassembly, piece, layers->payload);
-    if (original) {
+    if (start < seen_until && is_mirror_copy(direction, &this, !fresh)) {
         counters->tcp_mirror_copies++;
         return;
     }
@@ -240,6 +260,8 @@ static void take_ack(struct tcp_table *table, const struct direction *direction,
         return;
     /* A FIN takes a sequence number, but is no byte. */
     int64_t offset = min_ns(acked->reassembly.window.start + distance, acked->fin_at);
+    /* One more than was seen is a FIN that the capture missed, or the answer to a keepalive. */
+    offset -= offset == tcp_window_end(&acked->reassembly.window) + 1;
     reassembly_acknowledge(&acked->reassembly, offset, segment->time_ns);
     watch_holes(table, acked);
 }
@@ -261,6 +283,25 @@ static void take_flags(struct direction *direction, const struct tcp_segment *se
     direction->window_closed = closed;
 }
 
+static bool is_another_connection(const struct direction *direction, const struct tcp_segment *segment,
+                                  uint32_t sequence, uint8_t flags)
+{
+    int64_t distance = distance_to(direction, sequence), age_ns = segment->time_ns - direction->began_ns;
+    bool has_ended = direction->fin_at != INT64_MAX || direction->reset;
+    if (flags & TH_SYN && direction->has_syn)
+        return direction->syn_sequence != sequence || (has_ended && age_ns > REORDER_NS);
+    /* A SYN may have been overtaken by the first data. */
+    if (flags & TH_SYN)
+        return direction->syn_sequence - sequence > UINT16_MAX || age_ns > OVERTAKEN_SYN_NS;
+    if (!segment->layers->payload_length)
+        return llabs(distance) > OTHER_CONNECTION;
+    /* A keepalive names the byte before the next, so a direction that began with one began too early. */
+    bool began_too_early = distance == 1 && !direction->has_syn && !direction->recent[0].length;
+    segment->hooks->counters->tcp_connections -= began_too_early;
+    return began_too_early || llabs(distance) > OTHER_CONNECTION ||
+           direction->reassembly.window.start + distance > direction->fin_at;
+}
+
 int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segment)
 {
     const struct layers *layers = segment->layers;
@@ -275,14 +316,8 @@ int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segmen
         direction->reset = true;
         return table->waiting_since_ns;
     }
-    if (UNLIKELY(flags & TH_SYN)) {
-        bool overtaken = direction->begun && !direction->has_syn && direction->fin_at == INT64_MAX &&
-                         !direction->reset && direction->syn_sequence - sequence < UINT16_MAX;
-        if (!direction->begun || (direction->syn_sequence != sequence && !overtaken))
-            begin(direction, segment, sequence, true);
-    } else if (UNLIKELY(!direction->begun || llabs(distance_to(direction, sequence)) > OTHER_CONNECTION)) {
-        begin(direction, segment, sequence, false);
-    }
+    if (UNLIKELY(!direction->begun || is_another_connection(direction, segment, sequence, flags)))
+        begin(direction, segment, sequence, flags & TH_SYN);
     if (layers->payload_length)
         take_payload(direction, segment, sequence);
     take_flags(direction, segment, sequence, flags);

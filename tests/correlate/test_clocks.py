@@ -133,3 +133,17 @@ def test_a_full_ring_blames_the_tap_and_not_the_venue(tmp_path):
     pulse = [(T0 + n * 100 * MS, ticks(2001, 0)) for n in range(1, 30)]
     got = analyze(tmp_path, CONFIG, sorted(flat(rows) + pulse + [heartbeat]))
     assert got.summary["senders"][0]["ring_drops"] == got.path["reasons"]["tap_ring_full"] == 976
+
+
+def test_a_few_old_datagrams_are_late_and_no_clock_step(tmp_path):
+    rows = trading()
+    old = [(T0 + S + n, marks(n, ("seen", T0 - (20 - n) * S, 9000 + n), run=2)) for n in range(6)]
+    got = analyze(tmp_path, CONFIG, flat(rows[:100]) + old + flat(rows[100:]))
+    assert (got.summary["packets"]["clock_steps"], got.path["late"], got.path["journeys"]["complete"]) == (0, 6, 200)
+
+
+def test_the_packet_times_of_a_tap_file_do_not_matter(tmp_path):
+    rows = trading()
+    files = [write_packets(tmp_path / "wire.pcap", flat(row[::2] for row in rows)),
+             write_packets(tmp_path / "tap.pcap", [(time + 300 * MS, packet) for _, (time, packet), _ in rows])]
+    assert analyze_files(tmp_path, CONFIG, files).path["journeys"]["complete"] == 200

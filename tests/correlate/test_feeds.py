@@ -140,3 +140,27 @@ def test_the_public_capture_with_restarts(tmp_path, captures):
     got = analyze_files(tmp_path, "streams: [{name: feed, protocol: iex}]",
                         [captures / "iex/iex_deep10_2017_truncated_tail.pcap.gz"])
     assert counted(got, "restarts", "copies", "resends") == [11, 0, 0]
+
+
+def test_a_wild_time_on_the_slower_line_does_not_part_the_lines(tmp_path):
+    records = [(T0 + n * MS + line * 5500 * US, ticks(n, port=26400 + line)) for n in range(1, 400) for line in (0, 1)]
+    records.sort()
+    wild = records.index((T0 + 50 * MS + 5500 * US, ticks(50, port=26401)))
+    records[wild] = (T0 + 3600 * S, records[wild][1])
+    assert counted(analyze(tmp_path, TWO_LINES, records), "messages", "restarts", "missing") == [400, 0, 0]
+
+
+def test_the_first_numbers_may_be_overtaken(tmp_path):
+    order = [(3, 0), (1, 1), (2, 1), (3, 1), (4, 0), (4, 1)]
+    got = analyze(tmp_path, TWO_LINES, paced(*[ticks(n, port=26400 + line) for n, line in order], gap=US))
+    assert counted(got, "messages", "restarts", "missing") == [4, 0, 0]
+
+
+def test_a_resend_that_reaches_the_head_is_no_restart(tmp_path):
+    records = paced(*map(ticks, range(101, 110))) + paced(*map(ticks, (103, 108, 109, 110, 111)), start=T0 + S)
+    assert counted(analyze(tmp_path, ONE_LINE, records), "messages", "restarts", "resends", "missing") == [14, 0, 1, 0]
+
+
+def test_lines_further_apart_than_lateness_are_named(tmp_path):
+    records = [(T0 + n * MS + line * 150 * MS, ticks(n, port=26400 + line)) for n in range(1, 999) for line in (0, 1)]
+    assert "more than 'lateness' apart" in analyze(tmp_path, TWO_LINES, sorted(records)).warnings

@@ -56,5 +56,6 @@ def test_wire_events_cross_with_their_fields_and_the_appliance_as_host():
         far.wait_for(lambda: far.get("summary")["senders"][0]["ended"], "the sender to end")
         assert [far.get("summary")["senders"][0][key] for key in ("host", "lost_datagrams")] == ["london", 0]
         far.stop()
-        rows = far.database.rows("SELECT message_id, dimensions ->> 'symbol', time_ns FROM hopstitch.journeys ORDER BY 1")
+        rows = far.database.rows("SELECT message_id, dimensions ->> 'symbol', time_ns "
+                                 "FROM hopstitch.journeys ORDER BY 1")
     assert [row[1] for row in rows] == ["ABC", "XYZ"] and all(before < row[2] < after for row in rows)

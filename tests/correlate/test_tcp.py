@@ -172,3 +172,30 @@ paths:
       - {name: ack, stream: orders, type: ["0x25", "0x26", "0x27", "0x2A"], id: cl_ord_id}
 """, [captures / "cboe_boe/bats_boe2_session.pcap"])
     assert [got.path["total"][key] for key in ("count", "min_ns", "max_ns")] == [11, 516 * US, 1594 * US]
+
+
+@pytest.mark.parametrize("seq, handshake", [(1000, True), (900, True), (900_000, False)])
+def test_a_new_connection_on_the_same_ports_is_no_copy(tmp_path, seq, handshake):
+    first, second = Connection(), Connection(client_seq=seq)
+    before = [*first.handshake(), first.send(fix_order(1, "A")), first.send(flags=FIN | ACK)]
+    after = [*second.handshake()[:3 * handshake], second.send(fix_order(1, "B"))]
+    got = analyze(tmp_path, CONFIG, [(T0, packet) for packet in before] + [(T0 + 99 * MS, packet) for packet in after])
+    assert (list(order_times(got)), counted(got, "tcp_holes", "tcp_retransmissions")) == (["A", "B"], [0, 0])
+
+
+def test_a_retransmission_that_is_read_first_does_not_give_the_time(tmp_path):
+    a, b = fix_order(1, "A"), fix_order(2, "B")
+    got = analyze(tmp_path, CONFIG, OPENING + [(T0 + 15 * MS, sent(0, a + b, ip_id=9)), (T0, sent(0, a, ip_id=5))])
+    assert order_times(got) == {"A": 0, "B": 15 * MS}
+
+
+def test_the_copies_of_a_long_burst_are_no_retransmissions(tmp_path):
+    line = Connection()
+    burst = [(T0 + n * 50, line.send(fix_order(n, n))) for n in range(1, 51)]
+    got = analyze(tmp_path, CONFIG, burst + [(time + 3 * US, packet) for time, packet in burst])
+    assert counted(got, "tcp_mirror_copies", "tcp_retransmissions") == [50, 0]
+
+
+def test_a_keepalive_at_the_start_is_no_hole(tmp_path):
+    records = [(T0, sent(99, b"")), (T0 + 1, tcp(SERVER, CLIENT, 0, ack=100)), (T0 + 2, sent(100, fix_order(1, "A")))]
+    assert counted(analyze(tmp_path, CONFIG, records), "messages", "tcp_holes", "tcp_connections") == [1, 0, 2]

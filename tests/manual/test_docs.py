@@ -9,6 +9,7 @@ import pytest
 import yaml
 from support.programs import BUILD, ROOT, SHARED, hopstitch
 
+COMMAND = r"(?:^|/|sudo |-u \w+ )hopstitch ([a-z]+)([^\n#|>]*)"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -36,7 +37,7 @@ def test_a_config_is_valid(tmp_path, text):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_use_only_options_that_exist(page):
     code = "\n".join(re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S))
-    for command, rest in re.findall(r"(?:^|/|sudo |-u \w+ )hopstitch ([a-z]+)([^\n#|>]*)", code.replace("\\\n", " "), re.M):
+    for command, rest in re.findall(COMMAND, code.replace("\\\n", " "), re.M):
         allowed = hopstitch(command, "--help").stdout
         assert [option for option in re.findall(r" (--?[a-z][-a-z]*)", rest.split(" -- ")[0])
                 if not re.search(rf"(?<![-\w]){option}\b", allowed)] == []
