@@ -57,7 +57,7 @@ endif
 
 include packaging/local.mk
 
-.PHONY: bench-programs print-lint-flags lint-ui
+.PHONY: bench-programs fuzz-program print-tarball print-lint-flags lint-ui
 bench-programs: $(EXTRA_PROGRAMS)
 
 print-lint-flags:

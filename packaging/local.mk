@@ -13,7 +13,6 @@ hopstitch.1 hoptapd.1: %.1: %$(EXEEXT) packaging/%.1.in packaging/make-man-page.
 $(nodist_completions_DATA): packaging/completion.bash
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && cat $< >$@
 
-.PHONY: print-tarball
 print-tarball:
 	@echo $(abs_builddir)/$(distdir).tar.gz
 

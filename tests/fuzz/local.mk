@@ -14,6 +14,5 @@ tests_fuzz_fuzz_SOURCES = \
 tests_fuzz_fuzz_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_fuzz_fuzz_LDFLAGS = $(AM_LDFLAGS) $(FUZZER) -Wl,--wrap=XXH3_64bits,--wrap=XXH3_64bits_withSeed
 
-.PHONY: fuzz-program
 fuzz-program: $(BUILT_SOURCES)
 	$(MAKE) tests/fuzz/fuzz
