@@ -113,7 +113,7 @@ static void add_invocation(compared_rows *rows, const cJSON *invocation, size_t 
             if (rows->items[at].depth == depth &&
                 strcmp(json_string(rows->items[at].first_call, "name"), json_string(call, "name")) == 0)
                 break;
-        if (at == rows->count || rows->items[at].depth < depth)
+        if (at >= rows->count || rows->items[at].depth < depth)
             *ARRAY_INSERT(*rows, at) = (struct compared_row){call, depth};
         rows->items[at].total_ns[column] += json_number(call, "total_ns");
         rows->items[at].calls[column]++;

@@ -128,7 +128,7 @@ void path_table_build(struct path_table *table, const struct compared_profiles *
 {
     *table = (struct path_table){function_names_create(), .has_instructions = true};
     call_tree_init(&table->paths);
-    struct lined_run lined[COUNT_OF(table->runs)] = {0};
+    struct lined_run *lined = must_calloc(COUNT_OF(table->runs), sizeof *lined);
     for (enum side side = BEFORE; side < SIDES; side++) {
         table->side_counts[side] = profiles->counts[side];
         for (size_t i = 0; i < profiles->counts[side]; i++) {
@@ -147,6 +147,7 @@ void path_table_build(struct path_table *table, const struct compared_profiles *
         call_tree_free(&lined[i].tree);
         free(lined[i].paths);
     }
+    free(lined);
     find_telling_paths(table);
     if (table->telling_count >= FEWEST_TELLING_PATHS)
         take_out_speeds(table);

@@ -12,7 +12,8 @@ enum {
     MAX_FRAMES = 1 << 20,
     MAX_OWN_PATH = MAX_PATH_DEPTH / 2, /* deeper calls are listed side by side */
     MAX_RAISES = MAX_PATH_DEPTH / 2 - 1,
-    MAX_SEARCH = 4096, /* frames looked through for one event */
+    MAX_SEARCH = 4096,  /* frames looked through for one event */
+    LONGEST_CHAIN = 16, /* of tail calls. A shorter one may well pass the dynamic linker twice */
     LONGEST_INSTRUCTION = 15,
     NO_FRAME = -1,
     NO_EXAMPLE_CALL = -1,
@@ -265,7 +266,7 @@ static void tail_call(struct call_stack *stack, uint32_t function)
     ptrdiff_t first = returning_frame(stack), again = top_frame(stack);
     while (again > NO_FRAME && again >= first && stack->frames.items[again].function != function)
         again--;
-    if (again == NO_FRAME || again < first) {
+    if (again == NO_FRAME || again < first || top_frame(stack) - first < LONGEST_CHAIN) {
         open_call(stack, function, 0, first == NO_FRAME ? BY_JUMP : BY_JUMP | JOINED);
         return;
     }

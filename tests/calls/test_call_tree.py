@@ -130,6 +130,20 @@ def test_deep_recursion_keeps_exact_counts_in_a_bounded_tree(tmp_path):
     assert figures(report["functions"][0]) == (3000, 5999, 5999) and len(report["tree"]) == 512
 
 
+def test_tail_calls_in_a_ring_are_all_counted_and_end_with_the_call_that_began_them(tmp_path):
+    starts = {"main": 0x1000, "even": 0x2000, "odd": 0x3000}
+    branches = [("call", "main", "even", 0), *[("jmp", "even", "odd", 0), ("jmp", "odd", "even", 0)] * 100,
+                ("return", "even", "main", 13)]
+    (tmp_path / "text").write_text("".join(
+        f"1/1 5.{10 * n:09}: 1 branches:u: {kind} {starts[source] + 8:x} {source}+0x8 (/a) => "
+        f"{starts[target] + offset:x} {target}+{offset:#x} (/a)\n"
+        for n, (kind, source, target, offset) in enumerate(branches)))
+    report = profile(tmp_path / "text")
+    assert {row["name"]: figures(row, "calls", "tail_calls") for row in report["functions"] if row["calls"]} == {
+        "even": (101, 100), "odd": (100, 100)}
+    assert by_path(report["tree"])["main>even"]["total_ns"] == 2010 and len(report["tree"]) < 20
+
+
 @pytest.mark.parametrize("step", [1, 10, 10.02, 1000])
 def test_the_clocks_real_step_is_found(tmp_path, step):
     thread, chance, ticks = Thread(), random.Random(1), 0
