@@ -25,7 +25,7 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 
 AS_IF([test "$enable_appliance" = yes], [
     PKG_CHECK_MODULES([DEPS],
-        [libpcap libpq libmicrohttpd libcjson yaml-0.1 libcurl zlib libzstd libxxhash expat libsodium libdw libelf])
+        [libpcap libpq libmicrohttpd libcjson yaml-0.1 libcurl zlib libzstd libxxhash expat libsodium libdw libelf libsystemd])
 ])
 AS_IF([test "$with_dpdk" = yes], [PKG_CHECK_MODULES([DPDK], [libdpdk])])
 AS_IF([test "$with_ctf" = yes], [PKG_CHECK_MODULES([CTF], [babeltrace2])])

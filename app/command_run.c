@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <systemd/sd-daemon.h>
 
 #include "app/command.h"
 #include "app/cores.h"
@@ -9,14 +10,12 @@
 #include "app/replay.h"
 #include "app/services.h"
 #include "base/log.h"
-#include "tap/supervisor.h"
 
 struct appliance {
     const char *config_path;
     struct config *config;
     struct services services;
     sigset_t signals;
-    struct supervisor supervisor;
     struct live_capture *capture;
     struct replay *replay;
     atomic_bool stopping, failed;
@@ -28,7 +27,7 @@ static void serve(struct appliance *appliance)
 {
     printf("Dashboard: %s\n", web_url(appliance->services.web));
     fflush(stdout);
-    supervisor_tell(&appliance->supervisor, "READY=1");
+    sd_notify(0, "READY=1");
     while (!appliance->failed) {
         int signal = sigtimedwait(&appliance->signals, NULL, &(struct timespec){.tv_nsec = 500 * NS_PER_MS});
         if (signal == SIGINT || signal == SIGTERM)
@@ -36,10 +35,10 @@ static void serve(struct appliance *appliance)
         if (signal == SIGHUP)
             services_reload_rules(&appliance->services, appliance->config_path);
         services_check(&appliance->services);
-        if (!appliance->capture || live_capture_is_turning(appliance->capture))
-            supervisor_show_life(&appliance->supervisor, clock_steady_ns());
+        if (sd_watchdog_enabled(0, NULL) > 0 && (!appliance->capture || live_capture_is_turning(appliance->capture)))
+            sd_notify(0, "WATCHDOG=1");
     }
-    supervisor_tell(&appliance->supervisor, "STOPPING=1");
+    sd_notify(0, "STOPPING=1");
     appliance->stopping = true;
 }
 
@@ -137,7 +136,6 @@ int command_run(int argc, char **argv)
         return command_misused(&line, replay ? "--replay needs a capture" : "captures need --replay before them");
 
     hold_signals(&appliance.signals);
-    supervisor_find(&appliance.supervisor);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); /* ours stay, but PostgreSQL inherits none */
     struct error err;
     struct config *config = appliance.config = config_load(appliance.config_path, &err);

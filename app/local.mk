@@ -14,7 +14,6 @@ hopstitch_SOURCES += \
 	app/command_doctor.c app/doctor/checks.h app/doctor/network.c app/doctor/processor.c app/doctor/storage.c \
 	app/doctor/findings.c app/doctor/findings.h app/doctor/self_test.c app/doctor/self_test.h \
 	app/doctor/system_files.c app/doctor/system_files.h \
-	tap/supervisor.c \
 	app/command_demo.c app/demo.c app/demo.h app/private_network.c app/private_network.h \
 	app/command_record.c \
 	app/command_profile.c app/command_diff.c app/profile_text.c app/diff_text.c app/report_text.c app/report_text.h \

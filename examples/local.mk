@@ -11,7 +11,7 @@ demo_publisher_SOURCES = examples/demo/publisher.c examples/demo/market.c
 demo_publisher_LDADD =
 demo_venue_SOURCES = examples/demo/venue.c examples/demo/fix.c
 demo_venue_LDADD =
-demo_simulator_SOURCES = examples/demo/simulator.c examples/demo/trailer.h $(demo_common)
+demo_simulator_SOURCES = examples/demo/simulator.c $(demo_common)
 
 demo_trader_SOURCES = examples/demo/trader.c $(demo_common)
 demo_trader_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tap

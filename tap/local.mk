@@ -39,7 +39,7 @@ hoptapd_SOURCES = \
 	tap/forwarder/report.c tap/forwarder/report.h \
 	tap/forwarder/run.c tap/forwarder/run.h \
 	tap/forwarder/watch.c tap/forwarder/watch.h \
-	tap/supervisor.c tap/supervisor.h
+	tap/forwarder/supervisor.c tap/forwarder/supervisor.h
 hoptapd_LDADD =
 
 check_PROGRAMS += tests/unit/tap_calibration

@@ -9,8 +9,8 @@
 #undef NS_PER_S /* DPDK's */
 
 #include "base/memory.h"
+#include "collector/net/trailer.h"
 #include "examples/demo/demo.h"
-#include "examples/demo/trailer.h"
 #include "tap/datagram.h"
 
 enum { PORT = 0, RING_SLOTS = 4096, BUFFERS = 511, SNAP_BYTES = 1600, CAPTURE_BYTES = 32 << 20 };

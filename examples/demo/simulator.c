@@ -6,10 +6,10 @@
 #include <netinet/ip.h>
 #include <netinet/udp.h>
 
+#include "collector/net/trailer.h"
 #include "collector/sources/pcapng_writer.h"
 #include "examples/demo/fix.h"
 #include "examples/demo/plot.h"
-#include "examples/demo/trailer.h"
 #include "tap/datagram.h"
 
 enum { TRADER_PORT = 40000, TRADER_PID = 1000, MAX_PENDING = 1024, FRAME_BYTES = 640, LINK_TYPE_ETHERNET = 1 };

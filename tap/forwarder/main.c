@@ -9,8 +9,8 @@
 #include "tap/forwarder/drain.h"
 #include "tap/forwarder/options.h"
 #include "tap/forwarder/report.h"
+#include "tap/forwarder/supervisor.h"
 #include "tap/forwarder/watch.h"
-#include "tap/supervisor.h"
 
 enum {
     SCAN_INTERVAL_NS = 10000000,

@@ -1,4 +1,4 @@
-#include "tap/supervisor.h"
+#include "tap/forwarder/supervisor.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -26,9 +26,6 @@ void supervisor_find(struct supervisor *supervisor)
     int64_t deadline_us = number_in("WATCHDOG_USEC", 0);
     if (deadline_us > 0 && deadline_us < INT64_MAX / 2000 && number_in("WATCHDOG_PID", getpid()) == getpid())
         supervisor->interval_ns = deadline_us * 1000 / SIGNS_PER_DEADLINE;
-    unsetenv("NOTIFY_SOCKET");
-    unsetenv("WATCHDOG_USEC");
-    unsetenv("WATCHDOG_PID");
 }
 
 void supervisor_tell(const struct supervisor *supervisor, const char *state)

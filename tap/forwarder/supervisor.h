@@ -1,4 +1,4 @@
-/* Tells systemd that a service is ready, alive or stopping (see sd_notify(3)). Elsewhere it does nothing. */
+/* Tells systemd that hoptapd is ready or alive, as sd_notify(3) would, but with libc alone. */
 #pragma once
 
 #include <stdint.h>
@@ -11,7 +11,7 @@ struct supervisor {
     int64_t next_ns;
 };
 
-/* Before any thread starts: it takes systemd's variables out of the environment, so that no child answers for us. */
+/* From the environment. Where there is none, the other two do nothing. */
 void supervisor_find(struct supervisor *supervisor);
 /* `state` is `READY=1`, for example. Never waits. */
 void supervisor_tell(const struct supervisor *supervisor, const char *state);
