@@ -151,7 +151,8 @@ static struct web *start_web(const struct state_words *words, const struct confi
         (words->listen && web_settings_listen(&settings, words->listen, err)))
         return NULL;
     struct web *web = web_create(&settings, config ? config->store.data_dir : NULL, err);
-    struct web_content content = {words->inputs[0], true, NULL, &no_streams, &no_paths, .histories = histories};
+    struct web_content content = {
+        .name = words->inputs[0], .replay = true, .streams = &no_streams, .paths = &no_paths, .histories = histories};
     if (!web || web_start(web, &content, err)) {
         web_stop(web);
         return NULL;

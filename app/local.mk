@@ -8,6 +8,7 @@ hopstitch_SOURCES += \
 	app/command_import.c \
 	app/command_sql.c \
 	app/command_state.c \
+	app/command_hub.c app/command_shard.c \
 	app/command_decode.c \
 	app/command_discover.c \
 	app/command_user.c \

@@ -19,6 +19,8 @@ static const struct {
     {"decode", command_decode, "print the messages in captures"},
     {"import", command_import, "correlate captures into PostgreSQL"},
     {"sql", command_sql, "query what was stored"},
+    {"shard", command_shard, "attach appliances' databases to a hub, list them or remove one"},
+    {"hub", command_hub, "serve one dashboard over all the shards"},
     {"record", command_record, "capture one program's tap events to a file"},
     {"profile", command_profile, "count and time every call of a trace, by call path"},
     {"diff", command_diff, "say which call path or hop made one build slower than another"},

@@ -9,6 +9,16 @@ CREATE TYPE hopstitch_private.tail_journey AS (
     offsets bigint[]         -- of each step from the first; null where it was not seen
 );
 
+CREATE TYPE hopstitch_private.tail_span AS (kind text, begin_ns bigint, end_ns bigint);
+
+-- All that a report is made from, so that a hub can make one from those of its shards.
+CREATE TYPE hopstitch_private.tail_sample AS (
+    path hopstitch_private.paths, -- its latest form
+    journeys hopstitch_private.tail_journey[],
+    groups hopstitch_private.groups[],
+    incidents hopstitch_private.tail_span[]
+);
+
 CREATE TYPE hopstitch_private.tail AS (
     threshold_ns bigint,
     mean_ns bigint,
@@ -125,7 +135,8 @@ END;
 
 CREATE FUNCTION hopstitch_private.tail_dimensions(tail hopstitch_private.tail, journeys hopstitch_private.tail_journey[],
                                                   slow hopstitch_private.tail_journey[], median_ns bigint,
-                                                  hop_medians bigint[], path hopstitch_private.paths)
+                                                  hop_medians bigint[], path hopstitch_private.paths,
+                                                  groups hopstitch_private.groups[])
 RETURNS jsonb STABLE
 BEGIN ATOMIC
     -- A few severe stalls would be lost among the tail's ordinary journeys, so its core above the mean is tested too.
@@ -142,7 +153,7 @@ BEGIN ATOMIC
                sum(count) FILTER (WHERE is_slow) AS slow_count, sum(squares) FILTER (WHERE is_slow) AS slow_squares,
                sum(count) FILTER (WHERE in_core) AS core_count, sum(squares) FILTER (WHERE in_core) AS core_squares,
                sum(over_ns) FILTER (WHERE is_slow) AS over_ns
-        FROM by_group JOIN hopstitch_private.groups g ON g.id = group_id, jsonb_each_text(g.dimensions) d
+        FROM by_group JOIN unnest(groups) g ON g.id = group_id, jsonb_each_text(g.dimensions) d
         WHERE d.value IS NOT NULL GROUP BY 1, 2 HAVING bool_or(is_slow)
     ), named AS (
         SELECT *, row_number() OVER (ORDER BY evidence DESC, array_position((path).dimensions, name), value COLLATE "C")
@@ -166,12 +177,13 @@ BEGIN ATOMIC
     FROM named WHERE place <= 10;
 END;
 
+CREATE FUNCTION hopstitch_private.tail_kinds() RETURNS text[] IMMUTABLE
+RETURN '{microburst,feed_gap,retransmission,zero_window}'::text[];
+
 -- A long journey meets more by mere chance, so each of the rest is watched for as long as a slow one takes.
 CREATE FUNCTION hopstitch_private.tail_incident(tail hopstitch_private.tail, journeys hopstitch_private.tail_journey[],
-                                                wanted_kind text, path_ids bigint[], since timestamptz,
-                                                until timestamptz)
-RETURNS jsonb STABLE LANGUAGE plpgsql
-SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan AS $$
+                                                wanted_kind text, incidents hopstitch_private.tail_span[])
+RETURNS jsonb STABLE LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
 DECLARE
     begins bigint[];
     ends bigint[]; -- the latest of any incident up to each
@@ -180,10 +192,8 @@ DECLARE
     scale float8;
 BEGIN
     SELECT array_agg(begin_ns ORDER BY begin_ns), array_agg(end_ns ORDER BY begin_ns) INTO begins, ends
-    FROM (SELECT begin_ns, max(greatest(begin_ns, end_ns)) OVER (ORDER BY begin_ns) AS end_ns FROM incidents i
-          WHERE kind = wanted_kind AND time >= since - interval '1 h' AND time < until + interval '1 h'
-            AND EXISTS (SELECT FROM paths p WHERE p.id = ANY (path_ids) AND p.appliance = i.appliance
-                                              AND (i.stream IS NULL OR i.stream = ANY (p.streams)))) spans;
+    FROM (SELECT begin_ns, max(greatest(begin_ns, end_ns)) OVER (ORDER BY begin_ns) AS end_ns
+          FROM unnest(incidents) WHERE kind = wanted_kind) spans;
     IF begins IS NOT NULL THEN
         SELECT coalesce(sum(weight) FILTER (WHERE is_slow), 0), coalesce(sum(weight) FILTER (WHERE NOT is_slow), 0),
                sum(weight * weight) FILTER (WHERE is_slow) / sum(weight) FILTER (WHERE is_slow)
@@ -196,10 +206,11 @@ BEGIN
            || jsonb_build_object('kind', wanted_kind, 'over_represented', tail_evidence(tail, slow, rest, scale) > 0);
 END $$;
 
-CREATE FUNCTION hopstitch_private.tail_report(journeys hopstitch_private.tail_journey[], path hopstitch_private.paths,
-                                              path_ids bigint[], since timestamptz, until timestamptz)
+CREATE FUNCTION hopstitch_private.tail_report(sample hopstitch_private.tail_sample)
 RETURNS jsonb STABLE LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
 DECLARE
+    journeys tail_journey[] := sample.journeys;
+    path paths := sample.path;
     whole float8;
     heaviest float8;
     marks bigint[]; -- the totals at the median, at the slowest 1% and at the slowest 0.1%
@@ -227,45 +238,56 @@ BEGIN
         tails := tails || (tail_hops(tail, slow, marks[1], hop_medians, path.steps) || jsonb_build_object(
             'percent', CASE i WHEN 2 THEN 1 ELSE 0.1 END, 'journeys', round(tail.slow::numeric),
             'threshold_ns', tail.threshold_ns, 'mean_ns', tail.mean_ns, 'excess_ns', tail.mean_ns - marks[1],
-            'dimensions', tail_dimensions(tail, journeys, slow, marks[1], hop_medians, path),
-            'incidents', (SELECT jsonb_agg(tail_incident(tail, journeys, kind, path_ids, since, until) ORDER BY n)
-                          FROM unnest('{microburst,feed_gap,retransmission,zero_window}'::text[])
-                               WITH ORDINALITY k(kind, n))));
+            'dimensions', tail_dimensions(tail, journeys, slow, marks[1], hop_medians, path, sample.groups),
+            'incidents', (SELECT jsonb_agg(tail_incident(tail, journeys, kind, sample.incidents) ORDER BY n)
+                          FROM unnest(tail_kinds()) WITH ORDINALITY k(kind, n))));
     END LOOP;
     RETURN jsonb_build_object('journeys', coalesce(whole, 0)::bigint, 'median_ns', marks[1],
                               'sampled', coalesce(heaviest > 1, false), 'tails', tails);
 END $$;
 
-CREATE FUNCTION hopstitch.why_slow(path text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-                                   dimensions jsonb DEFAULT NULL, appliance text DEFAULT NULL)
-RETURNS jsonb STABLE LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB' AS $$
+CREATE FUNCTION hopstitch_private.sample_tail(path text, since timestamptz, until timestamptz, dimensions jsonb,
+                                              appliance text)
+RETURNS hopstitch_private.tail_sample STABLE LANGUAGE plpgsql
+SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
     candidates paths[];
     newest paths;
     path_ids bigint[];
     group_ids bigint[];
-    budget bigint := 32768;
+    budget bigint;
+    total bigint;
 BEGIN
     PERFORM check_names(path, NULL, dimensions, NULL);
     candidates := ARRAY(SELECT p FROM paths p
-                        WHERE p.name = path AND (why_slow.appliance IS NULL OR p.appliance = why_slow.appliance)
+                        WHERE p.name = path AND (sample_tail.appliance IS NULL OR p.appliance = sample_tail.appliance)
                           AND p.last_time + interval '1 s' > coalesce(since, '-infinity')
                           AND p.first_time < coalesce(until, 'infinity') ORDER BY p.last_time DESC, p.id);
     newest := candidates[1];
     SELECT array_agg(id), greatest(round_down(since, '1 s'), min(first_time)),
            least(until, max(last_time) + interval '1 s')
     INTO path_ids, since, until FROM unnest(candidates) WHERE steps = newest.steps;
+    -- A period that must be sampled anyway is sampled more lightly, so that a day costs little more than minutes do.
+    total := (SELECT sum(count) FROM histogram_parts(path, 'total', since, until, 0, NULL, NULL, appliance));
+    budget := CASE WHEN total > 65536 AND coalesce(dimensions, '{}') = '{}' THEN 12288 ELSE 32768 END;
     IF dimensions <> '{}' THEN
         group_ids := ARRAY(SELECT id FROM groups g
-                           WHERE path_id = ANY (path_ids) AND g.dimensions @> why_slow.dimensions);
+                           WHERE path_id = ANY (path_ids) AND g.dimensions @> sample_tail.dimensions);
         -- The fewer journeys match, the more must be read.
-        budget := budget * least(32, (
-            SELECT sum(count) / greatest(1, (SELECT sum(count) FROM histogram_parts(path, 'total', since, until, 0,
-                                                                                     dimensions, NULL, appliance)))
-            FROM histogram_parts(path, 'total', since, until, 0, NULL, NULL, appliance)));
+        budget := budget * least(32, total / greatest(1, (
+            SELECT sum(count) FROM histogram_parts(path, 'total', since, until, 0, dimensions, NULL, appliance))));
     END IF;
-    RETURN tail_report(tail_journeys(path_ids, cardinality(newest.steps), since, until, group_ids, budget), newest,
-                       path_ids, since, until);
+    RETURN (newest, tail_journeys(path_ids, cardinality(newest.steps), since, until, group_ids, budget),
+            ARRAY(SELECT g FROM groups g WHERE path_id = ANY (path_ids)),
+            ARRAY(SELECT (kind, begin_ns, end_ns)::tail_span FROM incidents i
+                  WHERE kind = ANY (tail_kinds()) AND time >= since - interval '1 h' AND time < until + interval '1 h'
+                    AND EXISTS (SELECT FROM paths p WHERE p.id = ANY (path_ids) AND p.appliance = i.appliance
+                                                      AND (i.stream IS NULL OR i.stream = ANY (p.streams)))));
 END $$;
+
+CREATE FUNCTION hopstitch.why_slow(path text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                   dimensions jsonb DEFAULT NULL, appliance text DEFAULT NULL)
+RETURNS jsonb STABLE SECURITY DEFINER
+SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
+RETURN hopstitch_private.tail_report(hopstitch_private.sample_tail(path, since, until, dimensions, appliance));
 COMMENT ON FUNCTION hopstitch.why_slow IS 'What sets the slowest 1% and 0.1% of a path''s journeys apart';

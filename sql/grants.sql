@@ -8,7 +8,7 @@ BEGIN
         END;
     END IF;
     IF to_regrole('hopstitch_reader') IS NOT NULL THEN
-        GRANT USAGE ON SCHEMA hopstitch TO hopstitch_reader;
+        GRANT USAGE ON SCHEMA hopstitch, hopstitch_shard TO hopstitch_reader;
         GRANT SELECT ON ALL TABLES IN SCHEMA hopstitch TO hopstitch_reader;
     END IF;
 END $$;

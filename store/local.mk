@@ -7,6 +7,7 @@ libhopstitch_a_SOURCES += \
 	store/database.c store/database.h \
 	store/draft.c store/draft.h \
 	store/health_rows.c store/health_rows.h \
+	store/hub.c store/hub.h \
 	store/intake.c store/intake.h \
 	store/intervals.c store/intervals.h \
 	store/migrations.c store/migrations.h \
@@ -28,7 +29,7 @@ nodist_libhopstitch_a_SOURCES += store/sql_files.c
 CLEANFILES += store/sql_files.c
 EXTRA_DIST += sql
 
-sql_inputs = $(sort $(wildcard $(srcdir)/sql/*.sql))
+sql_inputs = $(sort $(wildcard $(srcdir)/sql/0*.sql $(srcdir)/sql/hub/*.sql)) $(srcdir)/sql/grants.sql
 
 store/sql_files.c: $(sql_inputs) $(srcdir)/sql/embed.sh
 	$(AM_V_GEN)$(MKDIR_P) store && "$(srcdir)/sql/embed.sh" $(sql_inputs) >$@.new && mv $@.new $@

@@ -52,10 +52,42 @@ static int apply_file(struct database *database, const struct sql_file *file, st
         err);
 }
 
-static int apply_missing(struct database *database, const PGresult *applied, struct error *err)
+static int is_true(struct database *database, const char *sql, bool *answer, struct error *err)
 {
-    bool changed = false;
+    PGresult *rows = database_query(database, PLAIN_STATEMENT(sql), err);
+    if (!rows)
+        return -1;
+    *answer = PQgetvalue(rows, 0, 0)[0] == 't';
+    PQclear(rows);
+    return 0;
+}
+
+static int refuse_other_kind(struct database *database, const PGresult *applied, enum schema_kind kind, bool *is_hub,
+                             struct error *err)
+{
+    bool has_data = false;
+    if (is_true(database, "SELECT to_regclass('hopstitch_private.shards') IS NOT NULL", is_hub, err) ||
+        (kind != SCHEMA_STORE && PQntuples(applied) &&
+         is_true(database, "SELECT EXISTS (SELECT FROM hopstitch_private.appliances)", &has_data, err)))
+        return -1;
+    if (kind == SCHEMA_STORE && *is_hub)
+        return error_set(err, "it is a hub, which stores nothing; name a shard's database, or use 'hopstitch hub'");
+    if (has_data)
+        return error_set(err, "an appliance stores its results there; a hub needs a database of its own");
+    if (kind == SCHEMA_HUB && !*is_hub)
+        return error_set(err, "it has no shards; attach one with 'hopstitch shard add'");
+    return 0;
+}
+
+static int apply_missing(struct database *database, const PGresult *applied, enum schema_kind kind, struct error *err)
+{
+    bool is_hub = false;
+    if (refuse_other_kind(database, applied, kind, &is_hub, err))
+        return -1;
+    bool changed = kind == SCHEMA_NEW_HUB && !is_hub;
     for (const struct sql_file *file = sql_files; file->name; file++) {
+        if (kind == SCHEMA_STORE && strncmp(file->name, "hub_", strlen("hub_")) == 0)
+            continue;
         bool wanted = isdigit((unsigned char)file->name[0]) ? !is_applied(applied, number_of(file->name)) : changed;
         if (wanted && apply_file(database, file, err))
             return -1;
@@ -75,12 +107,12 @@ int migrations_check_server(const struct database *database, struct error *err)
     return 0;
 }
 
-int migrations_apply(struct database *database, struct error *err)
+int migrations_apply(struct database *database, enum schema_kind kind, struct error *err)
 {
     if (migrations_check_server(database, err))
         return -1;
     PGresult *applied = database_query(database, PLAIN_STATEMENT(begin_sql), err);
-    int failed = !applied || refuse_newer(applied, err) || apply_missing(database, applied, err) ||
+    int failed = !applied || refuse_newer(applied, err) || apply_missing(database, applied, kind, err) ||
                  database_run(database, PLAIN_STATEMENT("COMMIT"), err);
     PQclear(applied);
     if (failed)

@@ -7,10 +7,20 @@ struct sql_file {
     const char *name, *text;
 };
 
-/* In order of name, then one without a name. Those whose names start with a number are the migrations. */
+/*
+ * In the order of their use, then one without a name. Those whose names start with a number are the migrations. The
+ * others run after any of those, but `hub_*` only on a hub.
+ */
 extern const struct sql_file sql_files[];
 
 /* Whether the server's version and the database's encoding will do. */
 int migrations_check_server(const struct database *database, struct error *err);
-/* All of them or none. Refuses a schema that a newer hopstitch made. */
-int migrations_apply(struct database *database, struct error *err);
+
+enum schema_kind {
+    SCHEMA_STORE,
+    SCHEMA_HUB,
+    SCHEMA_NEW_HUB, /* a hub, or a database that holds nothing and becomes one */
+};
+
+/* All of them or none. Refuses a schema of the other kind, and one that a newer hopstitch made. */
+int migrations_apply(struct database *database, enum schema_kind kind, struct error *err);

@@ -92,7 +92,7 @@ static int prepare(struct seat *seat, const struct query *query, struct short_te
 static enum query_outcome run_query(struct seat *seat, const struct query *query, int64_t deadline_ns, PGresult **rows,
                                     struct error *err)
 {
-    static const char query_canceled[] = "57014";
+    static const char query_canceled[] = "57014", connection_exception[] = "08";
     struct database *database = &seat->database;
     if (!database->connection)
         forget_statements(seat);
@@ -112,7 +112,9 @@ static enum query_outcome run_query(struct seat *seat, const struct query *query
         return QUERY_DONE;
     if (database->timed_out || strcmp(database->state, query_canceled) == 0)
         return QUERY_TIMEOUT;
-    return database->connection ? QUERY_FAILED : QUERY_DOWN;
+    if (!database->connection)
+        return QUERY_DOWN;
+    return strncmp(database->state, connection_exception, 2) == 0 ? QUERY_SHARD_DOWN : QUERY_FAILED;
 }
 
 enum query_outcome pool_query(struct pool *pool, const struct query *query, PGresult **rows, struct error *err)

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "store/data_dir.h"
+#include "store/hub.h"
 #include "store/intake.h"
 #include "store/pool.h"
 #include "store/upkeep.h"
@@ -152,6 +153,20 @@ struct store *store_open(const struct store_options *options, struct error *err)
     return NULL;
 }
 
+struct store *store_open_hub(const struct store_settings *settings, struct error *err)
+{
+    struct store *store = must_calloc(1, sizeof *store);
+    *store = (struct store){.lock = -1, .server = server_open(settings, false, err)};
+    struct database database = {0};
+    if (store->server && hub_connect(&database, store->server, false, err) == 0)
+        store->pool = pool_create(server_dsn(store->server));
+    database_close(&database);
+    if (store->pool)
+        return store;
+    release(store);
+    return NULL;
+}
+
 /* The spool is read first, so that nothing can have been stored without having been offered. */
 static void read_progress(struct store *store, struct store_status *status)
 {
@@ -178,6 +193,10 @@ int store_close(struct store *store, struct error *err)
 {
     if (!store)
         return 0;
+    if (!store->writer) {
+        release(store);
+        return 0;
+    }
     intake_seal(store->intake, SEAL_LAST);
     bool lost = store->run.from_capture && writer_has_lost(store->writer, err);
     stop_threads(store);
@@ -245,5 +264,9 @@ void store_report_conditions(struct store *store, struct alerts *alerts, int64_t
 
 enum query_outcome store_query(struct store *store, const struct query *query, PGresult **rows, struct error *err)
 {
-    return pool_query(store->pool, query, rows, err);
+    enum query_outcome outcome = pool_query(store->pool, query, rows, err);
+    /* A hub has no writer to look after its private server. */
+    if (outcome == QUERY_DOWN && !store->writer)
+        server_revive(store->server, &(struct error){0});
+    return outcome;
 }

@@ -44,7 +44,7 @@ static int connect_and_migrate(struct writer *writer, struct error *err)
     if (database_connect(&writer->database, writing_setup, err))
         return error_prefix(err, "cannot connect to PostgreSQL");
     database_allow(&writer->database, MIGRATE_NS);
-    if (migrations_apply(&writer->database, err) == 0)
+    if (migrations_apply(&writer->database, SCHEMA_STORE, err) == 0)
         return 0;
     database_close(&writer->database);
     return error_prefix(err, "cannot use the database");

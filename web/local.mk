@@ -12,7 +12,7 @@ libhopstitch_a_SOURCES += \
 	web/api/config.c \
 	web/api/database.c web/api/database.h \
 	web/api/events.c \
-	web/api/feeds.c \
+	web/api/feeds.c web/api/fleet.c web/api/fleet.h \
 	web/api/incidents.c web/api/incidents.h \
 	web/api/journey.c \
 	web/api/journey_json.c web/api/journey_json.h \

@@ -443,6 +443,7 @@ components:
         version: {type: string}
         replay: {type: boolean}
         state: {type: boolean, description: Whether /api/v1/rpc has a state history to answer from}
+        hub: {type: boolean, description: "It shows every shard's appliances, and captures nothing"}
         streams:
           type: array
           items:
@@ -490,6 +491,17 @@ components:
         end: {$ref: "#/components/schemas/Instant", description: "The default `to`: now when live, the end of the capture in a replay"}
         state: {enum: [live, replaying, replayed]}
         window_ns: {type: integer, description: "What `paths` covers: ten seconds when live, all of a replay"}
+        shards:
+          type: [array, "null"]
+          description: Null except on a hub. While one is down, `database` is too, and `paths` is empty
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              up: {type: boolean}
+              problem: {$ref: "#/components/schemas/MaybeText"}
+              appliances: {type: array, items: {type: string}}
+              silent: {type: array, description: Those of them that have captured live and are storing nothing now, items: {type: string}}
         database: {type: object, properties: {up: {type: boolean}, error: {$ref: "#/components/schemas/MaybeText"}}}
         paths:
           type: array
@@ -511,7 +523,7 @@ components:
               gaps: {type: integer}
               missing: {type: integer}
               stale: {type: boolean}
-        capture: {type: object, properties: {packets: {type: integer}, rate: {type: number}, dropped: {type: integer, description: All of the appliance's own drops}}}
+        capture: {type: [object, "null"], description: Null on a hub, properties: {packets: {type: integer}, rate: {type: number}, dropped: {type: integer, description: All of the appliance's own drops}}}
         clocks: {type: array, items: {$ref: "#/components/schemas/Clock"}}
         alerts: {type: array, description: "Those that are firing, no-data alerts and conditions included", items: {$ref: "#/components/schemas/Alert"}}
     Series:

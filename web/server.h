@@ -16,6 +16,7 @@ struct web {
     struct connections *connections;
     struct access *access;
     struct recent *recent;
+    struct fleet *fleet; /* on a hub */
     cJSON *description;
     int64_t started_ns;
     atomic_bool replay_ended;

@@ -13,6 +13,7 @@
 #include "web/access/access.h"
 #include "web/access/hosts.h"
 #include "web/api/api.h"
+#include "web/api/fleet.h"
 #include "web/history/recent.h"
 #include "web/http/connections.h"
 #include "web/http/daemon.h"
@@ -138,6 +139,10 @@ int web_start(struct web *web, const struct web_content *content, struct error *
     web->started_ns = clock_utc_ns();
     web->recent = recent_create(content->streams, content->paths, web->settings.memory_bytes);
     web->connections = connections_create(web->settings.max_connections);
+    if (content->hub) {
+        web->fleet = fleet_create();
+        web_survey_shards(web);
+    }
     return daemon_start(web, err);
 }
 
@@ -176,6 +181,7 @@ void web_stop(struct web *web)
         close(web->listener);
     connections_free(web->connections);
     recent_free(web->recent);
+    fleet_free(web->fleet);
     access_free(web->access);
     cJSON_Delete(web->description);
     buffer_free(&web->tls_certificate);

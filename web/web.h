@@ -15,6 +15,7 @@ struct store;
 struct web_content {
     const char *name; /* the appliance's */
     bool replay;
+    bool hub;             /* `store` is a hub's: every appliance is shown, and the sink is not used */
     const char *data_dir; /* whose disk the System screen shows; may be NULL */
     const struct stream_list *streams;
     const struct path_list *paths;
@@ -41,5 +42,7 @@ int web_start(struct web *web, const struct web_content *content, struct error *
 struct results_sink web_sink(struct web *web);
 /* Says that the captures of a replay have been read to their end, and stored. */
 void web_replay_ended(struct web *web);
+/* For a hub, about once a second, from one thread: asks how the shards are, and for the live figures. */
+void web_survey_shards(struct web *web);
 /* Ends every connection and frees the server, started or not. The sink must no longer be called. */
 void web_stop(struct web *web);

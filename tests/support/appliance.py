@@ -177,6 +177,14 @@ class Appliance:
         return reply.json
 
 
+class Hub(Appliance):
+    """`hopstitch hub`, on a database that has shards."""
+
+    @property
+    def command(self):
+        return [BUILD / "hopstitch", "hub", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn]
+
+
 def read_event(response):
     """The next server-sent event's name and data, or None at the end of the stream."""
     fields = {}

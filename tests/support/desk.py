@@ -76,14 +76,14 @@ def plant_trades():
 TRADES = plant_trades()
 
 
-def write_capture(path):
+def write_capture(path, trades=TRADES):
     packets = []
     for seq in set(range(1, TICKS + 1)) - {MISSING}:
         time_ns, payload = START + (seq - 1) * SPACING, moldudp64(seq, [itch_add(seq)])
         for port, delay_ns in (26400, 0), (26401, LINE_B_BEHIND):
             packets.append((time_ns + delay_ns, udp(("10.1.0.1", 5000), ("233.0.0.1", port), payload)))
     session = Connection()
-    for number, trade in enumerate(TRADES):
+    for number, trade in enumerate(trades):
         marks = tap(number, [("decide", trade.decision_ns, trade.seq, trade.order_id)], host=HOST)
         packets.append((trade.decision_ns + 500_000, udp(("10.0.0.1", 5001), ("10.0.0.9", 7700), marks)))
         if trade.order_ns:

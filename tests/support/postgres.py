@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psycopg2
 import psycopg2.extras
-from support.programs import ROOT, wait_for
+from support.programs import wait_for
 
 PROGRAMS = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda folder: int(folder.parent.name))
 
@@ -44,12 +44,6 @@ class Database:
         [(value,)] = self.rows(sql, *parameters)
         return value
 
-    def load_schema(self):
-        """For trying out SQL alone: hopstitch itself wants an empty database, or one that it has set up."""
-        self.rows("CREATE SCHEMA hopstitch_private")
-        for file in sorted((ROOT / "sql").glob("*.sql")):
-            self.rows(file.read_text())
-
 
 def quick_folder():
     """Memory, if there is plenty: making and removing a database's many files is slow on some disks."""
@@ -57,9 +51,11 @@ def quick_folder():
 
 
 class Postgres:
-    """A server on a Unix socket in a folder of its own. Use it in `with`, or call `close`."""
+    """A server on a Unix socket in a folder of its own. Use it in `with`, or call `close`.
+    With `port`, it also listens on loopback, where it asks for passwords."""
 
-    def __init__(self):
+    def __init__(self, port=None):
+        self.port = port
         self.folder = Path(tempfile.mkdtemp(prefix="hopstitch-pg-", dir=quick_folder()))
         self.user = "nobody" if os.geteuid() == 0 else None
         self.numbers = itertools.count()
@@ -67,6 +63,7 @@ class Postgres:
         if self.user:
             shutil.chown(self.folder, self.user)
         initdb = [PROGRAMS / "initdb", "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        initdb += ["--auth-host", "scram-sha-256"]
         subprocess.run(initdb, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
         self.admin = Database(self.dsn("postgres"))
         self.start()
@@ -78,7 +75,7 @@ class Postgres:
         self.close()
 
     def dsn(self, name):
-        return f"host={self.folder} user=test dbname={name}"
+        return f"host={self.folder} user=test dbname={name}" + (f" port={self.port}" if self.port else "")
 
     def create_database(self):
         name = f"test{next(self.numbers)}"
@@ -87,7 +84,8 @@ class Postgres:
 
     def start(self):
         # Without fsync, commits still outlive the server's processes, which is all that tests end.
-        words = [PROGRAMS / "postgres", "-D", "data", "-k", self.folder, "-h", "", "-F"]
+        words = [PROGRAMS / "postgres", "-D", "data", "-k", self.folder, "-F"]
+        words += ["-h", "127.0.0.1", "-p", str(self.port)] if self.port else ["-h", ""]
         with open(self.folder / "log", "a") as log:
             self.process = subprocess.Popen(words, user=self.user, cwd=self.folder, stdout=log, stderr=log)
         wait_for(self._answers, "PostgreSQL to start")

@@ -5,10 +5,11 @@
 
 #include "base/memory.h"
 #include "web/api/api.h"
+#include "web/api/fleet.h"
 #include "web/api/journey_json.h"
 #include "web/api/shapes.h"
 
-static void add_keys(cJSON *alerts)
+void alerts_add_keys(cJSON *alerts)
 {
     for (cJSON *alert = alerts->child; alert; alert = alert->next) {
         const char *path = text_member(alert, "path");
@@ -25,8 +26,18 @@ cJSON *alerts_describe_firing(struct web *web)
     for (size_t i = 0; i < count; i++)
         cJSON_AddItemToArray(firing, alert_to_json(&list[i]));
     free(list);
-    add_keys(firing);
+    alerts_add_keys(firing);
     return firing;
+}
+
+static int add_fleet_alerts(struct request *request)
+{
+    cJSON *live = fleet_describe_live(request->web);
+    const char *trouble = text_member(member(live, "database"), "error");
+    cJSON_ReplaceItemInObjectCaseSensitive(request->json, "firing", cJSON_Duplicate(member(live, "alerts"), true));
+    int result = trouble ? refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", trouble) : 0;
+    cJSON_Delete(live);
+    return result;
 }
 
 int api_alerts(struct request *request)
@@ -35,8 +46,8 @@ int api_alerts(struct request *request)
     reply_json(request,
                alerts ? alerts_to_json(alerts, 0) : cJSON_Parse("{\"rules\":[],\"firing\":[],\"counters\":{}}"));
     cJSON_DeleteItemFromObjectCaseSensitive(request->json, "history");
-    add_keys(member(request->json, "firing"));
-    return 0;
+    alerts_add_keys(member(request->json, "firing"));
+    return request->web->fleet ? add_fleet_alerts(request) : 0;
 }
 
 static int newest_first(const void *first, const void *second)
@@ -60,16 +71,8 @@ static void read_memory(struct alerts *alerts, const struct period *period, cJSO
 int api_alert_history(struct request *request)
 {
     static const char sql[] =
-        "SELECT json_build_object('id', id::text, 'kind', kind, 'name', name, 'severity', severity, "
-        "'state', CASE WHEN resolved_ns IS NULL THEN 'firing' ELSE 'resolved' END, 'subject', subject, "
-        "'metric', metric, 'path', path, 'from_step', from_step, 'to_step', to_step, 'summary', summary, "
-        "'since_ns', since_ns::text, 'fired_ns', fired_ns::text, 'resolved_ns', resolved_ns::text, 'cause', cause, "
-        "'unit', unit, 'threshold', threshold, 'fired_value', fired_value, 'peak_value', peak_value, "
-        "'last_value', NULL, 'coarse', coarse, 'silenced', silenced, 'worst', ARRAY(SELECT journey || "
-        "jsonb_build_object('start_ns', journey ->> 'start_ns', 'end_ns', journey ->> 'end_ns') "
-        "FROM jsonb_array_elements(worst) AS journey)) FROM alerts "
-        "WHERE appliance = $1 AND since_ns < $3 AND (resolved_ns IS NULL OR resolved_ns >= $2) "
-        "ORDER BY fired_ns DESC, id LIMIT $4";
+        SELECT_ALERTS " WHERE " OF_APPLIANCE " AND since_ns < $3 AND (resolved_ns IS NULL OR resolved_ns >= $2) "
+                      "ORDER BY fired_ns DESC, id LIMIT $4";
     struct period period = {.to_ns = TIME_LIMIT};
     bool bounded = request_parameter(request, "from") || request_parameter(request, "to");
     int64_t limit;
@@ -81,7 +84,7 @@ int api_alert_history(struct request *request)
     int result = database_items(request, sql, parameters, COUNT_OF(parameters), firings);
     if (result == DATABASE_AWAY)
         read_memory(request->web->content.alerts, &period, firings);
-    add_keys(firings);
+    alerts_add_keys(firings);
     return reply_list(request, "firings", firings, limit, result);
 }
 

@@ -22,3 +22,16 @@ int session_require(struct request *request, enum role role);
 
 /* An array of the alerts that are firing. */
 cJSON *alerts_describe_firing(struct web *web);
+/* Gives the worst journeys of each alert in the array their keys. */
+void alerts_add_keys(cJSON *alerts);
+
+/* Selects each stored alert as JSON. */
+#define SELECT_ALERTS                                                                                            \
+    "SELECT json_build_object('id', id::text, 'kind', kind, 'name', name, 'severity', severity, "                \
+    "'state', CASE WHEN resolved_ns IS NULL THEN 'firing' ELSE 'resolved' END, 'subject', subject, "             \
+    "'metric', metric, 'path', path, 'from_step', from_step, 'to_step', to_step, 'summary', summary, "           \
+    "'since_ns', since_ns::text, 'fired_ns', fired_ns::text, 'resolved_ns', resolved_ns::text, 'cause', cause, " \
+    "'unit', unit, 'threshold', threshold, 'fired_value', fired_value, 'peak_value', peak_value, "               \
+    "'last_value', NULL, 'coarse', coarse, 'silenced', silenced, 'worst', ARRAY(SELECT journey || "              \
+    "jsonb_build_object('start_ns', journey ->> 'start_ns', 'end_ns', journey ->> 'end_ns') "                    \
+    "FROM jsonb_array_elements(worst) AS journey)) FROM alerts"

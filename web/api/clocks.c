@@ -53,7 +53,7 @@ int api_clocks(struct request *request)
     static const char sql[] =
         "SELECT json_build_object('host', host, 'time', step_ns::text, 'low_ns', min(low_ns), 'high_ns', max(high_ns), "
         "'fault', bool_or(fault)) FROM (SELECT *, time_ns / $4::bigint * $4 AS step_ns FROM clocks "
-        "WHERE appliance = $1 AND time >= to_time($2) AND time < to_time($3) "
+        "WHERE " OF_APPLIANCE " AND time >= to_time($2) AND time < to_time($3) "
         "AND coalesce(low_ns, high_ns) IS NOT NULL) AS bounds GROUP BY host, step_ns ORDER BY host COLLATE \"C\", "
         "step_ns";
     struct period period;

@@ -55,6 +55,7 @@ int api_config(struct request *request)
     json_add_text(json, "version", PACKAGE_VERSION);
     cJSON_AddBoolToObject(json, "replay", content->replay);
     cJSON_AddBoolToObject(json, "state", content->histories != NULL);
+    cJSON_AddBoolToObject(json, "hub", content->hub);
     cJSON *streams = cJSON_AddArrayToObject(json, "streams"), *paths = cJSON_AddArrayToObject(json, "paths");
     for (size_t i = 0; i < content->streams->count; i++)
         add_stream(streams, &content->streams->items[i]);

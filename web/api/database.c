@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "web/api/fleet.h"
 #include "web/api/shapes.h"
 
 enum { MAX_QUERY_PARAMETERS = 12 };
@@ -13,7 +14,9 @@ enum { MAX_QUERY_PARAMETERS = 12 };
 struct store_status database_status(const struct web *web)
 {
     struct store_status status = {.first_ns = TIME_NONE, .last_ns = TIME_NONE};
-    if (web->content.store)
+    if (web->fleet)
+        status = fleet_status(web).store;
+    else if (web->content.store)
         store_read_status(web->content.store, &status);
     else
         error_set(&status.error, "nothing is being stored");
@@ -33,16 +36,35 @@ static int64_t time_left_ns(const struct request *request)
     return max_ns(request->began_ns + request->web->settings.query_timeout_ns - clock_steady_ns(), NS_PER_MS);
 }
 
+static const char *appliance_of(const struct web *web)
+{
+    return web->fleet ? NULL : web->content.name;
+}
+
+/* A hub has no memory to turn to, and an answer without a shard would look like low traffic. */
+static int away(struct request *request, const struct error *why)
+{
+    return request->web->fleet ? refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", why->text) : DATABASE_AWAY;
+}
+
+static int check_up(struct request *request)
+{
+    struct store_status status = database_status(request->web);
+    return status.up ? 0 : away(request, &status.error);
+}
+
 static int conclude(struct request *request, enum query_outcome outcome, const struct error *err)
 {
     /* A server that has frozen looks slow at first. */
-    if (outcome != QUERY_DONE && !database_status(request->web).up)
-        return DATABASE_AWAY;
+    int result = outcome == QUERY_DONE ? 0 : check_up(request);
+    if (result)
+        return result;
     switch (outcome) {
     case QUERY_DONE:
         return 0;
     case QUERY_DOWN:
-        return DATABASE_AWAY;
+    case QUERY_SHARD_DOWN:
+        return away(request, err);
     case QUERY_BUSY:
         return refuse_busy(request, 1, "the database is busy with other queries");
     case QUERY_TIMEOUT:
@@ -59,14 +81,12 @@ int database_rows(struct request *request, const char *sql, const char *const *p
                   PGresult **rows)
 {
     const struct web *web = request->web;
-    const char *all[1 + MAX_QUERY_PARAMETERS] = {web->content.name};
+    const char *all[1 + MAX_QUERY_PARAMETERS] = {appliance_of(web)};
     memcpy(all + 1, parameters, count * sizeof *all);
     struct query query = {
         .sql = sql, .parameter_count = 1 + count, .parameters = all, .limit_ns = time_left_ns(request)};
     struct error err;
-    if (!database_status(web).up)
-        return DATABASE_AWAY;
-    return conclude(request, store_query(web->content.store, &query, rows, &err), &err);
+    return check_up(request) ?: conclude(request, store_query(web->content.store, &query, rows, &err), &err);
 }
 
 int database_items(struct request *request, const char *sql, const char *const *parameters, size_t count, cJSON *items)
@@ -144,16 +164,14 @@ static void visit_stored(void *context, const struct histogram_part *stored)
         translation->reader->visit(translation->reader->context, &part);
 }
 
-static int read_stored(struct request *request, const struct scope *scope, const struct part_reader *reader)
+static enum query_outcome query_stored(const struct web *web, const struct scope *scope,
+                                       const struct part_reader *reader, int64_t limit_ns, struct error *err)
 {
-    const struct web *web = request->web;
     const struct path_settings *path = scope->path;
-    if (!database_status(web).up)
-        return DATABASE_AWAY;
     bool named = !reader->every_hop && scope->hop + 1 < path->step_count;
     char *where = scope_where_json(scope);
     struct histogram_query query = {
-        .appliance = web->content.name,
+        .appliance = appliance_of(web),
         .path = path->name,
         .from_step = named ? path->steps[scope->hop].name : NULL,
         .to_step = named ? path->steps[scope->hop + 1].name : NULL,
@@ -163,13 +181,19 @@ static int read_stored(struct request *request, const struct scope *scope, const
         .step_ns = reader->in_steps ? scope->period.step_ns : 0,
         .dimensions = where,
         .by = reader->grouped ? path->dimensions[reader->by] : NULL,
-        .limit_ns = time_left_ns(request),
+        .limit_ns = limit_ns,
     };
-    struct error err;
     struct translation translation = {path, reader};
-    enum query_outcome outcome = store_read_histograms(web->content.store, &query, visit_stored, &translation, &err);
+    enum query_outcome outcome = store_read_histograms(web->content.store, &query, visit_stored, &translation, err);
     free(where);
-    return conclude(request, outcome, &err);
+    return outcome;
+}
+
+static int read_stored(struct request *request, const struct scope *scope, const struct part_reader *reader)
+{
+    struct error err;
+    return check_up(request)
+               ?: conclude(request, query_stored(request->web, scope, reader, time_left_ns(request), &err), &err);
 }
 
 /* What was captured live since the start has no other author, so the database can hold no more of it than memory. */
@@ -209,19 +233,33 @@ static void add_to_its_hop(void *tallies, const struct part *part)
     tally_add((struct tally *)tallies + part->hop, part->histogram, part->coarse, part->error_ns);
 }
 
-int parts_describe_hops(struct request *request, struct scope *scope, cJSON *answer)
+/* Frees the tallies. */
+static void add_tallied_hops(cJSON *answer, const struct scope *scope, struct tally *tallies)
 {
-    struct tally tallies[MAX_STEPS] = {0};
     struct hop_figures figures[MAX_STEPS];
-    struct part_reader reader = {.every_hop = true, .visit = add_to_its_hop, .context = tallies};
-    int result = parts_read(request, scope, &reader);
     for (size_t hop = 0; hop < MAX_STEPS; hop++) {
         figures[hop] = hop_figures_of(&tallies[hop]);
         tally_free(&tallies[hop]);
     }
-    if (result)
-        return -1;
-    period_describe(answer, &scope->period);
     add_hops(answer, scope->path, figures, scope->period.to_ns - scope->period.from_ns);
-    return 0;
+}
+
+int parts_describe_hops(struct request *request, struct scope *scope, cJSON *answer)
+{
+    struct tally tallies[MAX_STEPS] = {0};
+    struct part_reader reader = {.every_hop = true, .visit = add_to_its_hop, .context = tallies};
+    int result = parts_read(request, scope, &reader);
+    period_describe(answer, &scope->period);
+    add_tallied_hops(answer, scope, tallies);
+    return result ? -1 : 0;
+}
+
+int stored_describe_hops(const struct web *web, const struct scope *scope, int64_t limit_ns, cJSON *answer,
+                         struct error *err)
+{
+    struct tally tallies[MAX_STEPS] = {0};
+    struct part_reader reader = {.every_hop = true, .visit = add_to_its_hop, .context = tallies};
+    enum query_outcome outcome = query_stored(web, scope, &reader, limit_ns, err);
+    add_tallied_hops(answer, scope, tallies);
+    return outcome == QUERY_DONE ? 0 : -1;
 }

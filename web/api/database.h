@@ -13,7 +13,10 @@ enum { DATABASE_AWAY = 1 };
 /* With no store, it is down and says so. */
 struct store_status database_status(const struct web *web);
 
-/* $1 is the appliance's name, and `parameters` are $2 and on. With 0 the caller has `rows` to PQclear. */
+#define OF_APPLIANCE "($1::text IS NULL OR appliance = $1)"
+
+/* $1 is the appliance's name, null on a hub, and `parameters` are $2 and on. With 0 the caller has `rows` to PQclear.
+ */
 int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
                   PGresult **rows);
 /* The same for rows of one JSON value each, which are added to the array `items`. */
@@ -54,3 +57,6 @@ int64_t finest_step_ns(const struct web *web, const struct period *period);
 int parts_read(struct request *request, struct scope *scope, const struct part_reader *reader);
 /* Each hop and then the total over the scope, as `period`, `hops` and `total`. */
 int parts_describe_hops(struct request *request, struct scope *scope, cJSON *answer);
+/* `hops` and `total` alone, from the database and outside any request. */
+int stored_describe_hops(const struct web *web, const struct scope *scope, int64_t limit_ns, cJSON *answer,
+                         struct error *err);

@@ -48,7 +48,8 @@ int incidents_read(struct request *request, const struct incident_filter *filter
     static const char sql[] =
         "SELECT json_build_object('kind', kind, 'stream', stream, 'line', line, 'begin', begin_ns::text, "
         "'end', end_ns::text, 'filled', filled_ns::text, 'first', first::text, 'count', count::text) "
-        "FROM (SELECT * FROM incidents WHERE appliance = $1 AND time <= to_time($3) AND end_ns >= $2 AND begin_ns < $3 "
+        "FROM (SELECT * FROM incidents WHERE " OF_APPLIANCE
+        " AND time <= to_time($3) AND end_ns >= $2 AND begin_ns < $3 "
         "AND ($4 = '' OR stream IS NULL OR stream = ANY (string_to_array($4, ' '))) "
         "AND ($5::text IS NULL OR kind = $5) ORDER BY time DESC, begin_ns DESC LIMIT $6) AS newest";
     const struct stream_list *streams = request->web->content.streams;

@@ -2,6 +2,7 @@
 
 #include "web/api/api.h"
 #include "web/api/database.h"
+#include "web/api/fleet.h"
 #include "web/api/shapes.h"
 
 #define STALLED_NS (10 * NS_PER_S)
@@ -125,6 +126,8 @@ static void add_span(cJSON *live, const struct web *web, const struct glance *gl
 
 cJSON *live_describe(struct web *web)
 {
+    if (web->fleet)
+        return fleet_describe_live(web);
     /* Before the glance, so that `replayed` comes only with the final figures. */
     const char *state = !web->content.replay ? "live" : web->replay_ended ? "replayed" : "replaying";
     struct record *record = recent_glance(web->recent);
@@ -136,6 +139,7 @@ cJSON *live_describe(struct web *web)
     json_add_instant(live, "end", end_of_data_ns(web, glance));
     json_add_text(live, "state", state);
     json_add_integer(live, "window_ns", window_ns(web, glance));
+    cJSON_AddNullToObject(live, "shards");
     cJSON *database = json_add_object(live, "database"), *paths = cJSON_AddArrayToObject(live, "paths");
     cJSON_AddBoolToObject(database, "up", store.up);
     json_add_text(database, "error", store.up ? NULL : store.error.text);
@@ -164,7 +168,8 @@ int api_summary(struct request *request)
 int api_healthz(struct request *request)
 {
     const struct web *web = request->web;
-    bool stalled = !web->content.replay && clock_steady_ns() - request_glance(request)->heard_ns > STALLED_NS;
+    bool stalled =
+        !web->content.replay && !web->fleet && clock_steady_ns() - request_glance(request)->heard_ns > STALLED_NS;
     bool degraded = web->content.store && !database_status(web).up;
     json_add_text(request->json, "status", stalled ? "stalled" : degraded ? "degraded" : "ok");
     cJSON *problems = cJSON_AddArrayToObject(request->json, "problems");

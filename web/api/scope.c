@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "base/units.h"
+#include "web/api/fleet.h"
 
 #define DEFAULT_PERIOD_NS (900 * NS_PER_S)
 #define NS_PER_DAY (86400 * NS_PER_S)
@@ -14,6 +15,8 @@ enum { LONGEST_PERIOD_DAYS = 3660 };
 
 int64_t end_of_data_ns(const struct web *web, const struct glance *glance)
 {
+    if (web->fleet)
+        return fleet_status(web).end_ns;
     int64_t latest_ns = max_ns(glance->health.time_ns, glance->last_ns);
     if (latest_ns < 0 || latest_ns >= TIME_LIMIT)
         latest_ns = glance->last_ns == TIME_NONE ? web->started_ns : glance->last_ns;

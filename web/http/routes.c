@@ -142,6 +142,17 @@ static const struct route *find_route(struct request *request, bool is_page)
     return NULL;
 }
 
+/* These tell of one appliance's own capture, of which a hub could show only zeros. */
+static int refuse_on_hub(struct request *request, const struct route *route)
+{
+    static api_handler *const own[] = {api_metrics, api_summary,  api_feeds,  api_system,
+                                       api_ledger,  api_messages, api_packets};
+    for (size_t i = 0; i < COUNT_OF(own) && request->web->content.hub; i++)
+        if (route->handler == own[i])
+            return refuse(request, MHD_HTTP_NOT_FOUND, "this is a hub, which captures nothing; ask the appliance");
+    return 0;
+}
+
 static void run_route(struct request *request, const struct route *route)
 {
     static const char *const formats[] = {"json", "csv", NULL};
@@ -149,8 +160,9 @@ static void run_route(struct request *request, const struct route *route)
     request->argument = must_strdup(argument);
     request->argument[strcspn(argument, "/")] = '\0';
     int as_csv = false;
-    if (session_require(request, route->role) || request_read_parameters(request, route->parameters) ||
-        request_choice(request, "format", formats, &as_csv) || route->handler(request) || !as_csv)
+    if (session_require(request, route->role) || refuse_on_hub(request, route) ||
+        request_read_parameters(request, route->parameters) || request_choice(request, "format", formats, &as_csv) ||
+        route->handler(request) || !as_csv)
         return;
     request->content_type = "text/csv; charset=utf-8";
     csv_write(&request->bytes, request->json, &route->table);

@@ -13,3 +13,4 @@ export type Latency = Api["Latency"];
 export type Live = Api["Live"];
 export type Origin = Api["Origin"];
 export type PathConfig = Config["paths"][number];
+export type Shard = NonNullable<Live["shards"]>[number];

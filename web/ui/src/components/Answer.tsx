@@ -6,7 +6,8 @@ import type { Query } from "../api/query";
 import { Empty, Loading } from "./Notice";
 
 function Failure({ error, what }: { error: ApiError; what: string }) {
-  const databaseDown = useLive()?.database.up === false && error.status === 503;
+  const figures = useLive();
+  const databaseDown = figures?.database.up === false && !figures.shards && error.status === 503;
   if (databaseDown)
     return <Empty title="This needs the database">It will load by itself when PostgreSQL is back.</Empty>;
   const retrying = error.status === 0 || error.status >= 500;

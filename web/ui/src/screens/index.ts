@@ -21,6 +21,8 @@ export interface Screen {
   component: ComponentType<{ params: Params }>;
   /** The screen whose tab stands for it. Without this it has a tab, and a number key, of its own. */
   under?: string;
+  /** It tells of one appliance's own capture, so a hub does without it. */
+  own?: boolean;
 }
 
 export const SCREENS: Screen[] = [
@@ -28,8 +30,8 @@ export const SCREENS: Screen[] = [
   { name: "path", title: "Paths", component: PathScreen },
   { name: "search", title: "Journeys", component: SearchScreen },
   { name: "journey", title: "Journey", component: JourneyScreen, under: "search" },
-  { name: "feeds", title: "Feeds", component: FeedsScreen },
-  { name: "system", title: "System", component: SystemScreen },
+  { name: "feeds", title: "Feeds", component: FeedsScreen, own: true },
+  { name: "system", title: "System", component: SystemScreen, own: true },
   { name: "alerts", title: "Alerts", component: AlertsScreen },
   { name: "calls", title: "Calls", component: CallsScreen },
   { name: "compare", title: "Compare", component: CompareScreen },
@@ -40,4 +42,6 @@ export const SCREENS: Screen[] = [
 export const isStateOnly = (config: Config | undefined) => config?.streams.length === 0 && config.state;
 
 export const tabsOf = (config: Config | undefined) =>
-  SCREENS.filter(({ name, under }) => (name === "state" ? config?.state : !under && !isStateOnly(config)));
+  SCREENS.filter(({ name, under, own }) =>
+    name === "state" ? config?.state : !under && !isStateOnly(config) && !(own && config?.hub),
+  );

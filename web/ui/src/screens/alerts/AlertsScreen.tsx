@@ -1,4 +1,5 @@
 import { apiUrl } from "../../api/client";
+import { useConfig } from "../../api/config";
 import { useQuery } from "../../api/query";
 import type { Alert, Api } from "../../api/types";
 import {
@@ -54,6 +55,7 @@ const HISTORY_COLUMNS: Column<Alert>[] = [
 ];
 
 export function AlertsScreen({ params: { id } }: { params: Params }) {
+  const { hub } = useConfig();
   const state = useQuery<Api["Alerts"]>(apiUrl(["alerts"]), STATE_EVERY_MS);
   const limit = id ? SEARCHED_FIRINGS : LISTED_FIRINGS;
   const history = useQuery<Api["AlertHistory"]>(
@@ -76,7 +78,7 @@ export function AlertsScreen({ params: { id } }: { params: Params }) {
       <ul class="alert-lines" aria-label="Firing">
         {byUrgency(firing).map((alert) => alert !== chosen && <AlertLine key={alert.id} alert={alert} />)}
       </ul>
-      <RulesPanel query={state} />
+      {!hub && <RulesPanel query={state} />}
       <QueryTable
         title="History"
         note={[
@@ -89,7 +91,7 @@ export function AlertsScreen({ params: { id } }: { params: Params }) {
         columns={HISTORY_COLUMNS}
         empty={<Empty title="No alert has fired" />}
       />
-      <SilencesPanel />
+      {!hub && <SilencesPanel />}
     </>
   );
 }

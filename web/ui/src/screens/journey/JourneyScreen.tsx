@@ -102,6 +102,7 @@ function JourneyView({ detail }: { detail: Detail }) {
   const legs = legsOf(journey, detail.typical.hops);
   const culprit = blameOf(detail, legs);
   const family = [journey, ...siblings];
+  const { hub } = useConfig();
   const configured = usePathConfig(journey.path)?.steps ?? [];
   const hasState = useConfig().state;
   const isCoarse = (stream: string | null) =>
@@ -118,7 +119,7 @@ function JourneyView({ detail }: { detail: Detail }) {
               </Badge>
             ),
         )}
-        <PacketsButton journey={journey} />
+        {!hub && <PacketsButton journey={journey} />}
       </Heading>
       <Verdict detail={detail} culprit={culprit} />
       <Figures {...detail} />
@@ -143,7 +144,7 @@ function JourneyView({ detail }: { detail: Detail }) {
       )}
       <TablePanel title="Steps" rows={journey.steps} columns={stepColumns(journey)} />
       {hasState && <StatePanel journey={journey} />}
-      <MessagesPanel journey={journey} />
+      {!hub && <MessagesPanel journey={journey} />}
     </div>
   );
 }

@@ -49,6 +49,7 @@ function clocksVerdict({ clocks }: Live): Verdict {
 }
 
 function captureVerdict({ capture, state }: Live): Verdict {
+  if (!capture) return ["neutral", "None", "A hub captures nothing"];
   const detail = plural(capture.packets, "packet") + (state === "live" ? `, ${rate(capture.rate)}` : "");
   if (capture.dropped) return ["warning", `${count(capture.dropped)} dropped`, detail];
   return capture.packets ? ["ok", "No drops", detail] : ["neutral", "No packets", "Waiting for traffic"];

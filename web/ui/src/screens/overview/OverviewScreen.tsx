@@ -11,6 +11,7 @@ import { count } from "../../format/quantity";
 import { href } from "../../state/route";
 import { HealthTiles } from "./HealthTiles";
 import { PathCard } from "./PathCard";
+import { ShardsPanel } from "./ShardsPanel";
 
 const MOST_ALERTS = 4;
 const HISTORY_EVERY_MS = 3000;
@@ -40,6 +41,7 @@ const AlertLines = ({ alerts }: { alerts: Alert[] }) => (
 /** Says at which stage a new installation is stuck. */
 function FirstSteps({ figures }: { figures: Live }) {
   if (figures.state === "replaying" || figures.streams.some((stream) => stream.messages > 0)) return null;
+  if (!figures.capture) return null;
   return figures.capture.packets === 0 ? (
     <Notice tone="neutral" title="No packet has arrived yet.">
       Check the mirror and the taps; <a href={href("system")}>System</a> shows what each source receives.
@@ -60,7 +62,11 @@ export function OverviewScreen() {
   const alerts = (replay && firings) || figures.alerts;
   return (
     <>
-      <HealthTiles figures={{ ...figures, alerts, latestAlert: firings?.[0] }} />
+      {figures.shards ? (
+        <ShardsPanel shards={figures.shards} />
+      ) : (
+        <HealthTiles figures={{ ...figures, alerts, latestAlert: firings?.[0] }} />
+      )}
       <AlertLines alerts={alerts} />
       <FirstSteps figures={figures} />
       {paths.map((path) => (
