@@ -122,12 +122,14 @@ def run(bench: Bench) -> None:
     folder, small = bench.scratch / "state", 4_000 if bench.quick else 20_000
     folder.mkdir()
     native = folder / "queue.so"
-    output(["cc", "-O2", "-shared", "-fPIC", "-I", ROOT / "analyze/state", ROOT / "examples/state/queue.c", "-o", native])
+    output(["cc", "-O2", "-shared", "-fPIC", "-I", ROOT / "analyze/state",
+            ROOT / "examples/state/queue.c", "-o", native])
     histories = {count: folder / f"{count}.history" for count in (small, 100 * small)}
     for count, history in histories.items():
         output(building(write_trace(folder / str(count), count), native, history))
     if KERNEL_TRACE.is_dir():
         against_reading(bench, "linux provider over reading a kernel trace", KERNEL_TRACE, "linux", folder / "kernel")
-    against_reading(bench, "native provider over reading tiny events", folder / str(100 * small), native, folder / "tiny")
+    against_reading(bench, "native provider over reading tiny events", folder / str(100 * small), native,
+                    folder / "tiny")
     against_bt2(bench, folder, 10 * small)
     compare_queries(bench, histories)

@@ -67,7 +67,8 @@ def on_event(event, state):
 
 
 def test_the_history_keeps_to_its_size(tmp_path):
-    provider = script(tmp_path, "def on_event(event, state): state.update(last=event['id'], steady=state.get('steady', 5))")
+    provider = script(tmp_path,
+                      "def on_event(event, state): state.update(last=event['id'], steady=state.get('steady', 5))")
     packets = [(T0 + b * MS, marks(b, *[("m", T0 + b * MS + n, b * 1000 + n) for n in range(1000)])) for b in range(40)]
     config = IDLE_CONFIG + f"state: {{providers: {provider}, size: 200kB}}"
     with Appliance(config, replay=[write_packets(tmp_path / "c.pcap", packets)]) as appliance:
@@ -80,12 +81,15 @@ def test_the_history_keeps_to_its_size(tmp_path):
 
 
 def test_a_rule_on_an_attribute_gates_a_capture(tmp_path):
-    story = [("begin", 0), ("begin", 1500), ("begin", 2100), ("end", 2101), ("end", 3200), ("end", 4300), ("begin", 7000)]
+    story = [("begin", 0), ("begin", 1500), ("begin", 2100), ("end", 2101), ("end", 3200), ("end", 4300),
+             ("begin", 7000)]
     packets = [(T0 + ms * MS, marks(n, (point, T0 + ms * MS, n))) for n, (point, ms) in enumerate(story)]
-    config = script(tmp_path, IDLE_CONFIG.replace("TAP_PORT", "7700") + RULE + "state: {providers: provider.py}", "c.yaml")
+    config = script(tmp_path, IDLE_CONFIG.replace("TAP_PORT", "7700") + RULE + "state: {providers: provider.py}",
+                    "c.yaml")
     words = "analyze", write_packets(tmp_path / "c.pcap", packets), "-c", config, "--json"
     script(tmp_path, IN_FLIGHT)
     alert, = json.loads(hopstitch(*words, status=1).stdout)["alerts"]["history"]
-    assert (alert["subject"], int(alert["fired_ns"]), int(alert["resolved_ns"])) == ("in_flight", T0 + 3 * S, T0 + 6 * S)
+    assert (alert["subject"], int(alert["fired_ns"]), int(alert["resolved_ns"])) == (
+        "in_flight", T0 + 3 * S, T0 + 6 * S)
     script(tmp_path, "def on_event(event, state): event['nothing']")
     assert "cannot be judged" in hopstitch(*words, status=2).stderr

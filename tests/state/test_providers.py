@@ -81,7 +81,8 @@ def test_a_library_from_a_later_header_is_refused(tmp_path, trace):
 @pytest.mark.parametrize("entry, leave", [("syscall_entry_read", "syscall_exit_read"), ("sys_read", "exit_syscall")])
 def test_linux_follows_a_thread(tmp_path, entry, leave):
     def switch(old, new, state):
-        return "sched_switch", dict(prev_comm=f"t{old}", prev_tid=old, prev_state=state, next_comm=f"t{new}", next_tid=new)
+        return "sched_switch", dict(prev_comm=f"t{old}", prev_tid=old, prev_state=state,
+                                    next_comm=f"t{new}", next_tid=new)
 
     story = [(entry, {"fd": 1}), switch(0, 7, 0), (entry, {"fd": 1}), switch(7, 0, 1), ("sched_wakeup", {"tid": 7}),
              switch(0, 7, 0), (leave, {"ret": 0}), switch(7, 8, 0x100), switch(8, 7, 0), switch(7, 0, 0x10)]
@@ -89,7 +90,8 @@ def test_linux_follows_a_thread(tmp_path, entry, leave):
     with client_of(build(tmp_path / "history", "linux", trace)) as client:
         states = [tuple(client.call("state.get", time=T0 + i, attributes=["cpus/*", "threads/7/s*"]).values())
                   for i in range(len(story))]
-        assert client.call("state.get", time=T0 + 1, attributes="*name") == {"threads/7/name": "t7", "threads/8/name": None}
+        assert client.call("state.get", time=T0 + 1, attributes="*name") == {
+            "threads/7/name": "t7", "threads/8/name": None}
     assert states == [(None, None, None), (7, "running", None), (7, "running", "read"), (0, "blocked", "read"),
                       (0, "runnable", "read"), (7, "running", "read"), (7, "running", None), (8, "runnable", None),
                       (7, "running", None), (0, "exited", None)]
@@ -98,16 +100,19 @@ def test_linux_follows_a_thread(tmp_path, entry, leave):
 def test_open_orders_from_fix(tmp_path):
     session = Connection()
     packets = [*session.handshake(), session.send(fix_order(1, "A")), session.send(fix_order(2, "B")),
-               session.reply(fix_report(1, "A", (39, "0"))), session.reply(fix_report(2, "A", (39, "2"), exec_type="F"))]
+               session.reply(fix_report(1, "A", (39, "0"))),
+               session.reply(fix_report(2, "A", (39, "2"), exec_type="F"))]
     capture = write_packets(tmp_path / "orders.pcap", [(T0 + i, packet) for i, packet in enumerate(packets)])
-    history = build(tmp_path / "history", EXAMPLES / "open_orders.py", capture, "-c", script(tmp_path, STREAMS, "c.yaml"))
+    history = build(tmp_path / "history", EXAMPLES / "open_orders.py", capture,
+                    "-c", script(tmp_path, STREAMS, "c.yaml"))
     assert [tuple(get(history, "orders/*", T0 + i).values()) for i in range(3, 7)] == [(1, 1), (2, 2), (2, 1), (1, 1)]
 
 
 def test_messages_marks_and_traces_merge_by_time_without_copies(tmp_path, trace):
     late = marks(0, ("decide", T0 + 12, 1))
     packets = [(T0 + 15, ticks(1)), (T0 + 5, ticks(1)), (T0 + 30, ticks(1, 2)), (T0 + MS, late), (T0 + MS, late)]
-    inputs = write_packets(tmp_path / "c.pcap", packets), trace, write_trace(tmp_path / "two", [(T0 + 11, "x", {"n": 1})])
+    second = write_trace(tmp_path / "two", [(T0 + 11, "x", {"n": 1})])
+    inputs = write_packets(tmp_path / "c.pcap", packets), trace, second
     history = build(tmp_path / "history", script(tmp_path, ""), *inputs, "-c", script(tmp_path, STREAMS, "c.yaml"))
     with client_of(history) as client:
         assert [(int(event["time"]) - T0, event["type"]) for event in client.events()] == [
@@ -129,7 +134,8 @@ paths:
 
 
 def test_discarded_events_are_told_at_every_use(tmp_path):
-    history = build(tmp_path / "history", "linux", write_trace(tmp_path / "trace", QUEUE, packet_events=1, discarded=21))
+    history = build(tmp_path / "history", "linux",
+                    write_trace(tmp_path / "trace", QUEUE, packet_events=1, discarded=21))
     assert "discarded: 42" in hopstitch("state", "get", history, "*", "--at", T0).stderr
 
 
@@ -173,4 +179,5 @@ def test_a_fresh_lttng_recording(tmp_path):
             daemon.terminate()
     with client_of(build(tmp_path / "history", EXAMPLES / "buffer.py", tmp_path / "out")) as client:
         assert client.call("traces.info")["events"] == 200
-        assert client.call("state.get", time=2**62) == {"buffer/bytes": 0, "buffer/peak": 5050, "buffer/status": "empty"}
+        assert client.call("state.get", time=2**62) == {
+            "buffer/bytes": 0, "buffer/peak": 5050, "buffer/status": "empty"}

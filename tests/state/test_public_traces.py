@@ -44,7 +44,8 @@ def test_every_event_is_read_and_every_loss_told(tmp_path, expected, name):
     assert get(history, "*", facts["end_ns"]) == facts["by_name"]
     with client_of(history) as client:
         info = client.call("traces.info")
-    assert (info["events"], int(info["begin"]), int(info["end"])) == (facts["events"], facts["begin_ns"], facts["end_ns"])
+    assert (info["events"], int(info["begin"]), int(info["end"])) == (
+        facts["events"], facts["begin_ns"], facts["end_ns"])
     assert (info["count"], info["losses"]["discarded_events"]) == (1, discarded)
 
 
@@ -60,7 +61,8 @@ def test_each_cpus_thread(tmp_path, expected):
 
 
 def test_nested_fields_have_their_natural_types(tmp_path, expected):
-    provider = script(tmp_path, "def on_event(e, state): state.setdefault('x', repr([e['arrfield1'], e['floatfield']]))")
+    provider = script(tmp_path,
+                      "def on_event(e, state): state.setdefault('x', repr([e['arrfield1'], e['floatfield']]))")
     begin = expected["hello-lost"]["begin_ns"]
     with client_of(build(tmp_path / "history", provider, TRACES / "ctf" / "hello-lost")) as client:
         assert client.call("state.get", time=begin) == {"x": "[[1, 2, 3], 2222.0]"}

@@ -28,7 +28,8 @@ def random_events(chance, count, prefix):
     for number in range(count):
         time += chance.choice([0, 0, 1, 2, 50, 3000])
         name = prefix + chance.choice(["busy"] * 12 + ["a/x", "a/y", "b/é", f"rare/{chance.randrange(300)}"])
-        value = chance.choice([chance.randrange(3), chance.randrange(-2**63, 2**63), chance.random(), "v" * (number % 300)])
+        value = chance.choice([chance.randrange(3), chance.randrange(-2**63, 2**63), chance.random(),
+                               "v" * (number % 300)])
         kind = chance.choice(["set"] * 10 + ["none", "remove"])
         events.append((time, kind, {"name": name, "value": value, "number": number}))
     return events

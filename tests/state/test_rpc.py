@@ -67,7 +67,8 @@ def test_every_method_over_req_dealer_and_http(server, connect):
     assert [interval["value"] for interval in results["state.intervals"]["buffer/bytes"]] == [5, 3]
     assert results["state.attributes"] == ["buffer/peak"]
     assert ask(connect(endpoint, zmq.DEALER), batch) == responses
-    posted = urllib.request.Request(url + "api/v1/rpc", json.dumps(batch).encode(), {"Content-Type": "application/json"})
+    posted = urllib.request.Request(url + "api/v1/rpc", json.dumps(batch).encode(),
+                                    {"Content-Type": "application/json"})
     assert json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(posted)) == responses
 
 

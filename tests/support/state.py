@@ -35,7 +35,9 @@ def ctf_type(value):
 
 
 def ctf_bytes(value):
-    return value.encode() + b"\0" if isinstance(value, str) else struct.pack("<d" if type(value) is float else "<q", value)
+    if isinstance(value, str):
+        return value.encode() + b"\0"
+    return struct.pack("<d" if type(value) is float else "<q", value)
 
 
 def write_trace(folder, *streams, packet_events=500, discarded=0):
@@ -51,7 +53,8 @@ def write_trace(folder, *streams, packet_events=500, discarded=0):
                     body += struct.pack("<IQ", kinds.setdefault(kind, len(kinds)), time)
                     body += b"".join(map(ctf_bytes, fields.values()))
                 bits = 8 * (48 + len(body))
-                out.write(struct.pack("<I5QI", 0xC1FC1FC1, packet[0][0], packet[-1][0], bits, bits, number * discarded, cpu))
+                out.write(struct.pack("<I5QI", 0xC1FC1FC1, packet[0][0], packet[-1][0], bits, bits,
+                                      number * discarded, cpu))
                 out.write(body)
     declared = (f'event {{ name = "{name}"; id = {id}; fields := struct {{ {fields}}}; }};\n'
                 for (name, fields), id in kinds.items())

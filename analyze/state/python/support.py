@@ -17,7 +17,8 @@ def complete(event_base: type, state_base: type) -> tuple[type, type]:
     shown = {"__slots__": (), "__module__": "hopstitch"}
     event = {"__repr__": lambda self: f"Event({self.time}, {self.type!r}, {dict(self)!r})"}
     state = {"__repr__": lambda self: repr(dict(self)), "copy": lambda self: dict(self), "clear": clear}
-    return type("Event", (event_base, Mapping), shown | event), type("State", (state_base, MutableMapping), shown | state)
+    return (type("Event", (event_base, Mapping), shown | event),
+            type("State", (state_base, MutableMapping), shown | state))
 
 
 def clear(state: MutableMapping[str, Any]) -> None:
