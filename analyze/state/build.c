@@ -8,7 +8,7 @@
 #include "collector/streams/decoding_warnings.h"
 #include "collector/traces/ctf.h"
 
-enum { EVENTS_PER_CHECK = 4096 };
+enum { EVENTS_PER_CHECK = 4096, KNOWN_TYPES = 509 };
 
 /* Each of the two inputs is one event ahead. One that has ended has the time INT64_MAX. */
 struct build {
@@ -21,6 +21,10 @@ struct build {
     struct ctf_reader *traces;
     struct trace_event traced;
     struct buffer packed;
+    struct known_type {
+        const char *name;
+        bool wanted;
+    } known_types[KNOWN_TYPES];
 
     struct source *captures;
     bool captures_ended;
@@ -62,13 +66,24 @@ static int provider_failed(struct build *build, const struct trace_event *event,
     return error_prefix(err, "the provider %s failed", build->options->provider);
 }
 
+/* Matching globs is slow, and a trace's types can be known again by their addresses. */
+static bool is_wanted(struct build *build, const struct trace_event *event)
+{
+    if (!build->provider->types || event != &build->traced)
+        return provider_wants(build->provider, event->type);
+    struct known_type *known = &build->known_types[(uintptr_t)event->type % KNOWN_TYPES];
+    if (known->name != event->type)
+        *known = (struct known_type){event->type, provider_wants(build->provider, event->type)};
+    return known->wanted;
+}
+
 static int take_event(struct build *build, const struct trace_event *event, const uint8_t *packed, size_t length,
                       struct error *err)
 {
     struct provider *provider = build->provider;
     history_move_to(build->history, event->time_ns);
     history_add_event(build->history, event->time_ns, packed, length);
-    if (provider_wants(provider, event->type) && provider->event(provider, event))
+    if (is_wanted(build, event) && provider->event(provider, event))
         return provider_failed(build, event, err);
     if (build->history->footer.summary.events % EVENTS_PER_CHECK)
         return 0;

@@ -13,7 +13,7 @@ enum {
     CHILDREN = 32,
     CHANGE_LEAF_BYTES = 480,
     EVENT_LEAF_BYTES = 64 << 10,
-    COMPRESSION_LEVEL = 1,
+    COMPRESSION_LEVEL = -1, /* leaves literals uncoded: much faster, for a somewhat larger file */
     MAX_HEIGHT = 16,
     MAX_LEAF_BYTES = 1 << 30,
 };

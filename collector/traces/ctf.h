@@ -22,6 +22,7 @@ void ctf_close(struct ctf_reader *reader);
 /*
  * 1 with an event that lasts until the next call, 0 at the end, or -1 when the rest cannot be read. Fields come payload
  * first, then the contexts (`vtid`, `procname`, `cpu_id`); a name appears once. Enumerations are their numbers.
+ * The names of types and fields last until ctf_close.
  */
 int ctf_next(struct ctf_reader *reader, struct trace_event *event, struct error *err);
 

@@ -15,9 +15,9 @@ static bool is_plain_integer(const char *digits)
 static void begin_response(struct buffer *out, const cJSON *id)
 {
     buffer_printf(out, "{\"jsonrpc\":\"2.0\",\"id\":");
-    if (cJSON_IsString(id))
+    if (id && cJSON_IsString(id))
         json_append_string(out, id->valuestring, strlen(id->valuestring));
-    else if (!cJSON_IsNumber(id))
+    else if (!id || !cJSON_IsNumber(id))
         buffer_printf(out, "null");
     else if (is_plain_integer(id->valuestring))
         buffer_printf(out, "%s", id->valuestring);

@@ -24,7 +24,11 @@ function untilBeat(everyMs: number, restMs: number): number {
 }
 
 /** Runs `load` whenever `question` changes, and again every `everyMs`. No question, no answer. */
-export function useLoaded<T>(question: string | undefined, load: (signal: AbortSignal) => Promise<T>, everyMs?: number) {
+export function useLoaded<T>(
+  question: string | undefined,
+  load: (signal: AbortSignal) => Promise<T>,
+  everyMs?: number,
+) {
   const [answer, setAnswer] = useState<{ question?: string; data?: T; error?: ApiError }>({});
   const figures = useLive();
   const connected = useConnected();

@@ -14,7 +14,11 @@ type Row = [string, StateValue];
 
 const MOST_ROWS = 50;
 const COLUMNS: Column<Row>[] = [
-  textColumn<Row>("Attribute", ([name]) => name, ([name]) => <WireText text={name} />),
+  textColumn<Row>(
+    "Attribute",
+    ([name]) => name,
+    ([name]) => <WireText text={name} />,
+  ),
   { title: "Value", wide: true, value: ([, value]) => value, show: ([, value]) => <WireText text={String(value)} /> },
 ];
 

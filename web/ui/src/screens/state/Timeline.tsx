@@ -57,7 +57,10 @@ function Pointer({ range, whole, cursor, onPoint }: Props) {
       onPointerLeave={() => onPoint(undefined)}
       onWheel={zoom}
     >
-      <div class="timeline-cursor" style={{ left: percent(Math.min(at, anchor ?? at)), width: percent(Math.abs(at - (anchor ?? at))) }} />
+      <div
+        class="timeline-cursor"
+        style={{ left: percent(Math.min(at, anchor ?? at)), width: percent(Math.abs(at - (anchor ?? at))) }}
+      />
     </div>
   );
 }
