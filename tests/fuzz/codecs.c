@@ -1,4 +1,5 @@
 /* The protocols, and the files that describe them. */
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "collector/protocols/layout.h"
 #include "collector/streams/tap_codec.h"
@@ -120,6 +121,20 @@ void fuzz_framings(struct input_bytes input)
     decode(&subjects[index], input);
 }
 
+static void split_fix_body(const struct subject *subject, struct input_bytes body)
+{
+    struct buffer message = {0};
+    buffer_printf(&message, "8=FIX.4.4\0019=%zu\001", body.length);
+    buffer_append(&message, body.data, body.length);
+    unsigned sum = 0;
+    for (size_t i = 0; i < message.length; i++)
+        sum += message.data[i];
+    buffer_printf(&message, "10=%03u\001", sum % 256);
+    split_stream(subject, (struct input_bytes){message.data, message.length}, &(struct codec_flow){0});
+    buffer_free(&message);
+}
+
+/* Few damaged messages keep their length and checksum, so each line of the input is also tried as a message's body. */
 void fuzz_fix(struct input_bytes input)
 {
     static struct subject subject;
@@ -127,6 +142,10 @@ void fuzz_fix(struct input_bytes input)
     if (!subject.codec)
         subject = subject_of(codec_open(&(struct codec_settings){.protocol = "fix"}, &err));
     decode(&subject, input);
+    for (; input.length; take_bytes(&input, 1)) {
+        const uint8_t *end = memchr(input.data, '\n', input.length);
+        split_fix_body(&subject, take_bytes(&input, end ? (size_t)(end - input.data) : input.length));
+    }
 }
 
 void fuzz_tap(struct input_bytes input)

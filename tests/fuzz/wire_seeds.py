@@ -82,6 +82,9 @@ def framings():
 
 
 def fix():
+    head = b"35=D|49=A|56=B|34=%d|43=Y|52=20260528-20:26:40.123|"
+    for rest in b"11=a|44=1.25|55=A|55=B|", b"95=3|96=||||554=secret|141=Y|123=Y|36=9|":
+        yield b"\n".join(head % seq + rest for seq in (1, 5, 3, 1)).replace(b"|", b"\1")
     yield pieces([messages.fix_order(1, "a", (52, "20260528-20:26:40.123456789"), (44, "1.25")) * 2])
     yield pieces(messages.fix_order(seq, "a", (43, "Y"), (55, "A"), (55, "B")) for seq in (1, 5, 3, 1))
     yield pieces([messages.fix((35, "A"), (34, 1), (141, "Y"), (95, 3), (96, b"\1\1\1"), (554, "secret"))])
