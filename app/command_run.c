@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -113,6 +114,13 @@ static void hold_signals(sigset_t *signals)
     signal(SIGPIPE, SIG_IGN);
 }
 
+/* Left to adapt, glibc keeps a search's 40 MB of tables in each arena that a request's thread has ever used. */
+static void give_back_large_blocks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+}
+
 int command_run(int argc, char **argv)
 {
     static struct appliance appliance;
@@ -135,6 +143,7 @@ int command_run(int argc, char **argv)
     if (replay != (line.operand_count > 0))
         return command_misused(&line, replay ? "--replay needs a capture" : "captures need --replay before them");
 
+    give_back_large_blocks();
     hold_signals(&appliance.signals);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); /* ours stay, but PostgreSQL inherits none */
     struct error err;
