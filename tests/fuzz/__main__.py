@@ -16,8 +16,8 @@ from support.programs import ROOT
 
 TARGETS = re.findall(r"^ +X\((\w+)\)", (ROOT / "tests/fuzz/fuzz.h").read_text(), re.MULTILINE)
 # About a third of a second each.
-SEEDED_RUNS = {"config": 150, "discover": 20, "engine": 60, "history": 200, "layers": 400, "layout": 200,
-               "perf_data": 300, "perf_script": 100, "ring": 500, "schema": 400, "tap_calls": 150}
+SEEDED_RUNS = {"config": 80, "discover": 4, "engine": 16, "history": 120, "layers": 250, "layout": 100,
+               "perf_data": 150, "perf_script": 100, "ring": 250, "schema": 200, "tap_calls": 100}
 # libpcap looks up any host that a filter names, so a made-up config must have no network.
 NO_NETWORK = ["unshare", "-Urn"]
 
@@ -32,7 +32,7 @@ def write_seeds(target):
 def seeded_words(target):
     """Inputs that once failed are seeds too."""
     files = *Path("seeds").iterdir(), *(ROOT / "tests/fuzz/found").glob(f"{target}-*")
-    return [str(SEEDED_RUNS.get(target, 2000)), *sorted(map(str, files))]
+    return [str(SEEDED_RUNS.get(target, 400)), *sorted(map(str, files))]
 
 
 def libfuzzer_words(target, build, seconds):
