@@ -94,7 +94,7 @@ bool take_packet(struct input_bytes *input, struct packet *packet)
     if (!input->length)
         return false;
     uint64_t link = take_number(input, 1);
-    int64_t step_ns = (int8_t)take_number(input, 1);
+    int64_t step_ns = (int64_t)(take_number(input, 1) ^ 0x80) - 0x80;
     step_ns *= INT64_C(1) << take_number(input, 1) % 56;
     int64_t time_ns = (packet->data ? packet->time_ns : 1790000000 * NS_PER_S) + step_ns;
     struct input_bytes frame = take_piece(input);
