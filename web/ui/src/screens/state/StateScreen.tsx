@@ -31,7 +31,7 @@ async function findNames(filter: string, time: bigint, signal: AbortSignal): Pro
       ? Object.keys(await rpc<StateValues>("state.get", { time, attributes: word }, signal))
       : rpc<string[]>("state.attributes", { prefix: word, limit: MOST_ROWS + 1 }, signal);
   const names = (await Promise.all(filter.trim().split(/\s+/).map(matching))).flat();
-  return [...new Set(names)].sort(new Intl.Collator("en", { numeric: true }).compare);
+  return [...new Set(names)].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
 }
 
 async function loadRows(filter: string, range: Range, signal: AbortSignal) {
