@@ -53,8 +53,8 @@ RETURNS SETOF hopstitch_private.histogram_part
 STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
 BEGIN ATOMIC
     SELECT hopstitch_private.check_names(path, hop, dimensions, NULL);
-    SELECT time, hop_number, hop_name, from_step, to_step, total, value, coarse, error_ns, count, min_ns, max_ns, sum_ns,
-           hopstitch_private.quantiles(count, min_ns, max_ns, s.buckets, s.ranks), s.buckets, s.counts
+    SELECT time, hop_number, hop_name, from_step, to_step, total, value, coarse, error_ns, count, min_ns, max_ns,
+           sum_ns, hopstitch_private.quantiles(count, min_ns, max_ns, s.buckets, s.ranks), s.buckets, s.counts
     FROM (SELECT min(time) AS time, max(hop_number) AS hop_number, hop_name, min(from_step) AS from_step,
                  min(to_step) AS to_step, bool_or(total) AS total, value, bool_or(coarse) AS coarse,
                  CASE WHEN every(error_ns IS NOT NULL) THEN max(error_ns) END AS error_ns, sum(count)::bigint AS count,

@@ -137,7 +137,8 @@ RETURNS TABLE (shard hopstitch_private.shards, report hopstitch_private.shard_re
 SECURITY DEFINER SET search_path = hopstitch_private, pg_temp LANGUAGE sql AS $$
     SELECT shard, CASE WHEN its = ours THEN answer[1]::shard_report END,
            CASE WHEN state = '3F000' THEN 'no appliance has stored anything there'
-                WHEN its <> ours THEN format('its schema has version %s and the hub''s %s; upgrade the older', its, ours)
+                WHEN its <> ours
+                THEN format('its schema has version %s and the hub''s %s; upgrade the older', its, ours)
                 ELSE problem END
     FROM ask_each(ARRAY(SELECT s FROM shards s WHERE name = coalesce(only_name, name) ORDER BY name),
                   'SELECT hopstitch_shard.report()::text'),

@@ -17,9 +17,9 @@ BEGIN ATOMIC
     WHERE by IS NOT NULL;
     SELECT p.*
     FROM hopstitch_private.ask('hopstitch_shard.merged_parts',
-                               jsonb_build_object('path', path, 'hop', hop, 'since', since, 'until', until, 'step', step,
-                                                  'dimensions', dimensions, 'by', by, 'appliance', appliance),
-                               appliance) r,
+                               jsonb_build_object('path', path, 'hop', hop, 'since', since, 'until', until,
+                                                  'step', step, 'dimensions', dimensions, 'by', by,
+                                                  'appliance', appliance), appliance) r,
          CAST(r AS hopstitch_private.histogram_part) p;
 END;
 
@@ -61,7 +61,8 @@ RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER SET search_path = hopst
 BEGIN ATOMIC
     SELECT j.*
     FROM hopstitch_private.ask('hopstitch.journeys_at',
-                               jsonb_build_object('path', path, 'time_ns', time_ns, 'appliance', appliance), appliance) r,
+                               jsonb_build_object('path', path, 'time_ns', time_ns, 'appliance', appliance),
+                               appliance) r,
          CAST(r AS hopstitch.journeys) j;
 END;
 

@@ -102,9 +102,8 @@ function JourneyView({ detail }: { detail: Detail }) {
   const legs = legsOf(journey, detail.typical.hops);
   const culprit = blameOf(detail, legs);
   const family = [journey, ...siblings];
-  const { hub } = useConfig();
+  const { hub, state: hasState } = useConfig();
   const configured = usePathConfig(journey.path)?.steps ?? [];
-  const hasState = useConfig().state;
   const isCoarse = (stream: string | null) =>
     configured.some((step, index) => step.stream === stream && journey.steps[index]?.origin?.coarse);
   return (
