@@ -14,6 +14,7 @@ struct stream_state {
     struct burst_meter meters[MAX_LINES];
     struct burst_peak peaks[BURST_WINDOWS];
     int64_t last_ns, stale_after_ns;
+    int64_t last_packet_ns;                  /* a tap's */
     int64_t silent_from_ns, silent_until_ns; /* a silence that event time has yet to confirm, or TIME_NONE */
     uint64_t plain_gap_ns; /* an arrival sooner than this after the last may be plain; 0 if none may */
     bool stale, coarse;
@@ -233,6 +234,18 @@ static inline void hear(struct arbiter *arbiter, struct stream_state *stream, in
     stream->plain_gap_ns = is_plain ? stream->stale_after_ns : 0;
 }
 
+/* A heartbeat moves no event time, so in a capture of taps alone only the packets' spacing shows that time passes. */
+static int64_t tap_heard_ns(const struct arbiter *arbiter, struct stream_state *stream, const struct arrival *arrival)
+{
+    int64_t heard_ns = max_ns(arbiter->latest_ns, arbiter->progress_ns);
+    int64_t gap_ns = arrival->time_ns - stream->last_packet_ns;
+    stream->last_packet_ns = arrival->time_ns;
+    bool follows_closely = stream->last_ns != TIME_NONE && gap_ns >= 0 && gap_ns <= stream->stale_after_ns;
+    if (arrival->messages || !follows_closely)
+        return heard_ns;
+    return max_ns(heard_ns, min_ns(stream->last_ns + gap_ns, TIME_LIMIT - 1));
+}
+
 static void take_incidents(struct arbiter *arbiter, const struct event_batch *batch, struct findings *findings)
 {
     struct feed_context *context = &arbiter->context;
@@ -345,7 +358,7 @@ void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t pr
         } else if (arrival->numbering != NUMBERING_NONE) {
             copies = take_tap(arbiter, &taking, &reports);
             if (arbiter->latest_ns)
-                hear(arbiter, stream, max_ns(arbiter->latest_ns, arbiter->progress_ns));
+                hear(arbiter, stream, tap_heard_ns(arbiter, stream, arrival));
         }
         feed->counters.messages += arrival->messages - copies;
         feed->counters.copies += copies;

@@ -62,7 +62,9 @@ static void change_alert(struct store *store, char *rest)
 
 static void answer_query(struct store *store, char *rest, cJSON *answer)
 {
-    static const char *const outcomes[] = {"done", "down", "busy", "timeout", "failed"};
+    static const char *const outcomes[] = {
+        [QUERY_DONE] = "done", [QUERY_DOWN] = "down",       [QUERY_SHARD_DOWN] = "shard_down",
+        [QUERY_BUSY] = "busy", [QUERY_TIMEOUT] = "timeout", [QUERY_FAILED] = "failed"};
     int64_t limit_ns = next_number(&rest) * NS_PER_MS;
     PGresult *rows;
     struct error err;
