@@ -12,5 +12,7 @@ libhopstitch_a_SOURCES += \
 	collector/streams/stream_counters.h \
 	collector/streams/stream_settings.c collector/streams/stream_settings.h \
 	collector/streams/tap_codec.c collector/streams/tap_codec.h \
+	collector/streams/tap_fields.c \
+	collector/streams/tap_state.h \
 	collector/streams/tcp.c collector/streams/tcp.h \
 	collector/streams/tcp_window.c collector/streams/tcp_window.h
