@@ -114,11 +114,14 @@ static void hold_signals(sigset_t *signals)
     signal(SIGPIPE, SIG_IGN);
 }
 
-/* Left to adapt, glibc keeps a search's 40 MB of tables in each arena that a request's thread has ever used. */
+/*
+ * Otherwise glibc keeps a search's tables in each arena that a request's thread has ever used, and it makes up to eight
+ * arenas for each core. The first threshold is below the smallest of those tables.
+ */
 static void give_back_large_blocks(void)
 {
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
-    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    mallopt(M_TRIM_THRESHOLD, 256 << 10);
 }
 
 int command_run(int argc, char **argv)
