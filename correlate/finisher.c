@@ -5,6 +5,8 @@
 /* A lost tap datagram may show only with its sender's next heartbeat, a second later. */
 #define REASON_PATIENCE_NS (1500 * NS_PER_MS)
 enum { MOST_HELD_JOURNEYS = 1 << 19 };
+/* A wait for a reason holds a batch from every round. If all were kept, each would in time grow to full size. */
+enum { MOST_SPARE_BATCHES = 32 };
 
 struct held_batch {
     struct journey_batch *batch;
@@ -253,7 +255,10 @@ void finisher_take(struct finisher *finisher, size_t index, struct finished *fin
         }
         give_journeys(finisher, path, held->batch);
         path->held_journeys -= held->batch->count;
-        *ARRAY_PUSH(path->spares) = held->batch;
+        if (path->spares.count < MOST_SPARE_BATCHES)
+            *ARRAY_PUSH(path->spares) = held->batch;
+        else
+            journey_batch_free(held->batch);
     }
     ARRAY_REMOVE(path->held, 0, given);
     path->settled_ns = settled_ns;
