@@ -42,14 +42,23 @@ static void read_file(struct excerpt *excerpt, const struct archive *archive, co
     close(cursor.descriptor);
 }
 
-static void list_records(const struct chunk_header *chunk, struct buffer *list)
+/* These index tables, and a checksum shows only that they were written so. */
+static bool is_sound(const struct record_header *record)
+{
+    return record->source < MAX_SOURCES && record->stamp <= STAMP_POLL;
+}
+
+/* False if some record is damaged. */
+static bool list_records(const struct chunk_header *chunk, struct buffer *list)
 {
     for (size_t at = sizeof *chunk; at + sizeof(struct record_header) <= chunk->length;) {
         struct excerpt_packet packet = {chunk, (const struct record_header *)((const uint8_t *)chunk + at)};
         at += record_bytes(packet.record->length);
-        if (at <= chunk->length)
-            buffer_append(list, &packet, sizeof packet);
+        if (at > chunk->length || !is_sound(packet.record))
+            return false;
+        buffer_append(list, &packet, sizeof packet);
     }
+    return true;
 }
 
 int excerpt_packet_compare(const void *left, const void *right)
@@ -110,7 +119,7 @@ static void list_packets(struct excerpt *excerpt)
     struct buffer list = {0};
     for (size_t at = 0; at < excerpt->chunks.length;) {
         const struct chunk_header *chunk = (const struct chunk_header *)(excerpt->chunks.data + at);
-        list_records(chunk, &list);
+        excerpt->damaged |= !list_records(chunk, &list);
         at += chunk->length;
     }
     excerpt->packets = (struct excerpt_packet *)list.data;
