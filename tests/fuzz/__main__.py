@@ -1,4 +1,4 @@
-"""Runs each fuzz target in turn. What libFuzzer learns, and any input that fails, is kept beside the program."""
+"""Runs each fuzz target in turn. Its log, what libFuzzer learns, and any input that fails are kept in the build."""
 
 import argparse
 import contextlib
@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,10 +17,12 @@ from support.programs import ROOT
 
 TARGETS = re.findall(r"^ +X\((\w+)\)", (ROOT / "tests/fuzz/fuzz.h").read_text(), re.MULTILINE)
 # About a third of a second each.
-SEEDED_RUNS = {"config": 80, "discover": 4, "engine": 16, "history": 120, "layers": 250, "layout": 100,
+SEEDED_RUNS = {"config": 80, "discover": 30, "engine": 40, "evidence": 20, "history": 120, "layers": 250, "layout": 100,
                "perf_data": 150, "perf_script": 100, "ring": 250, "schema": 200, "tap_calls": 100}
 # libpcap looks up any host that a filter names, so a made-up config must have no network.
 NO_NETWORK = ["unshare", "-Urn"]
+# Freed memory need not be watched for longer than an input lasts, and fresh pages are slow.
+SANITIZER_OPTIONS = {"ASAN_OPTIONS": "quarantine_size_mb=32", "UBSAN_OPTIONS": "print_stacktrace=1"}
 
 
 def write_seeds(target):
@@ -35,35 +38,48 @@ def seeded_words(target):
     return [str(SEEDED_RUNS.get(target, 400)), *sorted(map(str, files))]
 
 
-def libfuzzer_words(target, build, seconds):
+def libfuzzer_words(target, build):
     corpus = build / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
-    return [f"-max_total_time={seconds}", "-max_len=8192", "-timeout=30", "-malloc_limit_mb=1100",
-            "-print_final_stats=1", f"-artifact_prefix={build}/{target}-", corpus, "seeds"]
+    return ["-max_len=8192", "-timeout=30", "-malloc_limit_mb=1100", "-print_final_stats=1",
+            f"-artifact_prefix={build}/{target}-", corpus, "seeds"]
 
 
 def children_seconds():
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
-def run(target, command):
+def stop_after(process, seconds):
+    """Counts CPU time, so that a busy machine makes the run longer and not shallower."""
+    while process.poll() is None:
+        user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        if int(user) + int(system) >= seconds * os.sysconf("SC_CLK_TCK"):
+            process.send_signal(signal.SIGUSR1)  # libFuzzer ends after the input in hand
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(0.5)
+
+
+def run(target, command, log, seconds=None):
     before = children_seconds()
-    environment = os.environ | {"FUZZ_TARGET": target, "UBSAN_OPTIONS": "print_stacktrace=1"}
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
-                          errors="replace")
-    if done.returncode:
-        print(*(line for line in done.stderr.splitlines()[-200:] if not re.match(r"#\d|Base64", line)), sep="\n")
-    runs = re.search(r"number_of_executed_units: (\d+)", done.stderr)
-    edges = re.findall(r"cov: (\d+)", done.stderr)
-    print(f"fuzz {target:12} {'FAILED' if done.returncode else 'passed'} {children_seconds() - before:7.1f} CPU s",
+    environment = os.environ | SANITIZER_OPTIONS | {"FUZZ_TARGET": target}
+    with log.open("w") as file:
+        with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stderr=file) as process:
+            if seconds:
+                stop_after(process, seconds)
+    said = log.read_text(errors="replace")
+    if process.returncode:
+        print(*(line for line in said.splitlines()[-200:] if not re.match(r"#\d|Base64", line)), sep="\n")
+    runs = re.search(r"number_of_executed_units: (\d+)", said)
+    edges = re.findall(r"cov: (\d+)", said)
+    print(f"fuzz {target:12} {'FAILED' if process.returncode else 'passed'} {children_seconds() - before:7.1f} CPU s",
           *([f"{runs[1]:>9} runs {edges[-1]:>5} edges"] if runs and edges else []), flush=True)
-    return done.returncode == 0
+    return process.returncode == 0
 
 
 def main():
     parser = argparse.ArgumentParser(prog="./dev fuzz", description=__doc__, epilog="targets: " + " ".join(TARGETS))
     parser.add_argument("--seeded", action="store_true", help="a short, repeatable run without libFuzzer")
-    parser.add_argument("words", nargs="*", metavar="[SECONDS] [TARGET...]", help="by default 300 for each of all")
+    parser.add_argument("words", nargs="*", metavar="[SECONDS] [TARGET...]", help="of CPU time; by default 300 for all")
     arguments = parser.parse_args()
     words = arguments.words
     seconds = int(words.pop(0)) if words and words[0].isdigit() else 300
@@ -81,8 +97,11 @@ def main():
             Path(folder, target).mkdir()
             with contextlib.chdir(Path(folder, target)):
                 write_seeds(target)
-                options = seeded_words(target) if arguments.seeded else libfuzzer_words(target, build, seconds)
-                passed &= run(target, [*prefix, program, *options])
+                log = build / f"fuzz-{target}.log"
+                if arguments.seeded:
+                    passed &= run(target, [*prefix, program, *seeded_words(target)], log)
+                else:
+                    passed &= run(target, [*prefix, program, *libfuzzer_words(target, build)], log, seconds)
     raise SystemExit(not passed)
 
 

@@ -1,11 +1,10 @@
 /* The protocols, and the files that describe them. */
 #include "base/buffer.h"
-#include "base/clock.h"
 #include "collector/protocols/layout.h"
 #include "collector/streams/tap_codec.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { MAX_FIELDS = 16, MAX_SHIPPED = 32 };
+enum { MAX_FIELDS = 16 };
 
 #ifndef SOURCE_DIR
 #define SOURCE_DIR "."
@@ -44,12 +43,11 @@ static void split(const struct subject *subject, struct input_bytes bytes, struc
 {
     static const uint8_t addresses[8];
     static struct message messages[MAX_UNIT_MESSAGES];
-    const int64_t now_ns = 1790000000 * NS_PER_S;
     struct codec *codec = subject->codec;
     const uint8_t *data = exact_copy(bytes);
     struct layers layers = {.addresses = addresses, .address_bytes = 4, .payload_length = bytes.length};
     layers.transport = layers.payload = data;
-    struct unit unit = {data, bytes.length, now_ns, flow ? NULL : &layers, flow, .messages = messages};
+    struct unit unit = {data, bytes.length, START_NS, flow ? NULL : &layers, flow, .messages = messages};
     codec->split(codec, &unit);
     for (const struct message *message = messages; message < messages + unit.count; message++) {
         char type[TYPE_NAME_BYTES];
@@ -59,7 +57,7 @@ static void split(const struct subject *subject, struct input_bytes bytes, struc
         for (size_t i = 0; i < subject->field_count; i++) {
             if (codec->field(codec, message, subject->fields[i], &value))
                 spell(NULL, "", &value);
-            codec->time_field(codec, message, subject->fields[i], now_ns, &time_ns);
+            codec->time_field(codec, message, subject->fields[i], START_NS, &time_ns);
         }
         codec->type_name(codec, message, type);
         codec->each_field(codec, message, spell, NULL);

@@ -6,10 +6,10 @@ import struct
 import subprocess
 from pathlib import Path
 
-from fuzz.wire_seeds import pieces, timed
+from fuzz.wire_seeds import pieces, timed, trading
 from support import frames, messages
 from support.analysis import T0
-from support.perf_data import PerfData, one_thread
+from support.perf_data import PerfData, one_thread, padded
 from support.programs import hopstitch
 from support.pt_packets import Cpu
 from support.stepping import step
@@ -39,6 +39,18 @@ def ring():
 def spool():
     records = b"".join(struct.pack("<IIqQII", table, 8, 1, table, 1, 2) + bytes(8) for table in range(3))
     yield struct.pack("<B3Q", 1, 3, len(records), 3) + records + b"{}\0"
+
+
+def evidence():
+    """The packets in one chunk, and in two by different recorders."""
+    def chunk(serial, numbered):
+        records = b"".join(struct.pack("<qIIHHBBH", T0 + 1000 * n, len(packet), len(packet), frames.RAW, 0, 0, 0, n)
+                           + padded(packet) for n, packet in numbered)
+        return struct.pack("<QIIQQ", 0, 64 + len(records), serial - 1, serial, serial - 1) + extent + records
+
+    extent, packets = struct.pack("<4q", *[T0, T0 + 10**6] * 2), list(enumerate(trading(2)))
+    for chunks in chunk(1, packets), chunk(1, packets[::2]) + chunk(2, packets[1::2]):
+        yield struct.pack("<8sII3Q32s16x", b"HOPEVID\n", 1, 88 + len(chunks), 1, 1, 2, extent) + chunks
 
 
 def tap_calls():
@@ -104,3 +116,17 @@ def rpc():
              "state.intervals": ["0", "2000", ["*"], 100], "state.attributes": {"prefix": "b", "after": "book/ask"}}
     requests = [{"jsonrpc": "2.0", "id": name + "é", "method": name, "params": given} for name, given in calls.items()]
     yield from (json.dumps(request).encode() for request in [*requests, [*requests[:2], {"method": "x"}, 1.5e3]])
+
+
+def texts():
+    silence = {"name": "slow", "subject": "feed", "starts_ns": str(T0), "comment": "é"}
+    ended = silence | {"ends_ns": str(T0 + 1)}
+    kinds = [
+        [Path("/usr/share/zoneinfo", name).read_bytes() for name in ("Asia/Tokyo", "Australia/Lord_Howe")],
+        [b"0000000000000400 T main\n0000000000000800 0000000000000010 t _ZN1a1bEv.cold\n  U puts\n1000 D data\n"],
+        [b"hopstitch users 1\nuser ann viewer $argon2id$a\n\ntoken ci operator $argon2id$b\n"],
+        [json.dumps({"version": 1, "silences": [ended | {"id": "1", "author": None}]}).encode()],
+        [json.dumps(request).encode() for request in (ended, silence | {"duration": "1.5h"})],
+        [b"[::1]:8642", b"127.0.0.1", b"https://localhost", b"hst_ci_00"],
+    ]
+    yield from (bytes([kind]) + seed for kind, seeds in enumerate(kinds) for seed in seeds)

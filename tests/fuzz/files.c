@@ -35,7 +35,7 @@ void fuzz_ring(struct input_bytes input)
     if (!output.buffers) {
         struct clock_sample samples[CALIBRATION_FIRST_SAMPLES];
         for (int64_t i = 0; i < CALIBRATION_FIRST_SAMPLES; i++)
-            samples[i] = (struct clock_sample){(i + 1) * 30000000, INT64_C(1790000000000000000) + i * 10000000, 10};
+            samples[i] = (struct clock_sample){(i + 1) * 30000000, START_NS + i * 10000000, 10};
         for (size_t i = 0; i < RING_COUNTERS; i++)
             calibration_start(&clocks.calibrations[i], samples);
         REQUIRE(!output_open(&output, &(struct output_options){0}));

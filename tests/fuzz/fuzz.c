@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-
 #define TARGET_ROW(name) {#name, fuzz_##name},
 static const struct target {
     const char *name;
@@ -96,7 +94,7 @@ bool take_packet(struct input_bytes *input, struct packet *packet)
     uint64_t link = take_number(input, 1);
     int64_t step_ns = (int64_t)(take_number(input, 1) ^ 0x80) - 0x80;
     step_ns *= INT64_C(1) << take_number(input, 1) % 56;
-    int64_t time_ns = (packet->data ? packet->time_ns : 1790000000 * NS_PER_S) + step_ns;
+    int64_t time_ns = (packet->data ? packet->time_ns : START_NS) + step_ns;
     struct input_bytes frame = take_piece(input);
     *packet = (struct packet){exact_copy(frame),
                               max_ns(0, min_ns(time_ns, TIME_LIMIT - 1)),

@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "collector/sources/packet.h"
 
@@ -21,12 +22,19 @@
     X(discover)         \
     X(ring)             \
     X(spool)            \
+    X(evidence)         \
     X(tap_calls)        \
     X(perf_script)      \
     X(perf_data)        \
     X(profile)          \
     X(history)          \
-    X(rpc)
+    X(rpc)              \
+    X(texts)
+
+/* When the seeds' traffic begins. */
+#define START_NS (1790000000 * NS_PER_S)
+
+enum { MAX_SHIPPED = 32 }; /* layouts */
 
 struct input_bytes {
     const uint8_t *data;
@@ -55,6 +63,9 @@ const uint8_t *exact_copy(struct input_bytes bytes);
 /* The path of a file that holds the bytes until the next call. */
 const char *as_file(struct input_bytes bytes);
 void read_all(const void *data, size_t length);
+
+/* For the traffic of the seeds of `engine`. */
+const struct config *trading_config(void);
 
 /* A link type's byte, a step in time (an i8, and a byte for its power of two), then a piece. Starts as `{0}`. */
 bool take_packet(struct input_bytes *input, struct packet *packet);

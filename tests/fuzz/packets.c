@@ -4,8 +4,10 @@
 #include "analyze/tail/tail.h"
 #include "app/config.h"
 #include "collector/net/stamps.h"
+#include "collector/sources/arp.h"
 #include "collector/sources/files.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/shortcuts.h"
 
 void fuzz_capture(struct input_bytes input)
 {
@@ -32,6 +34,7 @@ void fuzz_layers(struct input_bytes input)
     for (struct packet packet = {0}; take_packet(&input, &packet);) {
         struct layers layers;
         struct stamp_reading reading;
+        arp_answer(&packet, (struct in_addr){0}, (const uint8_t[MAC_BYTES]){2}, (uint8_t[ARP_REPLY_BYTES]){0});
         if (!layers_peel(peeler, &packet, &layers)) {
             refused++;
             continue;
@@ -55,21 +58,25 @@ void fuzz_discover(struct input_bytes input)
     struct error err;
     struct buffer text = {0};
     const char *path = as_file(input);
+    shortcuts_begin();
     if (!discover_config(&path, 1, &text, &err)) {
         struct config *config = config_parse("proposal", buffer_text(&text), text.length, &err);
         REQUIRE(config && !config_check_streams(config, &err));
         config_free(config);
     }
     buffer_free(&text);
+    shortcuts_end();
 }
 
 void fuzz_config(struct input_bytes input)
 {
     struct error err;
+    shortcuts_begin();
     struct config *config = config_parse("config", (const char *)input.data, input.length, &err);
     if (config)
         config_check_streams(config, &err);
     config_free(config);
+    shortcuts_end();
 }
 
 static const char engine_config[] =
@@ -89,6 +96,15 @@ static const char engine_config[] =
     "  - {name: ack, timeout: 2s, steps: [{name: enter, stream: ouch, type: O, id: token},\n"
     "      {name: accepted, stream: ouch, type: A, id: token, time: time}]}\n"
     "alerts: [{name: slow, path: trade, metric: p99, above: 1us, window: 2s}, {name: gap, metric: gaps}]\n";
+
+const struct config *trading_config(void)
+{
+    static struct config *config;
+    struct error err;
+    if (!config)
+        REQUIRE(config = config_parse("engine", engine_config, sizeof engine_config - 1, &err));
+    return config;
+}
 
 static void keep_totals(void *context, const struct health *health, int64_t settled_ns __attribute__((unused)))
 {
@@ -129,10 +145,9 @@ static uint64_t feed_engine(struct engine *engine, struct input_bytes input)
 
 void fuzz_engine(struct input_bytes input)
 {
-    static struct config *config;
+    const struct config *config = trading_config();
     struct error err;
-    if (!config)
-        REQUIRE(config = config_parse("engine", engine_config, sizeof engine_config - 1, &err));
+    shortcuts_begin();
     const struct health *totals = NULL;
     struct tail_analysis *tail = tail_analysis_create(&config->paths);
     struct alerts *alerts = alerts_create(&config->alerts, NULL, (struct alert_listener){0});
@@ -149,4 +164,5 @@ void fuzz_engine(struct input_bytes input)
     alerts_free(alerts);
     tail_analysis_free(tail);
     engine_free(engine);
+    shortcuts_end();
 }

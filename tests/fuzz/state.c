@@ -4,28 +4,10 @@
 #include "analyze/state/packing.h"
 #include "base/json.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/shortcuts.h"
 #include "web/rpc/rpc.h"
 
 enum { SAMPLE_EVENTS = 12, SAMPLE_CHANGES = 100, MAX_SAMPLE_BYTES = 1 << 16 };
-
-/* While this is set every checksum is 0, so that damage gets past them. The linker sends the calls here. */
-static bool without_checksums;
-
-/* NOLINTBEGIN: the linker's names */
-uint64_t __real_XXH3_64bits(const void *data, size_t length), __wrap_XXH3_64bits(const void *data, size_t length);
-uint64_t __real_XXH3_64bits_withSeed(const void *data, size_t length, uint64_t seed),
-    __wrap_XXH3_64bits_withSeed(const void *data, size_t length, uint64_t seed);
-
-uint64_t __wrap_XXH3_64bits(const void *data, size_t length)
-{
-    return without_checksums ? 0 : __real_XXH3_64bits(data, length);
-}
-
-uint64_t __wrap_XXH3_64bits_withSeed(const void *data, size_t length, uint64_t seed)
-{
-    return without_checksums ? 0 : __real_XXH3_64bits_withSeed(data, length, seed);
-}
-/* NOLINTEND */
 
 static void add_event(struct history *history, int64_t time_ns)
 {

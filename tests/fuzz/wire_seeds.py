@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import struct
+import subprocess
 
 from support import frames, messages
 from support.analysis import MS, T0, marks, ticks
@@ -60,6 +61,7 @@ def capture():
     yield frames.pcapng(records, (1, 101), description=b"mirror") + statistics + simple
     yield frames.pcapng(records, order=">", resolution=0x80 | 30, offset_s=-5) + frames.pcapng(records)
     yield from (gzip.compress(whole, 0, mtime=0) for whole in (frames.pcap(records), frames.pcapng(records)))
+    yield subprocess.run(["zstd"], input=frames.pcap(records), capture_output=True, check=True).stdout
 
 
 def layers():
@@ -72,6 +74,7 @@ def layers():
         yield packets(stamp(frame, T0 + n) for n in range(3))
     yield from (packets(frames.fragments(packet, 24)[::-1], frames.RAW) for packet in (v4, v6))
     yield packets([frames.MACS + b"\x88\x47\0\0\1\x40" + v4]) + packets([b"\2\0\0\0" + v4], 0)
+    yield packets([frames.MACS + b"\x08\6\0\1\x08\0\6\4\0\1" + bytes(20)])
     yield packets([bytes(14) + b"\x08\0" + v4], 113) + packets([b"\x08\0" + bytes(18) + v4], 254)
 
 
