@@ -1,10 +1,13 @@
 """Traffic that overfills each of the engine's tables, under a memory cap. Every run's ledger must balance too."""
 
+import itertools
 import struct
 
+import pytest
 from support.analysis import MS, S, STREAMS, T0, US, analyze_files, marks, ticks
-from support.frames import RAW, Connection, fragments, pcap, udp
+from support.frames import RAW, Connection, erspan3, ethernet, fragments, pcap, udp
 from support.messages import fix_order, moldudp64, tap, tap_record, tap_text
+from support.programs import hopstitch
 
 MARKED = STREAMS + """
 paths:
@@ -15,10 +18,10 @@ paths:
 UNFINISHED = b"8=FIX.4.4\x019=999999\x0135=D\x01"
 
 
-def overfill(folder, records, config=STREAMS, memory_mib=320):
+def overfill(folder, records, config=STREAMS, memory_mib=320, **options):
     capture = folder / "capture.pcap"
     capture.write_bytes(pcap(records, RAW))
-    return analyze_files(folder, config, [capture], "--cores", 1, memory_mib=memory_mib)
+    return analyze_files(folder, config, [capture], "--cores", 1, memory_mib=memory_mib, **options)
 
 
 def spaced(packets, gap=US):
@@ -142,3 +145,66 @@ def test_a_silence_of_decades_takes_no_work(tmp_path):
     config = STREAMS + "alerts: [{name: gap, metric: drops}]"
     got = overfill(tmp_path, [(T0 + (n > 5) * 10**9 * S + n, ticks(n)) for n in range(1, 12)], config)
     assert got.stream("feed")["messages"] == 11
+
+
+def test_a_copy_of_a_datagram_that_is_forgotten_is_taken_for_a_resend(tmp_path):
+    count, packet = 1_420_000, udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"]))
+    head, tail = packet[:38], packet[46:]
+    numbers = itertools.chain(range(1, count), [count - (1 << 20), 5, count])
+    got = overfill(tmp_path, spaced((head + number.to_bytes(8, "big") + tail for number in numbers), gap=10),
+                   memory_mib=480).stream("feed")
+    assert (got["copies"], got["resends"], got["messages"], got["gaps"]) == (1, 1, count + 1, 0)
+
+
+@pytest.mark.parametrize("count", [500_000, 800_000])
+def test_journeys_past_those_that_may_wait_for_a_reason_take_the_one_known(tmp_path, count):
+    """Every tick's mark was in a tap datagram whose loss shows only a second later."""
+    config = MARKED.replace("app, type: begin, id: id", "feed, id: seq").replace("by: process", "timeout: 1ms")
+    crowded = udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"] * 1000))
+    sent = [(T0 + n * MS, patched(crowded, 38, ">Q", 1 + 1000 * n) if n < count // 1000 else ticks(count + 1, 0))
+            for n in range(1400)]
+    sent += [(T0 + n * S // 2 - 1, marks(n, ("other", T0 + n * S // 2 - 1, 0))) for n in (0, 2)]
+    reasons = overfill(tmp_path, sorted(sent), config, list_journeys=False).path["reasons"]
+    assert reasons["tap_datagram_lost"] + reasons["no_reply"] == count
+    assert reasons["tap_datagram_lost"] >= 500_000 and bool(reasons["no_reply"]) == (count > 1 << 19)
+
+
+def test_a_resend_in_a_fix_session_that_is_forgotten_counts_as_new(tmp_path):
+    head = udp(("10.0.0.1", 1), ("10.0.0.2", 2), fix_order(7, "a", (43, "N"), sender="0000"))[:28]
+    sent = (head + fix_order(7, "a", (43, resent), sender=f"{number:04}")
+            for resent, numbers in (("N", range(8192)), ("Y", reversed(range(8192)))) for number in numbers)
+    got = overfill(tmp_path, spaced(sent), "streams: [{name: orders, protocol: fix}]").stream("orders")
+    assert got["decoded"] == 2 * 8192 and 4000 < got["copies"] <= 4096
+
+
+def test_switches_past_those_whose_ticks_are_followed_give_no_times(tmp_path):
+    sent = (patched(erspan3(ethernet(ticks(n + 1)), 0), 15, "B", n) for n in range(70))
+    got = overfill(tmp_path, spaced(sent), "streams: [{name: feed, protocol: itch50, timestamps: erspan}]")
+    assert (got.stream("feed")["messages"], got.stream("feed")["bad_timestamps"]) == (64, 6)
+
+
+def test_a_mark_after_the_last_year_is_counted(tmp_path):
+    got = overfill(tmp_path, [(T0, marks(0, ("begin", T0, 1), ("begin", 1 << 62, 2)))], MARKED)
+    assert (got.path["events"], got.stream("app")["bad_timestamps"]) == (1, 1)
+
+
+def test_a_burst_past_the_packets_that_are_metered_is_understated(tmp_path):
+    packet = udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"]))
+    got = overfill(tmp_path, spaced((patched(packet, 38, ">Q", 1 + n) for n in range(140_000)), gap=1)).stream("feed")
+    assert [peak["packets"] for peak in got["peaks"][:2]] == [10_000, 100_000]
+    assert 1 << 16 <= got["peaks"][2]["packets"] <= 1 << 17 and got["messages"] == 140_000
+
+
+def test_subjects_past_those_that_a_rule_watches_are_counted(tmp_path):
+    (tmp_path / "provider.py").write_text("def on_event(event, state): state['a' + str(event['id'])] = 0")
+    config = STREAMS + "state: {providers: provider.py}\n"
+    config += "alerts: [{name: a, metric: attribute, attribute: a*, above: 1}]"
+    sent = spaced((marks(n, ("begin", T0 + n * 10 * MS, n % 300)) for n in range(500)), 10 * MS)
+    assert overfill(tmp_path, sent, config, 640).summary["alerts"]["counters"]["unwatched"] > 0
+
+
+def test_destinations_past_those_that_discover_surveys_are_counted(tmp_path):
+    packet = ticks(1)
+    (tmp_path / "capture").write_bytes(pcap(spaced(patched(packet, 22, ">H", 10000 + n) for n in range(4100)), RAW))
+    warnings = hopstitch("discover", tmp_path / "capture", memory_mib=320).stderr
+    assert "4 packets, past the first 4096 destinations" in warnings

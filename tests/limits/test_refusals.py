@@ -41,6 +41,7 @@ COUNTS = {
     "max_open": (100_000_000, lambda n: {"paths": [path(max_open=n)]}),
     "correlators": (32, lambda n: {"correlators": list(range(n))}),
     "rules": (128, lambda n: {"alerts": named(n, metric="drops")}),
+    "spans": (8, lambda n: {"alerts": named(1, metric="drops", active={"hours": ["09:30-16:00"] * n})}),
     "targets": (16, lambda n: {"notify": named(n, webhook="http://127.0.0.1:9/")}),
 }
 
@@ -59,10 +60,47 @@ def test_a_config_may_have_so_many_and_no_more(tmp_path, what):
     assert f"| {most:,} |" in (ROOT / "docs/limits.md").read_text()
 
 
-def test_a_stream_reads_a_bounded_number_of_fields(tmp_path):
-    wanted = path(step={"id": 11, "where": {str(tag): "x" for tag in range(5000, 5065)}})
-    line, = check(tmp_path, json.dumps({"streams": [APP | {"protocol": "fix"}], "paths": [wanted]}), 2).splitlines()
-    assert "c.yaml:1:" in line and "fields" in line
+@pytest.mark.parametrize("stream, most, names", [
+    ({"protocol": "fix"}, 58, [str(tag) for tag in range(5000, 5059)]),
+    ({"protocol": "itch50", "layout": "wide.yaml"}, 126, words(127)),
+], ids=["fix", "layout"])
+def test_a_stream_reads_a_bounded_number_of_fields(tmp_path, stream, most, names):
+    def config(count):
+        wide = path(step={"id": names[0]})
+        for step, share in zip(wide["steps"], (names[1:50], names[50:count])):
+            step["where"] = dict.fromkeys(share, "1")
+        return json.dumps({"streams": [APP | stream], "paths": [wide]})
+
+    (tmp_path / "wide.yaml").write_text(LAYOUT % ",".join(f"{name}: {{at: 1, as: u8}}" for name in words(127)))
+    check(tmp_path, config(most), 0)
+    line, = check(tmp_path, config(most + 1), 2).splitlines()
+    assert "c.yaml:1:" in line and f"at most {most} " in line
+
+
+@pytest.mark.parametrize("make, most, more", [
+    (lambda time: {"lateness": time}, "1h", "3601s"),
+    (lambda time: {"paths": [path(timeout=time)]}, "24h", "86401s"),
+], ids=["lateness", "timeout"])
+def test_a_wait_may_be_so_long_and_no_longer(tmp_path, make, most, more):
+    check(tmp_path, json.dumps({"streams": [APP]} | make(most)), 0)
+    line, = check(tmp_path, json.dumps({"streams": [APP]} | make(more)), 2).splitlines()
+    assert "c.yaml:1:" in line and more in line
+
+
+def test_there_may_be_so_many_users_and_no_more(tmp_path):
+    def add(name, status):
+        return hopstitch("user", "add", name, "--token", "-c", "c.yaml", status=status, cwd=tmp_path,
+                         memory_mib=MEMORY_MIB).stderr
+
+    users = tmp_path / "users"
+    (tmp_path / "c.yaml").write_text(json.dumps({"streams": [APP], "web": {"users_file": "users"}}))
+    users.write_text("hopstitch users 1\n" + "".join(f"user {name} viewer $argon2id$\n" for name in words(255)))
+    add("last", 0)
+    line, = add("surplus", 2).splitlines()
+    assert "256 users" in line and "surplus" not in users.read_text()
+    users.write_text(users.read_text() + "user surplus viewer $argon2id$\n")
+    line, = add("another", 2).splitlines()
+    assert "users:258" in line and "256 users" in line
 
 
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))

@@ -20,7 +20,7 @@ streams:
 @dataclass
 class Analysis:
     summary: dict
-    journeys: list
+    journeys: list | None
     warnings: str
 
     def stream(self, name):
@@ -37,12 +37,13 @@ class Analysis:
                                  for time in list(journey["times"].values())[1:]]) for journey in self.journeys]
 
 
-def analyze_files(folder, config, captures, *options, **limits):
+def analyze_files(folder, config, captures, *options, list_journeys=True, **limits):
     (folder / "config.yaml").write_text(config)
     lines = folder / "journeys.jsonl"
-    done = hopstitch("analyze", *captures, "-c", folder / "config.yaml", "--json", "--journeys", lines, *options,
-                     **limits)
-    analysis = Analysis(json.loads(done.stdout), [json.loads(line) for line in lines.open()], done.stderr)
+    listing = ["--journeys", lines] if list_journeys else []
+    done = hopstitch("analyze", *captures, "-c", folder / "config.yaml", "--json", *listing, *options, **limits)
+    journeys = [json.loads(line) for line in lines.read_bytes().splitlines()] if list_journeys else None
+    analysis = Analysis(json.loads(done.stdout), journeys, done.stderr)
     check_ledger(analysis)
     return analysis
 
@@ -61,7 +62,8 @@ def check_ledger(analysis):
     for path in summary["paths"]:
         assert path["waiting"] == path["open"] == 0
         assert path["events"] == sum(path[fate] for fate in ("joined", "duplicates", "orphans", "late", "evicted"))
-        assert sum(path["journeys"].values()) == sum(row["path"] == path["name"] for row in analysis.journeys)
+        if analysis.journeys is not None:
+            assert sum(path["journeys"].values()) == sum(row["path"] == path["name"] for row in analysis.journeys)
         assert sum(path["reasons"].values()) == path["journeys"]["lost"] + path["journeys"]["partial"]
 
 

@@ -58,7 +58,7 @@ static bool add_line(struct users *users, const char *line)
     account.is_token = strcmp(kind, "token") == 0;
     account.role = role_named(role);
     if ((!account.is_token && strcmp(kind, "user") != 0) || !account.role || !account_name_is_valid(account.name) ||
-        strncmp(account.hash, "$argon2", 7) != 0 || users_find(users, account.name) || users->count == MAX_ACCOUNTS)
+        strncmp(account.hash, "$argon2", 7) != 0 || users_find(users, account.name))
         return false;
     users->items[users->count++] = account;
     return true;
@@ -70,7 +70,11 @@ static int read_lines(struct users *users, FILE *file, const char *path, struct 
     for (int number = 1; fgets(line, sizeof line, file); number++) {
         if (number == 1 && strcmp(line, FIRST_LINE) != 0)
             return error_set(err, "%s:1: not a users file that this version of hopstitch can read", path);
-        if (number > 1 && line[0] != '\n' && !add_line(users, line))
+        if (number == 1 || line[0] == '\n')
+            continue;
+        if (users->count == MAX_ACCOUNTS)
+            return error_set(err, "%s:%d: there can be at most %d users and tokens", path, number, MAX_ACCOUNTS);
+        if (!add_line(users, line))
             return error_set(err, "%s:%d: expected 'user' or 'token', a new name, a role and a hash", path, number);
     }
     return ferror(file) ? error_set(err, "cannot read %s: %m", path) : 0;
