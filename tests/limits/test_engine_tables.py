@@ -4,7 +4,7 @@ import itertools
 import struct
 
 import pytest
-from support.analysis import MS, S, STREAMS, T0, US, analyze_files, marks, ticks
+from support.analysis import MS, S, STREAMS, T0, US, analyze_files, marks, tap_packet, ticks
 from support.frames import RAW, Connection, erspan3, ethernet, fragments, pcap, udp
 from support.messages import fix_order, moldudp64, tap, tap_record, tap_text
 from support.programs import hopstitch
@@ -33,8 +33,9 @@ def patched(packet, at, code, *values):
     return packet[:at] + struct.pack(code, *values) + packet[at + struct.calcsize(code):]
 
 
-def tap_packet(datagram):
-    return udp(("10.0.0.1", 4000), ("10.0.0.99", 7700), datagram)
+def crowd(count):
+    """A feed packet of so many of the shortest messages. Its number is at byte 38."""
+    return udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"] * count))
 
 
 def test_the_idlest_tcp_directions_are_forgotten(tmp_path):
@@ -86,7 +87,7 @@ def test_a_vast_gap_takes_no_memory(tmp_path):
 
 
 def test_a_datagram_of_the_most_messages_that_fit(tmp_path):
-    crowded = udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"] * 21800))
+    crowded = crowd(21800)
     assert overfill(tmp_path, spaced([crowded])).stream("feed")["unknown_types"] == 21800
 
 
@@ -135,7 +136,7 @@ def test_an_id_that_is_too_long_is_counted(tmp_path):
 
 def test_events_past_those_that_may_wait_are_counted(tmp_path):
     config = "lateness: 1h" + MARKED.replace("app, type: end, id: id", "feed, id: seq")
-    crowded = udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"] * 20000))
+    crowded = crowd(20000)
     got = overfill(tmp_path, spaced((patched(crowded, 38, ">Q", 1 + 20000 * n) for n in range(220)), MS), config, 640)
     assert got.path["events"] == 4_400_000 and got.path["evicted"] >= 4_400_000 - (1 << 22)
     assert "too much was open at once" in got.warnings
@@ -148,7 +149,7 @@ def test_a_silence_of_decades_takes_no_work(tmp_path):
 
 
 def test_a_copy_of_a_datagram_that_is_forgotten_is_taken_for_a_resend(tmp_path):
-    count, packet = 1_420_000, udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"]))
+    count, packet = 1_420_000, crowd(1)
     head, tail = packet[:38], packet[46:]
     numbers = itertools.chain(range(1, count), [count - (1 << 20), 5, count])
     got = overfill(tmp_path, spaced((head + number.to_bytes(8, "big") + tail for number in numbers), gap=10),
@@ -160,7 +161,7 @@ def test_a_copy_of_a_datagram_that_is_forgotten_is_taken_for_a_resend(tmp_path):
 def test_journeys_past_those_that_may_wait_for_a_reason_take_the_one_known(tmp_path, count):
     """Every tick's mark was in a tap datagram whose loss shows only a second later."""
     config = MARKED.replace("app, type: begin, id: id", "feed, id: seq").replace("by: process", "timeout: 1ms")
-    crowded = udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"] * 1000))
+    crowded = crowd(1000)
     sent = [(T0 + n * MS, patched(crowded, 38, ">Q", 1 + 1000 * n) if n < count // 1000 else ticks(count + 1, 0))
             for n in range(1400)]
     sent += [(T0 + n * S // 2 - 1, marks(n, ("other", T0 + n * S // 2 - 1, 0))) for n in (0, 2)]
@@ -189,7 +190,7 @@ def test_a_mark_after_the_last_year_is_counted(tmp_path):
 
 
 def test_a_burst_past_the_packets_that_are_metered_is_understated(tmp_path):
-    packet = udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"]))
+    packet = crowd(1)
     got = overfill(tmp_path, spaced((patched(packet, 38, ">Q", 1 + n) for n in range(140_000)), gap=1)).stream("feed")
     assert [peak["packets"] for peak in got["peaks"][:2]] == [10_000, 100_000]
     assert 1 << 16 <= got["peaks"][2]["packets"] <= 1 << 17 and got["messages"] == 140_000

@@ -136,7 +136,7 @@ LAYOUT = "version: 1\nextends: itch50\nmessages: [{type: A, length: 9, fields: {
 @pytest.mark.parametrize("key, text, cause", [
     ("schema", "<a>" * 100_000, "32 levels"),
     ("schema", "<a>" + "<b/>" * 200_001 + "</a>", "200000 elements"),
-    ("schema", f'<!DOCTYPE a [<!ENTITY e0 "x">{ENTITIES}]><a b="&e60;"/>', ""),
+    ("schema", f'<!DOCTYPE a [<!ENTITY e0 "x">{ENTITIES}]><a b="&e60;"/>', "amplification"),
     ("schema", schema('<composite name="t0"><ref name="again" type="t0"/></composite>'), "deep"),
     ("schema", schema("", MANY_FIELDS), "1024"),
     ("schema", schema('<type name="t0" primitiveType="char" length="65536"/>'), "65535"),

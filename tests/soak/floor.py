@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 from support.programs import BUILD
 
@@ -38,7 +39,7 @@ class Floor:
                                            stdout=subprocess.PIPE, stderr=self.log)
                 self.running[name] = process
                 self.starts += 1
-                assert process.stdout.readline(), f"{name} did not start: see {self.log.name}"
+                assert process.stdout.readline(), f"{name} did not start: {Path(self.log.name).read_text()[-999:]}"
 
     def stop(self, *names, how=signal.SIGTERM):
         for name in names or [name for name in reversed(self.arguments) if name in self.running]:

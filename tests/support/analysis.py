@@ -73,6 +73,10 @@ def ticks(seq, count=1, port=26400, symbol="ZVZZT", **options):
     return udp(("10.0.0.9", 5000), ("233.252.0.1", port), moldudp64(seq, messages, **options))
 
 
+def tap_packet(datagram):
+    return udp(("10.0.0.1", 4000), ("10.0.0.99", 7700), datagram)
+
+
 def marks(seq, *made, **options):
     """A tap packet. Each mark is (point, time, id) or (point, time, id, link)."""
-    return udp(("10.0.0.1", 4000), ("10.0.0.99", 7700), tap(seq, made, **options))
+    return tap_packet(tap(seq, made, **options))

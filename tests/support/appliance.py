@@ -16,7 +16,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from support.postgres import new_database, shared_server
-from support.programs import BUILD, hopstitch, wait_for
+from support.programs import BUILD, free_port, hopstitch, wait_for
 
 # For a live appliance that sees only what `send` gives it.
 IDLE_CONFIG = """
@@ -56,7 +56,7 @@ class Appliance:
         self.folder = Path(tempfile.mkdtemp(prefix="hopstitch-web-"))
         self.data_dir = self.folder / "data"
         self.config = self.folder / "config.yaml"
-        self.tap_port = free_udp_port()
+        self.tap_port = free_port(socket.SOCK_DGRAM)
         store = f"\nstore: {{data_dir: {self.data_dir}, retention: {retention}}}\n"
         self.config.write_text(config.replace("TAP_PORT", str(self.tap_port)) + store)
         self.replay, self.listen, self.network = list(replay), listen, network
@@ -191,9 +191,3 @@ def read_event(response):
     while line := response.readline().decode().rstrip("\n"):
         name, _, fields[name] = line.partition(": ")
     return (fields["event"], json.loads(fields["data"])) if fields else None
-
-
-def free_udp_port():
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]

@@ -3,8 +3,8 @@
 import random
 from dataclasses import dataclass
 
-from support.frames import Connection, udp, write_packets
-from support.messages import fix_order, itch_add, moldudp64, tap
+from support.frames import write_packets
+from support.mirror import Mirror
 
 SECOND = 10**9
 START = 1586266796413334123
@@ -77,15 +77,12 @@ TRADES = plant_trades()
 
 
 def write_capture(path, trades=TRADES):
-    packets = []
+    mirror = Mirror()
     for seq in set(range(1, TICKS + 1)) - {MISSING}:
-        time_ns, payload = START + (seq - 1) * SPACING, moldudp64(seq, [itch_add(seq)])
-        for port, delay_ns in (26400, 0), (26401, LINE_B_BEHIND):
-            packets.append((time_ns + delay_ns, udp(("10.1.0.1", 5000), ("233.0.0.1", port), payload)))
-    session = Connection()
-    for number, trade in enumerate(trades):
-        marks = tap(number, [("decide", trade.decision_ns, trade.seq, trade.order_id)], host=HOST)
-        packets.append((trade.decision_ns + 500_000, udp(("10.0.0.1", 5001), ("10.0.0.9", 7700), marks)))
+        time_ns = START + (seq - 1) * SPACING
+        mirror.tick(seq, [time_ns, time_ns + LINE_B_BEHIND])
+    for number, trade in enumerate(trades, 1):
+        mirror.marks(trade.decision_ns + 500_000, ("decide", trade.decision_ns, trade.seq, trade.order_id), host=HOST)
         if trade.order_ns:
-            packets.append((trade.order_ns, session.send(fix_order(number + 1, trade.order_id, (55, trade.symbol)))))
-    return write_packets(path, sorted(packets))
+            mirror.order(trade.order_ns, number, trade.order_id, trade.symbol)
+    return write_packets(path, sorted(mirror.packets))

@@ -20,8 +20,8 @@ def hopstitch(*words, status=0, timeout=120, memory_mib=None, **options):
     return done
 
 
-def free_port():
-    with socket.socket() as probe:
+def free_port(kind=socket.SOCK_STREAM):
+    with socket.socket(type=kind) as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
 

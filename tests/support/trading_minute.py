@@ -1,7 +1,7 @@
 """A minute of trading with known latencies and planted faults, for the dashboard to show."""
 
-from support.frames import Connection, ethernet, pcapng, udp
-from support.messages import NS, fix_order, fix_report, itch_add, moldudp64, tap
+from support.frames import NS, ethernet, pcapng
+from support.mirror import Mirror
 
 CONFIG = """
 streams:
@@ -46,23 +46,19 @@ def hops_of(tick):
 
 
 def write_capture(path, stamps="kernel"):
-    session = Connection()
-    packets = [(START_NS + index, packet) for index, packet in enumerate(session.handshake())]
-    orders = 0
-    for number, tick in enumerate(tick for tick in TICKS if tick != NEVER_SENT):
+    mirror, orders = Mirror(connected_ns=START_NS), 0
+    for tick in (tick for tick in TICKS if tick != NEVER_SENT):
         start = start_of(tick)
         decoded, decided, sent, answered = (start + sum(hops_of(tick)[:hops]) for hops in range(1, 5))
         symbol = "ZSLOW" if tick in STALLED or tick % 10 == 1 else "ZFAST"
-        quote = moldudp64(tick, [itch_add(tick, symbol)])
-        packets += [(start, udp(("10.0.1.2", 5000), ("239.0.0.2", 26401), quote)),
-                    (start + LINE_B_LEAD_NS, udp(("10.0.1.1", 5000), ("239.0.0.1", 26400), quote))]
-        marks = [("decoded", decoded, tick)] + [("decided", decided, tick, order) for order in order_ids(tick)]
-        packets.append((start + 1_000_000, udp(("10.0.0.1", 5000), ("10.0.0.9", 7700), tap(number, marks))))
+        mirror.tick(tick, [start + LINE_B_LEAD_NS, start], symbol=symbol)
+        mirror.marks(start + 1_000_000, ("decoded", decoded, tick),
+                     *(("decided", decided, tick, order) for order in order_ids(tick)))
         for sibling, order in enumerate(order_ids(tick)):
             orders += 1
-            packets.append((sent + sibling * 50_000, session.send(fix_order(orders, order, (55, symbol)))))
+            mirror.order(sent + sibling * 50_000, orders, order, symbol)
             if tick != UNANSWERED:
-                packets.append((answered + sibling * 50_000, session.reply(fix_report(orders, order))))
-    records = [(time_ns, ethernet(packet)) for time_ns, packet in sorted(packets)]
+                mirror.report(answered + sibling * 50_000, orders, order)
+    records = [(time_ns, ethernet(packet)) for time_ns, packet in sorted(mirror.packets)]
     path.write_bytes(pcapng(records, description=f"hopstitch/1 source=0 interface=0 stamps={stamps}".encode()))
     return path
