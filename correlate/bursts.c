@@ -1,6 +1,7 @@
 #include "correlate/bursts.h"
 
-enum { FIRST_RING = 256, LARGEST_RING = 1 << 17, MOST_OVERTAKEN = 64, JUDGED_WINDOW = 1 };
+/* A ring is twice the fullest window, which leaves room for the packets that overtake. */
+enum { FIRST_RING = 512, LARGEST_RING = 1 << 17, MOST_OVERTAKEN = 64, JUDGED_WINDOW = 1 };
 
 void burst_meter_init(struct burst_meter *meter, const struct stream_settings *stream, uint8_t line)
 {
@@ -21,51 +22,12 @@ static struct burst_entry *entry_at(const struct burst_meter *meter, uint32_t in
     return &meter->ring[index & meter->mask];
 }
 
-static void forget_before(struct burst_meter *meter, uint32_t index)
+static void grow(struct burst_meter *meter)
 {
-    for (size_t i = 0; i < BURST_WINDOWS; i++)
-        if (meter->head - meter->windows[i].tail > meter->head - index)
-            meter->windows[i].tail = index;
-    meter->oldest = index;
-}
-
-static void make_room(struct burst_meter *meter)
-{
-    int64_t from_ns = entry_at(meter, meter->head - 1)->time_ns - burst_window_ns(BURST_WINDOWS - 1);
-    uint32_t oldest = meter->oldest, size = meter->mask + 1;
-    while (entry_at(meter, oldest)->time_ns <= from_ns)
-        oldest++;
-    bool crowded = meter->head - oldest > size / 2;
-    forget_before(meter, crowded && size == LARGEST_RING ? meter->head - size / 2 : oldest);
-    if (!crowded || size == LARGEST_RING)
-        return;
-    struct burst_entry *ring = must_calloc(2 * size, sizeof *ring);
-    for (uint32_t i = oldest; i != meter->head; i++)
-        ring[i & (2 * size - 1)] = *entry_at(meter, i);
-    free(meter->ring);
-    meter->ring = ring;
+    uint32_t size = meter->mask + 1;
+    meter->ring = must_realloc(meter->ring, 2 * (size_t)size, sizeof *meter->ring);
+    memcpy(meter->ring + size, meter->ring, size * sizeof *meter->ring);
     meter->mask = 2 * size - 1;
-}
-
-/* Puts a packet in its place, which is not at the head if it was overtaken. */
-void burst_meter_insert(struct burst_meter *meter, int64_t time_ns, uint32_t messages, uint32_t bytes)
-{
-    if (meter->head - meter->oldest >= meter->mask)
-        make_room(meter);
-    uint32_t place = meter->head;
-    while (place != meter->oldest && meter->head - place < MOST_OVERTAKEN &&
-           entry_at(meter, place - 1)->time_ns > time_ns)
-        place--;
-    /* Starting afresh may understate a peak, but can never invent one. */
-    if (meter->head - place == MOST_OVERTAKEN)
-        forget_before(meter, place = meter->head);
-    *entry_at(meter, meter->head) = (struct burst_entry){time_ns, meter->messages, meter->bytes};
-    for (uint32_t i = meter->head; i != place; i--) {
-        const struct burst_entry *moved = entry_at(meter, i - 1);
-        *entry_at(meter, i) =
-            (struct burst_entry){moved->time_ns, moved->messages_before + messages, moved->bytes_before + bytes};
-    }
-    entry_at(meter, place)->time_ns = time_ns;
 }
 
 static void end_burst(struct burst_meter *meter, struct feed *feed)
@@ -95,58 +57,66 @@ void burst_peak_raise(struct burst_peak *peak, const struct burst_peak *other)
     peak->bits = other->bits > peak->bits ? other->bits : peak->bits;
 }
 
-static inline __attribute__((always_inline)) void measure_window(struct burst_meter *meter, struct feed *feed,
-                                                                 size_t index)
+/* How many packets, up to `last`, are after `from_ns`. The search starts at `count`. */
+static uint32_t count_since(const struct burst_meter *meter, uint32_t last, int64_t from_ns, uint32_t count)
+{
+    uint32_t most = last - meter->gone < LARGEST_RING / 2 ? last - meter->gone : LARGEST_RING / 2;
+    for (count = count < most ? count : most; count > 1 && entry_at(meter, last - count + 1)->time_ns <= from_ns;)
+        count--;
+    while (count < most && entry_at(meter, last - count)->time_ns > from_ns)
+        count++;
+    return count;
+}
+
+static void measure_window(struct burst_meter *meter, struct feed *feed, size_t index, uint32_t last)
 {
     struct burst_window *window = &meter->windows[index];
-    const struct burst_entry *ring = meter->ring;
-    const uint32_t mask = meter->mask;
-    int64_t now_ns = ring[(meter->head - 1) & mask].time_ns, from_ns = now_ns - burst_window_ns(index);
-    uint32_t first = window->tail;
-    while (ring[first & mask].time_ns <= from_ns)
-        first++;
-    window->tail = first;
-    const struct burst_entry *tail = &ring[first & mask];
-    uint32_t bytes = meter->bytes - tail->bytes_before;
-    struct burst_peak held = {meter->head - first, meter->messages - tail->messages_before, 8 * (uint64_t)bytes};
-    if (UNLIKELY(held.packets > window->recent.packets || held.messages > window->recent.messages ||
-                 held.bits > window->recent.bits))
-        burst_peak_raise(&window->recent, &held);
+    const struct burst_entry end = *entry_at(meter, last);
+    uint32_t count = count_since(meter, last, end.time_ns - burst_window_ns(index), window->lookback);
+    burst_sums sums = end.sums - entry_at(meter, last - count)->sums;
+    uint32_t bytes = sums >> 32;
+    burst_peak_raise(&window->recent, &(struct burst_peak){count, (uint32_t)sums, 8 * (uint64_t)bytes});
     uint32_t most_bytes = window->recent.bits / 8;
     if (index == JUDGED_WINDOW && most_bytes > meter->limit_bytes) {
         most_bytes = meter->limit_bytes;
-        if (bytes > most_bytes)
-            extend_burst(meter, feed, tail->time_ns, now_ns, held.bits);
+        if (bytes > most_bytes && last == meter->newest)
+            extend_burst(meter, feed, entry_at(meter, last - count + 1)->time_ns, end.time_ns, 8 * (uint64_t)bytes);
     }
-    window->quiet.packets = first + window->recent.packets;
-    window->quiet.messages = tail->messages_before + window->recent.messages;
-    window->quiet.bytes = tail->bytes_before + most_bytes;
+    window->quiet = burst_sums_of(window->recent.messages, most_bytes);
+    window->lookback = count >= window->lookback ? count : window->lookback - 1 - (window->lookback - count) / 4;
+    if (count > meter->mask / 2 && meter->mask + 1 < LARGEST_RING)
+        grow(meter);
 }
 
-static inline uint32_t sooner(uint32_t a, uint32_t b)
+void burst_meter_measure(struct burst_meter *meter, struct feed *feed, uint32_t last)
 {
-    return (int32_t)(a - b) < 0 ? a : b;
-}
-
-void burst_meter_measure(struct burst_meter *meter, struct feed *feed)
-{
-    const struct burst_window *windows = meter->windows;
-#pragma GCC unroll 3
     for (size_t i = 0; i < BURST_WINDOWS; i++)
-        if (burst_meter_has_passed(meter, &windows[i].quiet))
-            measure_window(meter, feed, i);
-    meter->quiet.packets = sooner(windows[0].quiet.packets, sooner(windows[1].quiet.packets, windows[2].quiet.packets));
-    meter->quiet.messages =
-        sooner(windows[0].quiet.messages, sooner(windows[1].quiet.messages, windows[2].quiet.messages));
-    meter->quiet.bytes = sooner(windows[0].quiet.bytes, sooner(windows[1].quiet.bytes, windows[2].quiet.bytes));
+        if (burst_meter_doubts(meter, i, i + 1, last, *entry_at(meter, last)))
+            measure_window(meter, feed, i, last);
+}
+
+/* Puts a packet that was overtaken in its place, and measures each window that it is in. */
+void burst_meter_insert(struct burst_meter *meter, struct feed *feed, int64_t time_ns, burst_sums packet)
+{
+    uint32_t before = meter->newest;
+    while (before != meter->gone && meter->newest - before < MOST_OVERTAKEN &&
+           entry_at(meter, before)->time_ns > time_ns)
+        before--;
+    /* Starting afresh may understate a peak, but can never invent one. It also leaves a wild time behind. */
+    if (meter->newest - before == MOST_OVERTAKEN || entry_at(meter, meter->newest)->time_ns - time_ns > NS_PER_S)
+        before = meter->gone = meter->newest;
+    for (uint32_t i = meter->newest++; i != before; i--)
+        *entry_at(meter, i + 1) = (struct burst_entry){entry_at(meter, i)->time_ns, entry_at(meter, i)->sums + packet};
+    *entry_at(meter, before + 1) = (struct burst_entry){time_ns, entry_at(meter, before)->sums + packet};
+    while (before != meter->newest)
+        burst_meter_measure(meter, feed, ++before);
 }
 
 void burst_meter_read(struct burst_meter *meter, struct burst_peak peaks[BURST_WINDOWS])
 {
     for (size_t i = 0; i < BURST_WINDOWS; i++) {
         burst_peak_raise(&peaks[i], &meter->windows[i].recent);
-        meter->quiet = (struct burst_sums){meter->head, meter->messages, meter->bytes};
-        meter->windows[i] = (struct burst_window){meter->windows[i].tail, meter->quiet};
+        meter->windows[i] = (struct burst_window){0};
     }
 }
 

@@ -106,15 +106,21 @@ def test_lines_that_lose_repack_and_overtake(tmp_path, seed):
         (sum(earliest[seq] == time for seq, time in line.items()), last - len(line)) for line in brought]
 
 
+@pytest.mark.parametrize("disorder", ["none", "overtaken", "wild time"])
 @pytest.mark.parametrize("seed", range(4))
-def test_peaks_are_those_of_every_sliding_window(tmp_path, seed):
+def test_peaks_are_those_of_every_sliding_window(tmp_path, seed, disorder):
     rng = random.Random(seed)
     sent, time, seq = [], T0, 1
     for _ in range(900):
         time += rng.choice([0, 100, 100, 900, 5 * US, 20 * US, rng.randrange(400 * US) * (seed % 2)])
         sent.append((time, count := rng.randint(1, 9), ticks(seq, count)))
         seq += count
-    got = analyze(tmp_path, ONE_LINE, [(time, packet) for time, _, packet in sent])
+    read = [(time, packet) for time, _, packet in sent]
+    if disorder == "overtaken":
+        read = [record for _, record in sorted((n + rng.randrange(30), record) for n, record in enumerate(read))]
+    if disorder == "wild time":
+        read.insert(0, (T0 + 3600 * S, ticks(0)))
+    got = analyze(tmp_path, ONE_LINE, read)
     for peak in got.stream("feed")["peaks"]:
         windows = [[item for item in sent if end - peak["window_ns"] < item[0] <= end] for end, *_ in sent]
         assert (peak["packets"], peak["messages"], peak["bits"]) == (
@@ -159,6 +165,14 @@ def test_the_first_numbers_may_be_overtaken(tmp_path):
 def test_a_resend_that_reaches_the_head_is_no_restart(tmp_path):
     records = paced(*map(ticks, range(101, 110))) + paced(*map(ticks, (103, 108, 109, 110, 111)), start=T0 + S)
     assert counted(analyze(tmp_path, ONE_LINE, records), "messages", "restarts", "resends", "missing") == [14, 0, 1, 0]
+
+
+@pytest.mark.parametrize("first_on_b, missing", [(50, 0), (300, 299)])
+def test_a_line_that_starts_late_is_missing_the_first_numbers(tmp_path, first_on_b, missing):
+    records = [(T0 + n * MS, ticks(n, port=26400 + line)) for n in range(1, 400)
+               for line in range(1 + (n >= first_on_b))]
+    feed = analyze(tmp_path, TWO_LINES, records).stream("feed")
+    assert [feed["missing"]] + [line["missing"] for line in feed["lines"]] == [0, 0, missing]
 
 
 def test_lines_further_apart_than_lateness_are_named(tmp_path):
