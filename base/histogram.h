@@ -38,7 +38,15 @@ static inline int histogram_bucket_of_magnitude(uint64_t magnitude)
 
 static inline int histogram_bucket(int64_t value_ns)
 {
-    if (__builtin_expect(value_ns >= 0, 1))
+    /* A double's exponent and first seven digits are the bucket, and cost less than counting bits does on AMD. */
+    if (__builtin_expect((uint64_t)value_ns - 128 < (UINT64_C(1) << 30), 1)) {
+        union {
+            double real;
+            uint64_t bits;
+        } value = {(double)value_ns};
+        return (int)(value.bits >> 45) - (1023 + 6) * 128;
+    }
+    if (value_ns >= 0)
         return histogram_bucket_of_magnitude(value_ns);
     return -histogram_bucket_of_magnitude(-(uint64_t)value_ns - (value_ns == INT64_MIN));
 }

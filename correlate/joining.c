@@ -2,6 +2,8 @@
 
 /* First-step events taken before the other steps catch up, which keeps chains short. */
 enum { SLICE = 256 };
+/* Pays when IDs count up. */
+enum { PREFETCHED_CHAINS = 48 };
 
 static inline void release_ids(struct stitcher *stitcher, const struct event *event, unsigned which)
 {
@@ -107,6 +109,7 @@ static inline __attribute__((always_inline)) size_t open_plain(struct legs *firs
         if (event->time_ns >= before_ns || event->flags)
             break;
         __builtin_prefetch(event + PREFETCHED_EVENTS);
+        __builtin_prefetch(legs_chain(&legs, event->id, false) + PREFETCHED_CHAINS, 1);
         legs_begin(&legs, (struct leg *)leg, legs.head + count, event->id, false);
         ((struct leg *)leg)->times_ns[0] = event->time_ns;
         leg_origins(&legs, (struct leg *)leg)[0] = event->origin;

@@ -9,7 +9,7 @@
 #include "correlate/groups.h"
 #include "correlate/id_pool.h"
 
-enum { LEG_BLOCK_BITS = 8, LEG_BLOCK = 1 << LEG_BLOCK_BITS };
+enum { LEG_BLOCK_BITS = 8, LEG_BLOCK = 1 << LEG_BLOCK_BITS, PREFETCHED_LEG_BYTES = 384 };
 
 enum leg_flag { LEG_TEXT_ID = 1, LEG_HAS_CHILD = 2, LEG_CLOSED = 4 };
 
@@ -75,7 +75,7 @@ static inline int64_t leg_start_ns(const struct legs *legs, const struct leg *le
 static inline uint32_t *legs_chain(const struct legs *legs, uint64_t id, bool is_text)
 {
     uint64_t digest = id_digest(id, is_text);
-    return &legs->chains[(digest + ((digest >> 6) * UINT64_C(0x9E3779B97F4A7C15) >> 32)) & legs->chain_mask];
+    return &legs->chains[(digest + ((digest >> 9) * UINT64_C(0x9E3779B97F4A7C15) >> 32)) & legs->chain_mask];
 }
 
 /* Its later steps are all unseen. */

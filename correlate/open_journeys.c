@@ -1,5 +1,9 @@
 #include "correlate/open_journeys.h"
 
+#include "base/bytes.h"
+
+_Static_assert(offsetof(struct journey, group) == sizeof(uint32_t), "close_plain copies all before it as one word");
+
 void open_journeys_init(struct open_journeys *open, size_t path_index, const struct path_settings *path,
                         const struct origin_table *origins)
 {
@@ -21,7 +25,7 @@ void open_journeys_free(struct open_journeys *open)
 {
     for (size_t part = 0; part < open->path->id_count; part++)
         legs_free(&open->parts[part]);
-    buffer_free(&open->ids.grains);
+    id_pool_free(&open->ids);
     group_table_free(open->groups);
 }
 
@@ -41,6 +45,7 @@ static inline void copy_id(const struct closing *closing, const struct leg *leg,
     if (!(leg->details & LEG_TEXT_ID))
         return;
     const uint8_t *entry = id_pool_entry(&closing->open->ids, leg->id);
+    __builtin_prefetch(entry + PREFETCHED_ID_BYTES);
     id->value = closing->batch->text.length;
     id->length = entry[0];
     id->kind = ID_TEXT;
@@ -95,11 +100,13 @@ static inline __attribute__((always_inline)) uint32_t copy_steps(const struct le
     return seen;
 }
 
-static inline struct journey journey_of(const struct closing *closing, uint32_t seen)
+static inline void set_journey(const struct closing *closing, struct journey *journey, enum journey_status status)
 {
-    enum journey_status status = status_of(closing->open, seen);
-    return (struct journey){status, status == STATUS_LOST ? closing->reason : REASON_NONE, 0,
-                            closing->open->path->keep != KEEP_NONE};
+    journey->status = status;
+    journey->reason = status == STATUS_LOST ? closing->reason : REASON_NONE;
+    journey->first_own_step = 0;
+    journey->kept = closing->open->path->keep != KEEP_NONE;
+    journey->group = 0;
 }
 
 static void write_journey(struct closing *closing, size_t last_part, size_t first_own_step)
@@ -119,7 +126,7 @@ static void write_journey(struct closing *closing, size_t last_part, size_t firs
         copy_id(closing, closing->legs[part], &batch->ids[row * open->path->id_count + part]);
     }
     struct journey *journey = &batch->journeys[row];
-    *journey = journey_of(closing, seen);
+    set_journey(closing, journey, status_of(open, seen));
     journey->first_own_step = first_own_step;
     journey->group = open->path->dimension_count ? group_of(closing, last_part) : 0;
 }
@@ -136,7 +143,9 @@ static inline __attribute__((always_inline)) size_t close_plain(struct closing *
     const size_t steps = batch->path->step_count, id_count = batch->path->id_count, leg_bytes = first->leg_bytes;
     most = min_ns(min_ns(most, closing->blank_rows), min_ns(legs_count(first), LEG_BLOCK - first->tail % LEG_BLOCK));
     const uint32_t all_seen = (1U << leg_steps) - 1;
-    const struct journey usual = journey_of(closing, all_seen);
+    struct journey usual;
+    set_journey(closing, &usual, status_of(closing->open, all_seen));
+    uint32_t usual_head = load_le32(&usual); /* a struct would be put together on the stack for each */
     struct journey *journeys = batch->journeys + batch->count, *journey = journeys;
     int64_t *times = batch->times_ns + batch->count * steps;
     uint16_t *origins = batch->step_origins + batch->count * steps;
@@ -145,7 +154,12 @@ static inline __attribute__((always_inline)) size_t close_plain(struct closing *
          journey < journeys + most && !leg->details && leg->times_ns[0] < before_ns;
          leg = (const struct leg *)((const char *)leg + leg_bytes), times += steps, origins += steps, id += id_count) {
         uint32_t seen = copy_steps(leg, leg_steps, times, origins);
-        *journey++ = LIKELY(seen == all_seen) ? usual : journey_of(closing, seen);
+        __builtin_prefetch((const char *)leg + PREFETCHED_LEG_BYTES);
+        store_le32(journey, usual_head);
+        journey->group = 0;
+        if (UNLIKELY(seen != all_seen))
+            set_journey(closing, journey, status_of(closing->open, seen));
+        journey++;
         id->value = leg->id;
         id->kind = ID_NUMBER;
     }
@@ -179,6 +193,7 @@ static void close_branches(struct closing *closing, size_t part, size_t first_ow
     do {
         number = leg_family(children, legs_at(children, number))->next_sibling;
         struct leg *child = legs_at(children, number);
+        __builtin_prefetch((const char *)child + PREFETCHED_LEG_BYTES);
         closing->legs[part + 1] = child;
         close_branches(closing, part + 1, first_own_step);
         release(closing->open, child);

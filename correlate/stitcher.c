@@ -47,9 +47,9 @@ void stitcher_free(struct stitcher *stitcher)
     free(stitcher);
 }
 
-static uint64_t keep_id(struct stitcher *stitcher, uint64_t id, bool is_text, const uint8_t *text)
+static uint64_t keep_id(struct stitcher *stitcher, size_t writer, uint64_t id, bool is_text, const uint8_t *text)
 {
-    return is_text ? id_pool_add(&stitcher->open.ids, text + text_ref_offset(id), text_ref_length(id)) : id;
+    return is_text ? id_pool_add(&stitcher->open.ids, writer, text + text_ref_offset(id), text_ref_length(id)) : id;
 }
 
 void stitcher_add(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text)
@@ -69,8 +69,8 @@ void stitcher_add(struct stitcher *stitcher, const union event_slot *slot, const
     }
     struct event waiting;
     waiting.time_ns = event->time_ns;
-    waiting.id = keep_id(stitcher, event->id, event->flags & EVENT_TEXT_ID, text);
-    waiting.link = keep_id(stitcher, event->link, event->flags & EVENT_TEXT_LINK, text);
+    waiting.id = keep_id(stitcher, index, event->id, event->flags & EVENT_TEXT_ID, text);
+    waiting.link = keep_id(stitcher, MAX_STEPS + index, event->link, event->flags & EVENT_TEXT_LINK, text);
     waiting.details = (event->flags & EVENT_OWN_TIME ? step->own_time_origin : event->origin) |
                       (uint64_t)event->flags << EVENT_FLAGS_SHIFT | values << WAITING_DIMENSIONS_SHIFT;
     bool is_late = event->flags & EVENT_LATE || event->time_ns < stitcher->watermark_ns;
@@ -101,7 +101,8 @@ void stitcher_retime(struct stitcher *stitcher, const struct event *copy, const 
     if (copy->time_ns < stitcher->watermark_ns)
         return;
     bool is_text = copy->flags & EVENT_TEXT_ID;
-    struct original wanted = {&stitcher->open.ids, keep_id(stitcher, copy->id, is_text, text), is_text};
+    struct original wanted = {&stitcher->open.ids, keep_id(stitcher, event_step(copy), copy->id, is_text, text),
+                              is_text};
     struct event_queue *queue = &stitcher->steps[event_step(copy)].queue;
     struct event event;
     if (event_queue_remove(queue, from_ns, is_original, &wanted, &event)) {
