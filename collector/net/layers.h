@@ -57,7 +57,8 @@ const struct layer_counters *peeler_counters(const struct peeler *peeler);
 bool layers_peel_slowly(struct peeler *peeler, const struct packet *packet, struct layers *layers);
 
 /* True for the usual frame alone: Ethernet, at most one tag, and a whole, plain IPv4 packet of UDP or TCP. */
-static inline bool layers_peel_quickly(const struct packet *packet, struct layers *layers)
+static inline __attribute__((always_inline)) bool layers_peel_quickly(const struct packet *packet,
+                                                                      struct layers *layers)
 {
     enum { ETHERNET_BYTES = 14, TAG_BYTES = 4, IP_BYTES = 20, UDP_BYTES = 8, TCP_BYTES = 20 };
     if (UNLIKELY(packet->link_type != LINK_ETHERNET || packet->length < ETHERNET_BYTES + TAG_BYTES + IP_BYTES))

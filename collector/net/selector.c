@@ -185,13 +185,6 @@ static uint64_t run_selectors(const struct classifier *classifier, uint64_t set,
     return matches;
 }
 
-static bool read_stamp(struct classifier *classifier, const struct selector *selector, const struct packet *packet,
-                       const struct layers *layers, struct stamp_reading *reading)
-{
-    struct stamp_format format = {selector->timestamps, selector->trailer_fcs, selector->erspan_tick_ps};
-    return stamp_read(classifier->stamps, &format, packet, layers, reading);
-}
-
 static uint64_t narrow_by_switch(struct classifier *classifier, uint64_t matches, const struct packet *packet,
                                  const struct layers *layers)
 {
@@ -199,7 +192,8 @@ static uint64_t narrow_by_switch(struct classifier *classifier, uint64_t matches
         int i = __builtin_ctzll(set);
         const struct selector *selector = &classifier->selectors[i];
         struct stamp_reading reading;
-        if (!read_stamp(classifier, selector, packet, layers, &reading) ||
+        struct stamp_format format = selector_stamp_format(selector);
+        if (!stamp_read(classifier->stamps, &format, packet, layers, &reading) ||
             !allows(selector->switch_device, reading.device) || !allows(selector->switch_port, reading.port))
             matches &= ~(UINT64_C(1) << i);
     }
@@ -211,51 +205,36 @@ static bool is_cacheable(const struct layers *layers)
     return layers->ip[0] == PLAIN_IPV4 && layers->ip_length >= KEYED_BYTES;
 }
 
-/* Returns whether `*entry` is the packet's; if not, it is where the packet's belongs. */
-static inline bool look_up(struct classifier *classifier, const struct packet *packet, const struct layers *layers,
-                           struct cache_key *key, struct cache_entry **entry)
+static uint64_t match_flow(struct classifier *classifier, const struct packet *packet, const struct layers *layers)
 {
-    *key = key_of(layers->ip, packet, layers->vlan);
-    key->addresses &= classifier->mask.addresses;
-    key->ports_and_flags &= classifier->mask.ports_and_flags;
-    uint64_t hash = key->addresses * UINT64_C(0xBF58476D1CE4E5B9) + key->place * UINT64_C(0x94D049BB133111EB) +
-                    key->ports_and_flags * UINT64_C(0x9E3779B97F4A7C15);
-    *entry = &classifier->cache[hash >> (64 - CACHE_BITS)];
-    const struct cache_key *held = &(*entry)->key;
-    return !((held->addresses ^ key->addresses) | (held->ports_and_flags ^ key->ports_and_flags) |
-             (held->place ^ key->place));
-}
-
-static __attribute__((noinline)) uint64_t match_fully(struct classifier *classifier, const struct packet *packet,
-                                                      const struct layers *layers)
-{
-    uint64_t matches = 0, unjudged = classifier->all;
-    if (is_cacheable(layers)) {
-        struct cache_key key;
-        struct cache_entry *entry;
-        unjudged = classifier->uncached;
-        if (!look_up(classifier, packet, layers, &key, &entry))
-            *entry = (struct cache_entry){key, run_selectors(classifier, classifier->all & ~unjudged, packet, layers)};
-        matches = entry->matches;
-    }
-    matches |= run_selectors(classifier, unjudged, packet, layers);
-    return narrow_by_switch(classifier, matches, packet, layers);
+    struct cache_key key = key_of(layers->ip, packet, layers->vlan);
+    key.addresses &= classifier->mask.addresses;
+    key.ports_and_flags &= classifier->mask.ports_and_flags;
+    uint64_t hash = key.addresses * UINT64_C(0xBF58476D1CE4E5B9) + key.place * UINT64_C(0x94D049BB133111EB) +
+                    key.ports_and_flags * UINT64_C(0x9E3779B97F4A7C15);
+    struct cache_entry *entry = &classifier->cache[hash >> (64 - CACHE_BITS)];
+    if (UNLIKELY((entry->key.addresses ^ key.addresses) | (entry->key.ports_and_flags ^ key.ports_and_flags) |
+                 (entry->key.place ^ key.place)))
+        *entry = (struct cache_entry){
+            key, run_selectors(classifier, classifier->all & ~classifier->uncached, packet, layers)};
+    return entry->matches;
 }
 
 uint64_t classifier_match(struct classifier *classifier, const struct packet *packet, const struct layers *layers)
 {
-    struct cache_key key;
-    struct cache_entry *entry;
-    if (LIKELY(is_cacheable(layers) && !(classifier->uncached | classifier->by_switch) &&
-               look_up(classifier, packet, layers, &key, &entry)))
-        return entry->matches;
-    return match_fully(classifier, packet, layers);
+    uint64_t matches = is_cacheable(layers) ? match_flow(classifier, packet, layers) : 0;
+    uint64_t unjudged = is_cacheable(layers) ? classifier->uncached : classifier->all;
+    if (unjudged)
+        matches |= run_selectors(classifier, unjudged, packet, layers);
+    return classifier->by_switch ? narrow_by_switch(classifier, matches, packet, layers) : matches;
 }
 
-int64_t classifier_switch_time(struct classifier *classifier, size_t selector, const struct packet *packet,
-                               const struct layers *layers)
+bool classifier_judges_flows(const struct classifier *classifier)
 {
-    struct stamp_reading reading;
-    return read_stamp(classifier, &classifier->selectors[selector], packet, layers, &reading) ? reading.time_ns
-                                                                                              : TIME_NONE;
+    return !(classifier->uncached | classifier->by_switch);
+}
+
+struct stamp_reader *classifier_stamps(const struct classifier *classifier)
+{
+    return classifier->stamps;
 }

@@ -23,6 +23,11 @@ void classifier_free(struct classifier *classifier);
 
 /* Bit n is set if selector n takes the packet. */
 uint64_t classifier_match(struct classifier *classifier, const struct packet *packet, const struct layers *layers);
-/* For a selector with a switch stamp: its time, or TIME_NONE if that is missing or implausible. */
-int64_t classifier_switch_time(struct classifier *classifier, size_t selector, const struct packet *packet,
-                               const struct layers *layers);
+/* True if that depends on nothing but a plain IPv4 packet's place, addresses, ports, flags, TTL and protocol. */
+bool classifier_judges_flows(const struct classifier *classifier);
+struct stamp_reader *classifier_stamps(const struct classifier *classifier);
+
+static inline struct stamp_format selector_stamp_format(const struct selector *selector)
+{
+    return (struct stamp_format){selector->timestamps, selector->trailer_fcs, selector->erspan_tick_ps};
+}

@@ -88,7 +88,8 @@ struct trailer_search {
     bool found;
 };
 
-static inline void try_trailer(struct trailer_search *search, const uint8_t *end, size_t room, bool fcs_kept)
+static inline __attribute__((always_inline)) void try_trailer(struct trailer_search *search, const uint8_t *end,
+                                                              size_t room, bool fcs_kept)
 {
     size_t bytes = TRAILER_BYTES + (fcs_kept ? FCS_BYTES : 0);
     if (room < bytes || search->format->trailer_fcs == (fcs_kept ? TRAILER_FCS_STRIPPED : TRAILER_FCS_KEPT))
@@ -178,7 +179,7 @@ static bool read_time_of_day(const struct stamp_format *format, int64_t last_ns,
 }
 
 /* The first stamp may be far older than its capture time, since captures get replayed, but not newer. */
-static bool believe(struct wall_clock *clock, int64_t time_ns, int64_t capture_ns)
+static inline bool believe(struct wall_clock *clock, int64_t time_ns, int64_t capture_ns)
 {
     bool is_plausible = distance_ns(time_ns, capture_ns) <= NEAR_NS || distance_ns(time_ns, clock->last_ns) <= NEAR_NS;
     if (UNLIKELY(!is_plausible)) {
@@ -266,6 +267,20 @@ bool stamp_read(struct stamp_reader *reader, const struct stamp_format *format, 
     struct wall_clock *clock = &reader->wall_clocks[format->kind];
     return read_time_of_day(format, clock->last_ns, packet, layers, reading) &&
            believe(clock, reading->time_ns, packet->time_ns);
+}
+
+int64_t stamp_read_trailer(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
+                           size_t room)
+{
+    struct wall_clock *clock = &reader->wall_clocks[format->kind];
+    struct stamp_reading reading = {0};
+    struct trailer_search search = {
+        .format = format, .capture_ns = packet->time_ns, .last_ns = clock->last_ns, .best = &reading};
+    try_trailer(&search, packet->data + packet->length, room, true);
+    try_trailer(&search, packet->data + packet->length, room, false);
+    if (UNLIKELY(!search.found))
+        return TIME_NONE;
+    return believe(clock, reading.time_ns, packet->time_ns) ? reading.time_ns : TIME_NONE;
 }
 
 enum switch_stamp stamp_detect(const struct packet *packet, const struct layers *layers, struct stamp_reading *reading)

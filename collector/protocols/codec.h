@@ -69,6 +69,33 @@ struct unit {
     enum malformation malformed; /* the messages before the fault still count */
 };
 
+/* A message that is wanted for its number alone. The caller may lay its own record over it. */
+struct skimmed {
+    int64_t time_ns;
+    uint64_t seq, unset, tag;
+};
+
+enum { SKIMMED_POSITION_SHIFT = 48 };
+
+/* What to do with a message of one type. */
+struct skim_rule {
+    uint64_t tag;
+    uint8_t bytes;        /* of a `struct skimmed`; 0 if the type is not wanted */
+    uint8_t mask, wanted; /* it applies if the message's flags, masked, are as wanted */
+};
+
+/* A datagram that gives only what is wanted, with no `struct message` between. */
+struct skim {
+    const struct skim_rule *rules; /* by type code. All apply */
+    uint64_t tag;                  /* a message's is this, its rule's and its position */
+    int64_t time_ns;
+    struct skimmed *next; /* room for one more than half the datagram's bytes */
+
+    /* Set as in a unit. */
+    uint64_t session, first;
+    uint32_t count;
+};
+
 /* Besides these, `frame` returns the length of the whole frame at `data`. */
 enum { FRAME_NEEDS_MORE = 0, FRAME_INVALID = -1 };
 
@@ -81,6 +108,11 @@ struct codec {
      */
     int (*frame)(struct codec *codec, const uint8_t *data, size_t length, bool searching);
     void (*split)(struct codec *codec, struct unit *unit);
+    /*
+     * May be NULL. Stands in for `split`, and returns the numbering. NUMBERING_NONE, with nothing changed, unless the
+     * datagram is well formed and has messages, all numbered and of known types.
+     */
+    enum numbering (*skim)(struct codec *codec, const uint8_t *data, size_t length, struct skim *skim);
 
     /* At start-up. The same name gives the same code: 1 to MAX_WANTED_TYPES for a type. -1 says what is allowed. */
     int (*want_type)(struct codec *codec, const char *name, struct error *err);

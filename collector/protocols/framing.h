@@ -35,6 +35,7 @@ struct framing {
     bool has_sides;        /* SoupBinTCP */
     bool zero_unsequenced; /* the sequence number 0 means that there is none */
     bool carries_sbe;
+    enum numbering (*skim)(struct codec *codec, const uint8_t *data, size_t length, struct skim *skim);
 };
 
 /* Ends with NULL. */

@@ -314,6 +314,7 @@ struct codec *layout_codec_open(const struct shipped_layout *base, const struct 
     }
     codec->codec = (struct codec){.frame = framing_runs_on_tcp(layout) ? framing_frame : NULL,
                                   .split = layout->framing.split,
+                                  .skim = layout->framing.skim,
                                   .want_type = want_type,
                                   .want_field = want_field,
                                   .field = field,

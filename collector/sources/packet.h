@@ -35,6 +35,7 @@ struct packet {
     uint8_t source;     /* below MAX_SOURCES: its index in the config that captured it */
     uint8_t stamp;      /* enum stamp_kind */
     bool any_source;    /* from a file that does not say which source: it stands in for all of them */
+    uint8_t zero;       /* leaves no padding, so that all from `link_type` on can be compared as one word */
 };
 
 static inline const char *stamp_kind_name(enum stamp_kind kind)

@@ -1,16 +1,9 @@
+/* A packet's long way, which suits any: from its streams and lines to arrivals and events. */
 #include <string.h>
 #include <xxhash.h>
 
 #include "collector/streams/decoder_state.h"
 #include "collector/streams/tap_codec.h"
-
-/* A packet with no usable time is decoded with this one, which no maximum hides, and then gives no event. */
-#define UNTIMED TIME_LIMIT
-
-static inline bool is_coarse(const struct line_decoder *line, const struct packet *packet)
-{
-    return packet->stamp == STAMP_POLL && !line->switch_stamped;
-}
 
 static __attribute__((noinline)) uint16_t learn_origin(struct decoder *decoder, const struct line_decoder *line,
                                                        const struct packet *packet)
@@ -18,16 +11,17 @@ static __attribute__((noinline)) uint16_t learn_origin(struct decoder *decoder, 
     static const char *const stamp_names[] = {SWITCH_STAMP_NAMES};
     const struct stream_settings *settings = line->stream->settings;
     const struct source_clock *source = &decoder->clocks[packet->source];
-    struct origin origin = {
-        .coarse = is_coarse(line, packet), .error_ns = settings->clock_error_ns, .offset_ns = settings->offset_ns};
-    const char *clock = line->switch_stamped          ? stamp_names[settings->lines[line->index].selector.timestamps]
-                        : packet->stamp == STAMP_FILE ? "capture"
+    struct origin origin = {.coarse = line_arrival_flags(line, packet) & ARRIVAL_COARSE,
+                            .error_ns = settings->clock_error_ns,
+                            .offset_ns = settings->offset_ns};
+    const char *clock = line->stamps.kind                 ? stamp_names[line->stamps.kind]
+                        : packet->stamp == STAMP_FILE     ? "capture"
                         : packet->stamp == STAMP_HARDWARE ? source->name
                                                           : "appliance";
     clock = settings->clock ? settings->clock : clock;
     struct value name = value_text(clock, strlen(clock));
     origin_set_name(origin.clock, &name);
-    if (origin.error_ns == ERROR_UNKNOWN && !line->switch_stamped)
+    if (origin.error_ns == ERROR_UNKNOWN && !line->stamps.kind)
         origin.error_ns = source->error_ns;
     return origin_table_add(decoder->origins, &origin);
 }
@@ -129,23 +123,6 @@ static bool dropped_between(void *context, int64_t begin_ns, int64_t end_ns)
     return drop->kind == INCIDENT_OWN_DROP && drop->begin_ns <= end_ns && (drop->count || begin_ns <= drop->end_ns);
 }
 
-static inline void advance(struct decoder *decoder, int64_t progress_ns)
-{
-    if (progress_ns <= decoder->time.progress_ns)
-        return;
-    int64_t watermark_ns = progress_ns - decoder->time.lateness_ns;
-    /* A little early, so that many holes are not searched once for each. */
-    if (UNLIKELY(decoder->tcp_waiting_since_ns < watermark_ns))
-        decoder->tcp_waiting_since_ns = tcp_table_release(decoder->tcp, watermark_ns + decoder->time.lateness_ns / 64);
-    decoder->time.progress_ns = progress_ns;
-    decoder->time.watermark_ns = watermark_ns;
-}
-
-void decoder_advance(struct decoder *decoder, int64_t progress_ns)
-{
-    advance(decoder, progress_ns);
-}
-
 static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
 {
     decoder->tcp_waiting_since_ns = tcp_table_release(decoder->tcp, INT64_MAX);
@@ -153,49 +130,6 @@ static __attribute__((noinline)) void start_time_afresh(struct decoder *decoder)
     event_batch_step_clock(decoder->batch);
     decoder->totals.packets.clock_steps++;
     event_time_init(&decoder->time, decoder->time.lateness_ns, decoder->time.has_wire);
-}
-
-/* With no messages yet. */
-static inline struct arrival *add_arrival(struct decoder *decoder, const struct line_decoder *line,
-                                          const struct packet *packet, int64_t time_ns, bool coarse)
-{
-    struct arrival *arrival = ARRAY_PUSH(decoder->batch->arrivals);
-    arrival->time_ns = time_ns;
-    arrival->progress_ns = decoder->time.progress_ns;
-    arrival->sequence = 0;
-    arrival->slots = arrival->messages = 0;
-    arrival->wire_bytes = packet->wire_length + !packet->wire_length;
-    arrival->stream = line->stream_index;
-    arrival->line = line->index;
-    arrival->numbering = NUMBERING_NONE;
-    arrival->flags = coarse ? ARRIVAL_COARSE : 0;
-    return arrival;
-}
-
-static __attribute__((noinline)) void take_segment(struct decoder *decoder, struct line_decoder *line,
-                                                   const struct packet *packet, const struct layers *layers,
-                                                   int64_t time_ns)
-{
-    if (LIKELY(time_ns != UNTIMED)) {
-        decoder->open_arrival = decoder->batch->arrivals.count;
-        add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet));
-    }
-    struct tcp_segment segment = {
-        &line->stream->hooks, layers, time_ns, decoder->totals.packets.received, wire_origin(decoder, line, packet),
-        line->index};
-    decoder->tcp_waiting_since_ns = tcp_table_feed(decoder->tcp, &segment);
-    decoder->open_arrival = SIZE_MAX;
-}
-
-/* A sequence belongs to one destination, or to all of a stream's lines; a tap's to its run alone. */
-static inline uint64_t sequence_key(const struct stream_decoder *stream, const struct unit *unit)
-{
-    const uint64_t odd = UINT64_C(0x9E3779B97F4A7C15);
-    const struct layers *layers = unit->layers;
-    const uint8_t *to = layers->addresses + layers->address_bytes;
-    uint64_t address = LIKELY(layers->address_bytes == 4) ? load_le32(to) : XXH3_64bits(to, 16);
-    uint64_t destination = (address << 16 | layers->destination_port) & stream->destination_mask;
-    return ((destination << 8 | stream->hooks.stream) + 1) * odd + unit->session;
 }
 
 /* A mirror's copy repeats all but the TTL. Another line's repeats only the payload. */
@@ -241,7 +175,7 @@ static inline __attribute__((always_inline)) void write_datagram(struct decoder 
     arrival->numbering = unit->numbering;
     arrival->first = unit->first;
     if (LIKELY(unit->numbering != NUMBERING_NONE))
-        arrival->sequence = sequence_key(stream, unit);
+        arrival->sequence = stream_sequence_key(stream, unit->layers) + unit->session;
     else if (unit->count)
         fingerprint(stream, unit->layers, arrival);
     if (UNLIKELY(!unit->count && !unit->malformed))
@@ -265,7 +199,8 @@ static __attribute__((noinline)) void take_tap_datagram(struct decoder *decoder,
 
     if (time_ns == UNTIMED)
         time_ns = max_ns(decoder->time.progress_ns, 0);
-    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet)), true,
+    write_datagram(decoder, stream, &unit,
+                   decoder_add_arrival(decoder, line, packet, time_ns, line_arrival_flags(line, packet)), true,
                    ORIGIN_UNKNOWN);
     for (size_t i = 0; i < findings.report_count; i++)
         *ARRAY_PUSH(decoder->batch->reports) = findings.reports[i];
@@ -276,11 +211,9 @@ static __attribute__((noinline)) void take_tap_datagram(struct decoder *decoder,
 static inline int64_t packet_time(struct decoder *decoder, const struct line_decoder *line, const struct packet *packet,
                                   const struct layers *layers)
 {
-    int64_t stamped_ns = packet->time_ns;
-    if (line->switch_stamped)
-        stamped_ns = classifier_switch_time(decoder->classifier, line - decoder->lines, packet, layers);
-    uint64_t time_ns = (uint64_t)stamped_ns + (uint64_t)line->offset_ns;
-    return LIKELY(((uint64_t)stamped_ns | time_ns) < TIME_LIMIT) ? (int64_t)time_ns : UNTIMED;
+    struct stamp_reading reading = {packet->time_ns};
+    bool is_stamped = !line->stamps.kind || stamp_read(decoder->stamps, &line->stamps, packet, layers, &reading);
+    return is_stamped ? line_time(line, reading.time_ns) : UNTIMED;
 }
 
 static inline void take_packet(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
@@ -312,67 +245,25 @@ static inline void take_packet(struct decoder *decoder, struct line_decoder *lin
         struct unit unit;
         split_datagram(decoder, line, layers, time_ns, &unit);
         if (LIKELY(time_ns != UNTIMED))
-            write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet)),
-                           false, wire_origin(decoder, line, packet));
+            write_datagram(decoder, stream, &unit,
+                           decoder_add_arrival(decoder, line, packet, time_ns, line_arrival_flags(line, packet)), false,
+                           wire_origin(decoder, line, packet));
     } else {
-        take_segment(decoder, line, packet, layers, time_ns);
+        struct tcp_segment segment = {&stream->hooks, layers, tcp_direction_key(layers, line->stream_index, false),
+                                      time_ns, .origin = wire_origin(decoder, line, packet)};
+        decoder_take_segment(decoder, line, packet, line_arrival_flags(line, packet), &segment);
     }
     if (LIKELY(time_ns != UNTIMED))
-        advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
+        decoder_advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
 }
 
-/* What take_packet does, for the usual packet: a whole datagram of a wire protocol, stamped when it was expected. */
-static inline bool take_plain_datagram(struct decoder *decoder, struct line_decoder *line, const struct packet *packet,
-                                       const struct layers *layers)
-{
-    const uint16_t origin = line->origins[packet->source][packet->stamp];
-    if (UNLIKELY(line->is_tap || layers->ip_protocol != IPPROTO_UDP || !origin))
-        return false;
-    const int64_t time_ns = packet_time(decoder, line, packet, layers);
-    if (UNLIKELY(time_ns == UNTIMED || time_ns < decoder->time.watermark_ns))
-        return false;
-    struct stream_decoder *stream = line->stream;
-    stream->hooks.counters->packets++;
-    stream->hooks.counters->bytes += packet->wire_length;
-    decoder->time.behind_since_ns = TIME_NONE;
-    struct unit unit;
-    split_datagram(decoder, line, layers, time_ns, &unit);
-    write_datagram(decoder, stream, &unit, add_arrival(decoder, line, packet, time_ns, is_coarse(line, packet)), false,
-                   origin);
-    advance(decoder, event_time_see_wire(&decoder->time, time_ns, packet->time_ns));
-    return true;
-}
-
-static __attribute__((noinline)) void take_matches(struct decoder *decoder, uint64_t matches,
-                                                   const struct packet *packet, const struct layers *layers)
+void decoder_take_matches(struct decoder *decoder, uint64_t matches, const struct packet *packet,
+                          const struct layers *layers)
 {
     decoder->totals.packets.matched += matches != 0;
     decoder->totals.packets.unmatched += matches == 0;
     for (; matches; matches &= matches - 1)
         take_packet(decoder, &decoder->lines[__builtin_ctzll(matches)], packet, layers);
-}
-
-void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count)
-{
-    struct packet_counters *counters = &decoder->totals.packets;
-    for (const struct packet *packet = packets, *end = packets + count; packet < end; packet++, counters->received++) {
-        for (size_t line = 0; line < 3; line++)
-            __builtin_prefetch(packet->data + decoder->read_ahead_bytes + 64 * line);
-        struct layers layers;
-        if (UNLIKELY(!layers_peel_quickly(packet, &layers))) {
-            if (layers_peel_slowly(decoder->peeler, packet, &layers))
-                take_matches(decoder, classifier_match(decoder->classifier, packet, &layers), packet, &layers);
-            continue;
-        }
-        uint64_t matches = classifier_match(decoder->classifier, packet, &layers);
-        bool is_single = matches && !(matches & (matches - 1));
-        if (LIKELY(is_single &&
-                   take_plain_datagram(decoder, &decoder->lines[__builtin_ctzll(matches)], packet, &layers)))
-            counters->matched++;
-        else
-            take_matches(decoder, matches, packet, &layers);
-    }
-    event_batch_clear(&decoder->unwanted);
 }
 
 void decoder_finish(struct decoder *decoder)

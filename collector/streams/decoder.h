@@ -23,6 +23,7 @@ struct decoder;
 struct decoder *decoder_create(const struct stream_list *streams, int64_t lateness_ns, struct origin_table *origins,
                                struct error *err);
 void decoder_free(struct decoder *decoder);
+/* Before the first packet. */
 void decoder_set_visitor(struct decoder *decoder, unit_visitor *visit, void *context);
 /* The visitor also sees a TCP frame again when a copy of it comes later with an earlier time. */
 void decoder_show_earlier_copies(struct decoder *decoder);

@@ -5,6 +5,8 @@
 
 /* Idle time lags this much, so that packets which wait in a buffer are not late. */
 #define IDLE_LAG_NS (250 * NS_PER_MS)
+/* Event time needs two witnesses, so it trails the last packet that a full queue held. */
+#define DROP_MARGIN_NS (40 * NS_PER_MS)
 
 void decoder_note_drop(struct decoder *decoder, int64_t begin_ns, int64_t end_ns, uint64_t count)
 {
@@ -40,17 +42,20 @@ void decoder_see_source(struct decoder *decoder, size_t source, const struct sou
         clock->error_ns = error_ns;
         for (size_t i = 0; i < decoder->line_count; i++)
             memset(decoder->lines[i].origins[source], 0, sizeof decoder->lines[i].origins[source]);
+        memset(&decoder->flows, 0, sizeof decoder->flows);
     }
     int64_t now_ns = event_time_when_idle(&decoder->time);
     uint64_t dropped = status->counters.dropped - clock->dropped;
     /*
-     * A full queue drops packets newer than those that it holds. So the span is as long as the steady clock says,
-     * and runs on to the next look.
+     * A full queue drops packets newer than those that it holds. So the span is as long as the steady clock says, and
+     * runs on to the next look, and a little past the last packet read by then.
      */
     if (dropped || (clock->was_dropping && decoder->own_drop.count)) {
         int64_t begin_ns = clock->checked_ns == TIME_NONE ? now_ns : clock->checked_ns;
         int64_t elapsed_ns = clock->checked_steady_ns ? steady_ns - clock->checked_steady_ns : 0;
-        int64_t end_ns = begin_ns == TIME_NONE ? TIME_NONE : max_ns(now_ns, begin_ns + elapsed_ns);
+        int64_t end_ns = begin_ns == TIME_NONE
+                             ? TIME_NONE
+                             : max_ns(now_ns + min_ns(elapsed_ns, DROP_MARGIN_NS), begin_ns + elapsed_ns);
         decoder_note_drop(decoder, begin_ns, end_ns, dropped);
     }
     clock->was_dropping = dropped;

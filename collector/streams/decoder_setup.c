@@ -22,9 +22,9 @@ static int open_stream(struct decoder *decoder, const struct stream_list *stream
     decoder->time.has_wire |= !settings->is_tap;
     for (size_t i = 0; i < settings->line_count; i++) {
         selectors[decoder->line_count] = settings->lines[i].selector;
-        bool switch_stamped = settings->lines[i].selector.timestamps != SWITCH_STAMP_NONE;
+        struct stamp_format stamps = selector_stamp_format(&settings->lines[i].selector);
         decoder->lines[decoder->line_count++] =
-            (struct line_decoder){stream, settings->offset_ns, i, index, switch_stamped, settings->is_tap};
+            (struct line_decoder){stream, settings->offset_ns, i, index, settings->is_tap, stamps};
     }
     return 0;
 }
@@ -56,6 +56,7 @@ struct decoder *decoder_create(const struct stream_list *streams, int64_t latene
         decoder_free(decoder);
         return NULL;
     }
+    decoder->stamps = classifier_stamps(decoder->classifier);
     return decoder;
 }
 

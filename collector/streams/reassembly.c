@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Of the stream before its next frame, and of a frame on either side of a copy. */
+enum { PAST_BYTES = 16384, RETIMED_FRAME_BYTES = 4096 };
+
 /* Larger holes are not remembered, and no more than this is kept on either side of one. */
 enum { OLD_HOLE_BYTES = 65536, BEFORE_JOINING_BYTES = 8192 };
 
@@ -27,6 +30,16 @@ static void copy_range(struct tcp_window *to, const struct tcp_window *from, int
     }
 }
 
+static void keep_past(struct reassembly *reassembly, const struct tcp_window *from, int64_t start, int64_t end)
+{
+    struct tcp_window *past = &reassembly->past;
+    if (end - past->start > 2 * PAST_BYTES)
+        tcp_window_advance(past, end - PAST_BYTES);
+    if (end > past->start)
+        copy_range(past, from, max_ns(start, past->start), end);
+    reassembly->may_have_resized = true;
+}
+
 static void remember_hole(struct reassembly *reassembly, int64_t start, int64_t end)
 {
     reassembly->in_hole_shadow = end - start <= OLD_HOLE_BYTES;
@@ -47,7 +60,10 @@ void reassembly_begin(struct reassembly *reassembly, const struct reassembly_hoo
 {
     *reassembly = (struct reassembly){.hooks = hooks,
                                       .window = {.start = offset},
+                                      .past = {.start = offset},
                                       .acked = INT64_MIN,
+                                      .sent = INT64_MIN,
+                                      .may_have_resized = true,
                                       .last_ns = TIME_NONE,
                                       .searching = !from_start};
     /* The first segment seen may have overtaken others. */
@@ -58,6 +74,7 @@ void reassembly_begin(struct reassembly *reassembly, const struct reassembly_hoo
 void reassembly_free(struct reassembly *reassembly)
 {
     tcp_window_free(&reassembly->window);
+    tcp_window_free(&reassembly->past);
     for (size_t i = 0; reassembly->holes && i < REMEMBERED_HOLES; i++)
         tcp_window_free(&reassembly->holes[i].window);
     free(reassembly->holes);
@@ -95,9 +112,11 @@ static void drain(struct reassembly *reassembly, bool no_more)
         }
         skip_bytes(reassembly, skipped_from, at);
         reassembly->searching = reassembly->in_hole_shadow = false;
+        struct showing showing = tcp_window_showing(window, at, at + length);
         give_frame(reassembly,
-                   &(struct tcp_frame){tcp_window_at(window, at), length, tcp_window_showing(window, at, at + length),
-                                       &reassembly->state, TIME_NONE});
+                   &(struct tcp_frame){tcp_window_at(window, at), length, showing, &reassembly->state, TIME_NONE});
+        if (showing.first_packet != showing.last_packet)
+            keep_past(reassembly, window, at, at + length);
         skipped_from = at += length;
     }
     /* What a hopeless search passed over stays, as it may be the head of a frame that the hole cut. */
@@ -107,24 +126,39 @@ static void drain(struct reassembly *reassembly, bool no_more)
     tcp_window_advance(window, at);
 }
 
-/* Searches the run of bytes around [start, end), and gives the frames that hold any of those bytes. */
+/* With a `copy`, gives the frame only if that makes it whole sooner. */
+static void give_found_frame(struct reassembly *reassembly, const struct tcp_window *window, int64_t start, int64_t end,
+                             const struct piece *copy, struct codec_flow *state)
+{
+    struct tcp_frame frame = {tcp_window_at(window, start), end - start, tcp_window_showing(window, start, end), state,
+                              TIME_NONE};
+    if (copy) {
+        int64_t head_ns = start < copy->start ? tcp_window_showing(window, start, copy->start).time_ns : TIME_NONE;
+        int64_t tail_ns = end > copy->end ? tcp_window_showing(window, copy->end, end).time_ns : TIME_NONE;
+        frame.copy_of_ns = frame.showing.time_ns;
+        frame.showing.time_ns = max_ns(copy->time_ns, max_ns(head_ns, tail_ns));
+        frame.showing.last_packet = copy->packet;
+    }
+    if (!copy || frame.showing.time_ns < frame.copy_of_ns)
+        give_frame(reassembly, &frame);
+}
+
+/* Searches the run of bytes around `start`, and gives its frames that hold any bytes of [start, end). */
 static void scan(struct reassembly *reassembly, const struct tcp_window *window, int64_t start, int64_t end,
-                 int64_t copy_of_ns)
+                 const struct piece *copy)
 {
     size_t index = tcp_window_find(window, start);
     while (index > 0 && window->pieces.items[index - 1].end == window->pieces.items[index].start)
         index--;
     int64_t at = window->pieces.items[index].start, run_end = tcp_window_run_end(window, at);
     struct codec_flow state = {0};
-    for (bool searching = true; at < end;) {
+    for (bool searching = true; at < min_ns(end, run_end);) {
         int length = frame_length(reassembly, tcp_window_at(window, at), run_end - at, searching);
         if (length == FRAME_NEEDS_MORE && !searching)
             return;
         searching = length <= 0;
         if (!searching && at + length > start)
-            give_frame(reassembly,
-                       &(struct tcp_frame){tcp_window_at(window, at), length,
-                                           tcp_window_showing(window, at, at + length), &state, copy_of_ns});
+            give_found_frame(reassembly, window, at, at + length, copy, &state);
         at += searching ? 1 : length;
     }
 }
@@ -140,17 +174,34 @@ static int64_t fill_old_hole(struct reassembly *reassembly, struct old_hole *hol
         int64_t until = next < window->pieces.count ? min_ns(window->pieces.items[next].start, end) : end;
         fresh += tcp_window_insert(window, (struct piece){at, until, piece.time_ns, piece.packet},
                                    data + (at - piece.start));
-        scan(reassembly, window, at, until, TIME_NONE);
+        scan(reassembly, window, at, until, NULL);
     }
     return fresh;
 }
 
-void reassembly_retime(struct reassembly *reassembly, struct piece piece, const uint8_t *data, int64_t copy_of_ns)
+void reassembly_retime(struct reassembly *reassembly, struct piece copy, const uint8_t *data,
+                       const struct piece *originals, size_t original_count)
 {
-    struct tcp_window alone = {.start = piece.start};
-    tcp_window_insert(&alone, piece, data);
-    scan(reassembly, &alone, piece.start, piece.end, copy_of_ns);
-    tcp_window_free(&alone);
+    copy.end = min_ns(copy.end, reassembly->window.start);
+    if (copy.start >= copy.end)
+        return;
+    struct tcp_window around = {.start = copy.start - RETIMED_FRAME_BYTES};
+    copy_range(&around, &reassembly->past, around.start, copy.end + RETIMED_FRAME_BYTES);
+    for (const struct piece *original = originals; original < originals + original_count; original++) {
+        struct piece part = {original->start, min_ns(original->end, copy.end), original->time_ns, copy.packet};
+        if (part.start < part.end)
+            tcp_window_insert(&around, part, data + (part.start - copy.start));
+    }
+    for (int64_t at = copy.start; at < copy.end; at = tcp_window_run_end(&around, at)) {
+        size_t next = tcp_window_find(&around, at);
+        if (next == around.pieces.count)
+            break;
+        at = max_ns(at, around.pieces.items[next].start);
+        scan(reassembly, &around, at, copy.end, &copy);
+    }
+    tcp_window_insert(&around, copy, data);
+    keep_past(reassembly, &around, copy.start, copy.end);
+    tcp_window_free(&around);
 }
 
 static void count_hole(struct reassembly *reassembly, int64_t start, int64_t end, int64_t seen_ns)
@@ -230,6 +281,7 @@ int64_t reassembly_add(struct reassembly *reassembly, struct piece piece, const 
         if ((piece.start += fresh) == piece.end)
             return fresh;
     }
+    reassembly->may_have_resized = true;
     make_room(reassembly, &piece);
     for (size_t i = REMEMBERED_HOLES; piece.start < window->start && reassembly->holes && i-- > 0;)
         fresh += fill_old_hole(reassembly, &reassembly->holes[i], piece, data + (piece.start - data_start));
@@ -242,19 +294,10 @@ int64_t reassembly_add(struct reassembly *reassembly, struct piece piece, const 
     return fresh;
 }
 
-void reassembly_acknowledge(struct reassembly *reassembly, int64_t offset, int64_t time_ns)
-{
-    if (offset <= reassembly->acked)
-        return;
-    if (reassembly->acked <= tcp_window_end(&reassembly->window))
-        reassembly->acked_ns = time_ns;
-    reassembly->acked = offset;
-}
-
 int64_t reassembly_waiting_since(const struct reassembly *reassembly)
 {
     const struct tcp_window *window = &reassembly->window;
-    int64_t since_ns = reassembly->acked > tcp_window_end(window) ? reassembly->acked_ns : INT64_MAX;
+    int64_t since_ns = reassembly->sent > tcp_window_end(window) ? reassembly->sent_ns : INT64_MAX;
     if (LIKELY(!window->pieces.count))
         return since_ns;
     for (size_t i = tcp_window_find(window, tcp_window_run_end(window, window->start)); i < window->pieces.count; i++)
@@ -265,7 +308,7 @@ int64_t reassembly_waiting_since(const struct reassembly *reassembly)
 void reassembly_release(struct reassembly *reassembly, int64_t before_ns)
 {
     while (reassembly_waiting_since(reassembly) < before_ns)
-        skip_hole(reassembly, reassembly->acked, reassembly->acked_ns);
+        skip_hole(reassembly, reassembly->sent, reassembly->sent_ns);
 }
 
 void reassembly_finish(struct reassembly *reassembly)

@@ -38,10 +38,13 @@ struct old_hole {
 struct reassembly {
     const struct reassembly_hooks *hooks;
     struct tcp_window window; /* starts at the next frame */
-    int64_t acked, acked_ns;  /* how far the peer has acknowledged, and when it first passed what was seen */
+    struct tcp_window past;   /* the latest frames that came in pieces, and copies, in case they must be retimed */
+    int64_t acked;            /* how far the peer has acknowledged */
+    int64_t sent, sent_ns;    /* how far either side has shown bytes to exist, and when that passed what was seen */
     int64_t last_ns;          /* of the latest bytes that came in order */
     bool searching, framed;   /* for a frame's start; whether one was ever found */
     bool in_hole_shadow;      /* skipped bytes belong with the newest old hole */
+    bool may_have_resized;    /* for the owner to clear */
     struct codec_flow state;
     struct old_hole *holes; /* REMEMBERED_HOLES of them, newest first; or NULL */
     /* For the hooks. */
@@ -57,9 +60,9 @@ void reassembly_free(struct reassembly *reassembly);
 
 /* Returns how many of the bytes were new. */
 int64_t reassembly_add(struct reassembly *reassembly, struct piece piece, const uint8_t *data);
-/* For a copy that carries an earlier time than the segment that it repeats. */
-void reassembly_retime(struct reassembly *reassembly, struct piece piece, const uint8_t *data, int64_t copy_of_ns);
-void reassembly_acknowledge(struct reassembly *reassembly, int64_t offset, int64_t time_ns);
+/* For a copy that carries an earlier time than one of the `originals`, which are the parts of it that came before. */
+void reassembly_retime(struct reassembly *reassembly, struct piece copy, const uint8_t *data,
+                       const struct piece *originals, size_t original_count);
 
 /* The earliest sign of a hole that is still open, or INT64_MAX. */
 int64_t reassembly_waiting_since(const struct reassembly *reassembly);
@@ -67,4 +70,20 @@ int64_t reassembly_waiting_since(const struct reassembly *reassembly);
 void reassembly_release(struct reassembly *reassembly, int64_t before_ns);
 /* Gives up every hole, and an unfinished frame at the end. */
 void reassembly_finish(struct reassembly *reassembly);
+/* Without `past`. */
 size_t reassembly_memory(const struct reassembly *reassembly);
+
+static inline bool reassembly_may_be_waiting(const struct reassembly *reassembly)
+{
+    return reassembly->window.pieces.count || reassembly->sent > reassembly->window.start;
+}
+
+/* The bytes before `offset` were sent, as an acknowledgement or a FIN shows. */
+static inline void reassembly_expect(struct reassembly *reassembly, int64_t offset, int64_t time_ns)
+{
+    if (offset <= reassembly->sent)
+        return;
+    if (reassembly->sent <= tcp_window_end(&reassembly->window))
+        reassembly->sent_ns = time_ns;
+    reassembly->sent = offset;
+}

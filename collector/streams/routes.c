@@ -1,11 +1,11 @@
 #include "collector/streams/routes.h"
 
-static struct quick_route quick_route_for(const struct route *first, size_t count, uint8_t quick_id)
+static struct skim_rule quick_route_for(const struct route *first, size_t count, uint8_t quick_id)
 {
     if (!first || count > 1 || first->shortcut != quick_id)
-        return (struct quick_route){.wanted = count != 0};
-    return (struct quick_route){(uint64_t)first->number << EVENT_ROUTE_SHIFT, sizeof(union event_slot),
-                                quick_id | MESSAGE_RESENT, quick_id};
+        return (struct skim_rule){.wanted = count != 0};
+    return (struct skim_rule){(uint64_t)first->number << EVENT_ROUTE_SHIFT, sizeof(union event_slot),
+                              quick_id | MESSAGE_RESENT, quick_id};
 }
 
 void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path, size_t step)
@@ -13,6 +13,7 @@ void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path
     *ARRAY_PUSH(routes->steps) = (struct route){matcher, event_route(path, step), step_matcher_shortcut(matcher)};
     routes->most_slots = 2 * routes->steps.count;
     routes->by_type.count = 0;
+    routes->needs_matchers = false;
     for (size_t type = 0; type <= MAX_WANTED_TYPES; type++) {
         for (size_t i = 0; i < routes->steps.count; i++)
             if (step_matcher_takes_type(routes->steps.items[i].matcher, type))
@@ -20,6 +21,7 @@ void routes_add(struct routes *routes, struct step_matcher *matcher, size_t path
         size_t first = routes->first_of_type[type], end = routes->first_of_type[type + 1] = routes->by_type.count;
         routes->quick[type] =
             quick_route_for(end > first ? &routes->by_type.items[first] : NULL, end - first, routes->quick_id);
+        routes->needs_matchers |= end > first && !routes->quick[type].bytes;
     }
 }
 

@@ -9,19 +9,13 @@ struct route {
     uint8_t shortcut;
 };
 
-/* What to do with a message of one type, if that needs no matcher. */
-struct quick_route {
-    uint64_t details;     /* the event's route, in its place */
-    uint8_t event_bytes;  /* 0 if no step wants it */
-    uint8_t mask, wanted; /* it applies if the message's flags, masked, are as wanted */
-};
-
 struct routes {
     ARRAY_OF(struct route) steps, by_type;
     uint8_t quick_id;  /* the message flag of the number that routes_write takes as the ID */
     size_t most_slots; /* that one message can take */
     uint32_t first_of_type[MAX_WANTED_TYPES + 2];
-    struct quick_route quick[MAX_WANTED_TYPES + 1];
+    struct skim_rule quick[MAX_WANTED_TYPES + 1]; /* for the types that need no matcher */
+    bool needs_matchers;                          /* for some type */
 };
 
 /* Takes the matcher over. */
@@ -51,15 +45,15 @@ static inline __attribute__((always_inline)) unsigned routes_write(const struct 
     union event_slot *slot = batch->slots.items + batch->slots.count;
     uint8_t all_flags = 0;
     for (const struct message *message = unit->messages, *end = message + count; message < end; message++) {
-        const struct quick_route *route = &routes->quick[message->type];
+        const struct skim_rule *route = &routes->quick[message->type];
         const uint8_t flags = message->flags;
         all_flags |= flags;
         slot->event.time_ns = are_marks ? message->time_ns : unit_ns;
         slot->event.id = are_marks ? message->numeric_id : message->seq;
-        slot->event.details = details | route->details | (are_marks ? message->origin : 0);
+        slot->event.details = details | route->tag | (are_marks ? message->origin : 0);
         details += UINT64_C(1) << EVENT_MESSAGE_SHIFT;
         if (LIKELY((flags & route->mask) == route->wanted && (!are_marks || message->time_ns >= watermark_ns))) {
-            slot = (union event_slot *)((char *)slot + route->event_bytes);
+            slot = (union event_slot *)((char *)slot + route->bytes);
         } else {
             batch->slots.count = slot - batch->slots.items;
             routes_write_slowly(routes, message, watermark_ns, batch);

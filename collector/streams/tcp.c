@@ -9,6 +9,7 @@
 enum {
     MAX_DIRECTIONS = 65536,
     MAX_HELD_BYTES = 64 << 20,   /* by all directions together */
+    MAX_PAST_BYTES = 32 << 20,   /* likewise, but only kept for retiming */
     OTHER_CONNECTION = 64 << 20, /* a sequence number this far off belongs to a new connection on the same ports */
     RECENT_SEGMENTS = 16,
 };
@@ -23,10 +24,14 @@ struct recent_segment {
     uint16_t length, ip_id;
 };
 
+struct held_bytes {
+    size_t needed, past;
+};
+
 struct direction {
     struct reassembly reassembly; /* its offsets equal the sequence numbers in their low 32 bits */
     uint64_t reverse_key;
-    size_t memory;
+    struct held_bytes held;
     int64_t began_ns;
     int64_t fin_at; /* or INT64_MAX */
     uint32_t syn_sequence;
@@ -40,7 +45,7 @@ struct tcp_table {
     struct direction *directions;
     ARRAY_OF(uint32_t) waiting;
     int64_t waiting_since_ns;
-    size_t memory;
+    struct held_bytes held;
 };
 
 struct tcp_table *tcp_table_create(void)
@@ -90,17 +95,16 @@ static void end_reassembly(struct direction *direction)
 
 static struct direction *find_direction(struct tcp_table *table, const struct tcp_segment *segment)
 {
-    uint64_t key = flow_hash(segment->layers, false) + segment->hooks->stream;
-    int slot = slot_table_find(&table->slots, key);
+    int slot = slot_table_find(&table->slots, segment->key);
     if (LIKELY(slot != NO_SLOT))
         return &table->directions[slot];
     bool reused = false;
-    struct direction *direction = &table->directions[slot_table_claim(&table->slots, key, &reused)];
+    struct direction *direction = &table->directions[slot_table_claim(&table->slots, segment->key, &reused)];
     if (reused && direction->begun && !direction->reset && direction->fin_at == INT64_MAX)
         direction->reassembly.hooks->counters->tcp_evicted_connections++;
     end_reassembly(direction);
-    *direction = (struct direction){.reverse_key = flow_hash(segment->layers, true) + segment->hooks->stream,
-                                    .memory = direction->memory,
+    *direction = (struct direction){.reverse_key = tcp_direction_key(segment->layers, segment->hooks->stream, true),
+                                    .held = direction->held,
                                     .waiting = direction->waiting};
     return direction;
 }
@@ -109,7 +113,7 @@ static void begin(struct direction *direction, const struct tcp_segment *segment
 {
     end_reassembly(direction);
     *direction = (struct direction){.reverse_key = direction->reverse_key,
-                                    .memory = direction->memory,
+                                    .held = direction->held,
                                     .waiting = direction->waiting,
                                     .began_ns = segment->time_ns,
                                     .fin_at = INT64_MAX,
@@ -168,15 +172,21 @@ static bool is_mirror_copy(const struct direction *direction, const struct recen
 static void retime(struct direction *direction, const struct recent_segment *copy, struct piece piece,
                    const uint8_t *data)
 {
+    struct piece originals[RECENT_SEGMENTS];
+    size_t count = 0;
+    bool is_earlier = false;
     for (struct recent_segment *seen = direction->recent; seen < direction->recent + RECENT_SEGMENTS; seen++) {
-        if (seen->time_ns <= copy->time_ns || !seen->length ||
-            (int32_t)(seen->sequence - copy->sequence) >= copy->length ||
-            (int32_t)(copy->sequence - seen->sequence) >= seen->length)
+        int64_t start = piece.start + (int32_t)(seen->sequence - copy->sequence);
+        struct piece shared = {max_ns(start, piece.start), min_ns(start + seen->length, piece.end), seen->time_ns};
+        if (shared.start >= shared.end)
             continue;
-        reassembly_retime(&direction->reassembly, piece, data, seen->time_ns);
-        if (seen->sequence == copy->sequence && seen->length == copy->length)
-            seen->time_ns = copy->time_ns;
+        originals[count++] = shared;
+        is_earlier |= copy->time_ns < seen->time_ns;
+        if (shared.end - shared.start == seen->length)
+            seen->time_ns = min_ns(seen->time_ns, copy->time_ns);
     }
+    if (is_earlier)
+        reassembly_retime(&direction->reassembly, piece, data, originals, count);
 }
 
 /* Whether the sender had sent bytes beyond this segment well before it. */
@@ -221,10 +231,12 @@ static void take_payload(struct direction *direction, const struct tcp_segment *
     direction->recent[direction->next_recent++ % RECENT_SEGMENTS] = this;
 }
 
-static void watch_holes(struct tcp_table *table, struct direction *direction)
+static inline void watch_holes(struct tcp_table *table, struct direction *direction)
 {
+    if (LIKELY(!reassembly_may_be_waiting(&direction->reassembly)))
+        return;
     int64_t since_ns = reassembly_waiting_since(&direction->reassembly);
-    if (LIKELY(since_ns == INT64_MAX))
+    if (since_ns == INT64_MAX)
         return;
     table->waiting_since_ns = min_ns(table->waiting_since_ns, since_ns);
     if (!direction->waiting)
@@ -235,7 +247,8 @@ static void watch_holes(struct tcp_table *table, struct direction *direction)
 static void account_memory(struct tcp_table *table, struct direction *direction)
 {
     size_t memory = reassembly_memory(&direction->reassembly);
-    if (UNLIKELY(memory > direction->memory && table->memory + memory - direction->memory > MAX_HELD_BYTES)) {
+    if (UNLIKELY(memory > direction->held.needed &&
+                 table->held.needed + memory - direction->held.needed > MAX_HELD_BYTES)) {
         struct stream_counters *counters = direction->reassembly.hooks->counters;
         uint64_t skipped = counters->tcp_skipped_bytes;
         reassembly_finish(&direction->reassembly);
@@ -245,8 +258,21 @@ static void account_memory(struct tcp_table *table, struct direction *direction)
         counters->tcp_skipped_bytes = skipped;
         memory = 0;
     }
-    table->memory += memory - direction->memory;
-    direction->memory = memory;
+    struct tcp_window *past = &direction->reassembly.past;
+    if (UNLIKELY(table->held.past + tcp_window_memory(past) - direction->held.past > MAX_PAST_BYTES))
+        tcp_window_free(past);
+    table->held.needed += memory - direction->held.needed;
+    table->held.past += tcp_window_memory(past) - direction->held.past;
+    direction->held = (struct held_bytes){memory, tcp_window_memory(past)};
+    direction->reassembly.may_have_resized = false;
+}
+
+/* One more than was seen is a FIN that the capture missed, or follows a keepalive. Returns the offset that counts. */
+static int64_t expect_up_to(struct reassembly *reassembly, int64_t offset, int64_t time_ns)
+{
+    offset -= offset == tcp_window_end(&reassembly->window) + 1;
+    reassembly_expect(reassembly, offset, time_ns);
+    return offset;
 }
 
 static void take_ack(struct tcp_table *table, const struct direction *direction, const struct tcp_segment *segment)
@@ -260,9 +286,8 @@ static void take_ack(struct tcp_table *table, const struct direction *direction,
         return;
     /* A FIN takes a sequence number, but is no byte. */
     int64_t offset = min_ns(acked->reassembly.window.start + distance, acked->fin_at);
-    /* One more than was seen is a FIN that the capture missed, or the answer to a keepalive. */
-    offset -= offset == tcp_window_end(&acked->reassembly.window) + 1;
-    reassembly_acknowledge(&acked->reassembly, offset, segment->time_ns);
+    acked->reassembly.acked =
+        max_ns(acked->reassembly.acked, expect_up_to(&acked->reassembly, offset, segment->time_ns));
     watch_holes(table, acked);
 }
 
@@ -274,6 +299,9 @@ static void take_flags(struct direction *direction, const struct tcp_segment *se
         direction->fin_at = reassembly->window.start + distance_to(direction, sequence) + layers->payload_length +
                             layers->payload_missing;
         reassembly->acked = min_ns(reassembly->acked, direction->fin_at);
+        reassembly->sent = min_ns(reassembly->sent, direction->fin_at);
+        if (!direction->encrypted && segment->time_ns < TIME_LIMIT)
+            expect_up_to(reassembly, direction->fin_at, segment->time_ns);
     }
     bool closed = !load_be16(layers->transport + 14) && !(flags & (TH_SYN | TH_FIN));
     if (closed && !direction->window_closed) {
@@ -321,7 +349,8 @@ int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segmen
     if (layers->payload_length)
         take_payload(direction, segment, sequence);
     take_flags(direction, segment, sequence, flags);
-    account_memory(table, direction);
+    if (UNLIKELY(direction->reassembly.may_have_resized))
+        account_memory(table, direction);
     watch_holes(table, direction);
     if (flags & TH_ACK)
         take_ack(table, direction, segment);

@@ -6,6 +6,7 @@
 struct tcp_segment {
     const struct reassembly_hooks *hooks; /* its stream's */
     const struct layers *layers;
+    uint64_t key;    /* its tcp_direction_key */
     int64_t time_ns; /* TIME_LIMIT if it has none */
     uint64_t packet;
     uint16_t origin;
@@ -25,3 +26,8 @@ int64_t tcp_table_release(struct tcp_table *table, int64_t before_ns);
 void tcp_table_finish(struct tcp_table *table);
 
 uint64_t flow_hash(const struct layers *layers, bool reversed);
+
+static inline uint64_t tcp_direction_key(const struct layers *layers, uint8_t stream, bool reversed)
+{
+    return flow_hash(layers, reversed) + stream;
+}

@@ -56,8 +56,39 @@ TEST(overload_is_counted_and_ends)
     rig_free(rig);
 }
 
+static void feed_datagrams(struct decoder *decoder, uint64_t first, uint64_t end)
+{
+    uint8_t frame[FRAME_ROOM];
+    for (uint64_t number = first; number < end; number++) {
+        struct packet packet = rig_datagram(frame, 0, number);
+        decoder_feed(decoder, &packet, 1);
+    }
+}
+
+TEST(a_drop_that_shows_before_the_full_queue_is_read_takes_the_blame)
+{
+    struct rig *rig = rig_create(1, 1);
+    struct decoder *decoder = engine_decoder(rig->engine, 0);
+    struct source_status status = {.name = "port", .error_ns = ERROR_UNKNOWN};
+    feed_datagrams(decoder, 0, 5);
+    decoder_see_source(decoder, 0, &status, NS_PER_S);
+    status.counters.dropped = 10;
+    decoder_see_source(decoder, 0, &status, NS_PER_S + 40 * NS_PER_MS);
+    feed_datagrams(decoder, 5, 1000);
+    decoder_see_source(decoder, 0, &status, NS_PER_S + 80 * NS_PER_MS);
+    feed_datagrams(decoder, 1010, 1020);
+    engine_end_input(rig->engine, 0);
+    engine_drain(rig->engine);
+
+    assert_int_equal(rig->totals.streams[0].feed.own_missing, 10);
+    assert_int_equal(rig->totals.streams[0].feed.missing, 0);
+    rig_free(rig);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(overload_is_counted_and_ends)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(overload_is_counted_and_ends),
+        cmocka_unit_test(a_drop_that_shows_before_the_full_queue_is_read_takes_the_blame)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

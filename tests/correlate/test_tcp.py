@@ -1,6 +1,7 @@
 """FIX over a TCP stream that the mirror has cut, copied, reordered or lost."""
 
 import random
+from itertools import accumulate
 
 import pytest
 from support.analysis import MS, T0, US, analyze, analyze_files
@@ -160,6 +161,37 @@ def test_a_message_takes_the_time_by_which_all_its_bytes_had_shown(tmp_path, see
     got = analyze(tmp_path, CONFIG, opening + [(T0 + time, sent(first_seq + start, stream[start:end], ip_id=n + 1))
                                                for n, (time, start, end) in enumerate(segments)])
     assert (order_times(got), got.path["late"], len(got.journeys)) == (wanted, 0, len(wanted))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_copies_that_are_cut_otherwise_and_read_later_give_their_earlier_times(tmp_path, seed):
+    rng = random.Random(seed)
+    messages = [fix_order(n + 1, n, (58, "x" * rng.randrange(1, 300))) for n in range(120)]
+    stream, segments, shown = b"".join(messages), [], {}
+
+    def cut(start, end):
+        edges = sorted({start, end, *(rng.randrange(start, end) for _ in range(rng.randrange(3)))})
+        return [(start * US + rng.randrange(50 * US), *edge) for edge in zip(edges, edges[1:])]
+
+    for start in range(0, len(stream), 700):
+        end = min(start + 700, len(stream))
+        copies = [copy for _ in range(2) for copy in cut(start, end) if rng.random() < 0.7]
+        segments += cut(start, end) + rng.sample(copies, len(copies))
+    for time, start, end in sorted(segments, reverse=True):
+        shown |= dict.fromkeys(range(start, end), time)
+    ends = list(accumulate(map(len, messages), initial=0))
+    wanted = {str(n): max(shown[offset] for offset in range(*span)) for n, span in enumerate(zip(ends, ends[1:]))}
+    got = analyze(tmp_path, CONFIG, OPENING + [(T0 + time, sent(start, stream[start:end], ip_id=n + 1))
+                                               for n, (time, start, end) in enumerate(segments)])
+    assert (order_times(got), counted(got, "messages")) == (wanted, [120])
+
+
+@pytest.mark.parametrize("comes", [True, False])
+def test_a_fin_shows_that_the_last_segment_is_missing(tmp_path, comes):
+    a, b = fix_order(1, "A"), fix_order(2, "B")
+    records = [(T0, sent(0, a)), (T0 + 20, sent(len(a + b), b"", flags=FIN))] + [(T0 + 10, sent(len(a), b))] * comes
+    got = analyze(tmp_path, CONFIG, OPENING + records)
+    assert counted(got, "messages", "tcp_holes", "tcp_missing_bytes") == ([2, 0, 0] if comes else [1, 1, len(b)])
 
 
 def test_the_public_binary_session(tmp_path, captures):
