@@ -1,4 +1,5 @@
 libhopstitch_a_SOURCES += \
+	base/address.c base/address.h \
 	base/array.h \
 	base/buffer.c base/buffer.h \
 	base/bytes.h \

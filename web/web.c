@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <netdb.h>
-#include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -11,7 +10,6 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "web/access/access.h"
-#include "web/access/hosts.h"
 #include "web/api/api.h"
 #include "web/api/fleet.h"
 #include "web/history/recent.h"
@@ -25,18 +23,17 @@ struct address_text {
     char text[72];
 };
 
-static struct address_text format_address(const struct sockaddr_storage *address)
+static struct address_text format_address(const union socket_address *address)
 {
     char host[INET6_ADDRSTRLEN] = "", port[8] = "";
-    getnameinfo((const struct sockaddr *)address, sizeof *address, host, sizeof host, port, sizeof port,
-                NI_NUMERICHOST | NI_NUMERICSERV);
+    getnameinfo(&address->any, sizeof *address, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
     struct address_text out;
-    snprintf(out.text, sizeof out.text, address->ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
+    snprintf(out.text, sizeof out.text, address->any.sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host, port);
     return out;
 }
 
 /* Alerts link to it, so "every address" gives way to a name that others can use. */
-static void set_url(struct web *web, const struct sockaddr_storage *address)
+static void set_url(struct web *web, const union socket_address *address)
 {
     struct address_text bound = format_address(address);
     const char *scheme = web_has_tls(web) ? "https" : "http", *port = strrchr(bound.text, ':');
@@ -51,12 +48,12 @@ static void set_url(struct web *web, const struct sockaddr_storage *address)
 
 static int bind_port(struct web *web, struct error *err)
 {
-    struct sockaddr_storage address = web->settings.listen;
+    union socket_address address = web->settings.listen;
     socklen_t length = sizeof address;
-    web->listener = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    web->listener = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (web->listener < 0 || setsockopt(web->listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
-        bind(web->listener, (struct sockaddr *)&address, length) || listen(web->listener, SOMAXCONN) ||
-        getsockname(web->listener, (struct sockaddr *)&address, &length))
+        bind(web->listener, &address.any, length) || listen(web->listener, SOMAXCONN) ||
+        getsockname(web->listener, &address.any, &length))
         return error_set(err, "cannot listen on %s: %m; choose another address with --listen",
                          format_address(&web->settings.listen).text);
     set_url(web, &address);
@@ -83,7 +80,7 @@ static int read_pem(const struct node *setting, struct buffer *pem, struct error
 static int open_access(struct web *web, const char *data_dir, struct error *err)
 {
     const struct web_settings *settings = &web->settings;
-    bool exposed = !address_is_loopback(&settings->listen);
+    bool exposed = !socket_address_is_loopback(&settings->listen);
     char *path = users_file_path(settings, data_dir);
     web->access = access_open(path, exposed || settings->users_file, err);
     free(path);

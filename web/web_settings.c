@@ -1,38 +1,10 @@
 #include "web/web_settings.h"
 
-#include <arpa/inet.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "base/clock.h"
-#include "base/units.h"
-
-static bool parse_address(const char *text, struct sockaddr_storage *address)
-{
-    const char *colon = strrchr(text, ':');
-    char host[INET6_ADDRSTRLEN + 2];
-    int64_t port;
-    if (!colon || (size_t)(colon - text) >= sizeof host || !parse_integer(colon + 1, &port) || port < 0 ||
-        port > UINT16_MAX)
-        return false;
-    int length = snprintf(host, sizeof host, "%.*s", (int)(colon - text), text);
-    *address = (struct sockaddr_storage){0};
-    if (host[0] == '[' && host[length - 1] == ']') {
-        struct sockaddr_in6 *six = (struct sockaddr_in6 *)address;
-        six->sin6_family = AF_INET6;
-        six->sin6_port = htons(port);
-        host[length - 1] = '\0';
-        return inet_pton(AF_INET6, host + 1, &six->sin6_addr) == 1;
-    }
-    struct sockaddr_in *four = (struct sockaddr_in *)address;
-    four->sin_family = AF_INET;
-    four->sin_port = htons(port);
-    return inet_pton(AF_INET, strcmp(host, "localhost") == 0 ? "127.0.0.1" : host, &four->sin_addr) == 1;
-}
 
 int web_settings_listen(struct web_settings *settings, const char *address, struct error *err)
 {
-    if (!parse_address(address, &settings->listen))
+    if (!socket_address_parse_listening(address, &settings->listen))
         return error_set(err, "cannot listen on '%s': give ADDRESS:PORT, such as 127.0.0.1:8642 or [::1]:8642",
                          address);
     return 0;

@@ -1,12 +1,11 @@
 /* The config's `web`. */
 #pragma once
 
-#include <sys/socket.h>
-
+#include "base/address.h"
 #include "base/settings.h"
 
 struct web_settings {
-    struct sockaddr_storage listen;
+    union socket_address listen;
     const struct node *hosts; /* further names that the Host header may give; NULL if none */
     const struct node *users_file, *tls_certificate, *tls_key; /* see node_file_path; NULL if absent */
     int64_t max_connections;

@@ -78,24 +78,6 @@ static int find_kind(const struct node *node, struct error *err)
     return kind;
 }
 
-bool socket_address_parse(const char *text, union socket_address *endpoint)
-{
-    const char *colon = strrchr(text, ':');
-    char host[INET6_ADDRSTRLEN + 2];
-    int64_t port;
-    if (!colon || colon == text || (size_t)(colon - text) >= sizeof host || !parse_integer(colon + 1, &port) ||
-        port < 1 || port > UINT16_MAX)
-        return false;
-    snprintf(host, sizeof host, "%.*s", (int)(colon - text), text);
-    if (host[0] == '[' && colon[-1] == ']') {
-        host[colon - text - 1] = '\0';
-        endpoint->v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
-        return inet_pton(AF_INET6, host + 1, &endpoint->v6.sin6_addr) == 1;
-    }
-    endpoint->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(port)};
-    return inet_pton(AF_INET, host, &endpoint->v4.sin_addr) == 1;
-}
-
 static int read_endpoint(struct source_settings *source, struct error *err)
 {
     if (!socket_address_parse(source->device, &source->endpoint))

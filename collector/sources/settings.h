@@ -1,8 +1,7 @@
 /* The config's `sources` and `dpdk`. */
 #pragma once
 
-#include <netinet/in.h>
-
+#include "base/address.h"
 #include "base/limits.h"
 #include "base/settings.h"
 
@@ -18,21 +17,6 @@ enum source_timestamps {
     SOURCE_TIMESTAMPS_HARDWARE, /* the NIC's, or an error */
     SOURCE_TIMESTAMPS_SOFTWARE,
 };
-
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
-
-static inline bool socket_address_is_group(const union socket_address *address)
-{
-    return address->any.sa_family == AF_INET ? IN_MULTICAST(ntohl(address->v4.sin_addr.s_addr))
-                                             : IN6_IS_ADDR_MULTICAST(&address->v6.sin6_addr);
-}
-
-/* `10.0.0.1:7700` or `[::1]:7700`. */
-bool socket_address_parse(const char *text, union socket_address *endpoint);
 
 struct source_settings {
     const struct node *node;

@@ -1,18 +1,10 @@
 #include "web/access/hosts.h"
 
-#include <netinet/in.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { HOST_BYTES = 256 };
-
-bool address_is_loopback(const struct sockaddr_storage *address)
-{
-    if (address->ss_family == AF_INET6)
-        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-    return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
 
 static bool is_listed(const struct web_settings *settings, const char *name)
 {
@@ -34,17 +26,15 @@ static bool strip_port(const char *host, char name[HOST_BYTES])
 
 bool host_is_ours(const struct web_settings *settings, const char *host)
 {
-    char name[HOST_BYTES], with_port[HOST_BYTES + 2], own_name[HOST_BYTES] = "";
+    char name[HOST_BYTES], own_name[HOST_BYTES] = "";
     if (!strip_port(host, name))
         return false;
     if (strcasecmp(name, "localhost") == 0 || is_listed(settings, name) || is_listed(settings, host))
         return true;
-    bool exposed = !address_is_loopback(&settings->listen);
-    struct web_settings literal;
-    struct error not_an_address;
-    snprintf(with_port, sizeof with_port, "%s:0", name);
-    if (web_settings_listen(&literal, with_port, &not_an_address) == 0)
-        return exposed || address_is_loopback(&literal.listen);
+    bool exposed = !socket_address_is_loopback(&settings->listen);
+    union socket_address literal;
+    if (socket_address_parse_host(name, &literal))
+        return exposed || socket_address_is_loopback(&literal);
     return exposed && gethostname(own_name, sizeof own_name - 1) == 0 && strcasecmp(name, own_name) == 0;
 }
 

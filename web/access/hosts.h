@@ -3,7 +3,6 @@
 
 #include "web/web_settings.h"
 
-bool address_is_loopback(const struct sockaddr_storage *address);
 /* `host` is a Host header. Its port may be any, since tunnels change it. */
 bool host_is_ours(const struct web_settings *settings, const char *host);
 bool origin_is_ours(const struct web_settings *settings, const char *origin, const char *host);

@@ -1,8 +1,9 @@
 #include "web/rpc/zeromq_access.h"
 
-#include <arpa/inet.h>
 #include <stdio.h>
 #include <zmq.h>
+
+#include "base/address.h"
 
 enum { KEY_CHARACTERS = 40, ZAP_ID_FRAME = 1, ZAP_KEY_FRAME = 6 };
 
@@ -13,9 +14,9 @@ static bool is_local(const char *endpoint)
         if (strncmp(endpoint, beginnings[i], strlen(beginnings[i])) == 0)
             return true;
     char host[INET_ADDRSTRLEN], colon;
-    struct in_addr address;
+    union socket_address address;
     return sscanf(endpoint, "tcp://%15[0-9.]%c", host, &colon) == 2 && colon == ':' &&
-           inet_pton(AF_INET, host, &address) == 1 && ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET;
+           socket_address_parse_host(host, &address) && socket_address_is_loopback(&address);
 }
 
 /* One key in Z85 on each line that is not empty. */
