@@ -1,5 +1,4 @@
-/* Server-sent events. Each stream has its connection's thread, and always sends the newest figures, so nothing queues.
- */
+/* Server-sent events. Each stream has its connection's thread and sends only the newest figures, so nothing queues. */
 #include <string.h>
 
 #include "base/memory.h"

@@ -1,6 +1,5 @@
 #include "web/notify/notifier.h"
 
-#include "base/json.h"
 #include "base/memory.h"
 #include "web/notify/courier.h"
 
@@ -56,21 +55,4 @@ size_t notifier_status(struct notifier *notifier, struct notify_status statuses[
     for (size_t i = 0; i < notifier->count; i++)
         statuses[i] = courier_status(notifier->couriers[i]);
     return notifier->count;
-}
-
-cJSON *notifier_to_json(struct notifier *notifier)
-{
-    cJSON *list = cJSON_CreateArray();
-    struct counter_set set = notify_counter_set();
-    for (size_t i = 0; i < notifier->count; i++) {
-        struct notify_status status = courier_status(notifier->couriers[i]);
-        cJSON *json = json_add_object(list, NULL);
-        json_add_text(json, "name", status.name);
-        json_add_text(json, "kind", status.kind);
-        json_add_count(json, "queued", status.queued);
-        alert_add_text(json, "last_error", status.last_error.text);
-        for (size_t counter = 0; counter < set.count; counter++)
-            json_add_count(json, set.names[counter].name, counter_value(&status.counters, counter));
-    }
-    return list;
 }

@@ -31,5 +31,3 @@ void notifier_send(struct notifier *notifier, const struct alert *alert);
 
 /* Returns how many targets there are. */
 size_t notifier_status(struct notifier *notifier, struct notify_status statuses[MAX_NOTIFY_TARGETS]);
-/* An array of {name, kind, queued, last_error} and the counters. */
-cJSON *notifier_to_json(struct notifier *notifier);
