@@ -7,6 +7,7 @@ import random
 
 import pytest
 from support.appliance import IDLE_CONFIG, Appliance
+from support.calls import T0, Thread
 from support.desk import CONFIG, FANNED_OUT, HOST, ODD_IDS, SECOND, STALL, START, TRADES
 from support.frames import udp, write_packets
 from support.messages import tap
@@ -111,3 +112,35 @@ def test_packets_that_have_aged_out_are_said_to_be_gone(tmp_path):
         new, old = (journey["key"] for journey in appliance.get("paths/work/journeys", order="newest")["journeys"])
         assert [appliance.request(f"journeys/{key}/packets").status for key in (new, old)] == [200, 410]
         assert appliance.get(f"journeys/{old}/messages")["outcome"] == "aged_out"
+
+
+@pytest.fixture(scope="module")
+def shifted(tmp_path_factory):
+    """A path with two dimensions, whose stream's offset has more digits than a double."""
+    thread = Thread()
+    for number in range(1, 51):
+        thread.mark("begin", number)
+        thread.call("work", 700)
+        thread.mark("end", number)
+        thread.flush()
+    config = IDLE_CONFIG.replace("protocol: tap", "protocol: tap, offset: 100000000123456789ns")
+    config = config.replace("timeout:", "by: [build, host]\n    timeout:")
+    with Appliance(config, replay=[thread.write(tmp_path_factory.mktemp("shifted") / "calls.pcap")]) as appliance:
+        yield appliance
+
+
+def test_a_long_offset_keeps_every_digit(shifted):
+    answer = shifted.get("journeys", id=1)
+    [journey] = answer["journeys"]
+    assert answer["source"] == "database"
+    assert journey["steps"][0]["origin"]["offset_ns"] == int(journey["time"]) - T0 == 100000000123456789
+    hop = shifted.get(f"journeys/{journey['key']}/calls")
+    assert (hop["problem"], [call["total_ns"] for call in hop["calls"]]) == (None, [700])
+
+
+def test_each_side_of_a_comparison_takes_a_value_for_each_dimension(shifted):
+    for host, count in ("host", 50), ("other", 0):
+        answer = shifted.get("paths/work/compare", where=["build=1", "host=host"],
+                             before_where=["build=1", f"host={host}"])
+        hop = answer["paths"][0]["hops"][0]
+        assert (hop["count_before"], hop["count_after"]) == (count, 50)

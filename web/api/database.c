@@ -1,9 +1,11 @@
 #include "web/api/database.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json_text.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "web/api/fleet.h"
@@ -77,8 +79,8 @@ static int conclude(struct request *request, enum query_outcome outcome, const s
     }
 }
 
-int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
-                  PGresult **rows)
+static int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
+                         PGresult **rows)
 {
     const struct web *web = request->web;
     const char *all[1 + MAX_QUERY_PARAMETERS] = {appliance_of(web)};
@@ -89,6 +91,24 @@ int database_rows(struct request *request, const char *sql, const char *const *p
     return check_up(request) ?: conclude(request, store_query(web->content.store, &query, rows, &err), &err);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): cJSON limits the depth. */
+static void keep_long_numbers(cJSON *item)
+{
+    /* cJSON prints 15 digits, and a stream's `offset` can have 19. */
+    if (cJSON_IsNumber(item) && fabs(item->valuedouble) >= 1e15)
+        item->type = cJSON_Raw;
+    for (cJSON *child = item->child; child; child = child->next)
+        keep_long_numbers(child);
+}
+
+cJSON *database_json(const PGresult *rows, int row)
+{
+    cJSON *json = json_parse_exactly(PQgetvalue(rows, row, 0), PQgetlength(rows, row, 0));
+    if (json)
+        keep_long_numbers(json);
+    return json;
+}
+
 int database_items(struct request *request, const char *sql, const char *const *parameters, size_t count, cJSON *items)
 {
     PGresult *rows = NULL;
@@ -96,7 +116,7 @@ int database_items(struct request *request, const char *sql, const char *const *
     if (result)
         return result;
     for (int row = 0; row < PQntuples(rows); row++)
-        cJSON_AddItemToArray(items, cJSON_Parse(PQgetvalue(rows, row, 0)));
+        cJSON_AddItemToArray(items, database_json(rows, row));
     PQclear(rows);
     return 0;
 }

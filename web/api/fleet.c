@@ -54,7 +54,7 @@ static cJSON *read_json(const struct web *web, const struct query *query, struct
     PGresult *rows;
     if (store_query(web->content.store, query, &rows, err) != QUERY_DONE)
         return NULL;
-    cJSON *json = cJSON_Parse(PQgetvalue(rows, 0, 0));
+    cJSON *json = database_json(rows, 0);
     PQclear(rows);
     return json;
 }

@@ -37,17 +37,11 @@ static void read_memory(struct web *web, const struct incident_filter *filter, c
     loan_return(&loan);
 }
 
-/* A count can need all 64 bits, which cJSON's parser would round. */
-static void restore_count(cJSON *incident)
-{
-    cJSON_ReplaceItemInObjectCaseSensitive(incident, "count", cJSON_CreateRaw(text_member(incident, "count")));
-}
-
 int incidents_read(struct request *request, const struct incident_filter *filter, cJSON *incidents)
 {
     static const char sql[] =
         "SELECT json_build_object('kind', kind, 'stream', stream, 'line', line, 'begin', begin_ns::text, "
-        "'end', end_ns::text, 'filled', filled_ns::text, 'first', first::text, 'count', count::text) "
+        "'end', end_ns::text, 'filled', filled_ns::text, 'first', first::text, 'count', count) "
         "FROM (SELECT * FROM incidents WHERE " OF_APPLIANCE
         " AND time <= to_time($3) AND end_ns >= $2 AND begin_ns < $3 "
         "AND ($4 = '' OR stream IS NULL OR stream = ANY (string_to_array($4, ' '))) "
@@ -61,8 +55,6 @@ int incidents_read(struct request *request, const struct incident_filter *filter
     const char *parameters[] = {from.text, to.text, buffer_text(&names), filter->kind, rows.text};
     int result = database_items(request, sql, parameters, COUNT_OF(parameters), incidents);
     buffer_free(&names);
-    for (cJSON *incident = result ? NULL : incidents->child; incident; incident = incident->next)
-        restore_count(incident);
     if (result == DATABASE_AWAY)
         read_memory(request->web, filter, incidents);
     return result;

@@ -144,16 +144,16 @@ int scope_find_dimension(struct request *request, const struct scope *scope, con
     return -1;
 }
 
-static int read_where(struct request *request, struct scope *scope, const char *condition)
+static int read_where(struct request *request, struct scope *scope, const char *name, const char *condition)
 {
     const char *equals = strchr(condition, '=');
     if (!equals)
-        return refuse(request, MHD_HTTP_BAD_REQUEST, "where must be DIMENSION=VALUE, not '%.64s'", condition);
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "%s must be DIMENSION=VALUE, not '%.64s'", name, condition);
     int dimension = scope_find_dimension(request, scope, condition, equals - condition);
     if (dimension < 0)
         return -1;
     if (scope->where[dimension])
-        return refuse(request, MHD_HTTP_BAD_REQUEST, "where names %s twice", scope->path->dimensions[dimension]);
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "%s names %s twice", name, scope->path->dimensions[dimension]);
     scope->where[dimension] = equals + 1;
     return 0;
 }
@@ -161,7 +161,8 @@ static int read_where(struct request *request, struct scope *scope, const char *
 int scope_read_where(struct request *request, const char *name, struct scope *scope)
 {
     for (size_t i = 0; i < request->parameter_count; i++)
-        if (strcmp(request->parameters[i].name, name) == 0 && read_where(request, scope, request->parameters[i].value))
+        if (strcmp(request->parameters[i].name, name) == 0 &&
+            read_where(request, scope, name, request->parameters[i].value))
             return -1;
     return 0;
 }

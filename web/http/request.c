@@ -78,6 +78,11 @@ static bool is_listed(const char *list, const char *name)
     return false;
 }
 
+static bool may_repeat(const char *name)
+{
+    return is_listed("where before_where ", name);
+}
+
 int request_read_parameters(struct request *request, const char *allowed)
 {
     if (MHD_get_connection_values_n(request->http, MHD_GET_ARGUMENT_KIND, add_parameter, request) > MAX_PARAMETERS)
@@ -87,7 +92,7 @@ int request_read_parameters(struct request *request, const char *allowed)
         if (!is_listed(allowed, parameter->name))
             return refuse(request, MHD_HTTP_BAD_REQUEST, "unknown parameter '%.64s'; this route takes: %.*s",
                           parameter->name, *allowed ? (int)strlen(allowed) - 1 : 4, *allowed ? allowed : "none");
-        if (request_parameter(request, parameter->name) != parameter->value && strcmp(parameter->name, "where") != 0)
+        if (request_parameter(request, parameter->name) != parameter->value && !may_repeat(parameter->name))
             return refuse(request, MHD_HTTP_BAD_REQUEST, "%s is given twice", parameter->name);
     }
     return 0;
