@@ -44,6 +44,7 @@ static void check_sources(struct live_agent *agent)
         polled->status.counters.bytes = own.bytes;
         dropped += polled->status.counters.dropped - own.dropped;
     }
+    state_intake_count_lost(agent->state, dropped);
     uint64_t all_dropped =
         dropped + (agent->all_dropped ? atomic_fetch_add(agent->all_dropped, dropped) : agent->known_dropped);
     if (all_dropped != agent->known_dropped + dropped)

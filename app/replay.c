@@ -112,8 +112,12 @@ static void *read_captures(void *context)
             options->packets_decoded(options->context, packets, count, decoder_progress_ns(decoder));
     }
     replay->status = count == -1 ? -1 : 0;
-    if (options->state)
+    if (options->state) {
+        struct source_status source;
+        replay->source->read_status(replay->source, &source);
+        state_intake_count_lost(live_state_intake(options->state, 0), source.counters.dropped);
         live_state_finish(options->state);
+    }
     if (options->packets_decoded)
         options->packets_decoded(options->context, packets, 0, decoder_progress_ns(decoder));
     report_source(replay);

@@ -12,11 +12,14 @@ libhopstitch_a_SOURCES += \
 	web/api/config.c \
 	web/api/database.c web/api/database.h \
 	web/api/events.c \
-	web/api/feeds.c web/api/fleet.c web/api/fleet.h \
+	web/api/feeds.c \
+	web/api/fleet.c web/api/fleet.h \
+	web/api/hop_calls.c \
 	web/api/incidents.c web/api/incidents.h \
 	web/api/journey.c \
 	web/api/journey_json.c web/api/journey_json.h \
 	web/api/journey_lists.c \
+	web/api/journey_lookup.c web/api/journey_lookup.h \
 	web/api/ledger.c \
 	web/api/live.c web/api/live.h \
 	web/api/openapi.c \

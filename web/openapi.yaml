@@ -195,7 +195,7 @@ paths:
         200: {description: A nanosecond pcapng, content: {application/x-pcapng: {}}}
   /api/v1/journeys/{key}/state:
     get:
-      summary: The providers' state at a journey's first step. 410 when it has aged out
+      summary: The providers' state at a journey's first step. 410 when it has aged out, or the journey is from another run
       parameters:
         - $ref: "#/components/parameters/key"
         - {name: attributes, in: query, description: A name or a glob; by default all, schema: {type: string}}
@@ -435,6 +435,7 @@ components:
       type: object
       properties:
         time: {$ref: "#/components/schemas/Instant"}
+        settled: {type: boolean, description: "False while a provider has not come that far, so that the values are still earlier ones"}
         values: {type: object, additionalProperties: {type: [number, string, "null"]}}
     Config:
       type: object

@@ -133,8 +133,9 @@ static void note_losses(struct build *build)
     if (build->captures) {
         struct source_status status;
         build->captures->read_status(build->captures, &status);
-        summary->losses.dropped_packets = status.counters.dropped;
-        summary->losses.late_events = messages_late(build->messages);
+        struct loss_counters lost = messages_losses(build->messages);
+        lost.dropped_packets = status.counters.dropped;
+        counters_add(loss_counter_set(), &summary->losses, &lost);
         decoding_warnings_print(build->options->streams, decoder_totals(messages_decoder(build->messages)));
     }
 }

@@ -37,7 +37,7 @@ int histories_value_at(struct histories *histories, const char *attribute, int64
 
 /* The highest number that it held from `begin_ns` until before `end_ns`; -INFINITY if there was none. */
 double histories_peak(struct histories *histories, const char *attribute, int64_t begin_ns, int64_t end_ns);
-/* Of histories that are being written: no attribute will change before this. */
+/* No attribute will change before this. INT64_MAX once none is being written. */
 int64_t histories_known_ns(struct histories *histories);
 
 /* The first `limit` names in order, each once. Starts as `{.limit}`. */

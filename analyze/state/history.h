@@ -11,8 +11,8 @@ enum { HISTORY_VERSION = 1 };
 
 /* Stored in this order. */
 #define HISTORY_LOSSES(X)                                                                   \
-    X(discarded_events, "Events that the tracer discarded")                                 \
-    X(discarded_packets, "Packets of events that the tracer discarded")                     \
+    X(discarded_events, "Events that the tracer or a tap's full ring discarded")            \
+    X(discarded_packets, "Packets of events, or tap datagrams, that were lost")             \
     X(uncounted_gaps, "Places where the tracer discarded events without counting them")     \
     X(moved_events, "Events stamped before the one ahead of them, and given its time")      \
     X(late_events, "Messages left out because they came more than `lateness` out of order") \

@@ -105,6 +105,7 @@ struct history *history_open(const char *path, uint64_t check_bytes, struct erro
 {
     struct history *history = must_calloc(1, sizeof *history);
     pthread_mutex_init(&history->lock, NULL);
+    history->known_ns = INT64_MAX;
     if (blocks_map(&history->blocks, path, err) == 0 && read_frame(history, check_bytes, err) == 0)
         return history;
     history_free(history);

@@ -12,7 +12,7 @@ enum { INTAKE_BYTES = 16 << 20, LANE_BYTES = 16 << 20, PATIENCE_S = 5 };
 struct state_intake {
     struct ring packets; /* each a struct packet and its bytes */
     bool waits;
-    _Atomic uint64_t dropped;
+    _Atomic uint64_t dropped, never_captured;
 };
 
 struct live_state {
@@ -30,6 +30,7 @@ struct live_state {
     struct messages *messages;
     struct rolling_history events;
     uint64_t dropped_events;
+    bool warned;
     atomic_bool failed; /* set after `failure` */
     struct error failure;
 };
@@ -57,6 +58,12 @@ void state_intake_add(struct state_intake *intake, const struct packet *packets,
     ring_publish(&intake->packets);
     if (added < count)
         intake->dropped += count - added;
+}
+
+void state_intake_count_lost(struct state_intake *intake, uint64_t packets)
+{
+    if (intake && packets)
+        intake->never_captured += packets;
 }
 
 static size_t decode_burst(struct live_state *state, struct state_intake *intake)
@@ -101,13 +108,17 @@ static void keep(struct live_state *state, const struct series_entry *event)
 
 static void note_losses(struct live_state *state)
 {
-    struct loss_counters losses = {.late_events = messages_late(state->messages),
-                                   .dropped_events = state->dropped_events};
-    for (size_t i = 0; i < state->options.intake_count; i++)
-        losses.dropped_packets += state->intakes[i].dropped;
+    struct loss_counters losses = messages_losses(state->messages);
+    losses.dropped_events = state->dropped_events;
+    for (struct state_intake *intake = state->intakes; intake < state->intakes + state->options.intake_count;
+         intake++) {
+        uint64_t dropped = intake->dropped;
+        losses.dropped_packets += dropped + intake->never_captured;
+        if (dropped && !state->warned)
+            log_warning("decoding for the state providers lags and is missing packets, so the state may be wrong");
+        state->warned |= dropped != 0;
+    }
     struct history *history = state->events.generations[0];
-    if (losses.dropped_packets && !history->footer.summary.losses.dropped_packets)
-        log_warning("decoding for the state providers lags and is missing packets, so the state may be wrong");
     history_lock(history);
     history->footer.summary.losses = losses;
     history_unlock(history);

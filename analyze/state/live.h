@@ -32,6 +32,8 @@ struct state_intake *live_state_intake(struct live_state *state, size_t index);
 
 /* From the intake's one thread. */
 void state_intake_add(struct state_intake *intake, const struct packet *packets, size_t count);
+/* Packets that the source dropped. Takes NULL. */
+void state_intake_count_lost(struct state_intake *intake, uint64_t packets);
 /* At the end of a replay: returns once the providers have had everything. */
 void live_state_finish(struct live_state *state);
 

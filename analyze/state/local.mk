@@ -19,6 +19,7 @@ libhopstitch_a_SOURCES += \
 	analyze/state/ring.h \
 	analyze/state/series.c analyze/state/series.h \
 	analyze/state/settings.c analyze/state/settings.h \
+	analyze/state/tap_losses.c analyze/state/tap_losses.h \
 	analyze/state/values.h
 include_HEADERS += analyze/state/hopstitch_provider.h
 EXTRA_DIST += analyze/state/python/support.py

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "analyze/state/packing.h"
+#include "analyze/state/tap_losses.h"
 #include "base/clock.h"
 #include "base/slot_table.h"
 
@@ -25,6 +26,7 @@ struct messages {
     ARRAY_OF(struct held) heap; /* the earliest first */
     size_t held_bytes;
     uint64_t arrivals, late;
+    struct tap_losses tap_losses;
     bool ended;
     int64_t settled_ns;
     uint8_t *taken;
@@ -96,6 +98,8 @@ static void hold_unit(void *context, const struct decoded *decoded)
     struct messages *messages = context;
     const struct stream_settings *stream = &messages->streams->items[decoded->stream];
     struct buffer *packing = &messages->packing;
+    if (stream->is_tap)
+        tap_losses_see(&messages->tap_losses, decoded->unit->first, tap_codec_findings(decoded->codec));
     for (uint32_t i = 0; i < decoded->unit->count; i++) {
         const struct message *message = &decoded->unit->messages[i];
         int64_t time_ns = stream->is_tap ? message->time_ns : decoded->unit->time_ns;
@@ -117,6 +121,7 @@ struct messages *messages_create(const struct stream_list *streams, int64_t late
 {
     struct messages *messages = must_calloc(1, sizeof *messages);
     *messages = (struct messages){streams, lateness_ns, origin_table_create(), .settled_ns = TIME_NONE};
+    tap_losses_init(&messages->tap_losses);
     slot_table_init(&messages->seen, REMEMBERED_MESSAGES);
     messages->seen_ns = must_calloc(REMEMBERED_MESSAGES, sizeof *messages->seen_ns);
     if (!(messages->decoder = decoder_create(streams, lateness_ns, messages->origins, err))) {
@@ -135,6 +140,7 @@ void messages_free(struct messages *messages)
         free(messages->heap.items[i].packed);
     decoder_free(messages->decoder);
     origin_table_free(messages->origins);
+    tap_losses_free(&messages->tap_losses);
     slot_table_free(&messages->seen);
     buffer_free(&messages->packing);
     free(messages->heap.items);
@@ -194,7 +200,9 @@ int64_t messages_settled_ns(const struct messages *messages)
     return messages->settled_ns;
 }
 
-uint64_t messages_late(const struct messages *messages)
+struct loss_counters messages_losses(const struct messages *messages)
 {
-    return messages->late;
+    return (struct loss_counters){.discarded_events = messages->tap_losses.ring_drops,
+                                  .discarded_packets = messages->tap_losses.lost_datagrams,
+                                  .late_events = messages->late};
 }

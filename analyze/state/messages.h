@@ -1,7 +1,7 @@
 /* Packets to events with all their fields: decoded, put in time order, and rid of copies. One thread. */
 #pragma once
 
-#include "analyze/state/series.h"
+#include "analyze/state/history.h"
 #include "collector/streams/decoder.h"
 
 struct messages;
@@ -17,5 +17,5 @@ void messages_end(struct messages *messages);
 bool messages_take(struct messages *messages, struct series_entry *event);
 /* Once messages_take has returned false: no event before this time is still to come. TIME_NONE at first. */
 int64_t messages_settled_ns(const struct messages *messages);
-/* How many were left out, because later events had already been taken. */
-uint64_t messages_late(const struct messages *messages);
+/* What the taps lost, and what was left out because later events had already been taken. */
+struct loss_counters messages_losses(const struct messages *messages);

@@ -1,4 +1,5 @@
-/* Values and events as bytes, for histories and for queues between threads. docs/state.md gives the format. */
+/* Values and events as bytes, for histories and for queues between threads. Their layout is part of the stored format.
+ */
 #pragma once
 
 #include "analyze/state/values.h"

@@ -44,6 +44,8 @@ def on_report(event: Any, state: dict[str, Any]) -> None:
 
 
 def on_event(event: Any, state: dict[str, Any]) -> None:
+    if "MsgType" not in event:
+        return  # ITCH has a type D too
     (on_order if event.type == NEW_ORDER else on_report)(event, state)
     state["orders/open"] = len(symbols)
     state["orders/unanswered"] = len(unanswered)

@@ -1,11 +1,13 @@
 """Providers in the appliance, and rules on their attributes."""
 
 import json
+import re
+import struct
 import time
 
 from support.analysis import MS, S, T0, marks
 from support.appliance import IDLE_CONFIG, Appliance
-from support.frames import write_packets
+from support.frames import ethernet, pcapng, pcapng_block, write_packets
 from support.messages import tap
 from support.programs import hopstitch
 from support.state import script
@@ -22,6 +24,10 @@ RULE = "alerts: [{name: crowded, metric: attribute, attribute: in_*, above: 2, c
 def rpc(appliance, method, **params):
     response = appliance.get("rpc", method="POST", body={"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
     return response.get("result", response.get("error"))
+
+
+def state_metrics(appliance):
+    return dict(re.findall(r"^hopstitch_state_(\w+) (\S+)$", appliance.request("/metrics").text, re.M))
 
 
 def firing(appliance):
@@ -41,7 +47,13 @@ def test_one_provider_fails_and_the_other_carries_on(tmp_path):
         assert rpc(appliance, "state.get", time=now + 9) == {"in_flight": 2, "inverse": None}
         journey, = appliance.wait_for(lambda: appliance.get("journeys", id=3)["journeys"], "the journey")
         state = appliance.get(f"journeys/{journey['key']}/state", attributes="in_f*")
-        assert state == {"time": str(now + 3), "values": {"in_flight": 3}}
+        assert state == {"time": str(now + 3), "settled": True, "values": {"in_flight": 3}}
+
+        appliance.wait_for(lambda: appliance.get("journeys", id=3)["source"] == "database", "it to be stored")
+        appliance.stop()
+        appliance.start()
+        reply = appliance.request(f"journeys/{journey['key']}/state")
+        assert reply.status == 410 and "afresh at each start" in reply.json["error"]
 
 
 def test_a_slow_provider_drops_and_counts(tmp_path):
@@ -55,15 +67,31 @@ def on_event(event, state):
     with Appliance(IDLE_CONFIG + f"state: {{providers: {slow}}}") as appliance:
         # Each event carries the long names, so few fill the provider's queue.
         start, batches, size = time.time_ns(), 8, 2500
-        for batch in range(batches):
-            made = [("x" * 255, start + batch * size + n, n) for n in range(size)]
-            appliance.send(tap(batch, made, host="h" * 255, process="p" * 255))
+        made = [("x" * 255, start + n, n) for n in range(batches * size - 1)] + [("begin", start + batches * size, 1)]
+        appliance.send(*(tap(batch, made[batch * size:][:size], host="h" * 255, process="p" * 255)
+                         for batch in range(batches)))
         appliance.wait_for(lambda: rpc(appliance, "traces.info")["events"] == batches * size, "decoding")
+        journey, = appliance.wait_for(lambda: appliance.get("journeys", id=1)["journeys"], "the journey")
+        state_route = f"journeys/{journey['key']}/state"
+        assert not appliance.get(state_route)["settled"]
         info = rpc(appliance, "traces.info")
+        assert int(state_metrics(appliance)["dropped_events_total"]) == info["losses"]["dropped_events"]
         (tmp_path / "go").touch()
         seen = {"seen": info["events"] - info["losses"]["dropped_events"]}
         appliance.wait_for(lambda: rpc(appliance, "state.get", time=2**62) == seen, "the provider to catch up")
         assert info["losses"]["dropped_events"] > 0 and "lags" in appliance.log
+        appliance.wait_for(lambda: appliance.get(state_route)["settled"], "the journey's state")
+
+
+def test_what_the_capture_dropped_is_missing_from_the_state_too(tmp_path):
+    dropped = pcapng_block(5, struct.pack("<IQHHQ4x", 0, 0, 5, 8, 17))
+    (tmp_path / "c.pcapng").write_bytes(pcapng([(T0, ethernet(marks(0, ("begin", T0, 1))))]) + dropped)
+    config = IDLE_CONFIG + f"state: {{providers: {script(tmp_path, IN_FLIGHT)}}}"
+    with Appliance(config, replay=[tmp_path / "c.pcapng"]) as appliance:
+        assert rpc(appliance, "traces.info")["losses"]["dropped_packets"] == 17
+        assert state_metrics(appliance) == {
+            "dropped_packets_total": "17", "late_events_total": "0", "dropped_events_total": "0",
+            "oldest_timestamp_seconds": f"{T0 // S}.000000000"}
 
 
 def test_the_history_keeps_to_its_size(tmp_path):

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 from support.analysis import MS, STREAMS, T0, analyze_files, marks, ticks
-from support.frames import Connection, write_packets
-from support.messages import fix_order, fix_report
+from support.calls import Thread
+from support.frames import Connection, udp, write_packets
+from support.messages import fix_order, fix_report, itch_delete, moldudp64
 from support.programs import ROOT, hopstitch, wait_for
 from support.state import EXAMPLES, build, client_of, compile_provider, get, script, write_trace
 
@@ -101,11 +102,13 @@ def test_open_orders_from_fix(tmp_path):
     session = Connection()
     packets = [*session.handshake(), session.send(fix_order(1, "A")), session.send(fix_order(2, "B")),
                session.reply(fix_report(1, "A", (39, "0"))),
-               session.reply(fix_report(2, "A", (39, "2"), exec_type="F"))]
+               session.reply(fix_report(2, "A", (39, "2"), exec_type="F")),
+               udp(("10.0.0.1", 5000), ("233.54.12.1", 26400), moldudp64(1, [itch_delete(1)]))]
     capture = write_packets(tmp_path / "orders.pcap", [(T0 + i, packet) for i, packet in enumerate(packets)])
     history = build(tmp_path / "history", EXAMPLES / "open_orders.py", capture,
                     "-c", script(tmp_path, STREAMS, "c.yaml"))
-    assert [tuple(get(history, "orders/*", T0 + i).values()) for i in range(3, 7)] == [(1, 1), (2, 2), (2, 1), (1, 1)]
+    assert [tuple(get(history, "orders/*", T0 + i).values()) for i in range(3, 8)] == [
+        (1, 1), (2, 2), (2, 1), (1, 1), (1, 1)]
 
 
 def test_messages_marks_and_traces_merge_by_time_without_copies(tmp_path, trace):
@@ -137,6 +140,20 @@ def test_discarded_events_are_told_at_every_use(tmp_path):
     history = build(tmp_path / "history", "linux",
                     write_trace(tmp_path / "trace", QUEUE, packet_events=1, discarded=21))
     assert "discarded: 42" in hopstitch("state", "get", history, "*", "--at", T0).stderr
+
+
+def test_what_a_tap_lost_is_counted_once_despite_copies_and_overtaking(tmp_path):
+    thread = Thread()
+    for number in range(100):
+        thread.dropped = number // 10
+        thread.mark("m", number)
+        thread.flush()
+    came = [thread.packets[number] for number in (2, 3, 6, 6, 4, 4, 1, 99, 50)]
+    history = build(tmp_path / "history", "linux", write_packets(tmp_path / "c.pcap", came),
+                    "-c", script(tmp_path, STREAMS, "c.yaml"))
+    with client_of(history) as client:
+        losses = client.call("traces.info")["losses"]
+    assert (losses["discarded_events"], losses["discarded_packets"]) == (9, len(range(2, 100)) - 6)
 
 
 def test_a_trace_that_cannot_be_read_whole_is_refused(tmp_path, trace):

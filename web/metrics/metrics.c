@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "analyze/alerts/alerts.h"
+#include "analyze/state/histories.h"
 #include "base/memory.h"
 #include "store/evidence/evidence.h"
 #include "web/api/api.h"
@@ -158,6 +159,26 @@ static void add_storage(struct exposition *page, const struct web *web)
     }
 }
 
+/* What the taps lost is in `sender_*`. */
+static void add_state(struct exposition *page, struct histories *histories)
+{
+    histories_begin_reading(histories);
+    struct history_summary summary = histories_summary(histories);
+    int64_t known_ns = histories_known_ns(histories);
+    histories_end_reading(histories);
+    exposition_labels(page, NULL);
+    exposition_counter(page, "state_dropped_packets_total", "Packets that were not decoded for the state providers",
+                       summary.losses.dropped_packets);
+    exposition_counter(page, "state_late_events_total", "Events that came too far out of order for them",
+                       summary.losses.late_events);
+    exposition_counter(page, "state_dropped_events_total", "Events that one missed because it lagged",
+                       summary.losses.dropped_events);
+    if (summary.events)
+        exposition_seconds(page, "state_oldest_timestamp_seconds", "How far back the state reaches", summary.begin_ns);
+    if (known_ns != TIME_NONE && known_ns != INT64_MAX)
+        exposition_seconds(page, "state_progress_timestamp_seconds", "How far the slowest provider has come", known_ns);
+}
+
 static void add_alerts(struct exposition *page, struct alerts *alerts)
 {
     struct alert_counters counters = alerts_counters(alerts);
@@ -208,6 +229,8 @@ int api_metrics(struct request *request)
     for (size_t i = 0; i < health->clock_count; i++)
         add_clock(&page, &health->clocks[i]);
     add_storage(&page, web);
+    if (content->histories)
+        add_state(&page, content->histories);
     if (content->alerts)
         add_alerts(&page, content->alerts);
     if (content->notifier)
