@@ -2,9 +2,11 @@
 
 import http.client
 import json
+import shutil
 import stat
 import subprocess
 from itertools import islice
+from pathlib import Path
 
 import pytest
 from support.appliance import IDLE_CONFIG, Appliance, read_event
@@ -189,3 +191,15 @@ def test_the_users_file_is_private_and_holds_only_hashes(tmp_path):
     assert file.read_text() == before
     file.write_text(before + "user half\n")
     assert "users:4" in hopstitch("user", "list", *where, status=2).stderr
+
+
+def test_the_users_of_release_0_1_0_still_log_in_after_one_is_added(tmp_path):
+    """That release's `user add` wrote the file, and printed this token."""
+    token = "hst_night_scraper_6f94c418f9177860091d3a8fb4e1c1fae4fea6098c4d8ddaa3791b4e18b558c9"
+    users = shutil.copy(Path(__file__).with_name("released") / "0.1.0.users", tmp_path)
+    with Appliance(IDLE_CONFIG + f"web: {{users_file: {users}}}", listen="localhost:0") as appliance:
+        for added in "one", "another":
+            assert log_in(appliance, "day.desk@example", "correct horse é").json["role"] == "operator"
+            assert appliance.get("session", headers=bearer(token)) == {
+                "login_required": True, "user": "night_scraper", "role": "viewer"}
+            appliance.add_token(added)
