@@ -19,7 +19,7 @@ static const struct dialogue dialogues[] = {
     {"ouch42", "token", true, {{"O", {"A", "J"}}, {"X", {"C", "P", "I"}}, {"U", {"U", "J"}}}},
     {"ouch50", "user_ref", true, {{"O", {"A", "J"}}, {"X", {"C", "P", "I"}}, {"U", {"U", "J"}}}},
     {"boe", "cl_ord_id", false, {{"0x38", {"0x25", "0x26"}}, {"0x39", {"0x2A", "0x2B"}}, {"0x3A", {"0x27", "0x29"}}}},
-    {"ilink3", "ClOrdID", false, {{"514", {"522", "523"}}, {"516", {"534"}}, {"515", {"531"}}}},
+    {"ilink3", "ClOrdID", false, {{"514", {"522", "523"}}, {"516", {"534", "535"}}, {"515", {"531", "536"}}}},
 };
 
 static const struct dialogue *dialogue_of(const struct planned_stream *stream)

@@ -15,6 +15,17 @@ static size_t text_length(const uint8_t *bytes, size_t size)
     return length;
 }
 
+/* Cut at their first NUL, two binary IDs could read as one. */
+static size_t bytes_length(const uint8_t *bytes, size_t size)
+{
+    size_t at = 0;
+    while (at < size && bytes[at] >= ' ')
+        at++;
+    while (at < size && !bytes[at])
+        at++;
+    return at == size ? text_length(bytes, size) : size;
+}
+
 static bool read_digits(const uint8_t *bytes, size_t size, struct value *value)
 {
     size_t start = 0, length = text_length(bytes, size);
@@ -74,6 +85,9 @@ bool binary_field_read(const struct binary_field *field, const uint8_t *data, si
     switch (field->form) {
     case FORM_TEXT:
         value_set_text(value, bytes, text_length(bytes, field->size));
+        return value->text.length || !field->is_optional;
+    case FORM_BYTES:
+        value_set_text(value, bytes, bytes_length(bytes, field->size));
         return value->text.length || !field->is_optional;
     case FORM_DIGITS:
         return read_digits(bytes, field->size, value);

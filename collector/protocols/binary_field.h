@@ -10,6 +10,7 @@ enum field_form {
     FORM_SIGNED,
     FORM_REAL,
     FORM_TEXT,          /* padded on the right with spaces, or ended by NUL */
+    FORM_BYTES,         /* as text if it is that, else every byte */
     FORM_DIGITS,        /* a decimal number as text, padded on either side */
     FORM_SECRET,        /* never read */
     FORM_SECONDS_NANOS, /* two 32-bit numbers, read as nanoseconds */

@@ -134,6 +134,11 @@ struct codec {
     bool per_packet;
 };
 
+/* For a codec's initialiser: the functions that all have, which its file defines under their own names. */
+#define CODEC_FUNCTIONS                                                                         \
+    .want_type = want_type, .want_field = want_field, .field = field, .time_field = time_field, \
+    .type_name = type_name, .each_field = each_field, .close = close_codec
+
 struct codec_settings {
     const struct node *node; /* the stream, for errors; NULL on the command line */
     const char *protocol;    /* in any letter case; NULL when `layout` stands alone */

@@ -318,15 +318,7 @@ static void close_codec(struct codec *codec)
 struct codec *fix_codec_open(void)
 {
     struct fix_codec *fix = must_calloc(1, sizeof *fix);
-    fix->codec = (struct codec){.frame = frame,
-                                .split = split,
-                                .want_type = want_type,
-                                .want_field = want_field,
-                                .field = field,
-                                .time_field = time_field,
-                                .type_name = type_name,
-                                .each_field = each_field,
-                                .close = close_codec};
+    fix->codec = (struct codec){.frame = frame, .split = split, CODEC_FUNCTIONS};
     fix_index_init(&fix->index, fix_scanner_pick());
     fix->type_slot = fix_index_want(&fix->index, TAG_MSG_TYPE);
     fix->seq_slot = fix_index_want(&fix->index, TAG_MSG_SEQ_NUM);

@@ -251,28 +251,38 @@ void framing_split_any(struct codec *codec, struct unit *unit)
     disown_other_schemas((struct layout_codec *)codec, unit);
 }
 
+static struct codec_flow *pitch_line(struct layout_codec *codec, const struct unit *unit)
+{
+    const struct layers *layers = unit->layers;
+    uint64_t key = XXH3_64bits_withSeed(layers->addresses, 2 * layers->address_bytes,
+                                        layers->destination_port | unit->session << 16);
+    int slot = slot_table_find(&codec->line_slots, key);
+    if (slot == NO_SLOT) {
+        slot = slot_table_claim(&codec->line_slots, key, &(bool){false});
+        codec->lines[slot] = (struct codec_flow){0};
+    }
+    return &codec->lines[slot];
+}
+
 /* Gives each message the second last announced on its line. After a gap that is unknown, until the next. */
 static void split_pitch(struct codec *base, struct unit *unit)
 {
     enum { TIME_TYPE = 0x20, TIME_BYTES = 6 };
-    struct layout_codec *codec = (struct layout_codec *)base;
+    enum { NEXT_SEQ, HAS_SECOND, SECOND };
     split_packet(base, &pitch, unit);
     if (!unit->count)
         return;
-    const struct layers *layers = unit->layers;
-    uint64_t feed = layers ? XXH3_64bits_withSeed(layers->addresses, 2 * layers->address_bytes,
-                                                  layers->destination_port | unit->session << 16)
-                           : (uintptr_t)unit->flow;
-    struct feed_clock *clock = &codec->clocks[(feed * UINT64_C(0x9E3779B97F4A7C15) >> 32) % FEED_CLOCKS];
-    bool is_old = clock->feed == feed && unit->first && unit->first < clock->next_seq && unit->first != 1;
-    int64_t second_ns = clock->feed == feed && unit->first == clock->next_seq ? clock->second_ns : TIME_NONE;
+    struct codec_flow *line = unit->flow ? unit->flow : pitch_line((struct layout_codec *)base, unit);
+    struct codec_flow after = unit->first == line->words[NEXT_SEQ] ? *line : (struct codec_flow){0};
     for (struct message *message = unit->messages; message < unit->messages + unit->count; message++) {
         if (message->length >= TIME_BYTES && message->data[1] == TIME_TYPE)
-            second_ns = load_le32(message->data + 2) * NS_PER_S;
-        message->time_ns = second_ns;
+            after = (struct codec_flow){{[HAS_SECOND] = true, [SECOND] = load_le32(message->data + 2)}};
+        message->time_ns = after.words[HAS_SECOND] ? (int64_t)after.words[SECOND] * NS_PER_S : TIME_NONE;
     }
-    if (!is_old)
-        *clock = (struct feed_clock){feed, unit->first ? unit->first + unit->count : 0, second_ns};
+    after.words[NEXT_SEQ] = unit->first ? unit->first + unit->count : 0;
+    /* A copy, or an unsequenced packet among sequenced ones, leaves the line as it was. */
+    if (unit->first >= line->words[NEXT_SEQ] || unit->first == 1)
+        *line = after;
 }
 
 static bool soup_carries_message(uint8_t packet_type)

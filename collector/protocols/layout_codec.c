@@ -281,6 +281,7 @@ static void close_codec(struct codec *base)
 {
     struct layout_codec *codec = (struct layout_codec *)base;
     layout_free(&codec->layout);
+    slot_table_free(&codec->line_slots);
     free(codec->unknown.wanted);
     free(codec);
 }
@@ -315,13 +316,8 @@ struct codec *layout_codec_open(const struct shipped_layout *base, const struct 
     codec->codec = (struct codec){.frame = framing_runs_on_tcp(layout) ? framing_frame : NULL,
                                   .split = layout->framing.split,
                                   .skim = layout->framing.skim,
-                                  .want_type = want_type,
-                                  .want_field = want_field,
-                                  .field = field,
-                                  .time_field = time_field,
-                                  .type_name = type_name,
-                                  .each_field = each_field,
-                                  .close = close_codec};
+                                  CODEC_FUNCTIONS};
+    slot_table_init(&codec->line_slots, MAX_PITCH_LINES);
     codec->field_count = FIELD_FIRST_FREE;
     codec->unknown.wanted = must_calloc(MAX_WANTED_FIELDS, sizeof(void *));
     for (size_t i = 0; i < layout->message_count; i++)

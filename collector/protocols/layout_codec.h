@@ -1,16 +1,11 @@
 /* The codec of every protocol that a layout describes. */
 #pragma once
 
+#include "base/slot_table.h"
 #include "base/zone.h"
 #include "collector/protocols/layout.h"
 
-enum { MAX_WANTED_FIELDS = 128, FEED_CLOCKS = 1024 };
-
-/* The last whole second that one line of one PITCH unit announced. */
-struct feed_clock {
-    uint64_t feed, next_seq;
-    int64_t second_ns;
-};
+enum { MAX_WANTED_FIELDS = 128, MAX_PITCH_LINES = 1024 };
 
 struct layout_codec {
     struct codec codec;
@@ -19,7 +14,9 @@ struct layout_codec {
     size_t type_count, field_count;
     char field_names[MAX_WANTED_FIELDS][NAME_BYTES];
     struct message_layout unknown; /* stands for every type that the layout lacks */
-    struct feed_clock clocks[FEED_CLOCKS];
+    /* What each line of each PITCH unit last announced. On TCP the connection holds it. */
+    struct slot_table line_slots;
+    struct codec_flow lines[MAX_PITCH_LINES];
     struct zone zone;
 };
 

@@ -253,13 +253,14 @@ static int read_message(struct reader *reader, const struct node *map)
     if (key < 0)
         return -1;
     struct block body = {0};
+    if (keys.like && copy_fields(reader, node_get(map, "like"), &body))
+        return -1;
     if (keys.from != NOT_GIVEN) {
         struct binary_field from = {.form = FORM_CONSTANT, .name = "from"};
         snprintf(from.constant, sizeof from.constant, "%s", sides[keys.from]);
         block_add_field(&body, &from);
     }
-    if ((keys.like && copy_fields(reader, node_get(map, "like"), &body)) ||
-        read_fields(reader, keys.fields, &body, keys.length)) {
+    if (read_fields(reader, keys.fields, &body, keys.length)) {
         free(body.fields);
         return -1;
     }

@@ -150,14 +150,6 @@ static void close_codec(struct codec *codec)
 struct codec *raw_codec_open(void)
 {
     struct raw_codec *raw = must_calloc(1, sizeof *raw);
-    raw->codec = (struct codec){.split = split,
-                                .want_type = want_type,
-                                .want_field = want_field,
-                                .field = field,
-                                .time_field = time_field,
-                                .type_name = type_name,
-                                .each_field = each_field,
-                                .close = close_codec,
-                                .per_packet = true};
+    raw->codec = (struct codec){.split = split, CODEC_FUNCTIONS, .per_packet = true};
     return &raw->codec;
 }

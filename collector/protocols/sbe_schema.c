@@ -150,6 +150,8 @@ static int add_primitive(struct compiler *compiler, const struct use *use, const
         (strcmp(meaning, "UTCTimestamp") == 0 || strcasestr(use->name, "time")))
         field.since = SINCE_1970;
     bool is_array = field.form != FORM_TEXT && length != 1;
+    if (field.form == FORM_TEXT && primitive->form != FORM_TEXT)
+        field.form = FORM_BYTES;
     if (name_suggests_secret(use->name))
         field.form = FORM_SECRET;
     if (is_array)

@@ -80,6 +80,52 @@ def test_pitch_times_follow_the_last_second_and_are_unknown_after_a_gap(tmp_path
     assert column(lines, "time") == ["100000000005", "100000000006", None]
 
 
+def test_every_pitch_unit_of_a_whole_market_keeps_its_second(tmp_path):
+    units = range(1, 201)
+    capture = datagrams(tmp_path, *(messages.pitch(1, [messages.pitch_time(unit)], unit=unit) for unit in units),
+                        *(messages.pitch(2, [messages.pitch_delete(1, 5)], unit=unit) for unit in units))
+    assert column(decode(capture, "--protocol", "pitch")[200:], "time") == [str(unit * 10**9 + 5) for unit in units]
+
+
+def test_an_unsequenced_pitch_packet_is_no_gap(tmp_path):
+    capture = datagrams(tmp_path, messages.pitch(1, [messages.pitch_time(100)]), messages.pitch(0, [b"\x02\x2e"]),
+                        messages.pitch(2, [messages.pitch_delete(1, 5)]))
+    assert column(decode(capture, "--protocol", "pitch"), "time")[-1] == "100000000005"
+
+
+def test_a_pitch_second_does_not_outlast_lost_tcp_bytes(tmp_path):
+    tcp = frames.Connection()
+    first, _, last = (tcp.send(messages.pitch(0, [messages.pitch_time(100), messages.pitch_delete(1, 5)])),
+                      tcp.send(messages.pitch(0, [messages.pitch_time(101)])),
+                      tcp.send(messages.pitch(0, [messages.pitch_delete(2, 6)])))
+    lines = decode(save(tmp_path, [first, last]), "--protocol", "pitch")
+    assert column(lines, "time") == [None, "100000000005", None]
+
+
+def test_a_message_like_one_from_the_other_side_keeps_its_own(tmp_path):
+    layout = write(tmp_path / "variant.yaml", "version: 1\nmessages: [{type: Z, from: server, like: cancel}]\n")
+    capture = segments(tmp_path, messages.soup("S", b"Z" + b"T1".ljust(14) + bytes(4)))
+    (line,) = decode(capture, "--protocol", "ouch42", "--layout", layout)
+    assert (line["fields"]["from"], line["fields"]["token"]) == ("server", "T1")
+
+
+@pytest.mark.parametrize("protocol, packet, fields", [
+    ("xdp", messages.xdp(1, [(106, struct.pack("<IIIIQIIc6x", 2, 3, 4, 5, 6, 7, 8, b"S"))]),
+     {"time": "2000000003", "symbol_seq": "5", "order_id": "6", "price": "7", "quantity": "8", "side": "S"}),
+    ("xdp", messages.xdp(1, [(113, struct.pack("<5I", 1, 2, 3, 4, 5))]), {"cross_id": "4", "quantity": "5"}),
+    ("xdp", messages.xdp(1, [(114, struct.pack("<3Ic", 1, 2, 3, b"A"))]), {"symbol_seq": "3", "interest": "A"}),
+    ("pitch", messages.pitch(1, [struct.pack("<BBI8scQIIQQ", 47, 0x95, 1, b"ZVZZT", b"C", 2, 3, 4, 5, 6)]),
+     {"symbol": "ZVZZT", "sell_quantity": "4", "indicative_price": "0.0005", "auction_only_price": "0.0006"}),
+    ("pitch", messages.pitch(1, [struct.pack("<BBI8scQI", 27, 0x96, 1, b"ZVZZT", b"C", 2, 3)]),
+     {"auction_type": "C", "price": "0.0002", "quantity": "3"}),
+    ("boe", messages.boe(0x2C, struct.pack("<Q20sQIqI8x", 1, b"A", 2, 3, 4, 5)),
+     {"cl_ord_id": "A", "execution_id": "2", "quantity": "3", "price": "0.0004", "remaining": "5"}),
+])
+def test_types_that_no_public_capture_checks(tmp_path, protocol, packet, fields):
+    (line,) = decode(datagrams(tmp_path, packet), "--protocol", protocol)
+    assert line["fields"].items() >= fields.items()
+
+
 def test_an_in_house_protocol_needs_only_a_file(tmp_path):
     quote = b"\x15Q" + struct.pack("<i", -1205) + b"\x01\x00\x02" + b"  042" + struct.pack("<f", 0.5) + b"open"
     layout = write(tmp_path / "own.yaml", "\ufeff" + IN_HOUSE.replace("\n", "\r\n"))

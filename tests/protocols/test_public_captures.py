@@ -4,10 +4,11 @@ import csv
 import functools
 import gzip
 import json
+import struct
 from collections import Counter
 
 import pytest
-from protocols.decoding import decode
+from protocols.decoding import decode, segments
 from support.programs import ROOT, SHARED
 
 # For each folder: how to decode it, and for each expected column, the fields that may hold it.
@@ -85,3 +86,13 @@ def test_every_message_is_as_expected(captures, folder):
 def test_real_logins_are_masked(captures, name, protocol):
     login = decode(captures / name, "--protocol", protocol)[0]["fields"]
     assert login["password"] == "********" and login["user"].isalnum()
+
+
+def test_the_ilink3_layout_agrees_with_the_venues_schema(captures, tmp_path):
+    root = bytes(ord("A") + at % 53 for at in range(500))
+    templates = (514, 515, 516, 522, 523, 524, 525, 531, 534, 535, 536)
+    capture = segments(tmp_path, *(struct.pack("<6H", 512, 0xCAFE, 500, each, 8, 5) + root for each in templates))
+    own = decode(capture, "--protocol", "ilink3")
+    for line, full in zip(own, decode(capture, *FOLDERS["cme_ilink3"][0]), strict=True):
+        assert "ClOrdID" in line["fields"] and line["fields"].items() <= full["fields"].items()
+    assert len(own) == len(templates)

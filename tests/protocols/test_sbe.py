@@ -52,6 +52,15 @@ def test_composites_decimals_and_secrets(tmp_path):
     assert "Ratio" not in old["fields"]
 
 
+def test_binary_ids_keep_the_bytes_after_a_zero(tmp_path):
+    text = SCHEMA.read_text().replace('"Symbol" primitiveType="char"', '"Symbol" primitiveType="uint8"')
+    levels = [struct.pack("<qQI7s5x", 1, 1, 1, id) for id in (b"A\0B", b"A\0C", b"ESZ6 ")]
+    (line,) = decode(datagrams(tmp_path, mdp3(5, [book(*levels)])), "--protocol", "mdp3", "--schema",
+                     write(tmp_path / "schema.xml", text))
+    assert [line["fields"][name] for name in ("Symbol", "Symbol[2]", "Symbol[3]")] == [
+        r"A\x00B" + r"\x00" * 4, r"A\x00C" + r"\x00" * 4, "ESZ6"]
+
+
 def test_other_schemas_and_templates_are_passed_over(tmp_path):
     lines = decode_mdp3(tmp_path, book(schema=2), sbe(99, b"new"), book())
     assert column(lines, "Note") == [None, None, "hi"] and column(lines, "seq") == ["5"] * 3

@@ -45,23 +45,29 @@ messages:
   - {type: 0x13, name: replay_complete, length: 10}
   - type: 0x2C
     name: fill
-    length: 38
+    length: 62
     fields:
       time: {at: 10, as: u64, since: 1970}
       cl_ord_id: {at: 18, as: text20}
+      execution_id: {at: 38, as: u64}
+      quantity: {at: 46, as: u32}
+      price: {at: 50, as: i64, decimals: 4}
+      remaining: {at: 58, as: u32}
   - type: 0x25
     name: accepted
     length: 46
-    like: fill
     fields:
+      time: {at: 10, as: u64, since: 1970}
+      cl_ord_id: {at: 18, as: text20}
       order_id: {at: 38, as: u64}
   - {type: 0x27, name: modified, length: 46, like: accepted}
   - {type: 0x28, name: restated, length: 46, like: accepted}
   - type: 0x26
     name: rejected
     length: 39
-    like: fill
     fields:
+      time: {at: 10, as: u64, since: 1970}
+      cl_ord_id: {at: 18, as: text20}
       reason: {at: 38, as: char}
   - {type: 0x29, name: modify_rejected, length: 39, like: rejected}
   - {type: 0x2A, name: cancelled, length: 39, like: rejected}

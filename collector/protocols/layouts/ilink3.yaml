@@ -31,6 +31,7 @@ messages:
       OrderID: {at: 108, as: u64}
   - {type: 531, name: modified, like: accepted}
   - {type: 534, name: cancelled, like: accepted}
+  - {type: 524, name: eliminated, like: accepted}
   - type: 523
     name: rejected
     fields:
@@ -38,6 +39,13 @@ messages:
       OrderRequestID: {at: 404, as: u64}
       SendingTimeEpoch: {at: 396, as: u64, since: 1970}
       OrderID: {at: 364, as: u64}
+  - type: 535
+    name: cancel_rejected
+    like: rejected
+    fields:
+      OrderRequestID: {at: 388, as: u64}
+      SendingTimeEpoch: {at: 380, as: u64, since: 1970}
+  - {type: 536, name: replace_rejected, like: cancel_rejected}
   - type: 525
     name: fill
     fields:

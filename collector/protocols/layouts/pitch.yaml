@@ -142,6 +142,27 @@ messages:
     fields:
       symbol: {at: 6, as: text8}
       status: {at: 14, as: char}
+  - type: 0x95
+    name: auction_update
+    length: 47
+    like: unit_clear
+    fields:
+      symbol: {at: 6, as: text8}
+      auction_type: {at: 14, as: char}
+      reference_price: {at: 15, as: u64, decimals: 4}
+      buy_quantity: {at: 23, as: u32}
+      sell_quantity: {at: 27, as: u32}
+      indicative_price: {at: 31, as: u64, decimals: 4}
+      auction_only_price: {at: 39, as: u64, decimals: 4}
+  - type: 0x96
+    name: auction_summary
+    length: 27
+    like: unit_clear
+    fields:
+      symbol: {at: 6, as: text8}
+      auction_type: {at: 14, as: char}
+      price: {at: 15, as: u64, decimals: 4}
+      quantity: {at: 23, as: u32}
   - type: 0x01
     name: login
     length: 22

@@ -110,3 +110,29 @@ messages:
       symbol_index: {at: 8, as: u32}
       symbol_seq: {at: 12, as: u32}
       trade_id: {at: 16, as: u32}
+  - type: 113
+    name: cross_correction
+    length: 24
+    fields:
+      time_offset: {at: 4, as: u32}
+      symbol_index: {at: 8, as: u32}
+      symbol_seq: {at: 12, as: u32}
+      cross_id: {at: 16, as: u32}
+      quantity: {at: 20, as: u32}
+  - type: 114
+    name: retail_interest
+    length: 17
+    fields:
+      time_offset: {at: 4, as: u32}
+      symbol_index: {at: 8, as: u32}
+      symbol_seq: {at: 12, as: u32}
+      interest: {at: 16, as: char}
+  - type: 106
+    name: add_refresh
+    length: 37
+    like: imbalance
+    fields:
+      order_id: {at: 20, as: u64}
+      price: {at: 28, as: u32}
+      quantity: {at: 32, as: u32}
+      side: {at: 36, as: char}
