@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 
@@ -80,4 +81,11 @@ int command_failed(const struct error *err)
 {
     log_note("%s", err->text);
     return EXIT_ERROR;
+}
+
+bool command_would_overwrite(const char *output, const char *input)
+{
+    struct stat written, read;
+    return output && input && !stat(output, &written) && !stat(input, &read) && S_ISREG(written.st_mode) &&
+           written.st_dev == read.st_dev && written.st_ino == read.st_ino;
 }

@@ -32,6 +32,9 @@ void command_line_read(struct command_line *line, int argc, char **argv);
 int command_misused(const struct command_line *line, const char *format, ...) __attribute__((format(printf, 2, 3)));
 int command_failed(const struct error *err);
 
+/* Whether the two name one regular file. Either may be NULL. */
+bool command_would_overwrite(const char *output, const char *input);
+
 #define COMMAND(name) int command_##name(int argc, char **argv)
 COMMAND(analyze);
 COMMAND(check);

@@ -1,10 +1,9 @@
-#include <sys/stat.h>
-
 #include "analyze/alerts/alerts.h"
 #include "analyze/tail/tail.h"
 #include "app/command.h"
 #include "app/journey_lines.h"
 #include "app/replay.h"
+#include "app/report_text.h"
 #include "app/summary_text.h"
 #include "base/units.h"
 
@@ -23,9 +22,7 @@ static void print_json(const struct analysis *analysis, const struct health *tot
     for (size_t i = 0; i < analysis->config->paths.count; i++)
         cJSON_AddItemToObject(cJSON_GetArrayItem(paths, (int)i), "tail", tail_analysis_json(analysis->tail, i));
     cJSON_AddItemToObject(root, "alerts", alerts_to_json(analysis->alerts, ALERT_HISTORY));
-    char *text = cJSON_Print(root);
-    puts(text);
-    cJSON_free(text);
+    print_report_json(root);
     cJSON_Delete(root);
 }
 
@@ -46,13 +43,6 @@ static void print_tables(const struct analysis *analysis, const struct health *t
     alerts_report(analysis->alerts, &text);
     printf("%s%s", text.length ? "\n" : "", buffer_text(&text));
     buffer_free(&text);
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat first, second;
-    return !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
 }
 
 /* The providers run only if a rule needs them. */
@@ -85,8 +75,10 @@ static int run_analysis(struct analysis *analysis, struct replay_options options
         sinks[options.sink_count++] = alerts_sink(analysis->alerts);
     if (journeys_path)
         sinks[options.sink_count++] = journey_lines_sink(&analysis->journeys);
-    for (size_t i = 0; journeys_path && i < options.path_count; i++)
-        if (is_same_file(journeys_path, options.paths[i]))
+    if (command_would_overwrite(journeys_path, config->root->file))
+        return error_set(err, "%s: --journeys would overwrite the config", journeys_path);
+    for (size_t i = 0; i < options.path_count; i++)
+        if (command_would_overwrite(journeys_path, options.paths[i]))
             return error_set(err, "%s: --journeys would overwrite this capture", journeys_path);
     if (!(analysis->replay = replay_open(config, &options, err)) ||
         (journeys_path && journey_lines_open(&analysis->journeys, journeys_path, err)) ||

@@ -6,6 +6,7 @@
 #include "app/command.h"
 #include "app/config.h"
 #include "base/clock.h"
+#include "base/json_text.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -17,30 +18,12 @@
 struct printer {
     const struct stream_list *streams;
     bool as_json, is_first_field;
-    struct buffer line, scratch;
+    struct buffer line; /* building a cJSON tree for each of millions takes several times as long */
 };
 
 static void add_word(struct buffer *line, const char *word)
 {
     buffer_append(line, word, strlen(word));
-}
-
-/* Written by hand: building a cJSON tree for each of millions of lines takes several times as long. */
-static void add_json_string(struct printer *printer, const char *bytes, size_t length)
-{
-    printer->scratch.length = 0;
-    text_append_utf8(&printer->scratch, bytes, length);
-    add_word(&printer->line, "\"");
-    for (size_t i = 0; i < printer->scratch.length; i++) {
-        uint8_t byte = printer->scratch.data[i];
-        if (byte == '"' || byte == '\\')
-            buffer_printf(&printer->line, "\\%c", byte);
-        else if (byte < ' ' || byte == 0x7F)
-            buffer_printf(&printer->line, "\\u%04x", byte);
-        else
-            *buffer_extend(&printer->line, 1) = byte;
-    }
-    add_word(&printer->line, "\"");
 }
 
 static void add_field(void *context, const char *name, const struct value *value)
@@ -51,9 +34,9 @@ static void add_field(void *context, const char *name, const struct value *value
     const char *text = value_spell(value, scratch, &length);
     if (printer->as_json) {
         add_word(&printer->line, printer->is_first_field ? "" : ",");
-        add_json_string(printer, name, strlen(name));
+        json_append_string(&printer->line, name, strlen(name));
         add_word(&printer->line, ":");
-        add_json_string(printer, text, length);
+        json_append_string(&printer->line, text, length);
     } else {
         const char *quote = length && memchr(text, ' ', length) ? "\"" : "";
         add_word(&printer->line, " ");
@@ -84,7 +67,7 @@ static void start_line(struct printer *printer, const struct decoded *decoded, i
     if (line_name)
         buffer_printf(line, "\"line\":\"%s\",", line_name);
     buffer_printf(line, "\"packet\":%llu,\"type\":", (unsigned long long)decoded->last_packet + 1);
-    add_json_string(printer, type, strlen(type));
+    json_append_string(&printer->line, type, strlen(type));
     add_word(line, ",\"fields\":{");
 }
 
@@ -137,7 +120,6 @@ static int decode(const struct command_line *line, const struct stream_list *str
     }
     origin_table_free(origins);
     buffer_free(&printer.line);
-    buffer_free(&printer.scratch);
     return result;
 }
 

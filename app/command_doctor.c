@@ -4,6 +4,7 @@
 #include "app/command.h"
 #include "app/doctor/self_test.h"
 #include "app/doctor/system_files.h"
+#include "app/report_text.h"
 
 static const struct {
     const char *name;
@@ -32,9 +33,7 @@ static int examine(const struct patient *patient, bool self_test, bool json)
         self_test_run(patient, &checkup, report);
     if (json) {
         checkup_add_json(&checkup, report);
-        char *text = cJSON_Print(report);
-        puts(text);
-        free(text);
+        print_report_json(report);
     } else {
         checkup_print(&checkup);
     }

@@ -1,20 +1,18 @@
-#include <signal.h>
-#include <stdio.h>
-
 #include "app/command.h"
 #include "app/config.h"
+#include "app/serving.h"
 #include "store/store.h"
 #include "web/web.h"
 
-static void serve(struct web *web, const sigset_t *signals)
+static void serve(struct web *web)
 {
-    printf("Dashboard: %s\n", web_url(web));
-    fflush(stdout);
-    while (sigtimedwait(signals, NULL, &(struct timespec){.tv_sec = 1}) < 0)
+    serving_begin(web_url(web));
+    while (serving_wait(NS_PER_S) != SERVING_STOP)
         web_survey_shards(web);
+    serving_end();
 }
 
-static int run_hub(const struct config *config, const sigset_t *signals, struct error *err)
+static int run_hub(const struct config *config, struct error *err)
 {
     struct web *web = web_create(&config->web, config->store.data_dir, err);
     struct web_content content = {.name = config->name,
@@ -24,7 +22,7 @@ static int run_hub(const struct config *config, const sigset_t *signals, struct 
                                   .store = web ? store_open_hub(&config->store, err) : NULL};
     int status = content.store ? web_start(web, &content, err) : -1;
     if (status == 0)
-        serve(web, signals);
+        serve(web);
     web_stop(web);
     return store_close(content.store, err) ?: status;
 }
@@ -46,18 +44,11 @@ int command_hub(int argc, char **argv)
     if (!config_path || line.operand_count)
         return command_misused(&line, "name a config with -c, and nothing else");
 
-    /* Before any thread starts, so that only `serve` sees them. */
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-
+    serving_hold_signals(false);
     struct error err;
     struct config *config = config_load(config_path, &err);
     bool failed = !config || (listen && web_settings_listen(&config->web, listen, &err)) ||
-                  store_settings_override(&config->store, dsn, data_dir, &err) || run_hub(config, &signals, &err);
+                  store_settings_override(&config->store, dsn, data_dir, &err) || run_hub(config, &err);
     config_free(config);
     return failed ? command_failed(&err) : EXIT_FINE;
 }

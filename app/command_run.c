@@ -1,22 +1,19 @@
 #include <malloc.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/prctl.h>
-#include <systemd/sd-daemon.h>
 
 #include "app/command.h"
 #include "app/cores.h"
 #include "app/live_capture.h"
 #include "app/replay.h"
 #include "app/services.h"
+#include "app/serving.h"
 #include "base/log.h"
 
 struct appliance {
     const char *config_path;
     struct config *config;
     struct services services;
-    sigset_t signals;
     struct live_capture *capture;
     struct replay *replay;
     atomic_bool stopping, failed;
@@ -26,20 +23,15 @@ struct appliance {
 /* Until SIGINT or SIGTERM. */
 static void serve(struct appliance *appliance)
 {
-    printf("Dashboard: %s\n", web_url(appliance->services.web));
-    fflush(stdout);
-    sd_notify(0, "READY=1");
-    while (!appliance->failed) {
-        int signal = sigtimedwait(&appliance->signals, NULL, &(struct timespec){.tv_nsec = 500 * NS_PER_MS});
-        if (signal == SIGINT || signal == SIGTERM)
-            break;
-        if (signal == SIGHUP)
+    serving_begin(web_url(appliance->services.web));
+    for (enum serving_turn turn; !appliance->failed && (turn = serving_wait(500 * NS_PER_MS)) != SERVING_STOP;) {
+        if (turn == SERVING_RELOAD)
             services_reload_rules(&appliance->services, appliance->config_path);
         services_check(&appliance->services);
-        if (sd_watchdog_enabled(0, NULL) > 0 && (!appliance->capture || live_capture_is_turning(appliance->capture)))
-            sd_notify(0, "WATCHDOG=1");
+        if (!appliance->capture || live_capture_is_turning(appliance->capture))
+            serving_show_life();
     }
-    sd_notify(0, "STOPPING=1");
+    serving_end();
     appliance->stopping = true;
 }
 
@@ -83,6 +75,9 @@ static void *replay_to_end(void *context)
 static int run_replay(struct appliance *appliance, const struct command_line *line, struct error *err)
 {
     struct services *services = &appliance->services;
+    if (appliance->config->notify.count)
+        log_warning("this replay's alerts go to the config's 'notify' targets, as if they were live; "
+                    "--no-notify keeps them here");
     if (services_open(services, appliance->config, true, 1, err))
         return -1;
     struct replay_options options = {.paths = (const char *const *)line->operands,
@@ -103,17 +98,6 @@ static int run_replay(struct appliance *appliance, const struct command_line *li
     return appliance->failed ? -1 : 0;
 }
 
-/* Before any thread starts, so that all inherit it and only `serve` sees them. */
-static void hold_signals(sigset_t *signals)
-{
-    sigemptyset(signals);
-    sigaddset(signals, SIGINT);
-    sigaddset(signals, SIGTERM);
-    sigaddset(signals, SIGHUP);
-    pthread_sigmask(SIG_BLOCK, signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-}
-
 /*
  * Otherwise glibc keeps a search's tables in each arena that a request's thread has ever used, and it makes up to eight
  * arenas for each core. The first threshold is below the smallest of those tables.
@@ -128,7 +112,7 @@ int command_run(int argc, char **argv)
 {
     static struct appliance appliance;
     const char *listen = NULL, *dsn = NULL, *data_dir = NULL;
-    bool replay = false;
+    bool replay = false, no_notify = false;
     struct command_line line = {
         "run -c CONFIG [--replay CAPTURE...] [OPTION]...",
         "Captures from the config's sources, correlates, stores in PostgreSQL, alerts, and serves the dashboard.\n"
@@ -136,6 +120,7 @@ int command_run(int argc, char **argv)
         (const struct command_option[]){
             {"config", 'c', "CONFIG", "the sources, streams, paths and alerts", &appliance.config_path},
             {"replay", 0, NULL, "read the captures that follow, in place of the sources", NULL, &replay},
+            {"no-notify", 0, NULL, "tell the config's notify targets of no alert, as suits a replay", NULL, &no_notify},
             {"listen", 0, "ADDR:PORT", "where to serve; 127.0.0.1:8642 by default", &listen},
             {"dsn", 0, "DSN", "a PostgreSQL to use, in place of a private one", &dsn},
             {"data-dir", 0, "DIR", "for the private PostgreSQL, the spool and the rolling capture", &data_dir},
@@ -147,10 +132,12 @@ int command_run(int argc, char **argv)
         return command_misused(&line, replay ? "--replay needs a capture" : "captures need --replay before them");
 
     give_back_large_blocks();
-    hold_signals(&appliance.signals);
+    serving_hold_signals(true);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); /* ours stay, but PostgreSQL inherits none */
     struct error err;
     struct config *config = appliance.config = config_load(appliance.config_path, &err);
+    if (config && no_notify)
+        notify_settings_free(&config->notify);
     bool failed = !config || config_check_streams(config, &err) ||
                   (listen && web_settings_listen(&config->web, listen, &err)) ||
                   store_settings_override(&config->store, dsn, data_dir, &err) ||

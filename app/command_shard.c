@@ -49,12 +49,6 @@ static int act(const struct store_settings *settings, enum action action, char *
     return failed ? -1 : 0;
 }
 
-static bool is_name(const char *text)
-{
-    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
-    return length && length < 64 && !text[length];
-}
-
 int command_shard(int argc, char **argv)
 {
     const char *config = NULL, *dsn = NULL, *data_dir = NULL;
@@ -78,7 +72,7 @@ int command_shard(int argc, char **argv)
         action++;
     if (action == ACTIONS)
         return command_misused(&line, "give 'add NAME SHARD_DSN' with the DSN in quotes, 'remove NAME' or 'list'");
-    if (action == ADD && !is_name(line.operands[1]))
+    if (action == ADD && !settings_is_name(line.operands[1]))
         return command_misused(&line, "a shard's name has up to 63 letters, digits, '_', '.' and '-'");
     struct error err;
     struct store_settings settings;
@@ -87,7 +81,6 @@ int command_shard(int argc, char **argv)
     int failed = (config && !root) || store_settings_read(root, &settings, &err) ||
                  store_settings_override(&settings, dsn, data_dir, &err) ||
                  act(&settings, action, line.operands, &all_up, &err);
-    if (root)
-        document_free(root);
+    document_free(root);
     return failed ? command_failed(&err) : action == LIST && !all_up ? EXIT_GATE_FAILED : EXIT_FINE;
 }

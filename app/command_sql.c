@@ -77,14 +77,37 @@ static void carry_on(int signal_number)
     (void)signal_number;
 }
 
+/* Every user can read a program's arguments, so the password goes in its environment. */
+static void hide_password(const char *dsn, struct buffer *rest)
+{
+    PQconninfoOption *options = PQconninfoParse(dsn, NULL);
+    if (!options) /* the bare name of a database */
+        buffer_printf(rest, "%s", dsn);
+    for (const PQconninfoOption *option = options; option && option->keyword; option++) {
+        if (option->val && strcmp(option->keyword, "password") == 0) {
+            setenv("PGPASSWORD", option->val, 1);
+        } else if (option->val) {
+            buffer_printf(rest, "%s='", option->keyword);
+            for (const char *letter = option->val; *letter; letter++)
+                buffer_printf(rest, "%s%c", strchr("'\\", *letter) ? "\\" : "", *letter);
+            buffer_printf(rest, "' ");
+        }
+    }
+    PQconninfoFree(options);
+}
+
 static int run_prompt(const struct server *server, struct error *err)
 {
-    const char *words[] = {"psql", "-d", server_dsn(server), NULL};
+    struct buffer dsn = {0};
+    hide_password(server_dsn(server), &dsn);
+    const char *words[] = {"psql", "-d", buffer_text(&dsn), NULL};
     setenv("PGOPTIONS", "-c search_path=hopstitch,public -c timezone=UTC -c jit=off", 1);
     pid_t child;
     server_share(server);
     signal(SIGINT, carry_on); /* Ctrl-C is for psql, which would not inherit a handler */
-    if ((errno = posix_spawnp(&child, words[0], NULL, NULL, (char *const *)words, environ)))
+    int failure = posix_spawnp(&child, words[0], NULL, NULL, (char *const *)words, environ);
+    buffer_free(&dsn);
+    if ((errno = failure))
         return error_set(err, "cannot run psql: %m; install postgresql-client, or give a query");
     while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
         continue;
@@ -144,7 +167,6 @@ int command_sql(int argc, char **argv)
     int failed = (config && !root) || store_settings_read(root, &settings, &err) ||
                  store_settings_override(&settings, dsn, data_dir, &err) ||
                  ask(&settings, line.operands[0], format, &err);
-    if (root)
-        document_free(root);
+    document_free(root);
     return failed ? command_failed(&err) : EXIT_FINE;
 }

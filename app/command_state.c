@@ -1,6 +1,5 @@
 /* hopstitch state: build a history, read one value of it, or serve it. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -9,6 +8,7 @@
 #include "app/command.h"
 #include "app/config.h"
 #include "app/file_bias.h"
+#include "app/serving.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "web/rpc/zeromq.h"
@@ -33,25 +33,20 @@ static void warn_of_losses(const char *path, const struct loss_counters *losses)
                         counter_value(losses, i));
 }
 
-static bool is_same_file(const char *path, const struct stat *other)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_dev == other->st_dev && status.st_ino == other->st_ino;
-}
-
 /* Folders are traces, and files are captures. Both lists have room for all. */
 static int sort_inputs(const struct state_words *words, const char **traces, const char **captures,
                        struct build_options *options, struct error *err)
 {
-    struct stat status = {0};
-    if (stat(words->provider, &status) == 0 && is_same_file(words->output, &status))
+    if (command_would_overwrite(words->output, words->provider))
         return error_set(err, "%s: -o would overwrite the provider", words->output);
+    if (command_would_overwrite(words->output, words->config))
+        return error_set(err, "%s: -o would overwrite the config", words->output);
     for (size_t i = 0; i < words->input_count; i++) {
         const char *path = words->inputs[i];
-        status = (struct stat){0};
+        struct stat status = {0};
         if (strcmp(path, "-") != 0 && stat(path, &status))
             return error_set(err, "cannot read %s: %m", path);
-        if (is_same_file(words->output, &status))
+        if (command_would_overwrite(words->output, path))
             return error_set(err, "%s: -o would overwrite this input", path);
         if (S_ISDIR(status.st_mode))
             traces[options->trace_count++] = path;
@@ -169,23 +164,19 @@ static int serve(const struct state_words *words, const struct config *config, s
     int status = 0;
     for (size_t i = 0; i < words->input_count && status == 0; i++)
         status = open_history(histories, words->inputs[i], UINT64_MAX, err);
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
+    serving_hold_signals(false);
     if (status == 0 && words->zeromq.endpoint)
         status = (zeromq = zeromq_start(&words->zeromq, histories, err)) ? 0 : -1;
     if (status == 0 && (words->listen || !zeromq))
         status = (web = start_web(words, config, histories, err)) ? 0 : -1;
     if (status == 0 && zeromq)
         printf("ZeroMQ: %s\n", zeromq_endpoint(zeromq));
-    if (status == 0 && web)
-        printf("Dashboard: %s\n", web_url(web));
-    fflush(stdout);
-    if (status == 0)
-        sigwait(&signals, &(int){0});
+    if (status == 0) {
+        serving_begin(web ? web_url(web) : NULL);
+        while (serving_wait(60 * NS_PER_S) != SERVING_STOP)
+            continue;
+        serving_end();
+    }
     web_stop(web);
     zeromq_stop(zeromq);
     histories_free(histories);

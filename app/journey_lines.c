@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/json_text.h"
+
 int journey_lines_open(struct journey_lines *out, const char *path, struct error *err)
 {
     *out = (struct journey_lines){path, strcmp(path, "-") == 0 ? stdout : fopen(path, "we")};
@@ -12,7 +14,6 @@ int journey_lines_open(struct journey_lines *out, const char *path, struct error
 int journey_lines_close(struct journey_lines *out, struct error *err)
 {
     buffer_free(&out->lines);
-    buffer_free(&out->valid);
     if (!out->file || out->file == stdout)
         return 0;
     bool failed = ferror(out->file);
@@ -26,20 +27,10 @@ static void add(struct journey_lines *out, const char *text)
 
 static void add_string(struct journey_lines *out, const char *bytes, size_t length)
 {
-    if (!bytes) {
+    if (bytes)
+        json_append_string(&out->lines, bytes, length);
+    else
         add(out, "null");
-        return;
-    }
-    out->valid.length = 0;
-    text_append_utf8(&out->valid, bytes, length);
-    add(out, "\"");
-    for (const uint8_t *byte = out->valid.data; byte < out->valid.data + out->valid.length; byte++) {
-        if (*byte < ' ' || *byte == '"' || *byte == '\\')
-            buffer_printf(&out->lines, *byte < ' ' ? "\\u%04x" : "\\%c", *byte);
-        else
-            *buffer_extend(&out->lines, 1) = *byte;
-    }
-    add(out, "\"");
 }
 
 static void add_id(struct journey_lines *out, const struct journey_batch *batch, size_t row, size_t which)

@@ -8,7 +8,7 @@
 struct journey_lines {
     const char *path;
     FILE *file;
-    struct buffer lines, valid;
+    struct buffer lines;
 };
 
 /* The path `-` is standard output. */

@@ -4,6 +4,7 @@ hopstitch_SOURCES += \
 	app/command_analyze.c app/journey_lines.c app/journey_lines.h app/summary_text.c app/summary_text.h \
 	app/command_check.c \
 	app/command_run.c app/cores.c app/cores.h app/live_capture.c app/live_capture.h app/services.c app/services.h \
+	app/serving.c app/serving.h \
 	app/table.c app/table.h \
 	app/command_import.c \
 	app/command_sql.c \

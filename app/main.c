@@ -33,11 +33,17 @@ static void print_usage(FILE *out)
     fputs("Usage: hopstitch COMMAND [OPTION]...\n\nHop-by-hop latency from tap marks and mirrored traffic.\n\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nEach command has --help. Exit status: 0 fine, 1 a gate failed, 2 an error.\n", out);
+    fputs("\nEach command has --help, and --version names the release.\nExit status: 0 fine, 1 a gate failed, 2 an "
+          "error.\n",
+          out);
 }
 
 static int dispatch(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[0], "help") == 0) {
+        argv[0] = argv[1];
+        argv[1] = "--help";
+    }
     const char *word = argv[0];
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
         print_usage(stdout);

@@ -80,10 +80,10 @@ static bool is_text(const struct node *node)
     return node->kind == NODE_TEXT && node->text[0];
 }
 
-static bool is_name(const struct node *node)
+bool settings_is_name(const char *text)
 {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
-    return is_text(node) && strlen(node->text) < NAME_BYTES && !node->text[strspn(node->text, allowed)];
+    size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-");
+    return length && length < NAME_BYTES && !text[length];
 }
 
 static int check_length(const struct node *node, const struct setting *setting, struct error *err)
@@ -103,7 +103,9 @@ static int read_value(const struct node *node, const struct setting *setting, vo
         return is_text(node) ? 0 : refuse(node, "text", err);
     case SETTING_NAME:
         *(const char **)out = node->text;
-        return is_name(node) ? 0 : refuse(node, "a name of up to 63 letters, digits, '_', '.' or '-'", err);
+        return is_text(node) && settings_is_name(node->text)
+                   ? 0
+                   : refuse(node, "a name of up to 63 letters, digits, '_', '.' or '-'", err);
     case SETTING_BOOLEAN:
         return read_boolean(node, out, err);
     case SETTING_CHOICE:

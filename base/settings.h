@@ -36,3 +36,5 @@ int settings_read(const struct node *map, const struct setting *table, void *out
 int settings_check_unique_names(const struct node *list, struct error *err);
 /* The position, in a list of maps, of the one that `reference` names; or -1, listing the names there are. */
 int settings_find_named(const struct node *list, const struct node *reference, struct error *err);
+/* What SETTING_NAME takes. */
+bool settings_is_name(const char *text);

@@ -14,15 +14,9 @@ struct unit {
 };
 
 static const struct unit duration_units[] = {
-    {"ns", 1},
-    {"us", NS_PER_US},
-    {"µs", NS_PER_US},
-    {"ms", NS_PER_MS},
-    {"s", NS_PER_S},
-    {"m", 60 * NS_PER_S},
-    {"h", 3600 * NS_PER_S},
-    {"d", 86400 * NS_PER_S},
-    {0},
+    {"ns", 1},         {"us", NS_PER_US}, {"µs", NS_PER_US},    {"\u03BCs", NS_PER_US}, /* the Greek letter, which looks
+                                                                                           the same */
+    {"ms", NS_PER_MS}, {"s", NS_PER_S},   {"m", 60 * NS_PER_S}, {"h", 3600 * NS_PER_S}, {"d", 86400 * NS_PER_S}, {0},
 };
 
 static const struct unit size_units[] = {

@@ -46,6 +46,7 @@ TEST(a_duration_reads_back_with_every_digit)
         assert_true(parse_duration(format_duration(duration_ns).text, &read));
         assert_int_equal(read, duration_ns);
     }
+    assert_true(parse_duration("1\u00B5s", &read) && parse_duration("2\u03BCs", &read) && read == 2000);
     static const char *const loose[] = {"10", "1.5ns", "1e3ms", "ms", "", "1sec", "99999999999999d", "--1s"};
     for (size_t i = 0; i < COUNT_OF(loose); i++)
         assert_false(parse_duration(loose[i], &read));
