@@ -9,6 +9,13 @@ rm -rf "$folder"/source "$folder"/*.{deb,changes,buildinfo}
 mkdir "$folder/source"
 tar -xf "$tarball" -C "$folder/source" --strip-components=1 --no-same-owner
 cp -rL "$folder/source/packaging/debian" "$folder/source/debian"
+# The project has no mailbox, so whoever builds the packages may answer for them, named as for Debian's own tools.
+if [[ ${DEBEMAIL-} ]]; then
+    [[ $DEBEMAIL == *"<"* ]] && maintainer=$DEBEMAIL || maintainer="${DEBFULLNAME:-$DEBEMAIL} <$DEBEMAIL>"
+    control=$(<"$folder/source/debian/control")
+    printf '%s\n' "${control/"$(grep ^Maintainer: <<<"$control")"/"Maintainer: $maintainer"}" \
+        >"$folder/source/debian/control"
+fi
 # `./dev test` and `make distcheck` run the tests.
 if ! (cd "$folder/source" && DEB_BUILD_OPTIONS=${DEB_BUILD_OPTIONS-nocheck} dpkg-buildpackage -b --no-sign) \
     >"$folder/build.log" 2>&1; then

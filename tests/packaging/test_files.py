@@ -27,6 +27,16 @@ def test_the_config_is_valid_as_it_comes_and_with_every_key_switched_on(tmp_path
     assert "3 sources, 3 streams, 1 path, 1 alert rule" in hopstitch("check", "-c", tmp_path / "all.yaml").stdout
 
 
+def test_the_hubs_config_is_valid_and_its_service_may_write_its_data():
+    hopstitch("check", "-c", PACKAGING / "hub.yaml")
+    folder = re.search(r"data_dir: /var/lib/(.*)", (PACKAGING / "hub.yaml").read_text())[1]
+    assert f"\nStateDirectory={folder}\n" in (PACKAGING / "hopstitch-hub.service").read_text()
+
+
+def test_help_takes_a_command():
+    assert hopstitch("help", "doctor").stdout == hopstitch("doctor", "--help").stdout
+
+
 def test_the_packages_have_the_programs_version_and_libraries():
     version = hopstitch("--version").stdout.split()[1]
     assert (PACKAGING / "debian" / "changelog").read_text().startswith(f"hopstitch ({version}) ")

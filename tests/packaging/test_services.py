@@ -1,12 +1,15 @@
-"""What `hopstitch run` and hoptapd tell systemd."""
+"""What `hopstitch run`, the hub and hoptapd tell systemd."""
 
 import contextlib
 import os
+import signal
 import socket
 import subprocess
 
 import pytest
-from support.appliance import IDLE_CONFIG, Appliance
+from support import fleet
+from support.appliance import IDLE_CONFIG, Appliance, Hub
+from support.postgres import new_database
 from support.programs import BUILD
 
 
@@ -70,3 +73,17 @@ def test_the_appliance_is_ready_then_shows_life_then_says_that_it_stops(systemd,
             continue
         assert said == b"STOPPING=1"
         assert appliance.process.wait() == 0
+
+
+@pytest.mark.parametrize("systemd", ["file"], indirect=True)
+def test_the_hub_is_ready_and_a_hang_up_stops_it_in_good_order(systemd, monkeypatch):
+    listener, environment = systemd
+    with Appliance(IDLE_CONFIG) as shard:
+        hub = Hub(IDLE_CONFIG, database=new_database())
+        fleet.shard(hub.database, "add", "only", shard.database.dsn)
+    monkeypatch.setenv("NOTIFY_SOCKET", environment["NOTIFY_SOCKET"])
+    with hub:
+        assert listener.recv(100) == b"READY=1"
+        hub.process.send_signal(signal.SIGHUP)
+        assert listener.recv(100) == b"STOPPING=1"
+        assert hub.process.wait() == 0
