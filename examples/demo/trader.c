@@ -1,4 +1,4 @@
-/* A trader with four marks: reads the feed, takes large quotes, checks risk and sends FIX orders. */
+/* A trader with four marks and three traced blocks: reads the feed, takes large quotes, checks risk and sends FIX orders. */
 #include <hoptap.h>
 #include <poll.h>
 #include <pthread.h>
@@ -15,12 +15,14 @@ struct trader {
 
 static void check_risk(const struct trader *trader, const struct quote *quote)
 {
+    HOPTAP_FUNCTION();
     bool stalls = risk_check_stalls(quote, clock_steady_ns() - trader->started_ns, trader->stall_period_ns);
     work_for(stalls ? STALL_NS : 900);
 }
 
 static void on_quote(struct trader *trader, const struct quote *quote)
 {
+    HOPTAP_FUNCTION();
     /* The ID is the feed's sequence number, which the appliance also reads off the wire. */
     HOPTAP_MARK("feed.decoded", quote->sequence, HOPTAP_FIELD("Symbol", quote->symbol));
     work_for(400);
@@ -34,6 +36,7 @@ static void on_quote(struct trader *trader, const struct quote *quote)
     check_risk(trader, quote);
     HOPTAP_MARK("risk.checked", order_id);
 
+    HOPTAP_SCOPE("send_order");
     struct fix_message order;
     fix_order(&trader->session, clock_utc_ns(), order_id, quote, &order);
     if (!fix_send(trader->replies.connection, &order))

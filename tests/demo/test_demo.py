@@ -91,8 +91,8 @@ class Demo:
     def pid(self, name):
         return next(pid for pid, found in self.processes().items() if found == name)
 
-    def summary(self):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + "/api/v1/summary") as reply:
+    def get(self, route):
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{self.url}/api/v1/{route}") as reply:
             return json.load(reply)
 
     def sql(self, query):
@@ -134,9 +134,11 @@ def test_journeys_arrive_through_dpdk_and_the_stall_is_found(prefix, user):
         assert "postgres" in demo.processes().values()
 
         assert_stall_is_found(demo)
-        summary = demo.summary()
+        summary = demo.get("summary")
         assert [(source["driver"], source["packets"] > 0) for source in summary["sources"]] == [("net_memif", True)]
         assert [path["journeys"]["complete"] > 0 for path in summary["paths"]] == [True, True]
+        functions = demo.get("calls")["profile"]["functions"]
+        assert {row["name"] for row in functions} == {"on_quote", "check_risk", "send_order"}
         if not user:
             with chromium() as browser, browser.page(demo.url) as page:
                 page.goto("/#/alerts")
