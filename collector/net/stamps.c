@@ -65,19 +65,30 @@ static bool set_time(struct stamp_reading *reading, int64_t seconds, uint32_t na
 }
 
 /* Each reads the 16 bytes that end with the trailer; the first four are the frame's own FCS or an extension. */
-static bool parse_metamako(const uint8_t *trailer, struct stamp_reading *reading)
+static inline bool parse_metamako(const uint8_t *trailer, struct stamp_reading *reading)
 {
     reading->device = load_be16(trailer + 13);
     reading->port = trailer[15];
     return set_time(reading, load_be32(trailer + 4), load_be32(trailer + 8));
 }
 
-static bool parse_exablaze(const uint8_t *trailer, struct stamp_reading *reading)
+static inline bool parse_exablaze(const uint8_t *trailer, struct stamp_reading *reading)
 {
     uint64_t fraction = load_be64(trailer + 7) & ((UINT64_C(1) << 40) - 1);
     reading->device = trailer[4];
     reading->port = trailer[5];
     return set_time(reading, load_be32(trailer + 6), (uint32_t)((unsigned __int128)fraction * NS_PER_S >> 40));
+}
+
+/* The frame ends at `end`, with `room` bytes after its IP packet. */
+static inline bool parse_trailer(const struct stamp_format *format, const uint8_t *end, size_t room, bool fcs_kept,
+                                 struct stamp_reading *reading)
+{
+    size_t bytes = TRAILER_BYTES + (fcs_kept ? FCS_BYTES : 0);
+    if (room < bytes || format->trailer_fcs == (fcs_kept ? TRAILER_FCS_STRIPPED : TRAILER_FCS_KEPT))
+        return false;
+    return format->kind == SWITCH_STAMP_METAMAKO ? parse_metamako(end - bytes, reading)
+                                                 : parse_exablaze(end - bytes, reading);
 }
 
 struct trailer_search {
@@ -88,15 +99,10 @@ struct trailer_search {
     bool found;
 };
 
-static inline __attribute__((always_inline)) void try_trailer(struct trailer_search *search, const uint8_t *end,
-                                                              size_t room, bool fcs_kept)
+static void try_trailer(struct trailer_search *search, const uint8_t *end, size_t room, bool fcs_kept)
 {
-    size_t bytes = TRAILER_BYTES + (fcs_kept ? FCS_BYTES : 0);
-    if (room < bytes || search->format->trailer_fcs == (fcs_kept ? TRAILER_FCS_STRIPPED : TRAILER_FCS_KEPT))
-        return;
     struct stamp_reading reading = {.fcs_kept = fcs_kept};
-    if (search->format->kind == SWITCH_STAMP_METAMAKO ? !parse_metamako(end - bytes, &reading)
-                                                      : !parse_exablaze(end - bytes, &reading))
+    if (!parse_trailer(search->format, end, room, fcs_kept, &reading))
         return;
     int64_t distance =
         min_ns(distance_ns(reading.time_ns, search->capture_ns), distance_ns(reading.time_ns, search->last_ns));
@@ -179,7 +185,7 @@ static bool read_time_of_day(const struct stamp_format *format, int64_t last_ns,
 }
 
 /* The first stamp may be far older than its capture time, since captures get replayed, but not newer. */
-static inline bool believe(struct wall_clock *clock, int64_t time_ns, int64_t capture_ns)
+static bool believe(struct wall_clock *clock, int64_t time_ns, int64_t capture_ns)
 {
     bool is_plausible = distance_ns(time_ns, capture_ns) <= NEAR_NS || distance_ns(time_ns, clock->last_ns) <= NEAR_NS;
     if (UNLIKELY(!is_plausible)) {
@@ -269,18 +275,38 @@ bool stamp_read(struct stamp_reader *reader, const struct stamp_format *format, 
            believe(clock, reading->time_ns, packet->time_ns);
 }
 
-int64_t stamp_read_trailer(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
-                           size_t room)
+/* TIME_NONE unless a trailer is there, and less than a second after the last. No other place could be likelier. */
+static inline int64_t next_trailer_time(const struct stamp_format *format, int64_t last_ns, const uint8_t *end,
+                                        size_t room, bool fcs_kept)
 {
-    struct wall_clock *clock = &reader->wall_clocks[format->kind];
+    struct stamp_reading reading;
+    bool is_next =
+        parse_trailer(format, end, room, fcs_kept, &reading) && (uint64_t)(reading.time_ns - last_ns) < NS_PER_S;
+    return is_next ? reading.time_ns : TIME_NONE;
+}
+
+static __attribute__((noinline)) int64_t search_trailer_time(struct wall_clock *clock,
+                                                             const struct stamp_format *format,
+                                                             const struct packet *packet, size_t room)
+{
     struct stamp_reading reading = {0};
     struct trailer_search search = {
         .format = format, .capture_ns = packet->time_ns, .last_ns = clock->last_ns, .best = &reading};
     try_trailer(&search, packet->data + packet->length, room, true);
     try_trailer(&search, packet->data + packet->length, room, false);
-    if (UNLIKELY(!search.found))
-        return TIME_NONE;
-    return believe(clock, reading.time_ns, packet->time_ns) ? reading.time_ns : TIME_NONE;
+    return search.found && believe(clock, reading.time_ns, packet->time_ns) ? reading.time_ns : TIME_NONE;
+}
+
+int64_t stamp_read_trailer(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
+                           size_t room)
+{
+    struct wall_clock *clock = &reader->wall_clocks[format->kind];
+    int64_t time_ns = next_trailer_time(format, clock->last_ns, packet->data + packet->length, room, false);
+    if (time_ns == TIME_NONE)
+        time_ns = next_trailer_time(format, clock->last_ns, packet->data + packet->length, room, true);
+    if (UNLIKELY(time_ns == TIME_NONE || !clock->last_ns || clock->doubted_ns))
+        return search_trailer_time(clock, format, packet, room);
+    return clock->last_ns = time_ns;
 }
 
 enum switch_stamp stamp_detect(const struct packet *packet, const struct layers *layers, struct stamp_reading *reading)

@@ -11,7 +11,7 @@ struct cursor {
     const uint8_t *at, *end;
 };
 
-static const uint8_t *take(struct cursor *cursor, size_t length)
+static inline const uint8_t *take(struct cursor *cursor, size_t length)
 {
     static const uint8_t nothing[8];
     if (!cursor->at || (size_t)(cursor->end - cursor->at) < length) {
@@ -22,7 +22,7 @@ static const uint8_t *take(struct cursor *cursor, size_t length)
     return cursor->at - length;
 }
 
-static struct value take_text(struct cursor *cursor)
+static inline struct value take_text(struct cursor *cursor)
 {
     size_t length = *take(cursor, 1);
     const uint8_t *bytes = take(cursor, length);
@@ -63,8 +63,8 @@ static void settle_origin(struct tap_codec *tap, struct section *section, struct
     int64_t error_ns = report->clock_error_ns == ERROR_UNKNOWN ? tap->stream->clock_error_ns
                                                                : origin_round_error(report->clock_error_ns);
     bool coarse = report->sender_flags & TAP_SENDER_COARSE;
-    uint64_t hash = hash_value(&section->host, hash_value(&section->process, 2 * (uint64_t)error_ns + coarse));
-    hash = hash_value(&section->thread, hash_value(&section->build, hash));
+    uint64_t hash = hash_value(&section->thread,
+                               section->names_hash + (2 * (uint64_t)error_ns + coarse) * UINT64_C(0x9E3779B97F4A7C15));
     struct known_origin *known = &tap->known[hash % KNOWN_ORIGINS];
     if (known->hash != hash) {
         known->hash = hash;
@@ -77,10 +77,11 @@ static void settle_origin(struct tap_codec *tap, struct section *section, struct
 /* A section that has neither a thread nor marks is taken over by the next. */
 static void begin_section(struct tap_codec *tap, const uint8_t *start)
 {
-    struct tap_report report = tap->reports.items[tap->reports.count - 1];
-    struct section section = tap->sections.items[tap->sections.count - 1];
-    if (!report.has_thread && report.first_ns == TIME_NONE)
+    const struct tap_report *last = &tap->reports.items[tap->reports.count - 1];
+    if (LIKELY(!last->has_thread && last->first_ns == TIME_NONE))
         return;
+    struct tap_report report = *last;
+    struct section section = tap->sections.items[tap->sections.count - 1];
     report.first_ns = report.last_ns = TIME_NONE;
     report.has_thread = false;
     section.start = start;
@@ -100,9 +101,11 @@ static bool read_sender_or_thread(struct tap_codec *tap, const uint8_t *record, 
         report->pid = load_le32(take(&body, 4));
         uint32_t error_ns = load_le32(take(&body, 4));
         report->clock_error_ns = error_ns == TAP_CLOCK_ERROR_UNKNOWN || !body.at ? ERROR_UNKNOWN : error_ns;
+        const uint8_t *names = body.at;
         section->host = take_text(&body);
         section->process = take_text(&body);
         section->build = take_text(&body);
+        section->names_hash = names ? XXH3_64bits(names, body.end - names) : 0;
     } else {
         report->tid = load_le32(take(&body, 4));
         report->dropped = load_le64(take(&body, 8));
@@ -268,7 +271,7 @@ static void split(struct codec *codec, struct unit *unit)
     unit->first = load_le64(unit->data + TAP_SEQUENCE_AT);
 
     const struct value empty = value_text("", 0);
-    *ARRAY_PUSH(tap->sections) = (struct section){unit->data, empty, empty, empty, empty, TIME_NONE};
+    *ARRAY_PUSH(tap->sections) = (struct section){unit->data, empty, empty, empty, empty, TIME_NONE, .names_hash = 0};
     *ARRAY_PUSH(tap->reports) = (struct tap_report){
         .run = unit->session, .first_ns = TIME_NONE, .last_ns = TIME_NONE, .clock_error_ns = ERROR_UNKNOWN};
     unit->malformed = read_records(tap, unit, unit->data + load_le16(unit->data + TAP_HEADER_LENGTH_AT));

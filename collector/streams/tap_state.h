@@ -26,6 +26,7 @@ struct section {
     const uint8_t *start;
     struct value host, process, build, thread;
     int64_t offset_ns;
+    uint64_t names_hash; /* of the host, process and build */
 };
 
 struct known_origin {
