@@ -148,7 +148,7 @@ static void scan(struct reassembly *reassembly, const struct tcp_window *window,
                  const struct piece *copy)
 {
     size_t index = tcp_window_find(window, start);
-    while (index > 0 && window->pieces.items[index - 1].end == window->pieces.items[index].start)
+    while (index > window->passed_pieces && window->pieces.items[index - 1].end == window->pieces.items[index].start)
         index--;
     int64_t at = window->pieces.items[index].start, run_end = tcp_window_run_end(window, at);
     struct codec_flow state = {0};
@@ -259,7 +259,7 @@ static int64_t frame_in_place(struct reassembly *reassembly, const struct piece 
 static void make_room(struct reassembly *reassembly, const struct piece *piece)
 {
     struct tcp_window *window = &reassembly->window;
-    while (piece->end - window->start > MAX_WINDOW_BYTES || window->pieces.count >= MAX_WINDOW_PIECES) {
+    while (piece->end - window->start > MAX_WINDOW_BYTES || tcp_window_piece_count(window) >= MAX_WINDOW_PIECES) {
         int64_t run_end = tcp_window_run_end(window, window->start);
         if (run_end < tcp_window_end(window) || run_end < piece->start) {
             skip_hole(reassembly, piece->start, piece->time_ns);
@@ -288,7 +288,7 @@ int64_t reassembly_add(struct reassembly *reassembly, struct piece piece, const 
     piece.start = max_ns(piece.start, window->start);
     if (piece.start < piece.end) {
         fresh += tcp_window_insert(window, piece, data + (piece.start - data_start));
-        if (window->pieces.items[0].start == window->start)
+        if (window->pieces.items[window->passed_pieces].start == window->start)
             drain(reassembly, false);
     }
     return fresh;
@@ -307,7 +307,13 @@ int64_t reassembly_waiting_since(const struct reassembly *reassembly)
 
 void reassembly_release(struct reassembly *reassembly, int64_t before_ns)
 {
-    while (reassembly_waiting_since(reassembly) < before_ns)
+    const struct tcp_window *window = &reassembly->window;
+    size_t old = window->pieces.count;
+    while (old > window->passed_pieces && window->pieces.items[old - 1].time_ns >= before_ns)
+        old--;
+    const int64_t last_old = old > window->passed_pieces ? window->pieces.items[old - 1].start : INT64_MIN;
+    while (tcp_window_run_end(window, window->start) < last_old ||
+           (reassembly->sent > tcp_window_end(window) && reassembly->sent_ns < before_ns))
         skip_hole(reassembly, reassembly->sent, reassembly->sent_ns);
 }
 
@@ -316,7 +322,7 @@ void reassembly_finish(struct reassembly *reassembly)
     struct tcp_window *window = &reassembly->window;
     reassembly_release(reassembly, INT64_MAX);
     drain(reassembly, true);
-    reassembly->hooks->counters->tcp_skipped_bytes += window->bytes.length;
+    reassembly->hooks->counters->tcp_skipped_bytes += tcp_window_end(window) - window->start;
     tcp_window_advance(window, tcp_window_end(window));
     lose_place(reassembly);
 }

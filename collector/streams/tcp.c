@@ -231,11 +231,12 @@ static void take_payload(struct direction *direction, const struct tcp_segment *
     direction->recent[direction->next_recent++ % RECENT_SEGMENTS] = this;
 }
 
-static inline void watch_holes(struct tcp_table *table, struct direction *direction)
+static inline void watch_holes(struct tcp_table *table, struct direction *direction, int64_t time_ns)
 {
     if (LIKELY(!reassembly_may_be_waiting(&direction->reassembly)))
         return;
-    int64_t since_ns = reassembly_waiting_since(&direction->reassembly);
+    /* While it waits, the only new sign of a hole is this segment. */
+    int64_t since_ns = direction->waiting ? time_ns : reassembly_waiting_since(&direction->reassembly);
     if (since_ns == INT64_MAX)
         return;
     table->waiting_since_ns = min_ns(table->waiting_since_ns, since_ns);
@@ -288,7 +289,7 @@ static void take_ack(struct tcp_table *table, const struct direction *direction,
     int64_t offset = min_ns(acked->reassembly.window.start + distance, acked->fin_at);
     acked->reassembly.acked =
         max_ns(acked->reassembly.acked, expect_up_to(&acked->reassembly, offset, segment->time_ns));
-    watch_holes(table, acked);
+    watch_holes(table, acked, segment->time_ns);
 }
 
 static void take_flags(struct direction *direction, const struct tcp_segment *segment, uint32_t sequence, uint8_t flags)
@@ -351,7 +352,7 @@ int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segmen
     take_flags(direction, segment, sequence, flags);
     if (UNLIKELY(direction->reassembly.may_have_resized))
         account_memory(table, direction);
-    watch_holes(table, direction);
+    watch_holes(table, direction, segment->time_ns);
     if (flags & TH_ACK)
         take_ack(table, direction, segment);
     return table->waiting_since_ns;

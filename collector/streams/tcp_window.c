@@ -8,7 +8,7 @@ enum { KEPT_IDLE_BYTES = 16384 };
 
 size_t tcp_window_find(const struct tcp_window *window, int64_t offset)
 {
-    size_t low = 0, high = window->pieces.count;
+    size_t low = window->passed_pieces, high = window->pieces.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (window->pieces.items[middle].end > offset)
@@ -42,7 +42,8 @@ int64_t tcp_window_insert(struct tcp_window *window, struct piece piece, const u
         int64_t next = index < window->pieces.count ? window->pieces.items[index].start : piece.end;
         if (next > at) {
             int64_t end = next < piece.end ? next : piece.end;
-            memcpy(window->bytes.data + (at - window->start), data + (at - piece.start), end - at);
+            memcpy(window->bytes.data + window->passed_bytes + (at - window->start), data + (at - piece.start),
+                   end - at);
             *ARRAY_INSERT(window->pieces, index) = (struct piece){at, end, piece.time_ns, piece.packet};
             fresh += end - at;
         } else if (piece.time_ns < window->pieces.items[index].time_ns) {
@@ -73,22 +74,28 @@ struct showing tcp_window_showing(const struct tcp_window *window, int64_t start
     return showing;
 }
 
+static void drop_passed(struct tcp_window *window)
+{
+    ARRAY_REMOVE(window->pieces, 0, window->passed_pieces);
+    window->bytes.length = window->pieces.count ? window->bytes.length - window->passed_bytes : 0;
+    if (window->bytes.length)
+        memmove(window->bytes.data, window->bytes.data + window->passed_bytes, window->bytes.length);
+    window->passed_bytes = window->passed_pieces = 0;
+    if (!window->pieces.count && tcp_window_memory(window) > KEPT_IDLE_BYTES)
+        tcp_window_free(window);
+}
+
 void tcp_window_advance(struct tcp_window *window, int64_t offset)
 {
     if (offset == window->start)
         return;
-    ARRAY_REMOVE(window->pieces, 0, tcp_window_find(window, offset));
-    if (window->pieces.count) {
-        if (window->pieces.items[0].start < offset)
-            window->pieces.items[0].start = offset;
-        window->bytes.length = tcp_window_end(window) - offset;
-        memmove(window->bytes.data, tcp_window_at(window, offset), window->bytes.length);
-    } else if (tcp_window_memory(window) > KEPT_IDLE_BYTES) {
-        tcp_window_free(window);
-    } else {
-        window->bytes.length = 0;
-    }
+    size_t first = window->passed_pieces = tcp_window_find(window, offset);
+    if (first < window->pieces.count)
+        window->pieces.items[first].start = max_ns(window->pieces.items[first].start, offset);
+    window->passed_bytes += offset - window->start;
     window->start = offset;
+    if (2 * window->passed_bytes >= window->bytes.length || 2 * first >= window->pieces.count)
+        drop_passed(window);
 }
 
 void tcp_window_free(struct tcp_window *window)

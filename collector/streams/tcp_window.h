@@ -12,9 +12,11 @@ struct piece {
 };
 
 struct tcp_window {
-    int64_t start; /* the offset of bytes.data[0] */
+    int64_t start;
     struct buffer bytes;
     ARRAY_OF(struct piece) pieces; /* ascending, and apart */
+    /* The first of both arrays lie before `start`. They stay until they are half, so that a hole costs no copy. */
+    size_t passed_bytes, passed_pieces;
 };
 
 /* When, and in which packets, a range of bytes was whole. */
@@ -36,12 +38,17 @@ void tcp_window_free(struct tcp_window *window);
 
 static inline const uint8_t *tcp_window_at(const struct tcp_window *window, int64_t offset)
 {
-    return window->bytes.data + (offset - window->start);
+    return window->bytes.data + window->passed_bytes + (offset - window->start);
 }
 
 static inline int64_t tcp_window_end(const struct tcp_window *window)
 {
-    return window->start + (int64_t)window->bytes.length;
+    return window->start + (int64_t)(window->bytes.length - window->passed_bytes);
+}
+
+static inline size_t tcp_window_piece_count(const struct tcp_window *window)
+{
+    return window->pieces.count - window->passed_pieces;
 }
 
 static inline size_t tcp_window_memory(const struct tcp_window *window)
