@@ -161,7 +161,7 @@ void path_figures_add(struct path_figures *figures, const struct journey_batch *
     const size_t steps = batch->path->step_count, count = batch->count;
     /* Most journeys are often filtered early, so the later hops look only at the others. */
     uint16_t others[JOURNEY_BATCH] = {0};
-    size_t other_count = 0, last_filtered_step = 0;
+    size_t other_count = 0, last_filtered_step = path_last_filtered_step(batch->path);
     for (size_t row = 0; row < count; row++) {
         others[other_count] = row;
         other_count += batch->journeys[row].status != STATUS_FILTERED;
@@ -172,8 +172,6 @@ void path_figures_add(struct path_figures *figures, const struct journey_batch *
         figures->interval.statuses[journey->status]++;
         figures->interval.reasons[journey->reason] += journey->reason != REASON_NONE;
     }
-    for (size_t step = 1; step < steps; step++)
-        last_filtered_step = batch->path->steps[step].selective ? step - 1 : last_filtered_step;
     for (size_t hop = 0; hop < steps; hop++) {
         if (figures->hops[hop].to <= last_filtered_step)
             add_hop(figures, hop, batch, NULL, count);

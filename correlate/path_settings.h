@@ -44,3 +44,12 @@ static inline bool step_becomes(const struct step_settings *step)
 {
     return step->match.becomes != NULL;
 }
+
+/* No filtered journey has a step after this one. */
+static inline size_t path_last_filtered_step(const struct path_settings *path)
+{
+    size_t step = path->step_count - 1;
+    while (step && !path->steps[step].selective)
+        step--;
+    return step ? step - 1 : 0;
+}

@@ -44,16 +44,20 @@ static struct record *copy_journey(const struct journey_batch *batch, size_t ind
     return record;
 }
 
-static void enter(struct contest *contest, int64_t score, size_t index)
+static void place_among_best(struct contest *contest, int64_t score, size_t index)
 {
-    if (LIKELY(contest->count == PICKS && score <= contest->best[PICKS - 1].score))
-        return;
     if (contest->count == PICKS)
         record_release(contest->best[--contest->count].record);
     size_t place = contest->count++;
     for (; place && contest->best[place - 1].score < score; place--)
         contest->best[place] = contest->best[place - 1];
     contest->best[place] = (struct pick){.score = score, .index = index};
+}
+
+static inline void enter(struct contest *contest, int64_t score, size_t index)
+{
+    if (UNLIKELY(contest->count < PICKS || score > contest->best[PICKS - 1].score))
+        place_among_best(contest, score, index);
 }
 
 static struct pick *pick_at(struct picks *picks, size_t slot)
@@ -81,13 +85,20 @@ static void copy_winners(struct picks *picks, const struct journey_batch *batch)
 
 void picks_offer(struct picks *picks, const struct journey_batch *batch, struct shelf *shelf)
 {
-    size_t steps = batch->path->step_count;
-    for (size_t i = 0; i < batch->count; i++) {
-        const int64_t *times_ns = journey_times(batch, i);
-        if (UNLIKELY(times_ns[0] / NS_PER_S != picks->second)) {
+    const struct journey_batch rows = *batch; /* a copy, which the compiler can keep in registers */
+    const size_t steps = rows.path->step_count, filtered_hops = path_last_filtered_step(rows.path);
+    for (size_t i = 0; i < rows.count; i++) {
+        const int64_t *times_ns = journey_times(&rows, i);
+        if (UNLIKELY((uint64_t)(times_ns[0] - picks->second * NS_PER_S) >= NS_PER_S)) {
             copy_winners(picks, batch);
             picks_shelve(picks, shelf);
             picks->second = times_ns[0] / NS_PER_S;
+        }
+        if (rows.journeys[i].status == STATUS_FILTERED && !rows.journeys[i].first_own_step) {
+            for (size_t hop = 0; hop < filtered_hops; hop++)
+                if ((times_ns[hop] | times_ns[hop + 1]) >= 0)
+                    enter(&picks->contests[hop], times_ns[hop + 1] - times_ns[hop], i);
+            continue;
         }
         int64_t latency_ns;
         for (size_t hop = 0; hop < steps; hop++)
