@@ -2,6 +2,7 @@
 
 #include "correlate/bursts.h"
 #include "correlate/senders.h"
+#include "correlate/staleness.h"
 
 enum { FINGERPRINTS = 1 << 16 };
 
@@ -13,11 +14,9 @@ struct stream_state {
     struct feed feed;
     struct burst_meter meters[MAX_LINES];
     struct burst_peak peaks[BURST_WINDOWS];
-    int64_t last_ns, stale_after_ns;
-    int64_t last_packet_ns;                  /* a tap's */
-    int64_t silent_from_ns, silent_until_ns; /* a silence that event time has yet to confirm, or TIME_NONE */
+    struct staleness staleness;
     uint64_t plain_gap_ns; /* an arrival sooner than this after the last may be plain; 0 if none may */
-    bool stale, coarse;
+    bool coarse;
 };
 
 /* An unnumbered datagram that was seen lately. */
@@ -33,7 +32,8 @@ struct arbiter {
     struct senders senders;
     struct verdicts verdicts;
     struct fingerprint *fingerprints;
-    int64_t progress_ns, first_progress_ns, swept_ns;
+    struct progress_span progress;
+    int64_t swept_ns;
     int64_t latest_ns; /* of the last event or packet taken, which is fresher than the progress */
     size_t stream_count;
     struct stream_state streams[MAX_STREAMS];
@@ -41,10 +41,10 @@ struct arbiter {
 
 static void start_clock(struct arbiter *arbiter)
 {
-    arbiter->progress_ns = arbiter->first_progress_ns = arbiter->swept_ns = TIME_NONE;
+    arbiter->progress.now_ns = arbiter->progress.first_ns = arbiter->swept_ns = TIME_NONE;
     arbiter->latest_ns = 0;
     for (size_t i = 0; i < arbiter->stream_count; i++)
-        arbiter->streams[i].last_ns = arbiter->streams[i].silent_until_ns = TIME_NONE;
+        staleness_restart(&arbiter->streams[i].staleness);
 }
 
 struct arbiter *arbiter_create(const struct stream_list *streams, int64_t lateness_ns)
@@ -58,7 +58,7 @@ struct arbiter *arbiter_create(const struct stream_list *streams, int64_t latene
         const struct stream_settings *settings = &streams->items[arbiter->stream_count];
         struct stream_state *stream = &arbiter->streams[arbiter->stream_count];
         stream->feed = (struct feed){&arbiter->context, settings, arbiter->stream_count};
-        stream->stale_after_ns = settings->stale_after_ns ? settings->stale_after_ns : TIME_LIMIT;
+        staleness_init(&stream->staleness, settings);
         for (size_t line = 0; line < settings->line_count; line++)
             burst_meter_init(&stream->meters[line], settings, line);
     }
@@ -180,7 +180,7 @@ static uint32_t take_tap(struct arbiter *arbiter, const struct taking *taking, c
             (*reports)->first_ns == TIME_NONE ? numbers.from_ns : min_ns(numbers.from_ns, (*reports)->first_ns);
         numbers.until_ns = max_ns(numbers.until_ns, (*reports)->last_ns);
     }
-    int64_t now_ns = max_ns(arbiter->progress_ns, max_ns(arbiter->latest_ns, numbers.until_ns));
+    int64_t now_ns = max_ns(arbiter->progress.now_ns, max_ns(arbiter->latest_ns, numbers.until_ns));
     if (numbers.until_ns == TIME_NONE)
         numbers.from_ns = numbers.until_ns = now_ns;
     if (!numbers.end)
@@ -199,51 +199,16 @@ static uint32_t take_tap(struct arbiter *arbiter, const struct taking *taking, c
     return 0;
 }
 
-static void end_silence(struct stream_state *stream, int64_t begin_ns, int64_t end_ns)
+static void allow_plain(struct stream_state *stream)
 {
-    stream->feed.counters.stale_periods += !stream->stale;
-    feed_report(&stream->feed, (struct incident){INCIDENT_STALE, 0, EVERY_LINE, begin_ns, end_ns, TIME_NONE, 0, 1});
-    stream->stale = false;
-    stream->silent_until_ns = TIME_NONE;
-}
-
-/* A silence counts once a second packet agrees that the time is real. */
-static __attribute__((noinline)) void hear_after_silence(struct arbiter *arbiter, struct stream_state *stream,
-                                                         int64_t time_ns)
-{
-    if (stream->silent_until_ns != TIME_NONE && time_ns >= stream->silent_until_ns - arbiter->context.lateness_ns)
-        end_silence(stream, stream->silent_from_ns, stream->silent_until_ns);
-    stream->silent_until_ns = TIME_NONE;
-    if (stream->stale) {
-        end_silence(stream, max_ns(stream->last_ns, arbiter->first_progress_ns), max_ns(time_ns, arbiter->progress_ns));
-    } else if (stream->last_ns != TIME_NONE && time_ns - stream->last_ns > stream->stale_after_ns &&
-               stream->last_ns + stream->stale_after_ns >= arbiter->progress_ns) {
-        stream->silent_from_ns = stream->last_ns;
-        stream->silent_until_ns = time_ns;
-    }
-}
-
-static inline void hear(struct arbiter *arbiter, struct stream_state *stream, int64_t time_ns)
-{
-    if (UNLIKELY(time_ns - stream->stale_after_ns > stream->last_ns || stream->stale ||
-                 stream->silent_until_ns != TIME_NONE))
-        hear_after_silence(arbiter, stream, time_ns);
-    stream->last_ns = time_ns;
     const struct stream_settings *settings = stream->feed.settings;
-    bool is_plain = !settings->is_tap && !settings->has_lines && stream->silent_until_ns == TIME_NONE;
-    stream->plain_gap_ns = is_plain ? stream->stale_after_ns : 0;
+    stream->plain_gap_ns = settings->is_tap || settings->has_lines ? 0 : staleness_plain_gap_ns(&stream->staleness);
 }
 
-/* A heartbeat moves no event time, so in a capture of taps alone only the packets' spacing shows that time passes. */
-static int64_t tap_heard_ns(const struct arbiter *arbiter, struct stream_state *stream, const struct arrival *arrival)
+static void hear(struct arbiter *arbiter, struct stream_state *stream, int64_t time_ns)
 {
-    int64_t heard_ns = max_ns(arbiter->latest_ns, arbiter->progress_ns);
-    int64_t gap_ns = arrival->time_ns - stream->last_packet_ns;
-    stream->last_packet_ns = arrival->time_ns;
-    bool follows_closely = stream->last_ns != TIME_NONE && gap_ns >= 0 && gap_ns <= stream->stale_after_ns;
-    if (arrival->messages || !follows_closely)
-        return heard_ns;
-    return max_ns(heard_ns, min_ns(stream->last_ns + gap_ns, TIME_LIMIT - 1));
+    staleness_hear(&stream->staleness, &stream->feed, arbiter->progress, time_ns);
+    allow_plain(stream);
 }
 
 static void take_incidents(struct arbiter *arbiter, const struct event_batch *batch, struct findings *findings)
@@ -269,29 +234,25 @@ static void sweep_streams(struct arbiter *arbiter, int64_t before_ns)
     for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++) {
         for (size_t line = 0; line < stream->feed.settings->line_count; line++)
             burst_meter_sweep(&stream->meters[line], &stream->feed, before_ns);
-        if (arbiter->progress_ns == TIME_NONE || stream->stale ||
-            arbiter->progress_ns - max_ns(stream->last_ns, arbiter->first_progress_ns) <= stream->stale_after_ns)
-            continue;
-        stream->stale = true;
-        stream->plain_gap_ns = 0;
-        stream->feed.counters.stale_periods++;
+        staleness_sweep(&stream->staleness, &stream->feed, arbiter->progress);
+        allow_plain(stream);
     }
 }
 
 static __attribute__((noinline)) void sweep(struct arbiter *arbiter)
 {
-    arbiter->context.second = arbiter->progress_ns / NS_PER_S;
+    arbiter->context.second = arbiter->progress.now_ns / NS_PER_S;
     if (arbiter->swept_ns == TIME_NONE)
-        arbiter->first_progress_ns = arbiter->progress_ns;
-    arbiter->swept_ns = arbiter->progress_ns;
-    sequences_sweep(&arbiter->sequences, arbiter->progress_ns);
-    sweep_streams(arbiter, arbiter->progress_ns - NS_PER_MS);
+        arbiter->progress.first_ns = arbiter->progress.now_ns;
+    arbiter->swept_ns = arbiter->progress.now_ns;
+    sequences_sweep(&arbiter->sequences, arbiter->progress.now_ns);
+    sweep_streams(arbiter, arbiter->progress.now_ns - NS_PER_MS);
 }
 
 static inline void advance(struct arbiter *arbiter, int64_t progress_ns)
 {
-    arbiter->progress_ns = max_ns(arbiter->progress_ns, progress_ns);
-    if (UNLIKELY(arbiter->progress_ns >= arbiter->swept_ns + SWEEP_NS))
+    arbiter->progress.now_ns = max_ns(arbiter->progress.now_ns, progress_ns);
+    if (UNLIKELY(arbiter->progress.now_ns >= arbiter->swept_ns + SWEEP_NS))
         sweep(arbiter);
 }
 
@@ -310,7 +271,7 @@ static __attribute__((noinline)) const struct arrival *take_plain(struct arbiter
     for (; arrival < end && !arrival->flags && arrival->progress_ns < sweep_ns; passed += arrival++->slots) {
         struct stream_state *stream = &arbiter->streams[arrival->stream];
         const int64_t time_ns = arrival->time_ns;
-        if (UNLIKELY((uint64_t)time_ns - stream->last_ns >= stream->plain_gap_ns || !arrival->wire_bytes))
+        if (UNLIKELY((uint64_t)time_ns - stream->staleness.last_ns >= stream->plain_gap_ns || !arrival->wire_bytes))
             break;
         if (arrival->sequence) {
             struct sequence *sequence = sequences_find(&arbiter->sequences, arrival->sequence);
@@ -320,7 +281,7 @@ static __attribute__((noinline)) const struct arrival *take_plain(struct arbiter
                 break;
             run_append(&sequence->current, &stream->feed, &numbers);
         }
-        stream->last_ns = time_ns;
+        stream->staleness.last_ns = time_ns;
         stream->feed.counters.messages += arrival->messages;
         burst_meter_add(stream->meters, &stream->feed, time_ns, arrival->messages, arrival->wire_bytes);
     }
@@ -358,7 +319,9 @@ void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t pr
         } else if (arrival->numbering != NUMBERING_NONE) {
             copies = take_tap(arbiter, &taking, &reports);
             if (arbiter->latest_ns)
-                hear(arbiter, stream, tap_heard_ns(arbiter, stream, arrival));
+                hear(arbiter, stream,
+                     staleness_tap_time(&stream->staleness, arrival,
+                                        max_ns(arbiter->latest_ns, arbiter->progress.now_ns)));
         }
         feed->counters.messages += arrival->messages - copies;
         feed->counters.copies += copies;
@@ -375,14 +338,10 @@ void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t pr
 void arbiter_finish(struct arbiter *arbiter, struct findings *findings)
 {
     arbiter->context.findings = findings;
-    sequences_settle(&arbiter->sequences, arbiter->progress_ns);
+    sequences_settle(&arbiter->sequences, arbiter->progress.now_ns);
     sweep_streams(arbiter, INT64_MAX);
-    for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++) {
-        if (!stream->stale || arbiter->progress_ns == TIME_NONE)
-            continue;
-        end_silence(stream, max_ns(stream->last_ns, arbiter->first_progress_ns), arbiter->progress_ns);
-        stream->stale = true;
-    }
+    for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++)
+        staleness_finish(&stream->staleness, &stream->feed, arbiter->progress);
 }
 
 void arbiter_read(struct arbiter *arbiter, struct health *health)
@@ -392,8 +351,8 @@ void arbiter_read(struct arbiter *arbiter, struct health *health)
         struct stream_health *out = &health->streams[i];
         *out = (struct stream_health){.feed = stream->feed.counters,
                                       .time_to_fill = latency_summary_of(stream->feed.time_to_fill, NULL),
-                                      .last_ns = stream->last_ns,
-                                      .stale = stream->stale,
+                                      .last_ns = stream->staleness.last_ns,
+                                      .stale = stream->staleness.stale,
                                       .coarse = stream->coarse};
         for (size_t line = 0; line < stream->feed.settings->line_count; line++) {
             out->lines[line] =

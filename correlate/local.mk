@@ -29,6 +29,7 @@ libhopstitch_a_SOURCES += \
 	correlate/senders.c correlate/senders.h \
 	correlate/sequences.c correlate/sequences.h \
 	correlate/sightings.c correlate/sightings.h \
+	correlate/staleness.c correlate/staleness.h \
 	correlate/stitcher.c correlate/stitcher.h \
 	correlate/warnings.c correlate/warnings.h
 
