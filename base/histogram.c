@@ -45,15 +45,30 @@ struct sparse_histogram histogram_pack(const struct histogram *histogram, int16_
         histogram->count, histogram->min_ns, histogram->max_ns, histogram->sum_ns, length, buckets, counts};
 }
 
+void histogram_quantiles(const struct histogram *a, const struct histogram *b, const uint32_t *parts_per_million,
+                         size_t count, int64_t *values_ns)
+{
+    const struct histogram *first = a->count || !b ? a : b, *second = a->count && b && b->count ? b : NULL;
+    const uint64_t total = first->count + (second ? second->count : 0);
+    const int64_t least_ns = second ? min_ns(a->min_ns, b->min_ns) : first->min_ns;
+    const int64_t most_ns = second ? max_ns(a->max_ns, b->max_ns) : first->max_ns;
+    int next = HISTOGRAM_TOP_BUCKET + histogram_bucket(least_ns);
+    uint64_t seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t rank = (uint64_t)(((unsigned __int128)total * parts_per_million[i] + 999999) / 1000000);
+        if (rank <= 1 || rank >= total) {
+            values_ns[i] = rank <= 1 ? least_ns : most_ns;
+            continue;
+        }
+        for (; seen < rank; next++)
+            seen += first->counts[next] + (second ? second->counts[next] : 0);
+        values_ns[i] = max_ns(least_ns, min_ns(most_ns, histogram_bucket_middle(next - 1 - HISTOGRAM_TOP_BUCKET)));
+    }
+}
+
 int64_t histogram_quantile(const struct histogram *histogram, uint32_t parts_per_million)
 {
-    uint64_t rank = (uint64_t)(((unsigned __int128)histogram->count * parts_per_million + 999999) / 1000000);
-    if (rank <= 1)
-        return histogram->min_ns;
-    if (rank >= histogram->count)
-        return histogram->max_ns;
-    int bucket = histogram_bucket(histogram->min_ns);
-    for (uint64_t seen = 0; (seen += histogram->counts[HISTOGRAM_TOP_BUCKET + bucket]) < rank;)
-        bucket++;
-    return max_ns(histogram->min_ns, min_ns(histogram->max_ns, histogram_bucket_middle(bucket)));
+    int64_t value_ns = 0;
+    histogram_quantiles(histogram, NULL, &parts_per_million, 1, &value_ns);
+    return value_ns;
 }

@@ -69,3 +69,6 @@ void histogram_merge(struct histogram *histogram, const struct sparse_histogram 
 struct sparse_histogram histogram_pack(const struct histogram *histogram, int16_t *buckets, uint64_t *counts);
 /* Nearest rank; 990000 parts per million is p99. The histogram must not be empty. */
 int64_t histogram_quantile(const struct histogram *histogram, uint32_t parts_per_million);
+/* Several, ascending, of two histograms together. `b` may be NULL. */
+void histogram_quantiles(const struct histogram *a, const struct histogram *b, const uint32_t *parts_per_million,
+                         size_t count, int64_t *values_ns);

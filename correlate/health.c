@@ -2,36 +2,20 @@
 
 #include "base/json.h"
 
-static int64_t widen(int64_t (*pick)(int64_t, int64_t), const struct histogram *a, int64_t of_a,
-                     const struct histogram *b, int64_t of_b)
-{
-    return !a->count ? of_b : !b->count ? of_a : pick(of_a, of_b);
-}
-
 struct latency_summary latency_summary_of(const struct histogram *a, const struct histogram *b)
 {
-    static struct histogram empty; /* never written; not const, so that it takes no room in the binary */
-    a = a ? a : &empty;
-    b = b ? b : &empty;
-    struct latency_summary summary = {.count = a->count + b->count,
-                                      .min_ns = widen(min_ns, a, a->min_ns, b, b->min_ns),
-                                      .max_ns = widen(max_ns, a, a->max_ns, b, b->max_ns)};
-    const struct {
-        unsigned per_mille;
-        int64_t *value_ns;
-    } wanted[] = {{500, &summary.p50_ns}, {900, &summary.p90_ns}, {990, &summary.p99_ns}, {999, &summary.p999_ns}};
-    size_t next = HISTOGRAM_TOP_BUCKET + histogram_bucket(summary.min_ns);
-    uint64_t seen = 0;
-    for (size_t i = 0; summary.count && i < COUNT_OF(wanted); i++) {
-        uint64_t rank = (summary.count * wanted[i].per_mille + 999) / 1000;
-        for (; seen < rank; next++)
-            seen += a->counts[next] + b->counts[next];
-        int64_t middle_ns = histogram_bucket_middle((int)next - 1 - HISTOGRAM_TOP_BUCKET);
-        *wanted[i].value_ns = rank == summary.count ? summary.max_ns
-                              : rank == 1           ? summary.min_ns
-                                                    : max_ns(summary.min_ns, min_ns(summary.max_ns, middle_ns));
-    }
-    return summary;
+    static const uint32_t parts[] = {0, 500000, 900000, 990000, 999000, 1000000};
+    uint64_t count = (a ? a->count : 0) + (b ? b->count : 0);
+    int64_t ns[COUNT_OF(parts)] = {0};
+    if (a && count)
+        histogram_quantiles(a, b, parts, COUNT_OF(parts), ns);
+    return (struct latency_summary){.count = count,
+                                    .min_ns = ns[0],
+                                    .p50_ns = ns[1],
+                                    .p90_ns = ns[2],
+                                    .p99_ns = ns[3],
+                                    .p999_ns = ns[4],
+                                    .max_ns = ns[5]};
 }
 
 static cJSON *add_counters(cJSON *object, struct counter_set set, const void *counters)

@@ -13,7 +13,7 @@ struct latency_summary {
     int64_t min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;
 };
 
-/* Of two histograms together. Either may be NULL. */
+/* Of two histograms together. `b` may be NULL, or both. */
 struct latency_summary latency_summary_of(const struct histogram *a, const struct histogram *b);
 
 /* A stream's decoded = messages + copies + shed. */
