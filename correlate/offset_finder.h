@@ -30,6 +30,7 @@ struct offset_vote {
 struct offset_finder {
     struct offset_samples given[MAX_STEPS + 1], strays; /* `given` by the number of the ID */
     int64_t last_stray_ns;
+    bool strays_are_few; /* then no warning is due, and looking up every new ID would only cost time */
     struct offset_vote votes[MAX_STEPS];
 };
 
@@ -43,5 +44,5 @@ void offset_finder_see_stray(struct offset_finder *finder, size_t which, size_t 
 static inline bool offset_finder_wants(const struct offset_finder *finder, size_t which, int64_t time_ns)
 {
     return finder->given[which].count < OFFSET_SAMPLES ||
-           (finder->strays.count && time_ns - finder->last_stray_ns < OFFSET_REACH_NS);
+           (!finder->strays_are_few && finder->strays.count && time_ns - finder->last_stray_ns < OFFSET_REACH_NS);
 }

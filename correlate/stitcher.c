@@ -138,8 +138,11 @@ void stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, size_t mo
 {
     stitcher->watermark_ns = max_ns(stitcher->watermark_ns, watermark_ns);
     struct step_state *steps = stitcher->steps;
-    for (size_t step = 0; step < stitcher->path->step_count; step++)
+    stitcher->offsets.strays_are_few = true;
+    for (size_t step = 0; step < stitcher->path->step_count; step++) {
         steps[step].queue.floor_ns = max_ns(steps[step].queue.floor_ns, stitcher->watermark_ns);
+        stitcher->offsets.strays_are_few &= steps[step].strays < steps[step].left / 4;
+    }
     do {
         steps[0].done_ns = stitcher_open_slice(stitcher, stitcher->watermark_ns);
         for (size_t step = 1; step < stitcher->path->step_count; step++)
