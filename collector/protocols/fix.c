@@ -100,8 +100,10 @@ static struct fix_session *session_of(struct fix_codec *fix, struct codec_flow *
 {
     if (flow && flow->words[FLOW_SESSION_KEY]) {
         struct fix_session *known = &fix->sessions.items[flow->words[FLOW_SESSION_INDEX] % MAX_FIX_SESSIONS];
-        if (LIKELY(known->key == flow->words[FLOW_SESSION_KEY]))
+        if (LIKELY(known->key == flow->words[FLOW_SESSION_KEY])) {
+            known->last_used = fix->sessions.uses;
             return known;
+        }
     }
     struct fix_field sender = field_in(fix, fix->sender_slot), target = field_in(fix, fix->target_slot);
     uint64_t seed = XXH3_64bits(sender.value, sender.length);
