@@ -1,7 +1,7 @@
 #include "correlate/bursts.h"
 
 /* A ring is twice the fullest window, which leaves room for the packets that overtake. */
-enum { FIRST_RING = 512, LARGEST_RING = 1 << 17, MOST_OVERTAKEN = 64, JUDGED_WINDOW = 1 };
+enum { FIRST_RING = 512, LARGEST_RING = 1 << 18, MOST_OVERTAKEN = 64, JUDGED_WINDOW = 1 };
 
 void burst_meter_init(struct burst_meter *meter, const struct stream_settings *stream, uint8_t line)
 {

@@ -193,7 +193,7 @@ def test_a_burst_past_the_packets_that_are_metered_is_understated(tmp_path):
     packet = crowd(1)
     got = overfill(tmp_path, spaced((patched(packet, 38, ">Q", 1 + n) for n in range(140_000)), gap=1)).stream("feed")
     assert [peak["packets"] for peak in got["peaks"][:2]] == [10_000, 100_000]
-    assert 1 << 16 <= got["peaks"][2]["packets"] <= 1 << 17 and got["messages"] == 140_000
+    assert got["peaks"][2]["packets"] == 1 << 17 and got["messages"] == 140_000
 
 
 def test_subjects_past_those_that_a_rule_watches_are_counted(tmp_path):
