@@ -11,6 +11,7 @@ libhopstitch_a_SOURCES += \
 if PT
 libhopstitch_a_SOURCES += \
 	collector/traces/perf/binaries.c collector/traces/perf/binaries.h \
+	collector/traces/perf/block_cache.c collector/traces/perf/block_cache.h \
 	collector/traces/perf/code.c collector/traces/perf/code.h \
 	collector/traces/perf/crew.c collector/traces/perf/crew.h \
 	collector/traces/perf/flow.c collector/traces/perf/flow.h \
@@ -19,6 +20,7 @@ libhopstitch_a_SOURCES += \
 	collector/traces/perf/recording.c collector/traces/perf/recording.h \
 	collector/traces/perf/records.c collector/traces/perf/records.h \
 	collector/traces/perf/slices.c collector/traces/perf/slices.h \
+	collector/traces/perf/walker.c collector/traces/perf/walker.h \
 	collector/traces/perf/perf_data.c collector/traces/perf/returns.h
 
 noinst_PROGRAMS += tests/pt/inspect

@@ -2,7 +2,7 @@
 
 import random
 import subprocess
-from collections import namedtuple
+from collections import Counter, namedtuple
 from pathlib import Path
 
 import pytest
@@ -15,8 +15,15 @@ Event = namedtuple("Event", "tid kind instructions time address function")
 START_NS = 1_000_000
 
 
-def decode(recording, tmp_path, cores=2, pipe=False):
+def walker_beside_block_decoder(path):
+    """For each slice: "same", "different" or "declined"."""
+    return subprocess.check_output([BUILD / "tests/pt/inspect", "walker", path], text=True).split()
+
+
+def decode(recording, tmp_path, cores=2, pipe=False, walked=frozenset({"same"})):
+    """It also holds the walker to the results of libipt's block decoder."""
     path = recording.save(tmp_path / "perf.data", pipe)
+    assert set(walker_beside_block_decoder(path)) == walked
     done = subprocess.run([BUILD / "tests/pt/inspect", "events", path, str(cores)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     rows = (line.split(" ", 5) for line in done.stdout.splitlines())
@@ -197,6 +204,23 @@ def test_retpolines_are_exact_without_compression_and_a_gap_with_it(tmp_path):
     run = step(program)
     plain = one_thread(run, Cpu(compress_returns=False).execute(run).data, config=0x2801)
     assert decoded(decode(plain, tmp_path)) == stepped(run)
-    events = decode(one_thread(run, Cpu().execute(run).data), tmp_path)
+    events = decode(one_thread(run, Cpu().execute(run).data), tmp_path, walked={"declined"})
     assert decoded(events) == stepped(run)[: len(decoded(events))]
     assert events[-1].kind == "gap"
+
+
+@pytest.mark.parametrize("clock", ["cyc", "mtc"])
+def test_the_walker_never_differs_from_the_block_decoder_on_damaged_packets(run, tmp_path, clock):
+    chance, cpu, done = random.Random(clock), Cpu(clock=clock, psb_bytes=150), 0
+    for stop in range(500, 6000, 500):
+        cpu.execute(run, done, done := unambiguous(run, stop))
+    recording = PerfData(clock=clock)
+    recording.process(run, 100)
+    for index in range(1000):
+        start = cpu.data.index(PSB, chance.randrange(len(cpu.data) // 2))
+        data = cpu.data[start: start + chance.randrange(60, 400)]
+        for _ in range(chance.randrange(3)):
+            data[chance.randrange(len(PSB), len(data))] ^= 1 << chance.randrange(8)
+        recording.trace(data, tid=100, index=index)
+    verdicts = Counter(walker_beside_block_decoder(recording.save(tmp_path / "perf.data")))
+    assert set(verdicts) == {"same", "declined"} and min(verdicts.values()) > 200

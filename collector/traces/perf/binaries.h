@@ -30,6 +30,11 @@ struct function_extent {
     bool starts_with_entry, is_stub;
 };
 
+static inline bool is_within(const struct function_extent *extent, uint64_t address)
+{
+    return address - extent->start < extent->size;
+}
+
 /* Free them even after a failure. */
 int mapped_binaries_init(struct mapped_binaries *binaries, const struct recording *recording,
                          const struct trace_request *request, struct error *err);

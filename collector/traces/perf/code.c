@@ -5,6 +5,7 @@
 
 void code_free(struct code *code)
 {
+    block_cache_free(&code->blocks);
     for (size_t i = 0; i < CACHED_IMAGES; i++)
         pt_image_free(code->images[i].image);
     pt_iscache_free(code->sections);

@@ -1,8 +1,7 @@
-/* One decoding thread's view of the traced code: its bytes for libipt, and its functions. */
+/* One decoding thread's view of the traced code: its bytes for libipt, its blocks and its functions. */
 #pragma once
 
-#include <intel-pt.h>
-
+#include "collector/traces/perf/block_cache.h"
 #include "collector/traces/perf/history.h"
 
 enum { CACHED_IMAGES = 64, CACHED_PLACE_BITS = 13 };
@@ -22,6 +21,7 @@ struct code {
         struct pt_image *image;
     } images[CACHED_IMAGES];
     struct place places[1 << CACHED_PLACE_BITS];
+    struct block_cache blocks;
 };
 
 void code_free(struct code *code);

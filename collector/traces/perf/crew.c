@@ -26,7 +26,8 @@ static bool do_job(struct worker *worker)
         return false;
     crew->first = job->next_waiting;
     pthread_mutex_unlock(&crew->lock);
-    flow_decode(&job->slice, crew->setup, crew->history, &worker->code);
+    if (!flow_decode_quickly(&job->slice, crew->setup, crew->history, &worker->code))
+        flow_decode_thoroughly(&job->slice, crew->setup, crew->history, &worker->code);
     pthread_mutex_lock(&crew->lock);
     job->done = true;
     pthread_cond_signal(&crew->finished);

@@ -1,7 +1,7 @@
 #include "collector/traces/perf/flow.h"
 
 #include "base/clock.h"
-#include "collector/traces/perf/returns.h"
+#include "collector/traces/perf/walker.h"
 
 enum {
     TSC_PACKET_BITS = 56,
@@ -16,10 +16,11 @@ struct flow {
     struct slice *slice;
     const struct pt_setup *setup;
     const struct perf_history *history;
-    const struct timeline *tasks;
     struct code *code;
-    struct pt_block_decoder *decoder;
+    struct pt_block_decoder *decoder; /* NULL if there is a walker */
+    struct walker *walker;
 
+    const struct timeline *tasks;
     const struct space *space;
     struct function_extent current;
     bool running;
@@ -88,7 +89,9 @@ static void begin_stretch(struct flow *flow, const struct task *task, int64_t st
 static void use_space(struct flow *flow, const struct task *task)
 {
     const struct space *space = perf_history_space(flow->history, task->pid, history_time(flow));
-    if (space != flow->space)
+    if (space != flow->space && flow->walker)
+        flow->walker->source = (struct block_source){code_image(flow->code, space), space->number};
+    else if (space != flow->space)
         pt_blk_set_image(flow->decoder, code_image(flow->code, space));
     flow->space = space;
 }
@@ -119,11 +122,6 @@ static void lose(struct flow *flow, uint64_t until_tsc)
         emit(flow, CALL_GAP, NO_FUNCTION, 0);
     }
     end_stretch(flow);
-}
-
-static inline bool is_within(const struct function_extent *extent, uint64_t address)
-{
-    return address - extent->start < extent->size;
 }
 
 static void change_function(struct flow *flow, uint64_t target)
@@ -164,9 +162,25 @@ static inline void follow_block(struct flow *flow, const struct pt_block *block)
     flow->instructions += block->ninsn;
     flow->branch = block->iclass;
     flow->branch_address = block->end_ip;
+}
+
+static inline int follow_next_block(struct flow *flow)
+{
+    struct walker *walker = flow->walker;
+    struct pt_block block;
+    block.ninsn = 0;
+    block.ip = 0;
+    int status = walker ? walker_next(walker, &block) : pt_blk_next(flow->decoder, &block, sizeof block);
+    flow->failed_address = block.ninsn ? 0 : block.ip;
+    if (UNLIKELY(!block.ninsn))
+        return status;
+    follow_block(flow, &block);
+    if (walker && !status && block.iclass == ptic_cond_jump)
+        status = walker_stay_within(walker, &flow->current, &flow->instructions);
     uint64_t tsc;
-    if (pt_blk_time(flow->decoder, &tsc, NULL, NULL) == 0)
+    if ((walker ? pt_qry_time(walker->query, &tsc, NULL, NULL) : pt_blk_time(flow->decoder, &tsc, NULL, NULL)) == 0)
         set_time(flow, tsc);
+    return status;
 }
 
 /* `address` is where the thread was about to go, or 0. */
@@ -186,7 +200,10 @@ static void pause_at(struct flow *flow, uint64_t address, uint64_t tsc)
 static uint64_t offset_of(const struct flow *flow)
 {
     uint64_t offset = 0;
-    pt_blk_get_offset(flow->decoder, &offset);
+    if (flow->walker)
+        pt_qry_get_offset(flow->walker->query, &offset);
+    else
+        pt_blk_get_offset(flow->decoder, &offset);
     return offset;
 }
 
@@ -245,7 +262,8 @@ static bool is_stuck(struct flow *flow)
 /* Returns what stopped it. */
 static int follow_from(struct flow *flow, const struct sync_point *point)
 {
-    int status = pt_blk_sync_set(flow->decoder, point->start);
+    struct walker *walker = flow->walker;
+    int status = walker ? walker_start(walker, point->start) : pt_blk_sync_set(flow->decoder, point->start);
     flow->went_astray = false;
     set_time(flow, point->tsc);
     if (status >= 0 && point->address)
@@ -253,18 +271,12 @@ static int follow_from(struct flow *flow, const struct sync_point *point)
     while (status >= 0 && !flow->went_astray) {
         if (UNLIKELY(status & pts_event_pending)) {
             struct pt_event event;
-            status = pt_blk_event(flow->decoder, &event, sizeof event);
+            status = walker ? walker_event(walker, &event) : pt_blk_event(flow->decoder, &event, sizeof event);
             if (status >= 0 && !follow_event(flow, &event))
                 return REACHED_BOUNDARY;
             continue;
         }
-        struct pt_block block;
-        block.ninsn = 0;
-        block.ip = 0;
-        status = pt_blk_next(flow->decoder, &block, sizeof block);
-        if (LIKELY(block.ninsn))
-            follow_block(flow, &block);
-        flow->failed_address = block.ninsn ? 0 : block.ip;
+        status = follow_next_block(flow);
         if (UNLIKELY(++flow->blocks % MOST_BLOCKS_WITHOUT_TRACE == 0) && is_stuck(flow))
             return -pte_bad_query;
     }
@@ -289,7 +301,7 @@ static void count_error(struct flow *flow, int status)
     }
 }
 
-static struct pt_block_decoder *create_decoder(const struct pt_setup *setup, const struct buffer *bytes)
+static struct pt_config configure(const struct pt_setup *setup, const struct buffer *bytes)
 {
     struct pt_config config = {.size = sizeof config, .begin = bytes->data, .end = bytes->data + bytes->length};
     if (setup->family) {
@@ -300,35 +312,55 @@ static struct pt_block_decoder *create_decoder(const struct pt_setup *setup, con
     config.cpuid_0x15_ebx = setup->tsc_per_ctc_numerator;
     config.cpuid_0x15_eax = setup->tsc_per_ctc_denominator;
     config.nom_freq = setup->nominal_ratio;
-    config.flags.variant.block.end_on_call = 1;
-    config.flags.variant.block.end_on_jump = 1;
-    return pt_blk_alloc_decoder(&config);
+    return config;
 }
 
-void flow_decode(struct slice *slice, const struct pt_setup *setup, const struct perf_history *history,
-                 struct code *code)
+/* False if the walker gave up. */
+static bool follow_slice(struct flow *flow)
 {
-    struct flow flow = {slice,   setup,
-                        history, perf_history_of_stream(history, slice->stream),
-                        code,    create_decoder(setup, &slice->bytes)};
+    struct slice *slice = flow->slice;
     const struct sync_point *boundary = &slice->boundary;
     bool is_last = boundary->start == boundary->end;
+    flow->tasks = perf_history_of_stream(flow->history, slice->stream);
     slice->events.count = slice->stretches.count = 0;
     slice->counts = (struct decoding_counts){0};
     struct sync_point point;
     for (bool more = sync_point_find(&slice->bytes, 0, &point); more;) {
-        int status = follow_from(&flow, &point);
+        int status = follow_from(flow, &point);
         /* Where tracing is off at the boundary, the trace simply ends. */
-        if (status == REACHED_BOUNDARY || (status == -pte_eos && (is_last || !flow.running)))
+        if (status == REACHED_BOUNDARY || (status == -pte_eos && (is_last || !flow->running)))
             break;
-        count_error(&flow, status);
-        size_t offset = offset_of(&flow);
+        if (flow->walker)
+            return false;
+        count_error(flow, status);
+        size_t offset = offset_of(flow);
         more = sync_point_find(&slice->bytes, offset > point.end ? offset : point.end, &point) &&
                point.start < boundary->start;
-        lose(&flow, more ? point.tsc : is_last ? slice->resuming_tsc : boundary->tsc);
+        lose(flow, more ? point.tsc : is_last ? slice->resuming_tsc : boundary->tsc);
     }
-    if (is_last && (flow.running || slice->loss_follows))
-        lose(&flow, slice->resuming_tsc);
-    end_stretch(&flow);
+    if (is_last && (flow->running || slice->loss_follows))
+        lose(flow, slice->resuming_tsc);
+    end_stretch(flow);
+    return true;
+}
+
+void flow_decode_thoroughly(struct slice *slice, const struct pt_setup *setup, const struct perf_history *history,
+                            struct code *code)
+{
+    struct pt_config config = configure(setup, &slice->bytes);
+    config.flags.variant.block.end_on_call = 1;
+    config.flags.variant.block.end_on_jump = 1;
+    struct flow flow = {slice, setup, history, code, .decoder = pt_blk_alloc_decoder(&config)};
+    follow_slice(&flow);
     pt_blk_free_decoder(flow.decoder);
+}
+
+bool flow_decode_quickly(struct slice *slice, const struct pt_setup *setup, const struct perf_history *history,
+                         struct code *code)
+{
+    struct pt_config config = configure(setup, &slice->bytes);
+    struct walker walker = {pt_qry_alloc_decoder(&config), &code->blocks};
+    bool followed = follow_slice(&(struct flow){slice, setup, history, code, .walker = &walker});
+    pt_qry_free_decoder(walker.query);
+    return followed;
 }

@@ -31,9 +31,14 @@ static inline void call_sites_pop(struct call_sites *stack)
     stack->depth--;
 }
 
+static inline uint64_t call_sites_top(const struct call_sites *stack)
+{
+    return stack->sites[stack->top % REMEMBERED_CALLS];
+}
+
 static inline bool call_sites_expect(const struct call_sites *stack, uint64_t target)
 {
-    return stack->depth && target - stack->sites[stack->top % REMEMBERED_CALLS] - 1 < LONGEST_INSTRUCTION_BYTES;
+    return stack->depth && target - call_sites_top(stack) - 1 < LONGEST_INSTRUCTION_BYTES;
 }
 
 static inline void returns_note_call(struct returns *returns, uint64_t site)
