@@ -13,10 +13,16 @@ struct clock_step {
     int64_t divisor_ns; /* of every interval so far */
 };
 
-static inline void clock_step_add(struct clock_step *step, int64_t interval_ns)
+/* Enough by itself once the divisor is 1. */
+static inline void clock_step_count(struct clock_step *step, int64_t interval_ns)
 {
     if (interval_ns < SHORT_INTERVAL_NS)
         step->short_intervals[interval_ns]++;
+}
+
+static inline void clock_step_add(struct clock_step *step, int64_t interval_ns)
+{
+    clock_step_count(step, interval_ns);
     while (UNLIKELY(step->divisor_ns != 1) && interval_ns) {
         int64_t rest = step->divisor_ns % interval_ns;
         step->divisor_ns = interval_ns;

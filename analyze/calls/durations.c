@@ -43,6 +43,12 @@ static void widen(struct durations *durations, uint64_t count, int64_t least_ns,
     durations->count += count;
 }
 
+void durations_add_slowly(struct durations *durations, int64_t duration_ns)
+{
+    widen(durations, 1, duration_ns, duration_ns);
+    durations_add_to_bucket(durations, histogram_bucket(duration_ns), 1);
+}
+
 void durations_merge(struct durations *durations, const struct durations *part)
 {
     widen(durations, part->count, part->min_ns, part->max_ns);

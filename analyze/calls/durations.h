@@ -5,8 +5,8 @@
 #include "base/memory.h"
 
 struct duration_bucket {
-    uint64_t count : 48; /* 0: the slot is free */
     int64_t bucket : 16;
+    uint64_t count : 48; /* 0: the slot is free */
 };
 
 struct durations {
@@ -17,28 +17,26 @@ struct durations {
 };
 
 void durations_add_to_bucket(struct durations *durations, int bucket, uint64_t count);
+void durations_add_slowly(struct durations *durations, int64_t duration_ns);
 void durations_merge(struct durations *durations, const struct durations *part);
 void durations_merge_sparse(struct durations *durations, const struct sparse_histogram *part);
 /* Nearest rank, within 0.4%. 0 if there are none. */
 int64_t durations_quantile(const struct durations *durations, uint32_t parts_per_million);
 void durations_free(struct durations *durations);
 
-enum { MEDIAN = 500000, P99 = 990000 };
+enum { MEDIAN = 500000, P99 = 990000, OWN_BUCKET_BELOW_NS = 256 };
 
 static inline void durations_add(struct durations *durations, int64_t duration_ns)
 {
-    if (UNLIKELY(duration_ns < durations->min_ns || !durations->count))
-        durations->min_ns = duration_ns;
-    if (UNLIKELY(duration_ns > durations->max_ns || !durations->count))
-        durations->max_ns = duration_ns;
-    durations->count++;
-    int bucket = histogram_bucket(duration_ns);
-    if (LIKELY(durations->slots)) {
+    if (LIKELY(durations->count && duration_ns >= durations->min_ns && duration_ns <= durations->max_ns)) {
+        /* Short calls fall on either side of zero at random, once the probes' cost is out. */
+        int bucket = llabs(duration_ns) < OWN_BUCKET_BELOW_NS ? (int)duration_ns : histogram_bucket(duration_ns);
         struct duration_bucket *slot = &durations->slots[(uint32_t)bucket & (durations->slot_count - 1)];
         if (LIKELY(slot->bucket == bucket && slot->count)) {
             slot->count++;
+            durations->count++;
             return;
         }
     }
-    durations_add_to_bucket(durations, bucket, 1);
+    durations_add_slowly(durations, duration_ns);
 }

@@ -30,8 +30,11 @@ struct frame {
     unsigned flags;
     int example_call;
     uint64_t site;
-    int64_t clock_ns, begin_ns, children_ns, untraced_ns;
-    uint64_t instructions, children_instructions;
+    /* The children's sums are written alone. Beside their like, they would be read in pairs, which stalls. */
+    int64_t begin_ns, clock_ns;
+    uint64_t instructions;
+    int64_t children_ns, untraced_ns;
+    uint64_t children_instructions;
 };
 
 struct call_stack {
@@ -145,6 +148,16 @@ static void show_call(const struct call_stack *stack, const struct frame *frame,
     context->watcher.call(context->watcher.context, &call);
 }
 
+ALWAYS_INLINE void add_times(struct call_node *node, const struct frame *frame, int64_t total_ns)
+{
+    int64_t self_ns = total_ns - frame->children_ns;
+    node->sums.total_ns += total_ns;
+    node->sums.self_ns += self_ns;
+    node->sums.untraced_ns += frame->untraced_ns;
+    durations_add(&node->durations, total_ns);
+    batches_add(&node->self, self_ns);
+}
+
 ALWAYS_INLINE void close_call(struct call_stack *stack, bool end_seen)
 {
     struct frame *frame = &stack->frames.items[top_frame(stack)];
@@ -153,13 +166,9 @@ ALWAYS_INLINE void close_call(struct call_stack *stack, bool end_seen)
     uint64_t instructions = stack->instructions - frame->instructions;
     bool timed = end_seen && !(frame->flags & BEGAN_UNSEEN);
     if (LIKELY(timed)) {
-        node->sums.total_ns += total_ns;
-        node->sums.self_ns += total_ns - frame->children_ns;
-        node->sums.untraced_ns += frame->untraced_ns;
+        add_times(node, frame, total_ns);
         node->sums.instructions += (int64_t)instructions;
         node->sums.self_instructions += (int64_t)(instructions - frame->children_instructions);
-        durations_add(&node->durations, total_ns);
-        batches_add(&node->self, total_ns - frame->children_ns);
     } else {
         node->sums.incomplete++;
     }
@@ -315,6 +324,11 @@ static void resume(struct call_stack *stack, uint32_t function)
         discover(stack, function);
 }
 
+static inline int64_t less_probes(int64_t time_ns, int64_t probes_ps)
+{
+    return time_ns - (int64_t)((uint64_t)probes_ps / 1000);
+}
+
 static inline void advance(struct call_stack *stack, const struct call_event *event, int64_t probe_ps)
 {
     int64_t time_ns = min_ns(max_ns(event->time_ns, stack->clock_ns), TIME_LIMIT);
@@ -333,7 +347,7 @@ static inline void advance(struct call_stack *stack, const struct call_event *ev
     stack->paused = event->kind == CALL_PAUSE;
     stack->clock_ns = time_ns;
     stack->probes_ps += probe_ps;
-    stack->now_ns = time_ns - (int64_t)((uint64_t)stack->probes_ps / 1000);
+    stack->now_ns = less_probes(time_ns, stack->probes_ps);
     if (event->instructions > stack->instructions)
         stack->instructions = event->instructions;
 }
@@ -349,19 +363,70 @@ static void follow_branch(struct call_stack *stack, const struct call_event *eve
         tail_call(stack, event->function);
 }
 
+static bool needs_only_sums(const struct call_stack *stack)
+{
+    const struct stack_context *context = stack->context;
+    return !context->profile->root && !context->watcher.call && context->step.divisor_ns == 1 && !stack->paused &&
+           !stack->instructions && stack->frames.count && stack->frames.count < MAX_OWN_PATH;
+}
+
+/* A shortcut through entries and exits that nest as they should. Returns the first event that is any other. */
+static __attribute__((noinline)) const struct call_event *follow_nested_calls(struct call_stack *stack,
+                                                                              const struct call_event *event,
+                                                                              const struct call_event *end,
+                                                                              int64_t probe_ps)
+{
+    struct frame *const bottom = stack->frames.items, *top = bottom + top_frame(stack);
+    const struct frame *const highest =
+        bottom + (stack->frames.capacity < MAX_OWN_PATH ? stack->frames.capacity : MAX_OWN_PATH) - 1;
+    struct clock_step *step = &stack->context->step;
+    int64_t clock_ns = stack->clock_ns, probes_ps = stack->probes_ps;
+    for (; event < end && event->time_ns >= clock_ns && event->time_ns <= TIME_LIMIT; event++) {
+        int64_t time_ns = event->time_ns, now_ns = less_probes(time_ns, probes_ps + probe_ps);
+        if (event->kind == CALL_ENTER && top < highest && !event->instructions &&
+            (event->caller == top->function || !event->caller || event->address == top->site)) {
+            uint32_t node = call_tree_child(&stack->tree, top->node, event->function);
+            stack->tree.nodes.items[node].sums.calls++;
+            top[1] = (struct frame){.node = node,
+                                    .function = event->function,
+                                    .example_call = NO_EXAMPLE_CALL,
+                                    .site = event->address ? event->address : top->site,
+                                    .clock_ns = time_ns,
+                                    .begin_ns = now_ns};
+            top++;
+        } else if (event->kind == CALL_LEAVE && event->function == top->function && top > bottom && !top->flags) {
+            add_times(&stack->tree.nodes.items[top->node], top, now_ns - top->begin_ns);
+            top[-1].children_ns += now_ns - top->begin_ns;
+            top--;
+        } else {
+            break;
+        }
+        clock_step_count(step, time_ns - clock_ns);
+        clock_ns = time_ns;
+        probes_ps += probe_ps;
+    }
+    stack->frames.count = top + 1 - bottom;
+    stack->clock_ns = clock_ns;
+    stack->probes_ps = probes_ps;
+    stack->now_ns = less_probes(clock_ns, probes_ps);
+    return event;
+}
+
 void call_stack_follow(struct call_stack *stack, const struct call_event *events, size_t count, int64_t probe_ps)
 {
     struct profile_totals *totals = &stack->context->profile->totals;
-    int64_t followed = 0;
-    for (const struct call_event *event = events; event < events + count; event++) {
+    int64_t followed = (int64_t)count;
+    for (const struct call_event *event = events, *end = events + count; event < end; event++) {
+        if (needs_only_sums(stack) && (event = follow_nested_calls(stack, event, end, probe_ps)) == end)
+            break;
         bool interrupts = event->kind == CALL_GAP || event->kind == CALL_END;
         if (UNLIKELY(interrupts || stack->frames.count == MAX_FRAMES)) {
             totals->gaps += event->kind != CALL_END;
+            followed -= interrupts;
             hand_over_tree(stack);
             if (interrupts)
                 continue;
         }
-        followed++;
         advance(stack, event, probe_ps);
         if (event->kind == CALL_ENTER)
             enter(stack, event);

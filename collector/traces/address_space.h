@@ -44,13 +44,17 @@ static inline size_t named_address_place(uint64_t address)
     return address * UINT64_C(0x9E3779B97F4A7C15) >> (64 - NAMED_ADDRESS_BITS);
 }
 
+/* NULL unless the address has been looked up lately. `table` is one of a space's, and not NULL. */
+static inline const struct named_address *named_address_find(const struct named_address *table, uint64_t address)
+{
+    const struct named_address *named = &table[named_address_place(address)];
+    return named->address == address && named->used ? named : NULL;
+}
+
 /* A function without a symbol is named by its place. A call site without one gives NO_FUNCTION. */
 static inline uint32_t address_space_function(struct address_space *space, uint64_t address, bool is_call_site)
 {
-    if (LIKELY(space->named[is_call_site])) {
-        const struct named_address *named = &space->named[is_call_site][named_address_place(address)];
-        if (LIKELY(named->address == address && named->used))
-            return named->function;
-    }
-    return address_space_look_up(space, address, is_call_site);
+    const struct named_address *table = space->named[is_call_site];
+    const struct named_address *named = table ? named_address_find(table, address) : NULL;
+    return named ? named->function : address_space_look_up(space, address, is_call_site);
 }

@@ -14,6 +14,14 @@
 enum { MAX_RUNS = 256, MAX_THREADS = 4096, MAX_POINTS = 1 << 16, EVENT_BATCH = 512, MAX_PATH_BYTES = 4096 };
 enum { PREFETCH_BYTES = 2048 };
 
+/* The whole headers of the two records that hoptapd makes of -finstrument-functions. */
+enum {
+    FUNCTION_ENTER_BYTES = TAP_RECORD_HEADER_BYTES + 24,
+    FUNCTION_LEAVE_BYTES = TAP_RECORD_HEADER_BYTES + 16,
+    FUNCTION_ENTER = TAP_RECORD_ENTER | TAP_SCOPE_ADDRESS << 8 | FUNCTION_ENTER_BYTES << 16,
+    FUNCTION_LEAVE = TAP_RECORD_LEAVE | TAP_SCOPE_ADDRESS << 8 | FUNCTION_LEAVE_BYTES << 16,
+};
+
 struct known_thread {
     uint32_t tid;
     uint64_t dropped;
@@ -266,6 +274,33 @@ static inline bool take_scope(struct tap_calls *reader, bool enters, uint8_t fla
     return true;
 }
 
+/* A shortcut through the records of functions whose names are at hand. Returns the first record that is any other. */
+static const uint8_t *take_named_functions(struct tap_calls *reader, const uint8_t *record, const uint8_t *end)
+{
+    const struct named_address *entries = reader->run->space.named[false], *sites = reader->run->space.named[true];
+    struct call_event *event = reader->events + reader->event_count;
+    if (!entries || !sites)
+        return record;
+    for (; end - record >= FUNCTION_LEAVE_BYTES && event < reader->events + EVENT_BATCH - 1; event++) {
+        __builtin_prefetch(record + PREFETCH_BYTES); /* in a file, the next datagrams follow */
+        const uint8_t *body = record + TAP_RECORD_HEADER_BYTES;
+        const struct named_address *entry = named_address_find(entries, load_le64(body)), *site;
+        int64_t time_ns = (int64_t)load_le64(body + 8);
+        if (entry && load_le32(record) == FUNCTION_LEAVE) {
+            *event = (struct call_event){time_ns, .function = entry->function, .kind = CALL_LEAVE};
+            record += FUNCTION_LEAVE_BYTES;
+        } else if (entry && load_le32(record) == FUNCTION_ENTER && end - record >= FUNCTION_ENTER_BYTES &&
+                   (site = named_address_find(sites, load_le64(body + 16)))) {
+            *event = (struct call_event){time_ns, 0, site->address, entry->function, CALL_ENTER, site->function};
+            record += FUNCTION_ENTER_BYTES;
+        } else {
+            break;
+        }
+    }
+    reader->event_count = event - reader->events;
+    return record;
+}
+
 static bool take_other(struct tap_calls *reader, uint8_t kind, uint8_t flags, const uint8_t *body, size_t length)
 {
     switch (kind) {
@@ -290,11 +325,12 @@ static bool take_other(struct tap_calls *reader, uint8_t kind, uint8_t flags, co
 
 static bool take_records(struct tap_calls *reader, const uint8_t *record, const uint8_t *end)
 {
-    for (size_t length; record < end && !reader->unwanted; record += length) {
+    for (size_t length; !reader->unwanted && (record = take_named_functions(reader, record, end)) < end;
+         record += length) {
         length = end - record < TAP_RECORD_HEADER_BYTES ? 0 : load_le16(record + TAP_RECORD_LENGTH_AT);
         if (UNLIKELY(length < TAP_RECORD_HEADER_BYTES || length > (size_t)(end - record)))
             return false;
-        __builtin_prefetch(record + PREFETCH_BYTES); /* in a file, the next datagrams follow */
+        __builtin_prefetch(record + PREFETCH_BYTES);
         uint8_t kind = record[TAP_RECORD_KIND_AT], flags = record[TAP_RECORD_FLAGS_AT];
         const uint8_t *body = record + TAP_RECORD_HEADER_BYTES;
         bool is_scope = kind == TAP_RECORD_ENTER || kind == TAP_RECORD_LEAVE;

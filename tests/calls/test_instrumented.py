@@ -44,6 +44,7 @@ def test_every_call_has_its_own_path(built, tmp_path, counter):
         "forked": 1, "forked>forked": 1}
     assert {row["name"] for row in report["functions"] if row["incomplete"]} == {"doomed", "jumper"}
     assert report["threads"] == 3 and report["probe_ns"] > 0 and report["gaps"] == 0
+    assert profile(capture, "--chrome", tmp_path / "chrome") == report  # an export leaves the engine no shortcut
     assert profile(capture, "--root", "desk::Book::add")["invocations"] == 1
     (mark,) = hopstitch("decode", capture, "--protocol", "tap", "--json").stdout.splitlines()
     assert json.loads(mark)["type"] == "seen"
