@@ -1,3 +1,4 @@
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -16,7 +17,11 @@ static int start_forwarder(struct child *forwarder, const char *rings, const cha
     if (child_find_program("hoptapd", program, err))
         return -1;
     const char *const words[] = {program, "--dir", rings, "--write", capture, "--ready-fd", "1", NULL};
-    return child_start(forwarder, &(struct child_options){words, .own_group = true, .wait_for_line = true}, err);
+    if (child_start(forwarder, &(struct child_options){words, .own_group = true, .wait_for_line = true}, err))
+        return -1;
+    /* Waking on the program's core, it would cut in thousands of times a second, and be timed as part of its calls. */
+    sched_setscheduler(forwarder->pid, SCHED_BATCH, &(struct sched_param){0});
+    return 0;
 }
 
 /* Returns whether the user asked it to stop. The terminal's own signals reach the command without our help. */

@@ -2,12 +2,12 @@
 
 import json
 import shutil
-import statistics
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from bench.harness import BUILD, ROOT, Bench, Failure, Series, Side, Skip, Words, command, cores, output, pinned
+from bench.harness import (BUILD, ROOT, Bench, Failure, Series, Side, Skip, Words, command, cores, output, pinned,
+                           seconds)
 
 HOPSTITCH = BUILD / "hopstitch"
 EXAMPLE = ROOT / "examples/receive_path/receive_path.c"
@@ -15,6 +15,7 @@ TAP: Words = [f"-L{BUILD}/.libs", "-lhoptap", f"-Wl,-rpath,{BUILD}/.libs"]
 RUNS_A_SIDE = 5
 PLANTED_SHARE = 0.16
 CHECKED_BYTES = 256
+UNTRACED_PACKETS, UNTRACED_LAPS = 10_000, 40
 
 
 def build(program: Path, source: Path, *flags: str | int | Path) -> Path:
@@ -23,7 +24,8 @@ def build(program: Path, source: Path, *flags: str | int | Path) -> Path:
 
 
 def record(capture: Path, program: Path, *arguments: int) -> str:
-    return output([HOPSTITCH, "record", "-o", capture, "--", *pinned([program, *arguments], cores(1))])
+    words: Words = [HOPSTITCH, "record", "-o", capture, "--", *pinned([program, *arguments], cores(1))]
+    return output(pinned(words, cores(2)[:1]))
 
 
 def uftrace_record(folder: Path, program: Path, *arguments: int) -> str:
@@ -48,19 +50,35 @@ def compare(before: Path, after: Path, runs: int = RUNS_A_SIDE) -> Any:
     return json.loads(done.stdout)
 
 
-def slowdown(report: Any) -> float:
-    return float(report["total"]["delta_ns"] / report["total"]["before_ns"])
+def checking(extra_bytes: int) -> str:
+    return f"-DCHECKED_BYTES={CHECKED_BYTES + extra_bytes}"
 
 
-def plant(usual: Path) -> Path:
-    """A build whose `checksum` does so much more that the whole path takes 16% longer, sized by a trial."""
-    def checking(extra_bytes: float) -> Path:
-        return build(usual.parent / "planted", EXAMPLE, f"-DCHECKED_BYTES={CHECKED_BYTES + round(extra_bytes)}", *TAP)
+def untraced_ns(folder: Path, extra_bytes: int) -> tuple[float, float]:
+    """What a packet takes with no probe in the program, as it is and with more bytes checked.
 
-    trial = statistics.median(slowdown(compare(usual, checking(CHECKED_BYTES))) for _ in range(3))
-    if trial <= 0:
-        raise Failure("checking twice as many bytes took no longer")
-    return checking(CHECKED_BYTES * PLANTED_SHARE / trial)
+    Noise only adds time, so each figure is from the quickest of many short runs.
+    """
+    programs = [folder / "untraced", folder / "untraced-slower"]
+    for program, extra in zip(programs, (0, extra_bytes)):
+        output(["gcc", "-O2", "-pthread", checking(extra), EXAMPLE, "-o", program])
+    runs = [(programs[0], 0), *((program, UNTRACED_PACKETS) for program in programs)]
+    laps = [[seconds(pinned(run, cores(1))) for run in runs] for _ in range(UNTRACED_LAPS)]
+    startup, usual, slower = map(min, zip(*laps))
+    return (usual - startup) * 1e9 / UNTRACED_PACKETS, (slower - startup) * 1e9 / UNTRACED_PACKETS
+
+
+def size_slowdown(folder: Path) -> int:
+    """How many more bytes `checksum` must check for the path to take 16% longer. hopstitch has no part in this."""
+    trial_bytes = 3 * CHECKED_BYTES
+    usual_ns, slower_ns = untraced_ns(folder, trial_bytes)
+    if slower_ns <= usual_ns:
+        raise Failure("checking four times as many bytes took no longer")
+    return round(trial_bytes * PLANTED_SHARE * usual_ns / (slower_ns - usual_ns))
+
+
+def change_ns(report: Any, function: str) -> float:
+    return float(next(row["delta_ns"] for row in report["functions"] if row["name"] == function))
 
 
 def blames(report: Any, function: str, cause: str) -> bool:
@@ -78,10 +96,16 @@ def judge_diffs(bench: Bench, usual: Path) -> None:
         alarms = [compare(usual, usual, runs)["verdict"] == "regression" for _ in range(tries)]
         bench.figure(f"regressions of a build against itself, {runs} a side", tally("diff", alarms), at_most=0)
 
-    planted, tries = plant(usual), 1 if bench.quick else 3
+    extra_bytes, tries = size_slowdown(usual.parent), 1 if bench.quick else 3
+    planted = build(usual.parent / "planted", EXAMPLE, checking(extra_bytes), *TAP)
+    usual_ns, slower_ns = untraced_ns(usual.parent, extra_bytes)
+    bench.figure("the planted slowdown, timed without probes", Series("clock", "%", [100 * (slower_ns / usual_ns - 1)]))
     reports = [compare(usual, planted) for _ in range(tries)]
-    shares = [100 * slowdown(report) for report in reports]
-    bench.figure("the planted slowdown, as measured", Series("diff", "%", shares))
+    bench.ratio("what diff gives its function, beside that",
+                Series("diff", "ns", [change_ns(report, "checksum") for report in reports]),
+                Series("without probes", "ns", [slower_ns - usual_ns]))
+    shares = [100 * report["total"]["delta_ns"] / report["total"]["before_ns"] for report in reports]
+    bench.figure("what diff gives the whole path, with the other functions' noise", Series("diff", "%", shares))
     found = [blames(report, "checksum", "slower") for report in reports]
     bench.figure("the planted slowdown found in its function", tally("diff", found), at_least=tries)
 

@@ -28,6 +28,12 @@ def test_decode_reads_the_recording(tmp_path, subject):
     assert len(written) == 800 and sorted(decoded) == sorted(written)
 
 
+def test_the_forwarder_does_not_cut_in_on_the_program(tmp_path):
+    script = 'for pid in $(cat /proc/$PPID/task/$PPID/children); do cut -d" " -f2,41 /proc/$pid/stat; done'
+    policies = hopstitch("record", "-o", tmp_path / "none.pcap", "--", "sh", "-c", script).stdout.splitlines()
+    assert policies == [f"(hoptapd) {os.SCHED_BATCH}", f"(sh) {os.sched_getscheduler(0)}"]
+
+
 def test_a_crash_is_reported_and_its_marks_are_kept(tmp_path, subject):
     capture = tmp_path / "marks.pcap"
     assert "was killed by SIGKILL" in hopstitch("record", "-o", capture, "--", subject, "killed", 9, status=2).stderr
