@@ -50,14 +50,15 @@ static void add_figures(struct buffer *rows, const cJSON *row, double divisor, b
     buffer_printf(rows, "%s\t%.0f", incomplete > 0 ? " *" : "", calls);
     if (divisor > 0)
         buffer_printf(rows, "\t%.4g", calls / divisor);
-    bool timed = !isnan(json_number(row, "p50_ns"));
-    add_duration_cell(rows, timed ? json_number(row, "total_ns") / fmax(divisor, 1) : NAN);
-    add_duration_cell(rows, timed ? json_number(row, "self_ns") / fmax(divisor, 1) : NAN);
+    /* The sums are of the timed calls alone, so for a mean those stand in for the rest. */
+    double timed = json_number(row, "timed_calls"), share = !timed ? NAN : divisor > 0 ? calls / timed / divisor : 1;
+    add_duration_cell(rows, json_number(row, "total_ns") * share);
+    add_duration_cell(rows, json_number(row, "self_ns") * share);
     add_duration_cell(rows, json_number(row, "p50_ns"));
     add_duration_cell(rows, json_number(row, "p99_ns"));
     add_duration_cell(rows, json_number(row, "max_ns"));
     if (instructions)
-        buffer_printf(rows, "\t%.0f", json_number(row, "instructions") / fmax(divisor, 1));
+        buffer_printf(rows, timed ? "\t%.0f" : "\t-", json_number(row, "instructions") * share);
     buffer_printf(rows, "\n");
 }
 

@@ -1011,6 +1011,7 @@ components:
         calls: {type: integer}
         tail_calls: {type: integer}
         incomplete: {type: integer}
+        timed_calls: {type: integer, description: Those that the times are of}
         total_ns: {type: integer}
         self_ns: {type: integer}
         untraced_ns: {type: integer}
@@ -1025,6 +1026,7 @@ components:
         calls: {type: integer}
         tail_calls: {type: integer}
         incomplete: {type: integer}
+        timed_calls: {type: integer, description: Those that the times are of}
         total_ns: {type: integer}
         self_ns: {type: integer}
         untraced_ns: {type: integer}

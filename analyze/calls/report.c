@@ -90,6 +90,7 @@ static void add_figures(const struct reporter *reporter, cJSON *row, uint32_t fu
     json_add_integer(row, "calls", sums->calls);
     json_add_integer(row, "tail_calls", sums->tail_calls);
     json_add_integer(row, "incomplete", sums->incomplete);
+    json_add_count(row, "timed_calls", durations->count);
     add_time(row, "total_ns", sums->total_ns);
     add_time(row, "self_ns", sums->self_ns);
     add_time(row, "untraced_ns", sums->untraced_ns);

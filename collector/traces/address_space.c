@@ -35,25 +35,18 @@ void binaries_free(struct binaries *binaries)
 {
     for (size_t i = 0; i < binaries->opened.count; i++) {
         free(binaries->opened.items[i].path);
-        if (binaries->opened.items[i].symbols)
-            symbols_free(binaries->opened.items[i].symbols);
+        symbols_free(binaries->opened.items[i].symbols);
     }
-    if (binaries->listing)
-        symbols_free(binaries->listing);
+    symbols_free(binaries->listing);
     free(binaries->opened.items);
     free(binaries);
-}
-
-static bool same_build(const struct build_id *a, const struct build_id *b)
-{
-    return a->length == b->length && memcmp(a->bytes, b->bytes, a->length) == 0;
 }
 
 static const struct symbols *open_binary(struct binaries *binaries, const struct loaded_file *file)
 {
     for (size_t i = 0; i < binaries->opened.count; i++) {
         const struct binary *binary = &binaries->opened.items[i];
-        if (strcmp(binary->path, file->path) == 0 && same_build(&binary->id, &file->id))
+        if (strcmp(binary->path, file->path) == 0 && build_ids_match(&binary->id, &file->id))
             return binary->symbols;
     }
     if (binaries->opened.count == MAX_BINARIES)
@@ -85,7 +78,7 @@ void address_space_load(struct address_space *space, const struct loaded_file *f
     for (size_t i = space->files.count; i-- > 0;) {
         struct loaded_file *old = &space->files.items[i];
         if (old->start == file->start && old->size == file->size && strcmp(old->path, file->path) == 0 &&
-            same_build(&old->id, &file->id))
+            build_ids_match(&old->id, &file->id))
             return;
         if (old->start - file->start < file->size || file->start - old->start < old->size) {
             free(old->path);
@@ -115,6 +108,11 @@ static const struct loaded_file *find_file(const struct address_space *space, ui
         if (address - space->files.items[i].start < space->files.items[i].size)
             return &space->files.items[i];
     return NULL;
+}
+
+bool address_space_holds(const struct address_space *space, uint64_t address)
+{
+    return find_file(space, address);
 }
 
 /* Nothing says which binary a listing is of, so it is believed only where a function starts at the very address. */

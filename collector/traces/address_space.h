@@ -34,6 +34,7 @@ struct address_space {
 
 /* Takes the place of any file that it overlaps. Copies the path. */
 void address_space_load(struct address_space *space, const struct loaded_file *file);
+bool address_space_holds(const struct address_space *space, uint64_t address);
 void address_space_free(struct address_space *space);
 uint32_t address_space_look_up(struct address_space *space, uint64_t address, bool is_call_site);
 

@@ -12,6 +12,7 @@ struct head {
     int64_t time_ns;
     struct ctf_stream *stream;
     const bt_message *message;
+    bool in_lossy_packet, follows_loss;
 };
 
 struct ctf_reader {
@@ -22,7 +23,7 @@ struct ctf_reader {
     uint64_t events;
 };
 
-static void note_loss(struct ctf_losses *losses, const bt_message *message, bt_message_type type)
+static void count_loss(struct ctf_losses *losses, const bt_message *message, bt_message_type type)
 {
     uint64_t count;
     if (type == BT_MESSAGE_TYPE_DISCARDED_EVENTS) {
@@ -36,6 +37,30 @@ static void note_loss(struct ctf_losses *losses, const bt_message *message, bt_m
         else
             losses->uncounted_gaps++;
     }
+}
+
+/*
+ * A loss is announced before the packet that counts it. But a tracer whose buffer is full keeps that packet open, so
+ * the events are mostly missing at its end: after its last event, or before one that was small enough to fit.
+ */
+static void note_loss(struct ctf_losses *losses, struct head *head, bt_message_type type)
+{
+    bool announces = type == BT_MESSAGE_TYPE_DISCARDED_EVENTS || type == BT_MESSAGE_TYPE_DISCARDED_PACKETS;
+    if (announces || (type == BT_MESSAGE_TYPE_PACKET_END && head->in_lossy_packet)) {
+        losses->edges++;
+        head->follows_loss = true;
+    }
+    if (type == BT_MESSAGE_TYPE_DISCARDED_EVENTS || type == BT_MESSAGE_TYPE_PACKET_END)
+        head->in_lossy_packet = type == BT_MESSAGE_TYPE_DISCARDED_EVENTS;
+    count_loss(losses, head->message, type);
+}
+
+static int doubt_if_last(struct ctf_reader *reader, struct head *head, struct error *err)
+{
+    const bt_message *next;
+    int status = ctf_streams_peek(&reader->streams, head->stream, &next, err);
+    head->follows_loss |= status > 0 && bt_message_get_type(next) == BT_MESSAGE_TYPE_PACKET_END;
+    return status < 0 ? -1 : 0;
 }
 
 static int read_time(struct ctf_reader *reader, struct head *head, struct error *err)
@@ -63,8 +88,8 @@ static int advance(struct ctf_reader *reader, struct head *head, struct error *e
             return status;
         bt_message_type type = bt_message_get_type(head->message);
         if (type == BT_MESSAGE_TYPE_EVENT)
-            return read_time(reader, head, err);
-        note_loss(&reader->losses, head->message, type);
+            return head->in_lossy_packet && doubt_if_last(reader, head, err) ? -1 : read_time(reader, head, err);
+        note_loss(&reader->losses, head, type);
     }
 }
 
@@ -133,6 +158,8 @@ int ctf_next(struct ctf_reader *reader, struct trace_event *event, struct error 
         return 0;
     ctf_fields_read(&reader->fields, bt_message_event_borrow_event_const(heap->message), event);
     event->time_ns = heap->time_ns;
+    reader->losses.edges += heap->follows_loss;
+    heap->follows_loss = false;
     reader->events++;
     return 1;
 }

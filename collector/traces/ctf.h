@@ -9,6 +9,7 @@ struct ctf_losses {
     uint64_t discarded_events, discarded_packets;
     uint64_t uncounted_gaps; /* places where the tracer discarded something without saying how much */
     uint64_t moved_events;   /* stamped before the event that precedes them in their stream, and given its time */
+    uint64_t edges;          /* goes up before each event that starts or ends a time in which some may be missing */
 };
 
 struct ctf_reader;

@@ -18,8 +18,8 @@ struct lttng_reader {
     struct binaries *binaries;
     ARRAY_OF(struct process) processes;
     ARRAY_OF(uint64_t) threads; /* with events since the last loss */
-    uint64_t losses;
-    bool warned;
+    uint64_t loss_edges;
+    bool looked_ahead, warned_of_threads, warned_of_files;
 };
 
 static bool ends_with(const char *text, const char *end)
@@ -82,10 +82,46 @@ static void take_build_id(struct process *process, const struct trace_event *eve
     if (!file->path || file->start != number_of(event, "baddr"))
         return;
     copy_text(event, "build_id", list, sizeof list);
-    file->id.length = 0;
+    file->id = (struct build_id){0};
     for (char *at = list; (at = strpbrk(at, "0123456789")) && file->id.length < BUILD_ID_BYTES;)
         file->id.bytes[file->id.length++] = strtoul(at, &at, 10);
     address_space_load(&process->space, file);
+}
+
+/* A process that was running already lists its files after its first calls; in a snapshot, at the very end. */
+static void look_ahead_for_files(struct lttng_reader *reader)
+{
+    struct error unused; /* the reading proper will meet it too */
+    struct ctf_reader *trace = ctf_open(&reader->request->path, 1, &unused);
+    bool is_new = false;
+    for (struct trace_event event; trace && ctf_next(trace, &event, &unused) > 0;) {
+        bool lists_file = ends_with(event.type, "_statedump:bin_info");
+        if (!lists_file && !ends_with(event.type, "_statedump:build_id"))
+            continue;
+        struct process *process = process_of(reader, &event);
+        if (lists_file && (is_new = !address_space_holds(&process->space, number_of(&event, "baddr"))))
+            take_file(process, &event);
+        else if (!lists_file && is_new)
+            take_build_id(process, &event);
+    }
+    ctf_close(trace);
+    reader->looked_ahead = true;
+}
+
+static struct process *process_that_ran(struct lttng_reader *reader, const struct trace_event *event, uint64_t address)
+{
+    struct process *process = process_of(reader, event);
+    if (reader->request->symbols || reader->warned_of_files || address_space_holds(&process->space, address))
+        return process;
+    if (!reader->looked_ahead) {
+        look_ahead_for_files(reader);
+        process = process_of(reader, event);
+    }
+    reader->warned_of_files = !address_space_holds(&process->space, address);
+    if (reader->warned_of_files)
+        log_warning("the trace does not say which files some functions are in, so they are named by their addresses; "
+                    "use 'lttng enable-event -u lttng_ust_statedump:*,lttng_ust_lib:*', or --symbols");
+    return process;
 }
 
 static void tell_gap(struct lttng_reader *reader, size_t thread_count)
@@ -109,15 +145,17 @@ static void know_thread(struct lttng_reader *reader, uint64_t key)
 
 static void take_call(struct lttng_reader *reader, const struct trace_event *event, enum call_event_kind kind)
 {
-    struct process *process = process_of(reader, event);
     uint64_t tid = 0, address;
-    if (!trace_event_number(event, "vtid", &tid) && !trace_event_number(event, "pthread_id", &tid) && !reader->warned) {
+    bool has_address = trace_event_number(event, "addr", &address);
+    struct process *process = has_address ? process_that_ran(reader, event, address) : process_of(reader, event);
+    if (!trace_event_number(event, "vtid", &tid) && !trace_event_number(event, "pthread_id", &tid) &&
+        !reader->warned_of_threads) {
         log_warning("the trace does not name threads, so all calls count as one thread's; use 'lttng add-context -u -t "
                     "vtid -t vpid'");
-        reader->warned = true;
+        reader->warned_of_threads = true;
     }
     struct call_event call = {event->time_ns, .kind = kind};
-    if (trace_event_number(event, "addr", &address))
+    if (has_address)
         call.function = address_space_function(&process->space, address, false);
     if (kind == CALL_ENTER && trace_event_number(event, "call_site", &call.address))
         call.caller = address_space_function(&process->space, call.address, true);
@@ -128,13 +166,12 @@ static void take_call(struct lttng_reader *reader, const struct trace_event *eve
     reader->request->sink.events(reader->request->sink.context, &thread, &call, 1);
 }
 
-static void take_event(struct lttng_reader *reader, const struct trace_event *event, struct ctf_losses losses)
+static void take_event(struct lttng_reader *reader, const struct trace_event *event, uint64_t loss_edges)
 {
     /* A loss is reported for a CPU, and any thread may have run there. */
-    uint64_t all_losses = losses.discarded_events + losses.discarded_packets + losses.uncounted_gaps;
-    if (all_losses != reader->losses)
+    if (loss_edges != reader->loss_edges)
         tell_gap(reader, reader->threads.count);
-    reader->losses = all_losses;
+    reader->loss_edges = loss_edges;
     const char *type = event->type;
     if (ends_with(type, ":func_entry"))
         take_call(reader, event, CALL_ENTER);
@@ -153,7 +190,7 @@ int ctf_read_calls(const struct trace_request *request, struct trace_facts *fact
     int status = -1;
     if (trace) {
         for (struct trace_event event; (status = ctf_next(trace, &event, err)) > 0;)
-            take_event(&reader, &event, ctf_losses(trace));
+            take_event(&reader, &event, ctf_losses(trace).edges);
         snprintf(facts->input, sizeof facts->input, "LTTng");
         facts->lost_events = ctf_losses(trace).discarded_events;
         facts->overflows = ctf_losses(trace).discarded_packets + ctf_losses(trace).uncounted_gaps;

@@ -206,7 +206,7 @@ void ctf_streams_close(struct ctf_streams *streams)
     free(streams->all.items);
 }
 
-int ctf_streams_take(struct ctf_streams *streams, struct ctf_stream *stream, const bt_message **message,
+int ctf_streams_peek(struct ctf_streams *streams, struct ctf_stream *stream, const bt_message **message,
                      struct error *err)
 {
     if (stream->taken == stream->batch_length) {
@@ -218,6 +218,14 @@ int ctf_streams_take(struct ctf_streams *streams, struct ctf_stream *stream, con
         if (!stream->batch_length)
             return 0;
     }
-    *message = stream->batch[stream->taken++];
+    *message = stream->batch[stream->taken];
     return 1;
+}
+
+int ctf_streams_take(struct ctf_streams *streams, struct ctf_stream *stream, const bt_message **message,
+                     struct error *err)
+{
+    int status = ctf_streams_peek(streams, stream, message, err);
+    stream->taken += status > 0;
+    return status;
 }

@@ -25,6 +25,9 @@ struct ctf_streams {
 /* Into a zeroed struct, which must not move, and must be closed even after a failure. */
 int ctf_streams_open(struct ctf_streams *streams, const char *const *paths, size_t count, struct error *err);
 void ctf_streams_close(struct ctf_streams *streams);
+/* 1 with the next message, which stays the stream's; 0 at its end, or -1. */
+int ctf_streams_peek(struct ctf_streams *streams, struct ctf_stream *stream, const bt_message **message,
+                     struct error *err);
 /* 1 with a message that the caller releases, 0 at the stream's end, or -1. */
 int ctf_streams_take(struct ctf_streams *streams, struct ctf_stream *stream, const bt_message **message,
                      struct error *err);

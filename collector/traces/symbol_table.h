@@ -15,7 +15,6 @@ struct symbols {
     ARRAY_OF(struct symbol) all;
     ARRAY_OF(struct segment) segments;
     char *file;
-    bool relocatable;
 };
 
 /* A function without a size is given the end of its section, or UINT64_MAX: it stops at the next one. */

@@ -16,6 +16,11 @@ struct build_id build_id_from_bytes(const void *bytes, size_t length)
     return id;
 }
 
+bool build_ids_match(const struct build_id *a, const struct build_id *b)
+{
+    return memcmp(a->bytes, b->bytes, BUILD_ID_BYTES) == 0;
+}
+
 const char *build_id_text(const struct build_id *id, char text[BUILD_ID_TEXT_BYTES])
 {
     snprintf(text, BUILD_ID_TEXT_BYTES, "unknown");
@@ -163,11 +168,6 @@ const char *symbol_name(struct symbol *symbol)
 const char *symbols_file(const struct symbols *symbols)
 {
     return symbols->file;
-}
-
-bool symbols_are_relocatable(const struct symbols *symbols)
-{
-    return symbols->relocatable;
 }
 
 /* "ADDRESS [SIZE] TYPE NAME". Data is added too, without a name, since it ends the function before it. */

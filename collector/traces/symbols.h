@@ -26,6 +26,8 @@ struct symbols;
 
 /* A longer ID is cut, as perf cuts it. */
 struct build_id build_id_from_bytes(const void *bytes, size_t length);
+/* Older versions of perf pad a short ID with zeros, as ours are. */
+bool build_ids_match(const struct build_id *a, const struct build_id *b);
 /* In hexadecimal, or "unknown". Returns `text`. */
 const char *build_id_text(const struct build_id *id, char text[BUILD_ID_TEXT_BYTES]);
 
@@ -53,5 +55,3 @@ bool name_is_of_stub(const char *name);
 
 /* The file that was found. */
 const char *symbols_file(const struct symbols *symbols);
-/* False for a program that is linked at a fixed address, and for a listing. */
-bool symbols_are_relocatable(const struct symbols *symbols);

@@ -57,12 +57,6 @@ static bool elf_file_open(struct elf_file *file, const char *path)
     return true;
 }
 
-/* Older versions of perf pad a short ID with zeros, as ours are. */
-static bool is_same_build(const struct build_id *a, const struct build_id *b)
-{
-    return memcmp(a->bytes, b->bytes, BUILD_ID_BYTES) == 0;
-}
-
 /* libdw's own search knows no sysroot, and may ask a server. */
 static int find_debug_file(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base, const char *path,
                            const char *link, GElf_Word crc, char **found)
@@ -81,7 +75,7 @@ static int find_debug_file(Dwfl_Module *module, void **context, const char *name
         struct elf_file file;
         if (!elf_file_open(&file, places[i]))
             continue;
-        if (is_same_build(&file.id, &search->id)) {
+        if (build_ids_match(&file.id, &search->id)) {
             elf_end(file.elf);
             *found = must_strdup(places[i]);
             return file.descriptor;
@@ -151,9 +145,7 @@ static struct symbols *read_symbols(const struct elf_file *file, const char *fou
                                     const char *sysroot)
 {
     struct symbols *symbols = must_calloc(1, sizeof *symbols);
-    GElf_Ehdr header;
     symbols->file = must_strdup(found);
-    symbols->relocatable = gelf_getehdr(file->elf, &header) && header.e_type == ET_DYN;
     add_named_functions(symbols, file, sysroot);
     symbols_sort(symbols);
     symbols_add_plt_stubs(symbols, file->elf);
@@ -202,7 +194,7 @@ struct symbols *symbols_open(const char *path, const struct build_id *id, const 
         struct elf_file file;
         if (!elf_file_open(&file, places[i]))
             continue;
-        bool matches = !has_id || is_same_build(id, &file.id);
+        bool matches = !has_id || build_ids_match(id, &file.id);
         struct symbols *symbols = matches ? read_symbols(&file, places[i], path, sysroot) : NULL;
         elf_file_close(&file);
         if (symbols)
@@ -222,7 +214,7 @@ struct symbols *symbols_open_as(const char *file, const char *path, const struct
     struct elf_file opened;
     if (!elf_file_open(&opened, file))
         return NULL;
-    struct symbols *symbols = is_same_build(id, &opened.id) ? read_symbols(&opened, file, path, "") : NULL;
+    struct symbols *symbols = build_ids_match(id, &opened.id) ? read_symbols(&opened, file, path, "") : NULL;
     elf_file_close(&opened);
     return symbols;
 }

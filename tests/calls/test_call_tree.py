@@ -119,6 +119,8 @@ def test_a_call_that_touches_a_gap_is_counted_but_not_timed(tmp_path, loss, coun
     report = profile(thread.write(tmp_path / "calls.pcap"))
     assert figures(report["functions"][0], "calls", "incomplete", "total_ns", "max_ns") == (2, 2, 100, 100)
     assert figures(report, "gaps", counter) == (1, 3)
+    lines = hopstitch("profile", tmp_path / "calls.pcap", "--root", "work").stdout.splitlines()
+    assert "work * 2 1 100ns 100ns 100ns 100ns 100ns".split() in map(str.split, lines)
 
 
 def test_deep_recursion_keeps_exact_counts_in_a_bounded_tree(tmp_path):

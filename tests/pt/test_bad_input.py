@@ -101,3 +101,9 @@ def test_mutated_recordings_end_in_a_report_or_an_error(run, packets, tmp_path, 
 
 def test_mutated_text_ends_in_a_report_or_an_error(real_traces, tmp_path):
     check_mutations((real_traces / "pt/magic-trace/btree_rebalance_decode_error.perf").read_bytes(), tmp_path)
+
+
+def test_a_recording_in_a_pipe_says_to_save_it(run, packets):
+    command = [BUILD / "hopstitch", "profile", "-"]
+    done = subprocess.run(command, input=one_thread(run, packets).pipe_form(), capture_output=True)
+    assert done.returncode == 2 and b"must be saved and named as a file" in done.stderr

@@ -43,8 +43,7 @@ struct binary *mapped_binaries_add(struct mapped_binaries *binaries, const struc
         return NULL;
     for (size_t i = 0; i < binaries->all.count; i++) {
         struct binary *known = binaries->all.items[i];
-        if (strcmp(known->path, file->path) == 0 &&
-            (!file->id.length || memcmp(known->id.bytes, file->id.bytes, BUILD_ID_BYTES) == 0))
+        if (strcmp(known->path, file->path) == 0 && (!file->id.length || build_ids_match(&known->id, &file->id)))
             return known;
     }
     struct binary *binary = must_calloc(1, sizeof *binary);

@@ -1,6 +1,7 @@
 /* The calls in the text that `perf script` prints for a branch trace. */
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -159,9 +160,16 @@ static void follow_lines(struct script *script, FILE *file)
 
 static int conclude(const struct script *script, struct error *err)
 {
-    const char *path = script->request->path;
+    struct stat status;
+    bool is_standard_input = strcmp(script->request->path, "-") == 0;
+    const char *path = is_standard_input ? "standard input" : script->request->path;
     if (!script->branches && script->without_flags)
         return error_set(err, "%s does not say which branches are calls; print it with `" HOW_TO_PRINT "`", path);
+    if (!script->branches && (is_standard_input || (!stat(path, &status) && !S_ISREG(status.st_mode))))
+        return error_set(err,
+                         "%s is not the text of `" HOW_TO_PRINT "`. Any other trace, such as a perf.data or a "
+                         "capture, must be saved and named as a file",
+                         path);
     if (!script->branches)
         return error_set(err,
                          "%s is no trace that hopstitch knows: a capture of the tap, a perf.data, an LTTng folder, "
