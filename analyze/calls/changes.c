@@ -18,7 +18,7 @@ typedef struct estimate measure(const struct path_cost *cost);
 
 static struct estimate rate_of(const struct path_cost *cost)
 {
-    return (struct estimate){cost->rate};
+    return (struct estimate){cost->rate, cost->rate_error, AMPLE_FREEDOM};
 }
 
 static struct estimate instructions_of(const struct path_cost *cost)

@@ -41,6 +41,15 @@ static void add_counts(const struct path_table *table, const struct path_summary
     }
 }
 
+/* However little is known of what a call takes, more of them cannot take less. */
+static void keep_sign(cJSON *row, enum cause cause)
+{
+    bool more = cause == NEW_CALLS || cause == EXTRA_CALLS, fewer = cause == FEWER_CALLS || cause == REMOVED_CALLS;
+    cJSON *bound = cJSON_GetObjectItem(row, more ? "low_ns" : "high_ns");
+    if ((more && bound->valuedouble < 0) || (fewer && bound->valuedouble > 0))
+        cJSON_SetNumberHelper(bound, 0);
+}
+
 static void add_changes(const struct path_table *table, const struct changes *changes, bool real, cJSON *list)
 {
     for (size_t i = 0, listed = 0; i < changes->list.count && listed < MAX_LISTED; i++) {
@@ -56,6 +65,8 @@ static void add_changes(const struct path_table *table, const struct changes *ch
             json_add_text(names, NULL, path_name(table, steps[--depth]));
         json_add_text(row, "cause", cause_names[change->cause]);
         difference_add_to_json(row, change->cost);
+        if (real)
+            keep_sign(row, change->cause);
         add_counts(table, &changes->paths[change->path], row);
     }
 }
@@ -194,6 +205,10 @@ static void add_notes(const struct path_table *table, const struct changes *chan
                  "that the unchanged paths show: a path's time has to move by %.0f%%. Give several runs a side for a "
                  "finer one.",
                  table->has_instructions ? " and instruction" : "", 100 * changes->noise);
+    if (!table->same_work)
+        note_add(
+            notes,
+            "The runs had different inputs, so calls that only some invocations make must differ by more than chance.");
     if (fabs(table->drift) >= 0.005)
         note_add(notes, "Most paths are %.1f%% %s afterwards. %s", 100 * fabs(table->drift),
                  table->drift > 0 ? "slower" : "faster",

@@ -31,7 +31,8 @@ static double student_within(int freedom, double angle)
     return freedom % 2 ? (angle + sin(angle) * cos(angle) * sum) * M_2_PI : sin(angle) * sum;
 }
 
-double student_t(int freedom, double risk)
+/* The t that Student's distribution exceeds, one way or the other, with the chance `risk`. */
+static double student_t(int freedom, double risk)
 {
     double low = 0, high = M_PI_2;
     for (int step = 0; step < 32; step++)
@@ -86,9 +87,8 @@ struct difference difference_between(const struct side_estimates sides[SIDES], d
         for (size_t i = 0; i < sides[side].count; i++)
             squares += (runs[i].value - means[side]) * (runs[i].value - means[side]);
     }
-    /* More freedom than this hardly moves t, and takes longer. */
-    double margin =
-        within > 0 && within_freedom ? sqrt(within) * student_t(within_freedom < 60 ? within_freedom : 60, risk) : 0;
+    within_freedom = within_freedom < AMPLE_FREEDOM ? within_freedom : AMPLE_FREEDOM;
+    double margin = within > 0 && within_freedom ? sqrt(within) * student_t(within_freedom, risk) : 0;
     int freedom = (int)(sides[BEFORE].count + sides[AFTER].count) - 2;
     if (sides[BEFORE].count > 1 && sides[AFTER].count > 1 && squares > 0) {
         double variance = squares / freedom * (1 / (double)sides[BEFORE].count + 1 / (double)sides[AFTER].count);

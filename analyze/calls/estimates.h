@@ -11,7 +11,7 @@
 #define COMPARISON_RISK 0.01
 
 enum side { BEFORE, AFTER, SIDES };
-enum { MAX_RUNS_A_SIDE = 64 };
+enum { MAX_RUNS_A_SIDE = 64, AMPLE_FREEDOM = 60 /* more hardly moves Student's t, and takes longer */ };
 
 /* One run's value, and its standard error within that run. */
 struct estimate {
@@ -42,8 +42,6 @@ struct estimate estimate_from_batches(const struct batches *batches);
 struct difference difference_between(const struct side_estimates sides[SIDES], double risk);
 /* It sorts the values. 0 if there are none. */
 double median_of(double *values, size_t count);
-/* The t that Student's distribution exceeds, one way or the other, with the chance `risk`. */
-double student_t(int freedom, double risk);
 
 /* `2%` or `50ns`. */
 int threshold_read(const char *text, struct threshold *threshold, struct error *err);

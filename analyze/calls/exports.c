@@ -47,15 +47,20 @@ static void begin_event(struct chrome_trace *trace)
     fputs(trace->events++ ? ",\n" : "{\"traceEvents\":[\n", trace->out);
 }
 
+/* Times are microseconds in a double, which cannot hold a date to the nanosecond. Other threads may start sooner. */
+static void choose_origin(struct chrome_trace *trace, int64_t first_ns)
+{
+    const int64_t hour_ns = 3600 * NS_PER_S;
+    if (!trace->has_origin)
+        trace->origin_ns = max_ns(first_ns / hour_ns - 1, 0) * hour_ns;
+    trace->has_origin = true;
+}
+
 static void write_thread(void *context, const struct traced_thread *thread, int64_t first_ns)
 {
     struct chrome_trace *trace = context;
-    /* Times are microseconds in a double, which cannot hold a date to the nanosecond. Other threads may start sooner.
-     */
-    if (!trace->has_origin)
-        trace->origin_ns =
-            first_ns / (3600 * NS_PER_S) * (3600 * NS_PER_S) - (first_ns > 3600 * NS_PER_S ? 3600 * NS_PER_S : 0);
-    trace->has_origin = true;
+    choose_origin(trace, first_ns);
+    trace->in_pairs = thread->from_branches;
     if (!thread->name || !*thread->name)
         return;
     char *name = quote(thread->name);
@@ -70,48 +75,87 @@ static void write_microseconds(FILE *out, const char *key, int64_t time_ns)
     fprintf(out, ",\"%s\":%s%lld.%03lld", key, time_ns < 0 ? "-" : "", llabs(time_ns / 1000), llabs(time_ns % 1000));
 }
 
-static void write_call(void *context, const struct finished_call *call)
+static void write_event(struct chrome_trace *trace, char phase, const struct finished_call *call)
 {
-    struct chrome_trace *trace = context;
     while (trace->quoted.count <= call->function)
         *ARRAY_PUSH(trace->quoted) = NULL;
     char **name = &trace->quoted.items[call->function];
     if (!*name)
         *name = quote(function_names_get(trace->names, call->function));
     begin_event(trace);
-    fprintf(trace->out, "{\"ph\":\"X\",\"name\":%s,\"pid\":%u,\"tid\":%u", *name, call->pid, call->tid);
-    write_microseconds(trace->out, "ts", call->begin_ns - trace->origin_ns);
-    write_microseconds(trace->out, "dur", call->end_ns - call->begin_ns);
+    fprintf(trace->out, "{\"ph\":\"%c\",\"name\":%s,\"pid\":%u,\"tid\":%u", phase, *name, call->pid, call->tid);
+    write_microseconds(trace->out, "ts", (phase == 'E' ? call->end_ns : call->begin_ns) - trace->origin_ns);
+    if (phase == 'X')
+        write_microseconds(trace->out, "dur", call->end_ns - call->begin_ns);
     fputs(call->incomplete ? ",\"args\":{\"incomplete\":true}}" : "}", trace->out);
+}
+
+static void write_begin(void *context, const struct finished_call *call)
+{
+    struct chrome_trace *trace = context;
+    if (trace->in_pairs)
+        write_event(trace, 'B', call);
+}
+
+static void write_end(void *context, const struct finished_call *call)
+{
+    struct chrome_trace *trace = context;
+    write_event(trace, trace->in_pairs ? 'E' : 'X', call);
 }
 
 struct call_watcher chrome_trace_watcher(struct chrome_trace *trace)
 {
-    return (struct call_watcher){write_thread, write_call, trace};
+    return (struct call_watcher){write_thread, write_end, trace, write_begin};
 }
 
+/* Without the probes' cost, a call may seem to begin before the last has ended, or to outlast its caller. */
 static void write_example(struct chrome_trace *trace, const struct example *example)
 {
-    write_thread(trace, &(struct traced_thread){0}, example->start_ns);
-    for (size_t i = 0; i < example->calls.count; i++) {
-        const struct example_call *call = &example->calls.items[i];
-        int64_t begin_ns = example->start_ns + call->offset_ns;
-        write_call(trace, &(struct finished_call){example->pid, example->tid, call->function, call->depth, begin_ns,
-                                                  begin_ns + max_ns(call->total_ns, 0)});
+    ARRAY_OF(struct finished_call) open = {0};
+    int64_t now_ns = example->start_ns;
+    for (size_t i = 0; i <= example->calls.count; i++) {
+        const struct example_call *call = i < example->calls.count ? &example->calls.items[i] : NULL;
+        for (; open.count > (call ? call->depth : 0); open.count--) {
+            write_event(trace, 'E', &open.items[open.count - 1]);
+            now_ns = open.items[open.count - 1].end_ns;
+        }
+        if (!call)
+            break;
+        int64_t latest_ns = open.count ? open.items[open.count - 1].end_ns : TIME_LIMIT - 1;
+        int64_t begin_ns = min_ns(example->start_ns + min_ns(call->offset_ns, TIME_LIMIT - 1), latest_ns);
+        now_ns = max_ns(now_ns, begin_ns);
+        int64_t end_ns = max_ns(now_ns, min_ns(begin_ns + max_ns(call->total_ns, 0), latest_ns));
+        struct finished_call *begun = ARRAY_PUSH(open);
+        *begun = (struct finished_call){example->pid, example->tid, call->function, call->depth, now_ns, end_ns};
+        write_event(trace, 'B', begun);
     }
+    free(open.items);
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    const struct example *first = a, *second = b;
+    return (first->start_ns > second->start_ns) - (first->start_ns < second->start_ns);
 }
 
 void chrome_trace_add_examples(struct chrome_trace *trace, const struct profile *profile)
 {
     const struct examples *examples = &profile->examples;
-    bool typical_written = !examples->sample_count;
-    trace->names = profile->names;
-    for (size_t i = 0; i < examples->slowest_count; i++) {
-        write_example(trace, &examples->slowest[i]);
-        typical_written |= examples->slowest[i].start_ns == examples->sample[0].start_ns;
+    struct example shown[SLOWEST_KEPT + 1];
+    size_t count = 0;
+    bool has_typical = !examples->sample_count;
+    for (; count < examples->slowest_count; count++) {
+        shown[count] = examples->slowest[count];
+        has_typical |= shown[count].start_ns == examples->sample[0].start_ns;
     }
-    if (!typical_written)
-        write_example(trace, &examples->sample[0]);
+    if (!has_typical)
+        shown[count++] = examples->sample[0];
+    qsort(shown, count, sizeof *shown, earliest_first);
+    trace->names = profile->names;
+    for (size_t i = 0; i < count; i++) {
+        choose_origin(trace, shown[i].start_ns);
+        write_example(trace, &shown[i]);
+    }
 }
 
 void chrome_trace_finish(struct chrome_trace *trace)

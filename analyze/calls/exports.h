@@ -16,6 +16,8 @@ struct chrome_trace {
     uint64_t events;
     int64_t origin_ns;
     bool has_origin;
+    /* A start and an end for each call. Where times are equal, only their order can say which call lies in which. */
+    bool in_pairs;
 };
 
 struct call_watcher chrome_trace_watcher(struct chrome_trace *trace);

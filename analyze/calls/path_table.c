@@ -47,6 +47,28 @@ static double ns_per_instruction(const struct call_tree *tree)
     return instructions > 0 ? time_ns / instructions : 0;
 }
 
+/* Whether each call of the parent may well have made the same number of these. */
+static bool is_in_step(const struct call_sums *path, const struct call_sums *parent)
+{
+    double each = round((double)path->calls / fmax((double)parent->calls, 1));
+    return each >= 1 && fabs((double)path->calls - each * (double)parent->calls) <= each * (double)parent->incomplete;
+}
+
+/* Calls that depend on the input vary as a Poisson count does, on top of how their callers vary. */
+static void fill_rate_errors(struct path_table *table, size_t index, const struct lined_run *run)
+{
+    const struct call_node *nodes = run->tree.nodes.items;
+    double *variances = must_calloc(run->tree.nodes.count, sizeof *variances); /* relative to the rate */
+    for (size_t i = 1; i < run->tree.nodes.count; i++) {
+        const struct call_node *node = &nodes[i];
+        bool is_fixed = node->parent == run->tree.top || is_in_step(&node->sums, &nodes[node->parent].sums);
+        variances[i] = variances[node->parent] + (is_fixed ? 0 : 1 / fmax((double)node->sums.calls, 1));
+        struct path_cost *cost = &path_costs(table, run->paths[i])[index];
+        cost->rate_error = cost->rate * sqrt(variances[i]);
+    }
+    free(variances);
+}
+
 static void fill_costs(struct path_table *table, size_t index, const struct lined_run *run)
 {
     double instruction_ns = ns_per_instruction(&run->tree), step_ns = (double)run->profile->facts.resolution_ns;
@@ -141,9 +163,14 @@ void path_table_build(struct path_table *table, const struct compared_profiles *
             count_invocations(&table->runs[table->run_count++], &run->tree, root);
         }
     }
+    table->same_work = !root || !profiles->are_periods;
+    for (size_t i = 0; i < table->run_count; i++)
+        table->same_work &= table->runs[i].invocations == table->runs[0].invocations;
     table->costs = must_calloc(table->paths.nodes.count * table->run_count, sizeof *table->costs);
     for (size_t i = 0; i < table->run_count; i++) {
         fill_costs(table, i, &lined[i]);
+        if (!table->same_work)
+            fill_rate_errors(table, i, &lined[i]);
         call_tree_free(&lined[i].tree);
         free(lined[i].paths);
     }

@@ -7,6 +7,7 @@
 /* One path in one run. All zeroes if the run never took it. */
 struct path_cost {
     double rate;          /* calls for each invocation of the root */
+    double rate_error;    /* by chance; 0 if the runs did the same work, or each invocation makes as many */
     double instructions;  /* its own, for each call */
     struct estimate self; /* nanoseconds for each call */
     bool timed;
@@ -31,6 +32,7 @@ struct path_table {
     size_t telling_count;
     double probe_ns; /* the most that a run's probes added to a call */
     bool has_instructions;
+    bool same_work;      /* the runs are taken to have had the same input, so their counts are exact */
     bool evenly_changed; /* all paths moved together by more than runs differ, so the drift was left in */
     double drift;        /* the speed after against the speed before, less 1; 0 if it cannot be told */
 };
@@ -38,6 +40,7 @@ struct path_table {
 struct compared_profiles {
     size_t counts[SIDES];
     const struct profile *runs[SIDES][MAX_RUNS_A_SIDE];
+    bool are_periods; /* of live traffic, so they never did the same work */
 };
 
 /* Without a root, a whole trace is one invocation. */

@@ -227,6 +227,7 @@ static size_t take_examples(struct reading *in, struct example *examples, int64_
     for (struct example *example = examples; example < examples + count; example++) {
         int64_t head[5] = {0};
         take_row(in, head, COUNT_OF(head));
+        in->damaged |= head[0] < 0;
         *example = (struct example){head[0], head[1], (uint32_t)head[2], (uint32_t)head[3], (uint64_t)head[4]};
         for (int64_t left = take_between(in, 1, MAX_EXAMPLE_CALLS), deepest = 0; left; left--) {
             int64_t row[4] = {0};

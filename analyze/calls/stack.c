@@ -108,6 +108,23 @@ static void end_example_call(struct call_stack *stack, const struct frame *frame
         examples_offer(&stack->context->profile->examples, &stack->invocation);
 }
 
+static void show_call(const struct call_stack *stack, void (*watcher)(void *, const struct finished_call *),
+                      bool incomplete)
+{
+    const struct frame *frame = &stack->frames.items[top_frame(stack)];
+    if (stack->context->profile->root && stack->root_frame == NO_FRAME)
+        return;
+    struct finished_call call = {stack->invocation.pid,
+                                 stack->invocation.tid,
+                                 frame->function,
+                                 (uint32_t)top_frame(stack),
+                                 frame->clock_ns,
+                                 stack->clock_ns,
+                                 stack->now_ns - frame->begin_ns,
+                                 incomplete};
+    watcher(stack->context->watcher.context, &call);
+}
+
 ALWAYS_INLINE void push_frame(struct call_stack *stack, uint32_t node, uint32_t function, uint64_t site, unsigned flags)
 {
     struct frame *frame = ARRAY_PUSH(stack->frames);
@@ -121,6 +138,8 @@ ALWAYS_INLINE void push_frame(struct call_stack *stack, uint32_t node, uint32_t 
                             .instructions = stack->instructions};
     if (stack->context->profile->root)
         begin_example_call(stack, frame);
+    if (UNLIKELY(stack->context->watcher.begin))
+        show_call(stack, stack->context->watcher.begin, false);
 }
 
 ALWAYS_INLINE void open_call(struct call_stack *stack, uint32_t function, uint64_t site, unsigned flags)
@@ -135,17 +154,6 @@ ALWAYS_INLINE void open_call(struct call_stack *stack, uint32_t function, uint64
     stack->tree.nodes.items[node].sums.calls++;
     stack->tree.nodes.items[node].sums.tail_calls += (flags & BY_JUMP) != 0;
     push_frame(stack, node, function, site, flags);
-}
-
-static void show_call(const struct call_stack *stack, const struct frame *frame, int64_t total_ns, bool timed)
-{
-    const struct stack_context *context = stack->context;
-    if (context->profile->root && stack->root_frame == NO_FRAME)
-        return;
-    struct finished_call call = {
-        stack->invocation.pid, stack->invocation.tid, frame->function, (uint32_t)top_frame(stack),
-        frame->clock_ns,       stack->clock_ns,       total_ns,        !timed};
-    context->watcher.call(context->watcher.context, &call);
 }
 
 ALWAYS_INLINE void add_times(struct call_node *node, const struct frame *frame, int64_t total_ns)
@@ -173,7 +181,7 @@ ALWAYS_INLINE void close_call(struct call_stack *stack, bool end_seen)
         node->sums.incomplete++;
     }
     if (UNLIKELY(stack->context->watcher.call))
-        show_call(stack, frame, total_ns, timed);
+        show_call(stack, stack->context->watcher.call, !timed);
     if (stack->root_frame != NO_FRAME)
         end_example_call(stack, frame, total_ns, timed);
     if (--stack->frames.count) {

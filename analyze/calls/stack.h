@@ -13,11 +13,12 @@ struct finished_call {
     bool incomplete;
 };
 
-/* Sees every call as it ends; only those within the root, if the profile has one. Both may be NULL. */
+/* Sees every call as it ends; only those within the root, if the profile has one. Each may be NULL. */
 struct call_watcher {
     void (*thread)(void *context, const struct traced_thread *thread, int64_t first_ns);
     void (*call)(void *context, const struct finished_call *call);
     void *context;
+    void (*begin)(void *context, const struct finished_call *call); /* the same call, when it has only begun */
 };
 
 /* What the stacks of one trace share. */

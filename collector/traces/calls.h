@@ -47,8 +47,9 @@ struct call_event {
 struct traced_thread {
     uint64_t key; /* equal keys are one thread */
     uint32_t pid, tid;
-    const char *name; /* may be NULL */
-    int64_t probe_ps; /* what recording one event cost the thread; the engine takes it out */
+    const char *name;   /* may be NULL */
+    int64_t probe_ps;   /* what recording one event cost the thread; the engine takes it out */
+    bool from_branches; /* many of its events have the time of the one before */
 };
 
 /* Called from one thread at a time, with each traced thread's events in order. Threads may interleave in any way. */

@@ -5,7 +5,7 @@ import random
 from collections import defaultdict
 
 import pytest
-from support.calls import T0, Thread, by_path, profile
+from support.calls import T0, Thread, by_path, nested_as_a_viewer_would, profile
 from support.programs import SHARED, hopstitch
 
 
@@ -80,8 +80,18 @@ def test_exports(capture, tmp_path):
     assert len(calls) == 502 and trace["traceEvents"][0]["args"] == {"name": "main"}
     first = next(call for call in calls if call["name"] == "read")
     assert int(trace["otherData"]["origin_ns"]) + round(first["ts"] * 1000) == T0 + 52 and first["dur"] == 0.012
-    profile(capture, "--root", "packet", "-o", tmp_path / "saved")
-    assert len(json.loads(hopstitch("profile", tmp_path / "saved", "--chrome", "-").stdout)["traceEvents"]) == 6 * 5
+
+
+def test_a_saved_profiles_invocations_nest_though_calls_read_below_zero(tmp_path):
+    thread = Thread(probe_ns=11)
+    for number in range(20):
+        thread.call("packet", number, ("parse", -4, ("read", 9), ("read", -6)), ("book", 0), ("book", 5))
+    profile(thread.write(tmp_path / "calls.pcap"), "--root", "packet", "-o", tmp_path / "saved")
+    trace = json.loads(hopstitch("profile", tmp_path / "saved", "--chrome", "-").stdout)
+    assert nested_as_a_viewer_would(trace) == {
+        "packet": 6, "packet>parse": 6, "packet>parse>read": 12, "packet>book": 12}
+    begin, end = [event["ts"] for event in trace["traceEvents"] if event["name"] == "packet"][-2:]
+    assert round(1000 * (end - begin)) == 23
 
 
 def test_mistakes_are_named(capture, tmp_path):

@@ -61,6 +61,24 @@ def test_a_new_call_that_hides_behind_the_probes_still_counts(tmp_path):
     assert (change["low_ns"], change["delta_ns"], change["high_ns"]) == (0, 80, 160)
 
 
+def write_orders(path, orders, packets):
+    """`orders` of the packets lead to an order, which takes most of the time."""
+    thread = Thread()
+    for number in range(packets):
+        thread.call("receive", 200, ("parse", 300), *[("order", 5000, ("encode", 900))] * (number < orders))
+    return thread.write(path)
+
+
+@pytest.mark.parametrize("orders, packets, causes", [(219, 1001, []), (400, 1001, ["extra_calls"]),
+                                                     (219, 1000, ["extra_calls"])])
+def test_counts_may_differ_by_chance_unless_the_input_was_the_same(tmp_path, orders, packets, causes):
+    captures = write_orders(tmp_path / "before", 196, 1000), write_orders(tmp_path / "after", orders, packets)
+    report = diff(*captures, "--root", "receive", status=len(causes))
+    assert [change["cause"] for change in report["changes"]] == causes
+    (change,) = report["changes"] + report["within_noise"]
+    assert change["path"] == ["receive", "order"] and (change["low_ns"] < 0) == (not causes)
+
+
 def test_one_run_a_side_finds_a_function_that_stands_out_from_the_noise(tmp_path):
     report = diff(*sides(tmp_path, 1, 1, {"drift": 0.03}, {"drift": 0.03, "slower": {"parse": 320}}), status=1)
     assert [summary(change) for change in report["changes"]] == [(["receive", "parse"], "slower", 1, 1)]

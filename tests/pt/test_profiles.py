@@ -6,6 +6,7 @@ import subprocess
 from collections import Counter
 
 import pytest
+from support.calls import nested_as_a_viewer_would
 from support.perf_data import PerfData, one_thread
 from support.programs import BUILD, ROOT, hopstitch
 from support.pt_packets import MTC_NS, SYSCALL_NS, Cpu, unambiguous
@@ -101,6 +102,13 @@ def test_times_follow_the_trace(report):
 def test_a_coarse_clock_is_reported(run, tmp_path):
     path = one_thread(run, Cpu(clock="mtc").execute(run).data, clock="mtc").save(tmp_path / "perf.data")
     assert profile(path)["resolution_ns"] == MTC_NS
+
+
+def test_the_chrome_trace_nests_calls_that_share_a_time(run, tmp_path):
+    path = one_thread(run, Cpu(clock="mtc").execute(run).data, clock="mtc").save(tmp_path / "perf.data")
+    report = profile(path, "--root", "handle", "--chrome", tmp_path / "chrome")
+    assert nested_as_a_viewer_would(json.loads((tmp_path / "chrome").read_text())) == {
+        ">".join(names): row["calls"] for names, row in by_path(report).items()}
 
 
 @pytest.mark.parametrize("branches, fields", [("be", FIELDS), ("cre", "+flags,+addr")])

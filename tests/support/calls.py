@@ -3,6 +3,7 @@
 import json
 import struct
 import subprocess
+from collections import Counter, defaultdict
 
 from support.frames import udp, write_packets
 from support.messages import tap_mark, tap_record, tap_text
@@ -116,6 +117,20 @@ def by_path(rows):
         names[row["depth"]:] = [row["name"]]
         found[">".join(names)] = row
     return found
+
+
+def nested_as_a_viewer_would(trace):
+    """The calls of each path, in a Chrome trace of starts and ends. At equal times, the file's order decides."""
+    stacks, counts = defaultdict(list), Counter()
+    for event in sorted((one for one in trace["traceEvents"] if one["ph"] != "M"), key=lambda one: one["ts"]):
+        stack = stacks[event["pid"], event["tid"]]
+        if event["ph"] == "B":
+            stack.append(event["name"])
+            counts[">".join(stack)] += 1
+        else:
+            assert (event["ph"], event["name"]) == ("E", stack.pop())
+    assert not any(stacks.values())
+    return counts
 
 
 def compile_traced(source, program, *flags, compiler="gcc", instrument=True, link=True):

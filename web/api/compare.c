@@ -148,7 +148,7 @@ int api_compare_calls(struct request *request)
     struct profile *after = read_profile(request, &periods[AFTER], build, "after", &why_not[AFTER]);
     if (after && !before)
         error_prefix(&why_not[BEFORE], "Before");
-    struct compared_profiles profiles = {{1, 1}, {{before}, {after}}};
+    struct compared_profiles profiles = {{1, 1}, {{before}, {after}}, .are_periods = true};
     const char *root = request_parameter(request, "root");
     /* Two periods never do the same amount of work, so something has to be taken as the unit. */
     if (before && after && !root)

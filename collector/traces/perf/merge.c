@@ -97,7 +97,7 @@ static void deliver(struct merge *merge, struct slice *slice, size_t index)
     if (first == end)
         return;
     progress->state = end[-1].kind == CALL_GAP ? LOST : end[-1].kind == CALL_PAUSE ? PAUSED : RUNNING;
-    struct traced_thread thread = {.key = task->number, .pid = task->pid, .tid = task->tid, .name = task->name};
+    struct traced_thread thread = {task->number, task->pid, task->tid, task->name, .from_branches = true};
     merge->sink.events(merge->sink.context, &thread, first, end - first);
 }
 

@@ -47,7 +47,8 @@ static struct script_thread *thread_of(struct script *script, const struct scrip
         script->threads[slot].identity.name = NULL;
         if (reused)
             emit(script, &script->threads[slot], (struct call_event){.kind = CALL_END});
-        script->threads[slot] = (struct script_thread){.identity = {line->tid, line->pid, line->tid}};
+        script->threads[slot] =
+            (struct script_thread){.identity = {line->tid, line->pid, line->tid, .from_branches = true}};
     }
     script->threads[slot].identity.name = line->thread_name;
     return &script->threads[slot];
