@@ -1,5 +1,4 @@
 #include <string.h>
-#include <sys/stat.h>
 
 #include "analyze/calls/exports.h"
 #include "analyze/calls/input.h"
@@ -24,9 +23,7 @@ static bool is_standard_output(const char *path)
 
 static int check_not_input(const char *path, const char *input, struct error *err)
 {
-    struct stat written, read;
-    if (path && !stat(path, &written) && !stat(input, &read) && written.st_dev == read.st_dev &&
-        written.st_ino == read.st_ino)
+    if (command_would_overwrite(path, input))
         return error_set(err, "%s is the input, and would be overwritten", path);
     return 0;
 }
