@@ -69,7 +69,8 @@ def test_the_period_has_every_call_by_name(appliance):
 def test_two_builds_are_compared_by_call_path(appliance):
     report = appliance.get("calls/compare", build="v1", before_build="v0")["diff"]
     assert (report["verdict"], report["root"]) == ("regression", "on_packet")
-    assert (report["changes"][0]["path"], report["changes"][0]["cause"]) == (["on_packet", "parse", "lock"], "new_calls")
+    first = report["changes"][0]
+    assert (first["path"], first["cause"]) == (["on_packet", "parse", "lock"], "new_calls")
 
 
 def test_a_hop_opens_into_its_calls(appliance):
