@@ -64,7 +64,7 @@ def untraced_ns(folder: Path, extra_bytes: int) -> tuple[float, float]:
         output(["gcc", "-O2", "-pthread", checking(extra), EXAMPLE, "-o", program])
     runs = [(programs[0], 0), *((program, UNTRACED_PACKETS) for program in programs)]
     laps = [[seconds(pinned(run, cores(1))) for run in runs] for _ in range(UNTRACED_LAPS)]
-    startup, usual, slower = map(min, zip(*laps))
+    startup, usual, slower = (min(lap[i] for lap in laps) for i in range(len(runs)))
     return (usual - startup) * 1e9 / UNTRACED_PACKETS, (slower - startup) * 1e9 / UNTRACED_PACKETS
 
 
