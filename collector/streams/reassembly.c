@@ -194,7 +194,7 @@ void reassembly_retime(struct reassembly *reassembly, struct piece copy, const u
     }
     for (int64_t at = copy.start; at < copy.end; at = tcp_window_run_end(&around, at)) {
         size_t next = tcp_window_find(&around, at);
-        if (next == around.pieces.count)
+        if (next >= around.pieces.count)
             break;
         at = max_ns(at, around.pieces.items[next].start);
         scan(reassembly, &around, at, copy.end, &copy);
