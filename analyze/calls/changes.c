@@ -191,12 +191,13 @@ static double single_run_noise_ns(const struct finder *finder, uint32_t path, st
 
 static void find_time_change(struct finder *finder, uint32_t path, struct difference self)
 {
+    if (!timed_on_both_sides(finder->table, path))
+        return;
     struct path_summary *summary = &finder->changes->paths[path];
     struct change change = {path, .cost = scaled(self, fmin(summary->rates[BEFORE], summary->rates[AFTER]))};
     double noise_ns = single_run_noise_ns(finder, path, change.cost);
     summary->margin_ns += change.cost.margin + noise_ns;
-    if (fabs(difference_delta(change.cost)) <= smallest_share * finder->all_ns ||
-        !timed_on_both_sides(finder->table, path))
+    if (fabs(difference_delta(change.cost)) <= smallest_share * finder->all_ns)
         return;
     bool slower = self.after > self.before;
     if (instructions_explain(finder, path, slower)) {

@@ -11,6 +11,7 @@
 #include "analyze/calls/profile_file.h"
 #include "base/buffer.h"
 #include "base/bytes.h"
+#include "base/log.h"
 
 enum { SIGNATURE_BYTES = 8, READ_BYTES = 1 << 16 };
 
@@ -96,6 +97,8 @@ struct profile *input_read(const char *path, const struct input_options *options
     trace_reader *reader = choose_reader(path, err);
     if (!reader)
         return NULL;
+    if (options->sysroot && *options->sysroot && access(options->sysroot, X_OK))
+        log_warning("cannot look into --sysroot %s: %m", options->sysroot);
     struct profile *profile = profile_create(options->root);
     if (options->names)
         *options->names = profile->names;

@@ -99,6 +99,7 @@ def test_mistakes_are_named(capture, tmp_path):
     assert "would be overwritten" in hopstitch("profile", capture, "-o", capture, status=2).stderr
     assert "No such file" in hopstitch("profile", tmp_path / "absent", status=2).stderr
     assert "No space" in hopstitch("profile", capture, "--folded", "/dev/full", status=2).stderr
+    assert "--sysroot absent: No such" in hopstitch("profile", capture, "--sysroot", "absent", cwd=tmp_path).stderr
     marks = Thread()
     marks.mark("point", 1)
     assert "-finstrument-functions" in hopstitch("profile", marks.write(tmp_path / "marks.pcap"), status=2).stderr

@@ -57,8 +57,10 @@ def test_a_cost_that_is_spread_out_is_summed_by_function(tmp_path):
 
 
 def test_a_new_call_that_hides_behind_the_probes_still_counts(tmp_path):
-    (change,) = diff(*sides(tmp_path, 1, 1, {}, {"inner": {"book": [("lock", 0)] * 8}}), status=1)["changes"]
-    assert (change["low_ns"], change["delta_ns"], change["high_ns"]) == (0, 80, 160)
+    report = diff(*sides(tmp_path, 1, 1, {}, {"inner": {"book": [("lock", 0)] * 8}}), status=1)
+    (change,) = report["changes"]
+    for row in change, next(row for row in report["functions"] if row["name"] == "lock"):
+        assert (row["low_ns"], row["delta_ns"], row["high_ns"]) == (0, 80, 160)
 
 
 def write_orders(path, orders, packets):
