@@ -13,7 +13,7 @@ struct profile_request {
     const char *input, *output, *folded, *chrome, *callers_of;
     struct input_options options;
     int64_t rows;
-    bool json;
+    bool json, in_pairs;
 };
 
 static bool is_standard_output(const char *path)
@@ -44,7 +44,7 @@ static int close_export(FILE *out, const char *path, struct error *err)
 
 static struct profile *read_into_chrome_trace(const struct profile_request *request, struct error *err)
 {
-    struct chrome_trace trace = {open_export(request->chrome, err)};
+    struct chrome_trace trace = {open_export(request->chrome, err), .in_pairs = request->in_pairs};
     if (!trace.out)
         return NULL;
     struct input_options options = request->options;
@@ -56,6 +56,8 @@ static struct profile *read_into_chrome_trace(const struct profile_request *requ
                     "for every call");
         chrome_trace_add_examples(&trace, profile);
     }
+    if (profile && trace.has_equal_times && !trace.in_pairs)
+        log_warning("many of this trace's calls share a time, so a viewer may nest them wrongly; add --pairs");
     chrome_trace_finish(&trace);
     struct error closing;
     if (!close_export(trace.out, request->chrome, profile ? err : &closing))
@@ -110,6 +112,8 @@ int command_profile(int argc, char **argv)
              &request.output},
             {"folded", 0, "FILE", "write folded stacks, for flame graphs; '-' is standard output", &request.folded},
             {"chrome", 0, "FILE", "write every call as Chrome trace JSON, for Perfetto", &request.chrome},
+            {"pairs", 0, NULL, "with --chrome, a start and an end for each call, which nest even at equal times", NULL,
+             &request.in_pairs},
             {"rows", 0, "N", "show at most this many rows of each table; the default is 40", &rows_text},
             {"cores", 0, "N", "decode on at most this many", &cores_text},
             {"json", 0, NULL, "print JSON, with every row, in place of tables", NULL, &request.json},
@@ -124,6 +128,8 @@ int command_profile(int argc, char **argv)
         return command_misused(&line, "--cores must be 1 or more, got '%s'", cores_text);
     if (is_standard_output(request.folded) + is_standard_output(request.chrome) + request.json > 1)
         return command_misused(&line, "only one result can go to standard output");
+    if (request.in_pairs && !request.chrome)
+        return command_misused(&line, "--pairs needs --chrome");
     request.input = line.operands[0];
     request.options.cores = (size_t)cores;
 

@@ -60,7 +60,7 @@ static void write_thread(void *context, const struct traced_thread *thread, int6
 {
     struct chrome_trace *trace = context;
     choose_origin(trace, first_ns);
-    trace->in_pairs = thread->from_branches;
+    trace->has_equal_times |= thread->from_branches;
     if (!thread->name || !*thread->name)
         return;
     char *name = quote(thread->name);
@@ -116,7 +116,8 @@ static void write_example(struct chrome_trace *trace, const struct example *exam
     for (size_t i = 0; i <= example->calls.count; i++) {
         const struct example_call *call = i < example->calls.count ? &example->calls.items[i] : NULL;
         for (; open.count > (call ? call->depth : 0); open.count--) {
-            write_event(trace, 'E', &open.items[open.count - 1]);
+            if (trace->in_pairs)
+                write_event(trace, 'E', &open.items[open.count - 1]);
             now_ns = open.items[open.count - 1].end_ns;
         }
         if (!call)
@@ -127,7 +128,7 @@ static void write_example(struct chrome_trace *trace, const struct example *exam
         int64_t end_ns = max_ns(now_ns, min_ns(begin_ns + max_ns(call->total_ns, 0), latest_ns));
         struct finished_call *begun = ARRAY_PUSH(open);
         *begun = (struct finished_call){example->pid, example->tid, call->function, call->depth, now_ns, end_ns};
-        write_event(trace, 'B', begun);
+        write_event(trace, trace->in_pairs ? 'B' : 'X', begun);
     }
     free(open.items);
 }

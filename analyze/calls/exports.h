@@ -8,7 +8,8 @@
 /* A line for each path, `main;parse;read 1234`, with its self time in nanoseconds. `root` may be NULL. */
 void export_folded(const struct profile *profile, const char *root, FILE *out);
 
-/* Chrome's trace event JSON, which Perfetto opens. It is written as the trace is read. Starts zeroed but for `out`. */
+/* Chrome's trace event JSON, which Perfetto opens. It is written as the trace is read. Starts zeroed but for `out` and
+ * `in_pairs`. */
 struct chrome_trace {
     FILE *out;
     struct function_names *names;
@@ -18,6 +19,7 @@ struct chrome_trace {
     bool has_origin;
     /* A start and an end for each call. Where times are equal, only their order can say which call lies in which. */
     bool in_pairs;
+    bool has_equal_times; /* as a trace of branches has */
 };
 
 struct call_watcher chrome_trace_watcher(struct chrome_trace *trace);

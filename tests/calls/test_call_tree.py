@@ -87,7 +87,9 @@ def test_a_saved_profiles_invocations_nest_though_calls_read_below_zero(tmp_path
     for number in range(20):
         thread.call("packet", number, ("parse", -4, ("read", 9), ("read", -6)), ("book", 0), ("book", 5))
     profile(thread.write(tmp_path / "calls.pcap"), "--root", "packet", "-o", tmp_path / "saved")
-    trace = json.loads(hopstitch("profile", tmp_path / "saved", "--chrome", "-").stdout)
+    whole = json.loads(hopstitch("profile", tmp_path / "saved", "--chrome", "-").stdout)["traceEvents"]
+    assert [event["ph"] for event in whole] == ["X"] * 36
+    trace = json.loads(hopstitch("profile", tmp_path / "saved", "--chrome", "-", "--pairs").stdout)
     assert nested_as_a_viewer_would(trace) == {
         "packet": 6, "packet>parse": 6, "packet>parse>read": 12, "packet>book": 12}
     begin, end = [event["ts"] for event in trace["traceEvents"] if event["name"] == "packet"][-2:]

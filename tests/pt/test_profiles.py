@@ -106,7 +106,8 @@ def test_a_coarse_clock_is_reported(run, tmp_path):
 
 def test_the_chrome_trace_nests_calls_that_share_a_time(run, tmp_path):
     path = one_thread(run, Cpu(clock="mtc").execute(run).data, clock="mtc").save(tmp_path / "perf.data")
-    report = profile(path, "--root", "handle", "--chrome", tmp_path / "chrome")
+    assert "add --pairs" in hopstitch("profile", path, "--chrome", tmp_path / "chrome").stderr
+    report = profile(path, "--root", "handle", "--chrome", tmp_path / "chrome", "--pairs")
     assert nested_as_a_viewer_would(json.loads((tmp_path / "chrome").read_text())) == {
         ">".join(names): row["calls"] for names, row in by_path(report).items()}
 
