@@ -31,12 +31,40 @@ static struct subject subject_of(struct codec *codec)
     static const char *const names[MAX_FIELDS] = {"seq",   "id",     "link",  "time",         "send_time", "ClOrdID",
                                                   "token", "symbol", "price", "TransactTime", "order_id",  "payload_id",
                                                   "Price", "Symbol", "from",  "process"};
+    static const char *const types[] = {"A", "T", "1", "100"};
     struct subject subject = {codec};
     struct error err;
     for (size_t i = 0; codec && i < MAX_FIELDS; i++)
         if ((subject.fields[subject.field_count] = codec->want_field(codec, names[i], &err)) >= 0)
             subject.field_count++;
+    for (size_t i = 0; codec && codec->skim && i < COUNT_OF(types); i++)
+        codec->want_type(codec, types[i], &err);
     return subject;
+}
+
+/* Whatever a codec skims, it must have split into the same messages. */
+static void check_skim(struct codec *codec, const struct unit *unit)
+{
+    enum { TAG = 1, RULE_SHIFT = 16 };
+    static struct skim_rule rules[MAX_WANTED_TYPES + 1];
+    for (uint64_t code = MAX_WANTED_TYPES; !rules[1].bytes; code--)
+        rules[code] = (struct skim_rule){code << RULE_SHIFT, sizeof(struct skimmed)};
+    struct skimmed *first = must_realloc(NULL, unit->length / 2 + 1, sizeof *first), *next = first;
+    struct skim skim = {rules, TAG, unit->time_ns, first};
+    enum numbering numbering = codec->skim(codec, unit->data, unit->length, &skim);
+    REQUIRE(!numbering || (numbering == unit->numbering && !unit->malformed && skim.count == unit->count &&
+                           skim.first == unit->first && skim.session == unit->session));
+    for (uint64_t i = 0; numbering && i < unit->count; i++) {
+        const struct message *message = &unit->messages[i];
+        REQUIRE(message->flags == MESSAGE_HAS_SEQ);
+        if (!message->type)
+            continue;
+        REQUIRE(next < skim.next && next->time_ns == unit->time_ns && next->seq == message->seq &&
+                next->tag == (TAG | rules[message->type].tag | i << SKIMMED_POSITION_SHIFT));
+        next++;
+    }
+    REQUIRE(skim.next == next);
+    free(first);
 }
 
 static void split(const struct subject *subject, struct input_bytes bytes, struct codec_flow *flow)
@@ -49,6 +77,8 @@ static void split(const struct subject *subject, struct input_bytes bytes, struc
     layers.transport = layers.payload = data;
     struct unit unit = {data, bytes.length, START_NS, flow ? NULL : &layers, flow, .messages = messages};
     codec->split(codec, &unit);
+    if (codec->skim && !flow)
+        check_skim(codec, &unit);
     for (const struct message *message = messages; message < messages + unit.count; message++) {
         char type[TYPE_NAME_BYTES];
         struct value value;
