@@ -32,8 +32,7 @@ struct arbiter {
     struct senders senders;
     struct verdicts verdicts;
     struct fingerprint *fingerprints;
-    struct progress_span progress;
-    int64_t swept_ns;
+    int64_t progress_ns, swept_ns;
     int64_t latest_ns; /* of the last event or packet taken, which is fresher than the progress */
     size_t stream_count;
     struct stream_state streams[MAX_STREAMS];
@@ -41,7 +40,7 @@ struct arbiter {
 
 static void start_clock(struct arbiter *arbiter)
 {
-    arbiter->progress.now_ns = arbiter->progress.first_ns = arbiter->swept_ns = TIME_NONE;
+    arbiter->progress_ns = arbiter->context.first_ns = arbiter->swept_ns = TIME_NONE;
     arbiter->latest_ns = 0;
     for (size_t i = 0; i < arbiter->stream_count; i++)
         staleness_restart(&arbiter->streams[i].staleness);
@@ -180,7 +179,7 @@ static uint32_t take_tap(struct arbiter *arbiter, const struct taking *taking, c
             (*reports)->first_ns == TIME_NONE ? numbers.from_ns : min_ns(numbers.from_ns, (*reports)->first_ns);
         numbers.until_ns = max_ns(numbers.until_ns, (*reports)->last_ns);
     }
-    int64_t now_ns = max_ns(arbiter->progress.now_ns, max_ns(arbiter->latest_ns, numbers.until_ns));
+    int64_t now_ns = max_ns(arbiter->progress_ns, max_ns(arbiter->latest_ns, numbers.until_ns));
     if (numbers.until_ns == TIME_NONE)
         numbers.from_ns = numbers.until_ns = now_ns;
     if (!numbers.end)
@@ -207,7 +206,7 @@ static void allow_plain(struct stream_state *stream)
 
 static void hear(struct arbiter *arbiter, struct stream_state *stream, int64_t time_ns)
 {
-    staleness_hear(&stream->staleness, &stream->feed, arbiter->progress, time_ns);
+    staleness_hear(&stream->staleness, &stream->feed, arbiter->progress_ns, time_ns);
     allow_plain(stream);
 }
 
@@ -234,25 +233,25 @@ static void sweep_streams(struct arbiter *arbiter, int64_t before_ns)
     for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++) {
         for (size_t line = 0; line < stream->feed.settings->line_count; line++)
             burst_meter_sweep(&stream->meters[line], &stream->feed, before_ns);
-        staleness_sweep(&stream->staleness, &stream->feed, arbiter->progress);
+        staleness_sweep(&stream->staleness, &stream->feed, arbiter->progress_ns);
         allow_plain(stream);
     }
 }
 
 static __attribute__((noinline)) void sweep(struct arbiter *arbiter)
 {
-    arbiter->context.second = arbiter->progress.now_ns / NS_PER_S;
+    arbiter->context.second = arbiter->progress_ns / NS_PER_S;
     if (arbiter->swept_ns == TIME_NONE)
-        arbiter->progress.first_ns = arbiter->progress.now_ns;
-    arbiter->swept_ns = arbiter->progress.now_ns;
-    sequences_sweep(&arbiter->sequences, arbiter->progress.now_ns);
-    sweep_streams(arbiter, arbiter->progress.now_ns - NS_PER_MS);
+        arbiter->context.first_ns = arbiter->progress_ns;
+    arbiter->swept_ns = arbiter->progress_ns;
+    sequences_sweep(&arbiter->sequences, arbiter->progress_ns);
+    sweep_streams(arbiter, arbiter->progress_ns - NS_PER_MS);
 }
 
 static inline void advance(struct arbiter *arbiter, int64_t progress_ns)
 {
-    arbiter->progress.now_ns = max_ns(arbiter->progress.now_ns, progress_ns);
-    if (UNLIKELY(arbiter->progress.now_ns >= arbiter->swept_ns + SWEEP_NS))
+    arbiter->progress_ns = max_ns(arbiter->progress_ns, progress_ns);
+    if (UNLIKELY(arbiter->progress_ns >= arbiter->swept_ns + SWEEP_NS))
         sweep(arbiter);
 }
 
@@ -320,8 +319,7 @@ void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t pr
             copies = take_tap(arbiter, &taking, &reports);
             if (arbiter->latest_ns)
                 hear(arbiter, stream,
-                     staleness_tap_time(&stream->staleness, arrival,
-                                        max_ns(arbiter->latest_ns, arbiter->progress.now_ns)));
+                     staleness_tap_time(&stream->staleness, arrival, max_ns(arbiter->latest_ns, arbiter->progress_ns)));
         }
         feed->counters.messages += arrival->messages - copies;
         feed->counters.copies += copies;
@@ -338,10 +336,10 @@ void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t pr
 void arbiter_finish(struct arbiter *arbiter, struct findings *findings)
 {
     arbiter->context.findings = findings;
-    sequences_settle(&arbiter->sequences, arbiter->progress.now_ns);
+    sequences_settle(&arbiter->sequences, arbiter->progress_ns);
     sweep_streams(arbiter, INT64_MAX);
     for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++)
-        staleness_finish(&stream->staleness, &stream->feed, arbiter->progress);
+        staleness_finish(&stream->staleness, &stream->feed, arbiter->progress_ns);
 }
 
 void arbiter_read(struct arbiter *arbiter, struct health *health)

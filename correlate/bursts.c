@@ -79,7 +79,9 @@ static void measure_window(struct burst_meter *meter, struct feed *feed, size_t 
     uint32_t most_bytes = window->recent.bits / 8;
     if (index == JUDGED_WINDOW && most_bytes > meter->limit_bytes) {
         most_bytes = meter->limit_bytes;
-        if (bytes > most_bytes && last == meter->newest)
+        /* A window that was overtaken must not end a later burst. */
+        if (bytes > most_bytes &&
+            (last == meter->newest || !meter->burst.count || end.time_ns >= meter->burst.begin_ns))
             extend_burst(meter, feed, entry_at(meter, last - count + 1)->time_ns, end.time_ns, 8 * (uint64_t)bytes);
     }
     window->quiet = burst_sums_of(window->recent.messages, most_bytes);

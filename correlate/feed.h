@@ -11,6 +11,7 @@ enum { OWN_DROPS_REMEMBERED = 64 };
 struct feed_context {
     int64_t lateness_ns;
     struct findings *findings; /* of the batch in hand */
+    int64_t first_ns;          /* of event time, or TIME_NONE */
     int64_t second;            /* of event time */
     struct incident own_drops[OWN_DROPS_REMEMBERED];
     size_t own_drop_count;

@@ -208,9 +208,12 @@ struct verdict run_take(struct run *run, struct feed *feed, const struct numbers
 void run_see_line(struct run *run, struct feed *feed, const struct numbers *numbers)
 {
     struct run_line *line = &run->lines[numbers->line];
-    /* Sooner than that, it may have brought the first numbers just before the capture began. */
-    if (!line->begun && numbers->time_ns - run->began_ns > feed->context->lateness_ns)
-        *line = (struct run_line){line->gaps, run->lowest, run->began_event_ns, .begun = true};
+    const struct feed_context *context = feed->context;
+    if (context->first_ns == TIME_NONE || numbers->time_ns - context->first_ns <= context->lateness_ns)
+        run->head_end = run->next;
+    if (!line->begun && numbers->time_ns - run->began_ns > context->lateness_ns)
+        *line = (struct run_line){line->gaps, run->head_end > run->lowest ? run->head_end : run->lowest,
+                                  run->began_event_ns, .begun = true};
     if (line->begun && numbers->first > line->next)
         open_gap(run, feed, numbers->line,
                  (struct gap){line->next, numbers->first, line->last_ns, numbers->from_ns, line->absent});

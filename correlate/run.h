@@ -22,7 +22,8 @@ struct run_line {
 
 struct run {
     uint64_t lowest, next;
-    int64_t began_ns;                /* by its first packet */
+    uint64_t head_end; /* a faster line may have brought the numbers before this just before the capture began */
+    int64_t began_ns;  /* by its first packet */
     int64_t began_event_ns, last_ns; /* by its events */
     uint8_t began_on;                /* a line */
     struct sightings sightings;

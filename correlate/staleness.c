@@ -20,16 +20,16 @@ static void end_silence(struct staleness *staleness, struct feed *feed, int64_t 
 }
 
 /* A silence counts once a second packet agrees that the time is real. */
-void staleness_hear(struct staleness *staleness, struct feed *feed, struct progress_span progress, int64_t time_ns)
+void staleness_hear(struct staleness *staleness, struct feed *feed, int64_t progress_ns, int64_t time_ns)
 {
     const int64_t last_ns = staleness->last_ns;
     if (staleness->silent_until_ns != TIME_NONE && time_ns >= staleness->silent_until_ns - feed->context->lateness_ns)
         end_silence(staleness, feed, staleness->silent_from_ns, staleness->silent_until_ns);
     staleness->silent_until_ns = TIME_NONE;
     if (staleness->stale) {
-        end_silence(staleness, feed, max_ns(last_ns, progress.first_ns), max_ns(time_ns, progress.now_ns));
+        end_silence(staleness, feed, max_ns(last_ns, feed->context->first_ns), max_ns(time_ns, progress_ns));
     } else if (last_ns != TIME_NONE && time_ns - last_ns > staleness->after_ns &&
-               last_ns + staleness->after_ns >= progress.now_ns) {
+               last_ns + staleness->after_ns >= progress_ns) {
         staleness->silent_from_ns = last_ns;
         staleness->silent_until_ns = time_ns;
     }
@@ -47,19 +47,19 @@ int64_t staleness_tap_time(struct staleness *staleness, const struct arrival *ar
     return max_ns(latest_ns, min_ns(staleness->last_ns + gap_ns, TIME_LIMIT - 1));
 }
 
-void staleness_sweep(struct staleness *staleness, struct feed *feed, struct progress_span progress)
+void staleness_sweep(struct staleness *staleness, struct feed *feed, int64_t progress_ns)
 {
-    if (progress.now_ns == TIME_NONE || staleness->stale ||
-        progress.now_ns - max_ns(staleness->last_ns, progress.first_ns) <= staleness->after_ns)
+    if (progress_ns == TIME_NONE || staleness->stale ||
+        progress_ns - max_ns(staleness->last_ns, feed->context->first_ns) <= staleness->after_ns)
         return;
     staleness->stale = true;
     feed->counters.stale_periods++;
 }
 
-void staleness_finish(struct staleness *staleness, struct feed *feed, struct progress_span progress)
+void staleness_finish(struct staleness *staleness, struct feed *feed, int64_t progress_ns)
 {
-    if (!staleness->stale || progress.now_ns == TIME_NONE)
+    if (!staleness->stale || progress_ns == TIME_NONE)
         return;
-    end_silence(staleness, feed, max_ns(staleness->last_ns, progress.first_ns), progress.now_ns);
+    end_silence(staleness, feed, max_ns(staleness->last_ns, feed->context->first_ns), progress_ns);
     staleness->stale = true;
 }

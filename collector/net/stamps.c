@@ -99,7 +99,8 @@ struct trailer_search {
     bool found;
 };
 
-static void try_trailer(struct trailer_search *search, const uint8_t *end, size_t room, bool fcs_kept)
+static inline __attribute__((always_inline)) void try_trailer(struct trailer_search *search, const uint8_t *end,
+                                                              size_t room, bool fcs_kept)
 {
     struct stamp_reading reading = {.fcs_kept = fcs_kept};
     if (!parse_trailer(search->format, end, room, fcs_kept, &reading))
@@ -185,7 +186,7 @@ static bool read_time_of_day(const struct stamp_format *format, int64_t last_ns,
 }
 
 /* The first stamp may be far older than its capture time, since captures get replayed, but not newer. */
-static bool believe(struct wall_clock *clock, int64_t time_ns, int64_t capture_ns)
+static inline bool believe(struct wall_clock *clock, int64_t time_ns, int64_t capture_ns)
 {
     bool is_plausible = distance_ns(time_ns, capture_ns) <= NEAR_NS || distance_ns(time_ns, clock->last_ns) <= NEAR_NS;
     if (UNLIKELY(!is_plausible)) {
@@ -275,16 +276,6 @@ bool stamp_read(struct stamp_reader *reader, const struct stamp_format *format, 
            believe(clock, reading->time_ns, packet->time_ns);
 }
 
-/* TIME_NONE unless a trailer is there, and less than a second after the last. No other place could be likelier. */
-static inline int64_t next_trailer_time(const struct stamp_format *format, int64_t last_ns, const uint8_t *end,
-                                        size_t room, bool fcs_kept)
-{
-    struct stamp_reading reading;
-    bool is_next =
-        parse_trailer(format, end, room, fcs_kept, &reading) && (uint64_t)(reading.time_ns - last_ns) < NS_PER_S;
-    return is_next ? reading.time_ns : TIME_NONE;
-}
-
 static __attribute__((noinline)) int64_t search_trailer_time(struct wall_clock *clock,
                                                              const struct stamp_format *format,
                                                              const struct packet *packet, size_t room)
@@ -301,12 +292,14 @@ int64_t stamp_read_trailer(struct stamp_reader *reader, const struct stamp_forma
                            size_t room)
 {
     struct wall_clock *clock = &reader->wall_clocks[format->kind];
-    int64_t time_ns = next_trailer_time(format, clock->last_ns, packet->data + packet->length, room, false);
-    if (time_ns == TIME_NONE)
-        time_ns = next_trailer_time(format, clock->last_ns, packet->data + packet->length, room, true);
-    if (UNLIKELY(time_ns == TIME_NONE || !clock->last_ns || clock->doubted_ns))
-        return search_trailer_time(clock, format, packet, room);
-    return clock->last_ns = time_ns;
+    /* Where a trailer has only one place to be, and its time follows the last, there is nothing to weigh. */
+    bool has_one_place = format->trailer_fcs != TRAILER_FCS_AUTO || room < TRAILER_BYTES + FCS_BYTES;
+    struct stamp_reading reading;
+    if (has_one_place && clock->last_ns && !clock->doubted_ns &&
+        parse_trailer(format, packet->data + packet->length, room, format->trailer_fcs == TRAILER_FCS_KEPT, &reading) &&
+        (uint64_t)(reading.time_ns - clock->last_ns) < NS_PER_S)
+        return clock->last_ns = reading.time_ns;
+    return search_trailer_time(clock, format, packet, room);
 }
 
 enum switch_stamp stamp_detect(const struct packet *packet, const struct layers *layers, struct stamp_reading *reading)

@@ -5,8 +5,7 @@
 /* Of the stream before its next frame, and of a frame on either side of a copy. */
 enum { PAST_BYTES = 16384, RETIMED_FRAME_BYTES = 4096 };
 
-/* Larger holes are not remembered, and no more than this is kept on either side of one. */
-enum { OLD_HOLE_BYTES = 65536, BEFORE_JOINING_BYTES = 8192 };
+enum { BEFORE_JOINING_BYTES = 8192 };
 
 static void give_frame(struct reassembly *reassembly, const struct tcp_frame *frame)
 {
@@ -60,7 +59,7 @@ void reassembly_begin(struct reassembly *reassembly, const struct reassembly_hoo
 {
     *reassembly = (struct reassembly){.hooks = hooks,
                                       .window = {.start = offset},
-                                      .past = {.start = offset},
+                                      .past = {.start = offset - BEFORE_JOINING_BYTES},
                                       .acked = INT64_MIN,
                                       .sent = INT64_MIN,
                                       .may_have_resized = true,
@@ -141,6 +140,8 @@ static void give_found_frame(struct reassembly *reassembly, const struct tcp_win
     }
     if (!copy || frame.showing.time_ns < frame.copy_of_ns)
         give_frame(reassembly, &frame);
+    if (!copy && frame.showing.first_packet != frame.showing.last_packet)
+        keep_past(reassembly, window, start, end);
 }
 
 /* Searches the run of bytes around `start`, and gives its frames that hold any bytes of [start, end). */

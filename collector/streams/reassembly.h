@@ -8,6 +8,9 @@
 
 enum { MAX_WINDOW_BYTES = 4 << 20, MAX_WINDOW_PIECES = 8192, REMEMBERED_HOLES = 4 };
 
+/* Larger holes are not remembered, and no more than this is kept on either side of one. */
+enum { OLD_HOLE_BYTES = 65536 };
+
 struct tcp_frame {
     const uint8_t *data;
     uint32_t length;

@@ -210,7 +210,7 @@ static void take_payload(struct direction *direction, const struct tcp_segment *
     if (UNLIKELY(!reassembly->framed && !direction->encrypted))
         direction->encrypted = looks_like_tls(layers->payload, length);
     counters->encrypted_packets += direction->encrypted;
-    if (UNLIKELY(keepalive || direction->encrypted))
+    if (UNLIKELY(direction->encrypted))
         return;
 
     reassembly->origin = segment->origin;
@@ -219,6 +219,14 @@ static void take_payload(struct direction *direction, const struct tcp_segment *
     struct recent_segment this = {segment->time_ns, sequence, length, layers->ip_id};
     if (start < seen_until)
         retime(direction, &this, piece, layers->payload);
+    if (UNLIKELY(keepalive))
+        return;
+    /* Bytes that were sent well after they were said to exist show that claim to be another connection's. */
+    if (UNLIKELY(reassembly->sent > piece.end) && start == seen_until && segment->time_ns < TIME_LIMIT &&
+        segment->time_ns - reassembly->sent_ns > REORDER_NS) {
+        reassembly->sent = piece.end;
+        reassembly->acked = min_ns(reassembly->acked, piece.end);
+    }
     int64_t fresh = reassembly_add(reassembly, piece, layers->payload);
     if (start < seen_until && is_mirror_copy(direction, &this, !fresh)) {
         counters->tcp_mirror_copies++;
@@ -245,6 +253,18 @@ static inline void watch_holes(struct tcp_table *table, struct direction *direct
     direction->waiting = true;
 }
 
+/* Most of them are of connections that have ended. */
+static void forget_others_pasts(struct tcp_table *table, const struct direction *spared)
+{
+    for (struct direction *other = table->directions; other < table->directions + table->slots.count; other++) {
+        if (other == spared)
+            continue;
+        tcp_window_free(&other->reassembly.past);
+        other->held.past = 0;
+    }
+    table->held.past = spared->held.past;
+}
+
 static void account_memory(struct tcp_table *table, struct direction *direction)
 {
     size_t memory = reassembly_memory(&direction->reassembly);
@@ -259,13 +279,13 @@ static void account_memory(struct tcp_table *table, struct direction *direction)
         counters->tcp_skipped_bytes = skipped;
         memory = 0;
     }
-    struct tcp_window *past = &direction->reassembly.past;
-    if (UNLIKELY(table->held.past + tcp_window_memory(past) - direction->held.past > MAX_PAST_BYTES))
-        tcp_window_free(past);
+    const struct tcp_window *past = &direction->reassembly.past;
     table->held.needed += memory - direction->held.needed;
     table->held.past += tcp_window_memory(past) - direction->held.past;
     direction->held = (struct held_bytes){memory, tcp_window_memory(past)};
     direction->reassembly.may_have_resized = false;
+    if (UNLIKELY(table->held.past > MAX_PAST_BYTES))
+        forget_others_pasts(table, direction);
 }
 
 /* One more than was seen is a FIN that the capture missed, or follows a keepalive. Returns the offset that counts. */
@@ -301,7 +321,9 @@ static void take_flags(struct direction *direction, const struct tcp_segment *se
                             layers->payload_missing;
         reassembly->acked = min_ns(reassembly->acked, direction->fin_at);
         reassembly->sent = min_ns(reassembly->sent, direction->fin_at);
-        if (!direction->encrypted && segment->time_ns < TIME_LIMIT)
+        /* One that is far ahead may be an older connection's, and a larger hole could not be filled after all. */
+        if (!direction->encrypted && segment->time_ns < TIME_LIMIT &&
+            direction->fin_at - tcp_window_end(&reassembly->window) <= OLD_HOLE_BYTES)
             expect_up_to(reassembly, direction->fin_at, segment->time_ns);
     }
     bool closed = !load_be16(layers->transport + 14) && !(flags & (TH_SYN | TH_FIN));

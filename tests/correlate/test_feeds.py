@@ -4,6 +4,8 @@ import random
 
 import pytest
 from support.analysis import MS, S, T0, US, analyze, analyze_files, ticks
+from support.frames import udp
+from support.messages import moldudp64
 
 PATH = """
 paths:
@@ -135,6 +137,11 @@ def test_a_microburst_is_counted_once(tmp_path):
     assert counted(analyze(tmp_path, ONE_LINE, records), "microbursts") == [1]
 
 
+def test_a_microburst_that_was_overtaken_counts(tmp_path):
+    records = [(T0, ticks(1)), (T0 + 900 * US, ticks(402)), *paced(*map(ticks, range(2, 402)), gap=100, start=T0 + US)]
+    assert counted(analyze(tmp_path, ONE_LINE, records), "microbursts") == [1]
+
+
 def test_the_public_ab_capture(tmp_path, captures):
     config = """streams:
   - {name: feed, protocol: mdp3, lines: [{name: a, filter: dst port 14340}, {name: b, filter: dst port 15340}]}"""
@@ -167,12 +174,21 @@ def test_a_resend_that_reaches_the_head_is_no_restart(tmp_path):
     assert counted(analyze(tmp_path, ONE_LINE, records), "messages", "restarts", "resends", "missing") == [14, 0, 1, 0]
 
 
-@pytest.mark.parametrize("first_on_b, missing", [(50, 0), (300, 299)])
+@pytest.mark.parametrize("first_on_b, missing", [(50, 0), (300, 198)])
 def test_a_line_that_starts_late_is_missing_the_first_numbers(tmp_path, first_on_b, missing):
     records = [(T0 + n * MS, ticks(n, port=26400 + line)) for n in range(1, 400)
                for line in range(1 + (n >= first_on_b))]
     feed = analyze(tmp_path, TWO_LINES, records).stream("feed")
     assert [feed["missing"]] + [line["missing"] for line in feed["lines"]] == [0, 0, missing]
+
+
+@pytest.mark.parametrize("others_first, missing", [(False, 0), (True, 1)])
+def test_a_faster_line_may_have_brought_a_number_just_before_the_capture(tmp_path, others_first, missing):
+    records = [(T0 - S + n * MS, udp(("10.0.0.9", 1), ("10.0.0.8", 26400), moldudp64(1, session="OTHER")))
+               for n in range(4)] * others_first + [(T0, ticks(1))]
+    records += [(T0 + n * 300 * MS - line * US, ticks(n + 1, port=26400 + line)) for n in (1, 2) for line in (1, 0)]
+    lines = analyze(tmp_path, TWO_LINES, records).stream("feed")["lines"]
+    assert [line["missing"] for line in lines] == [0, missing]
 
 
 def test_lines_further_apart_than_lateness_are_named(tmp_path):

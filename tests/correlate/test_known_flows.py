@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import messages
-from support.analysis import MS, T0, US, analyze_files
+from support.analysis import MS, S, T0, US, analyze_files, ticks
 from support.frames import Connection, ethernet, exablaze, metamako, pcap, udp
 
 SCHEMA = Path(__file__).parents[1] / "protocols" / "orders.xml"
@@ -63,3 +63,12 @@ def test_the_short_way_and_the_long_agree_on_damaged_traffic(tmp_path, protocol,
     short, long = (analyze_files(tmp_path, config % {"more": more}, [capture]) for more in ("", "and len > 0"))
     assert short == long
     assert short.path["journeys"]["complete"] > 50 and short.stream("feed")["malformed_short"] > 0
+
+
+def test_a_trailer_that_also_reads_as_a_time_four_bytes_further_on(tmp_path):
+    times = [1000 * S + 700 + 100 * n for n in range(7)]
+    capture = tmp_path / "capture.pcap"
+    capture.write_bytes(pcap((time + 50, metamako(ethernet(ticks(n + 1)), time, fcs=True))
+                             for n, time in enumerate(times)))
+    got = analyze_files(tmp_path, CONFIG % ("itch50", "metamako", "metamako", "A") % {"more": ""}, [capture])
+    assert [int(journey["times"]["tick"]) - 3 for journey in got.journeys] == times

@@ -194,6 +194,31 @@ def test_a_fin_shows_that_the_last_segment_is_missing(tmp_path, comes):
     assert counted(got, "messages", "tcp_holes", "tcp_missing_bytes") == ([2, 0, 0] if comes else [1, 1, len(b)])
 
 
+@pytest.mark.parametrize("stray, gap_ns", [
+    (sent(1_000_000, b"", flags=FIN), 100 * MS), (sent(50_000, b"", flags=FIN), 40 * MS),
+    (tcp(SERVER, CLIENT, 5000, ack=1_000_000), 40 * MS)], ids=["far FIN", "near FIN", "ACK"])
+def test_an_older_connections_packet_does_not_silence_this_one(tmp_path, stray, gap_ns):
+    line = Connection(client_seq=0)
+    records = [(T0 + n * gap_ns, line.send(fix_order(n + 1, n))) for n in range(10)]
+    got = analyze(tmp_path, CONFIG, OPENING + records[:1] + [(T0 + 1, stray)] + records[1:])
+    assert counted(got, "messages", "tcp_holes", "tcp_retransmissions") == [10, 0, 0]
+
+
+@pytest.mark.parametrize("case", ["last byte", "overtaken at the start", "after many connections"])
+def test_the_earlier_copy_of_a_messages_end_gives_its_time(tmp_path, case):
+    message = fix_order(1, "A", (58, "x" * 3000))
+    cut, before = len(message) - 1 if case == "last byte" else 20, OPENING
+    if case == "overtaken at the start":
+        before = [(T0 + 950, sent(len(message), fix_order(2, "B")))]
+    if case == "after many connections":
+        others = [fix((35, "0"), (58, "x" * size)) for size in [30_000] * 1100 + [100] * 100]
+        before = [(T0 - MS, tcp(("10.0.1.1", port), SERVER, at, part))
+                  for port, other in enumerate(others, 1) for at, part in ((0, other[:20]), (20, other[20:]))] + OPENING
+    end = sent(cut, message[cut:], ip_id=2)
+    got = analyze(tmp_path, CONFIG, before + [(T0 + 10, sent(0, message[:cut])), (T0 + 900, end), (T0 + 100, end)])
+    assert order_times(got)["A"] == 100
+
+
 def test_the_public_binary_session(tmp_path, captures):
     got = analyze_files(tmp_path, """
 streams: [{name: orders, protocol: boe}]
