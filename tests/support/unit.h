@@ -5,10 +5,17 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include <cmocka.h>
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
+
+static inline void assert_contains(const char *text, const char *part)
+{
+    if (!strstr(text, part))
+        fail_msg("'%s' is not in '%s'", part, text);
+}
 
 /* SplitMix64: the same seed gives the same test everywhere. */
 static inline uint64_t random_next(uint64_t *seed)

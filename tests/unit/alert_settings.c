@@ -3,12 +3,6 @@
 
 #include "tests/unit/alert_rig.h"
 
-static void assert_contains(const char *text, const char *part)
-{
-    if (!strstr(text, part))
-        fail_msg("'%s' is not in '%s'", part, text);
-}
-
 TEST(a_bad_rule_is_refused_with_its_key_and_what_is_allowed)
 {
     static const char *const cases[][2] = {

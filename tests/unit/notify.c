@@ -9,12 +9,6 @@
 
 #define NOW_NS INT64_C(1586266796413334123)
 
-static void assert_contains(const char *text, const char *part)
-{
-    if (!strstr(text, part))
-        fail_msg("'%s' is not in '%s'", part, text);
-}
-
 TEST(a_bad_target_is_refused_without_showing_its_url)
 {
     static const char *const cases[][2] = {
