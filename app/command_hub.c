@@ -20,6 +20,8 @@ static int run_hub(const struct config *config, struct error *err)
                                   .streams = &config->streams,
                                   .paths = &config->paths,
                                   .store = web ? store_open_hub(&config->store, err) : NULL};
+    if (web && !content.store)
+        error_prefix(err, "cannot open the hub's database, which the first 'hopstitch shard add' makes");
     int status = content.store ? web_start(web, &content, err) : -1;
     if (status == 0)
         serve(web);

@@ -1,4 +1,4 @@
-/* A trader with four marks and three traced blocks: reads the feed, takes large quotes, checks risk and sends FIX orders. */
+/* A tapped trader: reads the feed, takes large quotes, checks risk and sends FIX orders. */
 #include <hoptap.h>
 #include <poll.h>
 #include <pthread.h>

@@ -33,6 +33,11 @@ def test_the_hubs_config_is_valid_and_its_service_may_write_its_data():
     assert f"\nStateDirectory={folder}\n" in (PACKAGING / "hopstitch-hub.service").read_text()
 
 
+def test_a_hub_with_no_shard_says_how_to_add_one(tmp_path):
+    words = ["hub", "-c", PACKAGING / "hub.yaml", "--data-dir", tmp_path, "--listen", "127.0.0.1:0"]
+    assert "'hopstitch shard add'" in hopstitch(*words, status=2).stderr
+
+
 def test_help_takes_a_command():
     assert hopstitch("help", "doctor").stdout == hopstitch("doctor", "--help").stdout
 
