@@ -19,7 +19,7 @@ struct side_event {
 
 struct results_sink {
     void *context;
-    /* With KEEP_NONE too: see `kept`. A second's journeys come before its interval. */
+    /* With KEEP_NONE too: see `kept`. Never none, and all of one second, whose interval follows. */
     void (*journeys)(void *context, const struct journey_batch *batch);
     /* Only for seconds in which a journey started, in order within each path. */
     void (*interval)(void *context, const struct interval *interval);

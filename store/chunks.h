@@ -3,6 +3,14 @@
 
 #include "store/draft.h"
 
+/* See id_text() in sql/0002_journeys.sql. */
+enum { STORED_ID_ABSENT = -1, ID_LENGTH_BITS = 10 };
+
+static inline bool chunks_store_as_number(const struct journey_id *id)
+{
+    return id->kind == ID_NUMBER && id->value <= INT64_MAX;
+}
+
 struct chunk;
 
 /* Starts as `{0}`. */
@@ -13,8 +21,8 @@ struct chunks {
 };
 
 /*
- * Returns how many were kept. Unless chunks are closed by the clock, where they end depends on the journeys alone, so
- * a capture always gives the same rows.
+ * Takes journeys of one second, and returns how many were kept. Unless chunks are closed by the clock, where they end
+ * depends on the journeys alone, so a capture always gives the same rows.
  */
 size_t chunks_add(struct chunks *chunks, struct draft *draft, const struct journey_batch *batch);
 /* Moves the open chunks of seconds up to `second` into the draft. */

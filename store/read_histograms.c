@@ -1,63 +1,55 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/bytes.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/origin.h"
 #include "base/units.h"
 #include "store/query.h"
+#include "store/rows.h"
 
 /* Sorting here would carry every array through the server's sort, so the rows are put in order afterwards. */
 static const char sql[] =
-    "SELECT extract(epoch FROM time)::bigint, from_step, to_step, total, coarse, error_ns, value, count, min_ns, "
-    "max_ns,"
-    "       sum_ns, buckets, counts"
+    "SELECT extract(epoch FROM time)::bigint, from_step, to_step, total, coarse, error_ns, value, count, min_ns,"
+    "       max_ns, sum_ns, buckets, counts"
     " FROM hopstitch_private.histogram_parts($1, CASE WHEN $2::boolean THEN NULL"
     "                                                 ELSE coalesce($3::text || '->' || $4::text, 'total') END,"
     "                                        to_timestamp($5::bigint), to_timestamp($6::bigint), $7, $8, $9, $10)";
 
 enum { SECOND, FROM_STEP, TO_STEP, TOTAL, COARSE, ERROR_BAR, VALUE, COUNT, MINIMUM, MAXIMUM, SUM, BUCKETS, COUNTS };
-enum { ARRAY_HEADER_BYTES = 20, LENGTH_BYTES = 4 };
 
 struct arrays {
     int16_t buckets[HISTOGRAM_BUCKETS];
     uint64_t counts[HISTOGRAM_BUCKETS];
 };
 
-static int64_t bigint_at(const PGresult *rows, int row, int column)
-{
-    return (int64_t)load_be64(PQgetvalue(rows, row, column));
-}
-
 static bool read_histogram(const PGresult *rows, int row, struct arrays *arrays, struct sparse_histogram *histogram)
 {
-    size_t length = (PQgetlength(rows, row, BUCKETS) - ARRAY_HEADER_BYTES) / (LENGTH_BYTES + sizeof(int16_t));
-    if (length > HISTOGRAM_BUCKETS ||
-        (size_t)PQgetlength(rows, row, COUNTS) != ARRAY_HEADER_BYTES + length * (LENGTH_BYTES + sizeof(uint64_t)))
+    size_t length = (PQgetlength(rows, row, BUCKETS) - ARRAY_HEADER_BYTES) / (ELEMENT_LENGTH_BYTES + sizeof(int16_t));
+    if (length > HISTOGRAM_BUCKETS || (size_t)PQgetlength(rows, row, COUNTS) !=
+                                          ARRAY_HEADER_BYTES + length * (ELEMENT_LENGTH_BYTES + sizeof(uint64_t)))
         return false;
-    const char *buckets = PQgetvalue(rows, row, BUCKETS) + ARRAY_HEADER_BYTES + LENGTH_BYTES;
-    const char *counts = PQgetvalue(rows, row, COUNTS) + ARRAY_HEADER_BYTES + LENGTH_BYTES;
+    const char *buckets = PQgetvalue(rows, row, BUCKETS), *counts = PQgetvalue(rows, row, COUNTS);
     for (size_t i = 0; i < length; i++) {
-        arrays->buckets[i] = (int16_t)load_be16(buckets + i * (LENGTH_BYTES + sizeof(int16_t)));
-        arrays->counts[i] = load_be64(counts + i * (LENGTH_BYTES + sizeof(uint64_t)));
+        arrays->buckets[i] = array_smallint_at(buckets, i);
+        arrays->counts[i] = load_be64(array_element(counts, sizeof(uint64_t), i));
         if (abs(arrays->buckets[i]) > HISTOGRAM_TOP_BUCKET)
             return false;
     }
-    *histogram = (struct sparse_histogram){.count = bigint_at(rows, row, COUNT),
-                                           .min_ns = bigint_at(rows, row, MINIMUM),
-                                           .max_ns = bigint_at(rows, row, MAXIMUM),
+    *histogram = (struct sparse_histogram){.count = field_bigint(rows, row, COUNT),
+                                           .min_ns = field_bigint(rows, row, MINIMUM),
+                                           .max_ns = field_bigint(rows, row, MAXIMUM),
                                            .length = length,
                                            .buckets = arrays->buckets,
                                            .counts = arrays->counts};
-    int64_t sum_bits = bigint_at(rows, row, SUM);
+    int64_t sum_bits = field_bigint(rows, row, SUM);
     memcpy(&histogram->sum_ns, &sum_bits, sizeof sum_bits);
     return true;
 }
 
 static int compare_times(const void *a, const void *b, void *rows)
 {
-    int64_t first = bigint_at(rows, *(const int *)a, SECOND), second = bigint_at(rows, *(const int *)b, SECOND);
+    int64_t first = field_bigint(rows, *(const int *)a, SECOND), second = field_bigint(rows, *(const int *)b, SECOND);
     return first != second ? (first > second) - (first < second) : *(const int *)a - *(const int *)b;
 }
 
@@ -72,12 +64,12 @@ static bool visit_rows(PGresult *rows, void (*visit)(void *context, const struct
     for (int i = 0; i < count && sound; i++) {
         int row = order[i];
         struct histogram_part part = {
-            .time_ns = bigint_at(rows, row, SECOND) * NS_PER_S,
+            .time_ns = field_bigint(rows, row, SECOND) * NS_PER_S,
             .from_step = PQgetvalue(rows, row, FROM_STEP),
             .to_step = PQgetvalue(rows, row, TO_STEP),
             .total = PQgetvalue(rows, row, TOTAL)[0],
             .coarse = PQgetvalue(rows, row, COARSE)[0],
-            .error_ns = PQgetisnull(rows, row, ERROR_BAR) ? ERROR_UNKNOWN : bigint_at(rows, row, ERROR_BAR),
+            .error_ns = PQgetisnull(rows, row, ERROR_BAR) ? ERROR_UNKNOWN : field_bigint(rows, row, ERROR_BAR),
             .value = PQgetisnull(rows, row, VALUE) ? NULL : PQgetvalue(rows, row, VALUE),
         };
         sound = read_histogram(rows, row, arrays, &part.histogram);

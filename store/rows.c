@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { POSTGRES_EPOCH = 946684800, JSONB_VERSION = 1, ARRAY_HEADER_BYTES = 20 };
+enum { POSTGRES_EPOCH = 946684800, JSONB_VERSION = 1, PACKED_HEADER_BYTES = 9, PACKED_SPARE_BYTES = 3 };
 
 void row_bigint_if(struct buffer *out, bool present, int64_t value)
 {
@@ -49,8 +49,8 @@ void row_jsonb(struct buffer *out, const char *json)
 
 void row_packed(struct buffer *out, const int64_t *values, size_t count)
 {
-    enum { HEADER_BYTES = 9, SPARE_BYTES = 3 };
     int64_t base = count ? values[0] : 0, top = base;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         base = min_ns(base, values[i]);
         top = max_ns(top, values[i]);
@@ -58,17 +58,28 @@ void row_packed(struct buffer *out, const int64_t *values, size_t count)
     uint64_t range = (uint64_t)top - (uint64_t)base;
     size_t size = range >> 32 ? 8 : range >> 24 ? 4 : range >> 16 ? 3 : range >> 8 ? 2 : 1;
     base = size == 8 ? 0 : base;
-    uint8_t *at = row_field(out, HEADER_BYTES + count * size + SPARE_BYTES);
+    uint8_t *at = row_field(out, PACKED_HEADER_BYTES + count * size + PACKED_SPARE_BYTES);
     at[0] = size;
     store_le64(at + 1, base);
-    at += HEADER_BYTES;
-    for (size_t i = 0; i < count; i++, at += size) {
-        if (size == 8)
+    at += PACKED_HEADER_BYTES;
+    if (size == 8) {
+        for (size_t i = 0; i < count; i++, at += size)
             store_le64(at, values[i]);
-        else
+    } else {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++, at += size)
             store_le32(at, values[i] - base); /* the next entry overwrites the excess */
     }
-    memset(at, 0, SPARE_BYTES);
+    memset(at, 0, PACKED_SPARE_BYTES);
+}
+
+int64_t packed_at(const char *packed, size_t index)
+{
+    size_t size = (uint8_t)packed[0];
+    const char *entry = packed + PACKED_HEADER_BYTES + index * size;
+    if (size == 8)
+        return (int64_t)load_le64(entry);
+    return (int64_t)(load_le64(packed + 1) + (load_le32(entry) & ((UINT64_C(1) << 8 * size) - 1)));
 }
 
 void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count)

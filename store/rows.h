@@ -1,6 +1,7 @@
-/* Rows in PostgreSQL's binary COPY format. */
+/* Rows in PostgreSQL's binary format: written for COPY, and read from results. */
 #pragma once
 
+#include <libpq-fe.h>
 #include <stdbool.h>
 
 #include "base/buffer.h"
@@ -8,6 +9,8 @@
 
 /* The numbers are PostgreSQL's type OIDs. */
 enum element_type { ELEMENT_BOOLEAN = 16, ELEMENT_BIGINT = 20, ELEMENT_SMALLINT = 21, ELEMENT_INTEGER = 23 };
+
+enum { ARRAY_HEADER_BYTES = 20, ELEMENT_LENGTH_BYTES = 4 };
 
 static inline void row_begin(struct buffer *out, uint16_t field_count)
 {
@@ -59,3 +62,22 @@ void row_jsonb(struct buffer *out, const char *json);
 void row_packed(struct buffer *out, const int64_t *values, size_t count);
 /* Narrows each value to the type. NULL gives null. */
 void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count);
+
+static inline int64_t field_bigint(const PGresult *rows, int row, int column)
+{
+    return (int64_t)load_be64(PQgetvalue(rows, row, column));
+}
+
+/* Of an array with no nulls. */
+static inline const char *array_element(const char *array, size_t element_bytes, size_t index)
+{
+    return array + ARRAY_HEADER_BYTES + index * (ELEMENT_LENGTH_BYTES + element_bytes) + ELEMENT_LENGTH_BYTES;
+}
+
+static inline int16_t array_smallint_at(const char *array, size_t index)
+{
+    return (int16_t)load_be16(array_element(array, sizeof(int16_t), index));
+}
+
+/* One of the values that row_packed was given. */
+int64_t packed_at(const char *packed, size_t index);
