@@ -63,7 +63,11 @@ int schedule_read(const struct node *map, struct schedule *schedule, struct erro
         const char *zone;
     } keys = {.zone = "UTC"};
     static const struct setting table[] = {
-        {.key = "hours", .type = SETTING_TEXTS, .offset = offsetof(struct keys, hours), .min = 1, .max = MAX_SPANS},
+        {.key = "hours",
+         .type = SETTING_TEXTS,
+         .offset = offsetof(struct keys, hours),
+         .min = 1,
+         .max = MAX_HOUR_SPANS},
         {.key = "days", .type = SETTING_TEXTS, .offset = offsetof(struct keys, days), .min = 1, .max = 7},
         {.key = "zone", .type = SETTING_TEXT, .offset = offsetof(struct keys, zone)},
         {0},

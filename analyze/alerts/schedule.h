@@ -4,14 +4,14 @@
 #include "base/document.h"
 #include "base/zone.h"
 
-enum { MAX_SPANS = 8 };
+enum { MAX_HOUR_SPANS = 8 };
 
 /* All zeroes is always active. */
 struct schedule {
     size_t span_count;
     struct {
         int32_t begin_s, end_s; /* from local midnight; a span that passes the next one ends after 86,400 */
-    } spans[MAX_SPANS];
+    } spans[MAX_HOUR_SPANS];
     uint8_t days; /* a bit for each day on which the spans begin, from Sunday */
     struct zone zone;
 };
