@@ -1,89 +1,52 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "app/command.h"
 #include "app/replay.h"
 #include "base/json.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "store/query.h"
 #include "store/store.h"
 
 struct import {
-    const struct config *config;
     struct store *store;
     struct alerts *alerts;
     struct replay *replay;
     struct results_sink to_store, to_alerts;
-    int64_t first_ns, last_ns;
     _Atomic bool stop;
 };
-
-/* Chunks of one capture never overlap in time. */
-static const char overlaps_sql[] =
-    "SELECT DISTINCT p.name FROM hopstitch_private.paths p JOIN"
-    "  (SELECT path_id, first_ns < lag(last_ns) OVER (PARTITION BY path_id, width ORDER BY first_ns, last_ns) AS "
-    "overlap"
-    "   FROM hopstitch_private.chunks"
-    "   WHERE appliance = $1 AND time BETWEEN to_time($2) AND to_time($3)) c ON c.path_id = p.id"
-    " WHERE overlap";
 
 /* The files are opened before the store, so that bad input makes no database. These four pass results on to it. */
 static void pass_journeys(void *context, const struct journey_batch *batch)
 {
     struct import *import = context;
     import->to_store.journeys(import->to_store.context, batch);
-    if (import->to_alerts.journeys)
-        import->to_alerts.journeys(import->to_alerts.context, batch);
+    import->to_alerts.journeys(import->to_alerts.context, batch);
 }
 
 static void pass_interval(void *context, const struct interval *interval)
 {
     struct import *import = context;
-    import->first_ns = min_ns(import->first_ns, interval->second * NS_PER_S);
-    import->last_ns = max_ns(import->last_ns, interval->second * NS_PER_S);
     import->to_store.interval(import->to_store.context, interval);
-    if (import->to_alerts.interval)
-        import->to_alerts.interval(import->to_alerts.context, interval);
+    import->to_alerts.interval(import->to_alerts.context, interval);
 }
 
 static void pass_incident(void *context, const struct incident *incident)
 {
     struct import *import = context;
     import->to_store.incident(import->to_store.context, incident);
-    if (import->to_alerts.incident)
-        import->to_alerts.incident(import->to_alerts.context, incident);
+    import->to_alerts.incident(import->to_alerts.context, incident);
 }
 
 static void pass_health(void *context, const struct health *health, int64_t settled_ns)
 {
     struct import *import = context;
     import->to_store.health(import->to_store.context, health, settled_ns);
-    if (import->to_alerts.health)
-        import->to_alerts.health(import->to_alerts.context, health, settled_ns);
+    import->to_alerts.health(import->to_alerts.context, health, settled_ns);
     /* Once anything is lost the import has failed, so there is no point in reading on. */
     struct store_status status;
     store_read_status(import->store, &status);
     import->stop = status.counters.batches_dropped > 0;
-}
-
-static void warn_of_overlaps(const struct import *import)
-{
-    char first[24], last[24];
-    snprintf(first, sizeof first, "%" PRId64, import->first_ns);
-    snprintf(last, sizeof last, "%" PRId64, import->last_ns);
-    const char *parameters[] = {import->config->name, first, last};
-    PGresult *rows;
-    struct error err;
-    if (store_query(import->store, &(struct query){overlaps_sql, COUNT_OF(parameters), parameters, 0, false}, &rows,
-                    &err) != QUERY_DONE)
-        return;
-    for (int row = 0; row < PQntuples(rows); row++)
-        log_warning("path %s has journeys from more than one capture or config in this period, and any that they share "
-                    "count twice; to keep them apart, give each config its own 'name'",
-                    PQgetvalue(rows, row, 0));
-    PQclear(rows);
 }
 
 static void report(const struct store_counters *counters, bool as_json)
@@ -112,12 +75,11 @@ static int store_replay(struct import *import, bool as_json, struct error *err)
     if (replay_run(import->replay, err))
         return -1;
     alerts_finish(import->alerts);
+    alerts_stop(import->alerts);
     if (store_flush(import->store, err))
         return error_prefix(err, "run the same import again to store the rest");
     struct store_status status;
     store_read_status(import->store, &status);
-    if (status.counters.stored)
-        warn_of_overlaps(import);
     report(&status.counters, as_json);
     return 0;
 }
@@ -132,7 +94,7 @@ static size_t cores_for_correlating(void)
 static int import_captures(const struct config *config, const struct command_line *line, bool as_json,
                            struct error *err)
 {
-    struct import import = {.config = config, .first_ns = TIME_LIMIT};
+    struct import import = {0};
     struct results_sink sink = {&import, pass_journeys, pass_interval, pass_incident, pass_health};
     struct replay_options replay = {.paths = (const char *const *)line->operands,
                                     .path_count = line->operand_count,
@@ -161,7 +123,7 @@ int command_import(int argc, char **argv)
         .usage = "import CAPTURE... -c CONFIG [--dsn DSN | --data-dir DIR]",
         .description =
             "Correlates captures and stores the journeys, histograms, feed health and alerts in PostgreSQL.\n"
-            "What is there already is not stored again, so an import that was cut short can be run again.",
+            "What is there already is not stored again, so captures may overlap, and an import may be run again.",
         .options =
             (const struct command_option[]){
                 {"config", 'c', "CONFIG", "the streams and paths", .value = &config_path},

@@ -156,6 +156,18 @@ uint64_t draft_digest(struct draft *draft, uint64_t salt)
                                 salt);
 }
 
+void draft_drop_record(struct draft *draft)
+{
+    draft->bytes.length = draft->record_start - RECORD_HEAD_BYTES;
+}
+
+static void ask_for_partition(struct draft *draft, const char *kind, int64_t second)
+{
+    cJSON *partition = json_add_object(note(draft, "partitions"), NULL);
+    json_add_text(partition, "kind", kind);
+    json_add_integer(partition, "second", second);
+}
+
 void draft_end_record(struct draft *draft, struct record record)
 {
     record.length = draft->bytes.length - draft->record_start;
@@ -166,9 +178,17 @@ void draft_end_record(struct draft *draft, struct record record)
     if (record.table == TABLE_UNROLLED || draft->last_hours[record.table] == record.second / 3600)
         return;
     draft->last_hours[record.table] = record.second / 3600;
-    cJSON *partition = json_add_object(note(draft, "partitions"), NULL);
-    json_add_text(partition, "kind", table_name(record.table));
-    json_add_integer(partition, "second", record.second);
+    ask_for_partition(draft, table_name(record.table), record.second);
+    /* So that the roll-up at the end of a capture, which the user waits for, need not make them. */
+    if (record.table == TABLE_HISTOGRAMS && draft->run.from_capture) {
+        ask_for_partition(draft, "minute_histograms", record.second);
+        ask_for_partition(draft, "hour_histograms", record.second);
+    }
+}
+
+void draft_add_already_stored(struct draft *draft, size_t journeys)
+{
+    draft->so_far.journeys += journeys;
 }
 
 void draft_set_run_note(struct draft *draft, const char *key, cJSON *value)

@@ -59,8 +59,12 @@ uint64_t draft_origin_id(struct draft *draft, const struct origin_table *origins
 struct buffer *draft_begin_record(struct draft *draft);
 /* Of the rows so far. From a capture, equal rows and `salt` give an equal digest; live, each is new. */
 uint64_t draft_digest(struct draft *draft, uint64_t salt);
+/* Takes back a record that was begun only for its digest. */
+void draft_drop_record(struct draft *draft);
 /* Takes all but `rows` and `length` from `record`. */
 void draft_end_record(struct draft *draft, struct record record);
+/* Counts journeys as offered that need no row. */
+void draft_add_already_stored(struct draft *draft, size_t journeys);
 /* Takes over `value`, which replaces the run's earlier one. */
 void draft_set_run_note(struct draft *draft, const char *key, cJSON *value);
 

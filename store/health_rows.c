@@ -1,86 +1,18 @@
 #include "store/health_rows.h"
 
 #include "base/json.h"
-#include "base/memory.h"
 #include "store/rows.h"
 
-enum { FEED_COLUMNS = 7, CLOCK_COLUMNS = 8, INCIDENT_COLUMNS = 10 };
+enum { CLOCK_COLUMNS = 8, INCIDENT_COLUMNS = 10 };
 
 static int64_t second_of(int64_t time_ns)
 {
     return max_ns(0, min_ns(time_ns, TIME_LIMIT)) / NS_PER_S;
 }
 
-static void end_row(struct draft *draft, enum table table, int64_t second, uint64_t salt)
+static void end_row(struct draft *draft, enum table table, int64_t second)
 {
-    draft_end_record(draft, (struct record){.table = table, .second = second, .digest = draft_digest(draft, salt)});
-}
-
-static void row_json(struct buffer *out, cJSON *json)
-{
-    char *text = cJSON_PrintUnformatted(json);
-    row_jsonb(out, text);
-    free(text);
-    cJSON_Delete(json);
-}
-
-/* A counter can fall, as `missing` does when a gap is filled. */
-static void add_changes(cJSON *json, struct counter_set set, const void *now, const void *before, bool with_zeroes)
-{
-    for (size_t i = 0; i < set.count; i++) {
-        int64_t change = (int64_t)(counter_value(now, i) - counter_value(before, i));
-        if (change || with_zeroes)
-            json_add_integer(json, set.names[i].name, change);
-    }
-}
-
-static cJSON *describe_lines(const struct stream_settings *stream, const struct stream_health *now,
-                             const struct stream_health *before)
-{
-    cJSON *lines = cJSON_CreateArray();
-    for (size_t i = 0; stream->has_lines && i < stream->line_count; i++) {
-        cJSON *line = json_add_object(lines, NULL);
-        json_add_text(line, "line", stream->lines[i].name);
-        add_changes(line, line_counter_set(), &now->lines[i].counters, &before->lines[i].counters, true);
-    }
-    return lines;
-}
-
-static cJSON *describe_peaks(const struct stream_health *now)
-{
-    cJSON *peaks = cJSON_CreateArray();
-    for (size_t i = 0; i < BURST_WINDOWS; i++) {
-        if (!now->recent_peaks[i].packets && !now->recent_peaks[i].messages)
-            continue;
-        cJSON *peak = json_add_object(peaks, NULL);
-        json_add_integer(peak, "window_ns", burst_window_ns(i));
-        json_add_count(peak, "packets", now->recent_peaks[i].packets);
-        json_add_count(peak, "messages", now->recent_peaks[i].messages);
-        json_add_count(peak, "bits", now->recent_peaks[i].bits);
-    }
-    return peaks;
-}
-
-static void add_feed(struct draft *draft, int64_t second, const struct stream_settings *stream,
-                     const struct stream_health *now, const struct stream_health *before)
-{
-    cJSON *counters = cJSON_CreateObject();
-    add_changes(counters, stream_counter_set(), &now->decoding, &before->decoding, false);
-    add_changes(counters, feed_counter_set(), &now->feed, &before->feed, false);
-    if (!counters->child && !now->stale && memcmp(now->lines, before->lines, sizeof now->lines) == 0) {
-        cJSON_Delete(counters);
-        return;
-    }
-    struct buffer *out = draft_begin_record(draft);
-    row_begin(out, FEED_COLUMNS);
-    row_second(out, second);
-    row_text(out, draft->run.appliance);
-    row_text(out, stream->name);
-    row_boolean(out, now->stale);
-    row_json(out, counters);
-    row_json(out, describe_lines(stream, now, before));
-    row_json(out, describe_peaks(now));
-    end_row(draft, TABLE_FEEDS, second, (uint64_t)now->last_ns + now->decoding.packets);
+    draft_end_record(draft, (struct record){.table = table, .second = second, .digest = draft_digest(draft, 0)});
 }
 
 static void add_clock(struct draft *draft, int64_t time_ns, const struct clock_health *clock)
@@ -95,7 +27,7 @@ static void add_clock(struct draft *draft, int64_t time_ns, const struct clock_h
     row_boolean(out, clock->fault);
     row_text(out, draft->run.appliance);
     row_text(out, clock->host);
-    end_row(draft, TABLE_CLOCKS, second_of(time_ns), 0);
+    end_row(draft, TABLE_CLOCKS, second_of(time_ns));
 }
 
 static cJSON *add_account(cJSON *ledger, const char *stage, const char *subject)
@@ -178,20 +110,27 @@ static int64_t second_covered(const struct health_rows *previous, const struct h
     return second_of(first_ns);
 }
 
-void health_rows_add(struct health_rows *previous, struct draft *draft, const struct health *health)
+size_t health_rows_take_feeds(struct health_rows *previous, const struct health *health,
+                              struct feed_row rows[MAX_STREAMS])
 {
     int64_t second = second_covered(previous, health);
-    for (size_t i = 0; i < draft->streams->count; i++) {
-        add_feed(draft, second, &draft->streams->items[i], &health->streams[i], &previous->streams[i]);
+    size_t count = 0;
+    for (size_t i = 0; i < health->stream_settings->count; i++) {
+        count += feed_row_make(&rows[count], second, i, &health->streams[i], &previous->streams[i]);
         previous->streams[i] = health->streams[i];
     }
+    previous->started = true;
+    previous->time_ns = health->time_ns;
+    return count;
+}
+
+void health_rows_add(struct draft *draft, const struct health *health)
+{
     for (size_t i = 0; i < health->clock_count; i++)
         if (health->clocks[i].has_low || health->clocks[i].has_high)
             add_clock(draft, health->time_ns, &health->clocks[i]);
     draft_set_run_note(draft, "ledger", describe_ledger(draft, health));
     draft_set_run_note(draft, "leads", describe_leads(draft->streams, health));
-    previous->started = true;
-    previous->time_ns = health->time_ns;
 }
 
 void health_rows_add_incident(struct draft *draft, const struct incident *incident)
@@ -211,5 +150,5 @@ void health_rows_add_incident(struct draft *draft, const struct incident *incide
     row_text(out, incident_kind_name(incident->kind));
     row_text(out, stream ? stream->name : NULL);
     row_text(out, on_line ? stream->lines[incident->line].name : NULL);
-    end_row(draft, TABLE_INCIDENTS, second_of(incident->begin_ns), 0);
+    end_row(draft, TABLE_INCIDENTS, second_of(incident->begin_ns));
 }

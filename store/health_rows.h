@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/incident.h"
-#include "correlate/health.h"
-#include "store/draft.h"
+#include "store/feed_rows.h"
 
 /* The previous health, since rows hold what changed. Starts as `{0}`. */
 struct health_rows {
@@ -12,5 +11,9 @@ struct health_rows {
     struct stream_health streams[MAX_STREAMS];
 };
 
-void health_rows_add(struct health_rows *previous, struct draft *draft, const struct health *health);
+/* A row for each stream that has something to tell. Returns how many. */
+size_t health_rows_take_feeds(struct health_rows *previous, const struct health *health,
+                              struct feed_row rows[MAX_STREAMS]);
+/* All the rest of a health. */
+void health_rows_add(struct draft *draft, const struct health *health);
 void health_rows_add_incident(struct draft *draft, const struct incident *incident);

@@ -5,19 +5,27 @@
 #include "base/memory.h"
 #include "store/alert_notes.h"
 #include "store/chunks.h"
+#include "store/feed_overlap.h"
 #include "store/health_rows.h"
 #include "store/intervals.h"
+#include "store/overlap.h"
 
 enum { CAPTURE_BATCH_BYTES = 2 << 20, LIVE_BATCH_BYTES = 1 << 20, BATCHES_IN_SPOOL = 16 };
 
 struct intake {
     struct spool *spool;
     size_t batch_bytes;
+
+    /* The sink's own, which waits for the database without the lock. */
+    struct lookup lookup;
+    struct overlap overlaps[MAX_PATHS];
+    struct feed_overlap feed_overlap;
+    struct health_rows health;
+    struct intervals intervals[MAX_PATHS];
+
     pthread_mutex_t lock; /* guards the rest, and is never held while waiting */
     struct draft draft;
     struct chunks chunks[MAX_PATHS];
-    struct intervals intervals[MAX_PATHS];
-    struct health_rows health;
     struct alert_notes alerts;
     uint64_t offered;
 };
@@ -34,12 +42,33 @@ struct intake *intake_create(const struct run *run, const struct store_options *
     return intake;
 }
 
+int intake_look_back(struct intake *intake, struct pool *pool, struct error *err)
+{
+    intake->lookup.pool = pool;
+    intake->lookup.appliance = intake->draft.run.appliance;
+    for (size_t i = 0; i < intake->draft.paths->count; i++)
+        overlap_init(&intake->overlaps[i], &intake->lookup, intake->draft.names[i].path.id);
+    feed_overlap_init(&intake->feed_overlap, &intake->lookup);
+    return intake_has_failed(intake, err) ? -1 : 0;
+}
+
+bool intake_has_failed(const struct intake *intake, struct error *why)
+{
+    bool failed = intake->lookup.failed;
+    if (failed)
+        *why = intake->lookup.failure;
+    return failed;
+}
+
 void intake_free(struct intake *intake)
 {
     if (!intake)
         return;
-    for (size_t i = 0; i < MAX_PATHS; i++)
+    for (size_t i = 0; i < MAX_PATHS; i++) {
         chunks_free(&intake->chunks[i]);
+        overlap_free(&intake->overlaps[i]);
+    }
+    feed_overlap_free(&intake->feed_overlap);
     draft_free(&intake->draft);
     free(intake);
 }
@@ -69,18 +98,31 @@ static void leave(struct intake *intake)
 
 static void take_journeys(void *context, const struct journey_batch *batch)
 {
-    struct intake *intake = enter(context);
-    intake->offered += chunks_add(&intake->chunks[batch->path_index], &intake->draft, batch);
-    if (intake->draft.run.from_capture)
+    struct intake *intake = context;
+    if (intake->draft.run.from_capture) {
         intervals_see_journeys(&intake->intervals[batch->path_index], batch);
+        if (overlap_hold(&intake->overlaps[batch->path_index], &intake->lookup, batch) || intake->lookup.failed)
+            return;
+    }
+    enter(intake);
+    intake->offered += chunks_add(&intake->chunks[batch->path_index], &intake->draft, batch);
     leave(intake);
 }
 
 static void take_interval(void *context, const struct interval *interval)
 {
-    struct intake *intake = enter(context);
-    chunks_close(&intake->chunks[interval->path_index], &intake->draft, interval->second);
-    intervals_add(&intake->intervals[interval->path_index], &intake->draft, interval);
+    struct intake *intake = context;
+    if (intake->lookup.failed)
+        return;
+    enter(intake);
+    struct draft *draft = &intake->draft;
+    struct chunks *chunks = &intake->chunks[interval->path_index];
+    struct interval_name name = intervals_name(&intake->intervals[interval->path_index], draft, interval);
+    struct remainder rest = overlap_end_second(&intake->overlaps[interval->path_index], interval, name);
+    intake->offered += rest.already_stored + (rest.journeys ? chunks_add(chunks, draft, rest.journeys) : 0);
+    draft_add_already_stored(draft, rest.already_stored);
+    chunks_close(chunks, draft, interval->second);
+    intervals_add(draft, name, rest.interval);
     leave(intake);
 }
 
@@ -91,10 +133,32 @@ static void take_incident(void *context, const struct incident *incident)
     leave(intake);
 }
 
+static void release_feed_rows(struct intake *intake, int64_t settled_ns)
+{
+    if (!intake->feed_overlap.waiting.count || intake->lookup.failed)
+        return;
+    bool shares = false;
+    for (size_t i = 0; i < intake->draft.paths->count; i++)
+        shares |= intake->overlaps[i].shares;
+    feed_overlap_release(&intake->feed_overlap, &intake->draft, shares, settled_ns);
+}
+
 static void take_health(void *context, const struct health *health, int64_t settled_ns)
 {
-    struct intake *intake = enter(context);
-    health_rows_add(&intake->health, &intake->draft, health);
+    struct intake *intake = context;
+    struct feed_row rows[MAX_STREAMS];
+    size_t count = health_rows_take_feeds(&intake->health, health, rows), plain = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!intake->draft.run.from_capture ||
+            !feed_overlap_hold(&intake->feed_overlap, &intake->lookup, intake->draft.streams, &rows[i]))
+            rows[plain++] = rows[i];
+    if (intake->lookup.failed)
+        return;
+    enter(intake);
+    for (size_t i = 0; i < plain; i++)
+        feed_row_add(&intake->draft, &rows[i]);
+    release_feed_rows(intake, settled_ns);
+    health_rows_add(&intake->draft, health);
     /* A second that has begun may still be given whole. */
     int64_t limit_ns = min_ns(settled_ns, health->time_ns);
     intake->draft.settled_ns = limit_ns > 0 ? limit_ns - limit_ns % NS_PER_S : TIME_NONE;
@@ -126,6 +190,8 @@ uint64_t intake_seal(struct intake *intake, enum seal seal)
     enter(intake);
     for (size_t i = 0; seal != SEAL_FINISHED && i < MAX_PATHS; i++)
         chunks_close(&intake->chunks[i], &intake->draft, INT64_MAX);
+    if (seal != SEAL_FINISHED)
+        release_feed_rows(intake, INT64_MAX);
     bool has_news = !draft_is_empty(&intake->draft) || alert_notes_have_news(&intake->alerts, &intake->draft);
     if (has_news)
         seal_draft(intake, false);

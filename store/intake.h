@@ -2,11 +2,16 @@
 #pragma once
 
 #include "store/draft.h"
+#include "store/pool.h"
 #include "store/spool.h"
 
 struct intake;
 
 struct intake *intake_create(const struct run *run, const struct store_options *options, struct spool *spool);
+/* For a capture, before any result: from then on, the sink leaves out what the database has, and may wait to ask it. */
+int intake_look_back(struct intake *intake, struct pool *pool, struct error *err);
+/* Whether the sink has given up asking, and so drops what comes; if so, `why` is set. */
+bool intake_has_failed(const struct intake *intake, struct error *why);
 /* Takes NULL. */
 void intake_free(struct intake *intake);
 
@@ -15,8 +20,8 @@ struct alert_listener intake_alert_listener(struct intake *intake);
 
 enum seal {
     SEAL_FINISHED, /* leaves open the chunks that could still grow */
-    SEAL_ALL,
-    SEAL_LAST, /* also ends the run */
+    SEAL_ALL,      /* with a capture, not while the sink is being called */
+    SEAL_LAST,     /* also ends the run */
 };
 
 /* Gives the spool what has come, if anything has. Returns the number of the latest batch. */

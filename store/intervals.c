@@ -7,13 +7,12 @@ enum { HISTOGRAM_COLUMNS = 16, UNROLLED_COLUMNS = 3, FIRST_REASON_BUCKET = 16 };
 
 void intervals_see_journeys(struct intervals *intervals, const struct journey_batch *batch)
 {
-    for (size_t i = 0; i < batch->count; i++) {
-        int64_t start_ns = journey_times(batch, i)[0], second = start_ns / NS_PER_S;
-        struct fingerprint *fingerprint = &intervals->fingerprints[second % FINGERPRINT_SECONDS];
-        if (fingerprint->second != second)
-            *fingerprint = (struct fingerprint){second, 0};
-        fingerprint->sum += (uint64_t)start_ns;
-    }
+    int64_t second = batch->times_ns[0] / NS_PER_S;
+    struct fingerprint *fingerprint = &intervals->fingerprints[second % FINGERPRINT_SECONDS];
+    uint64_t sum = fingerprint->second == second ? fingerprint->sum : 0;
+    for (size_t i = 0; i < batch->count; i++)
+        sum += (uint64_t)journey_times(batch, i)[0];
+    *fingerprint = (struct fingerprint){second, sum};
 }
 
 /* As histogram_quantile() would give them. */
@@ -34,17 +33,15 @@ static void write_quantiles(struct buffer *out, const struct sparse_histogram *h
     row_array(out, ELEMENT_BIGINT, quantiles, COUNT_OF(quantiles));
 }
 
-/* Returns where the row's part is, which is known only once all the rows are. */
-static size_t write_row(struct draft *draft, const struct interval *interval, int16_t stored_hop,
-                        const struct interval_hop *hop)
+static void write_row(struct draft *draft, const struct interval *interval, uint64_t part, int16_t stored_hop,
+                      const struct interval_hop *hop)
 {
     const struct sparse_histogram *histogram = &hop->histogram;
     struct buffer *out = &draft->bytes;
     row_begin(out, HISTOGRAM_COLUMNS);
     row_second(out, interval->second);
     row_bigint(out, (int64_t)draft_path_id(draft, interval->path_index, interval->second));
-    row_bigint(out, 0);
-    size_t part_at = out->length - sizeof(int64_t);
+    row_bigint(out, (int64_t)part);
     row_bigint(out, (int64_t)draft_group_id(draft, interval->path_index, interval->groups, hop->group));
     row_bigint(out, (int64_t)histogram->count);
     row_bigint(out, histogram->min_ns);
@@ -62,10 +59,9 @@ static size_t write_row(struct draft *draft, const struct interval *interval, in
     row_array(out, ELEMENT_SMALLINT, buckets, histogram->length);
     row_array(out, ELEMENT_BIGINT, (const int64_t *)histogram->counts, histogram->length);
     free(buckets);
-    return part_at;
 }
 
-static size_t write_outcomes(struct draft *draft, const struct interval *interval)
+static void write_outcomes(struct draft *draft, const struct interval *interval, uint64_t part)
 {
     int16_t buckets[STATUSES + REASONS];
     uint64_t counts[STATUSES + REASONS];
@@ -80,7 +76,7 @@ static size_t write_outcomes(struct draft *draft, const struct interval *interva
         counts[outcomes.length] = interval->reasons[reason];
         outcomes.length += interval->reasons[reason] != 0;
     }
-    return write_row(draft, interval, 0, &(struct interval_hop){.histogram = outcomes});
+    write_row(draft, interval, part, 0, &(struct interval_hop){.histogram = outcomes});
 }
 
 static uint64_t take_salt(struct intervals *intervals, int64_t second)
@@ -91,26 +87,53 @@ static uint64_t take_salt(struct intervals *intervals, int64_t second)
     return intervals->clock_steps + (fingerprint->second == second ? fingerprint->sum : 0);
 }
 
-void intervals_add(struct intervals *intervals, struct draft *draft, const struct interval *interval)
+static void write_rows(struct draft *draft, const struct interval *interval, uint64_t part, bool with_groups)
 {
-    struct buffer *out = draft_begin_record(draft);
-    size_t *parts_at = must_calloc(interval->hop_count + 1, sizeof *parts_at);
-    for (size_t i = 0; i < interval->hop_count; i++)
-        parts_at[i] = write_row(draft, interval, (int16_t)(interval->hops[i].hop + 1), &interval->hops[i]);
-    parts_at[interval->hop_count] = write_outcomes(draft, interval);
-    struct record record = {.table = TABLE_HISTOGRAMS,
-                            .second = interval->second,
-                            .digest = draft_digest(draft, take_salt(intervals, interval->second))};
-    for (size_t i = 0; i <= interval->hop_count; i++)
-        store_be64(out->data + parts_at[i], record.digest);
-    free(parts_at);
-    draft_end_record(draft, record);
+    for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++)
+        if (with_groups || !hop->group)
+            write_row(draft, interval, part, (int16_t)(hop->hop + 1), hop);
+    write_outcomes(draft, interval, part);
+}
 
-    out = draft_begin_record(draft);
+static uint64_t digest_of(struct draft *draft, const struct interval *interval, uint64_t salt, bool with_groups)
+{
+    draft_begin_record(draft);
+    if (draft->run.from_capture)
+        write_rows(draft, interval, 0, with_groups);
+    uint64_t digest = draft_digest(draft, salt);
+    draft_drop_record(draft);
+    return digest;
+}
+
+struct interval_name intervals_name(struct intervals *intervals, struct draft *draft, const struct interval *interval)
+{
+    uint64_t salt = take_salt(intervals, interval->second);
+    return (struct interval_name){digest_of(draft, interval, salt, true), digest_of(draft, interval, salt, false)};
+}
+
+static bool has_journeys(const struct interval *interval)
+{
+    uint64_t count = 0;
+    for (int status = 0; status < STATUSES; status++)
+        count += interval->statuses[status];
+    return count > 0;
+}
+
+void intervals_add(struct draft *draft, struct interval_name name, const struct interval *interval)
+{
+    struct record record = {.table = TABLE_HISTOGRAMS, .second = interval->second, .digest = name.digest};
+    draft_begin_record(draft);
+    if (has_journeys(interval))
+        write_rows(draft, interval, name.part, true);
+    draft_end_record(draft, record);
+    if (!has_journeys(interval))
+        return;
+
+    struct buffer *out = draft_begin_record(draft);
     row_begin(out, UNROLLED_COLUMNS);
     row_second(out, interval->second);
     row_bigint(out, (int64_t)draft_path_id(draft, interval->path_index, interval->second));
-    row_bigint(out, (int64_t)record.digest);
+    row_bigint(out, (int64_t)name.part);
     record.table = TABLE_UNROLLED;
     draft_end_record(draft, record);
 }

@@ -6,11 +6,15 @@ libhopstitch_a_SOURCES += \
 	store/data_dir.c store/data_dir.h \
 	store/database.c store/database.h \
 	store/draft.c store/draft.h \
+	store/feed_overlap.c store/feed_overlap.h \
+	store/feed_rows.c store/feed_rows.h \
 	store/health_rows.c store/health_rows.h \
 	store/hub.c store/hub.h \
 	store/intake.c store/intake.h \
 	store/intervals.c store/intervals.h \
+	store/lookup.c store/lookup.h \
 	store/migrations.c store/migrations.h \
+	store/overlap.c store/overlap.h \
 	store/pool.c store/pool.h \
 	store/printing.c store/printing.h \
 	store/program.c store/program.h \
@@ -21,6 +25,7 @@ libhopstitch_a_SOURCES += \
 	store/spool.c store/spool.h \
 	store/spool_files.c store/spool_files.h \
 	store/store.c store/store.h \
+	store/stored_second.c store/stored_second.h \
 	store/upkeep.c store/upkeep.h \
 	store/wakeup.h \
 	store/writer.c store/writer.h

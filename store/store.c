@@ -84,7 +84,7 @@ static int open_spool(struct store *store, struct error *err)
 static int start_threads(struct store *store, struct error *err)
 {
     store->writer = writer_start(store->server, store->spool, err);
-    if (!store->writer)
+    if (!store->writer || (store->run.from_capture && intake_look_back(store->intake, store->pool, err)))
         return -1;
     /* The first batch names the run and its paths, which queries expect to find. */
     spool_wait_for(store->spool, store->run.id, intake_seal(store->intake, SEAL_ALL), clock_steady_ns() + OPENING_NS);
@@ -177,6 +177,12 @@ static void read_progress(struct store *store, struct store_status *status)
         counters->offered + counters->recovered - counters->stored - counters->already_stored - counters->dropped;
 }
 
+/* A live store tells of its losses in `gaps`, and goes on. */
+static bool has_lost_capture(struct store *store, struct error *why)
+{
+    return store->run.from_capture && (writer_has_lost(store->writer, why) || intake_has_failed(store->intake, why));
+}
+
 static int spool_the_rest(struct store *store, struct error *err)
 {
     if (spool_save(store->spool, INT64_MAX, err))
@@ -198,7 +204,7 @@ int store_close(struct store *store, struct error *err)
         return 0;
     }
     intake_seal(store->intake, SEAL_LAST);
-    bool lost = store->run.from_capture && writer_has_lost(store->writer, err);
+    bool lost = has_lost_capture(store, err);
     stop_threads(store);
     struct store_status status;
     read_progress(store, &status);
@@ -233,7 +239,7 @@ int store_flush(struct store *store, struct error *err)
         else if (clock_steady_ns() > give_up_ns)
             return error_prefix(err, "the database stays away");
     }
-    if (store->run.from_capture && writer_has_lost(store->writer, err))
+    if (has_lost_capture(store, err))
         return error_prefix(err, "not everything was stored");
     upkeep_catch_up(store->upkeep, store->run.from_capture);
     return 0;

@@ -68,10 +68,11 @@ int store_close(struct store *store, struct error *err);
 struct results_sink store_sink(struct store *store);
 struct alert_listener store_alert_listener(struct store *store);
 
+/* Between calls of the sink. Waits until all that was given so far is committed. -1 if the database stays away. */
+int store_flush(struct store *store, struct error *err);
+
 /* The rest may be called from any thread. */
 
-/* Waits until all that was given so far is committed, as at the end of a replay. -1 if the database stays away. */
-int store_flush(struct store *store, struct error *err);
 void store_read_status(struct store *store, struct store_status *status);
 /* Raises or clears the conditions `database_down` and `spool_full`. Call it about once a second. */
 void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns);

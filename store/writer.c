@@ -132,7 +132,6 @@ struct writer *writer_start(struct server *server, struct spool *spool, struct e
     *writer = (struct writer){.server = server,
                               .spool = spool,
                               .database = {.dsn = server_dsn(server), .hurry_ns = &writer->hurry_ns},
-
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT};
     if (connect_and_migrate(writer, err) == 0) {

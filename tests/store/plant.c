@@ -4,6 +4,7 @@
  * answered with a line of JSON; the end of input closes the store.
  *
  *   add FIRST_SECOND SECONDS JOURNEYS_A_SECOND
+ *   begin SECOND JOURNEYS                  and never end it
  *   flush | status
  *   alert ID FIRED_NS RESOLVED_NS          0: still firing
  *   query LIMIT_MS SQL
@@ -107,6 +108,10 @@ static void obey(struct store *store, struct planted *planted, char *line, cJSON
         int64_t first = next_number(&rest), seconds = next_number(&rest), rate = next_number(&rest);
         for (int64_t second = first; second < first + seconds; second++)
             planted_second(planted, &sink, second, rate);
+    } else if (strcmp(line, "begin") == 0) {
+        struct results_sink sink = store_sink(store);
+        int64_t second = next_number(&rest);
+        planted_journeys(planted, &sink, second, next_number(&rest));
     } else if (strcmp(line, "flush") == 0) {
         failed = store_flush(store, &err);
     } else if (strcmp(line, "alert") == 0) {

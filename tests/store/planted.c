@@ -227,7 +227,7 @@ static void give_interval(struct planted *planted, const struct results_sink *si
     planted->interval.hops = NULL;
 }
 
-void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
+void planted_journeys(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
 {
     struct journey_batch *batch = &planted->batch;
     int64_t spacing_ns = NS_PER_S / (int64_t)count;
@@ -246,6 +246,11 @@ void planted_second(struct planted *planted, const struct results_sink *sink, in
             batch->count = batch->text.length = 0;
         }
     }
+}
+
+void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
+{
+    planted_journeys(planted, sink, second, count);
     give_interval(planted, sink);
     planted->health.time_ns = (second + 1) * NS_PER_S;
     planted->health.streams[0].last_ns = planted->health.time_ns - 1;

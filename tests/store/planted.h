@@ -18,5 +18,7 @@ struct planted *planted_create(const struct planted_options *options);
 void planted_free(struct planted *planted);
 const struct stream_list *planted_streams(const struct planted *planted);
 const struct path_list *planted_paths(const struct planted *planted);
+/* Journeys alone, as in a second that is not over. */
+void planted_journeys(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);
 /* One second's journeys, interval and health. */
 void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);

@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import threading
+import time
 
 import pytest
 from support.planting import HOUR, NS, Plant, plain_latency_sql
@@ -171,6 +172,30 @@ def test_a_crash_loses_only_what_its_gap_covers(database, tmp_path):
     assert database.rows("SELECT crashed, ended IS NULL FROM runs ORDER BY started") == [(True, True), (False, False)]
 
 
+@pytest.mark.parametrize("database_is", ["up", "frozen"])
+def test_a_crash_loses_at_most_a_second_of_finished_journeys(server, tmp_path_factory, database_is):
+    """A starved machine can make any one trial late, so the promise must hold in one of a few."""
+    def trial():
+        folder, database = tmp_path_factory.mktemp("crash"), server.create_database()
+        with Plant(folder, dsn=database.dsn) as plant:
+            plant.ask("status")
+            if database_is == "frozen":
+                server.freeze()
+            given_at = []
+            for _ in range(15):  # a trickle, which fills no batch and ends no second
+                plant.ask("begin", HOUR + len(given_at), 1)
+                given_at.append(time.monotonic())
+                time.sleep(0.1)
+            killed_at = time.monotonic()
+            plant.kill()
+        server.thaw()
+        Plant(folder, dsn=database.dsn).close()
+        stored = {int(number) for number, in database.rows("SELECT message_id FROM journeys")}
+        return stored >= {number for number, at in enumerate(given_at) if at <= killed_at - 1}
+
+    assert any(trial() for _ in range(4))
+
+
 def test_stopping_while_the_database_is_away_keeps_everything_for_the_next_start(server, database, tmp_path):
     with Plant(tmp_path, dsn=database.dsn) as plant:
         plant.ask("status")
@@ -261,6 +286,17 @@ def test_an_import_that_was_killed_can_be_run_again(database, tmp_path):
     assert 0 < status["already_stored"] == seconds * RATE - status["stored"] < seconds * RATE
     assert database.value("SELECT count(*) FROM journeys") == seconds * RATE
     assert database.value("SELECT count FROM percentiles('trade', 'tick->decoded')") == seconds * RATE
+
+
+def test_an_import_that_cannot_see_what_is_stored_stores_no_more(database, tmp_path):
+    with Plant(tmp_path, "import", dsn=database.dsn) as plant:
+        plant.ask("add", HOUR, 1, 10)
+    with Plant(tmp_path, "import", dsn=database.dsn) as plant:
+        plant.ask("status")
+        database.rows("ALTER TABLE hopstitch_private.chunks RENAME starts TO gone")
+        plant.ask("add", HOUR, 2, 20)
+        assert "not everything was stored: cannot see what is stored already: column" in plant.close(status=2)
+    assert database.value("SELECT count FROM percentiles('trade', 'tick->decoded')") == 10
 
 
 def test_queries_name_what_went_wrong_and_recover(server, database, tmp_path):

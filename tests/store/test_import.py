@@ -21,7 +21,7 @@ def imported(tmp_path_factory):
     capture, config = desk.write_capture(folder / "desk.pcap"), folder / "desk.yaml"
     config.write_text(desk.CONFIG)
     report = hopstitch("import", capture, "-c", config, "--dsn", database.dsn, "--json")
-    assert "more than one capture" not in report.stderr
+    assert "first at" not in report.stderr
     return SimpleNamespace(database=database, capture=capture, config=config, report=json.loads(report.stdout))
 
 
@@ -62,7 +62,7 @@ def row_counts(database):
     return {view: database.value(f"SELECT count(*) FROM {view}") for view, in views}
 
 
-def test_the_same_capture_is_stored_once_and_an_overlapping_one_gets_a_warning(imported, tmp_path):
+def test_the_same_capture_is_stored_once(imported, tmp_path):
     database = new_database()
     words = ["-c", imported.config, "--dsn", database.dsn]
     hopstitch("import", imported.capture, *words)
@@ -74,8 +74,6 @@ def test_the_same_capture_is_stored_once_and_an_overlapping_one_gets_a_warning(i
     assert {view for view, count in row_counts(database).items() if count != before[view]} == {
         "runs", "ledger", "line_leads"}
     assert database.value("SELECT count FROM percentiles('trade', 'total')") == len(ORDERS)
-    renamed.write_bytes(imported.capture.read_bytes()[:300_000])
-    assert "more than one capture" in hopstitch("import", renamed, *words).stderr
 
 
 @pytest.mark.parametrize("keep, kept", [("none", lambda n: n == 0), ("notable", lambda n: len(ORDERS) < n < 2500)])

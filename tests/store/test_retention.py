@@ -37,6 +37,7 @@ def test_each_level_lasts_as_long_as_its_setting_even_for_an_old_capture(tmp_pat
         plant.ask("add", HOUR, 2, 40)
         assert plant.ask("flush")["stored"] == 80
     assert database.value("SELECT count FROM percentiles('trade', 'tick->decoded')") == 80
+    assert database.value(edge, HOUR + 1) == 80, "the seconds did not come back, so the period is still widened"
 
 
 def test_recent_data_stays_however_long_ago_it_was_written(tmp_path):

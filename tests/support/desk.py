@@ -1,5 +1,6 @@
 """A planted capture of a trading desk, and the truth about it, for tests of the API and the page."""
 
+import functools
 import random
 from dataclasses import dataclass
 
@@ -76,7 +77,7 @@ def plant_trades():
 TRADES = plant_trades()
 
 
-def write_capture(path, trades=TRADES):
+def _packets(trades):
     mirror = Mirror()
     for seq in set(range(1, TICKS + 1)) - {MISSING}:
         time_ns = START + (seq - 1) * SPACING
@@ -85,4 +86,15 @@ def write_capture(path, trades=TRADES):
         mirror.marks(trade.decision_ns + 500_000, ("decide", trade.decision_ns, trade.seq, trade.order_id), host=HOST)
         if trade.order_ns:
             mirror.order(trade.order_ns, number, trade.order_id, trade.symbol)
-    return write_packets(path, sorted(mirror.packets))
+    return sorted(mirror.packets)
+
+
+_usual_packets = functools.cache(lambda: _packets(TRADES))
+
+
+def write_capture(path, trades=TRADES):
+    return write_packets(path, _packets(trades))
+
+
+def write_period(path, since_ns, until_ns):
+    return write_packets(path, [packet for packet in _usual_packets() if since_ns <= packet[0] < until_ns])
