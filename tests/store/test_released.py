@@ -58,7 +58,8 @@ def test_an_upgraded_schema_is_that_of_a_new_database(upgraded, tmp_path):
     fresh = upgrade(new_database(), tmp_path)
     ours = "::regnamespace::text LIKE 'hopstitch%'"
     for sql in (f"SELECT pg_get_functiondef(oid) FROM pg_proc WHERE pronamespace{ours}",
-                f"""SELECT relname, attname, atttypid::regtype::text FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+                f"""SELECT relname, attname, atttypid::regtype::text
+                    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
                     WHERE relnamespace{ours} AND NOT relispartition AND attnum > 0""",
                 "SELECT * FROM hopstitch_private.partitioned"):
         assert set(upgraded.rows(sql)) == set(fresh.rows(sql))
