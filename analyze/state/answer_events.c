@@ -50,6 +50,15 @@ static bool gather(struct series_visitor *visitor, const struct series_entry *en
     return !full;
 }
 
+/* A history may come from anywhere, and what it calls JSON goes into the answer as it is: a list, object or null. */
+static bool is_nested_json(const char *text, size_t length)
+{
+    cJSON *parsed = length && *text && strchr("[{n", *text) ? json_parse_exactly(text, length) : NULL;
+    bool valid = parsed != NULL;
+    cJSON_Delete(parsed);
+    return valid;
+}
+
 static void append_field(struct buffer *out, const struct trace_field *field)
 {
     char scratch[VALUE_SCRATCH_BYTES];
@@ -57,7 +66,7 @@ static void append_field(struct buffer *out, const struct trace_field *field)
     const char *text = value_spell(&field->value, scratch, &length);
     json_append_string(out, field->name, strlen(field->name));
     buffer_append(out, ":", 1);
-    if (field->nested)
+    if (field->nested && is_nested_json(text, length))
         json_append_quoting_numbers(out, text, length);
     else
         json_append_string(out, text, length);
