@@ -211,7 +211,7 @@ def test_the_earlier_copy_of_a_messages_end_gives_its_time(tmp_path, case):
     if case == "overtaken at the start":
         before = [(T0 + 950, sent(len(message), fix_order(2, "B")))]
     if case == "after many connections":
-        others = [fix((35, "0"), (58, "x" * size)) for size in [30_000] * 1100 + [100] * 100]
+        others = [fix((35, "0"), (58, "x" * size)) for size in [30_000] * 1100 + [500] * 100]
         before = [(T0 - MS, tcp(("10.0.1.1", port), SERVER, at, part))
                   for port, other in enumerate(others, 1) for at, part in ((0, other[:20]), (20, other[20:]))] + OPENING
     end = sent(cut, message[cut:], ip_id=2)
