@@ -954,6 +954,8 @@ components:
         total: {type: boolean}
         count_before: {type: integer}
         count_after: {type: integer}
+        coarse: {$ref: "#/components/schemas/Coarse", description: On either side}
+        error_ns: {$ref: "#/components/schemas/ErrorBar", description: The larger of the two sides'}
         p50: {oneOf: [{$ref: "#/components/schemas/HopDifference"}, {type: "null"}]}
         p99: {oneOf: [{$ref: "#/components/schemas/HopDifference"}, {type: "null"}]}
     HopChange:

@@ -115,6 +115,14 @@ def test_memory_and_the_database_show_a_journey_alike(desk, desk_without_databas
     assert desk_without_database.get(f"journeys/{key}")["journey"] == desk.get(f"journeys/{key}")["journey"]
 
 
+def test_a_comparison_has_each_hops_error_bar(either):
+    hops = either.get("paths/trade/hops")
+    compared = either.get("paths/trade/compare")["paths"][0]["hops"]
+    assert [(hop["error_ns"], hop["coarse"]) for hop in compared] == [
+        (hop["error_ns"], hop["coarse"]) for hop in (*hops["hops"], hops["total"])] == [
+        (None, False), (None, False), (0, False)]
+
+
 def test_the_stall_is_named_by_hop_and_symbol(desk):
     tail = desk.get("paths/trade/tail")["tails"][0]
     assert max(tail["hops"], key=lambda hop: hop["share"])["to"] == "order"

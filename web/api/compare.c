@@ -7,6 +7,7 @@
 #include "store/evidence/calls.h"
 #include "web/api/api.h"
 #include "web/api/database.h"
+#include "web/api/shapes.h"
 
 /* More would not fit a screen, and a page has to parse them all. */
 enum { MAX_SHOWN_PATHS = 20000 };
@@ -14,6 +15,8 @@ enum { MAX_SHOWN_PATHS = 20000 };
 struct hop_side {
     struct scope scope;
     struct hop_series series[MAX_STEPS];
+    bool coarse[MAX_STEPS];
+    int64_t errors_ns[MAX_STEPS];
     int64_t last_ns;
 };
 
@@ -39,6 +42,8 @@ static void add_part(void *context, const struct part *part)
 {
     struct hop_side *side = context;
     durations_merge_sparse(hop_series_next(&side->series[part->hop]), part->histogram);
+    side->coarse[part->hop] |= part->coarse;
+    side->errors_ns[part->hop] = wider_error_ns(side->errors_ns[part->hop], part->error_ns);
     side->last_ns = max_ns(side->last_ns, part->time_ns + side->scope.period.step_ns);
 }
 
@@ -52,6 +57,15 @@ static int read_side(struct request *request, struct hop_side *side)
     period_widen(period, step_ns);
     side->last_ns = TIME_NONE;
     return parts_read(request, &side->scope, &(struct part_reader){true, true, .visit = add_part, .context = side});
+}
+
+static void add_accuracy(cJSON *comparison, const struct hop_side sides[SIDES])
+{
+    size_t hop = 0;
+    for (cJSON *row = first_item(first_item(comparison, "paths"), "hops"); row; row = row->next, hop++) {
+        cJSON_AddBoolToObject(row, "coarse", sides[BEFORE].coarse[hop] || sides[AFTER].coarse[hop]);
+        add_error_bar(row, "error_ns", wider_error_ns(sides[BEFORE].errors_ns[hop], sides[AFTER].errors_ns[hop]));
+    }
 }
 
 static int compare_hops(struct request *request, struct hop_side sides[SIDES])
@@ -70,6 +84,7 @@ static int compare_hops(struct request *request, struct hop_side sides[SIDES])
         return -1;
     struct compared_path path = {after->path, {1, 1}, {{sides[BEFORE].series}, {sides[AFTER].series}}};
     reply_json(request, diff_hops(&path, 1, threshold));
+    add_accuracy(request->json, sides);
     for (enum side side = BEFORE; side < SIDES; side++) {
         cJSON *object = json_add_object(request->json, side == BEFORE ? "before" : "after");
         period_describe(object, &sides[side].scope.period);
