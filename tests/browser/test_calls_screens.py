@@ -27,8 +27,14 @@ def test_two_builds_are_compared_by_hop_and_by_call(page):
     page.getByLabel("Build after").selectOption({"label": "1.1"})
     assert "+300 ns" in page.getByRole("row", name="on_packet › book › lock<b> new calls 0 → 1").innerText()
     assert "regression" in page.getByRole("row", name="begin → end p50 400 400").innerText()
-    assert "unchanged" in page.getByRole("row", name="end → sent p50 400 400").innerText()
-    assert page.getByRole("group", name="Changed call paths").getByText("▲").allInnerTexts() == ["▲ lock<b>"]
+    assert "no clear change" in page.getByRole("row", name="end → sent p50 400 400").innerText()
+    assert page.getByRole("group", name="Changed call paths").getByText("▲").allTextContents() == ["▲ lock<b>+300 ns"]
+
+
+@pytest.mark.parametrize("route", ["compare", "compare?compare=previous"])
+def test_with_nothing_chosen_the_two_halves_are_compared(page, route):
+    page.goto(f"/#/{route}")
+    assert "regression" in page.getByRole("row", name="begin → end p50 400 400").innerText()
 
 
 def test_a_software_hop_opens_into_its_calls(page):
@@ -36,3 +42,5 @@ def test_a_software_hop_opens_into_its_calls(page):
     page.getByRole("link", name="Calls in begin → end").click()
     assert page.getByRole("button", name="lock<b>:").getAttribute("aria-label") == "lock<b>: 300 ns, from 1.200 µs"
     assert width(page, "lock<b>") / width(page, "on_packet") == pytest.approx(0.2, abs=0.002)
+    assert page.getByRole("table", name="Calls").getByRole("row", name="lock<b>").getByRole("cell").allInnerTexts() == [
+        "lock<b>", "+1.200 µs", "+1.500 µs", "300 ns", ""]

@@ -9,7 +9,7 @@ def test_a_hub_shows_its_shards_and_names_one_that_is_down(browser):
         page.goto("/")
         page.getByRole("table", name="Shards").getByText("west").waitFor()
         page.getByRole("table", name="Slowest journeys").waitFor()
-        assert page.getByRole("link", name="Feeds").count() == 0
+        assert page.getByRole("link", name="Feeds").count() == page.getByRole("link", name="Calls").count() == 0
         fleet.west_server.stop()
         try:
             page.getByRole("alert").getByText("Shard chicago is down.", exact=True).waitFor()

@@ -45,6 +45,19 @@ def test_figures_and_alerts_go_on_without_the_database(browser):
         banner.waitFor(state="hidden")
 
 
+def test_a_comparison_of_moving_periods_is_not_asked_anew_each_second(browser):
+    asked = "performance.getEntriesByType('resource').filter(({name}) => name.includes('/compare?')).length"
+    with Appliance(CONFIG) as appliance, browser.page(appliance.url) as page:
+        now = time.time_ns()
+        appliance.send(tap(0, [("begun", now, 1), ("done", now, 1)]))
+        appliance.wait_for(lambda: appliance.get("live")["span"], "event time to begin")
+        page.goto("/#/compare?last=1h&compare=1d")
+        page.getByRole("region", name="Hop by hop").waitFor()
+        end = int(appliance.get("live")["end"])
+        appliance.wait_for(lambda: int(appliance.get("live")["end"]) >= end + 4 * 10**9, "the period to move")
+        assert page.evaluate(asked) <= 2
+
+
 def test_a_stopped_appliance_is_announced_and_found_again(browser):
     with Appliance(CONFIG, listen=f"127.0.0.1:{free_port()}") as appliance, browser.page(appliance.url) as page:
         page.goto("/")

@@ -60,6 +60,9 @@ def test_from_an_alert_to_its_journey_to_its_packets(browser, page):
     assert page.getByRole("heading", level=1).innerText() == f"{WORST} → ORD-{WORST}"
     assert [row[1] for row in rows(page, "Waterfall")] == [f"{ns / 1000:.3f} µs" for ns in hops_of(WORST)]
     assert [row[2] for row in rows(page, "Waterfall")][1::2] == ["", ""], "hops on one clock have no error bar"
+    track = page.locator(".track").first()
+    room, typical = track.boundingBox(), track.locator(".typical").boundingBox()
+    assert typical["y"] + typical["height"] <= room["y"] + room["height"], "the typical bar is not clipped away"
     page.getByRole("region", name="Messages").getByText("ZSLOW").first().waitFor()
     assert page.getByText("coarse").count() == 0
 
@@ -194,6 +197,16 @@ def test_a_silence_is_added_and_ended(replay, page):
     assert replay.get("silences")["silences"] == []
 
 
+def test_no_screen_is_wider_than_a_phone(browser, replay):
+    shown = {"overview": "Slowest journeys", f"path?{MINUTE}": "Groups", f"search?id={WORST}": "Steps",
+             "feeds": "Incidents", "system": "Ledger", "alerts": "History", "compare": "Hop by hop"}
+    with browser.page(replay.url, viewport={"width": 390, "height": 800}) as page:
+        for route, table in shown.items():
+            page.goto(f"/#/{route}")
+            page.getByRole("table", name=table).waitFor()
+            assert page.evaluate("document.documentElement.scrollWidth") <= 390, route
+
+
 def test_a_wrong_address_says_what_is_wrong(page):
     for route, text in [("nowhere", "There is no such screen"), ("path?name=gone", "No path is named gone"),
                         ("journey?key=nonsense", "Cannot show the journey"),
@@ -210,6 +223,7 @@ def test_poll_time_stamps_are_labelled_wherever_they_show(browser, tmp_path):
                  "Groups"],
         "feeds": ["Streams", "A/B lines", "Incidents"],
         "alerts": ["History"],
+        "compare": ["Hop by hop"],
     }
     capture = write_capture(tmp_path / "polled.pcapng", stamps="coarse")
     with Appliance(CONFIG, replay=[capture]) as appliance, browser.page(appliance.url) as page:

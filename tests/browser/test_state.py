@@ -12,7 +12,7 @@ def test_the_timeline_needs_no_database(browser, tmp_path):
     history = build(tmp_path / "history", EXAMPLES / "buffer.py", write_trace(tmp_path / "trace", events))
     with serve(history) as (_, url), browser.page(url) as page:
         page.goto("/")
-        page.getByRole("cell", name=str(2**60 + 1), exact=True).first().waitFor()
+        page.getByRole("cell", name=str(2**60 + 101), exact=True).first().waitFor()
         assert page.getByText("database").count() == 0
         box = page.locator(".timeline-pointer").boundingBox()
         page.mouse().move(box["x"] + box["width"] * 0.505, box["y"] + 40)
@@ -21,11 +21,11 @@ def test_the_timeline_needs_no_database(browser, tmp_path):
         page.mouse().down()
         page.mouse().move(box["x"] + box["width"] * 0.705, box["y"] + 40)
         page.mouse().up()
-        page.getByRole("region", name="Timeline").getByText("20.0").first().waitFor()
+        page.getByRole("region", name="Timeline").getByText("20 ms:").waitFor()
         page.getByLabel("Attributes", exact=True).fill("*/status")
         page.keyboard().press("Enter")
         page.getByRole("rowheader", name="buffer/bytes").waitFor(state="detached")
-        assert page.locator(".track.bars").innerText() == "full"
+        assert page.locator(".state-track.bars").innerText() == "full"
 
 
 def test_a_journey_shows_the_state_at_its_moment(browser, tmp_path):
@@ -40,4 +40,4 @@ def test_a_journey_shows_the_state_at_its_moment(browser, tmp_path):
             assert table.getByRole("cell").allInnerTexts() == ["begin", "5", "end", "4"]
             page.getByRole("link", name="See the timeline").click()
             page.getByRole("cell", name="5", exact=True).waitFor()
-            assert page.locator(".track.curve").count() == 2
+            assert page.locator(".state-track.curve").count() == 2

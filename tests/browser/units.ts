@@ -7,7 +7,7 @@ import { latencyAxis, timeAxis } from "../../web/ui/src/charts/axes";
 import { toCsv } from "../../web/ui/src/format/csv";
 import { exactDuration, plainDuration, roundDuration, span } from "../../web/ui/src/format/duration";
 import { formatInstant, isoInstant, parseInstant, zoneName } from "../../web/ui/src/format/instant";
-import { percent, rate } from "../../web/ui/src/format/quantity";
+import { percent, rate, relative } from "../../web/ui/src/format/quantity";
 import { extentOf, legsOf } from "../../web/ui/src/journeys/legs";
 
 process.env.TZ = "America/New_York";
@@ -78,6 +78,10 @@ void test("what is no instant is refused", () => {
 void test("shares and rates never round something to nothing", () => {
   assert.deepEqual([0, 1e-7, 0.5, 0.99999, 1].map(percent), ["0%", "<0.01%", "50%", ">99.9%", "100%"]);
   assert.deepEqual([0.004, 999.6, 1_250_000].map(rate), ["0.004/s", "1k/s", "1.25M/s"]);
+});
+
+void test("a change is a signed share, or a factor", () => {
+  assert.deepEqual([null, 0, -0.0001, -0.25, 0.164, 78.9].map(relative), ["–", "0%", "0%", "−25%", "+16.4%", "×79.9"]);
 });
 
 void test("CSV cells stay text, and numbers stay whole", () => {

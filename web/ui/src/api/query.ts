@@ -96,20 +96,27 @@ function refreshMs(period: Period): number | undefined {
     : Math.min(Math.max(minutes * 200, QUICKEST_MS), SLOWEST_MS);
 }
 
-/** Asks about a period, and keeps asking while it can still change. `slowness` spaces out costly questions. */
+/** What stays the same while a period moves on with the data. */
+const nameOf = ({ fixed, last, half, shift, start }: Period = {}) =>
+  [fixed?.from, fixed?.to, last, half, shift, start].join();
+
+/**
+ * Asks about a period, and keeps asking while it can still change. `slowness` spaces out costly questions.
+ * `before` is a second period, which moves with the first.
+ */
 export function usePeriodQuery<T>(
   period: Period | undefined,
   parts: string[],
   params: ParamChanges = {},
   slowness = 1,
+  before?: Period,
 ): Query<Ranged<T>> {
   const load = async (signal: AbortSignal) => {
-    const range = rangeOf(period ?? {});
-    return { ...(await getJson<T>(apiUrl(parts, { ...params, ...range }), signal)), range };
+    const [range, other] = [rangeOf(period ?? {}), before && rangeOf(before)];
+    const url = apiUrl(parts, { ...params, ...range, before_from: other?.from, before_to: other?.to });
+    return { ...(await getJson<T>(url, signal)), range };
   };
   const everyMs = period && refreshMs(period);
-  const question =
-    period &&
-    apiUrl(parts, { ...params, ...period.fixed, last: period.last, shift: period.shift, start: period.start });
+  const question = period && `${apiUrl(parts, params)} ${nameOf(period)} ${before ? nameOf(before) : ""}`;
   return useLoaded(question, load, everyMs && everyMs * slowness);
 }

@@ -16,13 +16,15 @@ interface Props<Row> {
   colour: (row: Row) => string;
   /** A sign before the name, so that nothing rests on colour alone. */
   mark?: (row: Row) => string;
+  /** Follows the name, where there is room. */
+  figure: (frame: Frame<Row>) => string;
   describe: (frame: Frame<Row>) => string;
   legend: ComponentChildren;
 }
 
 /** Callers lie above what they call. A click widens a frame to the full width, and another goes back. */
 export function FlameGraph<Row extends { name: string }>(props: Props<Row>) {
-  const { label, frames, extent, colour, mark, describe, legend } = props;
+  const { label, frames, extent, colour, mark, figure, describe, legend } = props;
   const [zoomed, setZoomed] = useState<string>();
   const [pointed, setPointed] = useState<string>();
   // By call path, since a live tree's frames change places.
@@ -66,6 +68,7 @@ export function FlameGraph<Row extends { name: string }>(props: Props<Row>) {
             >
               {mark?.(frame.row)}
               {frame.row.name}
+              <span>{figure(frame)}</span>
             </button>
           ))}
         </div>
@@ -76,6 +79,3 @@ export function FlameGraph<Row extends { name: string }>(props: Props<Row>) {
     </div>
   );
 }
-
-export const Notes = ({ notes }: { notes: string[] }) =>
-  notes.length ? <p class="call-notes muted">{notes.join(" ")}</p> : null;

@@ -98,7 +98,10 @@ export function percentileAxis(low: number, high: number): Axis {
   );
   const usual = [0, 50, 90, 99, 99.9, 99.99].filter((value) => value >= low && value <= high);
   const values = usual.length > 2 ? usual : [0, 0.25, 0.5, 0.75, 1].map(scale.valueAt);
-  return { ...scale, ticks: () => values.map((value) => ({ value, label: `${Number(value.toFixed(3))}%` })) };
+  const hasRoom = (pixels: number) => (value: number, index: number) =>
+    index > 0 || (scale.place(values[1] ?? high) - scale.place(value)) * pixels > TICK_GAP * 1.3;
+  const tick = (value: number) => ({ value, label: `${Number(value.toFixed(3))}%` });
+  return { ...scale, ticks: (pixels) => values.filter(hasRoom(pixels)).map(tick) };
 }
 
 const TIME_STEPS = [

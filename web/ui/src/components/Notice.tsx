@@ -33,6 +33,9 @@ export const Notice = ({ tone, title, children }: Partial<Props> & { tone: Tone 
   </div>
 );
 
+/** The small print of a report. */
+export const Notes = ({ notes }: { notes: string[] }) => (notes.length ? <p class="notes">{notes.join(" ")}</p> : null);
+
 export const NoPaths = () => (
   <Empty title="No path is configured">
     Add <code>paths</code> to the config to follow messages from step to step. Feeds are watched without any.

@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import type { Cell } from "../format/csv";
 import { ABSENT } from "../format/duration";
 import { isoInstant } from "../format/instant";
-import { count, percent } from "../format/quantity";
+import { count } from "../format/quantity";
 import { Icon } from "./Icon";
 import { Duration, Instant } from "./values";
 
@@ -35,8 +35,6 @@ export function numberColumn<Row>(title: string, value: Getter<Row, number>, for
   };
   return { title, value, show, numeric: true };
 }
-
-export const shareColumn = <Row,>(title: string, value: Getter<Row, number>) => numberColumn(title, value, percent);
 
 export function FaultCount({ value }: { value: number }) {
   return (

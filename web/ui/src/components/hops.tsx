@@ -5,7 +5,7 @@ export const hopColour = (index: number) => `var(--hop-${index % HOP_COLOURS})`;
 
 export const hopName = (hop: { from: string; to: string }) => `${hop.from} → ${hop.to}`;
 
-export const HopSwatch = ({ index }: { index: number }) => <span class="swatch" style={{ color: hopColour(index) }} />;
+const HopSwatch = ({ index }: { index: number }) => <span class="swatch" style={{ color: hopColour(index) }} />;
 
 export const hopsOf = (steps: { name: string }[]) =>
   steps.slice(1).map((step, index) => ({ from: steps[index]?.name ?? "", to: step.name }));

@@ -14,7 +14,7 @@ function scaled(value: number, prefixes: string[]): [string, string] {
   return [threeFigures(value), prefixes[index] ?? ""];
 }
 
-export const compact = (value: number) => scaled(value, ["", "k", "M", "G", "T"]).join("");
+const compact = (value: number) => scaled(value, ["", "k", "M", "G", "T"]).join("");
 export const rate = (perSecond: number) => `${compact(perSecond)}/s`;
 export const bytes = (value: number) => scaled(value, ["B", "kB", "MB", "GB", "TB"]).join(" ");
 export const bitRate = (value: number) => scaled(value, ["bit/s", "kbit/s", "Mbit/s", "Gbit/s"]).join(" ");
@@ -25,6 +25,14 @@ export function percent(share: number): string {
   if (share > 0 && share < 0.0001) return "<0.01%";
   if (share < 1 && share > 0.999) return ">99.9%";
   return `${Number((share * 100).toFixed(Math.abs(share) < 0.01 ? 2 : 1))}%`;
+}
+
+/** A change as a share of what was before. From double upwards, as a factor. */
+export function relative(share: number | null): string {
+  if (share === null) return ABSENT;
+  if (share >= 1) return `×${threeFigures(1 + share)}`;
+  const size = Number((Math.abs(share) * 100).toFixed(1));
+  return `${size === 0 ? "" : share < 0 ? "−" : "+"}${size}%`;
 }
 
 /** A name from the API, such as "tap_ring_full", as words. */

@@ -33,7 +33,7 @@ export const SCREENS: Screen[] = [
   { name: "feeds", title: "Feeds", component: FeedsScreen, own: true },
   { name: "system", title: "System", component: SystemScreen, own: true },
   { name: "alerts", title: "Alerts", component: AlertsScreen },
-  { name: "calls", title: "Calls", component: CallsScreen },
+  { name: "calls", title: "Calls", component: CallsScreen, own: true },
   { name: "compare", title: "Compare", component: CompareScreen },
   { name: "state", title: "State", component: StateScreen },
 ];

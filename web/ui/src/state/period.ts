@@ -13,6 +13,8 @@ export interface Period {
   fixed?: Range;
   /** Nanoseconds before the end of the data. */
   last?: number;
+  /** With neither: no more than half of the data, so that the period before has some too. */
+  half?: boolean;
   /** Moves it back by this long, or by its own length. */
   shift?: bigint | "length";
   /** Moves it to start at this instant. */
@@ -32,17 +34,21 @@ export function periodOf(params: Params): Period {
 export const usePeriod = () => periodOf(useRoute().params);
 
 /** All of a replay; live, up to 15 minutes, but no more than there is data for. */
-function latestRange(last: number | undefined): Range {
+function latestRange({ last, half }: Period): Range {
   const figures = live.value;
   const end = ceilTo(BigInt(figures?.end ?? 0), ONE_SECOND);
   if (last) return { from: end - BigInt(last), to: end };
   const recorded = end - BigInt(figures?.span?.from ?? end);
+  if (half && recorded > ONE_SECOND) {
+    const length = floorTo(recorded / 2n, ONE_SECOND);
+    return { from: end - (figures?.state === "live" && length > USUAL ? USUAL : length), to: end };
+  }
   if (figures?.state !== "live" && recorded > 0n) return { from: end - recorded, to: end };
   return { from: end - (recorded > USUAL ? USUAL : recorded < SHORTEST_USUAL ? SHORTEST_USUAL : recorded), to: end };
 }
 
-export function rangeOf({ fixed, last, shift = 0n, start }: Period): Range {
-  const { from, to } = fixed ?? latestRange(last);
+export function rangeOf({ fixed, shift = 0n, start, ...moving }: Period): Range {
+  const { from, to } = fixed ?? latestRange(moving);
   if (start !== undefined) return { from: start, to: start + to - from };
   const back = shift === "length" ? ceilTo(to - from, ONE_SECOND) : shift;
   const notBefore1970 = (ns: bigint, least: bigint) => (ns < least ? least : ns);

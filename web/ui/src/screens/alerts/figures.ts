@@ -1,7 +1,7 @@
 import type { Api } from "../../api/types";
 import { hopName } from "../../components/hops";
 import { ABSENT, exactDuration, plainDuration, roundDuration, span } from "../../format/duration";
-import { count, percent } from "../../format/quantity";
+import { count, percent, words } from "../../format/quantity";
 
 type Measure = Pick<Api["Rule"], "unit"> & { metric: string | null };
 
@@ -21,7 +21,7 @@ export const formatLimit = ({ unit }: Measure, value: number | null) => formatIn
 export function describeRule(rule: Api["Rule"]): string {
   const { metric, from_step: from, to_step: to, above, clear, window_ns, for_ns } = rule;
   return [
-    metric.replaceAll("_", " "),
+    words(metric),
     from && to && ` of ${hopName({ from, to })}`,
     above !== null && ` above ${formatLimit(rule, above)}`,
     window_ns && ` in ${span(window_ns)}`,

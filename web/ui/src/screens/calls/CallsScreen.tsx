@@ -1,25 +1,26 @@
 import { type Ranged, usePeriodQuery } from "../../api/query";
 import type { Api } from "../../api/types";
-import { FlameGraph, Notes } from "../../calls/FlameGraph";
+import { FlameGraph } from "../../calls/FlameGraph";
 import { type Frame, nameColour, stackFrames } from "../../calls/frames";
 import { Answer } from "../../components/Answer";
 import { type Column, durationColumn, numberColumn, textColumn } from "../../components/columns";
-import { Icon } from "../../components/Icon";
-import { Empty } from "../../components/Notice";
+import { Share } from "../../components/Meter";
+import { Empty, Notes } from "../../components/Notice";
 import { Heading, Panel } from "../../components/Panel";
+import { ParamChip } from "../../components/ParamChip";
 import { PeriodPicker, describeRange } from "../../components/PeriodPicker";
 import { TablePanel } from "../../components/Table";
 import { roundDuration } from "../../format/duration";
-import { plural } from "../../format/quantity";
+import { plural, sum } from "../../format/quantity";
 import { periodOf } from "../../state/period";
 import { useZone } from "../../state/preferences";
-import { type Params, change, hrefWith } from "../../state/route";
+import { type Params, hrefWith } from "../../state/route";
 
 /** Each answer reads the rolling capture. */
 const CALLS_SLOWNESS = 5;
 const FUNCTIONS_LISTED = 200;
 
-const COLUMNS: Column<Api["FunctionCalls"]>[] = [
+const columnsOf = (all_ns: number): Column<Api["FunctionCalls"]>[] => [
   {
     ...textColumn(
       "Function",
@@ -33,8 +34,14 @@ const COLUMNS: Column<Api["FunctionCalls"]>[] = [
     wide: true,
   },
   numberColumn("Calls", (row) => row.calls),
-  numberColumn("Incomplete", (row) => row.incomplete),
-  durationColumn("Self", (row) => row.self_ns),
+  { ...numberColumn("Incomplete", (row) => row.incomplete), help: "Not traced whole, and kept out of the times" },
+  { ...durationColumn("Self", (row) => row.self_ns), help: "Without the traced functions that it called" },
+  {
+    title: "Share",
+    help: "Its own time, of all that was traced",
+    value: (row) => row.self_ns / all_ns,
+    show: (row) => <Share share={row.self_ns / all_ns} />,
+  },
   durationColumn("Total", (row) => row.total_ns),
   durationColumn("p50", (row) => row.p50_ns),
   durationColumn("p99", (row) => row.p99_ns),
@@ -48,7 +55,12 @@ function describe({ row, width }: Frame<Api["PathCalls"]>): string {
 
 function CallsView({ answer: { profile, problem, read, range } }: { answer: Ranged<Api["Calls"]> }) {
   const zone = useZone();
-  if (!profile) return <Empty title="No calls to show">{problem}.</Empty>;
+  if (!profile)
+    return (
+      <Panel title="Flame graph">
+        <Empty title="No calls to show">{problem}.</Empty>
+      </Panel>
+    );
   const covered = { from: BigInt(read.from), to: BigInt(read.to) };
   const cut = covered.from > range.from ? `; only ${describeRange(covered, zone)} could be read at once` : "";
   return (
@@ -58,6 +70,7 @@ function CallsView({ answer: { profile, problem, read, range } }: { answer: Rang
           label="Call paths"
           frames={stackFrames(profile.tree, (row) => row.self_ns)}
           colour={(row) => nameColour(row.name)}
+          figure={({ width }) => roundDuration(width)}
           describe={describe}
           legend="Width is time, and callers lie above what they call. Point at a frame for its figures; click to zoom."
         />
@@ -65,20 +78,16 @@ function CallsView({ answer: { profile, problem, read, range } }: { answer: Rang
       </Panel>
       <TablePanel
         title="Functions"
-        note={profile.functions.length > FUNCTIONS_LISTED && `the ${FUNCTIONS_LISTED} with the most time of their own`}
+        note={[
+          "Self and Total are sums; p50, p99 and Max are of one call",
+          profile.functions.length > FUNCTIONS_LISTED && `. The ${FUNCTIONS_LISTED} with the most time of their own`,
+        ]}
         rows={profile.functions.slice(0, FUNCTIONS_LISTED)}
-        columns={COLUMNS}
+        columns={columnsOf(sum(profile.functions.map((row) => row.self_ns)) || 1)}
       />
     </div>
   );
 }
-
-export const ParamChip = ({ name, value }: { name: string; value: string | undefined }) =>
-  value === undefined ? null : (
-    <button class="button chip" title="Remove" onClick={() => change({ [name]: undefined })}>
-      {name} <bdi>{value}</bdi> <Icon name="close" />
-    </button>
-  );
 
 export function CallsScreen({ params }: { params: Params }) {
   const { root, build } = params;

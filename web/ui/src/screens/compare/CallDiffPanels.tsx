@@ -1,23 +1,31 @@
 import { useState } from "preact/hooks";
 
 import type { Api } from "../../api/types";
-import { FlameGraph, Notes } from "../../calls/FlameGraph";
+import { FlameGraph } from "../../calls/FlameGraph";
 import { type Frame, stackFrames } from "../../calls/frames";
 import { type Column, textColumn } from "../../components/columns";
-import { Empty } from "../../components/Notice";
+import { Empty, Notes } from "../../components/Notice";
 import { Panel } from "../../components/Panel";
+import { describeRange } from "../../components/PeriodPicker";
 import { Select } from "../../components/Select";
 import { TablePanel } from "../../components/Table";
 import { roundDuration, signed } from "../../format/duration";
+import { words } from "../../format/quantity";
+import { useZone } from "../../state/preferences";
 import { change } from "../../state/route";
-import { VerdictBadge, differenceColumns, words } from "./differences";
+import { VerdictBadge, differenceColumns } from "./differences";
 
 type Row = Api["PathChange"];
+type Change = Api["CallChange"] & { clear: boolean };
+
+const MOST_UNCLEAR = 5;
 
 const deltaOf = (row: Row) => row.self_after_ns - row.self_before_ns;
 const callsOf = (row: Pick<Row, "calls_before" | "calls_after">) => `${row.calls_before} → ${row.calls_after}`;
 
-const CHANGE_COLUMNS: Column<Api["CallChange"]>[] = [
+const verdictOf = ({ clear, delta_ns }: Change) => (!clear ? "unchanged" : delta_ns > 0 ? "regression" : "improvement");
+
+const CHANGE_COLUMNS: Column<Change>[] = [
   {
     ...textColumn(
       "Call path",
@@ -28,14 +36,15 @@ const CHANGE_COLUMNS: Column<Api["CallChange"]>[] = [
   },
   textColumn("Cause", (row) => words(row.cause)),
   textColumn("Calls", callsOf),
-  ...differenceColumns<Api["CallChange"]>((row) => row),
+  ...differenceColumns<Change>((row) => row),
+  textColumn("Verdict", verdictOf, (row) => <VerdictBadge verdict={verdictOf(row)} />),
 ];
 
 const describe = ({ row }: Frame<Row>) =>
   `own time ${roundDuration(row.self_before_ns)} → ${roundDuration(row.self_after_ns)} (${signed(deltaOf(row))}` +
   `${row.significant ? "" : ", within the noise"}), calls ${callsOf(row)}`;
 
-function DifferentialFlame({ diff }: { diff: Api["CallDiff"] }) {
+function DifferentialFlame({ diff, coverage }: { diff: Api["CallDiff"]; coverage: string }) {
   const [side, setSide] = useState<string>();
   const largest = diff.tree.reduce((most, row) => Math.max(most, row.significant ? Math.abs(deltaOf(row)) : 0), 1);
   const colour = (row: Row) =>
@@ -74,28 +83,34 @@ function DifferentialFlame({ diff }: { diff: Api["CallDiff"] }) {
         frames={stackFrames(diff.tree, (row) => (side ? row.self_before_ns : row.self_after_ns))}
         colour={colour}
         mark={(row) => (row.significant ? (deltaOf(row) > 0 ? "▲ " : "▼ ") : "")}
+        figure={({ row }) => (row.significant ? signed(deltaOf(row)) : "")}
         describe={describe}
-        legend="▲ takes longer, ▼ takes less; grey is within the noise. Paths that are gone show with the widths of before."
+        legend="▲ has more time of its own, ▼ less; grey is within the noise. To see paths that are gone, take the widths of before."
       />
-      <Notes notes={diff.notes} />
+      <Notes notes={[coverage, ...diff.notes]} />
     </Panel>
   );
 }
 
-export function CallDiffPanels({ answer: { diff, problem } }: { answer: Api["CallComparison"] }) {
+export function CallDiffPanels({ answer: { diff, problem, before, after } }: { answer: Api["CallComparison"] }) {
+  const zone = useZone();
   if (!diff)
     return (
       <Panel title="Differential flame graph">
         <Empty title="No calls to compare">{problem}.</Empty>
       </Panel>
     );
+  const read = ({ from, to }: Api["PartRead"]) => describeRange({ from: BigInt(from), to: BigInt(to) }, zone);
   return (
     <div class="stack">
-      <DifferentialFlame diff={diff} />
+      <DifferentialFlame diff={diff} coverage={`The calls are those of ${read(after)}, against ${read(before)}.`} />
       <TablePanel
         title="Causes"
-        note="the largest first"
-        rows={diff.changes}
+        note={`${diff.root ? "for each invocation, " : ""}the largest first`}
+        rows={[
+          ...diff.changes.map((row) => ({ ...row, clear: true })),
+          ...diff.within_noise.slice(0, MOST_UNCLEAR).map((row) => ({ ...row, clear: false })),
+        ]}
         columns={CHANGE_COLUMNS}
         empty={<Empty title="No call path changed by more than the noise" />}
       />

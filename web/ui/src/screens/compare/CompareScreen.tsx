@@ -2,25 +2,27 @@ import { apiUrl } from "../../api/client";
 import { useConfig, usePathConfig } from "../../api/config";
 import { usePeriodQuery, useQuery } from "../../api/query";
 import type { Api, PathConfig } from "../../api/types";
-import { Notes } from "../../calls/FlameGraph";
 import { Answer } from "../../components/Answer";
 import { type Column, numberColumn, textColumn } from "../../components/columns";
 import { HopLabel, hopName } from "../../components/hops";
-import { NoSuchPath } from "../../components/Notice";
+import { accuracyColumn } from "../../components/latency";
+import { Empty, NoSuchPath, Notes } from "../../components/Notice";
 import { Heading } from "../../components/Panel";
+import { ParamChip } from "../../components/ParamChip";
 import { PeriodPicker, describeRange } from "../../components/PeriodPicker";
 import { Select } from "../../components/Select";
 import { TablePanel } from "../../components/Table";
-import { rangeOf } from "../../state/period";
 import { useZone } from "../../state/preferences";
 import { type Params, change } from "../../state/route";
-import { ParamChip } from "../calls/CallsScreen";
 import { Compare } from "../path/Controls";
 import { type View, viewOf } from "../path/view";
 import { CallDiffPanels } from "./CallDiffPanels";
 import { VerdictBadge, differenceColumns } from "./differences";
 
 type Comparison = Api["HopComparison"];
+
+/** Each answer leads to two readings of the rolling capture. */
+const SLOWNESS = 5;
 
 interface Row {
   hop: Api["ComparedHop"];
@@ -43,6 +45,7 @@ const COLUMNS: Column<Row>[] = [
     ({ hop, metric }) => hop[metric]?.verdict,
     ({ hop, metric }) => <VerdictBadge verdict={hop[metric]?.verdict ?? "too_few"} />,
   ),
+  accuracyColumn<Row>((row) => row.hop),
 ];
 
 function HopsPanel({ comparison }: { comparison: Comparison }) {
@@ -51,16 +54,23 @@ function HopsPanel({ comparison }: { comparison: Comparison }) {
     describeRange({ from: BigInt(period.from), to: BigInt(period.to) }, zone),
   );
   const hops = comparison.paths[0]?.hops ?? [];
+  const rows = hops.flatMap((hop, index) => (["p50", "p99"] as const).map((metric) => ({ hop, index, metric })));
+  const lacking = (["after", "before"] as const).find((side) => comparison[side].last === null);
   const judged = hops.some((hop) => hop.p50 && hop.p50.verdict !== "too_few");
   return (
     <TablePanel
       title="Hop by hop"
       note={before === after ? after : `${after}, against ${before}`}
       actions={<VerdictBadge verdict={judged ? comparison.verdict : "too_few"} />}
-      rows={hops.flatMap((hop, index) => (["p50", "p99"] as const).map((metric) => ({ hop, index, metric })))}
+      rows={lacking ? [] : rows}
       columns={COLUMNS}
+      empty={
+        <Empty title={`The side ${lacking} has no journeys`}>
+          Choose a shorter period, another build, or another time to compare with.
+        </Empty>
+      }
     >
-      <Notes notes={comparison.notes} />
+      {!lacking && <Notes notes={comparison.notes} />}
     </TablePanel>
   );
 }
@@ -68,11 +78,21 @@ function HopsPanel({ comparison }: { comparison: Comparison }) {
 function BuildPickers({ view, params }: { view: View; params: Params }) {
   const seen = usePeriodQuery<Api["Dimensions"]>(view.period, view.about("dimensions"), {}, 3);
   const builds = seen.data?.dimensions.find(({ name }) => name === "build")?.values ?? [];
-  const options = [[undefined, "any"] as const, ...builds.map((build) => [build, build] as const)];
+  const named = builds.map((build) => [build, build] as const);
   return (
     <>
-      <Select label="Build before" value={params.before} options={options} onChange={(before) => change({ before })} />
-      <Select label="Build after" value={params.after} options={options} onChange={(after) => change({ after })} />
+      <Select
+        label="Build before"
+        value={params.before}
+        options={[[undefined, params.after ? "the same" : "any"], ...named]}
+        onChange={(before) => change({ before })}
+      />
+      <Select
+        label="Build after"
+        value={params.after}
+        options={[[undefined, "any"], ...named]}
+        onChange={(after) => change({ after })}
+      />
     </>
   );
 }
@@ -91,21 +111,20 @@ function callsUrl({ before, after }: Comparison, params: Params): string {
 }
 
 function CompareView({ path, params }: { path: PathConfig; params: Params }) {
-  const { paths } = useConfig();
+  const { paths, hub } = useConfig();
   const view = viewOf(path, params);
-  const other = view.other && rangeOf(view.other);
+  const half = !params.before && (!view.other || params.compare === "previous");
   const hops = usePeriodQuery<Comparison>(
-    view.period,
+    { ...view.period, half },
     view.about("compare"),
     {
       where: params.after && `build=${params.after}`,
       before_where: params.before && `build=${params.before}`,
-      before_from: other?.from,
-      before_to: other?.to,
     },
-    5,
+    SLOWNESS,
+    view.other && { ...view.other, half },
   );
-  const measured = hops.data?.before.last && hops.data.after.last && !hops.outdated ? hops.data : undefined;
+  const measured = !hub && hops.data?.before.last && hops.data.after.last && !hops.outdated ? hops.data : undefined;
   const calls = useQuery<Api["CallComparison"]>(measured && callsUrl(measured, params));
   return (
     <>

@@ -1,15 +1,23 @@
 import type { Api } from "../../api/types";
 import { Badge } from "../../components/Badge";
-import { type Column, durationColumn, textColumn } from "../../components/columns";
+import { type Column, durationColumn } from "../../components/columns";
 import { ABSENT, signed } from "../../format/duration";
+import { relative } from "../../format/quantity";
 
-const TONES = { regression: "bad", improvement: "ok", unchanged: "neutral", too_few: "warning" } as const;
+/** "Unchanged" would claim too much beside a large change whose interval is larger still. */
+const VERDICTS = {
+  regression: ["bad", "regression"],
+  improvement: ["ok", "improvement"],
+  unchanged: ["neutral", "no clear change"],
+  too_few: ["warning", "too few"],
+} as const;
 
-export const words = (name: string) => name.replace("_", " ");
-
-export const VerdictBadge = ({ verdict }: { verdict: keyof typeof TONES }) => (
-  <Badge tone={TONES[verdict]}>{words(verdict)}</Badge>
+export const VerdictBadge = ({ verdict }: { verdict: keyof typeof VERDICTS }) => (
+  <Badge tone={VERDICTS[verdict][0]}>{VERDICTS[verdict][1]}</Badge>
 );
+
+const shareOf = (difference: Api["Difference"] | null) =>
+  difference && difference.before_ns > 0 ? difference.delta_ns / difference.before_ns : null;
 
 export function differenceColumns<Row>(of: (row: Row) => Api["Difference"] | null): Column<Row>[] {
   const figure = (row: Row, text: (difference: Api["Difference"]) => string) => {
@@ -24,7 +32,14 @@ export function differenceColumns<Row>(of: (row: Row) => Api["Difference"] | nul
       show: (row) => <b>{figure(row, ({ delta_ns }) => signed(delta_ns))}</b>,
     },
     {
-      ...textColumn<Row>("99% interval", (row) => of(row)?.low_ns.toString()),
+      title: "Relative",
+      numeric: true,
+      value: (row) => shareOf(of(row)),
+      show: (row) => <span class="figure muted">{relative(shareOf(of(row)))}</span>,
+    },
+    {
+      title: "99% interval",
+      value: (row) => of(row)?.low_ns,
       numeric: true,
       exports: { low_ns: (row) => of(row)?.low_ns, high_ns: (row) => of(row)?.high_ns },
       show: (row) => figure(row, ({ low_ns, high_ns }) => `${signed(low_ns)} to ${signed(high_ns)}`),

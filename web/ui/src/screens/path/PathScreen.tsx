@@ -88,7 +88,6 @@ function PathView({ view, params }: { view: View; params: Params }) {
         <PercentilesPanel view={view} measured={measured} />
       </div>
       <div class="brief-list">
-        {" "}
         <JourneyList path={path} query={journeys} order={list.order} hop={hop} />
       </div>
       <div class="columns">

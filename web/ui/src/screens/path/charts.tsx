@@ -9,7 +9,6 @@ import { Accuracy, latencyColumns } from "../../components/latency";
 import { Panel } from "../../components/Panel";
 import { CsvButton } from "../../components/Table";
 import { span } from "../../format/duration";
-
 import { idsOf, journeyHref, latencyOf } from "../../journeys/columns";
 import { go } from "../../state/route";
 import { type View, zoomTo } from "./view";

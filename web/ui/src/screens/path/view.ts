@@ -52,7 +52,7 @@ export function viewOf(path: PathConfig, params: Params): View {
 
 export const NO_BAND = { min: undefined, max: undefined };
 
-export const bandParams = ([least, most]: [number, number]) => ({ min: Math.floor(least), max: Math.ceil(most) });
+const bandParams = ([least, most]: [number, number]) => ({ min: Math.floor(least), max: Math.ceil(most) });
 
 /** A drag also stops the period from moving on, so that what was picked stays in view. */
 export function zoomTo(range: Range, { x, y }: Region): void {

@@ -1,55 +1,32 @@
 import "./state.css";
 
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 
 import { useLive } from "../../api/live";
 import { useLoaded } from "../../api/query";
-import { type Interval, type StateValues, type TraceEvent, type TracesInfo, rpc } from "../../api/rpc";
+import { type TraceEvent, type TracesInfo, rpc } from "../../api/rpc";
 import { Answer } from "../../components/Answer";
 import { type Column, instantColumn, textColumn } from "../../components/columns";
+import { IconButton } from "../../components/Icon";
 import { Empty, Notice } from "../../components/Notice";
 import { Heading, Panel } from "../../components/Panel";
+import { describeRange } from "../../components/PeriodPicker";
 import { TablePanel } from "../../components/Table";
 import { Instant, WireText } from "../../components/values";
-import { roundDuration } from "../../format/duration";
+import { span } from "../../format/duration";
 import { parseNanoseconds } from "../../format/instant";
 import { count, plural, words } from "../../format/quantity";
 import type { Range } from "../../state/period";
+import { useZone } from "../../state/preferences";
 import { type Params, change } from "../../state/route";
 import { useShortcuts } from "../../state/shortcuts";
+import { MOST_ROWS, type Moment, loadMoment, loadRows } from "./queries";
 import { Timeline } from "./Timeline";
-import { partOf, stepOf } from "./view";
+import { partOf } from "./view";
 
-const MOST_ROWS = 40;
-const MOST_EVENTS = 20;
 const LIVE_EVERY_MS = 2000;
 
-/** Each word is a glob, or else the start of a name. */
-async function findNames(filter: string, time: bigint, signal: AbortSignal): Promise<string[]> {
-  const matching = async (word: string) =>
-    /[*?[]/.test(word)
-      ? Object.keys(await rpc<StateValues>("state.get", { time, attributes: word }, signal))
-      : rpc<string[]>("state.attributes", { prefix: word, limit: MOST_ROWS + 1 }, signal);
-  const names = (await Promise.all(filter.trim().split(/\s+/).map(matching))).flat();
-  return [...new Set(names)].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-}
-
-async function loadRows(filter: string, range: Range, signal: AbortSignal) {
-  const found = await findNames(filter, range.to, signal);
-  const names = found.slice(0, MOST_ROWS);
-  const params = { begin: range.from, end: range.to, attributes: names, resolution: stepOf(range) };
-  const intervals = await rpc<Record<string, Interval[]>>("state.intervals", params, signal);
-  return { range, names, intervals, more: found.length > names.length };
-}
-
-/** The events start one drawn step early, so that those under the pointer are among them. */
-async function loadMoment(time: bigint, step: bigint, attributes: string[], signal: AbortSignal) {
-  const [values, { events }] = await Promise.all([
-    rpc<StateValues>("state.get", { time, attributes }, signal),
-    rpc<{ events: TraceEvent[] }>("events.range", { begin: time - step / 2n, limit: MOST_EVENTS }, signal),
-  ]);
-  return { time, values, events };
-}
+const useRefreshMs = () => (useLive()?.state === "replayed" ? undefined : LIVE_EVERY_MS);
 
 const fieldsOf = ({ fields }: TraceEvent) =>
   Object.entries(fields)
@@ -59,26 +36,39 @@ const fieldsOf = ({ fields }: TraceEvent) =>
 const EVENT_COLUMNS: Column<TraceEvent>[] = [
   instantColumn("Time", (event) => event.time),
   textColumn("Type", (event) => event.type),
-  { ...textColumn<TraceEvent>("Fields", fieldsOf, (event) => <WireText text={fieldsOf(event)} />), wide: true },
+  textColumn("Fields", fieldsOf, (event) => (
+    <span class="event-fields">
+      <WireText text={fieldsOf(event)} />
+    </span>
+  )),
 ];
+
+const Events = ({ time, events }: Moment) => (
+  <TablePanel
+    title="Events"
+    note={time === undefined ? "the first of the period" : ["from the cursor on, at ", <Instant ns={time} />]}
+    rows={events}
+    columns={EVENT_COLUMNS}
+    empty={<Empty title="No event follows" />}
+  />
+);
 
 function Losses({ losses }: TracesInfo) {
   const lost = Object.entries(losses).filter(([, number]) => number > 0);
   if (!lost.length) return null;
   return (
     <Notice tone="warning" title="Events are missing, so the state may be wrong.">
-      {lost.map(([name, number]) => `${count(number)} ${words(name)}`).join(", ")}
+      {lost.map(([name, number]) => `${words(name)}: ${count(number)}`).join(", ")}
     </Notice>
   );
 }
 
 function Controls({ filter, range, whole }: { filter: string; range: Range; whole: Range }) {
   const show = (left: number, right: number) => () => change({ ...partOf(range, left, right, whole) });
-  const moves = { "[": show(-0.5, 0.5), "]": show(0.5, 1.5), "-": show(-0.5, 1.5), "+": show(0.25, 0.75) };
-  useShortcuts(moves);
-  const buttons = { Earlier: moves["["], Later: moves["]"], "Zoom out": moves["-"], "Zoom in": moves["+"] };
+  const [earlier, later, zoomOut, zoomIn] = [show(-0.5, 0.5), show(0.5, 1.5), show(-0.5, 1.5), show(0.25, 0.75)];
+  useShortcuts({ "[": earlier, "]": later, "-": zoomOut, "+": zoomIn, "=": zoomIn });
   return (
-    <div class="toolbar">
+    <>
       <label class="field state-filter">
         <input
           aria-label="Attributes"
@@ -89,40 +79,60 @@ function Controls({ filter, range, whole }: { filter: string; range: Range; whol
           onChange={(event) => change({ attributes: event.currentTarget.value || undefined })}
         />
       </label>
-      {Object.entries(buttons).map(([label, move]) => (
-        <button key={label} class="button" onClick={move}>
-          {label}
+      <div class="button-group push" role="group" aria-label="Period">
+        <IconButton icon="earlier" label="Earlier" onClick={earlier} />
+        <button class="button" onClick={() => change({ from: undefined, to: undefined, at: undefined })}>
+          Show all
         </button>
-      ))}
-      <button class="button" onClick={() => change({ from: undefined, to: undefined })}>
-        Show all
-      </button>
-    </div>
+        <IconButton icon="later" label="Later" onClick={later} />
+        <IconButton icon="minus" label="Zoom out" onClick={zoomOut} />
+        <IconButton icon="plus" label="Zoom in" onClick={zoomIn} />
+      </div>
+    </>
   );
 }
 
-function StateView({ params, whole }: { params: Params; whole: Range }) {
+function StateView({ params, info, whole }: { params: Params; info: TracesInfo; whole: Range }) {
+  const zone = useZone();
+  const refreshMs = useRefreshMs();
   const [pointed, setPointed] = useState<bigint>();
   const [from = whole.from, to = whole.to] = [parseNanoseconds(params.from), parseNanoseconds(params.to)];
   const range = to > from && to > whole.from ? { from: from > whole.from ? from : whole.from, to } : whole;
   const filter = params.attributes ?? "";
-  const rows = useLoaded(`${range.from} ${range.to} ${range.to >= whole.to && whole.to} ${filter}`, (signal) =>
-    loadRows(filter, range, signal),
+  // A growing history asks no new question, so the drawing does not dim while it follows.
+  const latest = useRef(range);
+  latest.current = range;
+  const period = `${params.from} ${params.to} ${refreshMs ? whole.from : whole.to}`;
+  const rows = useLoaded(
+    `${period} ${filter}`,
+    (signal) => loadRows(filter, latest.current, signal),
+    range.to >= whole.to ? refreshMs : undefined,
   );
   const names = rows.data?.names ?? [];
-  const cursor = pointed ?? parseNanoseconds(params.at) ?? range.from;
-  const moment = useLoaded(`${cursor} ${range.to} ${names.join()}`, (signal) =>
-    loadMoment(cursor, stepOf(range), names, signal),
+  const cursor = pointed ?? parseNanoseconds(params.at);
+  const moment = useLoaded(`${period} ${cursor === undefined ? "" : [cursor, ...names].join()}`, (signal) =>
+    loadMoment(cursor, range, names, signal),
   );
-  const hint = `${roundDuration(Number(range.to - range.from))}. Drag to zoom, click to keep the cursor`;
+  const drawn = rows.data?.range ?? range;
   return (
     <>
-      <Controls filter={filter} range={range} whole={whole} />
-      <Panel title="Timeline" note={rows.data?.more ? `${hint}. Only ${MOST_ROWS} attributes are shown` : hint}>
+      <Heading title="State">
+        <span class="muted">{plural(info.events, "event")}</span>
+        <Controls filter={filter} range={range} whole={whole} />
+      </Heading>
+      <Losses {...info} />
+      <Panel
+        title="Timeline"
+        note={[
+          `${span(Number(drawn.to - drawn.from))}: ${describeRange(drawn, zone)}`,
+          rows.data?.more && `. Only ${MOST_ROWS} attributes; name others above`,
+        ]}
+        actions={<span class="hint">Drag to zoom, click to keep the cursor. Grey is too busy to draw</span>}
+      >
         <Answer query={rows} what="the timeline">
-          {(drawn) =>
-            drawn.names.length ? (
-              <Timeline {...drawn} whole={whole} cursor={cursor} moment={moment.data} onPoint={setPointed} />
+          {(loaded) =>
+            loaded.names.length ? (
+              <Timeline {...loaded} whole={whole} cursor={cursor} values={moment.data?.values} onPoint={setPointed} />
             ) : (
               <Empty title="No attribute matches">Give the start of a name, or a glob.</Empty>
             )
@@ -130,35 +140,22 @@ function StateView({ params, whole }: { params: Params; whole: Range }) {
         </Answer>
       </Panel>
       <Answer query={moment} what="the events">
-        {({ time, events }) => (
-          <TablePanel
-            title="Events"
-            note={["under the cursor at ", <Instant ns={time} />, ", and those that follow"]}
-            rows={events}
-            columns={EVENT_COLUMNS}
-            empty={<Empty title="No event follows" />}
-          />
-        )}
+        {(loaded) => <Events {...loaded} />}
       </Answer>
     </>
   );
 }
 
 export function StateScreen({ params }: { params: Params }) {
-  const everyMs = useLive()?.state === "replayed" ? undefined : LIVE_EVERY_MS;
-  const query = useLoaded("info", (signal) => rpc<TracesInfo>("traces.info", {}, signal), everyMs);
+  const query = useLoaded("info", (signal) => rpc<TracesInfo>("traces.info", {}, signal), useRefreshMs());
   return (
     <Answer query={query} what="the state">
       {(info) => (
         <div class="stack">
-          <Heading title="State">
-            <span class="muted">{plural(info.events, "event")}</span>
-          </Heading>
-          <Losses {...info} />
           {info.begin === null || info.end === null ? (
-            <Empty title="There are no events yet" />
+            [<Heading title="State" />, <Losses {...info} />, <Empty title="There are no events yet" />]
           ) : (
-            <StateView params={params} whole={{ from: BigInt(info.begin), to: BigInt(info.end) + 1n }} />
+            <StateView params={params} info={info} whole={{ from: BigInt(info.begin), to: BigInt(info.end) + 1n }} />
           )}
         </div>
       )}

@@ -1,9 +1,10 @@
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
 import type { Interval, StateValues } from "../../api/rpc";
-import { Instant, WireText } from "../../components/values";
-import { roundDuration } from "../../format/duration";
+import { timeAxis } from "../../charts/axes";
+import { WireText } from "../../components/values";
 import type { Range } from "../../state/period";
+import { useZone } from "../../state/preferences";
 import { change } from "../../state/route";
 import { Track, spell } from "./Track";
 import { partOf, shareOf, timeAt } from "./view";
@@ -13,8 +14,9 @@ interface Props {
   whole: Range;
   names: string[];
   intervals: Record<string, Interval[]>;
-  cursor: bigint;
-  moment?: { values: StateValues };
+  cursor?: bigint;
+  /** At the cursor. */
+  values?: StateValues;
   onPoint: (time: bigint | undefined) => void;
 }
 
@@ -46,7 +48,7 @@ function Pointer({ range, whole, cursor, onPoint }: Props) {
     const [share, scale] = [shareAt(event), event.deltaY > 0 ? WHEEL_ZOOM : 1 / WHEEL_ZOOM];
     change({ ...partOf(range, share - share * scale, share + (1 - share) * scale, whole) });
   };
-  const at = shareOf(range, cursor);
+  const at = cursor === undefined ? undefined : shareOf(range, cursor);
   return (
     <div
       ref={area}
@@ -57,44 +59,64 @@ function Pointer({ range, whole, cursor, onPoint }: Props) {
       onPointerLeave={() => onPoint(undefined)}
       onWheel={zoom}
     >
-      <div
-        class="timeline-cursor"
-        style={{ left: percent(Math.min(at, anchor ?? at)), width: percent(Math.abs(at - (anchor ?? at))) }}
-      />
+      {at !== undefined && (
+        <div
+          class="timeline-cursor"
+          style={{ left: percent(Math.min(at, anchor ?? at)), width: percent(Math.abs(at - (anchor ?? at))) }}
+        />
+      )}
     </div>
   );
 }
 
+function TimeLabels({ range }: { range: Range }) {
+  const box = useRef<HTMLSpanElement>(null);
+  const [width, setWidth] = useState(0);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() => setWidth(box.current?.clientWidth ?? 0));
+    if (box.current) observer.observe(box.current);
+    return () => observer.disconnect();
+  }, []);
+  const axis = timeAxis(range.from, range.to, useZone());
+  return (
+    <span ref={box} role="columnheader" class="timeline-axis figure">
+      {(width ? axis.ticks(width) : []).map(({ value, label }) => (
+        <span key={value} style={{ left: percent(axis.place(value)) }}>
+          {label}
+        </span>
+      ))}
+    </span>
+  );
+}
+
 export function Timeline(props: Props) {
-  const { range, names, intervals, moment } = props;
+  const { range, names, intervals, cursor, values } = props;
+  const valueOf = (name: string) => spell(cursor === undefined ? intervals[name]?.at(-1)?.value : values?.[name]);
   const tracks = useMemo(
     () => names.map((name) => <Track name={name} range={range} intervals={intervals[name] ?? []} />),
     [intervals],
   );
   return (
-    <div class="timeline" role="table" aria-label="Attributes over time">
-      <div class="timeline-row muted" role="row">
-        <span role="columnheader">Attribute</span>
-        <span role="columnheader">At the cursor</span>
-        <span role="columnheader" class="timeline-axis">
-          <Instant ns={range.from} dated={false} />
-          {[1, 2, 3, 4].map((fifth) => (
-            <span key={fifth}>+{roundDuration(Math.round((Number(range.to - range.from) * fifth) / 5))}</span>
-          ))}
-        </span>
-      </div>
-      {names.map((name, index) => (
-        <div key={name} class="timeline-row" role="row">
-          <span role="rowheader" title={name}>
-            <WireText text={name} />
-          </span>
-          <span role="cell" class="figure" title={spell(moment?.values[name])}>
-            <WireText text={spell(moment?.values[name])} />
-          </span>
-          {tracks[index]}
+    <div class="timeline-scroll">
+      <div class="state-timeline" role="table" aria-label="Attributes over time">
+        <div class="timeline-row timeline-head muted" role="row">
+          <span role="columnheader">Attribute</span>
+          <span role="columnheader">{cursor === undefined ? "At the end" : "At the cursor"}</span>
+          <TimeLabels range={range} />
         </div>
-      ))}
-      <Pointer {...props} />
+        {names.map((name, index) => (
+          <div key={name} class="timeline-row" role="row">
+            <span role="rowheader" title={name}>
+              <WireText text={name} />
+            </span>
+            <span role="cell" class="figure" title={valueOf(name)}>
+              <WireText text={valueOf(name)} />
+            </span>
+            {tracks[index]}
+          </div>
+        ))}
+        <Pointer {...props} />
+      </div>
     </div>
   );
 }

@@ -33,10 +33,12 @@ function Bars({ range, intervals }: Props) {
     const place = { left: `${left * 100}%`, width: `${(right - left) * 100}%` };
     if (right - left >= LABELLED) labels.push(<bdi style={place}>{spell(interval.value)}</bdi>);
   }
+  // The merged ones last: beneath the bar that follows, a flurry of changes would look like none.
+  const inOrder = [...paths].sort(([a], [b]) => a - b);
   return (
-    <div role="cell" class="track bars">
+    <div role="cell" class="state-track bars">
       <svg viewBox={`0 0 ${STEPS} 1`} preserveAspectRatio="none">
-        {[...paths].map(([colour, path]) => (
+        {inOrder.map(([colour, path]) => (
           <path key={colour} d={path} fill={`var(--hop-${colour})`} />
         ))}
       </svg>
@@ -49,8 +51,8 @@ const numbersOf = ({ value, min, max }: Interval) => [value, min, max].filter((o
 
 function Curve({ range, intervals }: Props) {
   const numbers = intervals.flatMap(numbersOf);
-  const [low, high] = [Math.min(0, ...numbers), Math.max(0, ...numbers)];
-  const height = (value: number) => 1 - (value - low) / (high - low || 1);
+  const [low, high] = [Math.min(...numbers), Math.max(...numbers)];
+  const height = (value: number) => (high > low ? (high - value) / (high - low) : 0.5);
   const strokes = intervals.map((interval, index) => {
     const [left, right] = edgesOf(range, interval);
     const [first, ...others] = numbersOf(interval).map(height);
@@ -60,13 +62,11 @@ function Curve({ range, intervals }: Props) {
     return `${start}${left * STEPS} ${first}${others.map((other) => `V${other}`).join("")}H${right * STEPS}`;
   });
   return (
-    <div role="cell" class="track curve">
+    <div role="cell" class="state-track curve">
       <svg viewBox={`0 0 ${STEPS} 1`} preserveAspectRatio="none">
         <path d={strokes.join("")} />
       </svg>
-      <bdi class="figure muted">
-        {low} to {high}
-      </bdi>
+      <bdi class="figure muted">{high > low ? `${low} to ${high}` : `always ${low}`}</bdi>
     </div>
   );
 }

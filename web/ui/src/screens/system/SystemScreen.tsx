@@ -14,7 +14,6 @@ import { Heading } from "../../components/Panel";
 import { TablePanel } from "../../components/Table";
 import { Instant, Stat, Stats } from "../../components/values";
 import { exactDuration } from "../../format/duration";
-
 import { bytes, plural } from "../../format/quantity";
 import { ClocksPanel } from "./ClocksPanel";
 import { LedgerPanel } from "./LedgerPanel";
