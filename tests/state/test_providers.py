@@ -1,6 +1,5 @@
 """Providers and inputs through `state build`, and what it refuses."""
 
-import os
 import random
 import shutil
 import subprocess
@@ -9,8 +8,9 @@ import pytest
 from support.analysis import MS, STREAMS, T0, analyze_files, marks, ticks
 from support.calls import Thread
 from support.frames import Connection, udp, write_packets
+from support.lttng import lttng_session
 from support.messages import fix_order, fix_report, itch_delete, moldudp64
-from support.programs import ROOT, hopstitch, wait_for
+from support.programs import ROOT, hopstitch
 from support.state import EXAMPLES, build, client_of, compile_provider, get, script, write_trace
 
 QUEUE = [(T0, "other", {"cpu_id": 9}), (T0 + 10, "enqueue", {"size": 5}), (T0 + 20, "dequeue", {"size": 2})]
@@ -178,23 +178,11 @@ def test_a_damaged_history_is_refused_by_name(tmp_path, trace):
 def test_a_fresh_lttng_recording(tmp_path):
     program = tmp_path / "traced"
     subprocess.run(["cc", "-I", ROOT, ROOT / "tests/state/traced.c", "-o", program, "-llttng-ust", "-ldl"], check=True)
-    # As anyone but root, the daemon keeps to LTTNG_HOME and leaves the system's own alone.
-    private = ["unshare", "--user", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
-    environment = os.environ | {"LTTNG_HOME": str(tmp_path), "LTTNG_UST_REGISTER_TIMEOUT": "60000"}
-
-    def run(*words, check=True):
-        return subprocess.run([*private, *words], env=environment, check=check, stdout=subprocess.DEVNULL).returncode
-
-    with subprocess.Popen([*private, "lttng-sessiond", "--no-kernel", "--quiet"], env=environment) as daemon:
-        try:
-            wait_for(lambda: not run("lttng", "-nq", "create", "s", "-o", tmp_path / "out", check=False), "the daemon")
-            run("lttng", "-n", "enable-event", "--userspace", "ring:*")
-            run("lttng", "-n", "start")
-            run(program)
-            run("lttng", "-n", "destroy")
-        finally:
-            daemon.terminate()
-    with client_of(build(tmp_path / "history", EXAMPLES / "buffer.py", tmp_path / "out")) as client:
+    with lttng_session(tmp_path) as session:
+        session.lttng("enable-event --userspace ring:*", "start")
+        assert session.start(program).wait() == 0
+        session.lttng("destroy")
+    with client_of(build(tmp_path / "history", EXAMPLES / "buffer.py", session.trace)) as client:
         assert client.call("traces.info")["events"] == 200
         assert client.call("state.get", time=2**62) == {
             "buffer/bytes": 0, "buffer/peak": 5050, "buffer/status": "empty"}
