@@ -88,6 +88,8 @@ static const char engine_config[] =
     "  - {name: orders, protocol: fix, filter: tcp port 9876}\n"
     "  - {name: ouch, protocol: ouch42, filter: tcp port 9877}\n"
     "  - {name: app, protocol: tap, filter: udp dst port 7700}\n"
+    "  - {name: stamped, protocol: itch50, timestamps: metamako, filter: udp dst port 26402}\n"
+    "  - {name: plain, protocol: raw, filter: udp dst port 26403}\n"
     "paths:\n"
     "  - {name: trade, timeout: 20ms, max_open: 64, by: [Symbol, process], keep: notable, steps: [\n"
     "      {name: tick, stream: feed, id: seq},\n"

@@ -130,6 +130,12 @@ def engine():
     holed = [frame for n, frame in enumerate(orderly) if n % 5]
     for parts, step in (orderly, (8, 10)), (swapped, (1, 18)), (holed, (1, 28)), (orderly[:19] * 2, (1, 20)):
         yield b"\3" + packets(parts, step=step)
+    line, orders = frames.Connection(), messages.fix_order(1, "a") + messages.fix_order(2, "b")
+    segments = [*line.handshake(), *(line.send(orders[at:at + 50]) for at in range(0, len(orders), 50))]
+    earlier_copies = packets(segments[:2:-1], frames.RAW, step=(256 - 20, 10))
+    yield b"\3" + packets(segments, frames.RAW) + earlier_copies
+    yield b"\3" + packets(frames.metamako(ethernet(ticks(n, port=26402)), T0 + n * 9000) for n in range(1, 6))
+    yield b"\3" + packets([ethernet(ticks(1, port=26403))] * 3)
 
 
 def discover():
