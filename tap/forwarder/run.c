@@ -95,8 +95,14 @@ void run_refresh(struct run *run)
     uint32_t count = __atomic_load_n(&run->header->ring_count, __ATOMIC_ACQUIRE);
     while (run->ring_count < count && run->ring_count < RING_MAX_RINGS) {
         struct ring_control *ring = map_part(run, ring_offset(run->slots, run->ring_count), ring_bytes(run->slots));
-        if (!ring)
+        if (!ring) {
+            if (!run->unmapped_reported)
+                report("cannot map a ring of %s (pid %u), so its marks are not forwarded; it is cut short, or memory "
+                       "is limited",
+                       run->process, run->pid);
+            run->unmapped_reported = true;
             return;
+        }
         /* A restart is the way to follow a clock that was set back. */
         if (ring->last_time_ns > tap_clock_ns(CLOCK_REALTIME) + CALIBRATION_STEP_NS)
             ring->last_time_ns = 0;

@@ -10,7 +10,7 @@ struct run {
     char name[NAME_MAX + 1];
     int file;
     struct ring_file_header *header; /* NULL until the file is ready, and for ever if it is refused */
-    bool refused, ended, listed, damage_reported;
+    bool refused, ended, listed, damage_reported, unmapped_reported;
 
     /* Checked copies: the file may change under us. */
     uint64_t id;

@@ -171,6 +171,15 @@ def test_a_ring_that_is_cut_short_does_not_stop_the_rest(host):
     assert len(marks_in(forwarder.finish())) == 6
 
 
+def test_a_ring_that_cannot_be_mapped_is_reported_once(host):
+    host.run("killed", 5, HOPTAP_PROCESS="cut", status=-9)
+    os.truncate(host.files()[0], FIRST_RING_AT + 100)
+    forwarder = host.forwarder()
+    host.run("plain", 3)
+    assert len(marks_in(forwarder.finish())) == 3
+    assert forwarder.log.count("cannot map a ring of cut") == 1
+
+
 def test_damaged_and_newer_ring_files_do_not_stop_the_rest(host):
     host.run("killed", 60, HOPTAP_SLOTS=64, status=-9)
     sound = host.files()[0].read_bytes()
