@@ -56,3 +56,18 @@ cJSON *json_add_object(cJSON *parent, const char *key)
 {
     return add(parent, key, cJSON_CreateObject());
 }
+
+void json_add_maybe_integer(cJSON *parent, const char *key, bool known, int64_t number)
+{
+    if (known)
+        json_add_integer(parent, key, number);
+    else
+        cJSON_AddNullToObject(parent, key);
+}
+
+cJSON *json_add_counters(cJSON *object, struct counter_set set, const void *counters)
+{
+    for (size_t i = 0; i < set.count; i++)
+        json_add_count(object, set.names[i].name, counter_value(counters, i));
+    return object;
+}

@@ -2,12 +2,17 @@
 #pragma once
 
 #include <cJSON.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <stdbool.h>
+
+#include "base/counters.h"
 
 /* Counts and durations: JSON numbers with every digit. */
 void json_add_integer(cJSON *parent, const char *key, int64_t number);
 void json_add_count(cJSON *parent, const char *key, uint64_t count);
+/* Null unless it is known. */
+void json_add_maybe_integer(cJSON *parent, const char *key, bool known, int64_t number);
+/* A member for each counter. Returns the object. */
+cJSON *json_add_counters(cJSON *object, struct counter_set set, const void *counters);
 /* A string of UTC nanoseconds, or null for TIME_NONE. */
 void json_add_instant(cJSON *parent, const char *key, int64_t time_ns);
 /* Text from anywhere, made valid. NULL gives null. */

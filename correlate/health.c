@@ -18,30 +18,15 @@ struct latency_summary latency_summary_of(const struct histogram *a, const struc
                                     .max_ns = ns[5]};
 }
 
-static cJSON *add_counters(cJSON *object, struct counter_set set, const void *counters)
-{
-    for (size_t i = 0; i < set.count; i++)
-        json_add_count(object, set.names[i].name, counter_value(counters, i));
-    return object;
-}
-
-static void add_if(cJSON *object, const char *key, bool known, int64_t value)
-{
-    if (known)
-        json_add_integer(object, key, value);
-    else
-        cJSON_AddNullToObject(object, key);
-}
-
-static void add_latency(cJSON *object, const struct latency_summary *latency)
+void latency_summary_to_json(cJSON *object, const struct latency_summary *latency)
 {
     json_add_count(object, "count", latency->count);
-    add_if(object, "min_ns", latency->count, latency->min_ns);
-    add_if(object, "p50_ns", latency->count, latency->p50_ns);
-    add_if(object, "p90_ns", latency->count, latency->p90_ns);
-    add_if(object, "p99_ns", latency->count, latency->p99_ns);
-    add_if(object, "p999_ns", latency->count, latency->p999_ns);
-    add_if(object, "max_ns", latency->count, latency->max_ns);
+    json_add_maybe_integer(object, "min_ns", latency->count, latency->min_ns);
+    json_add_maybe_integer(object, "p50_ns", latency->count, latency->p50_ns);
+    json_add_maybe_integer(object, "p90_ns", latency->count, latency->p90_ns);
+    json_add_maybe_integer(object, "p99_ns", latency->count, latency->p99_ns);
+    json_add_maybe_integer(object, "p999_ns", latency->count, latency->p999_ns);
+    json_add_maybe_integer(object, "max_ns", latency->count, latency->max_ns);
 }
 
 static void add_source(cJSON *object, const struct source_status *source)
@@ -49,8 +34,8 @@ static void add_source(cJSON *object, const struct source_status *source)
     json_add_text(object, "name", source->name);
     json_add_text(object, "driver", source->driver);
     json_add_text(object, "timestamps", stamp_kind_name(source->stamp));
-    add_if(object, "error_ns", source->error_ns != ERROR_UNKNOWN, source->error_ns);
-    add_counters(object, source_counter_set(), &source->counters);
+    json_add_maybe_integer(object, "error_ns", source->error_ns != ERROR_UNKNOWN, source->error_ns);
+    json_add_counters(object, source_counter_set(), &source->counters);
 }
 
 double line_win_rate(const struct stream_health *stream, size_t line)
@@ -64,11 +49,11 @@ double line_win_rate(const struct stream_health *stream, size_t line)
 static void add_stream(cJSON *object, const struct stream_settings *settings, const struct stream_health *stream)
 {
     json_add_text(object, "name", settings->name);
-    add_counters(object, feed_counter_set(), &stream->feed);
-    add_counters(object, stream_counter_set(), &stream->decoding);
+    json_add_counters(object, feed_counter_set(), &stream->feed);
+    json_add_counters(object, stream_counter_set(), &stream->decoding);
     cJSON_AddBoolToObject(object, "stale", stream->stale);
     cJSON_AddBoolToObject(object, "coarse", stream->coarse);
-    add_latency(json_add_object(object, "time_to_fill"), &stream->time_to_fill);
+    latency_summary_to_json(json_add_object(object, "time_to_fill"), &stream->time_to_fill);
     cJSON *peaks = cJSON_AddArrayToObject(object, "peaks");
     for (size_t i = 0; i < BURST_WINDOWS && stream->peaks[i].packets; i++) {
         cJSON *peak = json_add_object(peaks, NULL);
@@ -81,9 +66,9 @@ static void add_stream(cJSON *object, const struct stream_settings *settings, co
     for (size_t i = 0; lines && i < settings->line_count; i++) {
         cJSON *line = json_add_object(lines, NULL);
         json_add_text(line, "name", settings->lines[i].name);
-        add_counters(line, line_counter_set(), &stream->lines[i].counters);
+        json_add_counters(line, line_counter_set(), &stream->lines[i].counters);
         cJSON_AddNumberToObject(line, "win_rate", line_win_rate(stream, i));
-        add_latency(json_add_object(line, "lead"), &stream->lines[i].lead);
+        latency_summary_to_json(json_add_object(line, "lead"), &stream->lines[i].lead);
     }
 }
 
@@ -91,8 +76,8 @@ static void add_hop(cJSON *object, const char *from, const char *to, const struc
 {
     json_add_text(object, "from", from);
     json_add_text(object, "to", to);
-    add_latency(object, &hop->latency);
-    add_if(object, "error_ns", hop->latency.count && hop->error_ns != ERROR_UNKNOWN, hop->error_ns);
+    latency_summary_to_json(object, &hop->latency);
+    json_add_maybe_integer(object, "error_ns", hop->latency.count && hop->error_ns != ERROR_UNKNOWN, hop->error_ns);
     cJSON_AddBoolToObject(object, "coarse", hop->coarse);
 }
 
@@ -104,7 +89,7 @@ static void add_path(cJSON *object, const struct path_settings *settings, const 
         json_add_count(journeys, journey_status_name(status), path->statuses[status]);
     for (int reason = REASON_NONE + 1; reason < REASONS; reason++)
         json_add_count(reasons, journey_reason_name(reason), path->reasons[reason]);
-    add_counters(object, path_counter_set(), &path->counters);
+    json_add_counters(object, path_counter_set(), &path->counters);
     json_add_count(object, "waiting", path->waiting);
     json_add_count(object, "open", path->open);
     cJSON *steps = cJSON_AddArrayToObject(object, "steps"), *hops = cJSON_AddArrayToObject(object, "hops");
@@ -127,7 +112,7 @@ static void add_sender(cJSON *object, const struct health *health, const struct 
     json_add_count(object, "pid", sender->pid);
     json_add_text(object, "stream", health->stream_settings->items[sender->stream].name);
     json_add_text(object, "counter", sender->system_counter ? "clock_gettime" : "hardware");
-    add_if(object, "clock_error_ns", sender->clock_error_ns != ERROR_UNKNOWN, sender->clock_error_ns);
+    json_add_maybe_integer(object, "clock_error_ns", sender->clock_error_ns != ERROR_UNKNOWN, sender->clock_error_ns);
     cJSON_AddBoolToObject(object, "ended", sender->ended);
     json_add_count(object, "datagrams", sender->datagrams);
     json_add_count(object, "marks", sender->marks);
@@ -138,8 +123,8 @@ static void add_sender(cJSON *object, const struct health *health, const struct 
 static void add_clock(cJSON *object, const struct clock_health *clock)
 {
     json_add_text(object, "host", clock->host);
-    add_if(object, "low_ns", clock->has_low, clock->low_ns);
-    add_if(object, "high_ns", clock->has_high, clock->high_ns);
+    json_add_maybe_integer(object, "low_ns", clock->has_low, clock->low_ns);
+    json_add_maybe_integer(object, "high_ns", clock->has_high, clock->high_ns);
     cJSON_AddBoolToObject(object, "fault", clock->fault);
     json_add_count(object, "faults", clock->faults);
     json_add_integer(object, "correction_ns", clock->correction_ns);
@@ -152,8 +137,8 @@ cJSON *health_to_json(const struct health *health)
     cJSON *list = cJSON_AddArrayToObject(root, "sources");
     for (size_t i = 0; i < health->source_count; i++)
         add_source(json_add_object(list, NULL), &health->sources[i]);
-    add_counters(add_counters(json_add_object(root, "packets"), packet_counter_set(), &health->packets),
-                 layer_counter_set(), &health->layers);
+    json_add_counters(json_add_counters(json_add_object(root, "packets"), packet_counter_set(), &health->packets),
+                      layer_counter_set(), &health->layers);
     list = cJSON_AddArrayToObject(root, "streams");
     for (size_t i = 0; i < health->stream_settings->count; i++)
         add_stream(json_add_object(list, NULL), &health->stream_settings->items[i], &health->streams[i]);

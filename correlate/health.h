@@ -15,6 +15,8 @@ struct latency_summary {
 
 /* Of two histograms together. `b` may be NULL, or both. */
 struct latency_summary latency_summary_of(const struct histogram *a, const struct histogram *b);
+/* Adds its members to the object. */
+void latency_summary_to_json(cJSON *object, const struct latency_summary *latency);
 
 /* A stream's decoded = messages + copies + shed. */
 #define FEED_COUNTERS(X)                                                                           \

@@ -41,8 +41,8 @@ static void read_memory(struct web *web, const struct period *period, cJSON *poi
         cJSON *point = json_add_object(points, NULL);
         json_add_text(point, "host", bounds.host);
         json_add_instant(point, "time", step * period->step_ns);
-        add_maybe_integer(point, "low_ns", bounds.has_low, bounds.low_ns);
-        add_maybe_integer(point, "high_ns", bounds.has_high, bounds.high_ns);
+        json_add_maybe_integer(point, "low_ns", bounds.has_low, bounds.low_ns);
+        json_add_maybe_integer(point, "high_ns", bounds.has_high, bounds.high_ns);
         cJSON_AddBoolToObject(point, "fault", bounds.fault);
     }
     loan_return(&loan);

@@ -91,7 +91,7 @@ static const struct origin *origin_at(const struct journey_batch *one, size_t st
 static void add_span(cJSON *parent, const char *key, const struct journey_batch *one, size_t from, size_t to)
 {
     bool seen = from < to && origin_at(one, from) && origin_at(one, to);
-    add_maybe_integer(parent, key, seen, seen ? one->times_ns[to] - one->times_ns[from] : 0);
+    json_add_maybe_integer(parent, key, seen, seen ? one->times_ns[to] - one->times_ns[from] : 0);
     add_error_bar(parent, "error_ns",
                   seen ? origin_hop_error_ns(origin_at(one, from), origin_at(one, to)) : ERROR_UNKNOWN);
 }
@@ -106,7 +106,7 @@ static void add_step(cJSON *steps, const struct journey_batch *one, size_t step)
     else
         cJSON_AddNullToObject(json, "id");
     json_add_instant(json, "time", one->times_ns[step]);
-    add_maybe_integer(json, "offset_ns", origin, origin ? one->times_ns[step] - one->times_ns[0] : 0);
+    json_add_maybe_integer(json, "offset_ns", origin, origin ? one->times_ns[step] - one->times_ns[0] : 0);
     add_span(json, "hop_ns", one, step ? step - 1 : 0, step);
     json_add_integer(json, "correction_ns", origin && one->corrections_ns ? one->corrections_ns[step] : 0);
     add_origin(json, "origin", origin);

@@ -20,14 +20,6 @@ int64_t integer_member(const cJSON *object, const char *key)
     return cJSON_IsNumber(item) ? (int64_t)item->valuedouble : 0;
 }
 
-void add_maybe_integer(cJSON *parent, const char *key, bool known, int64_t number)
-{
-    if (known)
-        json_add_integer(parent, key, number);
-    else
-        cJSON_AddNullToObject(parent, key);
-}
-
 void add_maybe_text(cJSON *parent, const char *key, const char *text)
 {
     json_add_text(parent, key, text && text[0] ? text : NULL);
@@ -35,26 +27,17 @@ void add_maybe_text(cJSON *parent, const char *key, const char *text)
 
 void add_error_bar(cJSON *parent, const char *key, int64_t error_ns)
 {
-    add_maybe_integer(parent, key, error_ns != ERROR_UNKNOWN, error_ns);
+    json_add_maybe_integer(parent, key, error_ns != ERROR_UNKNOWN, error_ns);
 }
 
 void add_counters(cJSON *parent, const char *key, struct counter_set set, const void *counters)
 {
-    cJSON *json = json_add_object(parent, key);
-    for (size_t i = 0; i < set.count; i++)
-        json_add_count(json, set.names[i].name, counter_value(counters, i));
+    json_add_counters(json_add_object(parent, key), set, counters);
 }
 
 void add_latency(cJSON *parent, const char *key, const struct latency_summary *latency)
 {
-    cJSON *json = json_add_object(parent, key);
-    json_add_count(json, "count", latency->count);
-    add_maybe_integer(json, "min_ns", latency->count, latency->min_ns);
-    add_maybe_integer(json, "p50_ns", latency->count, latency->p50_ns);
-    add_maybe_integer(json, "p90_ns", latency->count, latency->p90_ns);
-    add_maybe_integer(json, "p99_ns", latency->count, latency->p99_ns);
-    add_maybe_integer(json, "p999_ns", latency->count, latency->p999_ns);
-    add_maybe_integer(json, "max_ns", latency->count, latency->max_ns);
+    latency_summary_to_json(json_add_object(parent, key), latency);
 }
 
 void add_origin(cJSON *parent, const char *key, const struct origin *origin)
@@ -81,8 +64,8 @@ void add_clocks(cJSON *parent, const struct health *health)
     for (const struct clock_health *clock = health->clocks; clock < health->clocks + health->clock_count; clock++) {
         cJSON *json = json_add_object(clocks, NULL);
         json_add_text(json, "host", clock->host);
-        add_maybe_integer(json, "low_ns", clock->has_low, clock->low_ns);
-        add_maybe_integer(json, "high_ns", clock->has_high, clock->high_ns);
+        json_add_maybe_integer(json, "low_ns", clock->has_low, clock->low_ns);
+        json_add_maybe_integer(json, "high_ns", clock->has_high, clock->high_ns);
         cJSON_AddBoolToObject(json, "fault", clock->fault);
         json_add_count(json, "faults", clock->faults);
         json_add_integer(json, "correction_ns", clock->correction_ns);
@@ -111,7 +94,7 @@ void add_hops(cJSON *parent, const struct path_settings *path, const struct hop_
         json_add_text(json, "from", path->steps[hop < total ? hop : 0].name);
         json_add_text(json, "to", path->steps[hop < total ? hop + 1 : total].name);
         add_latency(json, "latency", &health->latency);
-        add_maybe_integer(json, "mean_ns", count, llround(figures[hop].mean_ns));
+        json_add_maybe_integer(json, "mean_ns", count, llround(figures[hop].mean_ns));
         if (hop < total && count && sum_of_means_ns > 0)
             cJSON_AddNumberToObject(json, "share", figures[hop].mean_ns / sum_of_means_ns);
         else

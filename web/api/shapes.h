@@ -26,7 +26,6 @@ int64_t instant_member(const cJSON *object, const char *key);
 /* Whether it was parsed or added by json_add_integer. 0 if it is neither. */
 int64_t integer_member(const cJSON *object, const char *key);
 
-void add_maybe_integer(cJSON *parent, const char *key, bool known, int64_t number);
 /* Null for empty text. */
 void add_maybe_text(cJSON *parent, const char *key, const char *text);
 void add_error_bar(cJSON *parent, const char *key, int64_t error_ns);

@@ -56,7 +56,7 @@ static void add_store(cJSON *system, const struct web *web)
     json_add_text(json, "error", status.up ? NULL : status.error.text);
     json_add_integer(json, "spool_bytes", status.spool_bytes);
     json_add_integer(json, "spool_limit_bytes", status.spool_limit_bytes);
-    add_maybe_integer(json, "database_bytes", status.database_bytes >= 0, status.database_bytes);
+    json_add_maybe_integer(json, "database_bytes", status.database_bytes >= 0, status.database_bytes);
     add_counters(json, "counters", store_counter_set(), &status.counters);
 }
 
