@@ -19,7 +19,7 @@ from support.programs import BUILD, ROOT, hopstitch, wait_for
 
 PARTS = ["demo-mirror", "demo-publisher", "demo-trader", "demo-venue", "hoptapd"]
 # In a user namespace of its own, the limit on further namespaces is the test's to set.
-NO_NAMESPACES = "echo 0 >/proc/sys/user/max_net_namespaces; exec unshare -U --map-user=1000 --map-group=1000 \"$@\""
+NO_NAMESPACES = "echo 0 >/proc/sys/user/max_net_namespaces; exec unshare -U --map-user=daemon --map-group=daemon \"$@\""
 
 
 @pytest.fixture(scope="module")
