@@ -127,7 +127,9 @@ def test_counts_agree_with_perf_script(run, trace, report, tmp_path, branches, f
     for name in set(own_functions(run).values()) | {"book::update", "library_helper"}:
         assert theirs[name] == ours[name], name
     paths = {path[-3:] for path in by_path(profile("-", input=text))}
-    assert {("main", "with_longjmp", "leaf"), ("main", "with_exception", "leaf")} <= paths
+    assert ("main", "with_exception", "leaf") in paths
+    if branches == "be":  # without jumps, a longjmp shows only if libc has its symbols
+        assert ("main", "with_longjmp", "leaf") in paths
 
 
 def test_a_trace_that_begins_mid_stack_finds_its_callers(run, tmp_path):

@@ -43,6 +43,17 @@ def test_an_error_breaks_only_its_own_thread():
     assert (report["decode_errors"], report["skipped_lines"]) == (1, 1)
 
 
+def test_a_longjmp_from_code_with_no_name_ends_the_calls_that_it_skips():
+    text = """1/1 1.000000000: call 10 main+0x10 => 50 thrower+0x0
+1/1 1.000000010: call 54 thrower+0x4 => 900 [unknown]
+1/1 1.000000030: jmp 920 [unknown] => 18 main+0x18
+1/1 1.000000100: call 1c main+0x1c => 70 after+0x0
+1/1 1.000000105: return 71 after+0x1 => 21 main+0x21
+"""
+    found = functions(text)[1]
+    assert (found["thrower"], found["after"]) == ((1, 30, 0), (1, 5, 0))
+
+
 def test_a_listing_names_what_perf_could_not(tmp_path):
     (tmp_path / "nm.txt").write_text("0000000000001000 T main\n0000000000001100 t _ZN1a1bEv\n                 U puts\n")
     text = "1 1.000001: call 1010 [unknown] => 1100 [unknown]\n1 1.000003: return 1101 [unknown] => 1015 [unknown]\n"

@@ -61,6 +61,7 @@ static uint32_t function_at(struct script *script, struct branch_end *place)
     if (symbol) {
         place->name = symbol_name(symbol);
         place->is_entry = symbol->start == place->address && !symbol->is_cold_part;
+        place->is_inside = symbol->start != place->address;
     }
     return place->name ? function_names_add(script->request->names, place->name, strlen(place->name)) : NO_FUNCTION;
 }
@@ -99,6 +100,8 @@ static void follow_branch(struct script *script, struct script_line *line)
         event.address = line->from.address - (line->branch == BRANCH_INTERRUPT);
     } else if (line->branch == BRANCH_RETURN) {
         event.kind = CALL_RETURN;
+    } else if (!line->from.name && line->to.is_inside) {
+        event.kind = CALL_LAND; /* no stub does that, but longjmp does, from a libc without symbols */
     } else {
         event.kind = line->to.is_entry || !line->to.name || may_be_stub(&line->from) ? CALL_TAIL : CALL_LAND;
     }

@@ -121,6 +121,7 @@ static bool read_end(char *at, struct branch_end *place)
     char *end = cut_file_name(name, trim_end(name, name + strlen(name))), *plus = strrchr(name, '+');
     if (plus && strncmp(plus, "+0x", 3) == 0) {
         place->is_entry = strcmp(plus, "+0x0") == 0;
+        place->is_inside = !place->is_entry;
         end = plus;
     }
     length = length_without_cold(name, end - name);

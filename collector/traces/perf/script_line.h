@@ -10,8 +10,8 @@ enum branch_kind { BRANCH_NONE, BRANCH_JUMP, BRANCH_CALL, BRANCH_RETURN, BRANCH_
 
 struct branch_end {
     uint64_t address;
-    const char *name; /* NULL if perf knew none. Without `.cold` */
-    bool is_entry;
+    const char *name;         /* NULL if perf knew none. Without `.cold` */
+    bool is_entry, is_inside; /* neither, if the text has no offsets */
 };
 
 struct script_line {
