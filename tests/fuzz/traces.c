@@ -25,7 +25,8 @@ static void report_and_free(struct profile *profile)
 static void read_trace(struct input_bytes input)
 {
     struct error err;
-    struct input_options options = {.root = "handle", .sysroot = "../sysroot", .cores = 1};
+    const char *root = input.length % 2 ? "handle" : NULL; /* calls take a shorter way without one */
+    struct input_options options = {.root = root, .sysroot = "../sysroot", .cores = 1};
     report_and_free(input_read(as_file(input), &options, &err));
 }
 
