@@ -105,17 +105,15 @@ class Demo:
 
 
 STALLED_JOURNEYS = """
-SELECT dimensions->>'Symbol' AS symbol, count(*)::int AS count, min(latency_ns)::int AS least,
-       (percentile_disc(0.5) WITHIN GROUP (ORDER BY latency_ns))::int AS median
-FROM hopstitch.hop_latencies WHERE from_step = 'decided' AND to_step = 'checked' AND latency_ns > 150000
-GROUP BY 1 HAVING count(*) >= 8 ORDER BY 2 DESC
+SELECT dimensions->>'Symbol' AS symbol FROM hopstitch.hop_latencies
+WHERE from_step = 'decided' AND to_step = 'checked' AND latency_ns BETWEEN 199900 AND 215000
+GROUP BY 1 HAVING count(*) >= 8
 """
 
 
 def assert_stall_is_found(demo):
     """A busy machine can hold up any order, but only the planted stall holds up many for just 200 us."""
-    stalled = demo.wait_for(lambda: demo.sql(STALLED_JOURNEYS), "stalls in SQL")[0]
-    assert stalled["symbol"] == "DLTA" and 199_900 <= stalled["median"] < 215_000
+    assert demo.wait_for(lambda: demo.sql(STALLED_JOURNEYS), "stalls of 200 us in SQL") == [{"symbol": "DLTA"}]
     assert "DLTA" in subprocess.check_output([*demo.suggestion[:-1], demo.suggestion[-1] + "0000"], **demo.options)
 
 
