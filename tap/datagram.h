@@ -48,9 +48,9 @@ enum tap_record_kind {
 
 /*
  * Flags of a sender: its marks are timed with clock_gettime, not the TSC; the process has ended; its marks are packets
- * that another appliance stamped at poll time.
+ * that another appliance stamped at poll time; its threads' names are those of clocks, as with any forwarded packets.
  */
-enum { TAP_SENDER_SYSTEM_COUNTER = 1, TAP_SENDER_ENDED = 2, TAP_SENDER_COARSE = 4 };
+enum { TAP_SENDER_SYSTEM_COUNTER = 1, TAP_SENDER_ENDED = 2, TAP_SENDER_COARSE = 4, TAP_SENDER_CLOCK_THREADS = 8 };
 
 /* Flags of a mark. An id or link is a u64 unless it is flagged as text. */
 enum { TAP_MARK_TEXT_ID = 1, TAP_MARK_HAS_LINK = 2, TAP_MARK_TEXT_LINK = 4 };

@@ -40,7 +40,8 @@ static void begin_datagram(struct forward_sender *sender, uint8_t sender_flags)
     store_le64(header + TAP_RUN_AT, sender->run);
     store_le64(header + TAP_SEQUENCE_AT, sender->sequence++);
 
-    size_t record = begin_record(out, TAP_RECORD_SENDER, sender_flags | (from->coarse ? TAP_SENDER_COARSE : 0));
+    sender_flags |= (from->coarse ? TAP_SENDER_COARSE : 0) | (from->software ? 0 : TAP_SENDER_CLOCK_THREADS);
+    size_t record = begin_record(out, TAP_RECORD_SENDER, sender_flags);
     store_le32(buffer_extend(out, 4), from->software ? 0 : getpid());
     bool is_known = from->error_ns != ERROR_UNKNOWN && from->error_ns < TAP_CLOCK_ERROR_UNKNOWN;
     store_le32(buffer_extend(out, 4), is_known ? from->error_ns : TAP_CLOCK_ERROR_UNKNOWN);

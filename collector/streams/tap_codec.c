@@ -1,5 +1,6 @@
 #include "collector/streams/tap_codec.h"
 
+#include <stdio.h>
 #include <string.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -39,16 +40,21 @@ static int64_t host_offset(const struct stream_list *streams, const struct value
     return 0;
 }
 
-static void learn_origin(struct tap_codec *tap, const struct section *section, int64_t error_ns, bool coarse,
+static void learn_origin(struct tap_codec *tap, const struct section *section, int64_t error_ns, uint8_t flags,
                          struct known_origin *known)
 {
-    struct origin origin = {.software = true, .coarse = coarse, .error_ns = error_ns};
+    struct origin origin = {.software = true, .coarse = flags & TAP_SENDER_COARSE, .error_ns = error_ns};
     origin.offset_ns = known->offset_ns = tap->stream->offset_ns + host_offset(tap->streams, &section->host);
     origin_set_name(origin.clock, &section->host);
     origin_set_name(origin.host, &section->host);
     origin_set_name(origin.process, &section->process);
     origin_set_name(origin.build, &section->build);
     origin_set_name(origin.thread, &section->thread);
+    if (flags & TAP_SENDER_CLOCK_THREADS) {
+        char clock[2 * NAME_BYTES];
+        struct value name = value_text(clock, snprintf(clock, sizeof clock, "%s.%s", origin.host, origin.thread));
+        origin_set_name(origin.clock, &name);
+    }
     known->origin = origin_table_add(tap->origins, &origin);
 }
 
@@ -62,13 +68,13 @@ static void settle_origin(struct tap_codec *tap, struct section *section, struct
 {
     int64_t error_ns = report->clock_error_ns == ERROR_UNKNOWN ? tap->stream->clock_error_ns
                                                                : origin_round_error(report->clock_error_ns);
-    bool coarse = report->sender_flags & TAP_SENDER_COARSE;
+    uint8_t flags = report->sender_flags & (TAP_SENDER_COARSE | TAP_SENDER_CLOCK_THREADS);
     uint64_t hash = hash_value(&section->thread,
-                               section->names_hash + (2 * (uint64_t)error_ns + coarse) * UINT64_C(0x9E3779B97F4A7C15));
+                               section->names_hash + ((uint64_t)error_ns << 8 | flags) * UINT64_C(0x9E3779B97F4A7C15));
     struct known_origin *known = &tap->known[hash % KNOWN_ORIGINS];
     if (known->hash != hash) {
         known->hash = hash;
-        learn_origin(tap, section, error_ns, coarse, known);
+        learn_origin(tap, section, error_ns, flags, known);
     }
     report->origin = known->origin;
     section->offset_ns = known->offset_ns;

@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 from support.analysis import US
 from support.appliance import Appliance
 from support.messages import itch_add, moldudp64, tap
@@ -59,3 +60,22 @@ def test_wire_events_cross_with_their_fields_and_the_appliance_as_host():
         rows = far.database.rows("SELECT message_id, dimensions ->> 'symbol', time_ns "
                                  "FROM hopstitch.journeys ORDER BY 1")
     assert [row[1] for row in rows] == ["ABC", "XYZ"] and all(before < row[2] < after for row in rows)
+
+
+@pytest.mark.parametrize("second_clock, error_ns", [("switch", 0), ("card", 200)])
+def test_two_clocks_of_one_site_stay_two(second_clock, error_ns):
+    near_config = f"""
+name: london
+sources: [{{name: in, udp: "127.0.0.1:TAP_PORT"}}]
+streams:
+  - {{name: first, protocol: itch50, clock: switch, clock_error: 100ns}}
+  - {{name: second, protocol: itch50, clock: {second_clock}, clock_error: 100ns}}
+forward:
+  - {{name: london.sent, to: "127.0.0.1:FAR_PORT", stream: first, id: seq, link: seq}}
+  - {{name: arrived, to: "127.0.0.1:FAR_PORT", stream: second, id: seq}}
+"""
+    with Appliance(FAR) as far, Appliance(near_config.replace("FAR_PORT", str(far.tap_port))) as near:
+        near.send(moldudp64(1, [itch_add(70)]))
+        received(far, 2)
+        far.stop()
+        assert far.database.rows("SELECT latency_ns, error_ns FROM hopstitch.hop_latencies") == [(0, error_ns)]
