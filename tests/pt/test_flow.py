@@ -20,10 +20,10 @@ def walker_beside_block_decoder(path):
     return subprocess.check_output([BUILD / "tests/pt/inspect", "walker", path], text=True).split()
 
 
-def decode(recording, tmp_path, cores=2, pipe=False, walked=frozenset({"same"})):
-    """It also holds the walker to the results of libipt's block decoder."""
+def decode(recording, tmp_path, cores=2, pipe=False, walked="same", cut=False):
+    """It also holds the walker to the results of libipt's block decoder. It may decline a slice that is `cut`."""
     path = recording.save(tmp_path / "perf.data", pipe)
-    assert set(walker_beside_block_decoder(path)) == walked
+    assert set(walker_beside_block_decoder(path)) - ({"declined"} if cut else set()) == {walked}
     done = subprocess.run([BUILD / "tests/pt/inspect", "events", path, str(cores)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     rows = (line.split(" ", 5) for line in done.stdout.splitlines())
@@ -138,7 +138,7 @@ def test_every_thread_that_ran_during_a_loss_gets_a_gap(run, tmp_path):
     recording.trace(data[:lost_from], cpu=0)
     recording.trace(data[lost_to:], cpu=0, position=lost_to)
     recording.trace(cpus[1].data, cpu=1, index=1)
-    events = decode(recording, tmp_path)
+    events = decode(recording, tmp_path, cut=True)
     truth = str(places(stepped(run)))
     for tid in 100, 101, 200:
         parts = split_at_gaps(event for event in events if event.tid == tid)
@@ -180,7 +180,7 @@ def test_a_full_buffer_is_a_gap_though_the_bytes_join_up(run, tmp_path):
     cut, resumed = 3001, data.index(PSB, 6000)
     recording = one_thread(run, data[:cut] + data[resumed:])
     recording.buffer_filled(cut, 100)
-    first, second = (places(decoded(part)) for part in split_at_gaps(decode(recording, tmp_path)))
+    first, second = (places(decoded(part)) for part in split_at_gaps(decode(recording, tmp_path, cut=True)))
     truth = places(stepped(run))
     assert first and second and first == truth[: len(first)] and second == truth[-len(second):]
 
@@ -191,7 +191,7 @@ def test_overlapping_snapshots_count_nothing_twice(run, tmp_path):
     recording.process(run, 100)
     recording.trace(data[:6000], tid=100)
     recording.trace(data[2345:], tid=100, position=2345)
-    first, second = (places(decoded(part)) for part in split_at_gaps(decode(recording, tmp_path))[:2])
+    first, second = (places(decoded(part)) for part in split_at_gaps(decode(recording, tmp_path, cut=True))[:2])
     truth = places(stepped(run))
     assert first == truth[: len(first)] and second == truth[-len(second):]
     assert len(truth) - 200 < len(first) + len(second) <= len(truth)
@@ -204,7 +204,7 @@ def test_retpolines_are_exact_without_compression_and_a_gap_with_it(tmp_path):
     run = step(program)
     plain = one_thread(run, Cpu(compress_returns=False).execute(run).data, config=0x2801)
     assert decoded(decode(plain, tmp_path)) == stepped(run)
-    events = decode(one_thread(run, Cpu().execute(run).data), tmp_path, walked={"declined"})
+    events = decode(one_thread(run, Cpu().execute(run).data), tmp_path, walked="declined")
     assert decoded(events) == stepped(run)[: len(decoded(events))]
     assert events[-1].kind == "gap"
 
