@@ -1,4 +1,4 @@
-AC_INIT([hopstitch], [0.2.0])
+AC_INIT([hopstitch], [0.3.0])
 AC_CONFIG_AUX_DIR([autotools])
 AC_CONFIG_MACRO_DIRS([autotools])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
