@@ -73,6 +73,7 @@ static void measure_window(struct burst_meter *meter, struct feed *feed, size_t 
     struct burst_window *window = &meter->windows[index];
     const struct burst_entry end = *entry_at(meter, last);
     uint32_t count = count_since(meter, last, end.time_ns - burst_window_ns(index), window->lookback);
+    feed->counters.capped_peaks += count == LARGEST_RING / 2;
     burst_sums sums = end.sums - entry_at(meter, last - count)->sums;
     uint32_t bytes = sums >> 32;
     burst_peak_raise(&window->recent, &(struct burst_peak){count, (uint32_t)sums, 8 * (uint64_t)bytes});

@@ -20,7 +20,7 @@ struct path_finisher {
     ARRAY_OF(struct journey_batch *) spares;
     size_t held_journeys;
     int64_t settled_ns;
-    uint64_t kept;
+    uint64_t kept, doubtful_reasons;
     bool by_second;
     struct histogram *spans; /* of this second's filtered journeys, for KEEP_NOTABLE */
     int64_t slow_ns;
@@ -212,20 +212,24 @@ static void give_journeys(struct finisher *finisher, struct path_finisher *path,
     }
 }
 
-/* False if a journey still lacks its reason and may wait for it. */
-static bool explain(struct finisher *finisher, struct path_finisher *path, struct held_batch *held, bool may_wait)
+/* False if a journey still lacks its reason and may wait for it. `is_early`: a loss may yet show. */
+static bool explain(struct finisher *finisher, struct path_finisher *path, struct held_batch *held, bool is_early)
 {
+    const bool may_wait = is_early && path->held_journeys < MOST_HELD_JOURNEYS;
     struct journey_batch *batch = held->batch;
     const struct path_habits *habits = path_figures_habits(path->figures);
     for (size_t row = held->explained; row < batch->count; row++) {
         struct journey *journey = &batch->journeys[row];
         if (LIKELY(journey->status != STATUS_LOST && journey->status != STATUS_PARTIAL) || journey->reason)
             continue;
-        journey->reason = known_losses_explain(&finisher->losses, batch->path, habits, journey_times(batch, row));
+        bool doubtful = is_early;
+        journey->reason =
+            known_losses_explain(&finisher->losses, batch->path, habits, journey_times(batch, row), &doubtful);
         if (!journey->reason && may_wait) {
             held->explained = row;
             return false;
         }
+        path->doubtful_reasons += !journey->reason && doubtful;
         journey->reason = journey->reason ? journey->reason : REASON_NO_REPLY;
     }
     return true;
@@ -247,9 +251,9 @@ void finisher_take(struct finisher *finisher, size_t index, struct finished *fin
 
     size_t given = 0;
     for (struct held_batch *held = path->held.items; given < path->held.count; given++, held++) {
-        bool may_wait = progress_ns != INT64_MAX && progress_ns >= held->since_ns &&
-                        progress_ns < held->since_ns + REASON_PATIENCE_NS && path->held_journeys < MOST_HELD_JOURNEYS;
-        if (!explain(finisher, path, held, may_wait)) {
+        bool is_early = progress_ns != INT64_MAX && progress_ns >= held->since_ns &&
+                        progress_ns < held->since_ns + REASON_PATIENCE_NS;
+        if (!explain(finisher, path, held, is_early)) {
             settled_ns = min_ns(settled_ns, held->batch->times_ns[0]);
             break;
         }
@@ -273,6 +277,7 @@ void finisher_give_health(struct finisher *finisher, struct health *health)
         struct path_finisher *path = &finisher->paths[i];
         path_figures_read(path->figures, &health->paths[i]);
         health->paths[i].counters.kept = path->kept;
+        health->paths[i].counters.doubtful_reasons = path->doubtful_reasons;
         health->paths[i].open += path->held_journeys;
         settled_ns = min_ns(settled_ns, path->settled_ns);
     }

@@ -19,22 +19,25 @@ struct latency_summary latency_summary_of(const struct histogram *a, const struc
 void latency_summary_to_json(cJSON *object, const struct latency_summary *latency);
 
 /* A stream's decoded = messages + copies + shed. */
-#define FEED_COUNTERS(X)                                                                           \
-    X(messages, "Messages, without copies")                                                        \
-    X(copies, "Messages dropped as copies")                                                        \
-    X(shed, "Messages dropped because correlation could not keep up")                              \
-    X(heartbeats, "Datagrams with no message")                                                     \
-    X(gaps, "Gaps in the sequence that no line filled")                                            \
-    X(missing, "Sequence numbers that no line brought")                                            \
-    X(filled_gaps, "Gaps that were filled later")                                                  \
-    X(restarts, "Times that the sequence started again")                                           \
-    X(resends, "Times that old numbers came again and the sequence then went on")                  \
-    X(stale_periods, "Silences longer than stale_after")                                           \
-    X(microbursts, "Bursts above the stream's microburst rate")                                    \
-    X(ring_drops, "Marks that tapped threads dropped at a full ring")                              \
-    X(own_missing, "Sequence numbers that went missing while this appliance was dropping packets") \
-    X(evicted_sequences, "Sequences forgotten because their table was full")                       \
-    X(unlisted_incidents, "Incidents that were counted but not listed, because their second had too many")
+#define FEED_COUNTERS(X)                                                                                   \
+    X(messages, "Messages, without copies")                                                                \
+    X(copies, "Messages dropped as copies")                                                                \
+    X(shed, "Messages dropped because correlation could not keep up")                                      \
+    X(heartbeats, "Datagrams with no message")                                                             \
+    X(gaps, "Gaps in the sequence that no line filled")                                                    \
+    X(missing, "Sequence numbers that no line brought")                                                    \
+    X(filled_gaps, "Gaps that were filled later")                                                          \
+    X(restarts, "Times that the sequence started again")                                                   \
+    X(resends, "Times that old numbers came again and the sequence then went on")                          \
+    X(stale_periods, "Silences longer than stale_after")                                                   \
+    X(microbursts, "Bursts above the stream's microburst rate")                                            \
+    X(ring_drops, "Marks that tapped threads dropped at a full ring")                                      \
+    X(own_missing, "Sequence numbers that went missing while this appliance was dropping packets")         \
+    X(evicted_sequences, "Sequences forgotten because their table was full")                               \
+    X(unlisted_incidents, "Incidents that were counted but not listed, because their second had too many") \
+    X(evicted_senders, "Senders that left the list because it was full")                                   \
+    X(evicted_threads, "Tapped threads forgotten because their table was full")                            \
+    X(capped_peaks, "Times that a burst window held more packets than can be metered")
 DECLARE_COUNTERS(feed, FEED_COUNTERS)
 
 #define LINE_COUNTERS(X)                                      \
@@ -81,7 +84,8 @@ struct stream_health {
     X(evicted, "Events dropped because too many were waiting")                         \
     X(without_id, "Messages of a step's type whose ID was absent or too long")         \
     X(closed_early, "Journeys closed before their timeout because too many were open") \
-    X(kept, "Journeys chosen for storing")
+    X(kept, "Journeys chosen for storing")                                             \
+    X(doubtful_reasons, "Journeys that read no_reply, though a limit may have hidden the loss that explains them")
 DECLARE_COUNTERS(path, PATH_COUNTERS)
 
 struct hop_health {

@@ -13,8 +13,10 @@ uint64_t process_bit(const struct origin *origin)
 
 void known_losses_add(struct known_losses *losses, const struct loss *loss, const struct origin_table *origins)
 {
-    if (losses->list.count == REMEMBERED_LOSSES)
+    if (losses->list.count == REMEMBERED_LOSSES) {
+        losses->forgotten_end_ns = losses->list.items[REMEMBERED_LOSSES / 2 - 1].latest_end_ns;
         ARRAY_REMOVE(losses->list, 0, REMEMBERED_LOSSES / 2);
+    }
     int64_t latest_ns = losses->list.count ? losses->list.items[losses->list.count - 1].latest_end_ns : TIME_NONE;
     uint64_t process =
         loss->origin == ORIGIN_UNKNOWN ? UINT64_MAX : process_bit(origin_table_get(origins, loss->origin));
@@ -28,9 +30,10 @@ struct due {
 };
 
 /* A loss that overlaps beats one that is only near, and our own beats any other. */
-static enum journey_reason find_loss(const struct known_losses *losses, const struct due *due)
+static enum journey_reason find_loss(const struct known_losses *losses, const struct due *due, bool *doubtful)
 {
-    enum { MOST_EXAMINED = 4096 };
+    /* The newest are examined too, since one loss on a clock that runs ahead makes candidates of all that follow it. */
+    enum { OLDEST_EXAMINED = 4096, NEWEST_EXAMINED = 512 };
     const struct known_loss *list = losses->list.items;
     size_t low = 0;
     for (size_t high = losses->list.count; low < high;) {
@@ -42,7 +45,12 @@ static enum journey_reason find_loss(const struct known_losses *losses, const st
     }
     enum journey_reason reason = REASON_NONE;
     int64_t nearest_ns = TAP_DISORDER_NS;
-    for (size_t i = low; i < losses->list.count && i - low < MOST_EXAMINED; i++) {
+    *doubtful |= losses->forgotten_end_ns && due->begin_ns - TAP_DISORDER_NS <= losses->forgotten_end_ns;
+    for (size_t i = low; i < losses->list.count; i++) {
+        if (i == low + OLDEST_EXAMINED && i + NEWEST_EXAMINED < losses->list.count) {
+            i = losses->list.count - NEWEST_EXAMINED;
+            *doubtful = true;
+        }
         const struct loss *loss = &list[i].loss;
         if ((loss->stream != EVERY_STREAM && loss->stream != due->stream) || !(list[i].process & due->processes))
             continue;
@@ -76,7 +84,7 @@ static struct due due_time(const struct path_settings *path, const struct path_h
 }
 
 enum journey_reason known_losses_explain(const struct known_losses *losses, const struct path_settings *path,
-                                         const struct path_habits *habits, const int64_t *times_ns)
+                                         const struct path_habits *habits, const int64_t *times_ns, bool *doubtful)
 {
     size_t last_seen = path->step_count - 1;
     while (times_ns[last_seen] == TIME_NONE)
@@ -89,7 +97,7 @@ enum journey_reason known_losses_explain(const struct known_losses *losses, cons
         if (times_ns[step] != TIME_NONE)
             continue;
         struct due due = due_time(path, habits, times_ns, step);
-        reason = find_loss(losses, &due);
+        reason = find_loss(losses, &due, doubtful);
     }
     return reason;
 }

@@ -14,6 +14,7 @@ struct known_loss {
 /* Starts as `{0}`. */
 struct known_losses {
     ARRAY_OF(struct known_loss) list; /* in the order found */
+    int64_t forgotten_end_ns;         /* the latest end of those that no longer are in it, or 0 */
 };
 
 /* What a path's journeys have shown so far. */
@@ -26,6 +27,6 @@ struct path_habits {
 uint64_t process_bit(const struct origin *origin);
 
 void known_losses_add(struct known_losses *losses, const struct loss *loss, const struct origin_table *origins);
-/* REASON_NONE if no known loss explains it. */
+/* REASON_NONE if no known loss explains it. Sets `doubtful` if one that was forgotten or passed over might. */
 enum journey_reason known_losses_explain(const struct known_losses *losses, const struct path_settings *path,
-                                         const struct path_habits *habits, const int64_t *times_ns);
+                                         const struct path_habits *habits, const int64_t *times_ns, bool *doubtful);

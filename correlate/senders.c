@@ -27,6 +27,7 @@ static void see_thread(struct senders *senders, struct feed *feed, struct sender
     if (slot == NO_SLOT) {
         bool reused = false;
         slot = slot_table_claim(&senders->thread_slots, key, &reused);
+        feed->counters.evicted_threads += reused;
         senders->threads[slot] = (struct tap_thread){0, report->first_ns == TIME_NONE ? now_ns : report->first_ns};
     }
     struct tap_thread *thread = &senders->threads[slot];
@@ -52,6 +53,7 @@ void senders_hear(struct senders *senders, struct feed *feed, const struct arriv
     if (slot == NO_SLOT) {
         bool reused = false;
         slot = slot_table_claim(&senders->sender_slots, arrival->sequence, &reused);
+        feed->counters.evicted_senders += reused;
         senders->all[slot] = (struct sender){{.run = reports->run, .stream = feed->index}, arrival->sequence};
     }
     struct sender *sender = &senders->all[slot];

@@ -84,6 +84,10 @@ static void warn_of_path(warned_set *warned, const struct path_settings *path, c
             log_warning("path %s: no message of its steps had the field '%s' that 'by' names; 'hopstitch decode' shows "
                         "their fields",
                         path->name, path->dimensions[i]);
+    if (warn_once(warned, 4 + MAX_DIMENSIONS, counters->doubtful_reasons))
+        log_warning("path %s: there were too many losses or incomplete journeys to match them all, so %" PRIu64
+                    " journeys may read no_reply wrongly; see the streams' own counters of losses",
+                    path->name, counters->doubtful_reasons);
     bool coarse = false;
     for (size_t i = 0; i < path->step_count; i++)
         coarse |= health->hops[i].coarse;

@@ -21,10 +21,12 @@ enum {
 enum { FIELD_SEQ, FIELD_NUMERIC_ID, FIELD_FIRST_FREE };
 
 enum message_flag {
-    MESSAGE_HAS_SEQ = 1,        /* `seq` is the value of the field with code FIELD_SEQ */
-    MESSAGE_HAS_NUMERIC_ID = 2, /* `numeric_id` is the value of the field with code FIELD_NUMERIC_ID */
-    MESSAGE_UNKNOWN_TYPE = 4,   /* in no layout: it was skipped by its length */
-    MESSAGE_RESENT = 8,         /* the protocol itself shows it to be a copy of one already seen */
+    MESSAGE_HAS_SEQ = 1,          /* `seq` is the value of the field with code FIELD_SEQ */
+    MESSAGE_HAS_NUMERIC_ID = 2,   /* `numeric_id` is the value of the field with code FIELD_NUMERIC_ID */
+    MESSAGE_UNKNOWN_TYPE = 4,     /* in no layout: it was skipped by its length */
+    MESSAGE_RESENT = 8,           /* the protocol itself shows it to be a copy of one already seen */
+    MESSAGE_EVICTED_SESSION = 16, /* its session took the place of another, whose resends now count as new */
+    MESSAGE_UNJUDGED_RESEND = 32, /* a resend, from among numbers that have been forgotten */
 };
 
 struct message {

@@ -96,7 +96,7 @@ static uint8_t type_code(const struct fix_codec *fix, const void *name, size_t l
     return 0;
 }
 
-static struct fix_session *session_of(struct fix_codec *fix, struct codec_flow *flow)
+static struct fix_session *session_of(struct fix_codec *fix, struct codec_flow *flow, struct message *message)
 {
     if (flow && flow->words[FLOW_SESSION_KEY]) {
         struct fix_session *known = &fix->sessions.items[flow->words[FLOW_SESSION_INDEX] % MAX_FIX_SESSIONS];
@@ -108,7 +108,9 @@ static struct fix_session *session_of(struct fix_codec *fix, struct codec_flow *
     struct fix_field sender = field_in(fix, fix->sender_slot), target = field_in(fix, fix->target_slot);
     uint64_t seed = XXH3_64bits(sender.value, sender.length);
     uint64_t key = XXH3_64bits_withSeed(target.value, target.length, seed) | 1;
-    struct fix_session *session = fix_sessions_find(&fix->sessions, key);
+    bool evicted;
+    struct fix_session *session = fix_sessions_find(&fix->sessions, key, &evicted);
+    message->flags |= evicted ? MESSAGE_EVICTED_SESSION : 0;
     if (flow)
         *flow = (struct codec_flow){{[FLOW_SESSION_KEY] = key, [FLOW_SESSION_INDEX] = session - fix->sessions.items}};
     return session;
@@ -122,7 +124,7 @@ static void note_sequence(struct fix_codec *fix, struct codec_flow *flow, struct
     message->flags |= MESSAGE_HAS_SEQ;
     if (UNLIKELY(slot_is(fix, fix->type_slot, '4'))) /* a gap fill borrows the number of what it stands in for */
         return;
-    struct fix_session *session = session_of(fix, flow);
+    struct fix_session *session = session_of(fix, flow, message);
     if (LIKELY(session->range_count && session->ranges[0].end == message->seq)) {
         session->ranges[0].end++;
         return;
@@ -130,8 +132,11 @@ static void note_sequence(struct fix_codec *fix, struct codec_flow *flow, struct
     bool is_resend = slot_is(fix, fix->duplicate_slot, 'Y');
     if (!is_resend && (message->seq == 1 || slot_is(fix, fix->type_slot, 'A')))
         fix_session_forget_from(session, message->seq);
+    bool may_be_forgotten = message->seq < session->forgotten_end;
     if (fix_session_note(session, message->seq) && is_resend)
         message->flags |= MESSAGE_RESENT;
+    else if (is_resend && may_be_forgotten)
+        message->flags |= MESSAGE_UNJUDGED_RESEND;
 }
 
 static void add_message(struct fix_codec *fix, struct unit *unit, const uint8_t *data, uint32_t length)

@@ -4,13 +4,14 @@
 
 enum { NEIGHBOURS = 8 };
 
-struct fix_session *fix_sessions_find(struct fix_sessions *sessions, uint64_t key)
+struct fix_session *fix_sessions_find(struct fix_sessions *sessions, uint64_t key, bool *evicted)
 {
     struct fix_session *first = &sessions->items[(key >> 32) % (MAX_FIX_SESSIONS / NEIGHBOURS) * NEIGHBOURS];
     struct fix_session *chosen = first;
     for (struct fix_session *session = first; session < first + NEIGHBOURS && chosen->key != key; session++)
         if (session->key == key || session->last_used < chosen->last_used)
             chosen = session;
+    *evicted = chosen->key && chosen->key != key;
     if (chosen->key != key)
         *chosen = (struct fix_session){.key = key};
     chosen->last_used = ++sessions->uses;
@@ -30,6 +31,14 @@ void fix_session_forget_from(struct fix_session *session, uint64_t seq)
         remove_range(session, 0);
     if (session->range_count && session->ranges[0].end > seq)
         session->ranges[0].end = seq;
+    if (session->forgotten_end > seq)
+        session->forgotten_end = seq;
+}
+
+static void forget_below(struct fix_session *session, uint64_t end)
+{
+    if (session->forgotten_end < end)
+        session->forgotten_end = end;
 }
 
 /* `below` is the first range that starts below `seq`. */
@@ -46,9 +55,14 @@ static void add(struct fix_session *session, size_t below, uint64_t seq)
     } else if (joins_below) {
         ranges[below].end++;
     } else if (below < MAX_SEEN_RANGES) {
-        session->range_count += session->range_count < MAX_SEEN_RANGES;
+        if (session->range_count == MAX_SEEN_RANGES)
+            forget_below(session, ranges[MAX_SEEN_RANGES - 1].end);
+        else
+            session->range_count++;
         memmove(&ranges[below + 1], &ranges[below], (session->range_count - 1 - below) * sizeof *ranges);
         ranges[below] = (struct seen_range){seq, seq + 1};
+    } else {
+        forget_below(session, seq + 1);
     }
 }
 

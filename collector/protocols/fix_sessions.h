@@ -14,6 +14,7 @@ struct seen_range {
 struct fix_session {
     uint64_t key; /* 0: free */
     uint32_t last_used, range_count;
+    uint64_t forgotten_end;                    /* numbers below it may have been seen, though no range has them */
     struct seen_range ranges[MAX_SEEN_RANGES]; /* highest first */
 };
 
@@ -23,7 +24,7 @@ struct fix_sessions {
 };
 
 /* Makes the session if it is new, in place of the least recently found of its neighbours. `key` is not 0. */
-struct fix_session *fix_sessions_find(struct fix_sessions *sessions, uint64_t key);
+struct fix_session *fix_sessions_find(struct fix_sessions *sessions, uint64_t key, bool *evicted);
 /* Notes the number, and tells whether it had been seen. */
 bool fix_session_note(struct fix_session *session, uint64_t seq);
 /* For when the numbers start again. */

@@ -44,11 +44,13 @@ static inline uint32_t count_unit(struct stream_decoder *stream, const struct un
         counters->malformed_checksum += unit->malformed == MALFORMED_CHECKSUM;
     }
     counters->decoded += unit->count;
-    if (LIKELY(!(flags & (MESSAGE_UNKNOWN_TYPE | MESSAGE_RESENT))))
+    if (LIKELY(!(flags & (MESSAGE_UNKNOWN_TYPE | MESSAGE_RESENT | MESSAGE_EVICTED_SESSION | MESSAGE_UNJUDGED_RESEND))))
         return unit->count;
     uint32_t resent = 0;
     for (uint32_t i = 0; i < unit->count; i++) {
         counters->unknown_types += !!(unit->messages[i].flags & MESSAGE_UNKNOWN_TYPE);
+        counters->fix_evicted_sessions += !!(unit->messages[i].flags & MESSAGE_EVICTED_SESSION);
+        counters->fix_unjudged_resends += !!(unit->messages[i].flags & MESSAGE_UNJUDGED_RESEND);
         resent += !!(unit->messages[i].flags & MESSAGE_RESENT);
     }
     stream->decoder->totals.resent[stream->hooks.stream] += resent;

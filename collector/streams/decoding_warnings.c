@@ -66,6 +66,14 @@ void warn_of_stream(warned_set *warned, const struct stream_settings *stream, co
         log_warning("stream %s: TCP reassembly reached its limits, and dropped %" PRIu64 " bytes and %" PRIu64
                     " connections; narrow the 'filter'",
                     stream->name, counters->tcp_overflow_bytes, counters->tcp_evicted_connections);
+    if (warn_once(warned, 7, counters->tcp_unretimed_copies))
+        log_warning("stream %s: %" PRIu64 " TCP copies with an earlier time came after the bytes around them were "
+                    "forgotten, so their messages may keep a later time; narrow the 'filter'",
+                    stream->name, counters->tcp_unretimed_copies);
+    if (warn_once(warned, 8, counters->fix_evicted_sessions))
+        log_warning("stream %s: %" PRIu64 " FIX sessions were forgotten, so their resends count as new messages; "
+                    "share the sessions among several streams",
+                    stream->name, counters->fix_evicted_sessions);
 }
 
 void decoding_warnings_print(const struct stream_list *streams, const struct decoding_totals *totals)

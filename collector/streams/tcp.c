@@ -33,7 +33,8 @@ struct direction {
     uint64_t reverse_key;
     struct held_bytes held;
     int64_t began_ns;
-    int64_t fin_at; /* or INT64_MAX */
+    int64_t fin_at;        /* or INT64_MAX */
+    int64_t forgotten_end; /* of what `reassembly.past` held when it was last given up, or INT64_MIN */
     uint32_t syn_sequence;
     bool has_syn, begun, encrypted, window_closed, reset, waiting;
     uint8_t next_recent;
@@ -117,6 +118,7 @@ static void begin(struct direction *direction, const struct tcp_segment *segment
                                     .waiting = direction->waiting,
                                     .began_ns = segment->time_ns,
                                     .fin_at = INT64_MAX,
+                                    .forgotten_end = INT64_MIN,
                                     .syn_sequence = sequence,
                                     .has_syn = from_start,
                                     .begun = true};
@@ -185,8 +187,10 @@ static void retime(struct direction *direction, const struct recent_segment *cop
         if (shared.end - shared.start == seen->length)
             seen->time_ns = min_ns(seen->time_ns, copy->time_ns);
     }
-    if (is_earlier)
-        reassembly_retime(&direction->reassembly, piece, data, originals, count);
+    if (!is_earlier)
+        return;
+    direction->reassembly.hooks->counters->tcp_unretimed_copies += piece.start < direction->forgotten_end;
+    reassembly_retime(&direction->reassembly, piece, data, originals, count);
 }
 
 /* Whether the sender had sent bytes beyond this segment well before it. */
@@ -259,6 +263,8 @@ static void forget_others_pasts(struct tcp_table *table, const struct direction 
     for (struct direction *other = table->directions; other < table->directions + table->slots.count; other++) {
         if (other == spared)
             continue;
+        if (tcp_window_piece_count(&other->reassembly.past))
+            other->forgotten_end = max_ns(other->forgotten_end, tcp_window_end(&other->reassembly.past));
         tcp_window_free(&other->reassembly.past);
         other->held.past = 0;
     }
