@@ -659,8 +659,10 @@ components:
       properties:
         journey: {$ref: "#/components/schemas/Journey"}
         siblings: {type: array, items: {$ref: "#/components/schemas/Journey"}}
+        sibling_count: {type: integer, description: "Of all its siblings, though only 1,000 are listed"}
         typical: {$ref: "#/components/schemas/Hops", description: The minutes around the journey}
         incidents: {type: array, description: On its streams while it ran, items: {$ref: "#/components/schemas/Incident"}}
+        more_incidents: {type: boolean, description: Only the newest 100 are listed}
     Messages:
       type: object
       properties:

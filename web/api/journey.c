@@ -15,23 +15,32 @@ static void add_siblings(cJSON *answer, const struct found_journey *found)
 {
     cJSON *siblings = cJSON_AddArrayToObject(answer, "siblings");
     size_t count = 0;
-    for (const cJSON *other = found->together->child; other && count < MAX_SIBLINGS; other = other->next)
-        if (other != found->journey && cJSON_Compare(member(other, "id"), member(found->journey, "id"), true))
-            count += cJSON_AddItemToArray(siblings, cJSON_Duplicate(other, true));
+    for (const cJSON *other = found->together->child; other; other = other->next) {
+        if (other == found->journey || !cJSON_Compare(member(other, "id"), member(found->journey, "id"), true))
+            continue;
+        if (count++ < MAX_SIBLINGS)
+            cJSON_AddItemToArray(siblings, cJSON_Duplicate(other, true));
+    }
+    json_add_count(answer, "sibling_count", count);
 }
 
 static int add_incidents(struct request *request, const struct found_journey *found)
 {
     const struct path_settings *path = found->scope.path;
     int64_t start_ns = instant_member(found->journey, "time");
-    struct incident_filter filter = {.from_ns = start_ns, .to_ns = start_ns + 1, .limit = MAX_JOURNEY_INCIDENTS};
+    struct incident_filter filter = {.from_ns = start_ns, .to_ns = start_ns + 1, .limit = MAX_JOURNEY_INCIDENTS + 1};
     for (const cJSON *step = first_item(found->journey, "steps"); step; step = step->next)
         filter.to_ns = max_ns(filter.to_ns, instant_member(step, "time") + 1);
     if (strcmp(text_member(found->journey, "status"), journey_status_name(STATUS_LOST)) == 0)
         filter.to_ns = max_ns(filter.to_ns, start_ns + path->timeout_ns + 1);
     for (size_t i = 0; i < path->step_count; i++)
         filter.streams |= UINT32_C(1) << path->steps[i].match.stream;
-    return incidents_read(request, &filter, cJSON_AddArrayToObject(request->json, "incidents")) < 0 ? -1 : 0;
+    cJSON *incidents = cJSON_AddArrayToObject(request->json, "incidents");
+    if (incidents_read(request, &filter, incidents) < 0)
+        return -1;
+    cJSON_AddBoolToObject(request->json, "more_incidents", cJSON_GetArraySize(incidents) > MAX_JOURNEY_INCIDENTS);
+    cJSON_DeleteItemFromArray(incidents, MAX_JOURNEY_INCIDENTS);
+    return 0;
 }
 
 static int describe(struct request *request, struct found_journey *found)

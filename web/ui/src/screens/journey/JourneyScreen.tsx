@@ -14,7 +14,7 @@ import { Heading } from "../../components/Panel";
 import { TablePanel } from "../../components/Table";
 import { Duration, Instant, Stat, Stats, WireText } from "../../components/values";
 import { instantParts, zoneName } from "../../format/instant";
-import { plural } from "../../format/quantity";
+import { count, plural } from "../../format/quantity";
 import { Ids, idColumn, statusColumn, totalColumn, waterfallColumn } from "../../journeys/columns";
 import { legsOf } from "../../journeys/legs";
 import { placeOf } from "../../journeys/origin";
@@ -102,6 +102,7 @@ function JourneyView({ detail }: { detail: Detail }) {
   const legs = legsOf(journey, detail.typical.hops);
   const culprit = blameOf(detail, legs);
   const family = [journey, ...siblings];
+  const shown = siblings.length < detail.sibling_count ? `; ${count(family.length)} are shown` : "";
   const { hub, state: hasState } = useConfig();
   const configured = usePathConfig(journey.path)?.steps ?? [];
   const isCoarse = (stream: string | null) =>
@@ -127,7 +128,7 @@ function JourneyView({ detail }: { detail: Detail }) {
       {siblings.length > 0 && (
         <TablePanel
           title="Fan-out"
-          note={`${plural(family.length, "journey")} came of one message`}
+          note={`${plural(detail.sibling_count + 1, "journey")} came of one message${shown}`}
           rows={family}
           isSelected={(row) => row === journey}
           columns={[idColumn, statusColumn, totalColumn, waterfallColumn(family)]}
@@ -136,7 +137,7 @@ function JourneyView({ detail }: { detail: Detail }) {
       {incidents.length > 0 && (
         <TablePanel
           title="Incidents"
-          note="on its streams while it ran"
+          note={`on its streams while it ran${detail.more_incidents ? "; only the newest are shown" : ""}`}
           rows={incidents}
           columns={incidentColumns(isCoarse)}
         />
