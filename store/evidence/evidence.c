@@ -238,7 +238,16 @@ void evidence_end_reading(struct evidence *evidence)
 int evidence_load(struct evidence *evidence, struct window window, struct excerpt *excerpt, struct error *err)
 {
     int64_t margin_ns = evidence->options.lateness_ns;
-    struct wanted wanted = {1, {{{window.begin_ns - margin_ns, window.end_ns + margin_ns}, NO_WINDOW}}};
+    struct window events = {window.begin_ns - margin_ns, window.end_ns + margin_ns};
+    struct wanted wanted = {1, {{events, NO_WINDOW}}};
+    /* Calls do not move event time, so where marks are few only their packets' own times lead to them. */
+    const struct stream_list *streams = evidence->options.streams;
+    for (size_t i = 0; i < streams->count && wanted.count < COUNT_OF(wanted.extents); i++) {
+        int64_t offset_ns = streams->items[i].offset_ns;
+        if (streams->items[i].is_tap)
+            wanted.extents[wanted.count++] =
+                (struct extent){NO_WINDOW, {events.begin_ns - offset_ns, events.end_ns - offset_ns}};
+    }
     if (excerpt_load(excerpt, evidence->archive, &wanted, excerpt_find_run(evidence->archive, &wanted, UINT64_MAX)))
         return 0;
     return error_set(err, "That time holds more traffic than a search may read");
