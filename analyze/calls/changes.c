@@ -31,6 +31,16 @@ static struct estimate self_of(const struct path_cost *cost)
     return cost->self;
 }
 
+static struct difference compare_times(const struct path_table *table, const struct side_estimates sides[SIDES],
+                                       double risk, bool is_fitted)
+{
+    struct difference time =
+        is_fitted ? difference_after_fit(sides, risk, table->leverage) : difference_between(sides, risk);
+    /* Each side's runs were brought to one speed, so their spread does not show how well the step between is known. */
+    time.margin = hypot(time.margin, table->drift_margin * time.before);
+    return time;
+}
+
 /* Runs that did not time the path say nothing of its calls. */
 static struct difference compare(const struct path_table *table, uint32_t path, measure *figure, double risk)
 {
@@ -42,7 +52,9 @@ static struct difference compare(const struct path_table *table, uint32_t path, 
         if (cost->timed || figure == rate_of)
             side->runs[side->count++] = figure(cost);
     }
-    return difference_between(sides, risk);
+    bool is_everywhere = sides[BEFORE].count + sides[AFTER].count == table->run_count;
+    return figure == self_of ? compare_times(table, sides, risk, table->is_fitted && is_everywhere)
+                             : difference_between(sides, risk);
 }
 
 static struct difference scaled(struct difference difference, double factor)
@@ -57,19 +69,20 @@ static void summarise(struct finder *finder)
     for (size_t run = 0; run < table->run_count; run++) {
         enum side side = table->runs[run].side;
         struct estimate *total = &totals[side].runs[totals[side].count++];
+        total->slowness = table->runs[run].speed - 1;
         for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
             const struct path_cost *cost = &path_costs(table, path)[run];
             struct path_summary *summary = &finder->changes->paths[path];
             double rate = cost->rate / (double)table->side_counts[side];
             summary->rates[side] += rate;
-            summary->self_ns[side] += rate * cost->self.value;
+            summary->self_ns[side] += table->runs[run].share * cost->rate * cost->self.value;
             summary->instructions[side] += rate * cost->instructions;
             total->value += cost->rate * cost->self.value;
             total->error += cost->rate * cost->self.error; /* paths are slow together */
             total->freedom = cost->self.freedom > total->freedom ? cost->self.freedom : total->freedom;
         }
     }
-    finder->changes->total = difference_between(totals, COMPARISON_RISK / 2);
+    finder->changes->total = compare_times(table, totals, COMPARISON_RISK / 2, table->is_fitted);
     finder->all_ns = fmax(finder->changes->total.before, finder->changes->total.after);
 }
 
@@ -87,11 +100,13 @@ static double measure_noise(const struct path_table *table)
     double shifts[MAX_TELLING_PATHS];
     for (size_t i = 0; i < table->telling_count; i++) {
         struct difference self = compare(table, table->telling[i], self_of, COMPARISON_RISK);
-        shifts[i] = fabs(difference_delta(self)) / fmin(self.before, self.after);
+        double probes_ns = path_costs(table, table->telling[i])->probes * table->probe_ns;
+        shifts[i] = fabs(difference_delta(self)) / (fmin(self.before, self.after) + probes_ns);
     }
-    /* The lower of two middles: of two paths, one may be the change. */
-    median_of(shifts, table->telling_count);
-    return fmax(least_noise, table->telling_count > 1 ? noise_factor * shifts[(table->telling_count - 1) / 2] : 0);
+    /* Of two paths, one may be the change. Of more, the middle one set the speed, so it shows nothing. */
+    double usual = lower_median_of(shifts, table->telling_count);
+    usual = table->telling_count > 2 ? shifts[table->telling_count / 2] : usual;
+    return fmax(least_noise, table->telling_count > 1 ? noise_factor * usual : 0);
 }
 
 static bool nearly_equal(double a, double b, double tolerance)
@@ -186,7 +201,8 @@ static double single_run_noise_ns(const struct finder *finder, uint32_t path, st
     double stretches = fmax(paths[path].rates[BEFORE], paths[path].rates[AFTER]);
     EACH_CHILD(child, &finder->table->paths, path)
         stretches += fmax(paths[child].rates[BEFORE], paths[child].rates[AFTER]);
-    return finder->changes->noise * fmin(cost.before, cost.after) + stretches * finder->table->probe_ns / 2;
+    double probes_ns = stretches * finder->table->probe_ns / 2;
+    return finder->changes->noise * (fmin(cost.before, cost.after) + probes_ns) + probes_ns;
 }
 
 static void find_time_change(struct finder *finder, uint32_t path, struct difference self)

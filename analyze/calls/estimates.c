@@ -12,12 +12,18 @@ static int ascending(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-double median_of(double *values, size_t count)
+double lower_median_of(double *values, size_t count)
 {
     if (!count)
         return 0;
     qsort(values, count, sizeof *values, ascending);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
+    return values[(count - 1) / 2];
+}
+
+double median_of(double *values, size_t count)
+{
+    double lower = lower_median_of(values, count);
+    return count ? (lower + values[count / 2]) / 2 : 0;
 }
 
 /* The closed form of P(|T| < t) for whole degrees of freedom, with angle = atan(t / sqrt(freedom)). */
@@ -72,29 +78,42 @@ struct estimate estimate_from_batches(const struct batches *batches)
     return estimate_from_series(means, batches->count, trimmed_batches);
 }
 
-struct difference difference_between(const struct side_estimates sides[SIDES], double risk)
+static struct difference compare_sides(const struct side_estimates sides[SIDES], double risk, int fitted,
+                                       double leverage)
 {
-    double means[SIDES] = {0}, squares = 0, within = 0;
+    double means[SIDES] = {0}, weights[SIDES] = {0}, squares = 0, within = 0;
     int within_freedom = 0;
     for (enum side side = BEFORE; side < SIDES; side++) {
-        const struct estimate *runs = sides[side].runs;
-        double count = (double)sides[side].count;
-        for (size_t i = 0; i < sides[side].count; i++) {
-            means[side] += runs[i].value / count;
-            within += runs[i].error * runs[i].error / (count * count);
-            within_freedom += runs[i].freedom;
+        const struct estimate *runs = sides[side].runs, *end = runs + sides[side].count;
+        for (const struct estimate *run = runs; run < end; run++)
+            weights[side] += weight_of_run(run->slowness);
+        for (const struct estimate *run = runs; run < end; run++) {
+            double share = weight_of_run(run->slowness) / weights[side];
+            means[side] += share * run->value;
+            within += share * share * run->error * run->error;
+            within_freedom += run->freedom;
         }
-        for (size_t i = 0; i < sides[side].count; i++)
-            squares += (runs[i].value - means[side]) * (runs[i].value - means[side]);
+        for (const struct estimate *run = runs; run < end; run++)
+            squares += weight_of_run(run->slowness) * (run->value - means[side]) * (run->value - means[side]);
     }
     within_freedom = within_freedom < AMPLE_FREEDOM ? within_freedom : AMPLE_FREEDOM;
     double margin = within > 0 && within_freedom ? sqrt(within) * student_t(within_freedom, risk) : 0;
-    int freedom = (int)(sides[BEFORE].count + sides[AFTER].count) - 2;
+    int freedom = (int)(sides[BEFORE].count + sides[AFTER].count) - SIDES - fitted;
     if (sides[BEFORE].count > 1 && sides[AFTER].count > 1 && squares > 0) {
-        double variance = squares / freedom * (1 / (double)sides[BEFORE].count + 1 / (double)sides[AFTER].count);
+        double variance = squares / freedom * (1 / weights[BEFORE] + 1 / weights[AFTER] + leverage);
         margin = fmax(margin, sqrt(variance) * student_t(freedom, risk));
     }
     return (struct difference){means[BEFORE], means[AFTER], margin};
+}
+
+struct difference difference_between(const struct side_estimates sides[SIDES], double risk)
+{
+    return compare_sides(sides, risk, 0, 0);
+}
+
+struct difference difference_after_fit(const struct side_estimates sides[SIDES], double risk, double leverage)
+{
+    return compare_sides(sides, risk, 1, leverage);
 }
 
 int threshold_read(const char *text, struct threshold *threshold, struct error *err)

@@ -16,7 +16,8 @@ enum { MAX_RUNS_A_SIDE = 64, AMPLE_FREEDOM = 60 /* more hardly moves Student's t
 /* One run's value, and its standard error within that run. */
 struct estimate {
     double value, error;
-    int freedom; /* 0: nothing is known of the error */
+    int freedom;     /* 0: nothing is known of the error */
+    double slowness; /* the share by which its run was slower than the quickest. It is as much less sure */
 };
 
 struct side_estimates {
@@ -40,13 +41,21 @@ struct estimate estimate_from_series(double *values, size_t count, double trimme
 struct estimate estimate_from_batches(const struct batches *batches);
 /* With several runs on both sides, from the spread between runs. Otherwise only from the errors within them. */
 struct difference difference_between(const struct side_estimates sides[SIDES], double risk);
-/* It sorts the values. 0 if there are none. */
+/* The same, of values that were corrected by a line fitted to them. `leverage` is the variance which that adds. */
+struct difference difference_after_fit(const struct side_estimates sides[SIDES], double risk, double leverage);
+/* These sort the values. 0 if there are none. */
 double median_of(double *values, size_t count);
+double lower_median_of(double *values, size_t count);
 
 /* `2%` or `50ns`. */
 int threshold_read(const char *text, struct threshold *threshold, struct error *err);
 /* "regression", "improvement" or "unchanged". */
 const char *threshold_verdict(struct threshold threshold, double before_ns, double delta_ns);
+
+static inline double weight_of_run(double slowness)
+{
+    return 1 / ((1 + slowness) * (1 + slowness));
+}
 
 static inline double difference_delta(struct difference difference)
 {

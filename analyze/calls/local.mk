@@ -16,5 +16,6 @@ libhopstitch_a_SOURCES += \
 	analyze/calls/profile.c analyze/calls/profile.h \
 	analyze/calls/profile_file.c analyze/calls/profile_file.h \
 	analyze/calls/report.c analyze/calls/report.h \
+	analyze/calls/run_speeds.c analyze/calls/run_speeds.h \
 	analyze/calls/stack.c analyze/calls/stack.h \
 	analyze/calls/tree.c analyze/calls/tree.h

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-/* A run's speed is told from paths that each hold this share of the time, if there are enough of them. */
-static const double telling_share = 0.01;
-enum { FEWEST_TELLING_PATHS = 3, FEWEST_CLOCK_STEPS = 10 };
+#include "analyze/calls/run_speeds.h"
+
+enum { FEWEST_CLOCK_STEPS = 10 };
 
 struct lined_run {
     const struct profile *profile;
@@ -34,7 +34,6 @@ static void count_invocations(struct table_run *run, const struct call_tree *tre
     }
     run->invocations = root ? fmax(calls, 1) : 1;
     run->doubt = root ? incomplete / run->invocations : 0;
-    run->speed = 1;
 }
 
 static double ns_per_instruction(const struct call_tree *tree)
@@ -88,61 +87,8 @@ static void fill_costs(struct path_table *table, size_t index, const struct line
             cost->self.value = measurable ? mean_ns : cost->instructions * instruction_ns;
             cost->self.error = measurable ? sqrt(mean_ns * step_ns / timed) : 0;
         }
-        cost->self.value = fmax(cost->self.value, 0);
-    }
-}
-
-/* The cost that a path usually has, or 0 if some run lacks it, or has it too short to tell from the probes. */
-static double usual_cost(const struct path_table *table, uint32_t path, double *usual_rate)
-{
-    const struct path_cost *costs = path_costs(table, path);
-    double logs = 0;
-    *usual_rate = INFINITY;
-    for (size_t run = 0; run < table->run_count; run++) {
-        if (costs[run].self.value <= 2 * table->probe_ns)
-            return *usual_rate = 0;
-        logs += log(costs[run].self.value);
-        *usual_rate = fmin(*usual_rate, costs[run].rate);
-    }
-    return exp(logs / (double)table->run_count);
-}
-
-static void find_telling_paths(struct path_table *table)
-{
-    double all_ns = 0, rate;
-    for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
-        double cost_ns = usual_cost(table, path, &rate);
-        all_ns += cost_ns * rate;
-    }
-    for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
-        double cost_ns = usual_cost(table, path, &rate);
-        if (cost_ns > 0 && cost_ns * rate >= telling_share * all_ns)
-            table->telling[table->telling_count++] = path;
-    }
-}
-
-/* A run on a slower clock, or beside a busy neighbour, is slower in all its paths. That is no change of the code. */
-static void take_out_speeds(struct path_table *table)
-{
-    struct side_estimates sides[SIDES] = {0};
-    double speeds[COUNT_OF(table->runs)], ratios[MAX_TELLING_PATHS], rate;
-    for (size_t run = 0; run < table->run_count; run++) {
-        for (size_t i = 0; i < table->telling_count; i++)
-            ratios[i] =
-                path_costs(table, table->telling[i])[run].self.value / usual_cost(table, table->telling[i], &rate);
-        struct side_estimates *side = &sides[table->runs[run].side];
-        side->runs[side->count++].value = speeds[run] = median_of(ratios, table->telling_count);
-    }
-    struct difference speed = difference_between(sides, COMPARISON_RISK / 2);
-    table->drift = speed.after / speed.before - 1;
-    table->evenly_changed = path_table_shows_drift(table) && difference_is_real(speed);
-    for (size_t run = 0; run < table->run_count; run++) {
-        bool keeps_change = table->evenly_changed && table->runs[run].side == AFTER;
-        table->runs[run].speed = speeds[run] / (keeps_change ? speed.after : speed.before);
-        for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
-            path_costs(table, path)[run].self.value /= table->runs[run].speed;
-            path_costs(table, path)[run].self.error /= table->runs[run].speed;
-        }
+        cost->probes = call_tree_probes_within(&run->tree, (uint32_t)i);
+        cost->self.value += cost->probes * table->runs[index].probe_ns;
     }
 }
 
@@ -158,8 +104,8 @@ void path_table_build(struct path_table *table, const struct compared_profiles *
             run->profile = profiles->runs[side][i];
             line_up(table, run, root);
             table->has_instructions &= run->profile->facts.has_instructions;
-            table->probe_ns = fmax(table->probe_ns, profile_probe_ns(run->profile));
-            table->runs[table->run_count].side = side;
+            table->runs[table->run_count] =
+                (struct table_run){.side = side, .speed = 1, .probe_ns = profile_probe_ns(run->profile)};
             count_invocations(&table->runs[table->run_count++], &run->tree, root);
         }
     }
@@ -175,9 +121,7 @@ void path_table_build(struct path_table *table, const struct compared_profiles *
         free(lined[i].paths);
     }
     free(lined);
-    find_telling_paths(table);
-    if (table->telling_count >= FEWEST_TELLING_PATHS)
-        take_out_speeds(table);
+    run_speeds_take_out(table);
 }
 
 void path_table_free(struct path_table *table)

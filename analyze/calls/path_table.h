@@ -9,6 +9,7 @@ struct path_cost {
     double rate;          /* calls for each invocation of the root */
     double rate_error;    /* by chance; 0 if the runs did the same work, or each invocation makes as many */
     double instructions;  /* its own, for each call */
+    double probes;        /* see call_tree_probes_within */
     struct estimate self; /* nanoseconds for each call */
     bool timed;
 };
@@ -16,8 +17,10 @@ struct path_cost {
 struct table_run {
     enum side side;
     double invocations;
-    double doubt; /* the share of its invocations that are incomplete, and so of its rates that is in doubt */
-    double speed; /* how long its usual path takes, against the other runs'. Its costs have been divided by it */
+    double doubt;    /* the share of its invocations that are incomplete, and so of its rates that is in doubt */
+    double speed;    /* how long its usual path takes, against the other runs'. That has been taken out of its costs */
+    double share;    /* its weight in its side's times */
+    double probe_ns; /* what its probes add to a call, at that speed */
 };
 
 enum { MAX_TELLING_PATHS = 101 };
@@ -31,10 +34,13 @@ struct path_table {
     uint32_t telling[MAX_TELLING_PATHS]; /* the paths that every run has, and spends 1% or more in */
     size_t telling_count;
     double probe_ns; /* the most that a run's probes added to a call */
+    double leverage; /* of the fit */
+    bool is_fitted;  /* there were runs enough to see how each path follows the speed */
     bool has_instructions;
     bool same_work;      /* the runs are taken to have had the same input, so their counts are exact */
     bool evenly_changed; /* all paths moved together by more than runs differ, so the drift was left in */
-    double drift;        /* the speed after against the speed before, less 1; 0 if it cannot be told */
+    double drift;        /* the quickest run after against the quickest before, less 1; 0 if it cannot be told */
+    double drift_margin; /* of a drift that was left in */
 };
 
 struct compared_profiles {

@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/units.h"
 
+enum { CALLS_TO_JUDGE_PROBES = 100 };
+
 /* One function, over all of its paths. */
 struct function_sums {
     uint32_t function;
@@ -45,6 +47,19 @@ static void note_count(cJSON *notes, const char *what, uint64_t count)
         note_add(notes, "%s: %" PRIu64 ".", what, count);
 }
 
+/* Overlap hides a path's own work, but not half of its probes as well. */
+static bool probes_were_overrated(const struct profile *profile)
+{
+    double probe_ns = profile_probe_ns(profile);
+    for (uint32_t i = 1; i < profile->tree.nodes.count; i++) {
+        const struct call_node *node = &profile->tree.nodes.items[i];
+        double probes_ns = call_tree_probes_within(&profile->tree, i) * probe_ns * (double)node->durations.count;
+        if (node->durations.count >= CALLS_TO_JUDGE_PROBES && (double)node->sums.self_ns < -probes_ns / 2)
+            return true;
+    }
+    return false;
+}
+
 void profile_add_notes(const struct profile *profile, cJSON *notes)
 {
     const struct trace_facts *facts = &profile->facts;
@@ -56,6 +71,10 @@ void profile_add_notes(const struct profile *profile, cJSON *notes)
                  profile_probe_ns(profile));
     else if (strcmp(facts->input, "tap") == 0 || strcmp(facts->input, "LTTng") == 0)
         note_add(notes, "The trace does not say what its probes cost, so the times include that.");
+    if (totals->probed_events && probes_were_overrated(profile))
+        note_add(notes,
+                 "Some calls took less than half of that with their probes in, so the machine was disturbed while "
+                 "the cost was measured. All times read too low: record again.");
     if (facts->resolution_ns)
         note_add(notes, "The clock moves in steps of %s, and %.0f%% of events have the time of the one before.",
                  format_duration(facts->resolution_ns).text,

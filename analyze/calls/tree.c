@@ -77,6 +77,14 @@ uint32_t call_tree_raise(struct call_tree *tree, uint32_t function)
     return attach(tree, former, tree->top, function);
 }
 
+double call_tree_probes_within(const struct call_tree *tree, uint32_t node)
+{
+    double calls = (double)tree->nodes.items[node].sums.calls, children = 0;
+    EACH_CHILD(child, tree, node)
+        children += (double)tree->nodes.items[child].sums.calls;
+    return (1 + children / (calls > 0 ? calls : 1)) / 2;
+}
+
 void call_sums_add(struct call_sums *sums, const struct call_sums *part)
 {
     for (size_t i = 0; i < CALL_SUM_COUNT; i++)

@@ -46,6 +46,8 @@ uint32_t call_tree_add_child(struct call_tree *tree, uint32_t parent, uint32_t f
 uint32_t call_tree_raise(struct call_tree *tree, uint32_t function);
 /* Adds `node` of `from` and all beneath it, as a child of `parent`. */
 void call_tree_graft(struct call_tree *tree, uint32_t parent, const struct call_tree *from, uint32_t node);
+/* How many calls' worth of probes lie in the own time of one call: half for each stretch between its children. */
+double call_tree_probes_within(const struct call_tree *tree, uint32_t node);
 void call_sums_add(struct call_sums *sums, const struct call_sums *part);
 
 #define EACH_CHILD(child, tree, node)                                                \

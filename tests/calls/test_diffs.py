@@ -60,7 +60,7 @@ def test_a_new_call_that_hides_behind_the_probes_still_counts(tmp_path):
     report = diff(*sides(tmp_path, 1, 1, {}, {"inner": {"book": [("lock", 0)] * 8}}), status=1)
     (change,) = report["changes"]
     for row in change, next(row for row in report["functions"] if row["name"] == "lock"):
-        assert (row["low_ns"], row["delta_ns"], row["high_ns"]) == (0, 80, 160)
+        assert (row["low_ns"], row["delta_ns"], row["high_ns"]) == pytest.approx((0, 80, 160), abs=1)
 
 
 def write_orders(path, orders, packets):
@@ -96,6 +96,39 @@ def test_several_runs_find_a_smaller_change_and_hold_it_in_their_interval(tmp_pa
     report = diff(*sides(tmp_path, 5, 1, {"drift": 0.01}, {"drift": 0.01, "slower": {"book": 120}}), status=1)
     (change,) = report["changes"]
     assert change["path"] == ["receive", "book"] and 0 < change["low_ns"] < 120 < change["high_ns"]
+
+
+# What each function takes, and the power of the machine's slowness that it follows.
+UNEVEN = {"checksum": (400, 0.3), "price": (600, 1.3), "parse": (30, 1), "book": (20, 1)}
+
+
+def write_disturbed_run(path, slowness, extra_ns=0, said_probe_ns=None):
+    chance, thread = random.Random(path.name), Thread(probe_ns=round(20 * slowness))
+    thread.said_probe_ns = said_probe_ns or thread.probe_ns
+    costs = {name: (cost + extra_ns * (name == "checksum")) * slowness**power * chance.gauss(1, 0.01)
+             for name, (cost, power) in UNEVEN.items()}
+    for _ in range(100):
+        thread.call("receive", 30 * slowness, *((name, cost * chance.gauss(1, 0.02)) for name, cost in costs.items()))
+    return thread.write(path)
+
+
+@pytest.mark.parametrize("extra_ns", [0, 170])
+@pytest.mark.parametrize("before, after", [((1, 4, 1.3, 1, 2), (1, 1, 1.5, 1.1, 1)), ((1, 1, 1.2, 1, 1), (3, 1, 2, 5, 1))])
+def test_runs_on_a_disturbed_machine_neither_hide_a_change_nor_make_one(tmp_path, before, after, extra_ns):
+    words = [*(write_disturbed_run(tmp_path / f"a{n}", slowness) for n, slowness in enumerate(before)), "vs",
+             *(write_disturbed_run(tmp_path / f"b{n}", slowness, extra_ns) for n, slowness in enumerate(after))]
+    report = diff(*words, "--root", "receive", status=int(extra_ns > 0))
+    assert report["total"]["before_ns"] == pytest.approx(1080, rel=0.03)
+    assert report["total"]["delta_ns"] == pytest.approx(extra_ns, abs=30)
+    assert [change["path"][-1] for change in report["changes"]] == ["checksum"] * (extra_ns > 0)
+    assert all(change["low_ns"] < extra_ns < change["high_ns"] for change in report["changes"])
+
+
+def test_a_probe_that_was_measured_in_a_disturbed_moment_is_named_and_outvoted(tmp_path):
+    right, wrong = write_disturbed_run(tmp_path / "a", 1), write_disturbed_run(tmp_path / "b", 1, said_probe_ns=110)
+    assert [any("record again" in note for note in profile(run)["notes"]) for run in (right, wrong)] == [False, True]
+    total = diff(right, wrong, "--root", "receive", status=0)["total"]
+    assert (total["before_ns"], total["after_ns"]) == pytest.approx((1080, 1080), rel=0.03)
 
 
 def test_only_several_runs_can_show_that_everything_is_slower(tmp_path):

@@ -14,10 +14,11 @@ RECEIVE_PATH = ROOT / "examples" / "receive_path" / "receive_path.c"
 
 
 class Thread:
-    """Writes one thread's datagrams. Every enter and leave costs it `probe_ns`."""
+    """Writes one thread's datagrams. Every enter and leave costs it `probe_ns`, and it says `said_probe_ns`."""
 
     def __init__(self, run=1, tid=7, build="1", probe_ns=0, now=T0):
         self.run, self.tid, self.build, self.probe_ns, self.now = run, tid, build, probe_ns, now
+        self.said_probe_ns = probe_ns
         self.packets, self.records, self.points, self.sequence, self.dropped = [], [], {}, 0, 0
 
     def point(self, name):
@@ -54,7 +55,7 @@ class Thread:
     def flush(self):
         if not self.records:
             return
-        probe = struct.pack("<I", self.probe_ns * 1000) if self.probe_ns else b""
+        probe = struct.pack("<I", self.said_probe_ns * 1000) if self.said_probe_ns else b""
         sender = struct.pack("<II", self.run, 100) + tap_text("host") + tap_text("process") + tap_text(self.build)
         thread = struct.pack("<IQ", self.tid, self.dropped) + tap_text("main") + probe
         head = struct.pack("<4sHHQQ", b"HTAP", 1, 24, self.run, self.sequence)
