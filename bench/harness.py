@@ -1,16 +1,21 @@
 """What every suite uses: interleaved measuring, and results held against targets."""
 
+import contextlib
 import os
+import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("HOPSTITCH_BUILD", ROOT / "build")).resolve()
+HOPSTITCH = BUILD / "hopstitch"
 SHARED = ROOT.parent / "shared"
 
 Words = Sequence[str | int | Path]
@@ -110,6 +115,41 @@ def seconds(words: Words) -> float:
     started = time.perf_counter()
     _run(words, subprocess.DEVNULL)
     return time.perf_counter() - started
+
+
+def peak_megabytes(words: Words) -> float:
+    """Through `time`, since a child of this process would start with its peak."""
+    with tempfile.NamedTemporaryFile("r") as printed:
+        output(["time", "-f", "%M", "-o", printed.name, *words])
+        return int(printed.read()) / 1024
+
+
+@dataclass
+class Running:
+    """A program that runs beside a measurement."""
+
+    process: "subprocess.Popen[str]"
+    errors: IO[str]
+
+    def read(self, pattern: str = ".+") -> str:
+        """Waits for a line that matches, and gives the match or its last group."""
+        for line in self.process.stdout or ():
+            if found := re.search(pattern, line):
+                return found[found.lastindex or 0]
+        self.errors.seek(0)
+        raise Failure(f"{self.process.args!r} ended before it printed '{pattern}': {self.errors.read()[-500:]}")
+
+
+@contextlib.contextmanager
+def running(words: Words) -> Iterator[Running]:
+    with tempfile.TemporaryFile("w+") as errors, subprocess.Popen(
+        [str(word) for word in words], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True
+    ) as process:
+        try:
+            yield Running(process, errors)
+        finally:
+            process.terminate()
+            process.communicate()
 
 
 def command(name: str, words: Words, empty: Words | None = None, core_count: int = 1) -> Side:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.harness import BUILD, SHARED, Skip, output
+from bench.laps import FILE_HEADER
 
 GENERATOR = SHARED / "acceptance" / "accept"
 
@@ -18,6 +19,12 @@ class Scenario:
     capture: Path
     config: Path
     expected: dict[str, Any]  # the right summary
+
+    def without_packets(self, folder: Path) -> Path:
+        """A capture on which to time start-up."""
+        with self.capture.open("rb") as file:
+            (folder / "empty.pcap").write_bytes(file.read(FILE_HEADER))
+        return folder / "empty.pcap"
 
 
 def dense(ticks: int) -> Scenario:

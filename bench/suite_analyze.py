@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from bench import inputs, laps
-from bench.harness import BUILD, Bench, Failure, Series, Side, Skip, Words, command, cores, output
+from bench.harness import BUILD, HOPSTITCH, Bench, Failure, Series, Side, Skip, Words, command, cores, output
 
 TSHARK_ROUNDS = 2  # a round takes it most of a minute
 TSHARK_OPTIONS = [
@@ -39,8 +39,7 @@ class Job:
     config: Path
 
     def words(self, capture: Path | None = None, core_count: int = 1) -> Words:
-        program = BUILD / "hopstitch"
-        return [program, "analyze", capture or self.capture, "-c", self.config, "--json", "--cores", core_count]
+        return [HOPSTITCH, "analyze", capture or self.capture, "-c", self.config, "--json", "--cores", core_count]
 
     def counts(self, core_count: int = 1) -> dict[str, int]:
         return counts_in(json.loads(output(self.words(core_count=core_count))))
@@ -68,9 +67,7 @@ class Suite:
         self.dense = Job(scenario.capture, scenario.config)
         self.expected = counts_in(scenario.expected)
         self.messages = sum(stream["messages"] for stream in scenario.expected["streams"])
-        self.empty = bench.scratch / "empty.pcap"
-        with scenario.capture.open("rb") as file:
-            self.empty.write_bytes(file.read(laps.FILE_HEADER))
+        self.empty = scenario.without_packets(bench.scratch)
 
     def write(self, name: str, text: str) -> Path:
         path = self.bench.scratch / name

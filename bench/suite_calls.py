@@ -6,10 +6,9 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from bench.harness import (BUILD, ROOT, Bench, Failure, Series, Side, Skip, Words, command, cores, output, pinned,
-                           seconds)
+from bench.harness import (BUILD, HOPSTITCH, ROOT, Bench, Failure, Series, Side, Skip, Words, command, cores, output,
+                           peak_megabytes, pinned, seconds)
 
-HOPSTITCH = BUILD / "hopstitch"
 EXAMPLE = ROOT / "examples/receive_path/receive_path.c"
 TAP: Words = [f"-L{BUILD}/.libs", "-lhoptap", f"-Wl,-rpath,{BUILD}/.libs"]
 RUNS_A_SIDE = 5
@@ -114,13 +113,6 @@ def judge_diffs(bench: Bench, usual: Path) -> None:
     bench.figure("the extra lock ranked first, 1 a side", tally("diff", found), at_least=tries)
 
 
-def peak_megabytes(capture: Path) -> float:
-    """Through `time`, since a child of this process would start with its peak."""
-    printed = capture.with_suffix(".peak")
-    output(["time", "-f", "%M", "-o", printed, HOPSTITCH, "profile", capture, "--root", "on_packet"])
-    return int(printed.read_text()) / 1024
-
-
 def measure_speed(bench: Bench, usual: Path) -> None:
     folder, source = usual.parent, ROOT / "bench/call_cost.c"
     ours, theirs = build(folder / "cost", source, *TAP), build(folder / "cost-plain", source)
@@ -139,7 +131,8 @@ def measure_speed(bench: Bench, usual: Path) -> None:
         command("uftrace report", ["uftrace", "report", "-d", folder / "long.data"]))
     bench.ratio("uftrace report beside hopstitch profile, on the same calls", uftrace, report, at_least=5)
 
-    long, short = (Series(f"a {name} trace", "MB", [peak_megabytes(folder / f"{name}.pcap")])
+    rooted: Words = [HOPSTITCH, "profile", "--root", "on_packet"]
+    long, short = (Series(f"a {name} trace", "MB", [peak_megabytes([*rooted, folder / f"{name}.pcap"])])
                    for name in ("long", "short"))
     bench.ratio("peak memory for a trace ten times as long", long, short, at_most=1.2)
 

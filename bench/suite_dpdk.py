@@ -10,15 +10,14 @@ import re
 import shutil
 import statistics
 import struct
-import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from bench import inputs
-from bench.harness import BUILD, Bench, Failure, Side, Skip, Words, cores, output, pinned
+from bench.harness import BUILD, HOPSTITCH, Bench, Failure, Side, Skip, Words, cores, output, pinned, running
 from bench.suite_analyze import counts_in
 
 RECEIVER, SENDER = BUILD / "bench" / "dpdk_receiver", BUILD / "bench" / "dpdk_sender"
@@ -55,29 +54,9 @@ def write_config(path: Path, port: str, rest: str = "", core: int | None = None)
     return path
 
 
-@contextlib.contextmanager
-def running(words: Words, log: Path) -> Iterator[tuple[subprocess.Popen[str], IO[str]]]:
-    with log.open("w") as errors, subprocess.Popen(
-        [str(word) for word in words], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors, text=True
-    ) as process:
-        assert process.stdout
-        try:
-            yield process, process.stdout
-        finally:
-            process.terminate()
-            process.stdout.read()
-
-
-def read_until(lines: IO[str], pattern: str, log: Path) -> str:
-    for line in lines:
-        if found := re.search(pattern, line):
-            return found[found.lastindex or 0]
-    raise Failure(f"a program ended before it printed '{pattern}': {log.read_text()[-500:]}")
-
-
 def beside_testpmd(bench: Bench) -> None:
     traffic = Traffic(20_000 if bench.quick else LOOPED_TICKS, bench.scratch)
-    port, log = f"net_pcap0,rx_pcap={traffic.capture},infinite_rx=1", bench.scratch / "testpmd.log"
+    port = f"net_pcap0,rx_pcap={traffic.capture},infinite_rx=1"
     config = write_config(bench.scratch / "loop.yaml", port, traffic.config)
     [core] = cores(1)
 
@@ -93,8 +72,8 @@ def beside_testpmd(bench: Bench) -> None:
                         "--no-pci", "--no-shconf", "--no-telemetry", "--vdev", port, "--", "--forward-mode=rxonly",
                         "--no-flush-rx", "--no-mlockall", f"--total-num-mbufs={traffic.packets + 8192}",
                         "--stats-period=1"]
-        with running(words, log) as (_, lines):
-            return [float(read_until(lines, r"Rx-pps:\s+(\d+)", log)) for _ in range(3)][-1]
+        with running(words) as peer:
+            return [float(peer.read(r"Rx-pps:\s+(\d+)")) for _ in range(3)][-1]
 
     ours, theirs = bench.measure(Side("hopstitch", hopstitch, RATE), Side("testpmd", testpmd, RATE), warm_up=False)
     bench.ratio("receive, decode and correlate: rate over testpmd rxonly's", ours, theirs, at_least=0.35)
@@ -105,7 +84,7 @@ class Memif:
 
     def __init__(self, bench: Bench, folder: Path) -> None:
         self.traffic = Traffic(200_000 if bench.quick else 2_000_000, bench.scratch)
-        self.folder, self.log = folder, folder / "log"
+        self.folder = folder
         self.sending_core, self.receiving_core = cores(2)
         port = f"net_memif0,socket-abstract=no,socket={folder}/memif"
         histograms_only = self.traffic.config.replace("    steps:", "    keep: none\n    steps:")
@@ -119,17 +98,17 @@ class Memif:
         return None if int(lost) else float(achieved)
 
     def counter(self, rate: float) -> float | None:
-        with running(pinned([RECEIVER, self.server], [self.receiving_core]), self.log) as (process, lines):
-            read_until(lines, "ready", self.log)
+        with running(pinned([RECEIVER, self.server], [self.receiving_core])) as receiver:
+            receiver.read("ready")
             achieved = self.send(rate)
-            process.terminate()
-            return achieved if int(lines.readline()) == self.traffic.packets else None
+            receiver.process.terminate()
+            return achieved if int(receiver.read()) == self.traffic.packets else None
 
     def appliance(self, rate: float) -> float | None:
-        words: Words = [BUILD / "hopstitch", "run", "-c", self.server, "--listen", "127.0.0.1:0",
+        words: Words = [HOPSTITCH, "run", "-c", self.server, "--listen", "127.0.0.1:0",
                         "--data-dir", self.folder / "data"]
-        with running(words, self.log) as (_, lines):
-            address = read_until(lines, r"http://([^/]+)/", self.log)
+        with running(words) as appliance:
+            address = appliance.read(r"http://([^/]+)/")
             achieved = self.send(rate)
             deadline = time.monotonic() + SETTLING_SECONDS
             while achieved and time.monotonic() < deadline:

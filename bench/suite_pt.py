@@ -9,7 +9,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from bench.harness import BUILD, ROOT, Bench, Failure, Side, Skip, Words, command, output, seconds
+from bench.harness import (HOPSTITCH, ROOT, Bench, Failure, Series, Skip, Words, command, output, peak_megabytes,
+                           seconds)
 
 TRIAL_LAPS = 300
 
@@ -22,7 +23,7 @@ def write_traces(work: str, folder: Path, *laps: int) -> tuple[str, int]:
 
 
 def ours(trace: Path) -> Words:
-    return [BUILD / "hopstitch", "profile", trace, "--json"]
+    return [HOPSTITCH, "profile", trace, "--json"]
 
 
 def perf_script(trace: Path) -> Words:
@@ -34,15 +35,6 @@ def check_counts(trace: Path, root: str, expected: int) -> None:
     calls = next(row["calls"] for row in report["functions"] if row["name"] == root)
     if calls != expected or report["gaps"]:
         raise Failure(f"{trace.name}: {calls} of {expected} calls of {root}, and {report['gaps']} gaps")
-
-
-def peak_memory(name: str, trace: Path) -> Side:
-    def sample() -> float:
-        printed = trace.with_suffix(".peak")
-        output(["time", "-f", "%M", "-o", printed, *ours(trace)])
-        return int(printed.read_text()) / 1024
-
-    return Side(name, sample, "MB")
 
 
 def measure(bench: Bench, work: str) -> None:
@@ -62,8 +54,8 @@ def measure(bench: Bench, work: str) -> None:
     )
     bench.ratio(f"mostly {work}: PT to a call tree, on two cores", perf, two_cores, at_least=10)
     bench.ratio(f"mostly {work}: the same on one core", perf, one_core)
-    sides = peak_memory("ten times as long", longer), peak_memory("the trace", trace)
-    long, short = bench.measure(*sides, rounds=1, warm_up=False)
+    long = Series("ten times as long", "MB", [peak_megabytes(ours(longer))])
+    short = Series("the trace", "MB", [peak_megabytes(ours(trace))])
     bench.ratio(f"mostly {work}: peak memory for a trace ten times as long", long, short, at_most=1.2)
 
 

@@ -1,16 +1,16 @@
 """State histories: building beside babeltrace2 and its Python bindings, and queries on a hundred times the size."""
 
+import contextlib
 import json
 import random
 import shutil
 import struct
-import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from bench.harness import BUILD, ROOT, SHARED, Bench, Failure, Side, Skip, Words, command, output
+from bench.harness import HOPSTITCH, ROOT, SHARED, Bench, Failure, Side, Skip, Words, command, output, running
 
 KERNEL_TRACE = SHARED / "data" / "traces" / "ctf" / "many-threads"
 START_NS, STEP_NS, QUERIES = 1_790_000_000 * 10**9, 1000, 300
@@ -58,7 +58,7 @@ def write_trace(folder: Path, count: int) -> Path:
 
 
 def building(trace: Path, provider: Path | str, history: Path) -> Words:
-    return [BUILD / "hopstitch", "state", "build", trace, "--provider", provider, "-o", history]
+    return [HOPSTITCH, "state", "build", trace, "--provider", provider, "-o", history]
 
 
 def against_reading(bench: Bench, work: str, trace: Path, provider: Path | str, history: Path) -> None:
@@ -73,7 +73,7 @@ def against_bt2(bench: Bench, folder: Path, count: int) -> None:
     on_bt2: Words = [sys.executable, "-c", ON_BT2, trace]
     ours, theirs = bench.measure(command("state build", building(trace, provider, history)),
                                  command("python3-bt2", on_bt2), rounds=3, warm_up=False)
-    if output(on_bt2) != output([BUILD / "hopstitch", "state", "get", history, "queue", "--at", 2**62]):
+    if output(on_bt2) != output([HOPSTITCH, "state", "get", history, "queue", "--at", 2**62]):
         raise Failure("the provider and python3-bt2 disagree")
     bench.ratio("python3-bt2 over a Python provider", theirs, ours, at_least=5)
 
@@ -92,13 +92,13 @@ def query_seconds(socket: Any, method: str, count: int) -> float:
 def compare_queries(bench: Bench, histories: dict[int, Path]) -> None:
     import zmq
 
-    servers, sockets = [], {}
-    try:
+    with contextlib.ExitStack() as stack:
+        sockets = {}
         for count, history in histories.items():
             endpoint = f"ipc://{history}.socket"
-            words = [str(BUILD / "hopstitch"), "state", "serve", str(history), "--zmq", endpoint]
-            servers.append(subprocess.Popen(words, stdout=subprocess.DEVNULL))
+            stack.enter_context(running([HOPSTITCH, "state", "serve", history, "--zmq", endpoint]))
             sockets[count] = zmq.Context.instance().socket(zmq.REQ)
+            stack.callback(sockets[count].close, 0)
             sockets[count].setsockopt(zmq.RCVTIMEO, 60_000)
             sockets[count].connect(endpoint)
 
@@ -108,12 +108,6 @@ def compare_queries(bench: Bench, histories: dict[int, Path]) -> None:
         for method in "state.get", "events.next":
             small, large = bench.measure(*(side(method, count) for count in histories))
             bench.ratio(f"{method} on 100 times the history", large, small, at_most=2)
-    finally:
-        for socket in sockets.values():
-            socket.close(0)
-        for server in servers:
-            server.terminate()
-            server.wait()
 
 
 def run(bench: Bench) -> None:

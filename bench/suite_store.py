@@ -4,7 +4,7 @@ import itertools
 import time
 
 from bench import inputs, stored
-from bench.harness import BUILD, Bench, Failure, Series, Side, seconds
+from bench.harness import HOPSTITCH, Bench, Failure, Series, Side, seconds
 
 PLAIN_TABLE = """CREATE TABLE plain (time timestamptz, time_ns bigint, message_id bigint, latency_ns bigint,
                                      path smallint, hop smallint);
@@ -16,14 +16,12 @@ PLAIN_ROWS = """SELECT time, time_ns, hashtextextended(message_id, 0), latency_n
 def measure_import(bench: Bench) -> None:
     scenario = inputs.dense(100_000 if bench.quick else 2_000_000)
     hops = sum(hop["count"] for path in scenario.expected["paths"] for hop in path["hops"])
-    nothing, rows = bench.scratch / "no-packets.pcap", bench.scratch / "hops.copy"
-    with open(scenario.capture, "rb") as capture:
-        nothing.write_bytes(capture.read(24))
+    nothing, rows = scenario.without_packets(bench.scratch), bench.scratch / "hops.copy"
     sizes: list[float] = []
 
     def run_import(database: stored.Database, empty: bool = False) -> float:
         file = nothing if empty else scenario.capture
-        return seconds([BUILD / "hopstitch", "import", file, "-c", scenario.config, "--dsn", database.dsn])
+        return seconds([HOPSTITCH, "import", file, "-c", scenario.config, "--dsn", database.dsn])
 
     def ours() -> float:
         database = stored.empty()

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bench.harness import BUILD, Bench, Failure, Side, Skip, Words, cores, output, pinned
+from bench.harness import BUILD, Bench, Failure, Side, Skip, Words, cores, output, pinned, running
 
 NAMES = {
     "counter": "bare counter read",
@@ -22,27 +22,10 @@ ATTEMPTS = 5
 
 
 @contextmanager
-def running(words: Words) -> Iterator["subprocess.Popen[str]"]:
-    command = [str(word) for word in words]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-def line_from(process: "subprocess.Popen[str]") -> str:
-    line = process.stdout.readline() if process.stdout else ""
-    if not line:
-        raise Failure(f"{process.args!r} ended too soon")
-    return line.strip()
-
-
-@contextmanager
 def forwarder(rings: str, port: int | str, *options: str) -> Iterator[None]:
     words: Words = [BUILD / "hoptapd", "--dir", rings, "--to", f"127.0.0.1:{port}", "--ready-fd", 1, *options]
-    with running(pinned(words, cores(2)[:1])) as process:
-        line_from(process)
+    with running(pinned(words, cores(2)[:1])) as hoptapd:
+        hoptapd.read()
         yield
 
 
@@ -84,8 +67,8 @@ def forwarding(scratch: str, count: int, *options: str) -> Side:
     words: Words = ["env", f"HOPTAP_DIR={rings}", f"HOPTAP_SLOTS={count}", BUILD / "bench/tap_rate", count]
 
     def sample() -> float:
-        with running(pinned(words, cores(1))) as program, forwarder(rings, line_from(program), *options):
-            return float(line_from(program)) / 1e6
+        with running(pinned(words, cores(1))) as program, forwarder(rings, program.read(), *options):
+            return float(program.read()) / 1e6
 
     return Side(" ".join(["hoptapd", *options, "over loopback"]), sample, "million events/s")
 

@@ -2,9 +2,7 @@
 
 import contextlib
 import json
-import re
 import socket
-import subprocess
 import time
 import urllib.error
 import urllib.request
@@ -12,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench import stored
-from bench.harness import BUILD, Bench, Failure, Side
+from bench.harness import HOPSTITCH, Bench, Failure, Side, running
 
 # What the screen asks when it opens.
 CHARTS = ["hops", "series", "heatmap", "curve", "journeys", "dimensions"]
@@ -59,20 +57,13 @@ class Screen:
 def serving(bench: Bench, hops: int) -> Iterator[Screen]:
     data, folder = stored.filled(hops), bench.scratch / f"web-{hops}"
     folder.mkdir()
-    config, log = folder / "config.yaml", folder / "log"
+    config = folder / "config.yaml"
     config.write_text(data.config + SETTINGS % unused_udp_port())
-    words = ["run", "-c", str(config), "--listen", "127.0.0.1:0", "--dsn", data.dsn, "--data-dir", str(folder / "data")]
-    with log.open("w") as out, subprocess.Popen([str(BUILD / "hopstitch"), *words], stdout=out, stderr=out) as server:
-        try:
-            while not (url := re.search(r"http://[^/\s]+/", log.read_text())):
-                if server.poll() is not None:
-                    raise Failure(log.read_text().strip())
-                time.sleep(0.05)
-            screen = Screen(url[0], data)
-            screen.check()
-            yield screen
-        finally:
-            server.terminate()
+    with running([HOPSTITCH, "run", "-c", config, "--listen", "127.0.0.1:0", "--dsn", data.dsn,
+                  "--data-dir", folder / "data"]) as appliance:
+        screen = Screen(appliance.read(r"http://[^/\s]+/"), data)
+        screen.check()
+        yield screen
 
 
 def unused_udp_port() -> int:

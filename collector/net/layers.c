@@ -32,7 +32,7 @@ enum layer {
     INCOMPLETE,
 };
 
-enum { IPV4_BYTES = 20, IPV6_BYTES = 40, UDP_BYTES = 8, TCP_BYTES = 20, VLAN_MASK = 0x0FFF };
+enum { VLAN_MASK = 0x0FFF };
 
 struct peeler {
     struct layer_counters counters;

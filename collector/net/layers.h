@@ -60,33 +60,32 @@ bool layers_peel_slowly(struct peeler *peeler, const struct packet *packet, stru
 static inline __attribute__((always_inline)) bool layers_peel_quickly(const struct packet *packet,
                                                                       struct layers *layers)
 {
-    enum { ETHERNET_BYTES = 14, TAG_BYTES = 4, IP_BYTES = 20, UDP_BYTES = 8, TCP_BYTES = 20 };
-    if (UNLIKELY(packet->link_type != LINK_ETHERNET || packet->length < ETHERNET_BYTES + TAG_BYTES + IP_BYTES))
+    if (UNLIKELY(packet->link_type != LINK_ETHERNET || packet->length < ETHERNET_BYTES + VLAN_TAG_BYTES + IPV4_BYTES))
         return false;
     const uint8_t *ip = packet->data + ETHERNET_BYTES;
     uint32_t room = packet->length - ETHERNET_BYTES;
     uint16_t vlan = 0;
     if (load_be16(ip - 2) == 0x8100) {
         vlan = load_be16(ip) & 0x0FFF;
-        ip += TAG_BYTES;
-        room -= TAG_BYTES;
+        ip += VLAN_TAG_BYTES;
+        room -= VLAN_TAG_BYTES;
     }
     /* The EtherType of IPv4, version 4 with no options, and no fragment. */
     uint32_t length = load_be16(ip + 2);
     if (UNLIKELY((load_be32(ip - 2) & 0xFFFFFF00) != 0x08004500 || load_be16(ip + 6) & 0x3FFF || length > room ||
-                 length < IP_BYTES + UDP_BYTES))
+                 length < IPV4_BYTES + UDP_BYTES))
         return false;
 
-    const uint8_t *transport = ip + IP_BYTES;
+    const uint8_t *transport = ip + IPV4_BYTES;
     uint32_t header_bytes = UDP_BYTES;
     if (ip[9] == IPPROTO_UDP) {
-        if (UNLIKELY(load_be16(transport + 4) != length - IP_BYTES || load_be16(transport + 2) == VXLAN_PORT))
+        if (UNLIKELY(load_be16(transport + 4) != length - IPV4_BYTES || load_be16(transport + 2) == VXLAN_PORT))
             return false;
     } else {
-        if (UNLIKELY(ip[9] != IPPROTO_TCP || length < IP_BYTES + TCP_BYTES))
+        if (UNLIKELY(ip[9] != IPPROTO_TCP || length < IPV4_BYTES + TCP_BYTES))
             return false;
         header_bytes = (transport[12] >> 4) * 4;
-        if (UNLIKELY(header_bytes < TCP_BYTES || header_bytes > length - IP_BYTES))
+        if (UNLIKELY(header_bytes < TCP_BYTES || header_bytes > length - IPV4_BYTES))
             return false;
     }
     *layers = (struct layers){
@@ -95,7 +94,7 @@ static inline __attribute__((always_inline)) bool layers_peel_quickly(const stru
         .transport = transport,
         .payload = transport + header_bytes,
         .ip_length = length,
-        .payload_length = length - IP_BYTES - header_bytes,
+        .payload_length = length - IPV4_BYTES - header_bytes,
         .source_port = load_be16(transport),
         .destination_port = load_be16(transport + 2),
         .vlan = vlan,

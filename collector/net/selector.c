@@ -13,8 +13,7 @@
 enum {
     CACHE_BITS = 12,
     PLAIN_IPV4 = 0x45, /* the first byte of a header with no options: only such packets are cached */
-    IPV4_BYTES = 20,
-    FLAGS_AT = 6, /* fragment flags, TTL and protocol */
+    FLAGS_AT = 6,      /* fragment flags, TTL and protocol */
     ADDRESSES_AT = 12,
     KEYED_BYTES = IPV4_BYTES + 4, /* to the end of the ports */
     SNAP_LENGTH = 1 << 18,

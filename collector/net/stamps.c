@@ -116,6 +116,14 @@ static inline __attribute__((always_inline)) void try_trailer(struct trailer_sea
     }
 }
 
+static inline __attribute__((always_inline)) bool try_both_places(struct trailer_search *search, const uint8_t *end,
+                                                                  size_t room)
+{
+    try_trailer(search, end, room, true);
+    try_trailer(search, end, room, false);
+    return search->found;
+}
+
 /* A trailer has no magic number, so of the places where one could be, take that with the likeliest time. */
 static bool find_trailer(const struct stamp_format *format, int64_t last_ns, const struct packet *packet,
                          const struct layers *layers, struct stamp_reading *reading)
@@ -123,17 +131,13 @@ static bool find_trailer(const struct stamp_format *format, int64_t last_ns, con
     struct trailer_search search = {
         .format = format, .capture_ns = packet->time_ns, .last_ns = last_ns, .best = reading};
     const struct wrapping *wrapping = layers->wrapping;
-    if (wrapping && wrapping->inner_trailer_bytes) {
-        try_trailer(&search, wrapping->inner_end, wrapping->inner_trailer_bytes, true);
-        try_trailer(&search, wrapping->inner_end, wrapping->inner_trailer_bytes, false);
-        if (search.found && search.best_distance_ns <= NEAR_NS)
-            return true;
-    }
+    if (wrapping && wrapping->inner_trailer_bytes &&
+        try_both_places(&search, wrapping->inner_end, wrapping->inner_trailer_bytes) &&
+        search.best_distance_ns <= NEAR_NS)
+        return true;
     const uint8_t *end = packet->data + packet->length;
     size_t room = wrapping ? wrapping->trailer_bytes : (size_t)(end - layers->ip) - layers->ip_length;
-    try_trailer(&search, end, room, true);
-    try_trailer(&search, end, room, false);
-    return search.found;
+    return try_both_places(&search, end, room);
 }
 
 static bool parse_arista(const uint8_t *header, int64_t capture_ns, struct stamp_reading *reading)
@@ -283,9 +287,8 @@ static __attribute__((noinline)) int64_t search_trailer_time(struct wall_clock *
     struct stamp_reading reading = {0};
     struct trailer_search search = {
         .format = format, .capture_ns = packet->time_ns, .last_ns = clock->last_ns, .best = &reading};
-    try_trailer(&search, packet->data + packet->length, room, true);
-    try_trailer(&search, packet->data + packet->length, room, false);
-    return search.found && believe(clock, reading.time_ns, packet->time_ns) ? reading.time_ns : TIME_NONE;
+    bool found = try_both_places(&search, packet->data + packet->length, room);
+    return found && believe(clock, reading.time_ns, packet->time_ns) ? reading.time_ns : TIME_NONE;
 }
 
 int64_t stamp_read_trailer(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,

@@ -26,6 +26,9 @@ enum link_type {
     LINK_COOKED_2 = 276,
 };
 
+/* Headers without options. */
+enum { ETHERNET_BYTES = 14, VLAN_TAG_BYTES = 4, IPV4_BYTES = 20, IPV6_BYTES = 40, UDP_BYTES = 8, TCP_BYTES = 20 };
+
 struct packet {
     const uint8_t *data;
     int64_t time_ns; /* TIME_NONE if the file recorded none */

@@ -13,7 +13,7 @@
 #include "base/units.h"
 #include "collector/sources/nic_clock.h"
 
-enum { ETHERNET_BYTES = 14, IPV4_BYTES = 20, IPV6_BYTES = 40, UDP_BYTES = 8, HOP_LIMIT = 64 };
+enum { HOP_LIMIT = 64 };
 
 struct slot {
     union socket_address sender;

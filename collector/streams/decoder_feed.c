@@ -25,7 +25,7 @@ static void learn_flow(struct decoder *decoder, const struct packet *packet, con
                        uint64_t matches)
 {
     struct flow_key key;
-    if (!flow_key_read(packet, &key) || !classifier_judges_flows(decoder->classifier))
+    if (!classifier_judges_flows(decoder->classifier) || !flow_key_read(packet, &key))
         return;
     struct known_flow *flow = known_flows_place(&decoder->flows, &key);
     *flow = (struct known_flow){key, matches, .kind = FLOW_MATCHED};
@@ -83,11 +83,11 @@ static inline bool take_skimmed(struct decoder *decoder, const struct known_flow
                                 const uint8_t *ip)
 {
     const struct line_decoder *line = flow->line;
-    const size_t udp_bytes = load_be16(ip + PLAIN_IP_BYTES + 4), room = packet->data + packet->length - ip;
+    const size_t udp_bytes = load_be16(ip + IPV4_BYTES + 4), room = packet->data + packet->length - ip;
     struct skim skim;
-    if (UNLIKELY(load_be16(ip + 2) != PLAIN_IP_BYTES + udp_bytes || PLAIN_IP_BYTES + udp_bytes > room ||
-                 udp_bytes < UDP_HEADER_BYTES ||
-                 !is_on_time(decoder, line, packet, room - PLAIN_IP_BYTES - udp_bytes, &skim.time_ns)))
+    if (UNLIKELY(load_be16(ip + 2) != IPV4_BYTES + udp_bytes || IPV4_BYTES + udp_bytes > room ||
+                 udp_bytes < UDP_BYTES ||
+                 !is_on_time(decoder, line, packet, room - IPV4_BYTES - udp_bytes, &skim.time_ns)))
         return false;
     struct stream_decoder *stream = line->stream;
     struct event_batch *batch = decoder->batch;
@@ -95,8 +95,8 @@ static inline bool take_skimmed(struct decoder *decoder, const struct known_flow
     struct skimmed *first = skim.next = (struct skimmed *)(batch->slots.items + batch->slots.count);
     skim.rules = stream->routes.quick;
     skim.tag = flow->origin;
-    enum numbering numbering = stream->hooks.codec->skim(stream->hooks.codec, ip + PLAIN_IP_BYTES + UDP_HEADER_BYTES,
-                                                         udp_bytes - UDP_HEADER_BYTES, &skim);
+    enum numbering numbering =
+        stream->hooks.codec->skim(stream->hooks.codec, ip + IPV4_BYTES + UDP_BYTES, udp_bytes - UDP_BYTES, &skim);
     if (UNLIKELY(numbering == NUMBERING_NONE))
         return false;
     struct arrival *arrival = decoder_add_arrival(decoder, line, packet, skim.time_ns, flow->arrival_flags);

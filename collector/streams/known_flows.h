@@ -3,7 +3,7 @@
 
 #include "collector/net/layers.h"
 
-enum { KNOWN_FLOW_BITS = 9, ETHERNET_HEADER_BYTES = 14, VLAN_TAG_BYTES = 4, PLAIN_IP_BYTES = 20, UDP_HEADER_BYTES = 8 };
+enum { KNOWN_FLOW_BITS = 9 };
 
 /* Raw bytes: all of a plain frame's headers that a flow's packets share, and where it was captured. */
 struct flow_key {
@@ -35,16 +35,16 @@ struct known_flows {
 static inline const uint8_t *flow_key_read(const struct packet *packet, struct flow_key *key)
 {
     _Static_assert(offsetof(struct packet, link_type) + sizeof key->place == sizeof *packet, "its last members");
-    if (UNLIKELY(packet->length < ETHERNET_HEADER_BYTES + VLAN_TAG_BYTES + PLAIN_IP_BYTES + UDP_HEADER_BYTES))
+    if (UNLIKELY(packet->length < ETHERNET_BYTES + VLAN_TAG_BYTES + IPV4_BYTES + UDP_BYTES))
         return NULL;
-    const uint8_t *ip = packet->data + ETHERNET_HEADER_BYTES;
+    const uint8_t *ip = packet->data + ETHERNET_BYTES;
     key->tag_and_version = load_le32(ip - 2);
     if (load_be16(ip - 2) == 0x8100) {
         key->tag_and_version = load_le64(ip - 2);
         ip += VLAN_TAG_BYTES;
     }
     key->addresses = load_le64(ip + 12);
-    key->ports_and_flags = (uint64_t)load_le32(ip + PLAIN_IP_BYTES) << 32 | load_le32(ip + 6);
+    key->ports_and_flags = (uint64_t)load_le32(ip + IPV4_BYTES) << 32 | load_le32(ip + 6);
     key->place = load_le64(&packet->link_type);
     return ip;
 }

@@ -93,6 +93,25 @@ static void lose_place(struct reassembly *reassembly)
     reassembly->state = (struct codec_flow){0};
 }
 
+/* With a `copy`, gives the frame only if that makes it whole sooner. */
+static void give_found_frame(struct reassembly *reassembly, const struct tcp_window *window, int64_t start, int64_t end,
+                             const struct piece *copy, struct codec_flow *state)
+{
+    struct tcp_frame frame = {tcp_window_at(window, start), end - start, tcp_window_showing(window, start, end), state,
+                              TIME_NONE};
+    if (copy) {
+        int64_t head_ns = start < copy->start ? tcp_window_showing(window, start, copy->start).time_ns : TIME_NONE;
+        int64_t tail_ns = end > copy->end ? tcp_window_showing(window, copy->end, end).time_ns : TIME_NONE;
+        frame.copy_of_ns = frame.showing.time_ns;
+        frame.showing.time_ns = max_ns(copy->time_ns, max_ns(head_ns, tail_ns));
+        frame.showing.last_packet = copy->packet;
+    }
+    if (!copy || frame.showing.time_ns < frame.copy_of_ns)
+        give_frame(reassembly, &frame);
+    if (!copy && frame.showing.first_packet != frame.showing.last_packet)
+        keep_past(reassembly, window, start, end);
+}
+
 /* Gives the frames at the window's start. With `no_more`, a search does not wait for a frame that cannot end. */
 static void drain(struct reassembly *reassembly, bool no_more)
 {
@@ -111,11 +130,7 @@ static void drain(struct reassembly *reassembly, bool no_more)
         }
         skip_bytes(reassembly, skipped_from, at);
         reassembly->searching = reassembly->in_hole_shadow = false;
-        struct showing showing = tcp_window_showing(window, at, at + length);
-        give_frame(reassembly,
-                   &(struct tcp_frame){tcp_window_at(window, at), length, showing, &reassembly->state, TIME_NONE});
-        if (showing.first_packet != showing.last_packet)
-            keep_past(reassembly, window, at, at + length);
+        give_found_frame(reassembly, window, at, at + length, NULL, &reassembly->state);
         skipped_from = at += length;
     }
     /* What a hopeless search passed over stays, as it may be the head of a frame that the hole cut. */
@@ -123,25 +138,6 @@ static void drain(struct reassembly *reassembly, bool no_more)
         at = skipped_from;
     skip_bytes(reassembly, skipped_from, at);
     tcp_window_advance(window, at);
-}
-
-/* With a `copy`, gives the frame only if that makes it whole sooner. */
-static void give_found_frame(struct reassembly *reassembly, const struct tcp_window *window, int64_t start, int64_t end,
-                             const struct piece *copy, struct codec_flow *state)
-{
-    struct tcp_frame frame = {tcp_window_at(window, start), end - start, tcp_window_showing(window, start, end), state,
-                              TIME_NONE};
-    if (copy) {
-        int64_t head_ns = start < copy->start ? tcp_window_showing(window, start, copy->start).time_ns : TIME_NONE;
-        int64_t tail_ns = end > copy->end ? tcp_window_showing(window, copy->end, end).time_ns : TIME_NONE;
-        frame.copy_of_ns = frame.showing.time_ns;
-        frame.showing.time_ns = max_ns(copy->time_ns, max_ns(head_ns, tail_ns));
-        frame.showing.last_packet = copy->packet;
-    }
-    if (!copy || frame.showing.time_ns < frame.copy_of_ns)
-        give_frame(reassembly, &frame);
-    if (!copy && frame.showing.first_packet != frame.showing.last_packet)
-        keep_past(reassembly, window, start, end);
 }
 
 /* Searches the run of bytes around `start`, and gives its frames that hold any bytes of [start, end). */

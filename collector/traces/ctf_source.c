@@ -9,7 +9,7 @@
 #include "collector/traces/ctf.h"
 #include "tap/datagram.h"
 
-enum { IP_BYTES = 20, UDP_BYTES = 8, CTF_PORT = 7701, MAX_FIELDS = 120 /* so that the longest still fit a datagram */ };
+enum { CTF_PORT = 7701, MAX_FIELDS = 120 /* so that the longest still fit a datagram */ };
 
 struct ctf_source {
     struct source source;
@@ -131,8 +131,8 @@ static void put_mark(struct buffer *out, const struct trace_event *event, size_t
 
 static struct packet packet_of(struct ctf_source *ctf, struct buffer *out)
 {
-    static const uint8_t headers[IP_BYTES + UDP_BYTES] = {0x45, [8] = 1, IPPROTO_UDP, [22] = CTF_PORT >> 8,
-                                                          CTF_PORT & 0xFF};
+    static const uint8_t headers[IPV4_BYTES + UDP_BYTES] = {0x45, [8] = 1, IPPROTO_UDP, [22] = CTF_PORT >> 8,
+                                                            CTF_PORT & 0xFF};
     size_t field_count = ctf->event.field_count < MAX_FIELDS ? ctf->event.field_count : MAX_FIELDS;
     out->length = 0;
     buffer_append(out, headers, sizeof headers);
@@ -145,7 +145,7 @@ static struct packet packet_of(struct ctf_source *ctf, struct buffer *out)
     put_point(out, &ctf->event, field_count);
     put_mark(out, &ctf->event, field_count, ctf->sequence++);
     store_be16(out->data + 2, out->length);
-    store_be16(out->data + IP_BYTES + 4, out->length - IP_BYTES);
+    store_be16(out->data + IPV4_BYTES + 4, out->length - IPV4_BYTES);
     return (struct packet){out->data, ctf->event.time_ns, out->length, out->length, LINK_RAW, .any_source = true};
 }
 

@@ -113,7 +113,8 @@ def write_disturbed_run(path, slowness, extra_ns=0, said_probe_ns=None):
 
 
 @pytest.mark.parametrize("extra_ns", [0, 170])
-@pytest.mark.parametrize("before, after", [((1, 4, 1.3, 1, 2), (1, 1, 1.5, 1.1, 1)), ((1, 1, 1.2, 1, 1), (3, 1, 2, 5, 1))])
+@pytest.mark.parametrize("before, after", [((1, 4, 1.3, 1, 2), (1, 1, 1.5, 1.1, 1)),
+                                           ((1, 1, 1.2, 1, 1), (3, 1, 2, 5, 1))])
 def test_runs_on_a_disturbed_machine_neither_hide_a_change_nor_make_one(tmp_path, before, after, extra_ns):
     words = [*(write_disturbed_run(tmp_path / f"a{n}", slowness) for n, slowness in enumerate(before)), "vs",
              *(write_disturbed_run(tmp_path / f"b{n}", slowness, extra_ns) for n, slowness in enumerate(after))]

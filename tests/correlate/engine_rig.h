@@ -93,9 +93,8 @@ static inline uint8_t *add_record(uint8_t **end, uint8_t kind, size_t body_bytes
 /* A process's datagram with that number, as a raw IP packet in `frame`. */
 static inline struct packet rig_datagram(uint8_t frame[FRAME_ROOM], unsigned process, uint64_t number)
 {
-    enum { IP_BYTES = 20, UDP_BYTES = 8 };
     memset(frame, 0, FRAME_ROOM);
-    uint8_t *datagram = frame + IP_BYTES + UDP_BYTES, *end = datagram + TAP_HEADER_BYTES;
+    uint8_t *datagram = frame + IPV4_BYTES + UDP_BYTES, *end = datagram + TAP_HEADER_BYTES;
     memcpy(datagram, TAP_MAGIC "\1\0\30", TAP_MAGIC_BYTES + 4);
     store_le64(datagram + TAP_RUN_AT, process + 1);
     store_le64(datagram + TAP_SEQUENCE_AT, number);
@@ -112,6 +111,6 @@ static inline struct packet rig_datagram(uint8_t frame[FRAME_ROOM], unsigned pro
     frame[0] = 0x45;
     frame[9] = IPPROTO_UDP;
     store_be16(frame + 2, end - frame);
-    store_be16(frame + IP_BYTES + 4, end - frame - IP_BYTES);
+    store_be16(frame + IPV4_BYTES + 4, end - frame - IPV4_BYTES);
     return (struct packet){frame, time_ns, end - frame, end - frame, LINK_RAW};
 }
