@@ -131,7 +131,7 @@ class Running:
     process: "subprocess.Popen[str]"
     errors: IO[str]
 
-    def read(self, pattern: str = ".+") -> str:
+    def read(self, pattern: str = ".*") -> str:
         """Waits for a line that matches, and gives the match or its last group."""
         for line in self.process.stdout or ():
             if found := re.search(pattern, line):
