@@ -18,6 +18,7 @@ BUILT_SOURCES =
 CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = LICENSE README.md dev docs
 TESTS = $(check_PROGRAMS)
+AM_TESTS_ENVIRONMENT = export ASAN_OPTIONS=hard_rss_limit_mb=1024:$$ASAN_OPTIONS;
 
 include tap/local.mk
 

@@ -136,6 +136,7 @@ def test_a_call_that_touches_a_gap_is_counted_but_not_timed(tmp_path, loss, coun
     assert "work * 2 1 100ns 100ns 100ns 100ns 100ns".split() in map(str.split, lines)
 
 
+# Limit: depth of a call path
 def test_deep_recursion_keeps_exact_counts_in_a_bounded_tree(tmp_path):
     thread = Thread()
     for event in [thread.enter] * 3000 + [thread.leave] * 3000:

@@ -51,14 +51,17 @@ static inline void rig_take_health(void *context, const struct health *health,
 
 static inline struct rig *rig_create(size_t agents, size_t correlators)
 {
-#define STEP(name) "{name: " name ", stream: app, type: " name ", id: id}"
-    static const char config[] =
-        "streams: [{name: app, protocol: tap}]\npaths:\n"
-        "  - {name: whole, timeout: 5ms, by: process, steps: [" STEP("a") "," STEP("b") "," STEP(
-            "c") "]}\n"
-                 "  - {name: head, timeout: 1ms, steps: [" STEP("a") "," STEP(
-                     "b") "]}\n"
-                          "  - {name: tail, timeout: 9ms, steps: [" STEP("b") "," STEP("c") "]}\n";
+    static const char config[] = "streams: [{name: app, protocol: tap}]\n"
+                                 "paths:\n"
+                                 "  - name: whole\n"
+                                 "    timeout: 5ms\n"
+                                 "    by: process\n"
+                                 "    steps:\n"
+                                 "      - &a {name: a, stream: app, type: a, id: id}\n"
+                                 "      - &b {name: b, stream: app, type: b, id: id}\n"
+                                 "      - &c {name: c, stream: app, type: c, id: id}\n"
+                                 "  - {name: head, timeout: 1ms, steps: [*a, *b]}\n"
+                                 "  - {name: tail, timeout: 9ms, steps: [*b, *c]}\n";
     struct rig *rig = must_calloc(1, sizeof *rig);
     struct error err;
     rig->root = document_parse("rig", config, sizeof config - 1, &err);

@@ -31,6 +31,7 @@ static void poll_for(struct live_agent *agent, int polls, bool correlating)
     }
 }
 
+/* Limit: batches on their way */
 TEST(overload_is_counted_and_ends)
 {
     enum { CALM_POLLS = 2000, STUCK_POLLS = 7000 };

@@ -3,8 +3,8 @@
 import struct
 
 import pytest
-from support.analysis import MS, S, STREAMS, T0, US, analyze, analyze_files, marks, ticks
-from support.frames import Connection, udp, write_packets
+from support.analysis import MS, S, STREAMS, T0, US, analyze, analyze_files, marks, tap_packet, ticks
+from support.frames import Connection, write_packets
 from support.messages import fix_order, tap, tap_record, tap_text
 
 CONFIG = STREAMS + """
@@ -129,7 +129,7 @@ def test_a_full_ring_blames_the_tap_and_not_the_venue(tmp_path):
     for row in rows[1024:]:
         row[1] = None
     dropped = tap_record(3, struct.pack("<IQ", 1, 976) + tap_text("main"))
-    heartbeat = (T0 + 900 * MS, udp(("10.0.0.1", 4000), ("10.0.0.99", 7700), tap(1025, []) + dropped))
+    heartbeat = (T0 + 900 * MS, tap_packet(tap(1025, []) + dropped))
     pulse = [(T0 + n * 100 * MS, ticks(2001, 0)) for n in range(1, 30)]
     got = analyze(tmp_path, CONFIG, sorted(flat(rows) + pulse + [heartbeat]))
     assert got.summary["senders"][0]["ring_drops"] == got.path["reasons"]["tap_ring_full"] == 976

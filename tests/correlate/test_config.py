@@ -77,9 +77,9 @@ def test_every_command_has_help():
 
 def test_a_filter_or_a_step_that_matches_nothing_is_named(tmp_path):
     warnings = analyze(tmp_path, GOOD.replace("id: seq", "id: seq, type: D"), [(T0, ticks(1))]).warnings
-    assert "the field 'Stock' that 'by' names" in analyze(tmp_path, GOOD + "    by: Stock", [(T0, ticks(1))]).warnings
     assert "stream orders: its filter 'tcp port 9876' matched no packet" in warnings
     assert "path p: step a matched none of the 1 messages of stream feed" in warnings
+    assert "the field 'Stock' that 'by' names" in analyze(tmp_path, GOOD + "    by: Stock", [(T0, ticks(1))]).warnings
 
 
 def test_a_capture_cut_short_gives_its_results_and_a_warning(tmp_path):

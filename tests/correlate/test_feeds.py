@@ -1,6 +1,7 @@
 """Sequences, lines and bursts."""
 
 import random
+from bisect import bisect
 
 import pytest
 from support.analysis import MS, S, T0, US, analyze, analyze_files, ticks
@@ -123,11 +124,12 @@ def test_peaks_are_those_of_every_sliding_window(tmp_path, seed, disorder):
     if disorder == "wild time":
         read.insert(0, (T0 + 3600 * S, ticks(0)))
     got = analyze(tmp_path, ONE_LINE, read)
+    times, counts, packets = zip(*sent)
+    bits = [8 * (14 + len(packet)) for packet in packets]
     for peak in got.stream("feed")["peaks"]:
-        windows = [[item for item in sent if end - peak["window_ns"] < item[0] <= end] for end, *_ in sent]
-        assert (peak["packets"], peak["messages"], peak["bits"]) == (
-            max(map(len, windows)), max(sum(count for _, count, _ in window) for window in windows),
-            max(sum(8 * (14 + len(packet)) for *_, packet in window) for window in windows))
+        windows = [slice(bisect(times, end - peak["window_ns"]), bisect(times, end)) for end in times]
+        assert [peak["packets"], peak["messages"], peak["bits"]] == [
+            max(sum(sizes[window]) for window in windows) for sizes in ([1] * len(times), counts, bits)]
     assert [peak["window_ns"] for peak in got.stream("feed")["peaks"]] == [10 * US, 100 * US, MS]
 
 

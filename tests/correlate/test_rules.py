@@ -123,12 +123,14 @@ def test_an_event_later_than_lateness_is_counted_and_blamed_on_us(tmp_path):
     assert "raise 'lateness'" in got.warnings
 
 
+# Limit: open journeys
 def test_journeys_past_max_open_are_closed_early_and_counted(tmp_path):
     got = analyze(tmp_path, work("max_open: 100"), one_each(*[("begin", T0 + n * MS, n) for n in range(1000)]))
     assert 700 < got.path["closed_early"] == got.path["reasons"]["own_drop"] <= 900
     assert "raise 'max_open'" in got.warnings
 
 
+# Limit: values of a dimension
 def test_dimensions_come_from_the_earliest_step_and_are_capped(tmp_path):
     records = []
     for n in range(1100):

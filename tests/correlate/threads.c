@@ -1,5 +1,4 @@
-/* Agents, correlators and results on threads of their own give what one thread gives. Also run under ThreadSanitizer.
- */
+/* Agents, correlators and results on their own threads give what one thread gives. Also run under ThreadSanitizer. */
 #include <pthread.h>
 #include <sched.h>
 

@@ -222,6 +222,7 @@ TEST(packets_are_found_across_recorders_whatever_their_own_clock)
     assert_report_has("\"frames\":[6]");
 }
 
+/* Limit: the rolling capture */
 TEST(the_size_holds_and_each_journey_is_found_or_said_to_have_aged_out)
 {
     record_journeys(0, 2 * JOURNEYS_TO_ROLL_OVER);

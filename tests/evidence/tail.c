@@ -238,6 +238,7 @@ TEST(the_slowest_stay_exact_and_memory_bounded_as_latency_climbs)
     tail_sample_free(&sample);
 }
 
+/* Limit: incidents of a kind behind */
 TEST(spans_past_the_limit_are_joined_and_never_forgotten)
 {
     struct spans spans = {0};

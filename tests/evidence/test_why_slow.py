@@ -129,6 +129,7 @@ def test_a_period_and_a_filter_narrow_the_answer(appliance):
         appliance.database.value("SELECT why_slow('trades')")
 
 
+# Limit: journeys behind
 def test_a_rare_stall_survives_sampling(tmp_path):
     with replaying(tmp_path, ticks(120_000, 0.002, MS, 20)) as running:
         stalls = running.database.value("SELECT count(*) FROM journeys WHERE total_ns > 100000")

@@ -1,36 +1,17 @@
 """Traffic that overfills each of the engine's tables, under a memory cap. Every run's ledger must balance too."""
 
 import itertools
+import json
 import struct
 
 import pytest
 from support.analysis import MS, S, STREAMS, T0, US, analyze_files, marks, tap_packet, ticks
-from support.frames import RAW, Connection, erspan3, ethernet, fragments, pcap, udp
-from support.messages import fix_order, moldudp64, tap, tap_record, tap_text
+from support.frames import SYN, Connection, erspan3, ethernet, fragments, tcp, udp
+from support.limits import MARKED, overfill, patched, spaced, write_raw
+from support.messages import fix, fix_order, moldudp64, pitch, pitch_delete, pitch_time, tap, tap_record, tap_text
 from support.programs import hopstitch
 
-MARKED = STREAMS + """
-paths:
-  - name: work
-    by: process
-    steps: [{name: begin, stream: app, type: begin, id: id}, {name: end, stream: app, type: end, id: id}]
-"""
 UNFINISHED = b"8=FIX.4.4\x019=999999\x0135=D\x01"
-
-
-def overfill(folder, records, config=STREAMS, memory_mib=320, **options):
-    capture = folder / "capture.pcap"
-    capture.write_bytes(pcap(records, RAW))
-    return analyze_files(folder, config, [capture], "--cores", 1, memory_mib=memory_mib, **options)
-
-
-def spaced(packets, gap=US):
-    return ((T0 + n * gap, packet) for n, packet in enumerate(packets))
-
-
-def patched(packet, at, code, *values):
-    """Far quicker than building each packet. No checksum is read."""
-    return packet[:at] + struct.pack(code, *values) + packet[at + struct.calcsize(code):]
 
 
 def crowd(count):
@@ -38,6 +19,7 @@ def crowd(count):
     return udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1, [b"?"] * count))
 
 
+# Limit: TCP directions
 def test_the_idlest_tcp_directions_are_forgotten(tmp_path):
     packet = Connection().send(fix_order(1, "a"))
     got = overfill(tmp_path, spaced(patched(packet, 12, ">I", 11 << 24 | n) for n in range(65536 + 500)))
@@ -45,6 +27,7 @@ def test_the_idlest_tcp_directions_are_forgotten(tmp_path):
     assert "TCP reassembly reached its limits" in got.warnings
 
 
+# Limit: held behind
 def test_a_hole_is_given_up_once_too_many_bytes_or_pieces_wait_behind_it(tmp_path):
     for count, filler in (100, "x" * 60000), (9000, "x"):
         line = Connection()
@@ -53,6 +36,7 @@ def test_a_hole_is_given_up_once_too_many_bytes_or_pieces_wait_behind_it(tmp_pat
         assert (got["tcp_holes"], got["messages"]) == (1, count)  # the hole was counted, though its bytes came at last
 
 
+# Limit: held by all
 def test_all_connections_together_hold_a_bounded_amount(tmp_path):
     starts = [Connection(client=("10.0.0.1", 1000 + n)).send(fix_order(1, "a") + UNFINISHED + bytes(60000))
               for n in range(1500)]
@@ -61,6 +45,36 @@ def test_all_connections_together_hold_a_bounded_amount(tmp_path):
     assert got["tcp_overflow_bytes"] + got["tcp_skipped_bytes"] == 1500 * (60000 + len(UNFINISHED))
 
 
+# Limit: holes that late bytes
+@pytest.mark.parametrize("holes, filler, read", [(5, "x", 4), (1, "x" * 65000, 1), (1, "x" * 65536, 0)], ids=range(3))
+def test_late_bytes_fill_only_the_last_holes_that_are_small_enough(tmp_path, holes, filler, read):
+    line, seen, late = Connection(), [], []
+    seen += line.handshake()
+    for n in range(holes):
+        message = fix_order(2 * n + 1, n, (58, filler))
+        late += [line.send(message[:40000]), *[line.send(message[40000:])] * (len(message) > 40000)]
+        seen += [line.send(fix_order(2 * n + 2, n))]
+    pulse = [(T0 + n * 100 * MS, ticks(n)) for n in range(1, 9)]
+    got = overfill(tmp_path, [*spaced(seen), *pulse, *((T0 + 801 * MS, packet) for packet in late)]).stream("orders")
+    assert (got["tcp_holes"], got["messages"]) == (holes, holes + read)
+
+
+# Limit: kept by all TCP directions
+def test_a_copy_that_comes_after_its_messages_head_is_forgotten_is_counted(tmp_path):
+    config = MARKED.replace("app, type: begin, id: id", "orders, type: D, id: ClOrdID")
+    client, server = ("10.0.0.1", 40000), ("10.0.0.2", 9876)
+    message, other = fix_order(1, "A"), fix((35, "0"), (58, "x" * 30_000))
+    head, tail = tcp(client, server, 0, message[:20]), tcp(client, server, 20, message[20:])
+    parts = [tcp(("10.0.1.1", 1), server, at, part) for at, part in ((0, other[:20]), (20, other[20:]))]
+    for others, time_ns, counted in (100, 100, 0), (1200, 900, 1):
+        sent = [(T0, tcp(client, server, -1, flags=SYN)), (T0 + 10, head), (T0 + 900, tail)]
+        sent += [(T0 + 900, patched(part, 20, ">H", port)) for port in range(1, others) for part in parts]
+        got = overfill(tmp_path, [*sent, (T0 + 100, tail)], config)
+        assert int(got.journeys[0]["times"]["begin"]) == T0 + time_ns
+        assert got.stream("orders")["tcp_unretimed_copies"] == got.warnings.count("may keep a later time") == counted
+
+
+# Limit: a message on TCP
 def test_a_frame_that_claims_over_a_mebibyte_is_skipped(tmp_path):
     line, claim = Connection(), UNFINISHED.replace(b"999999", b"1048577")
     sent = [line.send(part) for part in (fix_order(1, "a"), claim, fix_order(2, "b"))]
@@ -68,12 +82,14 @@ def test_a_frame_that_claims_over_a_mebibyte_is_skipped(tmp_path):
     assert (got["messages"], got["tcp_skipped_bytes"]) == (2, len(claim))
 
 
+# Limit: sequences
 def test_the_idlest_sequences_are_forgotten(tmp_path):
     packet = ticks(1)
     got = overfill(tmp_path, spaced(patched(packet, 28, "10s", b"%010d" % n) for n in range(16384 + 300)))
     assert (got.stream("feed")["evicted_sequences"], got.stream("feed")["messages"]) == (300, 16384 + 300)
 
 
+# Limit: gaps that wait | incidents listed
 def test_gaps_past_those_kept_open_or_listed_are_still_counted(tmp_path):
     packet = ticks(1)
     got = overfill(tmp_path, spaced(patched(packet, 38, ">Q", 1 + 3 * n) for n in range(10001))).stream("feed")
@@ -81,7 +97,10 @@ def test_gaps_past_those_kept_open_or_listed_are_still_counted(tmp_path):
     assert got["unlisted_incidents"] >= 10000 - 2 * 200
 
 
-def test_a_vast_gap_takes_no_memory(tmp_path):
+# Limit: a gap
+def test_a_vast_gap_takes_no_memory_and_a_vaster_one_is_a_restart(tmp_path):
+    got = overfill(tmp_path, spaced(map(ticks, (1, 2**31 + 3, 2**31 + 4)))).stream("feed")
+    assert (got["messages"], got["missing"], got["restarts"]) == (3, 0, 1)
     got = overfill(tmp_path, spaced([ticks(1), ticks(2**31), ticks(2**31 + 1)])).stream("feed")
     assert got["messages"] == 3 and got["missing"] == 2**31 - 2
 
@@ -91,24 +110,30 @@ def test_a_datagram_of_the_most_messages_that_fit(tmp_path):
     assert overfill(tmp_path, spaced([crowded])).stream("feed")["unknown_types"] == 21800
 
 
+# Limit: packets being reassembled
 def test_the_oldest_unfinished_ip_packets_are_given_up(tmp_path):
     heads, tails = zip(*(fragments(ticks(n + 1), 48, ip_id=n) for n in range(300)))
     got = overfill(tmp_path, spaced([*heads, *reversed(tails)]))
     assert (got.summary["packets"]["matched"], got.summary["packets"]["fragments"]) == (256, 600 - 256)
 
 
+# Limit: senders listed
 def test_senders_past_those_listed_are_still_counted_and_stitched(tmp_path):
     got = overfill(tmp_path, spaced(marks(0, ("begin", T0 + n * US, n), ("end", T0 + n * US + 5, n), run=n + 1)
                                     for n in range(300)), MARKED)
     assert (len(got.summary["senders"]), got.path["journeys"]["complete"]) == (256, 300)
+    assert got.stream("app")["evicted_senders"] == 300 - 256
 
 
+# Limit: tap threads
 def test_threads_past_those_remembered_have_their_drops_counted(tmp_path):
     threads = [tap_record(3, struct.pack("<IQ", 1000 + n, 2) + tap_text("t")) for n in range(20000)]
     sent = [tap_packet(tap(n, []) + b"".join(threads[1000 * n:][:1000])) for n in range(20)]
-    assert overfill(tmp_path, spaced(sent)).stream("app")["ring_drops"] == 40000
+    got = overfill(tmp_path, spaced(sent)).stream("app")
+    assert got["ring_drops"] == 40000 and got["evicted_threads"] >= 20000 - 16384
 
 
+# Limit: tap hosts
 def test_hosts_past_those_whose_clocks_are_checked_are_named(tmp_path):
     config = MARKED.replace("app, type: begin, id: id", "feed, id: seq")
     sent = (packet for n in range(1, 71)
@@ -118,6 +143,7 @@ def test_hosts_past_those_whose_clocks_are_checked_are_named(tmp_path):
     assert got.warnings.count("more than 64 hosts") == 1 and "h65" in got.warnings
 
 
+# Limit: combinations of host
 def test_origins_past_the_table_lose_their_names_but_not_their_times(tmp_path):
     sent = (tap(n, [("begin", T0 + n * US, n), ("end", T0 + n * US + 5, n)], process=f"p{n}") for n in range(16500))
     empty = tap_packet(b"")
@@ -127,6 +153,7 @@ def test_origins_past_the_table_lose_their_names_but_not_their_times(tmp_path):
     assert got.warnings.count("16383 combinations") == 1
 
 
+# Limit: an ID
 def test_an_id_that_is_too_long_is_counted(tmp_path):
     config = MARKED.replace("app, type: begin, id: id", "orders, id: ClOrdID")
     line = Connection()
@@ -134,6 +161,7 @@ def test_an_id_that_is_too_long_is_counted(tmp_path):
     assert (got.path["events"], got.path["without_id"]) == (1, 2) and "more than 255 bytes" in got.warnings
 
 
+# Limit: events waiting
 def test_events_past_those_that_may_wait_are_counted(tmp_path):
     config = "lateness: 1h" + MARKED.replace("app, type: end, id: id", "feed, id: seq")
     crowded = crowd(20000)
@@ -148,15 +176,19 @@ def test_a_silence_of_decades_takes_no_work(tmp_path):
     assert got.stream("feed")["messages"] == 11
 
 
+# Limit: datagrams remembered
 def test_a_copy_of_a_datagram_that_is_forgotten_is_taken_for_a_resend(tmp_path):
     count, packet = 1_420_000, crowd(1)
-    head, tail = packet[:38], packet[46:]
     numbers = itertools.chain(range(1, count), [count - (1 << 20), 5, count])
-    got = overfill(tmp_path, spaced((head + number.to_bytes(8, "big") + tail for number in numbers), gap=10),
-                   memory_mib=480).stream("feed")
+    capture, pack = write_raw(tmp_path, []), struct.Struct("<4I38s8s5s").pack
+    with open(capture, "ab") as out:  # far quicker than pcap()
+        out.writelines(pack(T0 // S, 10 * n, 51, 51, packet, number.to_bytes(8, "big"), packet[46:])
+                       for n, number in enumerate(numbers))
+    got = analyze_files(tmp_path, STREAMS, [capture], "--cores", 1, memory_mib=480).stream("feed")
     assert (got["copies"], got["resends"], got["messages"], got["gaps"]) == (1, 1, count + 1, 0)
 
 
+# Limit: finished journeys
 @pytest.mark.parametrize("count", [500_000, 800_000])
 def test_journeys_past_those_that_may_wait_for_a_reason_take_the_one_known(tmp_path, count):
     """Every tick's mark was in a tap datagram whose loss shows only a second later."""
@@ -165,37 +197,97 @@ def test_journeys_past_those_that_may_wait_for_a_reason_take_the_one_known(tmp_p
     sent = [(T0 + n * MS, patched(crowded, 38, ">Q", 1 + 1000 * n) if n < count // 1000 else ticks(count + 1, 0))
             for n in range(1400)]
     sent += [(T0 + n * S // 2 - 1, marks(n, ("other", T0 + n * S // 2 - 1, 0))) for n in (0, 2)]
-    reasons = overfill(tmp_path, sorted(sent), config, list_journeys=False).path["reasons"]
+    path = overfill(tmp_path, sorted(sent), config, list_journeys=False).path
+    reasons = path["reasons"]
+    assert path["doubtful_reasons"] == reasons["no_reply"]
     assert reasons["tap_datagram_lost"] + reasons["no_reply"] == count
     assert reasons["tap_datagram_lost"] >= 500_000 and bool(reasons["no_reply"]) == (count > 1 << 19)
 
 
+# Limit: FIX session directions
 def test_a_resend_in_a_fix_session_that_is_forgotten_counts_as_new(tmp_path):
     head = udp(("10.0.0.1", 1), ("10.0.0.2", 2), fix_order(7, "a", (43, "N"), sender="0000"))[:28]
     sent = (head + fix_order(7, "a", (43, resent), sender=f"{number:04}")
             for resent, numbers in (("N", range(8192)), ("Y", reversed(range(8192)))) for number in numbers)
-    got = overfill(tmp_path, spaced(sent), "streams: [{name: orders, protocol: fix}]").stream("orders")
-    assert got["decoded"] == 2 * 8192 and 4000 < got["copies"] <= 4096
+    got = overfill(tmp_path, spaced(sent), "streams: [{name: orders, protocol: fix}]")
+    orders = got.stream("orders")
+    assert orders["decoded"] == 2 * 8192 and 4000 < orders["copies"] <= 4096
+    assert orders["fix_evicted_sessions"] == orders["messages"] - orders["copies"]
+    assert "FIX sessions were forgotten" in got.warnings
 
 
+# Limit: unbroken runs of numbers
+def test_a_resend_from_a_run_of_numbers_that_is_forgotten_is_counted(tmp_path):
+    line = Connection()
+    sent = [fix_order(seq, "a") for seq in range(2, 34, 2)] + [fix_order(seq, "a", (43, "Y")) for seq in (4, 2, 31)]
+    got = overfill(tmp_path, spaced(map(line.send, sent))).stream("orders")
+    assert (got["copies"], got["fix_unjudged_resends"], got["messages"]) == (1, 1, 18)
+
+
+# Limit: PITCH units
+def test_a_pitch_unit_that_is_forgotten_has_no_time(tmp_path):
+    def send(port, seq, message):
+        return udp(("10.0.0.9", 1), ("233.252.0.1", port), pitch(seq, [message]))
+
+    sent = [send(port, 1, pitch_time(7)) for port in range(1, 1026)]
+    capture = write_raw(tmp_path, spaced(sent + [send(port, 2, pitch_delete(1, 5)) for port in (1025, 1)]))
+    lines = hopstitch("decode", capture, "--protocol", "pitch", "--json", memory_mib=256).stdout.splitlines()
+    assert [json.loads(line)["fields"].get("time") for line in lines[-2:]] == ["7000000005", None]
+
+
+def lose_ticks(count, start_ns):
+    """Each mark's tick falls into a gap of its own in the feed."""
+    packet = ticks(1)
+    return [(start_ns + n * 20 * US, patched(packet, 38, ">Q", 1 + 2 * n)) for n in range(count + 1)]
+
+
+AWAITING_TICKS = MARKED.replace("app, type: end, id: id", "feed, id: seq").replace("by: process", "timeout: %s")
+
+
+# Limit: losses remembered
+def test_a_journey_whose_loss_is_forgotten_is_counted_as_doubtful(tmp_path):
+    sent = lose_ticks(70_000, T0) + [(T0 + n * 20 * US, marks(seq, ("begin", T0 + n * 20 * US + 1, 2 * n + 2)))
+                                     for seq, n in enumerate((0, 69_999))]
+    got = overfill(tmp_path, sorted(sent), "lateness: 1m" + AWAITING_TICKS % "10us")
+    assert [journey["reason"] for journey in got.journeys] == ["no_reply", "feed_gap"]
+    assert got.path["doubtful_reasons"] == 1 and "may read no_reply wrongly" in got.warnings
+
+
+# Limit: losses examined
+def test_a_loss_on_a_clock_that_runs_ahead_does_not_hide_the_newest(tmp_path):
+    dropped = tap_record(3, struct.pack("<IQ", 1, 5) + tap_text("main"))
+    ahead = tap(0, [("other", T0 + 3600 * S, 0)], host="ahead", run=2).replace(
+        tap_record(3, struct.pack("<IQ", 2, 0) + tap_text("main")), dropped)
+    sent = [(T0 + 1, tap_packet(ahead)), *lose_ticks(6000, T0)]
+    sent += [(T0 + n * 20 * US, marks(seq, ("begin", T0 + n * 20 * US + 1, 2 * n + 2)))
+             for seq, n in enumerate((5000, 5999))]
+    got = overfill(tmp_path, sorted(sent), AWAITING_TICKS % "10us")
+    assert [journey["reason"] for journey in got.journeys] == ["no_reply", "feed_gap"]
+    assert got.path["doubtful_reasons"] == 1
+
+
+# Limit: switches sending
 def test_switches_past_those_whose_ticks_are_followed_give_no_times(tmp_path):
     sent = (patched(erspan3(ethernet(ticks(n + 1)), 0), 15, "B", n) for n in range(70))
     got = overfill(tmp_path, spaced(sent), "streams: [{name: feed, protocol: itch50, timestamps: erspan}]")
     assert (got.stream("feed")["messages"], got.stream("feed")["bad_timestamps"]) == (64, 6)
 
 
+# Limit: an event's time
 def test_a_mark_after_the_last_year_is_counted(tmp_path):
     got = overfill(tmp_path, [(T0, marks(0, ("begin", T0, 1), ("begin", 1 << 62, 2)))], MARKED)
     assert (got.path["events"], got.stream("app")["bad_timestamps"]) == (1, 1)
 
 
+# Limit: packets of a line
 def test_a_burst_past_the_packets_that_are_metered_is_understated(tmp_path):
     packet = crowd(1)
     got = overfill(tmp_path, spaced((patched(packet, 38, ">Q", 1 + n) for n in range(140_000)), gap=1)).stream("feed")
     assert [peak["packets"] for peak in got["peaks"][:2]] == [10_000, 100_000]
-    assert got["peaks"][2]["packets"] == 1 << 17 and got["messages"] == 140_000
+    assert got["peaks"][2]["packets"] == 1 << 17 and got["messages"] == 140_000 and got["capped_peaks"]
 
 
+# Limit: subjects of one
 def test_subjects_past_those_that_a_rule_watches_are_counted(tmp_path):
     (tmp_path / "provider.py").write_text("def on_event(event, state): state['a' + str(event['id'])] = 0")
     config = STREAMS + "state: {providers: provider.py}\n"
@@ -204,8 +296,9 @@ def test_subjects_past_those_that_a_rule_watches_are_counted(tmp_path):
     assert overfill(tmp_path, sent, config, 640).summary["alerts"]["counters"]["unwatched"] > 0
 
 
+# Limit: destinations
 def test_destinations_past_those_that_discover_surveys_are_counted(tmp_path):
     packet = ticks(1)
-    (tmp_path / "capture").write_bytes(pcap(spaced(patched(packet, 22, ">H", 10000 + n) for n in range(4100)), RAW))
-    warnings = hopstitch("discover", tmp_path / "capture", memory_mib=320).stderr
+    capture = write_raw(tmp_path, spaced(patched(packet, 22, ">H", 10000 + n) for n in range(4100)))
+    warnings = hopstitch("discover", capture, memory_mib=256).stderr
     assert "4 packets, past the first 4096 destinations" in warnings

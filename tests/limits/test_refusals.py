@@ -7,9 +7,10 @@ import struct
 import pytest
 from support.analysis import T0, ticks
 from support.frames import ethernet, pcap, pcapng
-from support.programs import ROOT, hopstitch
+from support.limits import ROWS
+from support.programs import hopstitch
 
-MEMORY_MIB = 400
+MEMORY_MIB = 320
 APP = {"name": "app", "protocol": "tap"}
 
 
@@ -25,24 +26,31 @@ def path(steps=2, step={}, **keys):
     return {"name": "p", "steps": named(steps, **{"stream": "app", "id": "id"} | step), **keys}
 
 
-# For each limit: its value, and the config that has so many.
+def forwards(count, **keys):
+    return {"forward": named(count, to="127.0.0.1:9", stream="app", id="id", **keys)}
+
+
+# For each row of the manual: its value, and the config that has so many.
 COUNTS = {
     "sources": (16, lambda n: {"sources": [{"name": f"n{i}", "udp": f"127.0.0.1:{7700 + i}"} for i in range(n)]}),
-    "queues": (16, lambda n: {"sources": [{"name": "port", "dpdk": "net_null0", "queues": n}]}),
+    "queues of a source": (16, lambda n: {"sources": [{"name": "port", "dpdk": "net_null0", "queues": n}]}),
     "streams": (32, lambda n: {"streams": named(n, protocol="fix")}),
-    "lines": (4, lambda n: {"streams": [APP | {"lines": named(n)}]}),
+    "lines of a stream": (4, lambda n: {"streams": [APP | {"lines": named(n)}]}),
     "lines in all": (64, lambda n: {"streams": named(16, protocol="fix", lines=named(4)) + [APP] * (n - 64)}),
-    "hosts": (64, lambda n: {"hosts": named(n)}),
+    "entries of hosts": (64, lambda n: {"hosts": named(n)}),
     "paths": (32, lambda n: {"paths": [path(name=name) for name in words(n)]}),
-    "steps": (16, lambda n: {"paths": [path(n)]}),
-    "id fields": (4, lambda n: {"paths": [path(step={"id": words(n)})]}),
-    "types": (255, lambda n: {"paths": [path(step={"type": words(n)})]}),
+    "steps of a path": (16, lambda n: {"paths": [path(n)]}),
+    "fields of an id": (4, lambda n: {"paths": [path(step={"id": words(n)})]}),
+    "types that": (255, lambda n: {"paths": [path(step={"type": words(n)})]}),
     "dimensions": (4, lambda n: {"paths": [path(by=words(n))]}),
     "max_open": (100_000_000, lambda n: {"paths": [path(max_open=n)]}),
     "correlators": (32, lambda n: {"correlators": list(range(n))}),
-    "rules": (128, lambda n: {"alerts": named(n, metric="drops")}),
+    "alert rules": (128, lambda n: {"alerts": named(n, metric="drops")}),
     "spans": (8, lambda n: {"alerts": named(1, metric="drops", active={"hours": ["09:30-16:00"] * n})}),
-    "targets": (16, lambda n: {"notify": named(n, webhook="http://127.0.0.1:9/")}),
+    "notification targets": (16, lambda n: {"notify": named(n, webhook="http://127.0.0.1:9/")}),
+    "entries of forward": (16, forwards),
+    "fields of a forward": (4, lambda n: forwards(1, fields=words(n))),
+    "state providers": (8, lambda n: {"state": {"providers": [f"{name}.py" for name in words(n)]}}),
 }
 
 
@@ -57,9 +65,10 @@ def test_a_config_may_have_so_many_and_no_more(tmp_path, what):
     check(tmp_path, json.dumps({"streams": [APP]} | make(most)), 0)
     line, = check(tmp_path, json.dumps({"streams": [APP]} | make(most + 1)), 2).splitlines()
     assert "c.yaml:1:" in line and str(most) in line
-    assert f"| {most:,} |" in (ROOT / "docs/limits.md").read_text()
+    assert next(ROWS[row] for row in sorted(ROWS) if row.startswith(what)) == f"{most:,}"
 
 
+# Limit: fields that a stream's
 @pytest.mark.parametrize("stream, most, names", [
     ({"protocol": "fix"}, 58, [str(tag) for tag in range(5000, 5059)]),
     ({"protocol": "itch50", "layout": "wide.yaml"}, 126, words(127)),
@@ -77,6 +86,7 @@ def test_a_stream_reads_a_bounded_number_of_fields(tmp_path, stream, most, names
     assert "c.yaml:1:" in line and f"at most {most} " in line
 
 
+# Limit: timeout; lateness
 @pytest.mark.parametrize("make, most, more", [
     (lambda time: {"lateness": time}, "1h", "3601s"),
     (lambda time: {"paths": [path(timeout=time)]}, "24h", "86401s"),
@@ -87,6 +97,7 @@ def test_a_wait_may_be_so_long_and_no_longer(tmp_path, make, most, more):
     assert "c.yaml:1:" in line and more in line
 
 
+# Limit: users and tokens
 def test_there_may_be_so_many_users_and_no_more(tmp_path):
     def add(name, status):
         return hopstitch("user", "add", name, "--token", "-c", "c.yaml", status=status, cwd=tmp_path,
@@ -106,6 +117,7 @@ def test_there_may_be_so_many_users_and_no_more(tmp_path):
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
+# Limit: a YAML file
 @pytest.mark.parametrize("text, cause", [
     ("# " + "x" * (4 << 20), "MiB"),
     ("a: " + "[" * 100_000, "32 levels"),
@@ -133,6 +145,7 @@ MANY_FIELDS = "".join(f'<field name="{name}" id="1" type="uint8"/>' for name in 
 LAYOUT = "version: 1\nextends: itch50\nmessages: [{type: A, length: 9, fields: {%s}}]"
 
 
+# Limit: a layout | an SBE schema
 @pytest.mark.parametrize("key, text, cause", [
     ("schema", "<a>" * 100_000, "32 levels"),
     ("schema", "<a>" + "<b/>" * 200_001 + "</a>", "200000 elements"),
@@ -154,6 +167,7 @@ def test_a_monstrous_schema_or_layout_is_refused(tmp_path, key, text, cause):
 GOOD = [(T0, ethernet(ticks(1)))]
 
 
+# Limit: interfaces in a pcapng | a pcap packet
 @pytest.mark.parametrize("data", [
     pcap(GOOD) + struct.pack("<4I", 1, 1, (1 << 20) + 1, (1 << 20) + 1) + bytes(2 << 20),
     gzip.compress(pcap(GOOD) + struct.pack("<4I", 1, 1, 2**32 - 1, 2**32 - 1) + bytes(64)),
@@ -173,5 +187,5 @@ def test_running_out_of_memory_is_one_line(tmp_path):
     packet = ethernet(ticks(1, 1500))
     records = ((T0, packet[:52] + struct.pack(">Q", 1 + 1500 * n) + packet[60:]) for n in range(600))
     (tmp_path / "capture").write_bytes(pcap(records))
-    done = hopstitch("analyze", "capture", "-c", "c.yaml", "--cores", 1, status=2, cwd=tmp_path, memory_mib=320)
+    done = hopstitch("analyze", "capture", "-c", "c.yaml", "--cores", 1, status=2, cwd=tmp_path, memory_mib=128)
     assert done.stderr == "hopstitch: out of memory\n"

@@ -122,6 +122,7 @@ static struct packet make_packet(struct frame *frame, uint64_t *seed, size_t tun
                            .link_type = LINK_ETHERNET};
 }
 
+/* Limit: tunnels around */
 TEST(the_payload_comes_out_of_any_layers_up_to_the_depth_limit)
 {
     struct peeler *peeler = peeler_create();

@@ -94,6 +94,7 @@ def test_what_the_capture_dropped_is_missing_from_the_state_too(tmp_path):
             "oldest_timestamp_seconds": f"{T0 // S}.000000000"}
 
 
+# Limit: the oldest live state
 def test_the_history_keeps_to_its_size(tmp_path):
     provider = script(tmp_path,
                       "def on_event(event, state): state.update(last=event['id'], steady=state.get('steady', 5))")

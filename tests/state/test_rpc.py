@@ -82,6 +82,7 @@ def test_many_clients_with_many_requests_under_way(server, connect):
         assert ids == {2**70 + index * 100 + number for number in range(100)}
 
 
+# Limit: 10,000 events | 100 requests
 @pytest.mark.parametrize("request_, code", [
     (b"{", -32700), (b"", -32700), (b"{} x", -32700), (b"\xff\0", -32700), ([], -32600), (7, -32600),
     ({"id": 1, "method": "traces.info"}, -32600), (call(5), -32600), (call("traces.info", "x"), -32600),
@@ -101,6 +102,7 @@ def test_notifications_get_no_answer(server, connect):
     assert [response["id"] for response in ask(client, [notification, call("traces.info", id=9), notification])] == [9]
 
 
+# Limit: 100,000 attributes
 def test_a_result_beyond_the_limit_is_refused(tmp_path, connect):
     trace = write_trace(tmp_path / "trace", [(T0 + i, "e", {"n": i}) for i in range(600)])
     provider = script(tmp_path, "def on_event(event, state): state['x'] = str(event['n']).ljust(60000)")

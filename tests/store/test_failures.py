@@ -233,6 +233,7 @@ def overflow_the_spool(server, database, plant):
     return status
 
 
+# Limit: results waiting
 def test_a_full_spool_drops_the_oldest_and_says_exactly_what(server, database, tmp_path):
     with Plant(tmp_path, dsn=database.dsn, spool_size="1MB") as plant:
         assert overflow_the_spool(server, database, plant)["spool_failures"] == 0

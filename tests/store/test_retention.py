@@ -49,6 +49,7 @@ def test_recent_data_stays_however_long_ago_it_was_written(tmp_path):
         assert plant.ask("flush")["partitions_dropped"] == 0
 
 
+# Limit: the database
 def test_the_size_limit_takes_the_oldest_journeys_of_this_appliance_only(tmp_path):
     database = new_database()
     with Plant(tmp_path, "import", "name=other", dsn=database.dsn) as plant:

@@ -16,7 +16,7 @@ from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
 from support.postgres import new_database, shared_server
-from support.programs import BUILD, free_port, hopstitch, wait_for
+from support.programs import capped, free_port, hopstitch, wait_for
 
 # For a live appliance that sees only what `send` gives it.
 IDLE_CONFIG = """
@@ -83,7 +83,7 @@ class Appliance:
         words = ["run", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn, *replay]
         prefix = self.network.prefix if self.network else []
         # In a user namespace, root could no longer reach the database's socket.
-        return [*(word for word in prefix if word != "--user" or os.geteuid()), BUILD / "hopstitch", *words]
+        return [*(word for word in prefix if word != "--user" or os.geteuid()), *capped(), *words]
 
     def start(self):
         with open(self.folder / "log", "w") as log:
@@ -182,7 +182,7 @@ class Hub(Appliance):
 
     @property
     def command(self):
-        return [BUILD / "hopstitch", "hub", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn]
+        return [*capped(), "hub", "-c", self.config, "--listen", self.listen, "--dsn", self.database.dsn]
 
 
 def read_event(response):

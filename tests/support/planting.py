@@ -4,7 +4,7 @@ import contextlib
 import json
 import subprocess
 
-from support.programs import BUILD, wait_for
+from support.programs import capped, wait_for
 
 NS = 10**9
 HOUR = 1_780_002_000  # the first second of one
@@ -24,7 +24,7 @@ class Plant(contextlib.AbstractContextManager):
         self.errors = folder / "errors"
         config = folder / "config.yaml"
         config.write_text(json.dumps({"store": {"data_dir": str(self.data_dir), **store}}))
-        command = [BUILD / "tests/store/plant", config, mode, *words]
+        command = [*capped("tests/store/plant"), config, mode, *words]
         with open(self.errors, "w") as errors:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True

@@ -1,6 +1,7 @@
 """Finds and runs the built programs."""
 
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -9,12 +10,21 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("HOPSTITCH_BUILD", ROOT / "build"))
 SHARED = ROOT.parent / "shared"
+MEMORY_MIB = 2048  # each thread's stack counts in full
 
 
-def hopstitch(*words, status=0, timeout=120, memory_mib=None, **options):
-    """Runs a command to its end and checks its exit status. `memory_mib` caps its address space."""
-    cap = ["prlimit", f"--as={memory_mib << 20}"] if memory_mib else []
-    command = [str(word) for word in (*cap, BUILD / "hopstitch", *words)]
+def capped(program="hopstitch", memory_mib=MEMORY_MIB):
+    """
+    The words that start a built program with a cap on its private memory, touched or not. A build that is named in
+    HOPSTITCH_BUILD may have sanitizers, which fit under no cap.
+    """
+    cap = [shutil.which("prlimit"), f"--data={memory_mib << 20}"]
+    return [*cap * ("HOPSTITCH_BUILD" not in os.environ), BUILD / program]
+
+
+def hopstitch(*words, status=0, timeout=120, memory_mib=MEMORY_MIB, **options):
+    """Runs a command to its end and checks its exit status."""
+    command = [str(word) for word in (*capped(memory_mib=memory_mib), *words)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == status, done.stderr
     return done

@@ -7,7 +7,7 @@ import struct
 import subprocess
 import sys
 
-from support.programs import BUILD, ROOT, hopstitch
+from support.programs import ROOT, capped, hopstitch
 
 EXAMPLES = ROOT / "examples" / "state"
 sys.path.append(str(EXAMPLES))
@@ -85,7 +85,7 @@ def get(history, attribute, time):
 @contextlib.contextmanager
 def serve(*words):
     """Gives the ZeroMQ endpoint and the dashboard's URL."""
-    command = [BUILD / "hopstitch", "state", "serve", *words, "--zmq", "tcp://127.0.0.1:*", "--listen", "127.0.0.1:0"]
+    command = [*capped(), "state", "serve", *words, "--zmq", "tcp://127.0.0.1:*", "--listen", "127.0.0.1:0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield [re.search(r"\w+://\S+", server.stdout.readline())[0] for _ in range(2)]

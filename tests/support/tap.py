@@ -6,7 +6,7 @@ import struct
 import subprocess
 from dataclasses import dataclass, field
 
-from support.programs import BUILD, wait_for
+from support.programs import capped, wait_for
 
 SYSTEM_COUNTER, ENDED = 1, 2
 UNKNOWN_ERROR = 2**32 - 1
@@ -112,7 +112,7 @@ class Forwarder:
 
     def __init__(self, rings, capture, *words, prefix=(), **options):
         self.capture, self.log = capture, ""
-        command = [*prefix, BUILD / "hoptapd", "--dir", rings, "--write", capture, "--ready-fd", 1, *words]
+        command = [*prefix, *capped("hoptapd", 256), "--dir", rings, "--write", capture, "--ready-fd", 1, *words]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         self.process = subprocess.Popen([str(word) for word in command], **pipes, **options)
         assert self.process.stdout.read() == "\n", self.process.communicate()[1]

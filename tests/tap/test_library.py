@@ -297,6 +297,7 @@ def test_marks_of_a_thread_with_no_room_for_its_ring_are_reported(host):
     assert forwarder.finish()[-1].dropped == {0: 7}
 
 
+# Limit: a process's points
 def test_points_past_the_tables_end_are_counted(host):
     forwarder = host.forwarder()
     dropped = int(host.run("many_points"))

@@ -125,6 +125,7 @@ def test_removing_a_token_ends_its_stream_and_a_new_password_ends_the_sessions(g
     assert log_in(guarded, "day-desk").json["role"] == "operator"
 
 
+# Limit: failed logins from one | wrong tokens
 def test_a_first_user_shuts_the_door_and_failed_logins_are_limited():
     with Appliance(IDLE_CONFIG) as appliance:
         assert appliance.get("session") == {"login_required": False, "user": None, "role": "operator"}

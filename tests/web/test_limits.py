@@ -12,6 +12,7 @@ from support.desk import START
 JSON = {"Content-Type": "application/json"}
 
 
+# Limit: parameters | period
 @pytest.mark.parametrize("route, status, words", [
     ("nothing", 404, "openapi.json"),
     ("/../etc/passwd", 404, "no such route"),
@@ -39,6 +40,7 @@ def test_a_bad_question_is_refused_with_its_cause(desk, route, status, words):
     assert reply.status == status and words in reply.json["error"]
 
 
+# Limit: body
 @pytest.mark.parametrize("body, headers, status", [
     ("{", JSON, 400), ("[]", JSON, 400), ('{"name": "a\\u0000b", "duration": "1h"}', JSON, 400),
     ("[" * 5000, JSON, 400), ('{"name": "slow", "duration": 2}', JSON, 400),
@@ -54,6 +56,7 @@ def test_a_wrong_method_is_told_the_right_ones(desk):
     assert desk.request("summary", "HEAD").status == desk.request("events", "HEAD").status == 200
 
 
+# Limit: request line
 @pytest.mark.parametrize("head, status", [(b"GET /", b"414"), (b"GET / HTTP/1.1\r\nX: ", b"431")])
 def test_an_oversized_head_is_refused(desk, head, status):
     with socket.create_connection(desk.address, 60) as client:
@@ -88,6 +91,7 @@ def cramped():
         yield appliance
 
 
+# Limit: connections
 def test_clients_that_dawdle_make_room_for_others_but_a_stream_keeps_its_place(cramped):
     with contextlib.ExitStack() as stack:
         stream = stack.enter_context(cramped.open("events"))
@@ -100,6 +104,7 @@ def test_clients_that_dawdle_make_room_for_others_but_a_stream_keeps_its_place(c
         assert read_event(stream) and read_event(stream)
 
 
+# Limit: event streams
 def test_event_streams_may_take_only_half_of_the_connections(cramped):
     with contextlib.ExitStack() as stack:
         statuses = [stack.enter_context(cramped.open("events")).status for _ in range(10)]
@@ -108,6 +113,7 @@ def test_event_streams_may_take_only_half_of_the_connections(cramped):
     cramped.wait_for(lambda: cramped.request("events", "HEAD").status == 200, "the streams to be given up")
 
 
+# Limit: time in the database | queries at once
 def test_queries_that_hang_are_given_up_and_hold_up_nothing_else(cramped):
     blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'hopstitch.incidents'::regclass"
     with contextlib.closing(cramped.database.connect()) as holder, ThreadPoolExecutor(6) as pool:

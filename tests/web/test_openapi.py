@@ -67,6 +67,7 @@ def test_an_answer_is_as_described(either, description, route):
     check(description, "get", route, reply)
 
 
+# Limit: points, rows, limit
 @pytest.mark.parametrize("route", READS)
 def test_a_route_takes_the_parameters_described_within_their_limits(desk, description, route):
     described = parameters_of(description, route)
