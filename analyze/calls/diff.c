@@ -50,13 +50,14 @@ static void keep_sign(cJSON *row, enum cause cause)
         cJSON_SetNumberHelper(bound, 0);
 }
 
-static void add_changes(const struct path_table *table, const struct changes *changes, bool real, cJSON *list)
+/* Returns how many there are, listed or not. */
+static size_t add_changes(const struct path_table *table, const struct changes *changes, bool real, cJSON *list)
 {
-    for (size_t i = 0, listed = 0; i < changes->list.count && listed < MAX_LISTED; i++) {
+    size_t count = 0;
+    for (size_t i = 0; i < changes->list.count; i++) {
         const struct change *change = &changes->list.items[i];
-        if (change->real != real)
+        if (change->real != real || count++ >= MAX_LISTED)
             continue;
-        listed++;
         uint32_t steps[MAX_PATH_DEPTH + 1], depth = 0;
         for (uint32_t path = change->path; path; path = table->paths.nodes.items[path].parent)
             steps[depth++] = path;
@@ -69,6 +70,7 @@ static void add_changes(const struct path_table *table, const struct changes *ch
             keep_sign(row, change->cause);
         add_counts(table, &changes->paths[change->path], row);
     }
+    return count;
 }
 
 struct function_change {
@@ -244,10 +246,12 @@ cJSON *diff_profiles(const struct compared_profiles *profiles, const char *root,
     cJSON *notes = cJSON_AddArrayToObject(report, "notes");
     add_notes(table, &changes, root, notes);
     add_trace_notes(profiles, notes);
-    add_changes(table, &changes, true, cJSON_AddArrayToObject(report, "changes"));
+    size_t real_count = add_changes(table, &changes, true, cJSON_AddArrayToObject(report, "changes"));
     add_changes(table, &changes, false, cJSON_AddArrayToObject(report, "within_noise"));
     add_functions(table, &changes, cJSON_AddArrayToObject(report, "functions"));
     add_tree(table, &changes, table->paths.top, 0, cJSON_AddArrayToObject(report, "tree"));
+    if (real_count > MAX_LISTED)
+        note_add(notes, "Changes left out, past the first %d: %zu.", MAX_LISTED, real_count - MAX_LISTED);
     changes_free(&changes);
     path_table_free(table);
     free(table);

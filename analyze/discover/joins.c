@@ -81,6 +81,7 @@ static int type_of(struct joins *joins, const struct sighting *sighting)
     struct name_slot *slot = slot_of(joins->tables->type_slots, sighting->type, sighting->stream, &hash);
     if (slot->hash)
         return (int)slot->index;
+    joins->overflowed |= joins->type_count == MAX_JOINED_TYPES;
     if (joins->type_count == MAX_JOINED_TYPES || !is_printable(sighting->type))
         return -1;
     *slot = (struct name_slot){hash, joins->type_count++};
@@ -98,8 +99,10 @@ static int column_of(const struct visit *visit, const char *field)
                                      (uint64_t)(point + 1) * MAX_STREAMS + visit->sighting->stream, &hash);
     if (slot->hash)
         return (int)slot->index;
-    if (joins->column_count == MAX_COLUMNS)
+    if (joins->column_count == MAX_COLUMNS) {
+        joins->overflowed = true;
         return -1;
+    }
     *slot = (struct name_slot){hash, joins->column_count++};
     joins->columns[slot->index] = (struct column){.stream = visit->sighting->stream, .point = point};
     snprintf(joins->columns[slot->index].field, NAME_BYTES, "%s", field);
@@ -128,7 +131,9 @@ static void add_anchor(void *context, const char *field, const struct value *val
         return;
     struct column *column = &visit->joins->columns[index];
     column->sightings++;
-    if (column->anchor_count == MAX_ANCHORS || (!column->anchor_count && tables->anchored_count == MAX_ANCHORED))
+    bool has_no_room = !column->anchor_count && tables->anchored_count == MAX_ANCHORED;
+    visit->joins->overflowed |= has_no_room;
+    if (column->anchor_count == MAX_ANCHORS || has_no_room)
         return;
     uint64_t hash = hash_of(value);
     size_t at = (hash >> 1) % ANCHOR_SLOTS;
@@ -161,8 +166,10 @@ static void note_sighting(const struct visit *visit, const struct anchor *anchor
     if (to < 0 || to == anchor->column)
         return;
     struct nearest **pair = &tables->pairs[anchor->column][to];
-    if (!*pair && tables->pair_count == MAX_PAIRS)
+    if (!*pair && tables->pair_count == MAX_PAIRS) {
+        visit->joins->overflowed = true;
         return;
+    }
     if (!*pair) {
         *pair = must_calloc(MAX_ANCHORS, sizeof **pair);
         tables->pair_count++;

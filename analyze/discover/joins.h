@@ -32,6 +32,7 @@ struct join {
 
 struct joins {
     size_t column_count, type_count;
+    bool overflowed; /* a point, a field or a pair of them found no room */
     struct column columns[MAX_COLUMNS];
     struct message_type types[MAX_JOINED_TYPES];
     struct join_tables *tables;

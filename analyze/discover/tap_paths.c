@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/units.h"
 
@@ -29,6 +30,7 @@ struct finder {
     struct stream_plan *plan;
     bool is_used[MAX_JOINED_TYPES]; /* points that some path has */
     size_t path_count;
+    bool has_more_paths;
     char path_names[MAX_TAP_PATHS][NAME_BYTES];
 };
 
@@ -317,6 +319,7 @@ static void propose(struct finder *finder, size_t id, struct buffer *out)
 {
     struct path path = {0};
     build_path(finder, id, &path);
+    finder->has_more_paths |= path.count >= 2 && finder->path_count == MAX_TAP_PATHS;
     if (path.count < 2 || finder->path_count == MAX_TAP_PATHS)
         return;
     note_clocks(finder, &path, column_at(finder, id)->stream);
@@ -353,5 +356,10 @@ size_t tap_paths_write(const struct joins *joins, struct stream_plan *plan, stru
             if (is_point_id(&finder, id) && !finder.is_used[joins->columns[id].point] &&
                 (any || (link_of(&finder, id) >= 0 && !follows_a_link(&finder, id))))
                 propose(&finder, id, out);
+    if (finder.has_more_paths)
+        log_warning("the tap's marks make more than %d paths, and only the first are proposed", MAX_TAP_PATHS);
+    if (joins->overflowed && joins->column_count)
+        log_warning("there are too many points, types or fields to compare them all, so some paths of marks may be "
+                    "missing; filter the capture first");
     return finder.path_count;
 }

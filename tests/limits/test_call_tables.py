@@ -5,8 +5,9 @@ import struct
 
 from support.analysis import T0, tap_packet
 from support.calls import Thread, by_path, diff, profile
-from support.limits import spaced, write_raw
+from support.limits import patched, spaced, write_raw
 from support.messages import tap, tap_record, tap_text
+from support.perf_data import PerfData
 from support.programs import hopstitch
 
 ENTER, LEAVE = 5, 6
@@ -50,6 +51,34 @@ def test_the_open_call_of_a_forgotten_thread_or_run_is_incomplete(tmp_path):
             report = profile(write_raw(tmp_path, ((T0, tap_packet(datagram)) for datagram in make(count))))
             assert any("Incomplete calls" in note for note in report["notes"]) == (count > most)
             assert by_path(report["tree"])["f0"]["calls"] == count
+
+
+# Limit: open calls of a thread
+def test_a_call_too_many_that_is_open_is_a_gap(tmp_path):
+    packet = tap_packet(tap(0, []) + point(0) + event(ENTER, 0) * 4000)
+    report = profile(write_raw(tmp_path, spaced(patched(packet, 44, "<Q", n) for n in range(263))))
+    assert report["functions"][0]["calls"] == 263 * 4000 and "Gaps in the trace: 1." in report["notes"]
+
+
+# Limit: changes listed by diff
+def test_changes_past_those_listed_are_counted(tmp_path):
+    def record(name, callees):
+        thread = Thread()
+        for _ in range(20):
+            thread.call("work", 5, *[(f"new{n}", 100) for n in range(callees)])
+        return thread.write(tmp_path / name)
+
+    report = diff(record("before", 0), record("after", 210), "--root", "work", status=1)
+    assert len(report["changes"]) == 200 and "Changes left out, past the first 200: 10." in report["notes"]
+
+
+# Limit: trace buffers
+def test_a_recording_of_too_many_trace_buffers_is_refused(tmp_path):
+    recording = PerfData()
+    for index in range(8193):
+        recording.trace(b"\0", tid=1, index=index)
+    line, = hopstitch("profile", recording.save(tmp_path / "perf.data"), status=2).stderr.splitlines()
+    assert "more than 8192 trace buffers" in line
 
 
 # Limit: calls shown of one invocation

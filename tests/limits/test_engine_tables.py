@@ -302,3 +302,14 @@ def test_destinations_past_those_that_discover_surveys_are_counted(tmp_path):
     capture = write_raw(tmp_path, spaced(patched(packet, 22, ">H", 10000 + n) for n in range(4100)))
     warnings = hopstitch("discover", capture, memory_mib=256).stderr
     assert "4 packets, past the first 4096 destinations" in warnings
+
+
+# Limit: paths of marks | what discover compares
+@pytest.mark.parametrize("pairs, warnings", [(8, []), (9, ["than 8 paths"]), (65, ["than 8 paths", "too many points"])])
+def test_discover_says_that_it_left_marks_out(tmp_path, pairs, warnings):
+    sent = (marks(n, *[(f"{name}{pair}", T0 + n * MS + after, 1000 * pair + n) for pair in range(pairs)
+                       for name, after in (("in", 0), ("out", 300))]) for n in range(20))
+    done = hopstitch("discover", write_raw(tmp_path, spaced(sent, MS)), memory_mib=256)
+    lines = [line for line in done.stderr.splitlines() if "warning" in line]
+    assert done.stdout.count("steps:") == 8 and len(lines) == len(warnings)
+    assert all(words in line for words, line in zip(warnings, lines))
