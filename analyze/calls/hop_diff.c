@@ -133,9 +133,8 @@ static double noise_beside(const struct hop_result *results, size_t hop_count, s
         if (other != hop && results[other].judged[metric] && figure.before != 0)
             shifts[count++] = fabs(difference_delta(figure) / figure.before);
     }
-    median_of(shifts, count);
     /* The lower of two middles, and never a lone hop: that may be the change itself. */
-    return fmax(metrics[metric].least_noise, count > 1 ? noise_factor * shifts[(count - 1) / 2] : 0);
+    return fmax(metrics[metric].least_noise, count > 1 ? noise_factor * lower_median_of(shifts, count) : 0);
 }
 
 static void add_steps(cJSON *row, const struct path_settings *path, size_t hop)

@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* A run's speed is told from paths that each hold this share of the time, if there are enough of them. */
-static const double telling_share = 0.01;
+static const double telling_share = 0.01, probes_tolerance = 0.02;
 enum { FEWEST_TELLING_PATHS = 3, FEWEST_RUNS_TO_FIT = 8 };
 
 /* The cost that a path usually has, or 0 if some run lacks it. */
@@ -21,6 +21,17 @@ static double usual_cost(const struct path_table *table, uint32_t path, double *
     return exp(logs / (double)table->run_count);
 }
 
+/* A path that makes more calls holds more probes, which would pass for a slower machine. */
+static bool holds_equal_probes(const struct path_table *table, uint32_t path)
+{
+    const struct path_cost *costs = path_costs(table, path);
+    for (size_t run = 1; run < table->run_count; run++)
+        if (fabs(costs[run].probes - costs[0].probes) * table->runs[run].probe_ns >
+            probes_tolerance * costs[0].self.value)
+            return false;
+    return true;
+}
+
 /* With the probes left in, even an empty function tells the speed, and a badly measured probe cannot mislead. */
 static void find_telling_paths(struct path_table *table)
 {
@@ -31,7 +42,7 @@ static void find_telling_paths(struct path_table *table)
     }
     for (uint32_t path = 1; path < table->paths.nodes.count; path++) {
         double cost_ns = usual_cost(table, path, &rate);
-        if (cost_ns > 0 && cost_ns * rate >= telling_share * all_ns)
+        if (cost_ns > 0 && cost_ns * rate >= telling_share * all_ns && holds_equal_probes(table, path))
             table->telling[table->telling_count++] = path;
     }
 }

@@ -63,6 +63,11 @@ def test_a_new_call_that_hides_behind_the_probes_still_counts(tmp_path):
         assert (row["low_ns"], row["delta_ns"], row["high_ns"]) == pytest.approx((0, 80, 160), abs=1)
 
 
+def test_the_probes_of_new_calls_do_not_pass_for_a_slower_machine(tmp_path):
+    report = diff(*sides(tmp_path, 1, 1, {}, {"inner": dict.fromkeys(COSTS, [("lock", 20)] * 10)}), status=1)
+    assert report["drift"] == pytest.approx(0, abs=0.05)
+
+
 def write_orders(path, orders, packets):
     """`orders` of the packets lead to an order, which takes most of the time."""
     thread = Thread()
