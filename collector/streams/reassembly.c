@@ -140,24 +140,36 @@ static void drain(struct reassembly *reassembly, bool no_more)
     tcp_window_advance(window, at);
 }
 
-/* Searches the run of bytes around `start`, and gives its frames that hold any bytes of [start, end). */
-static void scan(struct reassembly *reassembly, const struct tcp_window *window, int64_t start, int64_t end,
-                 const struct piece *copy)
+/*
+ * Searches the run of bytes around `start`, and gives its frames that hold any bytes of [start, end). Returns where the
+ * last frame that it found ends, or else where the run starts.
+ */
+static int64_t scan(struct reassembly *reassembly, const struct tcp_window *window, int64_t start, int64_t end,
+                    const struct piece *copy)
 {
     size_t index = tcp_window_find(window, start);
     while (index > window->passed_pieces && window->pieces.items[index - 1].end == window->pieces.items[index].start)
         index--;
-    int64_t at = window->pieces.items[index].start, run_end = tcp_window_run_end(window, at);
+    int64_t at = window->pieces.items[index].start, run_end = tcp_window_run_end(window, at), framed_until = at;
     struct codec_flow state = {0};
     for (bool searching = true; at < min_ns(end, run_end);) {
         int length = frame_length(reassembly, tcp_window_at(window, at), run_end - at, searching);
         if (length == FRAME_NEEDS_MORE && !searching)
-            return;
+            break;
         searching = length <= 0;
         if (!searching && at + length > start)
             give_found_frame(reassembly, window, at, at + length, copy, &state);
         at += searching ? 1 : length;
+        framed_until = searching ? framed_until : at;
     }
+    return framed_until;
+}
+
+/* The hole has been filled up to its end, and nothing has come after it: its unfinished frame may yet be finished. */
+static void resume_in_hole(struct reassembly *reassembly, const struct old_hole *hole, int64_t framed_until)
+{
+    reassembly->window.start = framed_until;
+    copy_range(&reassembly->window, &hole->window, framed_until, hole->end);
 }
 
 static int64_t fill_old_hole(struct reassembly *reassembly, struct old_hole *hole, struct piece piece,
@@ -171,7 +183,9 @@ static int64_t fill_old_hole(struct reassembly *reassembly, struct old_hole *hol
         int64_t until = next < window->pieces.count ? min_ns(window->pieces.items[next].start, end) : end;
         fresh += tcp_window_insert(window, (struct piece){at, until, piece.time_ns, piece.packet},
                                    data + (at - piece.start));
-        scan(reassembly, window, at, until, NULL);
+        int64_t framed_until = scan(reassembly, window, at, until, NULL);
+        if (until == hole->end && until == reassembly->window.start && !reassembly->window.pieces.count)
+            resume_in_hole(reassembly, hole, framed_until);
     }
     return fresh;
 }

@@ -17,6 +17,8 @@ enum {
 /* Bytes that come this long after later ones were sent again. Sooner, the mirror may have reordered them. */
 #define REORDER_NS NS_PER_MS
 #define OVERTAKEN_SYN_NS (100 * NS_PER_MS)
+/* An older connection's acknowledgements do not go on rising for this long. */
+#define STRAY_ACKS_NS NS_PER_S
 
 struct recent_segment {
     int64_t time_ns;
@@ -35,6 +37,7 @@ struct direction {
     int64_t began_ns;
     int64_t fin_at;        /* or INT64_MAX */
     int64_t forgotten_end; /* of what `reassembly.past` held when it was last given up, or INT64_MIN */
+    int64_t doubted_ns;    /* while has_doubted_ack: when the first of them came */
     uint32_t syn_sequence;
     bool has_syn, begun, encrypted, window_closed, reset, waiting;
     uint8_t next_recent;
@@ -86,8 +89,21 @@ uint64_t flow_hash(const struct layers *layers, bool reversed)
     return XXH3_64bits(words, sizeof words);
 }
 
+static int64_t believed_end(const struct reassembly *reassembly)
+{
+    return max_ns(reassembly->sent, tcp_window_end(&reassembly->window));
+}
+
+/* One that is far ahead may be an older connection's. Giving up so large a hole would silence this one. */
+static bool has_doubted_ack(const struct reassembly *reassembly)
+{
+    return reassembly->acked > believed_end(reassembly);
+}
+
 static void end_reassembly(struct direction *direction)
 {
+    if (direction->begun && has_doubted_ack(&direction->reassembly))
+        reassembly_expect(&direction->reassembly, direction->reassembly.acked, direction->doubted_ns);
     if (direction->begun)
         reassembly_finish(&direction->reassembly);
     reassembly_free(&direction->reassembly);
@@ -313,9 +329,26 @@ static void take_ack(struct tcp_table *table, const struct direction *direction,
         return;
     /* A FIN takes a sequence number, but is no byte. */
     int64_t offset = min_ns(acked->reassembly.window.start + distance, acked->fin_at);
-    acked->reassembly.acked =
-        max_ns(acked->reassembly.acked, expect_up_to(&acked->reassembly, offset, segment->time_ns));
+    struct reassembly *reassembly = &acked->reassembly;
+    bool in_doubt = has_doubted_ack(reassembly);
+    if (LIKELY(offset <= believed_end(reassembly) + OLD_HOLE_BYTES) ||
+        (in_doubt && offset > reassembly->acked && segment->time_ns - acked->doubted_ns >= STRAY_ACKS_NS))
+        offset = expect_up_to(reassembly, offset, segment->time_ns);
+    else if (!in_doubt)
+        acked->doubted_ns = segment->time_ns;
+    reassembly->acked = max_ns(reassembly->acked, offset);
     watch_holes(table, acked, segment->time_ns);
+}
+
+/* The sender's own next sequence number shows how far it has really come. */
+static void judge_doubted_ack(struct direction *direction, const struct tcp_segment *segment, uint32_t sequence)
+{
+    struct reassembly *reassembly = &direction->reassembly;
+    int64_t start = reassembly->window.start + distance_to(direction, sequence);
+    if (start + 1 >= reassembly->acked) /* a keepalive names the byte before */
+        reassembly_expect(reassembly, reassembly->acked, direction->doubted_ns);
+    else if (start >= tcp_window_end(&reassembly->window) && segment->time_ns - direction->doubted_ns > REORDER_NS)
+        reassembly->acked = min_ns(reassembly->acked, believed_end(reassembly));
 }
 
 static void take_flags(struct direction *direction, const struct tcp_segment *segment, uint32_t sequence, uint8_t flags)
@@ -375,6 +408,8 @@ int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segmen
     }
     if (UNLIKELY(!direction->begun || is_another_connection(direction, segment, sequence, flags)))
         begin(direction, segment, sequence, flags & TH_SYN);
+    if (UNLIKELY(has_doubted_ack(&direction->reassembly)) && segment->time_ns < TIME_LIMIT)
+        judge_doubted_ack(direction, segment, sequence);
     if (layers->payload_length)
         take_payload(direction, segment, sequence);
     take_flags(direction, segment, sequence, flags);

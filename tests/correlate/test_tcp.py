@@ -1,10 +1,11 @@
 """FIX over a TCP stream that the mirror has cut, copied, reordered or lost."""
 
 import random
+from bisect import bisect_left
 from itertools import accumulate
 
 import pytest
-from support.analysis import MS, T0, US, analyze, analyze_files
+from support.analysis import MS, S, T0, US, analyze, analyze_files
 from support.frames import ACK, FIN, RST, SYN, Connection, ethernet, pcap, tcp
 from support.messages import fix, fix_order, fix_report
 
@@ -202,6 +203,59 @@ def test_an_older_connections_packet_does_not_silence_this_one(tmp_path, stray, 
     records = [(T0 + n * gap_ns, line.send(fix_order(n + 1, n))) for n in range(10)]
     got = analyze(tmp_path, CONFIG, OPENING + records[:1] + [(T0 + 1, stray)] + records[1:])
     assert counted(got, "messages", "tcp_holes", "tcp_retransmissions") == [10, 0, 0]
+
+
+A, B = fix_order(1, "A"), fix_order(2, "B")
+
+
+def acked(offset):
+    return tcp(SERVER, CLIENT, 0, ack=offset)
+
+
+@pytest.mark.parametrize("later, messages, lost, missing", [
+    ([sent(len(A), B)], 2, 0, 0),
+    ([sent(len(A), b"")], 1, 0, 0),
+    ([acked(len(A))] * 5 + [acked(1_000_000), sent(len(A), B)], 2, 0, 0),
+    ([sent(len(A) + 70, B)], 2, 0, 70),
+    ([sent(1_000_000, B)], 2, 1_000_000 - len(A), 0),
+    ([], 1, 1_000_000 - len(A), 0)],
+    ids=["in order", "empty segment", "repeated", "after a small hole", "true", "never contradicted"])
+def test_the_senders_next_segment_shows_whether_a_far_ack_was_true(tmp_path, later, messages, lost, missing):
+    got = analyze(tmp_path, CONFIG, OPENING + [(T0, sent(0, A)), (T0 + 1, acked(1_000_000))]
+                  + [(T0 + n * S, packet) for n, packet in enumerate(later, 1)])
+    assert counted(got, "messages", "tcp_mirror_lost_bytes", "tcp_missing_bytes") == [messages, lost, missing]
+
+
+def test_far_acks_that_go_on_rising_are_counted_as_they_come(tmp_path):
+    acks = [(T0 + n * S, acked(n * 1_000_000)) for n in range(1, 7)]
+    got = analyze(tmp_path, CONFIG, OPENING + [(T0, sent(0, A))] + acks)
+    lost, holes = counted(got, "tcp_mirror_lost_bytes", "tcp_holes")
+    assert lost == 6_000_000 - len(A) and holes > 1
+
+
+@pytest.mark.parametrize("ack", [len(A) + 20, 3 * len(A), 500, 50_000, 1_000_000])
+def test_a_slow_senders_messages_are_all_read_after_a_stray_ack(tmp_path, ack):
+    line = Connection(client_seq=0)
+    records = [(T0 + n * S, line.send(fix_order(n + 1, n))) for n in range(10)]
+    stray = [(T0 + ms * MS, acked(ack)) for ms in (1, 300, 400)]
+    got = analyze(tmp_path, CONFIG, OPENING + records[:1] + stray + records[1:])
+    assert order_times(got) == {str(n): n * S for n in range(10)} and counted(got, "messages") == [10]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_stray_ack_loses_and_repeats_no_message_however_they_are_cut(tmp_path, seed):
+    rng = random.Random(seed)
+    messages = [fix_order(n + 1, n, (58, "x" * rng.randrange(1, 200))) for n in range(30)]
+    stream = b"".join(messages)
+    edges = sorted({0, len(stream), *rng.sample(range(len(stream)), 40)})
+    records = [(T0 + n * S, sent(start, stream[start:end], ip_id=n + 1))
+               for n, (start, end) in enumerate(zip(edges, edges[1:]))]
+    stray = acked(edges[5] + rng.randrange(2, 1000))
+    got = analyze(tmp_path, CONFIG, OPENING + records[:5] + [(T0 + 4 * S + ms * MS, stray) for ms in (1, 300, 400)]
+                  + records[5:])
+    ends = accumulate(map(len, messages))
+    assert order_times(got) == {str(n): (bisect_left(edges, end) - 1) * S for n, end in enumerate(ends)}
+    assert counted(got, "messages") == [30]
 
 
 @pytest.mark.parametrize("case", ["last byte", "overtaken at the start", "after many connections"])
