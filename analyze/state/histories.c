@@ -12,7 +12,8 @@ struct histories *histories_create(void)
 {
     struct histories *histories = must_calloc(1, sizeof *histories);
     histories->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-    histories->kept_from_ns = TIME_NONE;
+    histories->kept_from_ns = histories->last_gone_ns = TIME_NONE;
+    histories->first_gone_ns = INT64_MAX;
     return histories;
 }
 
@@ -55,6 +56,10 @@ void histories_retire(struct histories *histories, struct history *history)
         index++;
     ARRAY_REMOVE(histories->all, index, 1);
     histories->kept_from_ns = max_ns(histories->kept_from_ns, history->now_ns);
+    if (history->footer.summary.events) {
+        histories->first_gone_ns = min_ns(histories->first_gone_ns, history->footer.summary.begin_ns);
+        histories->last_gone_ns = max_ns(histories->last_gone_ns, history->footer.summary.end_ns);
+    }
     pthread_rwlock_unlock(&histories->lock);
     history_free(history);
 }
@@ -82,6 +87,12 @@ struct history_summary histories_summary(struct histories *histories)
     }
     sum.begin_ns = sum.events ? max_ns(sum.begin_ns, histories->kept_from_ns) : TIME_NONE;
     return sum;
+}
+
+int64_t histories_aged_out_until(const struct histories *histories, int64_t begin_ns, int64_t end_ns)
+{
+    bool meets = begin_ns <= histories->last_gone_ns && end_ns >= histories->first_gone_ns;
+    return meets ? histories->last_gone_ns : TIME_NONE;
 }
 
 /* One history's share of an attribute. */

@@ -11,7 +11,8 @@ struct histories {
     })
     all;
     uint64_t added;
-    int64_t kept_from_ns; /* a live appliance has forgotten what was before; or TIME_NONE */
+    int64_t kept_from_ns;                /* a live appliance has forgotten what was before; or TIME_NONE */
+    int64_t first_gone_ns, last_gone_ns; /* of the events that it has forgotten; INT64_MAX and TIME_NONE if none */
 };
 
 struct histories *histories_create(void);
@@ -28,6 +29,8 @@ void histories_begin_reading(struct histories *histories);
 void histories_end_reading(struct histories *histories);
 
 struct history_summary histories_summary(struct histories *histories);
+/* The time of the last event that has been forgotten, if the period may have had any of those; or else TIME_NONE. */
+int64_t histories_aged_out_until(const struct histories *histories, int64_t begin_ns, int64_t end_ns);
 /* See series_walk. Where several have the attribute, each takes over at its first change. */
 int histories_walk(struct histories *histories, const char *attribute, int64_t from_ns, struct series_visitor *visitor,
                    struct error *err);

@@ -39,6 +39,8 @@ class Client:
         cursor = None
         while True:
             page = self.call("events.range", cursor=cursor, **params)
+            if until := page.get("aged_out_until"):
+                print(f"warning: the events up to {until} have aged out", file=sys.stderr)
             yield from page["events"]
             if (cursor := page["cursor"]) is None:
                 return

@@ -94,19 +94,41 @@ def test_what_the_capture_dropped_is_missing_from_the_state_too(tmp_path):
             "oldest_timestamp_seconds": f"{T0 // S}.000000000"}
 
 
+def many_marks(folder, thousands):
+    packets = [(T0 + b * MS, marks(b, *[("m", T0 + b * MS + n, b * 1000 + n) for n in range(1000)]))
+               for b in range(thousands)]
+    return write_packets(folder / "c.pcap", packets)
+
+
 # Limit: the oldest live state
 def test_the_history_keeps_to_its_size(tmp_path):
     provider = script(tmp_path,
                       "def on_event(event, state): state.update(last=event['id'], steady=state.get('steady', 5))")
-    packets = [(T0 + b * MS, marks(b, *[("m", T0 + b * MS + n, b * 1000 + n) for n in range(1000)])) for b in range(40)]
     config = IDLE_CONFIG + f"state: {{providers: {provider}, size: 200kB}}"
-    with Appliance(config, replay=[write_packets(tmp_path / "c.pcap", packets)]) as appliance:
+    with Appliance(config, replay=[many_marks(tmp_path, 40)]) as appliance:
         assert rpc(appliance, "state.get", time=T0)["code"] == -32001
         info = rpc(appliance, "traces.info")
         assert info["count"] == 1 and T0 < int(info["begin"]) < T0 + 35 * MS
         kept = rpc(appliance, "state.intervals")
         values = [interval["value"] for interval in kept["last"]]
         assert values == list(range(values[0], 40000)) and [interval["value"] for interval in kept["steady"]] == [5]
+        assert rpc(appliance, "events.range", limit=1)["aged_out_until"] is None  # they take less room
+
+
+def test_queries_for_events_that_have_aged_out_say_so(tmp_path):
+    config = IDLE_CONFIG + f"state: {{providers: {script(tmp_path, 'def on_event(event, state): pass')}, size: 100kB}}"
+    with Appliance(config, replay=[many_marks(tmp_path, 120)]) as appliance:
+        page = rpc(appliance, "events.range", limit=1)
+        [oldest] = page["events"]
+        last_gone = int(oldest["fields"]["id"]) - 1
+        until = T0 + last_gone // 1000 * MS + last_gone % 1000
+        assert page["aged_out_until"] == str(until) and last_gone > 0
+        for asked in {"begin": T0, "end": T0 + MS}, {"begin": until}, {"cursor": f"{T0 + 5}.0.0"}:
+            assert rpc(appliance, "events.range", **asked)["aged_out_until"] == str(until)
+        for asked in {"begin": until + 1}, {"cursor": page["cursor"]}, {"end": T0 - 1}:
+            assert rpc(appliance, "events.range", **asked)["aged_out_until"] is None
+        assert rpc(appliance, "events.next", time=until - 1) == oldest | {"aged_out_until": str(until)}
+        assert rpc(appliance, "events.next", time=until) == oldest
 
 
 def test_a_rule_on_an_attribute_gates_a_capture(tmp_path):

@@ -108,6 +108,15 @@ static int traces_info(struct call *call)
     return 0;
 }
 
+/* The last member of an object, and its end. */
+static void end_with_aged_out(struct buffer *out, int64_t until_ns)
+{
+    if (until_ns == TIME_NONE)
+        buffer_printf(out, ",\"aged_out_until\":null}");
+    else
+        buffer_printf(out, ",\"aged_out_until\":\"%" PRId64 "\"}", until_ns);
+}
+
 static int events_next(struct call *call)
 {
     struct event_page page = {.end_ns = INT64_MAX, .limit = 1};
@@ -115,6 +124,11 @@ static int events_next(struct call *call)
     page.from.time_ns++;
     code = code ?: outcome(answer_events(call->out, call->histories, &page, call->err));
     buffer_printf(call->out, "%s", page.count ? "" : "null");
+    int64_t until_ns = histories_aged_out_until(call->histories, page.from.time_ns, page.end_ns);
+    if (!code && page.count && until_ns != TIME_NONE) {
+        call->out->length--; /* the event's closing brace */
+        end_with_aged_out(call->out, until_ns);
+    }
     return code;
 }
 
@@ -147,10 +161,11 @@ static int events_range(struct call *call)
     buffer_printf(call->out, "{\"events\":[");
     code = outcome(answer_events(call->out, call->histories, &page, call->err));
     if (page.more)
-        buffer_printf(call->out, "],\"cursor\":\"%" PRId64 ".%" PRIu64 ".%" PRIu64 "\"}", page.next.time_ns,
+        buffer_printf(call->out, "],\"cursor\":\"%" PRId64 ".%" PRIu64 ".%" PRIu64 "\"", page.next.time_ns,
                       page.next.history, page.next.tie);
     else
-        buffer_printf(call->out, "],\"cursor\":null}");
+        buffer_printf(call->out, "],\"cursor\":null");
+    end_with_aged_out(call->out, histories_aged_out_until(call->histories, page.from.time_ns, page.end_ns));
     return code;
 }
 
