@@ -2,6 +2,8 @@
 
 #include "analyze/calls/engine.h"
 #include "analyze/calls/report.h"
+#include "collector/streams/decoder.h"
+#include "collector/streams/tap_codec.h"
 #include "collector/traces/tap_calls.h"
 #include "store/evidence/reading.h"
 
@@ -14,7 +16,24 @@ struct filter {
     struct call_sink next;
     int64_t from_ns, to_ns;
     const uint64_t *thread_key;
+    /* If the times are event times: what tells each datagram's offset, which depends on its stream and its host. */
+    struct decoder *decoder;
+    struct origin_table *origins;
+    const struct stream_list *streams;
+    int64_t offset_ns; /* of the datagram in hand */
 };
+
+static void note_offset(void *context, const struct decoded *decoded)
+{
+    struct filter *filter = context;
+    const struct stream_settings *stream = &filter->streams->items[decoded->stream];
+    if (!stream->is_tap)
+        return;
+    struct tap_findings findings = tap_codec_findings(decoded->codec);
+    uint16_t origin = findings.report_count ? findings.reports->origin : ORIGIN_UNKNOWN;
+    filter->offset_ns =
+        origin == ORIGIN_UNKNOWN ? stream->offset_ns : origin_table_get(filter->origins, origin)->offset_ns;
+}
 
 static void filter_events(void *context, const struct traced_thread *thread, const struct call_event *events,
                           size_t count)
@@ -23,9 +42,9 @@ static void filter_events(void *context, const struct traced_thread *thread, con
     if (!filter->next.events || (filter->thread_key && *filter->thread_key != thread->key))
         return;
     if (events->kind != CALL_GAP && events->kind != CALL_END) {
-        for (; count && events->time_ns < filter->from_ns; count--)
+        for (; count && events->time_ns < filter->from_ns - filter->offset_ns; count--)
             events++;
-        while (count && events[count - 1].time_ns >= filter->to_ns)
+        while (count && events[count - 1].time_ns >= filter->to_ns - filter->offset_ns)
             count--;
     }
     filter->next.events(filter->next.context, thread, events, count);
@@ -42,28 +61,40 @@ static void read_excerpt(struct evidence *evidence, const struct excerpt *excerp
     struct tap_calls *reader = tap_calls_create(&request, &profile->facts, options, &unused);
     for (size_t i = 0; i < excerpt->count; i++) {
         struct packet packet = excerpt_packet(excerpt, i);
+        if (filter->decoder)
+            decoder_feed(filter->decoder, &packet, 1);
         tap_calls_take(reader, &packet);
     }
     tap_calls_free(reader);
 }
 
-static struct profile *profile_excerpt(struct evidence *evidence, const struct excerpt *excerpt, struct filter filter,
+static struct profile *profile_excerpt(struct evidence *evidence, const struct excerpt *excerpt, struct filter *filter,
                                        const char *build, struct call_watcher watcher)
 {
     struct profile *profile = profile_create(NULL);
     struct call_engine *engine = call_engine_create(profile, watcher);
-    filter.next = call_engine_sink(engine);
-    read_excerpt(evidence, excerpt, profile, &filter, (struct tap_call_options){.build = build});
+    filter->next = call_engine_sink(engine);
+    read_excerpt(evidence, excerpt, profile, filter, (struct tap_call_options){.build = build});
     call_engine_finish(engine);
     return profile;
 }
 
-static int64_t tap_offset_ns(const struct stream_list *streams)
+static struct profile *profile_period(struct evidence *evidence, const struct excerpt *excerpt,
+                                      const struct calls_query *query, struct error *err)
 {
-    for (size_t i = 0; i < streams->count; i++)
-        if (streams->items[i].is_tap)
-            return streams->items[i].offset_ns;
-    return 0;
+    const struct evidence_options *options = evidence_options(evidence);
+    struct filter filter = {.from_ns = query->from_ns,
+                            .to_ns = query->to_ns,
+                            .origins = origin_table_create(),
+                            .streams = options->streams};
+    struct profile *profile = NULL;
+    if ((filter.decoder = decoder_create(options->streams, options->lateness_ns, filter.origins, err))) {
+        decoder_set_visitor(filter.decoder, note_offset, &filter);
+        profile = profile_excerpt(evidence, excerpt, &filter, query->build, (struct call_watcher){0});
+    }
+    decoder_free(filter.decoder);
+    origin_table_free(filter.origins);
+    return profile;
 }
 
 /* Reaches further and further back, for as long as the next step is likely to fit. */
@@ -71,6 +102,7 @@ static int load_end_of_period(struct evidence *evidence, struct calls_query *que
                               struct error *err)
 {
     int64_t loaded_from_ns = query->to_ns;
+    query->from_ns = evidence_whole_from_ns(evidence, (struct window){query->from_ns, query->to_ns});
     *excerpt = (struct excerpt){0};
     for (int64_t length_ns = NS_PER_S / GROWTH;
          loaded_from_ns > query->from_ns && excerpt->chunks.length < MAX_EXCERPT_BYTES / GROWTH; length_ns *= GROWTH) {
@@ -94,10 +126,8 @@ struct profile *evidence_profile(struct evidence *evidence, struct calls_query *
     struct profile *profile = NULL;
     if (evidence_begin_reading(evidence, query->to_ns, why_not))
         return NULL;
-    if (!load_end_of_period(evidence, query, &excerpt, why_not)) {
-        int64_t offset_ns = tap_offset_ns(evidence_options(evidence)->streams);
-        struct filter filter = {.from_ns = query->from_ns - offset_ns, .to_ns = query->to_ns - offset_ns};
-        profile = profile_excerpt(evidence, &excerpt, filter, query->build, (struct call_watcher){0});
+    if (!load_end_of_period(evidence, query, &excerpt, why_not) &&
+        (profile = profile_period(evidence, &excerpt, query, why_not))) {
         if (!excerpt.count)
             error_set(why_not, "The rolling capture has nothing from that time");
         else
@@ -200,7 +230,7 @@ static int search_hop(struct evidence *evidence, const struct excerpt *excerpt, 
     if (!search->found)
         return error_set(why_not, "The hop ends on another thread than it starts on");
     struct filter filter = {.to_ns = TIME_LIMIT, .thread_key = &search->thread_key};
-    profile = profile_excerpt(evidence, excerpt, filter, NULL, (struct call_watcher){NULL, take_call, search});
+    profile = profile_excerpt(evidence, excerpt, &filter, NULL, (struct call_watcher){NULL, take_call, search});
     if (search->calls.count)
         add_calls(search, profile, answer);
     profile_free(profile);

@@ -235,20 +235,40 @@ void evidence_end_reading(struct evidence *evidence)
     sem_post(&evidence->searches);
 }
 
-int evidence_load(struct evidence *evidence, struct window window, struct excerpt *excerpt, struct error *err)
+static struct wanted wanted_for(const struct evidence *evidence, struct window window)
 {
     int64_t margin_ns = evidence->options.lateness_ns;
-    struct window events = {window.begin_ns - margin_ns, window.end_ns + margin_ns};
-    struct wanted wanted = {1, {{events, NO_WINDOW}}};
-    /* Calls do not move event time, so where marks are few only their packets' own times lead to them. */
-    const struct stream_list *streams = evidence->options.streams;
-    for (size_t i = 0; i < streams->count && wanted.count < COUNT_OF(wanted.extents); i++) {
-        int64_t offset_ns = streams->items[i].offset_ns;
-        if (streams->items[i].is_tap)
-            wanted.extents[wanted.count++] =
-                (struct extent){NO_WINDOW, {events.begin_ns - offset_ns, events.end_ns - offset_ns}};
-    }
+    return (struct wanted){
+        1, {{{window.begin_ns - margin_ns, window.end_ns + margin_ns}, NO_WINDOW}}, evidence->options.streams};
+}
+
+int evidence_load(struct evidence *evidence, struct window window, struct excerpt *excerpt, struct error *err)
+{
+    struct wanted wanted = wanted_for(evidence, window);
     if (excerpt_load(excerpt, evidence->archive, &wanted, excerpt_find_run(evidence->archive, &wanted, UINT64_MAX)))
         return 0;
     return error_set(err, "That time holds more traffic than a search may read");
+}
+
+int64_t evidence_whole_from_ns(struct evidence *evidence, struct window window)
+{
+    struct wanted wanted = wanted_for(evidence, window);
+    uint64_t run = excerpt_find_run(evidence->archive, &wanted, UINT64_MAX);
+    struct archived_list list = archive_list(evidence->archive, SHELF_ROLLING);
+    struct file_header oldest = file_header_new(run);
+    int64_t others_from_ns = INT64_MAX;
+    for (size_t i = list.count; i--;) {
+        const struct file_header *header = &list.items[i].header;
+        if (header->run == run && !window_is_empty(header->extent.events))
+            oldest = *header;
+        else if (windows_overlap(window, header->extent.events))
+            others_from_ns = min_ns(others_from_ns, header->extent.events.begin_ns);
+    }
+    free(list.items);
+    bool has_rolled = oldest.first_serial != run;
+    struct window first = oldest.extent.events;
+    if (first.begin_ns >= window.end_ns || (!has_rolled && others_from_ns >= first.begin_ns))
+        return window.begin_ns;
+    /* The decoder's time trails, so a file that has been rolled up to begins somewhat later than it says. */
+    return max_ns(window.begin_ns, has_rolled && first.end_ns < window.end_ns ? first.end_ns : first.begin_ns);
 }

@@ -8,7 +8,7 @@
 static bool is_wanted(const struct wanted *wanted, const struct extent *extent)
 {
     for (size_t i = 0; i < wanted->count; i++)
-        if (windows_overlap(wanted->extents[i].events, extent->events) ||
+        if (extent_may_have_events(extent, wanted->extents[i].events, wanted->streams) ||
             windows_overlap(wanted->extents[i].packets, extent->packets))
             return true;
     return false;

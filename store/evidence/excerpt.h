@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "collector/sources/packet.h"
 #include "store/evidence/archive.h"
+#include "store/evidence/skew.h"
 
 enum { MAX_EXCERPT_BYTES = 200000000 };
 
@@ -11,6 +12,7 @@ enum { MAX_EXCERPT_BYTES = 200000000 };
 struct wanted {
     size_t count;
     struct extent extents[2 * MAX_STEPS];
+    const struct stream_list *streams; /* for their offsets */
 };
 
 struct excerpt_packet {

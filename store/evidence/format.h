@@ -25,7 +25,7 @@ struct window {
 
 /* A journey knows only event times, and offsets, trailers and taps set those apart from the packets' own. */
 struct extent {
-    struct window events; /* how far the decoder had come, before the first packet and after the last */
+    struct window events; /* the decoder's time before the first packet and after the last, if known; see skew.h */
     struct window packets;
 };
 

@@ -14,6 +14,7 @@ libhopstitch_a_SOURCES += \
 	store/evidence/rolling.c store/evidence/rolling.h \
 	store/evidence/search.c store/evidence/search.h \
 	store/evidence/settings.c store/evidence/settings.h \
+	store/evidence/skew.c store/evidence/skew.h \
 	store/evidence/format.h
 
 check_PROGRAMS += tests/evidence/rolling

@@ -39,11 +39,16 @@ static bool is_pinned(const struct archived_list *pinned, uint64_t serial)
     return false;
 }
 
+static bool meets(const struct window_walk *walk, const struct extent *extent)
+{
+    return extent_may_have_events(extent, walk->window, walk->shelves->options->streams);
+}
+
 static void walk_file(struct window_walk *walk, struct file_cursor *cursor)
 {
     struct buffer chunk = {0};
     while (!walk->failed && file_cursor_next(cursor)) {
-        if (!windows_overlap(walk->window, cursor->chunk.extent.events))
+        if (!meets(walk, &cursor->chunk.extent))
             continue;
         walk->met = true;
         if (is_pinned(&walk->pinned, cursor->chunk.serial))
@@ -69,7 +74,7 @@ static void walk_window(struct window_walk *walk)
     for (size_t i = 0; i < rolling.count; i++) {
         const struct file_header *header = &rolling.items[i].header;
         struct file_cursor cursor;
-        if (header->run == archive_run(archive) && windows_overlap(walk->window, header->extent.events) &&
+        if (header->run == archive_run(archive) && meets(walk, &header->extent) &&
             archive_read(archive, &rolling.items[i], &cursor)) {
             walk_file(walk, &cursor);
             close(cursor.descriptor);
@@ -200,9 +205,9 @@ static enum pin_outcome write_outlier(const struct pin_shelves *shelves, const s
     const char *path = outlier->query.path->name;
     writer.file.header.path_hash = XXH3_64bits(path, strlen(path));
     writer.file.header.latency_ns = outlier->latency_ns;
+    writer.file.header.extent.events = search_window(&outlier->query); /* its chunks may not know */
     struct file_header coming = writer.file.header;
     coming.length += chunks->length;
-    coming.extent.events = search_window(&outlier->query);
     if (archive_bytes_for(coming.length) > shelves->limit_bytes)
         return PIN_MISSED;
     if (!make_room_for_outlier(shelves, &coming))

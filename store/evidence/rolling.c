@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "store/evidence/skew.h"
 
 enum { FILES = 64, LARGEST_FILE_BYTES = 256 << 20 };
 
@@ -67,7 +68,7 @@ static bool append(struct rolling *rolling, const struct chunk_header *chunk)
 static void store_chunk(struct rolling *rolling, struct recorder *recorder, struct chunk *chunk)
 {
     struct chunk_header *header = &chunk->header;
-    if (window_is_empty(header->extent.events))
+    if (window_is_empty(header->extent.events) && rolling->skew_is_zero)
         header->extent.events = header->extent.packets;
     header->serial = rolling->next_serial++;
     header->dropped += recorder->refused_since_chunk;
@@ -112,7 +113,8 @@ int rolling_start(struct rolling *rolling, struct archive *archive, const struct
                                 .file_bytes = min_ns(limit_bytes / FILES, LARGEST_FILE_BYTES),
                                 .warned_ns = TIME_NONE,
                                 .next_serial = archive_run(archive),
-                                .waits = options->wait_for_disk};
+                                .waits = options->wait_for_disk,
+                                .skew_is_zero = skew_is_zero(options->streams)};
     for (size_t i = 0; i < rolling->recorder_count; i++)
         recorder_init(&rolling->recorders[i], i, min_ns(rolling->file_bytes / 2, MAX_RECORDED_BYTES), rolling->waits);
     make_room(rolling, 0);

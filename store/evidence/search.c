@@ -28,7 +28,7 @@ void finding_free(struct finding *finding)
 
 static struct wanted around_steps(const struct quest *quest, int64_t reach_ns)
 {
-    struct wanted wanted = {0};
+    struct wanted wanted = {.streams = quest->options->streams};
     for (size_t step = 0; step < quest->query->path->step_count; step++) {
         if (quest->query->times_ns[step] == TIME_NONE)
             continue;

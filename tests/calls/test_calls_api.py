@@ -3,7 +3,7 @@
 import jsonschema
 import pytest
 from support.appliance import Appliance
-from support.calls import T0, TWO_BUILDS_CONFIG, by_path, two_builds
+from support.calls import T0, TWO_BUILDS_CONFIG, Thread, by_path, two_builds
 
 S = 10**9
 START = T0 + 2 * S
@@ -60,3 +60,33 @@ def test_a_hop_opens_into_the_calls_between_its_marks(ask):
         ("book", 1, 600, 1500, 900), ("lock<b>", 2, 1200, 1500, 300)]
     calls = ask("HopCalls", f"journeys/{key}/calls", hop=1)["calls"]
     assert [call["name"] for call in calls] == ["on_packet", "encode"]
+
+
+def steady_calls(path, first, count):
+    """One call each millisecond, with a mark at its start."""
+    thread = Thread(run=first + 1)
+    for number in range(first, first + count):
+        thread.now = T0 + number * 10**6
+        thread.mark("tick", number)
+        thread.call("parse", 400)
+        thread.flush()
+    return thread.write(path)
+
+
+def assert_all_of_the_part_read(appliance, count):
+    answer = appliance.get("calls", from_=START, to=START + count * 10**6)
+    first = (int(answer["read"]["from"]) - START) // 10**6
+    assert 0 < first < count and answer["profile"]["tree"][0]["calls"] == count - first
+
+
+def test_a_period_that_begins_before_a_restart_says_which_part_was_read(tmp_path):
+    with Appliance(TWO_BUILDS_CONFIG, replay=[steady_calls(tmp_path / "a.pcap", 0, 500)]) as appliance:
+        appliance.stop()
+        appliance.replay = [steady_calls(tmp_path / "b.pcap", 500, 500)]
+        assert_all_of_the_part_read(appliance.start(), 1000)
+
+
+def test_so_does_one_that_begins_before_the_oldest_packets(tmp_path):
+    config = TWO_BUILDS_CONFIG + "evidence: {size: 4MB, pinned_percent: 75}"
+    with Appliance(config, replay=[steady_calls(tmp_path / "c.pcap", 0, 8000)]) as appliance:
+        assert_all_of_the_part_read(appliance, 8000)

@@ -4,9 +4,14 @@
 #include "web/api/journey_lookup.h"
 #include "web/api/shapes.h"
 
+static int64_t config_offset_ns(const cJSON *step)
+{
+    return integer_member(member(step, "origin"), "offset_ns");
+}
+
 static int64_t step_offset_ns(const cJSON *step)
 {
-    return integer_member(member(step, "origin"), "offset_ns") + integer_member(step, "correction_ns");
+    return config_offset_ns(step) + integer_member(step, "correction_ns");
 }
 
 static bool is_mark(const cJSON *step)
@@ -27,7 +32,7 @@ static int describe_hop_calls(struct request *request, const struct found_journe
     int failure = error_set(&why_not, "Only a hop between two tap marks has calls");
     if (is_mark(from) && is_mark(to)) {
         struct marked_interval interval = {instant_member(from, "time") - step_offset_ns(from),
-                                           instant_member(to, "time") - step_offset_ns(to), step_offset_ns(from)};
+                                           instant_member(to, "time") - step_offset_ns(to), config_offset_ns(from)};
         failure = evidence_calls_between(request->web->content.evidence, interval, request->json, &why_not);
     }
     json_add_text(request->json, "problem", failure ? why_not.text : NULL);

@@ -62,7 +62,7 @@ function CallsView({ answer: { profile, problem, read, range } }: { answer: Rang
       </Panel>
     );
   const covered = { from: BigInt(read.from), to: BigInt(read.to) };
-  const cut = covered.from > range.from ? `; only ${describeRange(covered, zone)} could be read at once` : "";
+  const cut = covered.from > range.from ? `; only ${describeRange(covered, zone)} could be read` : "";
   return (
     <div class="stack">
       <Panel title="Flame graph" note={`${plural(profile.threads, "thread")}${cut}`}>
