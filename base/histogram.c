@@ -45,6 +45,19 @@ struct sparse_histogram histogram_pack(const struct histogram *histogram, int16_
         histogram->count, histogram->min_ns, histogram->max_ns, histogram->sum_ns, length, buckets, counts};
 }
 
+static uint64_t nearest_rank(uint64_t count, uint32_t parts_per_million)
+{
+    return (uint64_t)(((unsigned __int128)count * parts_per_million + 999999) / 1000000);
+}
+
+/* The first and last ranks are exact, whatever `bucket` is. */
+static int64_t value_at_rank(uint64_t rank, uint64_t count, int bucket, int64_t least_ns, int64_t most_ns)
+{
+    if (rank <= 1 || rank >= count)
+        return rank <= 1 ? least_ns : most_ns;
+    return max_ns(least_ns, min_ns(most_ns, histogram_bucket_middle(bucket)));
+}
+
 void histogram_quantiles(const struct histogram *a, const struct histogram *b, const uint32_t *parts_per_million,
                          size_t count, int64_t *values_ns)
 {
@@ -55,14 +68,10 @@ void histogram_quantiles(const struct histogram *a, const struct histogram *b, c
     int next = HISTOGRAM_TOP_BUCKET + histogram_bucket(least_ns);
     uint64_t seen = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t rank = (uint64_t)(((unsigned __int128)total * parts_per_million[i] + 999999) / 1000000);
-        if (rank <= 1 || rank >= total) {
-            values_ns[i] = rank <= 1 ? least_ns : most_ns;
-            continue;
-        }
-        for (; seen < rank; next++)
+        uint64_t rank = nearest_rank(total, parts_per_million[i]);
+        for (; seen < rank && rank < total; next++)
             seen += first->counts[next] + (second ? second->counts[next] : 0);
-        values_ns[i] = max_ns(least_ns, min_ns(most_ns, histogram_bucket_middle(next - 1 - HISTOGRAM_TOP_BUCKET)));
+        values_ns[i] = value_at_rank(rank, total, next - 1 - HISTOGRAM_TOP_BUCKET, least_ns, most_ns);
     }
 }
 
@@ -71,4 +80,13 @@ int64_t histogram_quantile(const struct histogram *histogram, uint32_t parts_per
     int64_t value_ns = 0;
     histogram_quantiles(histogram, NULL, &parts_per_million, 1, &value_ns);
     return value_ns;
+}
+
+int64_t sparse_histogram_quantile(const struct sparse_histogram *histogram, uint32_t parts_per_million)
+{
+    uint64_t rank = nearest_rank(histogram->count, parts_per_million);
+    size_t index = 0;
+    for (uint64_t seen = 0; index + 1 < histogram->length && (seen += histogram->counts[index]) < rank;)
+        index++;
+    return value_at_rank(rank, histogram->count, histogram->buckets[index], histogram->min_ns, histogram->max_ns);
 }

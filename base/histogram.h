@@ -72,3 +72,5 @@ int64_t histogram_quantile(const struct histogram *histogram, uint32_t parts_per
 /* Several, ascending, of two histograms together. `b` may be NULL. */
 void histogram_quantiles(const struct histogram *a, const struct histogram *b, const uint32_t *parts_per_million,
                          size_t count, int64_t *values_ns);
+/* The same as histogram_quantile gives. */
+int64_t sparse_histogram_quantile(const struct sparse_histogram *histogram, uint32_t parts_per_million);

@@ -15,21 +15,12 @@ void intervals_see_journeys(struct intervals *intervals, const struct journey_ba
     *fingerprint = (struct fingerprint){second, sum};
 }
 
-/* As histogram_quantile() would give them. */
 static void write_quantiles(struct buffer *out, const struct sparse_histogram *histogram)
 {
-    static const uint64_t per_ten_thousand[] = {5000, 9000, 9900, 9990, 9999};
-    int64_t quantiles[COUNT_OF(per_ten_thousand)];
-    uint64_t below = 0;
-    for (size_t i = 0, at = 0; i < COUNT_OF(quantiles); i++) {
-        uint64_t rank = (histogram->count * per_ten_thousand[i] + 9999) / 10000;
-        while (at + 1 < histogram->length && below + histogram->counts[at] < rank)
-            below += histogram->counts[at++];
-        int64_t middle_ns = histogram_bucket_middle(histogram->buckets[at]);
-        quantiles[i] = rank <= 1                  ? histogram->min_ns
-                       : rank >= histogram->count ? histogram->max_ns
-                                                  : max_ns(histogram->min_ns, min_ns(histogram->max_ns, middle_ns));
-    }
+    static const uint32_t parts_per_million[] = {500000, 900000, 990000, 999000, 999900};
+    int64_t quantiles[COUNT_OF(parts_per_million)];
+    for (size_t i = 0; i < COUNT_OF(quantiles); i++)
+        quantiles[i] = sparse_histogram_quantile(histogram, parts_per_million[i]);
     row_array(out, ELEMENT_BIGINT, quantiles, COUNT_OF(quantiles));
 }
 

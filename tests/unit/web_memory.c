@@ -30,7 +30,7 @@ TEST(a_tally_of_parts_equals_one_histogram_of_everything)
         tally_add(&tally, &packed, round == 7, round == 100 ? ERROR_UNKNOWN : round);
         histogram_clear(&part);
         for (uint32_t parts = 0; parts <= 1000000; parts += 62500)
-            assert_int_equal(tally_quantile(&tally, parts), histogram_quantile(&whole, parts));
+            assert_int_equal(sparse_histogram_quantile(&tally.histogram, parts), histogram_quantile(&whole, parts));
         assert_int_equal(tally.coarse, round >= 7);
         assert_int_equal(tally.error_ns, round >= 100 ? ERROR_UNKNOWN : round);
     }

@@ -144,7 +144,7 @@ static void add_curve_point(cJSON *points, const struct tally *tally, uint32_t p
 {
     cJSON *point = json_add_object(points, NULL);
     cJSON_AddNumberToObject(point, "percentile", parts_per_million / 1e4);
-    json_add_integer(point, "latency_ns", tally_quantile(tally, parts_per_million));
+    json_add_integer(point, "latency_ns", sparse_histogram_quantile(&tally->histogram, parts_per_million));
 }
 
 /* Twelve points for each further nine. */

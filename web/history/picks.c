@@ -94,17 +94,13 @@ void picks_offer(struct picks *picks, const struct journey_batch *batch, struct 
             picks_shelve(picks, shelf);
             picks->second = times_ns[0] / NS_PER_S;
         }
-        if (rows.journeys[i].status == STATUS_FILTERED && !rows.journeys[i].first_own_step) {
-            for (size_t hop = 0; hop < filtered_hops; hop++)
-                if ((times_ns[hop] | times_ns[hop + 1]) >= 0)
-                    enter(&picks->contests[hop], times_ns[hop + 1] - times_ns[hop], i);
-            continue;
-        }
+        const uint8_t status = rows.journeys[i].status;
+        const size_t hops = status == STATUS_FILTERED ? filtered_hops : steps;
         int64_t latency_ns;
-        for (size_t hop = 0; hop < steps; hop++)
-            if (journey_hop_ns(batch, i, hop, &latency_ns))
+        for (size_t hop = 0; hop < hops; hop++)
+            if (journey_hop_ns(&rows, i, hop, &latency_ns))
                 enter(&picks->contests[hop], latency_ns, i);
-        if (batch->journeys[i].status == STATUS_LOST || batch->journeys[i].status == STATUS_PARTIAL)
+        if (status == STATUS_LOST || status == STATUS_PARTIAL)
             enter(&picks->contests[MAX_STEPS], 0, i);
     }
     copy_winners(picks, batch);

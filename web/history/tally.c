@@ -39,20 +39,6 @@ void tally_free(struct tally *tally)
     *tally = (struct tally){0};
 }
 
-int64_t tally_quantile(const struct tally *tally, uint32_t parts_per_million)
-{
-    const struct sparse_histogram *sum = &tally->histogram;
-    uint64_t rank = (uint64_t)(((unsigned __int128)sum->count * parts_per_million + 999999) / 1000000);
-    if (rank <= 1)
-        return sum->min_ns;
-    if (rank >= sum->count)
-        return sum->max_ns;
-    size_t index = 0;
-    for (uint64_t seen = 0; (seen += sum->counts[index]) < rank && index + 1 < sum->length;)
-        index++;
-    return max_ns(sum->min_ns, min_ns(sum->max_ns, histogram_bucket_middle(sum->buckets[index])));
-}
-
 struct latency_summary tally_summary(const struct tally *tally)
 {
     if (!tally->histogram.count)
@@ -60,10 +46,10 @@ struct latency_summary tally_summary(const struct tally *tally)
     return (struct latency_summary){
         .count = tally->histogram.count,
         .min_ns = tally->histogram.min_ns,
-        .p50_ns = tally_quantile(tally, 500000),
-        .p90_ns = tally_quantile(tally, 900000),
-        .p99_ns = tally_quantile(tally, 990000),
-        .p999_ns = tally_quantile(tally, 999000),
+        .p50_ns = sparse_histogram_quantile(&tally->histogram, 500000),
+        .p90_ns = sparse_histogram_quantile(&tally->histogram, 900000),
+        .p99_ns = sparse_histogram_quantile(&tally->histogram, 990000),
+        .p999_ns = sparse_histogram_quantile(&tally->histogram, 999000),
         .max_ns = tally->histogram.max_ns,
     };
 }

@@ -13,8 +13,6 @@ struct tally {
 void tally_add(struct tally *tally, const struct sparse_histogram *part, bool coarse, int64_t error_ns);
 void tally_free(struct tally *tally);
 
-/* Nearest rank, as histogram_quantile gives it. The tally must not be empty. */
-int64_t tally_quantile(const struct tally *tally, uint32_t parts_per_million);
 struct latency_summary tally_summary(const struct tally *tally);
 
 /* The least value that falls in a bucket. */
