@@ -26,6 +26,7 @@ libhopstitch_a_SOURCES += \
 	store/spool_files.c store/spool_files.h \
 	store/store.c store/store.h \
 	store/stored_second.c store/stored_second.h \
+	store/turn.c store/turn.h \
 	store/upkeep.c store/upkeep.h \
 	store/wakeup.h \
 	store/writer.c store/writer.h

@@ -11,6 +11,7 @@
 #include "store/hub.h"
 #include "store/intake.h"
 #include "store/pool.h"
+#include "store/turn.h"
 #include "store/upkeep.h"
 #include "store/wakeup.h"
 #include "store/writer.h"
@@ -25,6 +26,7 @@ struct store {
     struct run run;
     int lock;
     struct server *server;
+    struct turn turn;
     struct spool *spool;
     struct intake *intake;
     struct writer *writer;
@@ -88,7 +90,7 @@ static int start_threads(struct store *store, struct error *err)
         return -1;
     /* The first batch names the run and its paths, which queries expect to find. */
     spool_wait_for(store->spool, store->run.id, intake_seal(store->intake, SEAL_ALL), clock_steady_ns() + OPENING_NS);
-    store->upkeep = upkeep_start(store->server, &store->options, err);
+    store->upkeep = upkeep_start(store->server, &store->options, store->run.id, err);
     if (!store->upkeep || store->options.mode == STORE_IMPORT)
         return store->upkeep ? 0 : -1;
     int failure = pthread_create(&store->ticker, NULL, tick, store);
@@ -102,6 +104,8 @@ static int start_threads(struct store *store, struct error *err)
 static int start(struct store *store, struct error *err)
 {
     if (open_spool(store, err) || !(store->server = server_open(store->options.settings, true, err)))
+        return -1;
+    if (store->run.from_capture && turn_take(&store->turn, server_dsn(store->server), store->options.name, err))
         return -1;
     store->intake = intake_create(&store->run, &store->options, store->spool);
     store->pool = pool_create(server_dsn(store->server));
@@ -127,6 +131,7 @@ static void stop_threads(struct store *store)
 
 static void release(struct store *store)
 {
+    turn_free(&store->turn);
     pool_free(store->pool);
     intake_free(store->intake);
     server_close(store->server);
@@ -206,6 +211,7 @@ int store_close(struct store *store, struct error *err)
     intake_seal(store->intake, SEAL_LAST);
     bool lost = has_lost_capture(store, err);
     stop_threads(store);
+    turn_end(&store->turn, store->run.id);
     struct store_status status;
     read_progress(store, &status);
     int result = 0;
@@ -241,6 +247,7 @@ int store_flush(struct store *store, struct error *err)
     }
     if (has_lost_capture(store, err))
         return error_prefix(err, "not everything was stored");
+    turn_end(&store->turn, store->run.id);
     upkeep_catch_up(store->upkeep, store->run.from_capture);
     return 0;
 }
@@ -266,6 +273,11 @@ void store_report_conditions(struct store *store, struct alerts *alerts, int64_t
         alerts_raise(alerts, "spool_full", "Results that were waiting for the database are being dropped", now_ns);
     else
         alerts_clear(alerts, "spool_full", now_ns);
+    if (status.name_shared)
+        alerts_raise(alerts, "name_shared", "Another appliance stores under this name, so their results are added up",
+                     now_ns);
+    else
+        alerts_clear(alerts, "name_shared", now_ns);
 }
 
 enum query_outcome store_query(struct store *store, const struct query *query, PGresult **rows, struct error *err)

@@ -25,6 +25,7 @@ struct store_status {
     bool up;
     struct error error; /* why not */
     bool dropping;      /* a batch was dropped in the last ten seconds */
+    bool name_shared;   /* another live appliance has lately stored under this name */
     uint64_t waiting;   /* journeys in memory or in the spool */
     int64_t spool_bytes, spool_limit_bytes;
     int64_t database_bytes;    /* this appliance's partitions, lately; -1 until known */
@@ -53,7 +54,8 @@ struct store;
 
 /*
  * Makes and locks the data directory, starts the private server if there is no DSN, connects and migrates. Threads and
- * the server inherit the caller's cores, so call it before pinning.
+ * the server inherit the caller's cores, so call it before pinning. A replay or import first waits until no other of
+ * its name is being stored.
  */
 struct store *store_open(const struct store_options *options, struct error *err);
 /* For reading a hub, which must exist. Only store_query, store_read_histograms and store_close take the result. */
@@ -68,11 +70,14 @@ int store_close(struct store *store, struct error *err);
 struct results_sink store_sink(struct store *store);
 struct alert_listener store_alert_listener(struct store *store);
 
-/* Between calls of the sink. Waits until all that was given so far is committed. -1 if the database stays away. */
+/*
+ * Between calls of the sink. Waits until all that was given so far is committed. -1 if the database stays away. For a
+ * replay or import it marks the capture's end, and lets the next one begin.
+ */
 int store_flush(struct store *store, struct error *err);
 
 /* The rest may be called from any thread. */
 
 void store_read_status(struct store *store, struct store_status *status);
-/* Raises or clears the conditions `database_down` and `spool_full`. Call it about once a second. */
+/* Raises or clears the conditions `database_down`, `spool_full` and `name_shared`. Call it about once a second. */
 void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns);

@@ -19,13 +19,15 @@ struct upkeep {
     struct store_options options;
     char ages[256], size_limit[24]; /* as sql/0007_upkeep.sql takes them */
     struct buffer path_names;
+    char run[24];
+    char watched_from[64]; /* a time, by the server's clock, at which this run had begun to store; or empty */
     struct server *server;
     struct database database;
     pthread_t thread;
     atomic_int_least64_t hurry_ns; /* 0 once it is to stop */
     struct error last_error;
     struct wakeup wakeup; /* guards the rest */
-    bool stopping, everything;
+    bool stopping, everything, name_shared;
     struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
     int64_t database_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
@@ -60,6 +62,37 @@ static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
     }
     wakeup_unlock(&upkeep->wakeup);
     PQclear(rows);
+    return 0;
+}
+
+/*
+ * Only a run that writes after this one has begun to is another appliance's. One that crashed writes no more, and what
+ * it left in our spool is stored before our own first batch.
+ */
+static int watch_name(struct upkeep *upkeep, struct error *err)
+{
+    PGresult *rows = database_query(
+        &upkeep->database,
+        STATEMENT("SELECT since, EXISTS (SELECT FROM runs WHERE appliance = own.appliance AND id <> own.id"
+                  "                        AND mode = 'live' AND ended_ns IS NULL"
+                  "                        AND written > greatest(since, now() - interval '30 s'))"
+                  " FROM runs own, coalesce(nullif($2, '')::timestamptz, own.written) since WHERE own.id = $1",
+                  upkeep->run, upkeep->watched_from),
+        err);
+    if (!rows)
+        return -1;
+    bool shared = PQntuples(rows) && PQgetvalue(rows, 0, 1)[0] == 't';
+    if (PQntuples(rows))
+        snprintf(upkeep->watched_from, sizeof upkeep->watched_from, "%s", PQgetvalue(rows, 0, 0));
+    PQclear(rows);
+    if (shared && !upkeep->name_shared)
+        log_warning("another live appliance is storing under the name '%s' in this database. Their results are added "
+                    "up, so traffic that both see counts twice, and the shorter retention drops the data of both. "
+                    "Give each config a 'name' of its own",
+                    upkeep->options.name);
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->name_shared = shared;
+    wakeup_unlock(&upkeep->wakeup);
     return 0;
 }
 
@@ -130,6 +163,8 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struc
     if (!upkeep->database.connection && reconnect(upkeep, err))
         return -1;
     database_allow(&upkeep->database, WORK_NS);
+    if (thorough && upkeep->options.mode == STORE_LIVE && watch_name(upkeep, err))
+        return -1;
     if (database_run(&upkeep->database, STATEMENT("CALL roll_up($1, $2)", upkeep->options.name, everything ? "t" : "f"),
                      err))
         return -1;
@@ -186,7 +221,7 @@ static void spell_retention(struct upkeep *upkeep, const struct retention_settin
     snprintf(upkeep->size_limit, sizeof upkeep->size_limit, "%" PRId64, retention->size);
 }
 
-struct upkeep *upkeep_start(struct server *server, const struct store_options *options, struct error *err)
+struct upkeep *upkeep_start(struct server *server, const struct store_options *options, uint64_t run, struct error *err)
 {
     struct upkeep *upkeep = must_calloc(1, sizeof *upkeep);
     *upkeep = (struct upkeep){.options = *options,
@@ -199,6 +234,7 @@ struct upkeep *upkeep_start(struct server *server, const struct store_options *o
                               .last_ns = TIME_NONE,
                               .seconds_from_ns = TIME_NONE,
                               .minutes_from_ns = TIME_NONE};
+    snprintf(upkeep->run, sizeof upkeep->run, "%" PRIu64, run);
     spell_retention(upkeep, &options->settings->retention);
     for (size_t i = 0; i < options->paths->count; i++)
         buffer_printf(&upkeep->path_names, "%s ", options->paths->items[i].name);
@@ -246,6 +282,7 @@ void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
         status->up = false;
         status->error = upkeep->unreachable;
     }
+    status->name_shared = upkeep->name_shared;
     status->first_ns = upkeep->first_ns;
     status->last_ns = upkeep->last_ns;
     status->seconds_from_ns = upkeep->seconds_from_ns;

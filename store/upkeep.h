@@ -6,7 +6,8 @@
 
 struct upkeep;
 
-struct upkeep *upkeep_start(struct server *server, const struct store_options *options, struct error *err);
+struct upkeep *upkeep_start(struct server *server, const struct store_options *options, uint64_t run,
+                            struct error *err);
 /* Takes NULL. */
 void upkeep_stop(struct upkeep *upkeep);
 

@@ -1,14 +1,18 @@
-"""Captures that overlap, imported one after another, give what the whole would."""
+"""Captures that overlap, imported one after another or at once, give what the whole would."""
 
 import json
+import subprocess
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 from support import desk
+from support.appliance import IDLE_CONFIG, Appliance
+from support.frames import write_packets
 from support.planting import HOUR, Plant
 from support.postgres import new_database
-from support.programs import hopstitch
+from support.programs import hopstitch, wait_for
 
 HOPS = "SELECT time_ns, message_id, step_id, hop, latency_ns, error_ns, dimensions::text FROM hop_latencies"
 JOURNEYS = "SELECT ids::text, times_ns::text, status, reason, first_own_step FROM journeys"
@@ -124,6 +128,79 @@ def test_every_kind_of_journey_that_ran_live_is_known_again(tmp_path):
             assert (status["stored"], status["already_stored"], plant.close()) == (stored, 3000 - stored, "")
         assert database.value("SELECT sum(count) FROM count_journeys('trade') WHERE status IS NOT NULL") == 3000
         assert database.value("SELECT sum(messages) FROM feed_health") == 3000
+
+
+WAITING = "waiting for another import or replay of 'default'"
+
+
+def start_waiting(folder, mode, database):
+    folder.mkdir()
+    plant = Plant(folder, mode, dsn=database.dsn)
+    wait_for(lambda: WAITING in plant.errors.read_text(), "it to wait")
+    return plant
+
+
+@pytest.mark.parametrize("mode, ending", [("import", Plant.close), ("replay", lambda plant: plant.ask("flush"))],
+                         ids=["import", "replay that stays up"])
+def test_captures_that_are_stored_at_once_take_turns(tmp_path, mode, ending):
+    database = new_database()
+    with Plant(tmp_path, mode, dsn=database.dsn) as first:
+        first.ask("status")
+        with start_waiting(tmp_path / "second", "import", database) as second:
+            first.ask("add", HOUR, 1, 100)
+            ending(first)
+            second.ask("add", HOUR, 2, 100)
+            assert second.ask("flush")["already_stored"] == 100
+    assert database.value("SELECT count(*) FROM journeys") == 200
+    assert database.value("SELECT count FROM percentiles('trade', 'tick->decoded')") == 200
+
+
+def test_commands_that_start_together_count_what_they_share_once(whole, tmp_path):
+    database = new_database()
+    (tmp_path / "desk.yaml").write_text(desk.CONFIG)
+    captures = [desk.write_period(tmp_path / f"{since_ns}.pcap", since_ns, until_ns)
+                for since_ns, until_ns in ((FIRST, before(710)), (before(590), LAST))]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda file: hopstitch("import", file, "-c", tmp_path / "desk.yaml", "--dsn", database.dsn),
+                      captures))
+    assert_same(database, whole, HOPS, JOURNEYS, COUNTS, *LATENCIES, *FEEDS)
+
+
+def test_only_captures_of_one_name_wait_and_a_killed_one_holds_nobody_up(tmp_path):
+    database = new_database()
+    with Plant(tmp_path, "import", dsn=database.dsn) as first:
+        first.ask("status")
+        with start_waiting(tmp_path / "second", "import", database) as second:
+            assert Plant(tmp_path, "import", "name=other", dsn=database.dsn).close() == ""
+            assert Plant(tmp_path, "live", dsn=database.dsn).close() == ""
+            first.kill()
+            second.ask("flush")
+
+
+def test_a_replay_that_waits_can_be_stopped(tmp_path):
+    database = new_database()
+    appliance = Appliance("name: default" + IDLE_CONFIG, replay=[write_packets(tmp_path / "c.pcap", [])],
+                          database=database)
+    with Plant(tmp_path, "import", dsn=database.dsn) as first:
+        first.ask("status")
+        with subprocess.Popen(appliance.command, stderr=subprocess.PIPE, text=True) as replay:
+            assert any(WAITING in line for line in replay.stderr)
+            replay.terminate()
+            assert "stopped while waiting" in replay.communicate(timeout=60)[1]
+    appliance.close()
+
+
+@pytest.mark.parametrize("another_comes", [True, False])
+def test_an_import_that_lost_its_turn_says_if_another_took_it(tmp_path, another_comes):
+    database = new_database()
+    with Plant(tmp_path, "import", dsn=database.dsn) as first:
+        first.ask("add", HOUR, 1, 100)
+        assert database.value("""SELECT pg_terminate_backend(pid, 10000) FROM pg_locks l JOIN pg_database d
+                                 ON d.oid = l.database AND datname = current_database() WHERE locktype = 'advisory'""")
+        if another_comes:
+            (tmp_path / "second").mkdir()
+            Plant(tmp_path / "second", "import", dsn=database.dsn).close()
+        assert ("may count twice" in first.close()) == another_comes
 
 
 def test_a_capture_fills_in_after_a_crash(tmp_path):
