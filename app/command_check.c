@@ -2,6 +2,7 @@
 
 #include "app/command.h"
 #include "app/config.h"
+#include "app/live_capture.h"
 
 static void print_count(size_t count, const char *noun, const char *after)
 {
@@ -23,6 +24,7 @@ int command_check(int argc, char **argv)
         return command_failed(&err);
     int status = config_check_streams(config, &err) ? command_failed(&err) : EXIT_FINE;
     if (status == EXIT_FINE) {
+        live_capture_warn_of_unused_cores(config);
         printf("%s is valid: ", config_path);
         print_count(config->sources.count, "source", ", ");
         print_count(config->streams.count, "stream", ", ");

@@ -41,6 +41,7 @@ static int run_live(struct appliance *appliance, struct error *err)
     struct services *services = &appliance->services;
     if (!config->sources.count)
         return node_error(config->root, err, "'run' needs the key 'sources', or --replay with a capture");
+    live_capture_warn_of_unused_cores(config);
     if (cores_step_aside(config, err) ||
         services_open(services, config, false, live_capture_agent_count(config), err) ||
         !(appliance->capture = live_capture_start(config, services->sinks, services->sink_count, services->evidence,

@@ -6,6 +6,7 @@
 #include "app/cores.h"
 #include "app/idle.h"
 #include "app/live_agent.h"
+#include "base/log.h"
 
 /* libpcap hands packets over in timed blocks, so a source is empty only after it has been quiet for a while. */
 #define QUIET_NS (20 * NS_PER_MS)
@@ -32,6 +33,7 @@ struct live_capture {
 struct agent_cores {
     size_t count;
     int cores[MAX_AGENTS];
+    bool overflowed;
 };
 
 static size_t agent_for_core(struct agent_cores *agents, int core)
@@ -41,6 +43,7 @@ static size_t agent_for_core(struct agent_cores *agents, int core)
         index++;
     if (index == agents->count && index < MAX_AGENTS)
         agents->cores[agents->count++] = core;
+    agents->overflowed |= index == MAX_AGENTS;
     return index < MAX_AGENTS ? index : MAX_AGENTS - 1;
 }
 
@@ -56,6 +59,12 @@ static struct agent_cores list_agents(const struct config *config)
 size_t live_capture_agent_count(const struct config *config)
 {
     return list_agents(config).count;
+}
+
+void live_capture_warn_of_unused_cores(const struct config *config)
+{
+    if (list_agents(config).overflowed)
+        log_warning("at most %d cores decode, so the queues on further ones share the last of those", MAX_AGENTS);
 }
 
 static void end_turn(struct worker *worker, struct idler *idler, size_t work)

@@ -9,6 +9,7 @@ struct live_capture;
 
 /* Queues with the same core share an agent, and so do all that have none. Each agent needs a recorder. */
 size_t live_capture_agent_count(const struct config *config);
+void live_capture_warn_of_unused_cores(const struct config *config);
 /* Opens the sources and starts capturing. `evidence` and `state` may be NULL. */
 struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
                                         size_t sink_count, struct evidence *evidence, struct live_state *state,

@@ -122,14 +122,16 @@ static struct function_change *sum_by_function(const struct path_table *table, c
     return functions;
 }
 
-static void add_functions(const struct path_table *table, const struct changes *changes, cJSON *list)
+/* Returns how many there are, listed or not. */
+static size_t add_functions(const struct path_table *table, const struct changes *changes, cJSON *list)
 {
     size_t count = function_names_count(table->names);
     struct function_change *functions = sum_by_function(table, changes);
     qsort(functions, count, sizeof *functions, largest_first);
-    for (size_t i = 0; i < count && i < MAX_LISTED; i++) {
+    size_t called = 0;
+    for (size_t i = 0; i < count; i++) {
         const struct function_change *function = &functions[i];
-        if (!function->paths)
+        if (!function->paths || called++ >= MAX_LISTED)
             continue;
         cJSON *row = json_add_object(list, NULL);
         json_add_text(row, "name", function_names_get(table->names, function->function));
@@ -141,6 +143,7 @@ static void add_functions(const struct path_table *table, const struct changes *
         cJSON_AddBoolToObject(row, "significant", function->sums.real_delta_ns != 0);
     }
     free(functions);
+    return called;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): no path is deeper than MAX_PATH_DEPTH */
@@ -226,6 +229,12 @@ static void add_notes(const struct path_table *table, const struct changes *chan
         note_add(notes, "Without a root, whole traces are compared, so both must do the same work.");
 }
 
+static void note_left_out(cJSON *notes, const char *what, size_t count)
+{
+    if (count > MAX_LISTED)
+        note_add(notes, "%s left out, past the first %d: %zu.", what, MAX_LISTED, count - MAX_LISTED);
+}
+
 cJSON *diff_profiles(const struct compared_profiles *profiles, const char *root, struct threshold threshold)
 {
     struct path_table *table = must_calloc(1, sizeof *table);
@@ -246,12 +255,11 @@ cJSON *diff_profiles(const struct compared_profiles *profiles, const char *root,
     cJSON *notes = cJSON_AddArrayToObject(report, "notes");
     add_notes(table, &changes, root, notes);
     add_trace_notes(profiles, notes);
-    size_t real_count = add_changes(table, &changes, true, cJSON_AddArrayToObject(report, "changes"));
-    add_changes(table, &changes, false, cJSON_AddArrayToObject(report, "within_noise"));
-    add_functions(table, &changes, cJSON_AddArrayToObject(report, "functions"));
+    note_left_out(notes, "Changes", add_changes(table, &changes, true, cJSON_AddArrayToObject(report, "changes")));
+    note_left_out(notes, "Differences within the noise",
+                  add_changes(table, &changes, false, cJSON_AddArrayToObject(report, "within_noise")));
+    note_left_out(notes, "Functions", add_functions(table, &changes, cJSON_AddArrayToObject(report, "functions")));
     add_tree(table, &changes, table->paths.top, 0, cJSON_AddArrayToObject(report, "tree"));
-    if (real_count > MAX_LISTED)
-        note_add(notes, "Changes left out, past the first %d: %zu.", MAX_LISTED, real_count - MAX_LISTED);
     changes_free(&changes);
     path_table_free(table);
     free(table);

@@ -94,6 +94,8 @@ void profile_add_notes(const struct profile *profile, cJSON *notes)
     note_count(notes, "Calls too deep for a path of their own, listed side by side", totals->folded_calls);
     if (profile->tree.nodes.count >= MAX_NODES)
         note_add(notes, "The tree is full at %d call paths, so later ones hang from the top.", MAX_NODES);
+    if (function_names_count(profile->names) == MAX_FUNCTIONS)
+        note_add(notes, "The trace has more than %d functions. The later ones are all [unknown].", MAX_FUNCTIONS - 1);
     if (facts->missing_binary.text[0])
         note_add(notes, "Some functions have no names: %s.", facts->missing_binary.text);
 }

@@ -49,8 +49,10 @@ static const struct symbols *open_binary(struct binaries *binaries, const struct
         if (strcmp(binary->path, file->path) == 0 && build_ids_match(&binary->id, &file->id))
             return binary->symbols;
     }
-    if (binaries->opened.count == MAX_BINARIES)
+    if (binaries->opened.count == MAX_BINARIES) {
+        error_set(&binaries->facts->missing_binary, "the trace has more than %d binaries", MAX_BINARIES);
         return NULL;
+    }
     struct error err;
     struct symbols *symbols = NULL;
     if (file->id.length || !binaries->request->from_other_hosts)
@@ -90,6 +92,8 @@ void address_space_load(struct address_space *space, const struct loaded_file *f
         struct loaded_file *added = ARRAY_PUSH(space->files);
         *added = *file;
         added->path = must_strdup(file->path);
+    } else {
+        error_set(&space->binaries->facts->missing_binary, "a process has more than %d files loaded", MAX_LOADED_FILES);
     }
 }
 

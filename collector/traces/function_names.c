@@ -7,8 +7,7 @@
 #include "base/array.h"
 #include "base/text.h"
 
-/* Names beyond the limit are all "[unknown]". */
-enum { MAX_FUNCTIONS = 1 << 22, MAX_NAME_BYTES = 4096, FIRST_SLOTS = 256 };
+enum { MAX_NAME_BYTES = 4096, FIRST_SLOTS = 256 };
 
 struct function_names {
     pthread_mutex_t lock;

@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { NO_FUNCTION = 0 }; /* named "[unknown]" */
+enum { NO_FUNCTION = 0, MAX_FUNCTIONS = 1 << 22 }; /* the first is named "[unknown]", as are all past the last */
 
 struct function_names;
 

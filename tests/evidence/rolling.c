@@ -277,6 +277,17 @@ TEST(a_long_alert_keeps_its_end_and_new_alerts_push_out_the_oldest)
     assert_int_equal(find(895, USUAL_NS, 0), EVIDENCE_AGED_OUT);
 }
 
+/* Limit: pins waiting */
+TEST(pins_past_those_that_wait_are_counted)
+{
+    /* The first waits a second for packets that never come, and holds up the rest. */
+    for (size_t i = 0; i < 512 + 7; i++)
+        evidence_pin(rig.evidence, start_of(100), start_of(110));
+    struct evidence_status status;
+    evidence_read_status(rig.evidence, &status);
+    assert_true(status.counters.pins_missed >= 7);
+}
+
 TEST(the_worst_outliers_stay_when_there_are_too_many)
 {
     enum { COUNT = 150 };
@@ -399,6 +410,7 @@ int main(void)
         WITH_RIG(the_size_holds_and_each_journey_is_found_or_said_to_have_aged_out),
         WITH_RIG(pins_outlast_the_rolling_and_a_restart),
         WITH_RIG(a_long_alert_keeps_its_end_and_new_alerts_push_out_the_oldest),
+        WITH_RIG(pins_past_those_that_wait_are_counted),
         WITH_RIG(the_worst_outliers_stay_when_there_are_too_many),
         WITH_RIG(a_second_replay_does_not_double_the_packets),
         WITH_RIG(damage_is_reported_and_a_newer_format_is_left_alone),

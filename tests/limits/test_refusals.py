@@ -68,6 +68,16 @@ def test_a_config_may_have_so_many_and_no_more(tmp_path, what):
     assert next(ROWS[row] for row in sorted(ROWS) if row.startswith(what)) == f"{most:,}"
 
 
+# Limit: cores that decode
+@pytest.mark.parametrize("count", [64, 65])
+def test_cores_past_those_that_decode_get_a_warning(tmp_path, count):
+    groups = [list(range(count))[first:first + 16] for first in range(0, count, 16)]
+    sources = [{"name": f"n{n}", "dpdk": f"net_null{n}", "queues": len(cores), "cores": cores}
+               for n, cores in enumerate(groups)]
+    warnings = check(tmp_path, json.dumps({"streams": [APP], "sources": sources}), 0)
+    assert ("at most 64 cores" in warnings) == (count > 64)
+
+
 # Limit: fields that a stream's
 @pytest.mark.parametrize("stream, most, names", [
     ({"protocol": "fix"}, 58, [str(tag) for tag in range(5000, 5059)]),

@@ -8,7 +8,9 @@ import urllib.request
 
 import pytest
 import zmq
-from support.analysis import T0, analyze_files
+from support.analysis import STREAMS, T0, analyze_files, tap_packet
+from support.limits import patched, spaced, write_raw
+from support.messages import tap
 from support.programs import hopstitch, wait_for
 from support.state import build, script, serve, write_trace
 
@@ -39,6 +41,23 @@ def test_a_provider_that_writes_too_much_fails(tmp_path, trace, statement, cause
     words = "state", "build", trace, "--provider", provider, "-o", tmp_path / "history"
     assert cause in hopstitch(*words, status=2, memory_mib=memory_mib).stderr
     assert not (tmp_path / "history").exists()
+
+
+# Limit: messages that wait
+@pytest.mark.parametrize("datagrams, late", [(10, 0), (270, 1)])
+def test_a_message_that_those_given_early_overtake_is_counted(tmp_path, dealer, datagrams, late):
+    """Each mark is held with its sender's long names."""
+    long = "n" * 255
+    packet = tap_packet(tap(0, [(long, T0 + 1, long)] * 200, host=long, process=long))
+    packets = [patched(packet, 44, "<Q", n) for n in range(5 * datagrams)]
+    capture = write_raw(tmp_path, spaced([*packets, tap_packet(tap(len(packets), [("early", T0, 1)]))]))
+    (tmp_path / "c.yaml").write_text(STREAMS)
+    history = build(tmp_path / "history", script(tmp_path, ""), capture, "-c", tmp_path / "c.yaml")
+    with serve(history) as (endpoint, _):
+        dealer.connect(endpoint)
+        dealer.send(call("traces.info"))
+        info = dealer.recv_json()["result"]
+    assert (info["losses"]["late_events"], info["events"]) == (late, 1000 * datagrams + 1 - late)
 
 
 # Limit: fields of a tracepoint

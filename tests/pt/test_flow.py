@@ -6,6 +6,7 @@ from collections import Counter, namedtuple
 from pathlib import Path
 
 import pytest
+from support.calls import profile
 from support.perf_data import PerfData, one_thread
 from support.programs import BUILD
 from support.pt_packets import MTC_NS, PSB, SYSCALL_NS, Cpu, unambiguous
@@ -183,6 +184,16 @@ def test_a_full_buffer_is_a_gap_though_the_bytes_join_up(run, tmp_path):
     first, second = (places(decoded(part)) for part in split_at_gaps(decode(recording, tmp_path, cut=True)))
     truth = places(stepped(run))
     assert first and second and first == truth[: len(first)] and second == truth[-len(second):]
+
+
+# Limit: Intel PT between
+def test_too_long_without_a_sync_point_is_a_gap(run, tmp_path):
+    data = Cpu().execute(run).data
+    middle = data.index(PSB, len(data) // 2)
+    reports = [profile(one_thread(run, data[:middle] + bytes(padding) + data[middle:]).save(tmp_path / "perf.data"))
+               for padding in (1 << 20, 129 << 20)]
+    (tmp_path / "perf.data").unlink()
+    assert [report["gaps"] for report in reports] == [0, 1]
 
 
 def test_overlapping_snapshots_count_nothing_twice(run, tmp_path):
