@@ -117,16 +117,21 @@ static enum query_outcome run_query(struct seat *seat, const struct query *query
     return strncmp(database->state, connection_exception, 2) == 0 ? QUERY_SHARD_DOWN : QUERY_FAILED;
 }
 
+static enum query_outcome give_up_waiting(int64_t limit_ns, struct error *err)
+{
+    error_set(err, "all %d database connections stayed busy for most of %s", QUERY_CONNECTIONS,
+              format_duration(limit_ns).text);
+    return QUERY_BUSY;
+}
+
 enum query_outcome pool_query(struct pool *pool, const struct query *query, PGresult **rows, struct error *err)
 {
     int64_t limit_ns = query->limit_ns ?: DEFAULT_LIMIT_NS, deadline_ns = clock_steady_ns() + limit_ns;
     *rows = NULL;
     struct seat *seat = take_seat(pool, deadline_ns);
-    if (!seat) {
-        error_set(err, "all %d database connections stayed busy for %s", QUERY_CONNECTIONS,
-                  format_duration(limit_ns).text);
-        return QUERY_BUSY;
-    }
+    if (!seat)
+        return give_up_waiting(limit_ns, err);
+    bool mostly_waited = deadline_ns - clock_steady_ns() < limit_ns / 2;
     /* An idle connection may have died with a server that is back by now. */
     bool was_connected = seat->database.connection != NULL;
     enum query_outcome outcome = run_query(seat, query, deadline_ns, rows, err);
@@ -137,5 +142,6 @@ enum query_outcome pool_query(struct pool *pool, const struct query *query, PGre
     wakeup_lock(&pool->wakeup);
     seat->taken = false;
     wakeup_tell_and_unlock(&pool->wakeup);
-    return outcome;
+    /* It was not too slow, but began too late. */
+    return outcome == QUERY_TIMEOUT && mostly_waited ? give_up_waiting(limit_ns, err) : outcome;
 }

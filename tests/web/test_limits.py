@@ -116,12 +116,13 @@ def test_event_streams_may_take_only_half_of_the_connections(cramped):
 # Limit: time in the database | queries at once
 def test_queries_that_hang_are_given_up_and_hold_up_nothing_else(cramped):
     blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'hopstitch.incidents'::regclass"
-    with contextlib.closing(cramped.database.connect()) as holder, ThreadPoolExecutor(6) as pool:
+    with contextlib.closing(cramped.database.connect()) as holder, ThreadPoolExecutor(10) as pool:
         holder.cursor().execute("BEGIN; LOCK hopstitch.incidents")
-        asked = [pool.submit(cramped.request, "incidents") for _ in range(6)]
+        asked = [pool.submit(cramped.request, "incidents") for _ in range(10)]
         assert cramped.get("live")["database"]["up"] and cramped.request("/metrics").status == 200
         replies = [future.result() for future in asked]
-        assert {reply.status for reply in replies} <= {422, 429}
-        assert any("web.query_timeout" in reply.json["error"] for reply in replies)
+        assert {reply.status for reply in replies} == {422, 429}
+        for cause in "web.query_timeout", "busy with other queries":
+            assert any(cause in reply.json["error"] for reply in replies)
         cramped.wait_for(lambda: not cramped.database.value(blocked), "the queries to be cancelled")
     cramped.wait_for(lambda: cramped.request("incidents").status == 200, "queries to work again")
