@@ -1,6 +1,6 @@
 /*
- * Gives each 64-bit key one of a fixed number of slots, for an array that the caller keeps. When all are taken, a new
- * key takes the slot of one that has not been used lately.
+ * Gives each 64-bit key one of a fixed number of slots, for an array that the caller keeps. A new key takes the slot of
+ * one that has retired, or else an unused slot, or else that of a key that has not been used lately.
  */
 #pragma once
 
@@ -18,7 +18,8 @@ struct slot {
 
 struct slot_table {
     struct slot *slots;
-    uint32_t *heads;
+    uint32_t *heads; /* only as many are in use as `count` needs, so that the rest take no memory */
+    struct retirement *retirements;
     uint32_t capacity, count, hand;
     int shift;
 };
@@ -28,6 +29,13 @@ void slot_table_init(struct slot_table *table, uint32_t capacity);
 void slot_table_free(struct slot_table *table);
 /* For a key that has no slot. `*reused` says that the slot was another key's. */
 int slot_table_claim(struct slot_table *table, uint64_t key, bool *reused);
+
+/* The slot's key has ended, and need not be remembered from `until_ns` on. It is found until its slot is reclaimed. */
+void slot_table_retire(struct slot_table *table, int slot, int64_t until_ns);
+/* Takes back any retirement. */
+void slot_table_keep(struct slot_table *table, int slot);
+/* For a key that has no slot: that of the first key to have retired, if its time is up. Or else NO_SLOT. */
+int slot_table_reclaim(struct slot_table *table, uint64_t key, int64_t now_ns);
 
 static inline uint32_t *slot_table_head(const struct slot_table *table, uint64_t key)
 {

@@ -194,7 +194,7 @@ static uint32_t take_tap(struct arbiter *arbiter, const struct taking *taking, c
             return copies;
     }
     arbiter->latest_ns = numbers.until_ns;
-    senders_hear(&arbiter->senders, taking->feed, arrival, first, now_ns);
+    senders_hear(&arbiter->senders, &arbiter->sequences, taking->feed, arrival, first, now_ns);
     return 0;
 }
 

@@ -46,14 +46,17 @@ static void see_thread(struct senders *senders, struct feed *feed, struct sender
         thread->last_mark_ns = report->last_ns;
 }
 
-void senders_hear(struct senders *senders, struct feed *feed, const struct arrival *arrival,
-                  const struct tap_report *reports, int64_t now_ns)
+void senders_hear(struct senders *senders, struct sequences *sequences, struct feed *feed,
+                  const struct arrival *arrival, const struct tap_report *reports, int64_t now_ns)
 {
     int slot = slot_table_find(&senders->sender_slots, arrival->sequence);
     if (slot == NO_SLOT) {
         bool reused = false;
         slot = slot_table_claim(&senders->sender_slots, arrival->sequence, &reused);
         feed->counters.evicted_senders += reused;
+        if (senders->all[slot].health.ended)
+            sequences_retire(sequences, senders->all[slot].sequence, now_ns);
+        sequences_keep(sequences, arrival->sequence);
         senders->all[slot] = (struct sender){{.run = reports->run, .stream = feed->index}, arrival->sequence};
     }
     struct sender *sender = &senders->all[slot];

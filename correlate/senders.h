@@ -25,6 +25,6 @@ struct senders {
 void senders_init(struct senders *senders);
 void senders_free(struct senders *senders);
 /* For a datagram that is no copy, with its reports. */
-void senders_hear(struct senders *senders, struct feed *feed, const struct arrival *arrival,
-                  const struct tap_report *reports, int64_t now_ns);
+void senders_hear(struct senders *senders, struct sequences *sequences, struct feed *feed,
+                  const struct arrival *arrival, const struct tap_report *reports, int64_t now_ns);
 void senders_read(const struct senders *senders, struct sequences *sequences, struct health *health);

@@ -69,14 +69,35 @@ struct sequence *sequences_add(struct sequences *sequences, uint64_t key, struct
                                const struct numbers *numbers)
 {
     bool reused = false;
-    struct sequence *sequence = &sequences->all[slot_table_claim(&sequences->slots, key, &reused)];
-    if (reused) {
+    int slot = slot_table_reclaim(&sequences->slots, key, sequences->looked_ns);
+    struct sequence *sequence =
+        &sequences->all[slot == NO_SLOT ? slot_table_claim(&sequences->slots, key, &reused) : slot];
+    if (sequence->feed) {
         settle(sequence, TIME_NONE);
-        sequence->feed->counters.evicted_sequences++;
+        sequence->feed->counters.evicted_sequences += reused;
     }
     sequence->feed = feed;
     run_begin(&sequence->current, numbers);
     return sequence;
+}
+
+static int64_t idle_ns(const struct sequences *sequences)
+{
+    return IDLE_NS + 2 * sequences->all[0].feed->context->lateness_ns;
+}
+
+void sequences_retire(struct sequences *sequences, uint64_t key, int64_t now_ns)
+{
+    int slot = slot_table_find(&sequences->slots, key);
+    if (slot != NO_SLOT)
+        slot_table_retire(&sequences->slots, slot, now_ns + idle_ns(sequences));
+}
+
+void sequences_keep(struct sequences *sequences, uint64_t key)
+{
+    int slot = slot_table_find(&sequences->slots, key);
+    if (slot != NO_SLOT)
+        slot_table_keep(&sequences->slots, slot);
 }
 
 static void swap_runs(struct sequence *sequence)
@@ -224,8 +245,7 @@ static void release_idle(struct sequences *sequences, int64_t now_ns)
 {
     if (!sequences->slots.count)
         return;
-    int64_t idle_ns = IDLE_NS + 2 * sequences->all[0].feed->context->lateness_ns;
-    if (now_ns >= sequences->looked_ns && now_ns - sequences->looked_ns < idle_ns)
+    if (now_ns >= sequences->looked_ns && now_ns - sequences->looked_ns < idle_ns(sequences))
         return;
     sequences->looked_ns = now_ns;
     for (struct sequence *sequence = sequences->all; sequence < sequences->all + sequences->slots.count; sequence++) {

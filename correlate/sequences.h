@@ -33,6 +33,10 @@ void sequences_free(struct sequences *sequences);
 
 struct sequence *sequences_add(struct sequences *sequences, uint64_t key, struct feed *feed,
                                const struct numbers *numbers);
+/* No more numbers will come. Once no copy can either, a new sequence may take its place. Takes an unknown key. */
+void sequences_retire(struct sequences *sequences, uint64_t key, int64_t now_ns);
+/* Takes that back. */
+void sequences_keep(struct sequences *sequences, uint64_t key);
 /* Replaces the verdicts by those on `numbers`. */
 void sequence_take(struct sequences *sequences, struct sequence *sequence, const struct numbers *numbers,
                    struct verdicts *verdicts);

@@ -34,7 +34,7 @@ struct decoder *decoder_create(const struct stream_list *streams, int64_t latene
 {
     struct decoder *decoder = must_calloc(1, sizeof *decoder);
     decoder->peeler = peeler_create();
-    decoder->tcp = tcp_table_create();
+    decoder->tcp = tcp_table_create(&decoder->time.watermark_ns);
     decoder->origins = origins;
     decoder->messages = must_calloc(MAX_UNIT_MESSAGES, sizeof *decoder->messages);
     decoder->batch = &decoder->unwanted;

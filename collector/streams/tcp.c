@@ -19,6 +19,8 @@ enum {
 #define OVERTAKEN_SYN_NS (100 * NS_PER_MS)
 /* An older connection's acknowledgements do not go on rising for this long. */
 #define STRAY_ACKS_NS NS_PER_S
+/* A closed connection is remembered for twice the longest that TCP waits before it sends something again. */
+#define CLOSED_LIFE_NS (240 * NS_PER_S)
 
 struct recent_segment {
     int64_t time_ns;
@@ -40,6 +42,7 @@ struct direction {
     int64_t doubted_ns;    /* while has_doubted_ack: when the first of them came */
     uint32_t syn_sequence;
     bool has_syn, begun, encrypted, window_closed, reset, waiting;
+    bool retired; /* its connection has closed */
     uint8_t next_recent;
     struct recent_segment recent[RECENT_SEGMENTS];
 };
@@ -49,15 +52,17 @@ struct tcp_table {
     struct direction *directions;
     ARRAY_OF(uint32_t) waiting;
     int64_t waiting_since_ns;
+    const int64_t *watermark_ns;
     struct held_bytes held;
 };
 
-struct tcp_table *tcp_table_create(void)
+struct tcp_table *tcp_table_create(const int64_t *watermark_ns)
 {
     struct tcp_table *table = must_calloc(1, sizeof *table);
     slot_table_init(&table->slots, MAX_DIRECTIONS);
     table->directions = must_calloc(MAX_DIRECTIONS, sizeof *table->directions);
     table->waiting_since_ns = INT64_MAX;
+    table->watermark_ns = watermark_ns;
     return table;
 }
 
@@ -116,7 +121,10 @@ static struct direction *find_direction(struct tcp_table *table, const struct tc
     if (LIKELY(slot != NO_SLOT))
         return &table->directions[slot];
     bool reused = false;
-    struct direction *direction = &table->directions[slot_table_claim(&table->slots, segment->key, &reused)];
+    slot = slot_table_reclaim(&table->slots, segment->key, *table->watermark_ns);
+    if (slot == NO_SLOT)
+        slot = slot_table_claim(&table->slots, segment->key, &reused);
+    struct direction *direction = &table->directions[slot];
     if (reused && direction->begun && !direction->reset && direction->fin_at == INT64_MAX)
         direction->reassembly.hooks->counters->tcp_evicted_connections++;
     end_reassembly(direction);
@@ -132,6 +140,7 @@ static void begin(struct direction *direction, const struct tcp_segment *segment
     *direction = (struct direction){.reverse_key = direction->reverse_key,
                                     .held = direction->held,
                                     .waiting = direction->waiting,
+                                    .retired = direction->retired,
                                     .began_ns = segment->time_ns,
                                     .fin_at = INT64_MAX,
                                     .forgotten_end = INT64_MIN,
@@ -392,6 +401,27 @@ static bool is_another_connection(const struct direction *direction, const struc
            direction->reassembly.window.start + distance > direction->fin_at;
 }
 
+static bool has_fin(const struct direction *direction)
+{
+    return direction->begun && direction->fin_at != INT64_MAX;
+}
+
+/* Half a connection may live on in silence. So may one whose reset was followed by more traffic. */
+static __attribute__((noinline)) void note_closing(struct tcp_table *table, const struct direction *direction,
+                                                   const struct tcp_segment *segment, uint8_t flags)
+{
+    const int slots[] = {(int)(direction - table->directions), slot_table_find(&table->slots, direction->reverse_key)};
+    bool both_finished = slots[1] != NO_SLOT && has_fin(direction) && has_fin(&table->directions[slots[1]]);
+    bool is_closed = (flags & TH_RST || both_finished) && segment->time_ns < TIME_LIMIT;
+    for (size_t i = 0; i < COUNT_OF(slots) && slots[i] != NO_SLOT; i++) {
+        table->directions[slots[i]].retired = is_closed;
+        if (is_closed)
+            slot_table_retire(&table->slots, slots[i], segment->time_ns + CLOSED_LIFE_NS);
+        else
+            slot_table_keep(&table->slots, slots[i]);
+    }
+}
+
 int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segment)
 {
     const struct layers *layers = segment->layers;
@@ -404,6 +434,7 @@ int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segmen
             report(segment, INCIDENT_RESET, 1);
         }
         direction->reset = true;
+        note_closing(table, direction, segment, flags);
         return table->waiting_since_ns;
     }
     if (UNLIKELY(!direction->begun || is_another_connection(direction, segment, sequence, flags)))
@@ -413,6 +444,8 @@ int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segmen
     if (layers->payload_length)
         take_payload(direction, segment, sequence);
     take_flags(direction, segment, sequence, flags);
+    if (UNLIKELY(flags & TH_FIN || direction->retired))
+        note_closing(table, direction, segment, flags);
     if (UNLIKELY(direction->reassembly.may_have_resized))
         account_memory(table, direction);
     watch_holes(table, direction, segment->time_ns);

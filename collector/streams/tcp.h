@@ -15,7 +15,8 @@ struct tcp_segment {
 
 struct tcp_table;
 
-struct tcp_table *tcp_table_create(void);
+/* `watermark_ns` is the owner's: no segment from before it is awaited any more. */
+struct tcp_table *tcp_table_create(const int64_t *watermark_ns);
 void tcp_table_free(struct tcp_table *table);
 
 /* Both return a time before which no hole that is still open began, or INT64_MAX. */

@@ -102,6 +102,30 @@ TEST(a_flood_of_keys_does_not_push_out_one_in_use)
     slot_table_free(&table);
 }
 
+TEST(retired_keys_give_up_their_slots_in_turn_once_their_time_is_up)
+{
+    enum { KEYS = 3000 }; /* more than the first heads are for */
+    struct slot_table table;
+    slot_table_init(&table, 4096);
+    for (int key = 0; key < KEYS; key++)
+        assert_int_equal(slot_table_claim(&table, key, &(bool){false}), key);
+    assert_int_equal(slot_table_reclaim(&table, KEYS, INT64_MAX), NO_SLOT);
+    for (int slot = 0; slot < 5; slot++)
+        slot_table_retire(&table, slot, 10 + slot);
+    slot_table_retire(&table, 0, 20);
+    slot_table_keep(&table, 2);
+    slot_table_keep(&table, 9);
+    assert_int_equal(slot_table_reclaim(&table, KEYS, 10), NO_SLOT);
+    const int in_turn[] = {1, 3, 4, 0, NO_SLOT};
+    for (size_t i = 0; i < COUNT_OF(in_turn); i++) {
+        assert_int_equal(slot_table_reclaim(&table, KEYS + i, 20), in_turn[i]);
+        assert_int_equal(slot_table_find(&table, KEYS + i), in_turn[i]);
+    }
+    for (int key = 0; key < KEYS; key++)
+        assert_int_equal(slot_table_find(&table, key), key == 2 || key > 4 ? key : NO_SLOT);
+    slot_table_free(&table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -111,6 +135,7 @@ int main(void)
         cmocka_unit_test(bytes_that_are_no_text_are_spelled_out),
         cmocka_unit_test(a_long_name_is_cut_between_characters),
         cmocka_unit_test(a_flood_of_keys_does_not_push_out_one_in_use),
+        cmocka_unit_test(retired_keys_give_up_their_slots_in_turn_once_their_time_is_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
