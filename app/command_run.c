@@ -20,14 +20,25 @@ struct appliance {
     struct error failure; /* of the replay */
 };
 
+/* Otherwise each arena keeps, between the blocks in use, every page that its busiest moment needed. */
+static void give_back_free_pages(int64_t *given_ns)
+{
+    if (clock_steady_ns() - *given_ns < 10 * NS_PER_S)
+        return;
+    malloc_trim(0);
+    *given_ns = clock_steady_ns();
+}
+
 /* Until SIGINT or SIGTERM. */
 static void serve(struct appliance *appliance)
 {
+    int64_t given_ns = 0;
     serving_begin(web_url(appliance->services.web));
     for (enum serving_turn turn; !appliance->failed && (turn = serving_wait(500 * NS_PER_MS)) != SERVING_STOP;) {
         if (turn == SERVING_RELOAD)
             services_reload_rules(&appliance->services, appliance->config_path);
         services_check(&appliance->services);
+        give_back_free_pages(&given_ns);
         if (!appliance->capture || live_capture_is_turning(appliance->capture))
             serving_show_life();
     }

@@ -33,6 +33,11 @@ struct alerts *alerts_create(const struct alert_rules *rules, struct silences *s
     return alerts;
 }
 
+void alerts_take_room(struct alerts *alerts)
+{
+    explicit_bzero(alerts->book.history, sizeof alerts->book.history);
+}
+
 void alerts_free(struct alerts *alerts)
 {
     if (!alerts)

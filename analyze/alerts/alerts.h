@@ -36,6 +36,8 @@ struct alerts *alerts_create(const struct alert_rules *rules, struct silences *s
                              struct alert_listener listener);
 void alerts_free(struct alerts *alerts);
 
+/* Before any result: takes the history's memory at once, so that a long run does not grow with each alert. */
+void alerts_take_room(struct alerts *alerts);
 /* Before any result: where rules on an attribute look. */
 void alerts_watch_state(struct alerts *alerts, struct histories *histories);
 struct results_sink alerts_sink(struct alerts *alerts);

@@ -52,11 +52,10 @@ void register_resolve(struct alert_register *book, struct alert **alert, enum al
     ended->cause = cause;
     ended->resolved_ns = max_ns(now_ns, ended->fired_ns); /* the clock may have been set back */
 
-    struct alert **slot = &book->history[book->counters.resolved++ % ALERT_HISTORY];
-    book->counters.forgotten += *slot != NULL;
-    free(*slot);
-    *slot = ended;
+    book->counters.forgotten += book->counters.resolved >= ALERT_HISTORY;
+    book->history[book->counters.resolved++ % ALERT_HISTORY] = *ended;
     tell(book, CHANGE_RESOLVED, ended);
+    free(ended);
 }
 
 void register_apply_silences(struct alert_register *book)
@@ -80,7 +79,7 @@ struct alert *register_list(const struct alert_register *book, size_t history, s
     for (size_t i = book->firing_count; i-- > 0;)
         list[(*count)++] = *book->firing[i];
     for (size_t i = 1; i <= history; i++)
-        list[(*count)++] = *book->history[(book->counters.resolved - i) % ALERT_HISTORY];
+        list[(*count)++] = book->history[(book->counters.resolved - i) % ALERT_HISTORY];
     return list;
 }
 
@@ -88,7 +87,5 @@ void register_free(struct alert_register *book)
 {
     for (size_t i = 0; i < book->firing_count; i++)
         free(book->firing[i]);
-    for (size_t i = 0; i < ALERT_HISTORY; i++)
-        free(book->history[i]);
     free(book->firing);
 }

@@ -9,7 +9,7 @@ struct alert_register {
     struct alert_counters counters;
     struct alert **firing; /* oldest first */
     size_t firing_count;
-    struct alert *history[ALERT_HISTORY]; /* a ring, indexed by counters.resolved */
+    struct alert history[ALERT_HISTORY]; /* a ring, indexed by counters.resolved */
 };
 
 /* Copies `draft` and gives it an ID. The copy may be updated until it is resolved. */
