@@ -170,10 +170,8 @@ void fuzz_fix(struct input_bytes input)
     if (!subject.codec)
         subject = subject_of(codec_open(&(struct codec_settings){.protocol = "fix"}, &err));
     decode(&subject, input);
-    for (; input.length; take_bytes(&input, 1)) {
-        const uint8_t *end = memchr(input.data, '\n', input.length);
-        split_fix_body(&subject, take_bytes(&input, end ? (size_t)(end - input.data) : input.length));
-    }
+    while (input.length)
+        split_fix_body(&subject, take_line(&input));
 }
 
 void fuzz_tap(struct input_bytes input)
@@ -188,9 +186,7 @@ void fuzz_tap(struct input_bytes input)
 /* The file's text up to a NUL, so that it can change its length. Traffic follows. */
 static const char *take_file(struct input_bytes *input)
 {
-    const char *path = as_file(take_bytes(input, strnlen((const char *)input->data, input->length)));
-    take_bytes(input, 1);
-    return path;
+    return as_file(take_string(input));
 }
 
 void fuzz_layout(struct input_bytes input)

@@ -1,16 +1,19 @@
 """Sound inputs for the targets that read our own files, and traces. Each function is named after its target."""
 
+import itertools
 import json
+import re
 import shutil
 import struct
 import subprocess
 from pathlib import Path
 
+import yaml
 from fuzz.wire_seeds import pieces, timed, trading
 from support import frames, messages
 from support.analysis import T0
 from support.perf_data import PerfData, one_thread, padded
-from support.programs import hopstitch
+from support.programs import ROOT, hopstitch
 from support.pt_packets import Cpu
 from support.stepping import step
 
@@ -99,6 +102,36 @@ def perf_data():
     yield recording.file_form()
 
 
+def binary():
+    """A small library with stubs: whole, and stripped."""
+    source = PROGRAM + "int far(void); static int own(void) { return far(); } int near(void) { return own(); }"
+    for flags in ["-fcf-protection", "-Wl,-z,ibtplt"], ["-s"]:
+        subprocess.run(["gcc", "-xc", "-", "-shared", "-fPIC", "-nostdlib", "-Wl,-z,noseparate-code,-z,norelro", *flags,
+                        "-o", "library"], input=source, text=True, check=True)
+        yield Path("library").read_bytes()
+
+
+def ctf():
+    """The numbers are places in the lists of ctf_writer.c."""
+    unsigned, signed, enumeration, single, double, string, structure, array, sequence, variant = range(10)
+    vtid, cpu_id, vpid, addr, call_site, procname, baddr, memsz, path, is_pic, build_id, _, id, link = range(14)
+    entry, leave, bin_info, build, load, mark = range(6)
+
+    def packet(name, members, values, count=1, cpu=0, discarded=0):
+        shape = bytes([len(members) - 1, *itertools.chain(*members)])
+        return bytes([name, count - 1 + 4 * cpu, discarded]) + pieces([shape, (b"\5\1" + values) * count])
+
+    word = unsigned, 1
+    file = [(baddr, *word), (memsz, *word), (is_pic, *word), (path, string)], b"\0\x10\0\x10\1\0/a\0"
+    named = packet(build, [(baddr, *word), (build_id, sequence, unsigned, 0)], b"\0\x10\3abc")
+    call = [(addr, *word), (call_site, *word), (vpid, signed, 0), (procname, string)], b"\0\x11\0\x12\0trader\0"
+    yield packet(load, *file) + named + packet(entry, *call, 2) + packet(leave, *call, 2, 1)
+    lossy = packet(entry, *call) + packet(leave, *call) + packet(entry, *call, discarded=3)
+    yield lossy + packet(bin_info, *file) + named
+    yield packet(mark, [(id, variant, string, double), (link, array, 2, structure, 1, id, single, path, string),
+                        (vtid, enumeration, 0), (cpu_id, signed, 7)], b"\1" + bytes(range(0, 250, 3)), 3)
+
+
 def profile():
     Path("calls.pcap").write_bytes(next(tap_calls()))
     hopstitch("profile", "calls.pcap", "--root", "handle", "-o", "saved")
@@ -118,6 +151,29 @@ def rpc():
     yield from (json.dumps(request).encode() for request in [*requests, [*requests[:2], {"method": "x"}, 1.5e3]])
 
 
+def http():
+    """Every route that the API describes: bare, and with a sound value for each parameter."""
+    Path("trading.pcap").write_bytes(frames.pcap((T0 + 1000 * n, frames.ethernet(packet))
+                                                 for n, packet in enumerate(trading(6))))
+    values = {"from": "-1.5m", "to": T0 + 10**9, "before_from": T0 - 10**9, "before_to": T0, "hop": 0, "by": "Symbol",
+              "where": "Symbol=ZVZZT", "before_where": "process=%C3%A9", "format": "csv", "status": "complete",
+              "order": "slowest", "threshold": "5%25", "stream": "feed", "kind": "gap", "attributes": "book/*"}
+    silence = {"name": "slow", "duration": "1h", "comment": "é"}
+    bodies = {"/api/v1/rpc": next(rpc()), "/api/v1/silences": json.dumps(silence).encode()}
+    api = yaml.safe_load((ROOT / "web/openapi.yaml").read_text())
+    for pattern, methods in api["paths"].items():
+        path = re.sub("{.*}", "$", pattern.replace("{path}", "trade"))
+        body = b"\nContent-Type: application/json\n\n" + bodies.get(path, b'{"name": "a", "password": "b"}')
+        for method, route in methods.items():
+            listed = (api["components"]["parameters"][one["$ref"].rpartition("/")[2]] if "$ref" in one else one
+                      for one in route.get("parameters", []))
+            query = "&".join(f"{one['name']}={values.get(one['name'], 2)}" for one in listed if one["in"] == "query")
+            for target in sorted({path, f"{path}?{query}".rstrip("?")}):
+                yield f"{method.upper()} {target}".encode() + body * (method == "post")
+    yield b"HEAD /\nIf-None-Match: *\nOrigin: http://localhost\nSec-Fetch-Site: none\nSec-Fetch-Mode: navigate"
+    yield b"GET /api/v1/session\nHost: [::1]:80\nAuthorization: Bearer hst_ci_00\nCookie: hopstitch=00"
+
+
 def texts():
     silence = {"name": "slow", "subject": "feed", "starts_ns": str(T0), "comment": "é"}
     ended = silence | {"ends_ns": str(T0 + 1)}
@@ -128,5 +184,8 @@ def texts():
         [json.dumps({"version": 1, "silences": [ended | {"id": "1", "author": None}]}).encode()],
         [json.dumps(request).encode() for request in (ended, silence | {"duration": "1.5h"})],
         [b"[::1]:8642", b"127.0.0.1", b"https://localhost", b"hst_ci_00"],
+        [b"0123456789" * 4 + b"\r\n\n" + b"abcdefghij" * 4],
+        [b"0-3,8,10-11\n", b"0x8086\n"],
+        [b'{"packets": 12, "gaps": -1}', b'[{"first": 3}, {"missing": 1e3}]'],
     ]
     yield from (bytes([kind]) + seed for kind, seeds in enumerate(kinds) for seed in seeds)

@@ -59,6 +59,24 @@ struct input_bytes take_piece(struct input_bytes *input)
     return take_bytes(input, take_number(input, 2));
 }
 
+static struct input_bytes take_until(struct input_bytes *input, char end)
+{
+    const uint8_t *found = memchr(input->data, end, input->length);
+    struct input_bytes taken = take_bytes(input, found ? (size_t)(found - input->data) : input->length);
+    take_bytes(input, 1);
+    return taken;
+}
+
+struct input_bytes take_line(struct input_bytes *input)
+{
+    return take_until(input, '\n');
+}
+
+struct input_bytes take_string(struct input_bytes *input)
+{
+    return take_until(input, '\0');
+}
+
 const uint8_t *exact_copy(struct input_bytes bytes)
 {
     static uint8_t *copy;

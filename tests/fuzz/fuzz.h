@@ -26,9 +26,12 @@
     X(tap_calls)        \
     X(perf_script)      \
     X(perf_data)        \
+    X(binary)           \
+    X(ctf)              \
     X(profile)          \
     X(history)          \
     X(rpc)              \
+    X(http)             \
     X(texts)
 
 /* When the seeds' traffic begins. */
@@ -57,6 +60,9 @@ struct input_bytes take_bytes(struct input_bytes *input, size_t length);
 uint64_t take_number(struct input_bytes *input, size_t bytes);
 /* A u16 length, and that many bytes. */
 struct input_bytes take_piece(struct input_bytes *input);
+/* Up to a newline or a NUL, which is taken and left out. */
+struct input_bytes take_line(struct input_bytes *input);
+struct input_bytes take_string(struct input_bytes *input);
 
 /* In memory of just that size, so that ASan sees any overrun. Valid until the next call. */
 const uint8_t *exact_copy(struct input_bytes bytes);
@@ -66,6 +72,8 @@ void read_all(const void *data, size_t length);
 
 /* For the traffic of the seeds of `engine`. */
 const struct config *trading_config(void);
+/* One short history, with the attributes `book/bid`, `book/ask` and `note`. */
+struct histories *sample_histories(void);
 
 /* A link type's byte, a step in time (an i8, and a byte for its power of two), then a piece. Starts as `{0}`. */
 bool take_packet(struct input_bytes *input, struct packet *packet);

@@ -1,5 +1,6 @@
 #include "tests/fuzz/shortcuts.h"
 
+#include <babeltrace2/babeltrace.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -134,5 +135,15 @@ WRAP(struct recogniser *, recogniser_create, struct error *err)
 
 WRAP(void, recogniser_free, struct recogniser *recogniser __attribute__((unused)))
 {
+}
+
+/* It loads every plugin, which takes far longer than a short trace. Only one is ever asked for. */
+WRAP(bt_plugin_find_status, bt_plugin_find, const char *name, bt_bool environment, bt_bool user, bt_bool system,
+     bt_bool built_in, bt_bool strict, const bt_plugin **plugin)
+{
+    static const bt_plugin *kept;
+    REQUIRE(kept || !__real_bt_plugin_find(name, environment, user, system, built_in, strict, &kept));
+    bt_plugin_get_ref(*plugin = kept);
+    return BT_PLUGIN_FIND_STATUS_OK;
 }
 /* NOLINTEND */

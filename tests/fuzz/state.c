@@ -60,14 +60,19 @@ static void ask(struct histories *histories, struct input_bytes request)
     buffer_free(&response);
 }
 
-void fuzz_rpc(struct input_bytes input)
+struct histories *sample_histories(void)
 {
     static struct histories *histories;
     if (!histories) {
         write_sample("sample");
         REQUIRE(histories = open_histories("sample"));
     }
-    ask(histories, input);
+    return histories;
+}
+
+void fuzz_rpc(struct input_bytes input)
+{
+    ask(sample_histories(), input);
 }
 
 #define CALL(method, parameters) "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"" method "\",\"params\":[" parameters "]}"

@@ -1,12 +1,16 @@
 /* Parsers that are too small for a target each. */
 #include <unistd.h>
+#include <zmq.h>
 
 #include "analyze/alerts/silences.h"
+#include "app/doctor/system_files.h"
 #include "base/zone.h"
 #include "collector/traces/symbols.h"
+#include "store/feed_rows.h"
 #include "tests/fuzz/fuzz.h"
 #include "web/access/hosts.h"
 #include "web/access/users.h"
+#include "web/rpc/zeromq_access.h"
 
 static void read_zone(struct input_bytes input)
 {
@@ -71,11 +75,38 @@ static void read_header(struct input_bytes input)
     free(header);
 }
 
+static void read_curve_keys(struct input_bytes input)
+{
+    static void *context, *socket;
+    if (!socket)
+        REQUIRE(socket = zmq_socket(context = zmq_ctx_new(), ZMQ_REP));
+    struct error err;
+    struct curve_keys clients = {0};
+    const char *path = as_file(input);
+    REQUIRE(zeromq_secure(socket, &(struct zeromq_settings){"", path, path}, &clients, &err) || clients.all.count);
+    free(clients.all.items);
+}
+
+static void read_system_file(struct input_bytes input)
+{
+    const char *path = as_file(input);
+    system_number("", "%s", path);
+    system_cores("", "%s", path);
+}
+
+static void read_stored_counters(struct input_bytes input)
+{
+    char *json = strndup((const char *)input.data, input.length);
+    feed_changes_read(&(struct feed_changes){0}, json, json);
+    free(json);
+}
+
 /* The first byte picks the parser. */
 void fuzz_texts(struct input_bytes input)
 {
-    static void (*const readers[])(struct input_bytes) = {read_zone,     read_listing,    read_users,
-                                                          read_silences, request_silence, read_header};
+    static void (*const readers[])(struct input_bytes) = {read_zone,       read_listing,     read_users,
+                                                          read_silences,   request_silence,  read_header,
+                                                          read_curve_keys, read_system_file, read_stored_counters};
     size_t index = take_number(&input, 1) % COUNT_OF(readers);
     readers[index](input);
 }

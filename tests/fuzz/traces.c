@@ -1,10 +1,11 @@
-/* Traces of calls, and saved profiles. */
+/* Traces of calls, the binaries that they name, and saved profiles. */
 #include <zstd.h>
 
 #include "analyze/calls/exports.h"
 #include "analyze/calls/input.h"
 #include "analyze/calls/profile_file.h"
 #include "analyze/calls/report.h"
+#include "collector/traces/symbols.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Takes NULL. */
@@ -43,6 +44,21 @@ void fuzz_perf_script(struct input_bytes input)
 void fuzz_perf_data(struct input_bytes input)
 {
     read_trace(input);
+}
+
+/* libelf and libdw read the tables, notes and symbols; the stubs and the unwinder's index are left to us. */
+void fuzz_binary(struct input_bytes input)
+{
+    struct error err;
+    struct symbols *symbols = symbols_open(as_file(input), NULL, NULL, &err);
+    if (!symbols)
+        return;
+    for (uint64_t offset = 0, address; offset < input.length; offset += 8) {
+        struct symbol *symbol = symbols_at_offset(symbols, offset);
+        REQUIRE(!symbol || (symbols_address_of_offset(symbols, offset, &address) && symbol->start <= address &&
+                            address < symbol->end && symbol_name(symbol)));
+    }
+    symbols_free(symbols);
 }
 
 /* The input is what lies inside the compression. */
