@@ -18,7 +18,9 @@ from support.programs import ROOT
 TURN_SECONDS = 5
 LEAST_SECONDS = 60
 # Small, so that each bounded store fills while the run warms up, and spends the rest of it making room.
-BOUNDS = "web: {memory: 2MiB}\nevidence: {size: 16MB}\n"
+BOUNDS = "web: {memory: 1MB}\nevidence: {size: 16MB}\n"
+# So many that the list of senders is among those stores.
+TRADERS_A_TURN = 3
 SENDERS = ["demo-publisher"], ["hoptapd"], [], [], [], ["demo-mirror"], []
 
 
@@ -46,6 +48,9 @@ def complete_journeys(appliance):
 
 def disturb(turn, appliance, floor, server):
     """One turn. The trader and the venue restart in each, and the database is away for one in six."""
+    for _ in range(TRADERS_A_TURN - 1):
+        floor.restart("demo-trader", "demo-venue")
+        time.sleep(0.3)
     floor.restart("demo-trader", "demo-venue", *SENDERS[turn % len(SENDERS)])
     if turn % 6 == 2:
         (server.kill if turn % 12 == 2 else server.stop)()

@@ -12,6 +12,8 @@ class Floor:
     """Use it in `with`. Its mirror sends to the memif socket `port`."""
 
     def __init__(self, network, folder, port):
+        # As a wire would carry them. The mirror cuts a merged segment short, and its timestamp then cannot be found.
+        network.ip("link set lo mtu 1500 gso_max_segs 1")
         self.prefix, self.running, self.starts = network.prefix, {}, 0
         self.log = open(folder / "floor.log", "w")
         self.environment = os.environ | {"HOPTAP_DIR": str(folder / "rings"), "RUNTIME_DIRECTORY": str(folder)}
