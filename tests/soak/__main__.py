@@ -17,11 +17,15 @@ from support.programs import ROOT
 
 TURN_SECONDS = 5
 LEAST_SECONDS = 60
+# The bounded stores take a third of this to fill.
+SECONDS_TO_JUDGE_MEMORY = 1800
 # Small, so that each bounded store fills while the run warms up, and spends the rest of it making room.
 BOUNDS = "web: {memory: 1MB}\nevidence: {size: 16MB}\n"
-# So many that the list of senders is among those stores.
+# So many that the list of senders fills then too.
 TRADERS_A_TURN = 3
 SENDERS = ["demo-publisher"], ["hoptapd"], [], [], [], ["demo-mirror"], []
+# Senders die at any moment, but each packet that they did send is sound.
+SOUND_FATES = {"packets": {"matched", "unmatched"}, "messages": {"messages", "copies", "shed"}}
 
 
 def duration(text):
@@ -44,6 +48,11 @@ def ledger(appliance):
 
 def complete_journeys(appliance):
     return ledger(appliance)["journeys", "tick_to_trade"]["complete"]
+
+
+def unreadable(appliance):
+    return [f"{count} {entry} in {name or stage}" for (stage, name), entries in ledger(appliance).items()
+            for entry, count in entries.items() if count and entry not in SOUND_FATES.get(stage, entries)]
 
 
 def disturb(turn, appliance, floor, server):
@@ -70,7 +79,8 @@ def endure(seconds, appliance, floor, server):
         samples.append(usage.measure(appliance.process.pid))
         elapsed = time.monotonic() - began
         if turn % 12 == 11:
-            print(f"{elapsed:6.0f} s", *(f"{name} {value}" for name, value in samples[-1].items()), flush=True)
+            print(f"{elapsed:6.0f} s", *(f"{name} {value}" for name, value in samples[-1].items()),
+                  *unreadable(appliance), flush=True)
         if elapsed >= seconds and turn % 6 != 2 and len(samples) >= 3:
             return samples
 
@@ -105,12 +115,16 @@ def main():
             floor.start()
             samples = endure(seconds, appliance, floor, server)
         settle(appliance)
+        faults = unreadable(appliance)
     print(f"{len(samples)} turns, {floor.starts} starts of senders. The median of each third of the run:")
     for name in usage.ALLOWED_GROWTH:
         print(f"  {name:12}", *(f"{value:8}" for value in usage.thirds(samples, name)))
-    if names := usage.growing(samples):
-        raise SystemExit(f"soak: not flat: {', '.join(names)}")
-    print("soak: flat, and the ledger balances")
+    judges_memory = seconds >= SECONDS_TO_JUDGE_MEMORY
+    faults += [f"{name} not flat" for name in usage.growing(samples) if judges_memory or name != "memory_kib"]
+    if faults:
+        raise SystemExit(f"soak: {', '.join(faults)}")
+    print("soak:", "flat," if judges_memory else "too short to judge memory; the rest is flat,",
+          "and the ledger balances")
 
 
 main()

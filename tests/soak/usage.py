@@ -6,7 +6,7 @@ import statistics
 from pathlib import Path
 
 # How far the middle of the last third of a run may lie above that of the second third. The first is for warming up.
-ALLOWED_GROWTH = {"memory_kib": 2048, "descriptors": 2, "threads": 2, "mappings": 16}
+ALLOWED_GROWTH = {"memory_kib": 150, "descriptors": 2, "threads": 2, "mappings": 16}
 
 
 def measure(pid):
