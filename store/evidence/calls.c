@@ -21,6 +21,7 @@ struct filter {
     struct origin_table *origins;
     const struct stream_list *streams;
     int64_t offset_ns; /* of the datagram in hand */
+    size_t packet;     /* its place in the excerpt */
 };
 
 static void note_offset(void *context, const struct decoded *decoded)
@@ -59,13 +60,73 @@ static void read_excerpt(struct evidence *evidence, const struct excerpt *excerp
                                     .from_other_hosts = true};
     struct error unused; /* only a listing can fail */
     struct tap_calls *reader = tap_calls_create(&request, &profile->facts, options, &unused);
+    if (filter->decoder)
+        decoder_set_visitor(filter->decoder, note_offset, filter);
     for (size_t i = 0; i < excerpt->count; i++) {
         struct packet packet = excerpt_packet(excerpt, i);
+        filter->packet = i;
         if (filter->decoder)
             decoder_feed(filter->decoder, &packet, 1);
         tap_calls_take(reader, &packet);
     }
     tap_calls_free(reader);
+}
+
+/* Which of an excerpt's packets have a call or a mark that passes the filter. */
+struct reach {
+    struct filter filter;
+    size_t begin, end;
+};
+
+static void reach_this_packet(struct reach *reach)
+{
+    reach->begin = reach->end ? reach->begin : reach->filter.packet;
+    reach->end = reach->filter.packet + 1;
+}
+
+static void reach_events(void *context, const struct traced_thread *thread __attribute__((unused)),
+                         const struct call_event *events, size_t count)
+{
+    if (count && events->kind != CALL_GAP && events->kind != CALL_END)
+        reach_this_packet(context);
+}
+
+static void reach_mark(void *context, const struct traced_thread *thread __attribute__((unused)), int64_t time_ns)
+{
+    const struct filter *filter = &((struct reach *)context)->filter;
+    if (time_ns >= filter->from_ns - filter->offset_ns && time_ns < filter->to_ns - filter->offset_ns)
+        reach_this_packet(context);
+}
+
+static bool skips_chunks(const struct excerpt *excerpt)
+{
+    for (size_t i = 1; i < excerpt->count; i++)
+        if (excerpt->packets[i].chunk->serial > excerpt->packets[i - 1].chunk->serial + 1)
+            return true;
+    return false;
+}
+
+/*
+ * Where the skew is in doubt, an excerpt also has chunks of quite another time, and all between would count as lost.
+ * Gives a view of it that leaves those out.
+ */
+static struct excerpt part_near(struct evidence *evidence, const struct excerpt *excerpt, struct filter filter)
+{
+    if (!skips_chunks(excerpt))
+        return *excerpt;
+    struct reach reach = {filter};
+    reach.filter.next = (struct call_sink){reach_events, &reach};
+    reach.filter.from_ns -= evidence_options(evidence)->lateness_ns;
+    reach.filter.to_ns += evidence_options(evidence)->lateness_ns;
+    struct profile *unused = profile_create(NULL);
+    read_excerpt(evidence, excerpt, unused, &reach.filter, (struct tap_call_options){reach_mark, &reach});
+    profile_free(unused);
+    const struct excerpt_packet *packets = excerpt->packets;
+    while (reach.begin && packets[reach.begin - 1].chunk == packets[reach.begin].chunk)
+        reach.begin--;
+    while (reach.end && reach.end < excerpt->count && packets[reach.end].chunk == packets[reach.end - 1].chunk)
+        reach.end++;
+    return (struct excerpt){.packets = excerpt->packets + reach.begin, .count = reach.end - reach.begin};
 }
 
 static struct profile *profile_excerpt(struct evidence *evidence, const struct excerpt *excerpt, struct filter *filter,
@@ -89,8 +150,8 @@ static struct profile *profile_period(struct evidence *evidence, const struct ex
                             .streams = options->streams};
     struct profile *profile = NULL;
     if ((filter.decoder = decoder_create(options->streams, options->lateness_ns, filter.origins, err))) {
-        decoder_set_visitor(filter.decoder, note_offset, &filter);
-        profile = profile_excerpt(evidence, excerpt, &filter, query->build, (struct call_watcher){0});
+        struct excerpt near = part_near(evidence, excerpt, filter);
+        profile = profile_excerpt(evidence, &near, &filter, query->build, (struct call_watcher){0});
     }
     decoder_free(filter.decoder);
     origin_table_free(filter.origins);
@@ -245,8 +306,12 @@ int evidence_calls_between(struct evidence *evidence, struct marked_interval int
         return -1;
     struct excerpt excerpt = {0};
     struct hop_search search = {interval};
-    int failure =
-        evidence_load(evidence, window, &excerpt, why_not) || search_hop(evidence, &excerpt, &search, answer, why_not);
+    int failure = evidence_load(evidence, window, &excerpt, why_not);
+    if (!failure) {
+        struct excerpt near =
+            part_near(evidence, &excerpt, (struct filter){.from_ns = interval.from_ns, .to_ns = interval.to_ns + 1});
+        failure = search_hop(evidence, &near, &search, answer, why_not);
+    }
     excerpt_free(&excerpt);
     evidence_end_reading(evidence);
     free(search.starters.items);

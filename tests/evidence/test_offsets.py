@@ -38,7 +38,7 @@ def trace(thread, number, start_ns):
 def calls_in(appliance, since_ns, until_ns):
     answer = appliance.get("calls", from_=since_ns, to=until_ns)
     assert answer["profile"], answer["problem"]
-    assert answer["profile"]["gaps"] == 0
+    assert answer["profile"]["gaps"] == 0 and "lost" not in str(answer["profile"]["notes"])
     return {path: row["total_ns"] for path, row in by_path(answer["profile"]["tree"]).items()}
 
 
@@ -85,7 +85,7 @@ def test_a_replay(tmp_path, offset_ns, host_ahead_ns, starts):
 def test_a_quiet_live_link(tmp_path, offset_ns):
     """Event time lags there, so a datagram is ahead of it."""
     thread = Thread()
-    with Appliance(config(tmp_path, offset_ns)) as appliance:
+    with Appliance(config(tmp_path, offset_ns, "lateness: 200ms")) as appliance:
         for number in 1, 2:
             trace(thread, number, start_ns := time.time_ns())
             appliance.send(thread.packets[-1][1][28:])
@@ -109,3 +109,22 @@ hosts: [{name: host, offset: 1h}]
 """
     with Appliance(CONFIG + streams, replay=[plain.write(tmp_path / "c.pcap", moved)]) as appliance:
         assert calls_in(appliance, T0 + 3601 * S, T0 + 3602 * S) == {"parse": 401 + 503}
+
+
+@pytest.mark.parametrize("offset_ns, host_ahead_ns, marks_every", [(2 * S, 0, 3500), (-2 * S, 0, 3500), (0, 2 * S, 1)],
+                         ids=["ahead", "behind", "a host's clock left wrong"])
+def test_packets_of_another_time_do_not_make_a_loss(tmp_path, offset_ns, host_ahead_ns, marks_every):
+    thread = Thread()
+    for number in range(7000):
+        thread.now = T0 + number * MS + host_ahead_ns
+        if number % marks_every == 0:
+            trace(thread, number, thread.now)
+        else:
+            thread.call("parse", 400 + number)
+            thread.flush()
+    capture = write_packets(tmp_path / "c.pcap", [(at - host_ahead_ns, packet) for at, packet in thread.packets])
+    first_ns = T0 + host_ahead_ns + offset_ns
+    with Appliance(config(tmp_path, offset_ns, "evidence: {size: 4MB, pinned_percent: 0}"), [capture]) as appliance:
+        assert calls_in(appliance, first_ns + 3 * S, first_ns + 4 * S) == {"parse": sum(range(3400, 4400))}
+        route = check_journey(appliance, 3500, first_ns + 3500 * MS)
+        assert appliance.get(route + "calls", hop=0)["notes"] == []
