@@ -19,6 +19,7 @@ static int run_hub(const struct config *config, struct error *err)
                                   .hub = true,
                                   .streams = &config->streams,
                                   .paths = &config->paths,
+                                  .show_life = serving_show_life,
                                   .store = web ? store_open_hub(&config->store, err) : NULL};
     if (web && !content.store)
         error_prefix(err, "cannot open the hub's database, which the first 'hopstitch shard add' makes");

@@ -25,6 +25,7 @@ struct web_content {
     struct notifier *notifier;
     struct evidence *evidence;
     struct histories *histories;
+    void (*show_life)(void); /* a hub's survey calls it between its queries, each of which has a time limit */
 };
 
 struct web;

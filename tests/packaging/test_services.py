@@ -1,7 +1,7 @@
 """What `hopstitch run`, the hub and hoptapd tell systemd."""
 
-import contextlib
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -23,10 +23,14 @@ def systemd(request, tmp_path_factory):
 
 
 def remaining(listener):
-    listener.setblocking(False)
-    with contextlib.suppress(BlockingIOError):
-        while True:
-            yield listener.recv(100)
+    while select.select([listener], [], [], 0)[0]:
+        yield listener.recv(100)
+
+
+def next_news(listener):
+    while (said := listener.recv(100)) == b"WATCHDOG=1":
+        continue
+    return said
 
 
 def hoptapd(folder, environment):
@@ -69,21 +73,25 @@ def test_the_appliance_is_ready_then_shows_life_then_says_that_it_stops(systemd,
     with appliance:
         assert [listener.recv(100) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
         appliance.process.terminate()
-        while (said := listener.recv(100)) == b"WATCHDOG=1":
-            continue
-        assert said == b"STOPPING=1"
+        assert next_news(listener) == b"STOPPING=1"
         assert appliance.process.wait() == 0
 
 
 @pytest.mark.parametrize("systemd", ["file"], indirect=True)
-def test_the_hub_is_ready_and_a_hang_up_stops_it_in_good_order(systemd, monkeypatch):
+def test_the_hub_shows_life_with_its_shard_up_or_down_and_a_hang_up_stops_it_in_good_order(systemd, monkeypatch):
     listener, environment = systemd
     with Appliance(IDLE_CONFIG) as shard:
         hub = Hub(IDLE_CONFIG, database=new_database())
         fleet.shard(hub.database, "add", "only", shard.database.dsn)
-    monkeypatch.setenv("NOTIFY_SOCKET", environment["NOTIFY_SOCKET"])
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
     with hub:
-        assert listener.recv(100) == b"READY=1"
+        assert next_news(listener) == b"READY=1"
+        assert listener.recv(100) == b"WATCHDOG=1"
+        with shard.database_away():
+            hub.wait_for(lambda: listener.recv(100) == b"WATCHDOG=1" and "is down" in hub.log, "the warning")
+            assert set(remaining(listener)) <= {b"WATCHDOG=1"}
+            assert listener.recv(100) == b"WATCHDOG=1"
         hub.process.send_signal(signal.SIGHUP)
-        assert listener.recv(100) == b"STOPPING=1"
+        assert next_news(listener) == b"STOPPING=1"
         assert hub.process.wait() == 0

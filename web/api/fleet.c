@@ -8,7 +8,7 @@
 #include "web/api/database.h"
 #include "web/api/shapes.h"
 
-#define SURVEY_NS (30 * NS_PER_S)
+#define SURVEY_NS (30 * NS_PER_S) /* for one query; the watchdog of hopstitch-hub.service must allow several */
 
 struct fleet {
     pthread_mutex_t lock;
@@ -52,6 +52,8 @@ cJSON *fleet_describe_live(const struct web *web)
 static cJSON *read_json(const struct web *web, const struct query *query, struct error *err)
 {
     PGresult *rows;
+    if (web->content.show_life)
+        web->content.show_life();
     if (store_query(web->content.store, query, &rows, err) != QUERY_DONE)
         return NULL;
     cJSON *json = database_json(rows, 0);
