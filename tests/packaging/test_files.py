@@ -1,5 +1,6 @@
 """What the packages carry. Building them is too slow for here: see `./dev package`."""
 
+import configparser
 import json
 import os
 import re
@@ -103,3 +104,11 @@ def test_the_examples_in_cpp_and_python_make_the_same_marks(tmp_path):
     from_cpp = marks(tmp_path / "orders")
     assert from_cpp[10] == ("order.decided", "10", "order-1", None, "101.25")
     assert marks(sys.executable, "-B", EXAMPLES / "orders.py") == from_cpp
+
+
+@pytest.mark.parametrize("unit", sorted(PACKAGING.glob("*.service")), ids=lambda unit: unit.name)
+def test_a_service_has_a_watchdog_and_is_never_given_up(unit):
+    settings = configparser.ConfigParser(strict=False, interpolation=None)
+    settings.read(unit)
+    assert settings["Service"]["Type"] == "notify" and settings["Service"]["WatchdogSec"]
+    assert (settings["Service"]["Restart"], settings["Unit"]["StartLimitIntervalSec"]) == ("on-failure", "0")
