@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 
 int data_dir_open(const char *path, struct error *err)
@@ -32,6 +33,15 @@ uint64_t new_id(void)
     return id >> 1 | 1;
 }
 
+static void warn_of_other_owner(int folder, const char *path)
+{
+    struct stat status;
+    if (geteuid() == 0 && fstat(folder, &status) == 0 && status.st_uid != 0)
+        log_warning("%s is another user's, who cannot use what root writes there; run as that user, or afterwards "
+                    "`chown -R %u:%u` it",
+                    path, status.st_uid, status.st_gid);
+}
+
 int data_dir_lock(int folder, const char *path, uint64_t *id, struct error *err)
 {
     int file = openat(folder, "collector.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
@@ -42,6 +52,7 @@ int data_dir_lock(int folder, const char *path, uint64_t *id, struct error *err)
     ssize_t length = pread(file, text, sizeof text - 1, 0);
     *id = strtoull(text, &rest, 10);
     if (!failure) {
+        warn_of_other_owner(folder, path);
         *id = length > 0 && *id && *id <= INT64_MAX ? *id : new_id();
         length = snprintf(text, sizeof text, "%-20" PRIu64 " %-10d\n", *id, getpid());
         /* On a full disk only the notice of a crash is lost, which is no reason to stay down. */

@@ -88,17 +88,21 @@ static int find_programs(struct server *server, struct error *err)
     return 0;
 }
 
-/* PostgreSQL refuses root, so root gives the folder away. After that, its owner runs the server. */
+/*
+ * PostgreSQL refuses root, so root gives the folder away: to the data directory's owner, unless that is root too. After
+ * that, the folder's owner runs the server.
+ */
 static int choose_user(struct server *server, struct error *err)
 {
-    struct stat status;
-    if (fstat(server->place.folder, &status))
+    struct stat status, above;
+    if (fstat(server->place.folder, &status) || stat(server->data_dir, &above))
         return error_set(err, "%s/postgres: %m", server->data_dir);
     server->place.user = status.st_uid;
     server->place.group = status.st_gid;
     if (geteuid() != 0 || status.st_uid != 0)
         return 0;
-    const struct passwd *user = getpwnam("postgres") ?: getpwnam("nobody");
+    const struct passwd *user = above.st_uid ? getpwuid(above.st_uid) : NULL;
+    user = user ?: getpwnam("postgres") ?: getpwnam("nobody");
     if (!user || fchown(server->place.folder, user->pw_uid, user->pw_gid))
         return error_set(err,
                          "PostgreSQL cannot run as root, and neither 'postgres' nor 'nobody' can be given "
@@ -151,11 +155,29 @@ static bool answers(const struct server *server)
     return PQpingParams(keys, values, 1) == PQPING_OK;
 }
 
+/*
+ * A power cut leaves the server's lock files, and after the boot their process number may be another program's.
+ * PostgreSQL would take that for itself, and neither start nor spare it when told to stop. A real one works in its
+ * cluster.
+ */
+static void remove_stale_locks(const struct server *server)
+{
+    char lock_file[PATH_MAX + 512], path[64];
+    read_end(server->place.folder, "data/postmaster.pid", lock_file, sizeof lock_file);
+    snprintf(path, sizeof path, "/proc/%ld/cwd", strtol(lock_file, NULL, 10));
+    struct stat theirs, ours;
+    if (stat(path, &theirs) == 0 && fstatat(server->place.folder, "data", &ours, 0) == 0 &&
+        (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino))
+        run(server, (const char *[]){"rm", "-f", PROGRAM_FOLDER "/data/postmaster.pid",
+                                     PROGRAM_FOLDER "/.s.PGSQL.5432.lock", NULL});
+}
+
 static int start(const struct server *server, struct error *err)
 {
     struct stat log;
     if (create_cluster(server, err))
         return -1;
+    remove_stale_locks(server);
     if (program_wait(
             program_start(&server->place, (const char *[]){server->pg_ctl, "status", "-D", cluster, NULL}, NULL)) == 0)
         return 0; /* it is recovering, or busy */

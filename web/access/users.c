@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -91,11 +92,20 @@ int users_load(struct users *users, const char *path, struct error *err)
     return result;
 }
 
-static int write_lines(const struct users *users, int file, const char *path)
+/* The first file that root makes is for the folder's owner, who runs the appliance. */
+static int keep_owner(int file, const char *path)
 {
     struct stat old;
-    if (stat(path, &old) == 0 && (fchown(file, old.st_uid, old.st_gid) || fchmod(file, old.st_mode & 0777)))
-        return -1;
+    if (stat(path, &old) == 0)
+        return fchown(file, old.st_uid, old.st_gid) ?: fchmod(file, old.st_mode & 0777);
+    char *copy = must_strdup(path);
+    int result = geteuid() == 0 && stat(dirname(copy), &old) == 0 ? fchown(file, old.st_uid, old.st_gid) : 0;
+    free(copy);
+    return result;
+}
+
+static int write_lines(const struct users *users, int file)
+{
     if (dprintf(file, FIRST_LINE) < 0)
         return -1;
     for (const struct account *account = users->items; account < users->items + users->count; account++)
@@ -111,7 +121,7 @@ int users_save(const struct users *users, const char *path, struct error *err)
     buffer_printf(&name, "%s.XXXXXX", path);
     char *draft = (char *)buffer_text(&name);
     int file = mkostemp(draft, O_CLOEXEC), result = 0;
-    if (file < 0 || write_lines(users, file, path) || rename(draft, path))
+    if (file < 0 || keep_owner(file, path) || write_lines(users, file) || rename(draft, path))
         result = error_set(err, "cannot write %s: %m", path);
     if (file >= 0 && result)
         unlink(draft);
