@@ -87,7 +87,7 @@ def test_no_mix_of_parameters_gives_a_server_error(either):
 
 @pytest.fixture(scope="module")
 def cramped():
-    with Appliance(IDLE_CONFIG + "web: {max_connections: 16, query_timeout: 1s}") as appliance:
+    with Appliance(IDLE_CONFIG + "web: {max_connections: 16}") as appliance:
         yield appliance
 
 
@@ -113,16 +113,22 @@ def test_event_streams_may_take_only_half_of_the_connections(cramped):
     cramped.wait_for(lambda: cramped.request("events", "HEAD").status == 200, "the streams to be given up")
 
 
+@pytest.fixture
+def impatient():
+    with Appliance(IDLE_CONFIG + "web: {query_timeout: 1s}") as appliance:
+        yield appliance
+
+
 # Limit: time in the database | queries at once
-def test_queries_that_hang_are_given_up_and_hold_up_nothing_else(cramped):
+def test_queries_that_hang_are_given_up_and_hold_up_nothing_else(impatient):
     blocked = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'hopstitch.incidents'::regclass"
-    with contextlib.closing(cramped.database.connect()) as holder, ThreadPoolExecutor(10) as pool:
+    with contextlib.closing(impatient.database.connect()) as holder, ThreadPoolExecutor(12) as pool:
         holder.cursor().execute("BEGIN; LOCK hopstitch.incidents")
-        asked = [pool.submit(cramped.request, "incidents") for _ in range(10)]
-        assert cramped.get("live")["database"]["up"] and cramped.request("/metrics").status == 200
+        asked = [pool.submit(impatient.request, "incidents") for _ in range(12)]
+        assert impatient.get("live")["database"]["up"] and impatient.request("/metrics").status == 200
         replies = [future.result() for future in asked]
         assert {reply.status for reply in replies} == {422, 429}
         for cause in "web.query_timeout", "busy with other queries":
             assert any(cause in reply.json["error"] for reply in replies)
-        cramped.wait_for(lambda: not cramped.database.value(blocked), "the queries to be cancelled")
-    cramped.wait_for(lambda: cramped.request("incidents").status == 200, "queries to work again")
+        impatient.wait_for(lambda: not impatient.database.value(blocked), "the queries to be cancelled")
+    impatient.wait_for(lambda: impatient.request("incidents").status == 200, "queries to work again")
