@@ -112,3 +112,14 @@ def test_a_service_has_a_watchdog_and_is_never_given_up(unit):
     settings.read(unit)
     assert settings["Service"]["Type"] == "notify" and settings["Service"]["WatchdogSec"]
     assert (settings["Service"]["Restart"], settings["Unit"]["StartLimitIntervalSec"]) == ("on-failure", "0")
+
+
+@pytest.mark.parametrize("package", ["hopstitch", "hoptapd"])
+def test_removing_a_package_stops_its_services_and_upgrading_does_not(package, tmp_path):
+    script = (PACKAGING / "debian" / f"{package}.prerm").read_text().replace("/run/systemd/system", str(tmp_path))
+    (spy := tmp_path / "deb-systemd-invoke").write_text('#!/bin/sh\necho "$@"\n')
+    spy.chmod(0o755)
+    said = {action: output("/bin/sh", "-c", script, "prerm", action, env={"PATH": str(tmp_path)}).split()
+            for action in ("remove", "upgrade")}
+    units = re.findall(r"[^/\s]+\.service", (PACKAGING / "debian" / f"{package}.install").read_text())
+    assert said == {"remove": ["stop", *(unit.replace("@", "@*") for unit in units)], "upgrade": []}
