@@ -46,10 +46,10 @@ static struct web *start_server(void)
                                      .packets_decoded = record_packets,
                                      .context = evidence_recorder(content.evidence, 0)};
     REQUIRE((replay = replay_open(config, &options, &err)) && !replay_run(replay, &err));
+    web->stopping = true; /* so that an event stream ends with its first event, and no thread outlives its input */
     return web;
 }
 
-/* An event stream never ends, so only its head is read. */
 static struct buffer exchange(struct web *web, const struct buffer *request)
 {
     int ends[2];
@@ -59,11 +59,8 @@ static struct buffer exchange(struct web *web, const struct buffer *request)
     REQUIRE(MHD_add_connection(web->daemon, ends[1], &peer->any, sizeof(struct sockaddr_in)) == MHD_YES);
     struct buffer reply = {0};
     char piece[1 << 14];
-    for (ssize_t length; (length = read(ends[0], piece, sizeof piece)) > 0;) {
+    for (ssize_t length; (length = read(ends[0], piece, sizeof piece)) > 0;)
         buffer_append(&reply, piece, length);
-        if (strstr(buffer_text(&reply), "\r\nContent-Type: text/event-stream"))
-            break;
-    }
     close(ends[0]);
     return reply;
 }
