@@ -83,26 +83,27 @@ static struct buffer request_of(struct input_bytes input, const char *key)
     return request;
 }
 
-static bool is_utf8(const char *text)
+static bool is_utf8(const char *text, size_t length)
 {
     struct buffer valid = {0};
-    text_append_utf8(&valid, text, strlen(text));
-    bool is_same = valid.length == strlen(text);
+    text_append_utf8(&valid, text, length);
+    bool is_same = valid.length == length;
     buffer_free(&valid);
     return is_same;
 }
 
-/* Returns the answer if it is JSON. libmicrohttpd's own refusals are HTML. */
+/* Returns the first answer if it is JSON. libmicrohttpd's own refusals are HTML, and that to HEAD has no body. */
 static cJSON *ask(struct web *web, struct input_bytes input, const char *key)
 {
     struct buffer request = request_of(input, key), reply = exchange(web, &request);
     const char *head = buffer_text(&reply), *body = strstr(head, "\r\n\r\n");
     const char *type = strstr(head, "\r\nContent-Type: application/json");
     cJSON *json = NULL;
-    if (body && type && type < body && body[4]) {
+    if (body && type && type < body && body[4] && strncmp(body + 4, "HTTP/", 5) != 0) {
         long status = strtol(head + strlen("HTTP/1.1"), NULL, 10);
-        json = cJSON_Parse(body);
-        REQUIRE(json && is_utf8(body));
+        const char *end;
+        json = cJSON_ParseWithOpts(body, &end, false);
+        REQUIRE(json && is_utf8(body, end - body));
         REQUIRE(status < MHD_HTTP_INTERNAL_SERVER_ERROR || status == MHD_HTTP_SERVICE_UNAVAILABLE);
         REQUIRE(status < MHD_HTTP_BAD_REQUEST || cJSON_IsString(cJSON_GetObjectItem(json, "error")));
     }

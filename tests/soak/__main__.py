@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import itertools
 import re
+import signal
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +17,7 @@ from support.postgres import Postgres, quick_folder
 from support.programs import ROOT
 
 TURN_SECONDS = 5
+STALL_SECONDS = 2
 LEAST_SECONDS = 60
 # The bounded stores take a third of this to fill.
 SECONDS_TO_JUDGE_MEMORY = 1800
@@ -55,6 +57,15 @@ def unreadable(appliance):
             for entry, count in entries.items() if count and entry not in SOUND_FATES.get(stage, entries)]
 
 
+def stall(appliance):
+    """Buffers keep the room that their worst moment needed. Left to chance, that moment might come late in the run."""
+    appliance.process.send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(STALL_SECONDS)
+    finally:
+        appliance.process.send_signal(signal.SIGCONT)
+
+
 def disturb(turn, appliance, floor, server):
     """One turn. The trader and the venue restart in each, and the database is away for one in six."""
     for _ in range(TRADERS_A_TURN - 1):
@@ -67,6 +78,8 @@ def disturb(turn, appliance, floor, server):
         server.start()
     clients.browse(appliance, turn // 3 + turn)
     clients.vanish(appliance)
+    if turn % 5 == 0:
+        stall(appliance)
 
 
 def endure(seconds, appliance, floor, server):
