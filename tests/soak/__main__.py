@@ -129,7 +129,7 @@ def main():
             samples = endure(seconds, appliance, floor, server)
         settle(appliance)
         faults = unreadable(appliance)
-    print(f"{len(samples)} turns, {floor.starts} starts of senders. The median of each third of the run:")
+    print(f"{len(samples)} turns, {floor.starts} starts of senders. The lower quartile of each third of the run:")
     for name in usage.ALLOWED_GROWTH:
         print(f"  {name:12}", *(f"{value:8}" for value in usage.thirds(samples, name)))
     judges_memory = seconds >= SECONDS_TO_JUDGE_MEMORY

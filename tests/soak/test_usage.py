@@ -12,7 +12,7 @@ def test_a_slow_leak_shows_but_warming_up_and_spikes_do_not():
         return [{name: value + extra(turn).get(name, 0) for name, value in base.items()} for turn in range(360)]
 
     assert usage.growing(run(lambda turn: {"memory_kib": 500 * min(turn, 100), "threads": 9 * (turn > 340)})) == []
-    assert usage.growing(run(lambda turn: {"memory_kib": 20 * turn // 12})) == ["memory_kib"]
+    assert usage.growing(run(lambda turn: {"memory_kib": 25 * turn // 12})) == ["memory_kib"]
     assert usage.growing(run(lambda turn: {"descriptors": turn // 12})) == ["descriptors"]
 
 

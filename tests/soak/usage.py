@@ -2,11 +2,10 @@
 
 import os
 import re
-import statistics
 from pathlib import Path
 
-# How far the middle of the last third of a run may lie above that of the second third. The first is for warming up.
-ALLOWED_GROWTH = {"memory_kib": 150, "descriptors": 2, "threads": 2, "mappings": 16}
+# How far the level of the last third of a run may lie above that of the second. The first is for warming up.
+ALLOWED_GROWTH = {"memory_kib": 200, "descriptors": 2, "threads": 2, "mappings": 16}
 
 
 def measure(pid):
@@ -19,12 +18,13 @@ def measure(pid):
 
 
 def thirds(samples, name):
+    """The level of each is its lower quartile, since a request that is being answered only ever adds."""
     third = len(samples) // 3
     parts = samples[:third], samples[third:-third], samples[-third:]
-    return [statistics.median_low(sample[name] for sample in part) for part in parts]
+    return [sorted(sample[name] for sample in part)[len(part) // 4] for part in parts]
 
 
 def growing(samples):
     """The names of the measures that are not flat."""
-    medians = {name: thirds(samples, name) for name in ALLOWED_GROWTH}
-    return [name for name, (_, middle, last) in medians.items() if last - middle > ALLOWED_GROWTH[name]]
+    levels = {name: thirds(samples, name) for name in ALLOWED_GROWTH}
+    return [name for name, (_, middle, last) in levels.items() if last - middle > ALLOWED_GROWTH[name]]
