@@ -77,7 +77,7 @@ static void carry_on(int signal_number)
     (void)signal_number;
 }
 
-/* Every user can read a program's arguments, so the password goes in its environment. */
+/* Every user can read a program's arguments, so the password goes in its environment. psql asks for a key's. */
 static void hide_password(const char *dsn, struct buffer *rest)
 {
     PQconninfoOption *options = PQconninfoParse(dsn, NULL);
@@ -86,7 +86,7 @@ static void hide_password(const char *dsn, struct buffer *rest)
     for (const PQconninfoOption *option = options; option && option->keyword; option++) {
         if (option->val && strcmp(option->keyword, "password") == 0) {
             setenv("PGPASSWORD", option->val, 1);
-        } else if (option->val) {
+        } else if (option->val && strcmp(option->keyword, "sslpassword") != 0) {
             buffer_printf(rest, "%s='", option->keyword);
             for (const char *letter = option->val; *letter; letter++)
                 buffer_printf(rest, "%s%c", strchr("'\\", *letter) ? "\\" : "", *letter);

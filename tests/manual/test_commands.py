@@ -40,7 +40,7 @@ def test_psql_gets_the_password_where_other_users_cannot_read_it(tmp_path):
     (spy := tmp_path / "psql").write_text('#!/bin/sh\necho "$*"; echo "$PGPASSWORD"; PATH=${PATH#*:}\n'
                                           'exec psql "$@" -XAtc "SHOW application_name"\n')
     spy.chmod(0o755)
-    dsn = new_database().dsn + r" password=sesame application_name='it\'s \\ me'"
+    dsn = new_database().dsn + r" password=sesame sslpassword=sesame application_name='it\'s \\ me'"
     ours, theirs = pty.openpty()
     with open(ours), open(theirs) as terminal:
         words, password, name = subprocess.check_output(
