@@ -92,7 +92,7 @@ static void take_frame(void *context, const struct reassembly *from, const struc
                         .length = frame->length,
                         .time_ns = timed ? frame->showing.time_ns : TIME_NONE,
                         .flow = frame->state,
-                        .messages = decoder->messages};
+                        .messages = decoder->frame_messages};
     stream->hooks.codec->split(stream->hooks.codec, &unit);
     if (UNLIKELY(decoder->visit) && (!is_copy || decoder->shows_earlier_copies))
         show_unit(stream, (struct decoded){.line = from->line,
@@ -153,7 +153,7 @@ static inline __attribute__((always_inline)) void split_datagram(struct decoder 
                           .length = layers->payload_length,
                           .time_ns = time_ns == UNTIMED ? TIME_NONE : time_ns,
                           .layers = layers,
-                          .messages = decoder->messages};
+                          .messages = decoder->datagram_messages};
     struct codec *codec = line->stream->hooks.codec;
     codec->split(codec, unit);
     uint64_t number = decoder->totals.packets.received;

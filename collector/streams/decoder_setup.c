@@ -36,7 +36,8 @@ struct decoder *decoder_create(const struct stream_list *streams, int64_t latene
     decoder->peeler = peeler_create();
     decoder->tcp = tcp_table_create(&decoder->time.watermark_ns);
     decoder->origins = origins;
-    decoder->messages = must_calloc(MAX_UNIT_MESSAGES, sizeof *decoder->messages);
+    decoder->datagram_messages = must_calloc(MAX_UNIT_MESSAGES, sizeof(struct message));
+    decoder->frame_messages = must_calloc(MAX_UNIT_MESSAGES, sizeof(struct message));
     decoder->batch = &decoder->unwanted;
     decoder->tcp_waiting_since_ns = INT64_MAX;
     decoder->open_arrival = SIZE_MAX;
@@ -74,7 +75,8 @@ void decoder_free(struct decoder *decoder)
     peeler_free(decoder->peeler);
     tcp_table_free(decoder->tcp);
     event_batch_free(&decoder->unwanted);
-    free(decoder->messages);
+    free(decoder->datagram_messages);
+    free(decoder->frame_messages);
     free(decoder);
 }
 

@@ -47,7 +47,8 @@ struct decoder {
     struct stamp_reader *stamps; /* the classifier's */
     struct tcp_table *tcp;
     struct origin_table *origins;
-    struct message *messages;
+    /* Apart, because a tap datagram that shows a step of the clock releases TCP frames while its own are in hand. */
+    struct message *datagram_messages, *frame_messages;
     struct event_batch *batch;
     struct event_time time;
     int64_t tcp_waiting_since_ns;

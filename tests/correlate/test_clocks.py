@@ -102,6 +102,18 @@ def test_a_clock_that_is_set_back_for_good_is_followed(tmp_path):
     assert got.path["journeys"]["complete"] >= 198
 
 
+def test_the_marks_that_show_a_step_back_survive_the_tcp_bytes_that_it_releases(tmp_path):
+    line, then = Connection(), T0 + 3600 * S
+    before = [(then + n * MS, ticks(9000 + n)) for n in range(50)]
+    before += [(then + 50 * MS, line.send(fix_order(n, n))) for n in range(3)][::2]
+    after = [(T0 + n * S // 10, marks(n, ("begin", T0 + n * S // 10, n), ("end", T0 + n * S // 10 + 7, n)))
+             for n in range(13)]
+    steps = "[{name: begin, stream: app, type: begin, id: id}, {name: end, stream: app, type: end, id: id}]"
+    got = analyze(tmp_path, STREAMS + f"paths: [{{name: p, steps: {steps}}}]", before + after)
+    assert (got.summary["packets"]["clock_steps"], got.stream("orders")["messages"]) == (1, 2)
+    assert sorted(got.hops) == [("10", [7]), ("11", [7]), ("12", [7])]
+
+
 def reasons(got):
     return {row["id"]: (row["status"], row["reason"]) for row in got.journeys if "reason" in row}
 
