@@ -1,5 +1,7 @@
 #include "store/feed_rows.h"
 
+#include <math.h>
+
 #include "base/json.h"
 #include "store/rows.h"
 
@@ -44,7 +46,8 @@ static void read_changes(const cJSON *json, struct counter_set set, void *sum)
 {
     for (size_t i = 0; i < set.count; i++) {
         const cJSON *change = cJSON_GetObjectItemCaseSensitive(json, set.names[i].name);
-        ((uint64_t *)sum)[i] += cJSON_IsNumber(change) ? (int64_t)change->valuedouble : 0;
+        bool fits = cJSON_IsNumber(change) && fabs(change->valuedouble) < 0x1p63;
+        ((uint64_t *)sum)[i] += fits ? (int64_t)change->valuedouble : 0;
     }
 }
 

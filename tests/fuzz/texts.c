@@ -97,7 +97,9 @@ static void read_system_file(struct input_bytes input)
 static void read_stored_counters(struct input_bytes input)
 {
     char *json = strndup((const char *)input.data, input.length);
-    feed_changes_read(&(struct feed_changes){0}, json, json);
+    struct feed_changes sum = {0};
+    feed_changes_read(&sum, json, json);
+    REQUIRE((int64_t)sum.feed.gaps != INT64_MIN); /* what x86 makes of a number that does not fit */
     free(json);
 }
 
