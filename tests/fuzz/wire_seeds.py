@@ -136,6 +136,17 @@ def engine():
     yield b"\3" + packets(segments, frames.RAW) + earlier_copies
     yield b"\3" + packets(frames.metamako(ethernet(ticks(n, port=26402)), T0 + n * 9000) for n in range(1, 6))
     yield b"\3" + packets([ethernet(ticks(1, port=26403))] * 3)
+    yield b"\3" + clock_set_back()
+
+
+def clock_set_back():
+    """Marks show it, while a message waits behind a TCP hole."""
+    line = frames.Connection()
+    holed = [line.send(messages.fix_order(n, n)) for n in range(1, 4)][::2]
+    marked = [marks(n, ("decide", T0 + (n << 27), n, "o1")) for n in range(13)]
+    parts = [([ticks(1)], (1, 42)), ([ticks(2), ticks(3), *holed], (1, 10)),
+             (marked[:1], (255, 42)), (marked[1:], (1, 27))]
+    return b"".join(packets(part, frames.RAW, step) for part, step in parts)
 
 
 def discover():
