@@ -35,10 +35,12 @@ LDADD = libhopstitch.a $(CMOCKA_LIBS) $(DEPS_LIBS) -lm
 hopstitch_LDADD = libhopstitch.a $(PORT_LIBS) libhopstitch.a $(DEPS_LIBS) -lm
 
 include base/local.mk
-include collector/sources/local.mk
+include collector/files/local.mk
+include collector/live/local.mk
 include collector/net/local.mk
+include collector/tcp/local.mk
 include collector/protocols/local.mk
-include collector/streams/local.mk
+include collector/decode/local.mk
 include collector/traces/ctf.mk
 include collector/traces/pt.mk
 include correlate/local.mk

@@ -10,8 +10,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "collector/sources/files.h"
-#include "collector/streams/decoding_warnings.h"
+#include "collector/decode/decoding_warnings.h"
+#include "collector/files/files.h"
 
 #define LATENESS_WITHOUT_CONFIG_NS (100 * NS_PER_MS)
 

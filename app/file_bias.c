@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "collector/sources/files.h"
+#include "collector/files/files.h"
 
 enum { SAMPLES = 5, MOST_PACKETS = 100000 };
 

@@ -1,7 +1,7 @@
 #include "app/inputs.h"
 
 #include "app/file_bias.h"
-#include "collector/sources/files.h"
+#include "collector/files/files.h"
 #include "collector/traces/ctf.h"
 #include "collector/traces/ctf_source.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/config.h"
-#include "collector/sources/source.h"
+#include "collector/source.h"
 
 /* Shows progress on a terminal. */
 struct source *inputs_open(const struct config *config, const char *const *paths, size_t count, struct error *err);

@@ -3,7 +3,7 @@
 
 #include "analyze/state/live.h"
 #include "base/array.h"
-#include "collector/sources/live.h"
+#include "collector/live/live.h"
 #include "correlate/engine.h"
 #include "store/evidence/evidence.h"
 

@@ -9,7 +9,7 @@
 
 #include "app/config.h"
 #include "base/log.h"
-#include "collector/sources/live.h"
+#include "collector/live/live.h"
 #include "correlate/engine.h"
 
 static volatile sig_atomic_t stopping;

@@ -9,8 +9,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "collector/sources/files.h"
-#include "collector/sources/live.h"
+#include "collector/files/files.h"
+#include "collector/live/live.h"
 
 #define PATIENCE_NS (10 * NS_PER_S)
 #define CATCH_UP_NS (100 * NS_PER_US) /* after a longer pause of its own, the sender does not hurry */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collector/streams/decoder.h"
+#include "collector/decode/decoder.h"
 #include "correlate/results.h"
 
 enum { MAX_AGENTS = 64, MAX_CORRELATORS = MAX_PATHS };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "collector/streams/event_batch.h"
+#include "collector/decode/event_batch.h"
 #include "correlate/groups.h"
 
 /*

@@ -4,8 +4,8 @@
 #include <cJSON.h>
 
 #include "base/histogram.h"
-#include "collector/sources/source.h"
-#include "collector/streams/event_batch.h"
+#include "collector/decode/event_batch.h"
+#include "collector/source.h"
 #include "correlate/journey.h"
 
 struct latency_summary {

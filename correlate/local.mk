@@ -40,5 +40,5 @@ EXTRA_DIST += tests/correlate/engine_rig.h
 tests/correlate/threads-tsan: tests/correlate/threads.c libhopstitch.a
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CCLD)$(CC) $(AM_CPPFLAGS) $(AM_CFLAGS) -g1 -fsanitize=thread -o $@ $< \
-		$(wildcard $(srcdir)/base/*.c $(srcdir)/collector/streams/*.c $(srcdir)/correlate/*.c) $(LDADD)
+		$(wildcard $(srcdir)/base/*.c $(srcdir)/collector/decode/*.c $(srcdir)/collector/tcp/*.c $(srcdir)/correlate/*.c) $(LDADD)
 CLEANFILES += tests/correlate/threads-tsan

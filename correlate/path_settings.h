@@ -1,8 +1,8 @@
 /* The config's `paths`. */
 #pragma once
 
-#include "collector/streams/step_matcher.h"
-#include "collector/streams/stream_settings.h"
+#include "collector/decode/step_matcher.h"
+#include "collector/decode/stream_settings.h"
 
 enum keep {
     KEEP_ALL,

@@ -1,7 +1,7 @@
 /* Notices when a stream has been silent for longer than its `stale_after`, and reports each such silence. */
 #pragma once
 
-#include "collector/streams/event_batch.h"
+#include "collector/decode/event_batch.h"
 #include "correlate/feed.h"
 
 struct staleness {

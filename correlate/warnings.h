@@ -1,7 +1,7 @@
 /* What a health says is wrong with the input or the config, with the cause and the remedy, on standard error. */
 #pragma once
 
-#include "collector/streams/decoding_warnings.h"
+#include "collector/decode/decoding_warnings.h"
 #include "correlate/health.h"
 
 /* What has been said already. Starts as `{0}`. */

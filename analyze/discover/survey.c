@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "collector/sources/files.h"
+#include "collector/files/files.h"
 
 enum { JUDGED_PACKETS = 300, TCP_FLAGS_OFFSET = 13, TCP_SYN = 0x02, TCP_ACK = 0x10 };
 

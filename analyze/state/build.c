@@ -3,9 +3,9 @@
 #include "analyze/state/messages.h"
 #include "analyze/state/packing.h"
 #include "base/clock.h"
-#include "collector/sources/files.h"
-#include "collector/sources/progress.h"
-#include "collector/streams/decoding_warnings.h"
+#include "collector/decode/decoding_warnings.h"
+#include "collector/files/files.h"
+#include "collector/files/progress.h"
 #include "collector/traces/ctf.h"
 
 enum { EVENTS_PER_CHECK = 4096, KNOWN_TYPES = 509 };

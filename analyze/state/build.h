@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/state/provider.h"
-#include "collector/streams/stream_settings.h"
+#include "collector/decode/stream_settings.h"
 
 struct build_options {
     const char *const *traces, *const *captures;

@@ -6,8 +6,8 @@
 
 #include "analyze/state/histories.h"
 #include "analyze/state/settings.h"
-#include "collector/sources/packet.h"
-#include "collector/streams/stream_settings.h"
+#include "collector/decode/stream_settings.h"
+#include "collector/packet.h"
 
 struct live_state_options {
     const struct state_settings *settings;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/state/history.h"
-#include "collector/streams/decoder.h"
+#include "collector/decode/decoder.h"
 
 struct messages;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/slot_table.h"
-#include "collector/streams/tap_codec.h"
+#include "collector/decode/tap_codec.h"
 
 struct tap_losses {
     uint64_t ring_drops;

@@ -4,7 +4,7 @@
 #include "app/doctor/checks.h"
 #include "app/doctor/system_files.h"
 #include "base/units.h"
-#include "collector/sources/nic_clock.h"
+#include "collector/live/nic_clock.h"
 
 #define CPUS "/sys/devices/system/cpu"
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0"

@@ -6,8 +6,8 @@
 #include "app/cores.h"
 #include "app/live_capture.h"
 #include "base/units.h"
+#include "collector/live/dpdk/dpdk.h"
 #include "collector/net/trailer.h"
-#include "collector/sources/dpdk/dpdk.h"
 
 #define DEVICE "net_ring0"
 

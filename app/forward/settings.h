@@ -1,8 +1,8 @@
 /* The config's `forward`: which events go on to another appliance. */
 #pragma once
 
-#include "collector/sources/settings.h"
-#include "collector/streams/step_matcher.h"
+#include "collector/decode/step_matcher.h"
+#include "collector/live/settings.h"
 
 struct forward_settings {
     const char *name; /* of the point that the other appliance sees */

@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "base/counters.h"
 #include "base/memory.h"
-#include "collector/sources/packet.h"
+#include "collector/packet.h"
 
 enum { MAX_TUNNEL_DEPTH = 4, VXLAN_PORT = 4789 };
 

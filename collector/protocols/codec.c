@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/buffer.h"
-#include "collector/protocols/fix.h"
+#include "collector/protocols/fix/fix.h"
 #include "collector/protocols/layout_codec.h"
 #include "collector/protocols/raw.h"
 

@@ -1,11 +1,11 @@
 libhopstitch_a_SOURCES += \
 	collector/protocols/binary_field.c collector/protocols/binary_field.h \
 	collector/protocols/codec.c collector/protocols/codec.h \
-	collector/protocols/fix.c collector/protocols/fix.h \
-	collector/protocols/fix_index.c collector/protocols/fix_index.h \
-	collector/protocols/fix_scan.c collector/protocols/fix_scan.h \
-	collector/protocols/fix_sessions.c collector/protocols/fix_sessions.h \
-	collector/protocols/fix_tags.c collector/protocols/fix_tags.h \
+	collector/protocols/fix/fix.c collector/protocols/fix/fix.h \
+	collector/protocols/fix/fix_index.c collector/protocols/fix/fix_index.h \
+	collector/protocols/fix/fix_scan.c collector/protocols/fix/fix_scan.h \
+	collector/protocols/fix/fix_sessions.c collector/protocols/fix/fix_sessions.h \
+	collector/protocols/fix/fix_tags.c collector/protocols/fix/fix_tags.h \
 	collector/protocols/framing.c collector/protocols/framing.h \
 	collector/protocols/layout.c collector/protocols/layout.h \
 	collector/protocols/layout_codec.c collector/protocols/layout_codec.h \

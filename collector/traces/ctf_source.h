@@ -1,7 +1,7 @@
 /* CTF events as tap datagrams, so that they can be steps of a path. */
 #pragma once
 
-#include "collector/sources/source.h"
+#include "collector/source.h"
 
 /* What a stream with `protocol: ctf` takes. */
 #define CTF_FILTER "udp src port 0 and udp dst port 7701"

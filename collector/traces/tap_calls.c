@@ -6,8 +6,8 @@
 #include "base/bytes.h"
 #include "base/slot_table.h"
 #include "base/text.h"
+#include "collector/files/files.h"
 #include "collector/net/layers.h"
-#include "collector/sources/files.h"
 #include "collector/traces/address_space.h"
 #include "tap/datagram.h"
 

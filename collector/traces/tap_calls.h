@@ -1,7 +1,7 @@
 /* The enters and leaves in tap datagrams, as call events. */
 #pragma once
 
-#include "collector/sources/packet.h"
+#include "collector/packet.h"
 #include "collector/traces/calls.h"
 
 struct tap_calls;

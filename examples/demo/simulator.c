@@ -6,8 +6,8 @@
 #include <netinet/ip.h>
 #include <netinet/udp.h>
 
+#include "collector/files/pcapng_writer.h"
 #include "collector/net/trailer.h"
-#include "collector/sources/pcapng_writer.h"
 #include "examples/demo/fix.h"
 #include "examples/demo/plot.h"
 #include "tap/datagram.h"

@@ -4,7 +4,7 @@
 
 #include "base/json.h"
 #include "base/units.h"
-#include "collector/sources/pcapng_writer.h"
+#include "collector/files/pcapng_writer.h"
 
 struct facts {
     const struct evidence_query *query;

@@ -2,8 +2,8 @@
 
 #include "analyze/calls/engine.h"
 #include "analyze/calls/report.h"
-#include "collector/streams/decoder.h"
-#include "collector/streams/tap_codec.h"
+#include "collector/decode/decoder.h"
+#include "collector/decode/tap_codec.h"
 #include "collector/traces/tap_calls.h"
 #include "store/evidence/reading.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/limits.h"
-#include "collector/sources/packet.h"
+#include "collector/packet.h"
 #include "store/evidence/archive.h"
 #include "store/evidence/skew.h"
 

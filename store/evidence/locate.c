@@ -3,8 +3,8 @@
 #include <xxhash.h>
 
 #include "base/json.h"
-#include "collector/sources/source.h"
-#include "collector/streams/decoder.h"
+#include "collector/decode/decoder.h"
+#include "collector/source.h"
 
 enum { MAX_COPIES = 16, MAX_SHOWN_FIELDS = 1024, MAX_UNCOUNTED_SIGHTINGS = 1 << 18 };
 

@@ -1,6 +1,6 @@
 #include "store/evidence/roles.h"
 
-#include "collector/streams/decoder.h"
+#include "collector/decode/decoder.h"
 
 enum { MAX_FRAGMENTS = 128, MAX_CONTEXT_PACKETS = 4096 };
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "collector/streams/stream_settings.h"
+#include "collector/decode/stream_settings.h"
 #include "store/evidence/format.h"
 
 bool skew_is_zero(const struct stream_list *streams);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/bytes.h"
-#include "collector/sources/source.h"
+#include "collector/source.h"
 #include "store/evidence/recorder.h"
 #include "tap/datagram.h"
 #include "tests/support/unit.h"

@@ -1,7 +1,7 @@
 /* The protocols, and the files that describe them. */
 #include "base/buffer.h"
+#include "collector/decode/tap_codec.h"
 #include "collector/protocols/layout.h"
-#include "collector/streams/tap_codec.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MAX_FIELDS = 16 };

@@ -8,8 +8,8 @@
 
 #include "analyze/calls/input.h"
 #include "base/json_text.h"
+#include "collector/decode/tap_codec.h"
 #include "collector/net/layers.h"
-#include "collector/streams/tap_codec.h"
 #include "collector/traces/ctf_source.h"
 #include "tests/fuzz/ctf_writer.h"
 

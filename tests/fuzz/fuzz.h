@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "collector/sources/packet.h"
+#include "collector/packet.h"
 
 #define FUZZ_TARGETS(X) \
     X(capture)          \

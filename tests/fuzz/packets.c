@@ -3,9 +3,9 @@
 #include "analyze/discover/discover.h"
 #include "analyze/tail/tail.h"
 #include "app/config.h"
+#include "collector/files/files.h"
+#include "collector/live/arp.h"
 #include "collector/net/stamps.h"
-#include "collector/sources/arp.h"
-#include "collector/sources/files.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/shortcuts.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "collector/sources/live.h"
+#include "collector/live/live.h"
 
 #define PATIENCE_NS (30 * NS_PER_S)
 

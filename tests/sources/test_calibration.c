@@ -1,7 +1,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "collector/sources/nic_clock.h"
+#include "collector/live/nic_clock.h"
 #include "tests/support/unit.h"
 
 #define START_NS (1800000000 * NS_PER_S)

@@ -6,9 +6,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "collector/sources/capture.h"
-#include "collector/sources/files.h"
-#include "collector/sources/pcapng_writer.h"
+#include "collector/files/capture.h"
+#include "collector/files/files.h"
+#include "collector/files/pcapng_writer.h"
 #include "tests/support/unit.h"
 
 enum { PACKETS = 100, MAX_LENGTH = 40 };

@@ -3,8 +3,8 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
-#include "collector/protocols/fix_index.h"
-#include "collector/protocols/fix_sessions.h"
+#include "collector/protocols/fix/fix_index.h"
+#include "collector/protocols/fix/fix_sessions.h"
 #include "tests/support/unit.h"
 
 TEST(every_scanner_agrees_with_the_portable_one)

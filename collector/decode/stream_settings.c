@@ -1,0 +1,191 @@
+#include "collector/decode/stream_settings.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/origin.h"
+#include "collector/traces/ctf_source.h"
+
+#define DAY_NS (86400 * NS_PER_S)
+
+enum { DEFAULT_MICROBURST_MBPS = 1000 };
+
+/* The keys of a stream, of which a line takes those up to `protocol`. */
+struct stream_keys {
+    struct stream_settings stream;
+    struct selector selector;
+    const char *source;
+    const struct node *lines;
+};
+
+#define AT(member) offsetof(struct stream_keys, member)
+#define NARROWING_KEYS                                                                                        \
+    {"name", SETTING_NAME, AT(stream.name), .required = true}, {"filter", SETTING_TEXT, AT(selector.filter)}, \
+        {"source", SETTING_NAME, AT(source)},                                                                 \
+        {"interface", SETTING_INTEGER, AT(selector.interface), .max = UINT16_MAX},                            \
+        {"vlan", SETTING_INTEGER, AT(selector.vlan), .max = 4095},                                            \
+        {"switch_device", SETTING_INTEGER, AT(selector.switch_device), .max = UINT16_MAX},                    \
+        {"switch_port", SETTING_INTEGER, AT(selector.switch_port), .max = UINT16_MAX},                        \
+        {"timestamps", SETTING_CHOICE, AT(selector.timestamps), .choices = stamp_names},                      \
+        {"trailer_fcs", SETTING_CHOICE, AT(selector.trailer_fcs), .choices = fcs_names},                      \
+    {                                                                                                         \
+        "erspan_tick_ps", SETTING_INTEGER, AT(selector.erspan_tick_ps), .min = 1, .max = INT64_C(1000000000)  \
+    }
+
+static const char *const stamp_names[] = {SWITCH_STAMP_NAMES, NULL};
+static const char *const fcs_names[] = {TRAILER_FCS_NAMES, NULL};
+
+static const struct setting line_table[] = {NARROWING_KEYS, {NULL}};
+
+static const struct setting stream_table[] = {
+    NARROWING_KEYS,
+    {"protocol", SETTING_TEXT, AT(stream.codec.protocol)},
+    {"schema", SETTING_TEXT, AT(stream.codec.schema)},
+    {"layout", SETTING_TEXT, AT(stream.codec.layout)},
+    {"timezone", SETTING_TEXT, AT(stream.codec.timezone)},
+    {"lines", SETTING_LIST, AT(lines), .min = 1, .max = MAX_LINES},
+    {"offset", SETTING_DURATION, AT(stream.offset_ns), .min = -36500 * DAY_NS, .max = 36500 * DAY_NS},
+    {"clock", SETTING_NAME, AT(stream.clock)},
+    {"clock_error", SETTING_DURATION, AT(stream.clock_error_ns), .max = 60 * NS_PER_S},
+    {"stale_after", SETTING_DURATION, AT(stream.stale_after_ns), .max = 7 * DAY_NS},
+    {"microburst_mbps", SETTING_INTEGER, AT(stream.microburst_mbps), .max = 1000000},
+    {NULL},
+};
+
+static const struct setting host_table[] = {
+    {"name", SETTING_TEXT, offsetof(struct host_settings, name), .required = true},
+    {"offset", SETTING_DURATION, offsetof(struct host_settings, offset_ns), .min = -DAY_NS, .max = DAY_NS},
+    {"correct", SETTING_BOOLEAN, offsetof(struct host_settings, correct)},
+    {NULL},
+};
+
+static struct stream_keys default_keys(void)
+{
+    return (struct stream_keys){
+        .stream = {.clock_error_ns = ERROR_UNKNOWN,
+                   .stale_after_ns = 60 * NS_PER_S,
+                   .microburst_mbps = DEFAULT_MICROBURST_MBPS},
+        .selector = {.source = SELECT_ANY,
+                     .interface = SELECT_ANY,
+                     .vlan = SELECT_ANY,
+                     .switch_device = SELECT_ANY,
+                     .switch_port = SELECT_ANY},
+    };
+}
+
+static bool names_tap(const char *protocol)
+{
+    return protocol && strcasecmp(protocol, "tap") == 0;
+}
+
+static char *both_filters(const char *outer, const char *inner)
+{
+    if (!outer || !inner || outer == inner)
+        return inner ? must_strdup(inner) : NULL;
+    struct buffer both = {0};
+    buffer_printf(&both, "(%s) and (%s)", outer, inner);
+    return (char *)buffer_text(&both);
+}
+
+/* `node` is the line's, or the stream's own if it has no lines. */
+static int read_line(const struct node *root, const struct node *node, const struct stream_keys *of_stream,
+                     struct line_settings *line, struct error *err)
+{
+    struct stream_keys keys = *of_stream;
+    if (of_stream->lines && settings_read(node, line_table, &keys, err))
+        return -1;
+    if (keys.source) {
+        const struct node *reference = node_get(node, "source");
+        reference = reference ? reference : node_get(of_stream->stream.codec.node, "source");
+        if ((keys.selector.source = settings_find_named(node_get(root, "sources"), reference, err)) < 0)
+            return -1;
+    }
+    bool by_switch = keys.selector.switch_device != SELECT_ANY || keys.selector.switch_port != SELECT_ANY;
+    if (by_switch && keys.selector.timestamps == SWITCH_STAMP_NONE)
+        return node_error(node, err, "switch_device and switch_port are read from a switch's stamp: set `timestamps`");
+    const struct node *filter = node_get(node, "filter");
+    keys.selector.node = filter ? filter : node;
+    keys.selector.filter = both_filters(of_stream->selector.filter, keys.selector.filter);
+    *line = (struct line_settings){of_stream->lines ? keys.stream.name : NULL, keys.selector};
+    return 0;
+}
+
+static int read_stream(const struct node *root, const struct node *node, struct stream_settings *stream,
+                       struct error *err)
+{
+    struct stream_keys keys = default_keys();
+    keys.stream.codec.node = node;
+    if (settings_read(node, stream_table, &keys, err) || settings_check_unique_names(keys.lines, err))
+        return -1;
+    if (!keys.stream.codec.protocol && !keys.stream.codec.layout)
+        return node_error(node, err, "the key 'protocol' is required, unless a 'layout' is given");
+    keys.stream.is_ctf = keys.stream.codec.protocol && strcasecmp(keys.stream.codec.protocol, "ctf") == 0;
+    if (keys.stream.is_ctf && (keys.selector.filter || keys.lines))
+        return node_error(node, err, "a stream of CTF events takes no filter and no lines");
+    keys.selector.filter = keys.stream.is_ctf ? CTF_FILTER : keys.selector.filter;
+    keys.stream.microburst_mbps = keys.stream.is_ctf ? 0 : keys.stream.microburst_mbps;
+    *stream = keys.stream;
+    stream->codec.schema = keys.stream.codec.schema ? node_file_path(node_get(node, "schema")) : NULL;
+    stream->codec.layout = keys.stream.codec.layout ? node_file_path(node_get(node, "layout")) : NULL;
+    stream->is_tap = stream->is_ctf || names_tap(stream->codec.protocol);
+    stream->has_lines = keys.lines != NULL;
+    size_t count = keys.lines ? keys.lines->count : 1;
+    for (; stream->line_count < count; stream->line_count++) {
+        const struct node *line = keys.lines ? node_item(keys.lines, stream->line_count) : node;
+        if (read_line(root, line, &keys, &stream->lines[stream->line_count], err))
+            return -1;
+    }
+    return 0;
+}
+
+static int read_hosts(const struct node *list, struct stream_list *streams, struct error *err)
+{
+    if (node_item_count(list) > MAX_HOSTS)
+        return node_error(list, err, "must have at most %d entries", MAX_HOSTS);
+    for (; streams->host_count < node_item_count(list); streams->host_count++)
+        if (settings_read(node_item(list, streams->host_count), host_table, &streams->hosts[streams->host_count], err))
+            return -1;
+    return settings_check_unique_names(list, err);
+}
+
+int stream_list_read(const struct node *root, struct stream_list *streams, struct error *err)
+{
+    memset(streams, 0, sizeof *streams);
+    const struct node *list = node_get(root, "streams");
+    if (node_item_count(list) < 1 || node_item_count(list) > MAX_STREAMS)
+        return node_error(list ? list : root, err, "must have 1 to %d streams", MAX_STREAMS);
+    size_t selectors = 0;
+    for (size_t i = 0; i < node_item_count(list); i++) {
+        struct stream_settings *stream = &streams->items[streams->count++];
+        if (read_stream(root, node_item(list, i), stream, err))
+            return -1;
+        if ((selectors += stream->line_count) > MAX_SELECTORS)
+            return node_error(node_item(list, i), err, "all streams together may have %d lines", MAX_SELECTORS);
+    }
+    return settings_check_unique_names(list, err) || read_hosts(node_get(root, "hosts"), streams, err) ? -1 : 0;
+}
+
+void stream_list_of_one(struct stream_list *streams, const struct codec_settings *codec, const char *filter)
+{
+    struct stream_keys keys = default_keys();
+    keys.selector.filter = filter;
+    keys.stream.name = codec->protocol ? codec->protocol : "layout";
+    keys.stream.codec = *codec;
+    keys.stream.is_tap = names_tap(codec->protocol);
+    keys.stream.lines[keys.stream.line_count++].selector = keys.selector;
+    memset(streams, 0, sizeof *streams);
+    streams->items[streams->count++] = keys.stream;
+}
+
+void stream_list_free(struct stream_list *streams)
+{
+    for (struct stream_settings *stream = streams->items; stream < streams->items + streams->count; stream++) {
+        free((char *)stream->codec.schema);
+        free((char *)stream->codec.layout);
+        for (size_t i = 0; i < stream->line_count; i++)
+            free((char *)stream->lines[i].selector.filter);
+    }
+    streams->count = 0;
+}

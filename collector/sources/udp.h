@@ -1,8 +1,0 @@
-/* A UDP socket as a source. Each datagram gets back the Ethernet, IP and UDP headers that the kernel took off. */
-#pragma once
-
-#include "collector/sources/settings.h"
-#include "collector/sources/source.h"
-
-/* `index` is the source's place in the config. Errors give only the cause. */
-struct source *udp_source_open(const struct source_settings *settings, size_t index, struct error *err);

@@ -1,0 +1,34 @@
+/* The TCP connections of one decoder: their flags, copies and trouble, and a reassembly for each direction. */
+#pragma once
+
+#include "collector/tcp/reassembly.h"
+
+struct tcp_segment {
+    const struct reassembly_hooks *hooks; /* its stream's */
+    const struct layers *layers;
+    uint64_t key;    /* its tcp_direction_key */
+    int64_t time_ns; /* TIME_LIMIT if it has none */
+    uint64_t packet;
+    uint16_t origin;
+    uint8_t line;
+};
+
+struct tcp_table;
+
+/* `watermark_ns` is the owner's: no segment from before it is awaited any more. */
+struct tcp_table *tcp_table_create(const int64_t *watermark_ns);
+void tcp_table_free(struct tcp_table *table);
+
+/* Both return a time before which no hole that is still open began, or INT64_MAX. */
+int64_t tcp_table_feed(struct tcp_table *table, const struct tcp_segment *segment);
+/* Gives up the holes that have been open since before `before_ns`. */
+int64_t tcp_table_release(struct tcp_table *table, int64_t before_ns);
+/* At the end of input. */
+void tcp_table_finish(struct tcp_table *table);
+
+uint64_t flow_hash(const struct layers *layers, bool reversed);
+
+static inline uint64_t tcp_direction_key(const struct layers *layers, uint8_t stream, bool reversed)
+{
+    return flow_hash(layers, reversed) + stream;
+}
