@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 struct journey_lines {
     const char *path;

@@ -4,7 +4,7 @@
 
 #include "app/idle.h"
 #include "app/inputs.h"
-#include "correlate/warnings.h"
+#include "correlate/results/warnings.h"
 
 struct replay {
     struct replay_options options;

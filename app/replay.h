@@ -3,7 +3,7 @@
 
 #include "analyze/state/live.h"
 #include "app/config.h"
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 struct replay_options {
     const char *const *paths;

@@ -4,7 +4,7 @@
 #include "analyze/state/live.h"
 #include "app/config.h"
 #include "app/forward/forwarder.h"
-#include "correlate/warnings.h"
+#include "correlate/results/warnings.h"
 #include "store/evidence/evidence.h"
 #include "store/store.h"
 #include "web/notify/notifier.h"

@@ -1,10 +1,10 @@
 #include "correlate/engine.h"
 
 #include "base/queue.h"
-#include "correlate/arbiter.h"
-#include "correlate/finisher.h"
+#include "correlate/feeds/arbiter.h"
 #include "correlate/merger.h"
-#include "correlate/stitcher.h"
+#include "correlate/results/finisher.h"
+#include "correlate/stitch/stitcher.h"
 
 /* Besides two for each of its events. A jump in time then closes its journeys over many rounds, in little memory. */
 enum { CLOSED_A_ROUND = 8192 };

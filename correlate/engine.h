@@ -6,7 +6,7 @@
 #pragma once
 
 #include "collector/decode/decoder.h"
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 enum { MAX_AGENTS = 64, MAX_CORRELATORS = MAX_PATHS };
 

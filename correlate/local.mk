@@ -1,37 +1,37 @@
 libhopstitch_a_SOURCES += \
-	correlate/arbiter.c correlate/arbiter.h \
-	correlate/bursts.c correlate/bursts.h \
-	correlate/clocks.c correlate/clocks.h \
+	correlate/feeds/arbiter.c correlate/feeds/arbiter.h \
+	correlate/feeds/bursts.c correlate/feeds/bursts.h \
+	correlate/clocks/clocks.c correlate/clocks/clocks.h \
 	correlate/engine.c correlate/engine.h \
-	correlate/event_queue.c correlate/event_queue.h \
-	correlate/feed.c correlate/feed.h \
-	correlate/findings.h \
-	correlate/finished.c correlate/finished.h \
-	correlate/finisher.c correlate/finisher.h \
-	correlate/gaps.h \
-	correlate/group_histograms.c correlate/group_histograms.h \
-	correlate/groups.c correlate/groups.h \
-	correlate/health.c correlate/health.h \
-	correlate/id_pool.c correlate/id_pool.h \
-	correlate/interval.h \
-	correlate/joining.c correlate/joining.h \
-	correlate/journey.h \
-	correlate/legs.c correlate/legs.h \
+	correlate/stitch/event_queue.c correlate/stitch/event_queue.h \
+	correlate/feeds/feed.c correlate/feeds/feed.h \
+	correlate/feeds/findings.h \
+	correlate/stitch/finished.c correlate/stitch/finished.h \
+	correlate/results/finisher.c correlate/results/finisher.h \
+	correlate/feeds/gaps.h \
+	correlate/results/group_histograms.c correlate/results/group_histograms.h \
+	correlate/stitch/groups.c correlate/stitch/groups.h \
+	correlate/results/health.c correlate/results/health.h \
+	correlate/stitch/id_pool.c correlate/stitch/id_pool.h \
+	correlate/results/interval.h \
+	correlate/stitch/joining.c correlate/stitch/joining.h \
+	correlate/stitch/journey.h \
+	correlate/stitch/legs.c correlate/stitch/legs.h \
 	correlate/merger.c correlate/merger.h \
-	correlate/offset_finder.c correlate/offset_finder.h \
-	correlate/open_journeys.c correlate/open_journeys.h \
-	correlate/path_figures.c correlate/path_figures.h \
-	correlate/path_settings.c correlate/path_settings.h \
-	correlate/reasons.c correlate/reasons.h \
-	correlate/results.h \
+	correlate/stitch/offset_finder.c correlate/stitch/offset_finder.h \
+	correlate/stitch/open_journeys.c correlate/stitch/open_journeys.h \
+	correlate/results/path_figures.c correlate/results/path_figures.h \
+	correlate/stitch/path_settings.c correlate/stitch/path_settings.h \
+	correlate/results/reasons.c correlate/results/reasons.h \
+	correlate/results/results.h \
 	correlate/round.h \
-	correlate/run.c correlate/run.h \
-	correlate/senders.c correlate/senders.h \
-	correlate/sequences.c correlate/sequences.h \
-	correlate/sightings.c correlate/sightings.h \
-	correlate/staleness.c correlate/staleness.h \
-	correlate/stitcher.c correlate/stitcher.h \
-	correlate/warnings.c correlate/warnings.h
+	correlate/feeds/run.c correlate/feeds/run.h \
+	correlate/feeds/senders.c correlate/feeds/senders.h \
+	correlate/feeds/sequences.c correlate/feeds/sequences.h \
+	correlate/feeds/sightings.c correlate/feeds/sightings.h \
+	correlate/feeds/staleness.c correlate/feeds/staleness.h \
+	correlate/stitch/stitcher.c correlate/stitch/stitcher.h \
+	correlate/results/warnings.c correlate/results/warnings.h
 
 check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/correlate/threads
 EXTRA_DIST += tests/correlate/engine_rig.h
@@ -40,5 +40,5 @@ EXTRA_DIST += tests/correlate/engine_rig.h
 tests/correlate/threads-tsan: tests/correlate/threads.c libhopstitch.a
 	@$(MKDIR_P) $(@D)
 	$(AM_V_CCLD)$(CC) $(AM_CPPFLAGS) $(AM_CFLAGS) -g1 -fsanitize=thread -o $@ $< \
-		$(wildcard $(srcdir)/base/*.c $(srcdir)/collector/decode/*.c $(srcdir)/collector/tcp/*.c $(srcdir)/correlate/*.c) $(LDADD)
+		$(wildcard $(srcdir)/base/*.c $(srcdir)/collector/decode/*.c $(srcdir)/collector/tcp/*.c $(srcdir)/correlate/*.c $(srcdir)/correlate/*/*.c) $(LDADD)
 CLEANFILES += tests/correlate/threads-tsan

@@ -1,9 +1,9 @@
 /* One batch of events on its way through the engine. Each stage adds to it, and only one has it at a time. */
 #pragma once
 
-#include "correlate/findings.h"
-#include "correlate/finished.h"
-#include "correlate/health.h"
+#include "correlate/feeds/findings.h"
+#include "correlate/results/health.h"
+#include "correlate/stitch/finished.h"
 
 struct source_report {
     size_t source;

@@ -3,7 +3,7 @@
 
 #include <cJSON.h>
 
-#include "correlate/journey.h"
+#include "correlate/stitch/journey.h"
 #include "store/batch.h"
 
 struct run {

@@ -1,7 +1,7 @@
 /* One second of one stream, as a row of `feed_seconds`. */
 #pragma once
 
-#include "correlate/health.h"
+#include "correlate/results/health.h"
 #include "store/draft.h"
 
 /* Nothing but counters. One can fall, as `missing` does when a gap is filled, so they are read as signed. */

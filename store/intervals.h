@@ -1,7 +1,7 @@
 /* One path's seconds, as rows of `second_histograms`. */
 #pragma once
 
-#include "correlate/interval.h"
+#include "correlate/results/interval.h"
 #include "store/draft.h"
 
 enum { FINGERPRINT_SECONDS = 64 };

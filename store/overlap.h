@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "correlate/group_histograms.h"
+#include "correlate/results/group_histograms.h"
 #include "store/intervals.h"
 #include "store/stored_second.h"
 

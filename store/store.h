@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/alerts/alerts.h"
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 #include "store/settings.h"
 
 /* offered + recovered = stored + already_stored + dropped + waiting. */

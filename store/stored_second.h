@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "correlate/journey.h"
+#include "correlate/stitch/journey.h"
 #include "store/lookup.h"
 
 struct stored_journey {

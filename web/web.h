@@ -1,7 +1,7 @@
 /* The HTTP server: the page, the API, server-sent events, /healthz and /metrics. */
 #pragma once
 
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 #include "web/web_settings.h"
 
 struct alerts;

@@ -5,7 +5,7 @@
 
 #include "base/limits.h"
 #include "base/units.h"
-#include "correlate/journey.h"
+#include "correlate/stitch/journey.h"
 
 enum { WORST_JOURNEYS = 5, SUBJECT_BYTES = 2 * NAME_BYTES, SUMMARY_BYTES = 512 };
 

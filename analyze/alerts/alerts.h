@@ -4,7 +4,7 @@
 #include "analyze/alerts/alert.h"
 #include "analyze/alerts/rules.h"
 #include "analyze/alerts/silences.h"
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 enum { ALERT_HISTORY = 1000 };
 

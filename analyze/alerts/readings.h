@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/alerts/rules.h"
-#include "correlate/health.h"
+#include "correlate/results/health.h"
 
 enum { MAX_READINGS = MAX_SENDERS + 1 };
 

@@ -3,7 +3,7 @@
 
 #include "analyze/alerts/alert.h"
 #include "analyze/alerts/schedule.h"
-#include "correlate/path_settings.h"
+#include "correlate/stitch/path_settings.h"
 
 enum { MAX_RULES = 128, MAX_BASELINE_WINDOWS = 3600, DESCRIPTION_BYTES = 256 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/alerts/rules.h"
-#include "correlate/interval.h"
+#include "correlate/results/interval.h"
 
 /* Journeys come before their second's interval, so the bad ones wait here for it. */
 struct waiting_second {

@@ -4,7 +4,7 @@
 #include "analyze/calls/durations.h"
 #include "analyze/calls/estimates.h"
 #include "base/json.h"
-#include "correlate/path_settings.h"
+#include "correlate/stitch/path_settings.h"
 
 enum { MAX_SECTIONS = 32 };
 

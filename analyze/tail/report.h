@@ -3,7 +3,7 @@
 
 #include "analyze/tail/sample.h"
 #include "analyze/tail/spans.h"
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 enum { LEAST_SLOW_JOURNEYS = 5 }; /* with a trait, for it to be named */
 enum { TAIL_INCIDENT_KINDS = 4, TAIL_GROUPS = MAX_GROUPS + GROUP_OTHER + 1 };

@@ -1,7 +1,7 @@
 /* Why was it slow? What sets each path's slowest journeys apart. sql/ has the same analysis over stored journeys. */
 #pragma once
 
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 struct tail_analysis;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "app/forward/settings.h"
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 struct forwarder;
 

@@ -1,7 +1,7 @@
 /* The rolling capture on disk, and the packets of one journey out of it. */
 #pragma once
 
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 #include "store/evidence/settings.h"
 
 /* offered = written + dropped_lagging + dropped_disk + those still in memory. */

@@ -1,5 +1,5 @@
 /* A sequence that has fallen silent gives back its memory, and still knows where it was. */
-#include "correlate/sequences.h"
+#include "correlate/feeds/sequences.h"
 #include "tests/support/unit.h"
 
 static enum fate take(struct sequences *sequences, struct feed *feed, uint64_t key, uint64_t number, int64_t time_ns)

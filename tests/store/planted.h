@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 
 struct planted_options {
     bool wild;       /* every kind of journey, ID and origin; otherwise mostly filtered ticks, numbered in order */

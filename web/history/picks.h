@@ -1,7 +1,7 @@
 /* Chooses the journeys of one path that stay in memory: each second's slowest at each hop, and its first incomplete. */
 #pragma once
 
-#include "correlate/journey.h"
+#include "correlate/stitch/journey.h"
 #include "web/history/shelf.h"
 
 enum { PICKS = 5 };

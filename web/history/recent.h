@@ -1,7 +1,7 @@
 /* The latest results, in bounded memory, so that the screens need no database for them. Thread-safe. */
 #pragma once
 
-#include "correlate/results.h"
+#include "correlate/results/results.h"
 #include "web/history/shelf.h"
 
 enum { LIVE_SECONDS = 10 };

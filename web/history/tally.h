@@ -1,8 +1,8 @@
 /* A sum of histograms that takes room only for the buckets in use. Starts as `{0}`. */
 #pragma once
 
-#include "correlate/health.h"
-#include "correlate/interval.h"
+#include "correlate/results/health.h"
+#include "correlate/results/interval.h"
 
 struct tally {
     struct sparse_histogram histogram; /* it owns the arrays */

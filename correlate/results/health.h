@@ -1,0 +1,155 @@
+/* Everything counted since the start, as one plain value that may be copied. Arrays follow the config's order. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "base/histogram.h"
+#include "collector/decode/event_batch.h"
+#include "collector/source.h"
+#include "correlate/stitch/journey.h"
+
+struct latency_summary {
+    uint64_t count; /* the rest means nothing when this is 0 */
+    int64_t min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns;
+};
+
+/* Of two histograms together. `b` may be NULL, or both. */
+struct latency_summary latency_summary_of(const struct histogram *a, const struct histogram *b);
+/* Adds its members to the object. */
+void latency_summary_to_json(cJSON *object, const struct latency_summary *latency);
+
+/* A stream's decoded = messages + copies + shed. */
+#define FEED_COUNTERS(X)                                                                                   \
+    X(messages, "Messages, without copies")                                                                \
+    X(copies, "Messages dropped as copies")                                                                \
+    X(shed, "Messages dropped because correlation could not keep up")                                      \
+    X(heartbeats, "Datagrams with no message")                                                             \
+    X(gaps, "Gaps in the sequence that no line filled")                                                    \
+    X(missing, "Sequence numbers that no line brought")                                                    \
+    X(filled_gaps, "Gaps that were filled later")                                                          \
+    X(restarts, "Times that the sequence started again")                                                   \
+    X(resends, "Times that old numbers came again and the sequence then went on")                          \
+    X(stale_periods, "Silences longer than stale_after")                                                   \
+    X(microbursts, "Bursts above the stream's microburst rate")                                            \
+    X(ring_drops, "Marks that tapped threads dropped at a full ring")                                      \
+    X(own_missing, "Sequence numbers that went missing while this appliance was dropping packets")         \
+    X(evicted_sequences, "Sequences forgotten because their table was full")                               \
+    X(unlisted_incidents, "Incidents that were counted but not listed, because their second had too many") \
+    X(evicted_senders, "Senders that left the list because it was full")                                   \
+    X(evicted_threads, "Tapped threads forgotten because their table was full")                            \
+    X(capped_peaks, "Times that a burst window held more packets than can be metered")
+DECLARE_COUNTERS(feed, FEED_COUNTERS)
+
+#define LINE_COUNTERS(X)                                      \
+    X(first, "Sequence numbers that this line brought first") \
+    X(gaps, "Gaps on this line")                              \
+    X(missing, "Sequence numbers that this line did not bring")
+DECLARE_COUNTERS(line, LINE_COUNTERS)
+
+struct line_health {
+    struct line_counters counters;
+    struct latency_summary lead; /* the first line's time minus its own, for every datagram that both brought */
+};
+
+enum { BURST_WINDOWS = 3 };
+
+static inline int64_t burst_window_ns(size_t window)
+{
+    return window == 0 ? 10 * NS_PER_US : window == 1 ? 100 * NS_PER_US : NS_PER_MS;
+}
+
+/* The most that any one sliding window held. All zero where the stamps are too coarse to show that window. */
+struct burst_peak {
+    uint64_t packets, messages, bits;
+};
+
+struct stream_health {
+    struct stream_counters decoding;
+    struct feed_counters feed;
+    struct line_health lines[MAX_LINES];
+    struct latency_summary time_to_fill;
+    struct burst_peak peaks[BURST_WINDOWS];        /* since the start */
+    struct burst_peak recent_peaks[BURST_WINDOWS]; /* since the previous `health` */
+    int64_t last_ns;                               /* its latest event or heartbeat, or TIME_NONE */
+    bool stale, coarse;
+};
+
+/* events = joined + duplicates + orphans + late + evicted + waiting. */
+#define PATH_COUNTERS(X)                                                               \
+    X(events, "Messages that matched a step")                                          \
+    X(joined, "Events that opened or joined a journey")                                \
+    X(duplicates, "Events at a step that their journey had already passed")            \
+    X(orphans, "Events that joined no journey")                                        \
+    X(late, "Events that came more than lateness behind the others")                   \
+    X(evicted, "Events dropped because too many were waiting")                         \
+    X(without_id, "Messages of a step's type whose ID was absent or too long")         \
+    X(closed_early, "Journeys closed before their timeout because too many were open") \
+    X(kept, "Journeys chosen for storing")                                             \
+    X(doubtful_reasons, "Journeys that read no_reply, though a limit may have hidden the loss that explains them")
+DECLARE_COUNTERS(path, PATH_COUNTERS)
+
+struct hop_health {
+    struct latency_summary latency;
+    bool coarse;
+    int64_t error_ns; /* the largest error bar, or ERROR_UNKNOWN */
+};
+
+struct step_health {
+    uint64_t events;
+    uint16_t origin;         /* of its latest event */
+    uint64_t strays;         /* events that were orphans, late or evicted */
+    int64_t stray_offset_ns; /* how long after their ID was given most of those came; 0 if that is unknown */
+};
+
+struct path_health {
+    struct path_counters counters;
+    uint64_t waiting, open;   /* events and journeys, now */
+    unsigned dimensions_seen; /* a bit for each that has had a value */
+    uint64_t statuses[STATUSES], reasons[REASONS];
+    struct step_health steps[MAX_STEPS];
+    struct hop_health hops[MAX_STEPS]; /* then the total */
+};
+
+/* One run of one tapped process. */
+struct sender_health {
+    char host[NAME_BYTES], process[NAME_BYTES], build[NAME_BYTES];
+    uint64_t run;
+    uint32_t pid;
+    uint8_t stream;
+    bool system_counter;           /* its marks are timed with clock_gettime, for want of a usable TSC */
+    bool ended;                    /* the process has exited, so its silence is no fault */
+    int64_t clock_error_ns;        /* or ERROR_UNKNOWN */
+    int64_t last_heard_ns;         /* on the same scale as the health's time_ns */
+    int64_t paused_ns, resumed_ns; /* its latest silence of over a second that has ended; both 0 if none */
+    uint64_t datagrams, marks, ring_drops, lost_datagrams;
+};
+
+/* What causality says of a tap host's clock minus the wire's. */
+struct clock_health {
+    char host[NAME_BYTES];
+    bool has_low, has_high;
+    int64_t low_ns, high_ns; /* over the last ten seconds that had any bound */
+    bool fault;              /* that interval excludes zero, or is empty */
+    uint64_t faults;         /* how often a fault began */
+    int64_t correction_ns;   /* now being added to its marks */
+};
+
+struct health {
+    int64_t time_ns; /* how far event time has come. Live, before any event: the system's time */
+    const struct stream_list *stream_settings;
+    const struct path_list *path_settings;
+    const struct origin_table *origins;
+    size_t source_count, sender_count, clock_count;
+    struct source_status sources[MAX_SOURCES];
+    struct packet_counters packets;
+    struct layer_counters layers;
+    struct stream_health streams[MAX_STREAMS];
+    struct path_health paths[MAX_PATHS];
+    struct sender_health senders[MAX_SENDERS];
+    struct clock_health clocks[MAX_HOSTS];
+};
+
+/* The share of all sequence numbers that the line brought first. */
+double line_win_rate(const struct stream_health *stream, size_t line);
+/* The body of `analyze --json` and of /api/v1/summary. */
+cJSON *health_to_json(const struct health *health);

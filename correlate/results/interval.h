@@ -1,0 +1,23 @@
+/* One second of one path, summed up. A journey belongs to the second in which it started. */
+#pragma once
+
+#include "base/histogram.h"
+#include "correlate/stitch/journey.h"
+
+struct interval_hop {
+    uint8_t hop;      /* the total is hop step_count - 1 */
+    uint16_t group;   /* 0 covers every journey. A path with dimensions also has a row for each group */
+    bool coarse;      /* one end was stamped at poll time */
+    int64_t error_ns; /* the largest error bar, or ERROR_UNKNOWN */
+    struct sparse_histogram histogram; /* never empty */
+};
+
+struct interval {
+    size_t path_index;
+    const struct path_settings *path;
+    const struct group_table *groups;
+    int64_t second; /* since 1970. If the clock is set back, a second can come again: the two add up */
+    uint64_t statuses[STATUSES], reasons[REASONS];
+    size_t hop_count;
+    const struct interval_hop *hops;
+};

@@ -1,0 +1,103 @@
+#include "correlate/results/reasons.h"
+
+#include <xxhash.h>
+
+/* A forwarder drains its rings in turn, so a lost datagram's marks may lie a little outside its neighbours'. */
+#define TAP_DISORDER_NS NS_PER_MS
+
+uint64_t process_bit(const struct origin *origin)
+{
+    uint64_t hash = XXH3_64bits_withSeed(origin->process, NAME_BYTES, XXH3_64bits(origin->host, NAME_BYTES));
+    return UINT64_C(1) << hash % 64;
+}
+
+void known_losses_add(struct known_losses *losses, const struct loss *loss, const struct origin_table *origins)
+{
+    if (losses->list.count == REMEMBERED_LOSSES) {
+        losses->forgotten_end_ns = losses->list.items[REMEMBERED_LOSSES / 2 - 1].latest_end_ns;
+        ARRAY_REMOVE(losses->list, 0, REMEMBERED_LOSSES / 2);
+    }
+    int64_t latest_ns = losses->list.count ? losses->list.items[losses->list.count - 1].latest_end_ns : TIME_NONE;
+    uint64_t process =
+        loss->origin == ORIGIN_UNKNOWN ? UINT64_MAX : process_bit(origin_table_get(origins, loss->origin));
+    *ARRAY_PUSH(losses->list) = (struct known_loss){*loss, process, max_ns(latest_ns, loss->end_ns)};
+}
+
+struct due {
+    int64_t begin_ns, end_ns;
+    uint64_t processes;
+    uint8_t stream;
+};
+
+/* A loss that overlaps beats one that is only near, and our own beats any other. */
+static enum journey_reason find_loss(const struct known_losses *losses, const struct due *due, bool *doubtful)
+{
+    /* The newest are examined too, since one loss on a clock that runs ahead makes candidates of all that follow it. */
+    enum { OLDEST_EXAMINED = 4096, NEWEST_EXAMINED = 512 };
+    const struct known_loss *list = losses->list.items;
+    size_t low = 0;
+    for (size_t high = losses->list.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (list[middle].latest_end_ns < due->begin_ns - TAP_DISORDER_NS)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    enum journey_reason reason = REASON_NONE;
+    int64_t nearest_ns = TAP_DISORDER_NS;
+    *doubtful |= losses->forgotten_end_ns && due->begin_ns - TAP_DISORDER_NS <= losses->forgotten_end_ns;
+    for (size_t i = low; i < losses->list.count; i++) {
+        if (i == low + OLDEST_EXAMINED && i + NEWEST_EXAMINED < losses->list.count) {
+            i = losses->list.count - NEWEST_EXAMINED;
+            *doubtful = true;
+        }
+        const struct loss *loss = &list[i].loss;
+        if ((loss->stream != EVERY_STREAM && loss->stream != due->stream) || !(list[i].process & due->processes))
+            continue;
+        int64_t distance_ns = max_ns(0, max_ns(loss->begin_ns - due->end_ns, due->begin_ns - loss->end_ns));
+        if (loss->reason == REASON_OWN_DROP && !distance_ns)
+            return REASON_OWN_DROP;
+        if (distance_ns < nearest_ns && (!distance_ns || loss->reason == REASON_TAP_DATAGRAM_LOST)) {
+            reason = loss->reason;
+            nearest_ns = distance_ns;
+        }
+    }
+    return reason;
+}
+
+/* Between its neighbours; or, at the end, no later than the slowest that this hop has been. */
+static struct due due_time(const struct path_settings *path, const struct path_habits *habits, const int64_t *times_ns,
+                           size_t step)
+{
+    size_t before = step - 1, after = step + 1;
+    while (times_ns[before] == TIME_NONE)
+        before--;
+    while (after < path->step_count && times_ns[after] == TIME_NONE)
+        after++;
+    int64_t end_ns = times_ns[0] + path->timeout_ns;
+    if (after < path->step_count)
+        end_ns = times_ns[after];
+    else if (habits->slowest_ns[before] != TIME_NONE)
+        end_ns = min_ns(end_ns, times_ns[before] + 2 * max_ns(habits->slowest_ns[before], 0));
+    return (struct due){min_ns(times_ns[before], end_ns), max_ns(times_ns[before], end_ns),
+                        habits->processes[step] ? habits->processes[step] : UINT64_MAX, path->steps[step].match.stream};
+}
+
+enum journey_reason known_losses_explain(const struct known_losses *losses, const struct path_settings *path,
+                                         const struct path_habits *habits, const int64_t *times_ns, bool *doubtful)
+{
+    size_t last_seen = path->step_count - 1;
+    while (times_ns[last_seen] == TIME_NONE)
+        last_seen--;
+    /* A lost journey is explained by the step that it did not reach, a partial one by any that it lacks. */
+    size_t first = last_seen + 1 < path->step_count ? last_seen + 1 : 1;
+    enum journey_reason reason = REASON_NONE;
+    for (size_t step = first; losses->list.count && !reason && step <= last_seen + 1 && step < path->step_count;
+         step++) {
+        if (times_ns[step] != TIME_NONE)
+            continue;
+        struct due due = due_time(path, habits, times_ns, step);
+        reason = find_loss(losses, &due, doubtful);
+    }
+    return reason;
+}

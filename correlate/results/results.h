@@ -1,0 +1,36 @@
+/*
+ * What the engine gives out. All calls come from one thread, which in a live appliance is off the packet path but
+ * must still not wait for a disk or a network. Arguments are valid only during the call. Any function may be NULL.
+ */
+#pragma once
+
+#include "base/incident.h"
+#include "correlate/results/health.h"
+#include "correlate/results/interval.h"
+
+/* An event of one of the engine's `side_steps`. It has its IDs, is no copy, and has the time of any earlier copy in its
+ * batch. */
+struct side_event {
+    size_t step;
+    const union event_slot *slot;
+    const uint8_t *text; /* that the slot's text_refs are in */
+    const struct origin_table *origins;
+};
+
+struct results_sink {
+    void *context;
+    /* With KEEP_NONE too: see `kept`. Never none, and all of one second, whose interval follows. */
+    void (*journeys)(void *context, const struct journey_batch *batch);
+    /* Only for seconds in which a journey started, in order within each path. */
+    void (*interval)(void *context, const struct interval *interval);
+    /* Once it is over, which can be after the journeys that it touched. */
+    void (*incident)(void *context, const struct incident *incident);
+    /*
+     * Once for each second of event time (idle time counts; a capture's long silence gives a single call), and last of
+     * all at the end of input. Every interval that ends at or before `settled_ns` has been given.
+     */
+    void (*health)(void *context, const struct health *health, int64_t settled_ns);
+    /* In order of arrival, without waiting for `lateness`. The second follows each batch, even one that had none. */
+    void (*side_event)(void *context, const struct side_event *event);
+    void (*side_events_done)(void *context);
+};

@@ -1,0 +1,157 @@
+#include "correlate/results/warnings.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+
+static const char *known_offset(int64_t seconds)
+{
+    switch (llabs(seconds)) {
+    case 37:
+        return ", as TAI differs from UTC";
+    case 18:
+        return ", as GPS time differs from UTC";
+    default:
+        return seconds % 1800 == 0 ? ", as local time differs from UTC" : "";
+    }
+}
+
+static void warn_of_offset(const struct health *health, const struct path_settings *path, size_t step,
+                           int64_t offset_ns)
+{
+    size_t giver = 0;
+    while (path->id_at_step[giver] != path->id_at_step[step - 1])
+        giver++;
+    const struct stream_settings *streams = health->stream_settings->items;
+    const char *own = streams[path->steps[step].match.stream].name,
+               *other = streams[path->steps[giver].match.stream].name;
+    int64_t seconds = (llabs(offset_ns) + NS_PER_S / 2) / NS_PER_S;
+    if (own != other && seconds && llabs(llabs(offset_ns) - seconds * NS_PER_S) < NS_PER_S / 10) {
+        log_warning("path %s: stream %s is %" PRId64 " s ahead of stream %s%s, so events of step %s join no journey; "
+                    "set 'offset: -%" PRId64 "s' on stream %s",
+                    path->name, offset_ns > 0 ? own : other, seconds, offset_ns > 0 ? other : own,
+                    known_offset(seconds), path->steps[step].name, seconds, offset_ns > 0 ? own : other);
+        return;
+    }
+    log_warning("path %s: events of step %s come about %s %s step %s with the same ID, beyond the path's timeout; "
+                "raise 'timeout', or set 'offset' if a clock is wrong",
+                path->name, path->steps[step].name, format_duration(llabs(offset_ns)).text,
+                offset_ns > 0 ? "after" : "before", path->steps[giver].name);
+}
+
+static void warn_of_step(warned_set *warned, const struct health *health, size_t index, size_t step, bool is_final)
+{
+    enum { ENOUGH_STRAYS = 100 };
+    const struct path_settings *path = &health->path_settings->items[index];
+    const struct step_health *seen = &health->paths[index].steps[step];
+    size_t stream = path->steps[step].match.stream;
+    uint64_t messages = health->streams[stream].feed.messages;
+    if (warn_once(warned, 0, is_final && !seen->events && messages))
+        log_warning("path %s: step %s matched none of the %" PRIu64 " messages of stream %s; compare its 'type', "
+                    "'where' and 'id' with 'hopstitch decode'",
+                    path->name, path->steps[step].name, messages, health->stream_settings->items[stream].name);
+    if (step == 0 || seen->strays <= seen->events / 2 || (!is_final && seen->strays < ENOUGH_STRAYS))
+        return;
+    if (warn_once(warned, 1, llabs(seen->stray_offset_ns) > path->timeout_ns))
+        warn_of_offset(health, path, step, seen->stray_offset_ns);
+    bool is_first_to_fail = !(*warned & 2) && !health->paths[index].counters.late &&
+                            health->paths[index].steps[step - 1].strays < health->paths[index].steps[step - 1].events;
+    if (warn_once(warned, 2, is_final && seen->strays == seen->events && is_first_to_fail))
+        log_warning("path %s: none of the %" PRIu64 " events of step %s joined a journey; compare its 'id' with that "
+                    "of the step before in 'hopstitch decode', and check the clocks",
+                    path->name, seen->events, path->steps[step].name);
+}
+
+static void warn_of_path(warned_set *warned, const struct path_settings *path, const struct path_health *health,
+                         bool is_final)
+{
+    const struct path_counters *counters = &health->counters;
+    if (warn_once(warned, 0, counters->late))
+        log_warning("path %s: %" PRIu64 " events came too late and were left out; raise 'lateness', or set 'offset' on "
+                    "a stream whose clock is wrong",
+                    path->name, counters->late);
+    if (warn_once(warned, 1, counters->closed_early || counters->evicted))
+        log_warning("path %s: too much was open at once: %" PRIu64 " journeys were closed early and %" PRIu64
+                    " events dropped; shorten 'timeout' or raise 'max_open'",
+                    path->name, counters->closed_early, counters->evicted);
+    if (warn_once(warned, 2, counters->without_id))
+        log_warning("path %s: %" PRIu64 " messages of a step's type lacked a field of its 'id', 'becomes' or 'time', "
+                    "or had an ID of more than %d bytes; compare the steps with 'hopstitch decode'",
+                    path->name, counters->without_id, MAX_ID_BYTES);
+    for (size_t i = 0; is_final && counters->joined && i < path->dimension_count; i++)
+        if (warn_once(warned, 4 + i, !(health->dimensions_seen >> i & 1)))
+            log_warning("path %s: no message of its steps had the field '%s' that 'by' names; 'hopstitch decode' shows "
+                        "their fields",
+                        path->name, path->dimensions[i]);
+    if (warn_once(warned, 4 + MAX_DIMENSIONS, counters->doubtful_reasons))
+        log_warning("path %s: there were too many losses or incomplete journeys to match them all, so %" PRIu64
+                    " journeys may read no_reply wrongly; see the streams' own counters of losses",
+                    path->name, counters->doubtful_reasons);
+    bool coarse = false;
+    for (size_t i = 0; i < path->step_count; i++)
+        coarse |= health->hops[i].coarse;
+    if (warn_once(warned, 3, coarse))
+        log_warning("path %s: some hops are coarse, as their packets were stamped when polled; use a NIC with "
+                    "timestamps, or a switch's with 'timestamps'",
+                    path->name);
+}
+
+static void warn_of_clock(warned_set *warned, const struct clock_health *clock)
+{
+    if (!warn_once(warned, 0, clock->fault || clock->faults))
+        return;
+    if (!clock->fault)
+        log_warning("clock fault: for a time, the marks of host %s came before their causes or after their effects; "
+                    "check its clock's synchronisation",
+                    clock->host);
+    else if (clock->has_low && clock->has_high && clock->low_ns > clock->high_ns)
+        log_warning("clock fault: no one offset of host %s fits the wire, so its clock drifts or stepped by at least "
+                    "%s; check its synchronisation",
+                    clock->host, format_duration(clock->low_ns - clock->high_ns).text);
+    else
+        log_warning("clock fault: host %s is at least %s %s the wire; synchronise it, or give it an 'offset' or "
+                    "'correct: true' under 'hosts'",
+                    clock->host, format_duration(clock->low_ns > 0 ? clock->low_ns : -clock->high_ns).text,
+                    clock->low_ns > 0 ? "ahead of" : "behind");
+}
+
+/* Such a line is both first and missing, since its numbers come too late to be copies. */
+static void warn_of_slow_line(warned_set *warned, const struct stream_settings *settings,
+                              const struct stream_health *stream)
+{
+    for (size_t i = 0; settings->has_lines && i < settings->line_count; i++) {
+        const struct line_counters *line = &stream->lines[i].counters;
+        if (warn_once(warned, 16,
+                      line->first > stream->feed.messages / 4 && line->missing > stream->feed.messages / 4 &&
+                          stream->feed.restarts + stream->feed.resends && stream->feed.copies < line->first / 4))
+            log_warning("stream %s: its lines seem to be more than 'lateness' apart, so their messages count twice; "
+                        "raise 'lateness'",
+                        settings->name);
+    }
+}
+
+void warnings_print(struct warnings *warnings, const struct health *health, bool is_final)
+{
+    warn_of_layers(&warnings->layers, &health->layers);
+    uint64_t shed = 0;
+    for (size_t i = 0; i < health->stream_settings->count; i++) {
+        warn_of_stream(&warnings->streams[i], &health->stream_settings->items[i], &health->streams[i].decoding,
+                       is_final);
+        warn_of_slow_line(&warnings->streams[i], &health->stream_settings->items[i], &health->streams[i]);
+        shed += health->streams[i].feed.shed;
+    }
+    if (warn_once(&warnings->general, 0, shed))
+        log_warning("correlation cannot keep up, and has shed %" PRIu64 " messages; give 'correlators' more cores",
+                    shed);
+    if (warn_once(&warnings->general, 1, health->packets.clock_steps))
+        log_warning("event time went back and stayed there, which closed all open journeys; a clock was set back, or "
+                    "the streams' clocks differ and one needs an 'offset'");
+    for (size_t i = 0; i < health->path_settings->count; i++) {
+        for (size_t step = 0; step < health->path_settings->items[i].step_count; step++)
+            warn_of_step(&warnings->steps[i][step], health, i, step, is_final);
+        warn_of_path(&warnings->paths[i], &health->path_settings->items[i], &health->paths[i], is_final);
+    }
+    for (size_t i = 0; i < health->clock_count; i++)
+        warn_of_clock(&warnings->clocks[i], &health->clocks[i]);
+}

@@ -1,0 +1,100 @@
+#include "correlate/stitch/path_settings.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+enum { DEFAULT_MAX_OPEN = 2000000 };
+
+struct step_keys {
+    struct step_settings step;
+    const char *stream, *time;
+};
+
+#define STEP(member) offsetof(struct step_keys, member)
+static const struct setting step_table[] = {
+    {"name", SETTING_NAME, STEP(step.name), .required = true},
+    {"stream", SETTING_NAME, STEP(stream), .required = true},
+    {"type", SETTING_TEXTS, STEP(step.match.type), .min = 1, .max = MAX_WANTED_TYPES},
+    {"where", SETTING_MAP, STEP(step.match.where)},
+    {"id", SETTING_TEXTS, STEP(step.match.id), .required = true, .min = 1, .max = MAX_ID_FIELDS},
+    {"becomes", SETTING_TEXTS, STEP(step.match.becomes), .min = 1, .max = MAX_ID_FIELDS},
+    {"selective", SETTING_BOOLEAN, STEP(step.selective)},
+    {"fanout", SETTING_BOOLEAN, STEP(step.fanout)},
+    {"time", SETTING_TEXT, STEP(time)},
+    {NULL},
+};
+
+struct path_keys {
+    struct path_settings path;
+    const struct node *steps, *by;
+};
+
+#define PATH(member) offsetof(struct path_keys, member)
+static const struct setting path_table[] = {
+    {"name", SETTING_NAME, PATH(path.name), .required = true},
+    {"steps", SETTING_LIST, PATH(steps), .required = true, .min = 2, .max = MAX_STEPS},
+    {"timeout", SETTING_DURATION, PATH(path.timeout_ns), .min = 1, .max = 86400 * NS_PER_S},
+    {"by", SETTING_TEXTS, PATH(by), .min = 1, .max = MAX_DIMENSIONS},
+    {"keep", SETTING_CHOICE, PATH(path.keep), .choices = (const char *const[]){"all", "notable", "none", NULL}},
+    {"slow", SETTING_DURATION, PATH(path.slow_ns), .min = 1, .max = 86400 * NS_PER_S},
+    {"max_open", SETTING_INTEGER, PATH(path.max_open), .min = 16, .max = 100000000},
+    {NULL},
+};
+
+static int read_step(const struct node *root, const struct node *node, const struct node *by, size_t index,
+                     struct step_settings *step, struct error *err)
+{
+    struct step_keys keys = {0};
+    if (settings_read(node, step_table, &keys, err))
+        return -1;
+    int stream = settings_find_named(node_get(root, "streams"), node_get(node, "stream"), err);
+    if (stream < 0)
+        return -1;
+    *step = keys.step;
+    step->match.node = node;
+    step->match.stream = stream;
+    step->match.time = node_get(node, "time");
+    step->match.dimensions = by;
+    if (step->fanout && !step_becomes(step))
+        return node_error(node_get(node, "fanout"), err, "needs 'becomes', the field that holds each new ID");
+    if (step->selective && index == 0)
+        return node_error(node_get(node, "selective"), err, "is for later steps: the first opens every journey");
+    return 0;
+}
+
+static int read_path(const struct node *root, const struct node *node, struct path_settings *path, struct error *err)
+{
+    struct path_keys keys = {.path = {.timeout_ns = NS_PER_S, .max_open = DEFAULT_MAX_OPEN, .id_count = 1}};
+    if (settings_read(node, path_table, &keys, err) || settings_check_unique_names(keys.steps, err))
+        return -1;
+    *path = keys.path;
+    if (path->slow_ns && path->keep != KEEP_NOTABLE)
+        return node_error(node_get(node, "slow"), err, "has an effect only with 'keep: notable'");
+    for (; path->dimension_count < node_item_count(keys.by); path->dimension_count++) {
+        const struct node *item = node_item(keys.by, path->dimension_count);
+        for (size_t i = 0; i < path->dimension_count; i++)
+            if (strcmp(path->dimensions[i], item->text) == 0)
+                return node_error(item, err, "'%.80s' is listed twice", item->text);
+        path->dimensions[path->dimension_count] = item->text;
+    }
+    for (size_t i = 0; i < keys.steps->count; i++) {
+        struct step_settings *step = &path->steps[path->step_count++];
+        if (read_step(root, node_item(keys.steps, i), keys.by, i, step, err))
+            return -1;
+        path->id_count += step_becomes(step);
+        path->id_at_step[i] = path->id_count - 1;
+    }
+    return 0;
+}
+
+int path_list_read(const struct node *root, struct path_list *paths, struct error *err)
+{
+    const struct node *list = node_get(root, "paths");
+    if (node_item_count(list) > MAX_PATHS)
+        return node_error(list, err, "must have at most %d entries", MAX_PATHS);
+    for (paths->count = 0; paths->count < node_item_count(list); paths->count++)
+        if (read_path(root, node_item(list, paths->count), &paths->items[paths->count], err))
+            return -1;
+    return settings_check_unique_names(list, err);
+}
