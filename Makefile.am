@@ -47,7 +47,7 @@ include correlate/local.mk
 include analyze/local.mk
 include analyze/tail/local.mk
 include store/local.mk
-include store/evidence/local.mk
+include evidence/local.mk
 include web/local.mk
 include web/notify/local.mk
 include web/rpc/local.mk

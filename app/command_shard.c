@@ -4,7 +4,7 @@
 #include "app/command.h"
 #include "app/table.h"
 #include "base/log.h"
-#include "store/hub.h"
+#include "store/server/hub.h"
 
 enum action { ADD, REMOVE, LIST, ACTIONS };
 

@@ -12,8 +12,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/database.h"
-#include "store/printing.h"
-#include "store/server.h"
+#include "store/query/printing.h"
+#include "store/server/server.h"
 
 #define CONNECT_NS (10 * NS_PER_S)
 

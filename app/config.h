@@ -5,7 +5,7 @@
 #include "analyze/state/settings.h"
 #include "app/forward/settings.h"
 #include "correlate/engine.h"
-#include "store/evidence/settings.h"
+#include "evidence/settings.h"
 #include "store/settings.h"
 #include "web/notify/notify_settings.h"
 #include "web/web_settings.h"

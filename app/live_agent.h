@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "collector/live/live.h"
 #include "correlate/engine.h"
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 
 struct polled_queue {
     struct live_queue queue;

@@ -3,7 +3,7 @@
 
 #include "analyze/state/live.h"
 #include "app/config.h"
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 
 struct live_capture;
 

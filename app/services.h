@@ -5,7 +5,7 @@
 #include "app/config.h"
 #include "app/forward/forwarder.h"
 #include "correlate/results/warnings.h"
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 #include "store/store.h"
 #include "web/notify/notifier.h"
 #include "web/rpc/zeromq.h"

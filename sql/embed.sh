@@ -1,8 +1,8 @@
 #!/bin/sh
-# Prints the SQL files that are named as C: see store/migrations.h.
+# Prints the SQL files that are named as C: see store/server/migrations.h.
 set -eu
 
-echo '#include "store/migrations.h"'
+echo '#include "store/server/migrations.h"'
 echo 'const struct sql_file sql_files[] = {'
 for file in "$@"; do
     echo "{\"$(basename "$file")\", (const char *)(const unsigned char[]){"

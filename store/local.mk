@@ -1,35 +1,35 @@
 libhopstitch_a_SOURCES += \
-	store/alert_notes.c store/alert_notes.h \
-	store/batch.c store/batch.h \
-	store/chunks.c store/chunks.h \
-	store/commit.c store/commit.h \
-	store/data_dir.c store/data_dir.h \
+	store/ingest/alert_notes.c store/ingest/alert_notes.h \
+	store/ingest/batch.c store/ingest/batch.h \
+	store/ingest/chunks.c store/ingest/chunks.h \
+	store/ingest/commit.c store/ingest/commit.h \
+	store/server/data_dir.c store/server/data_dir.h \
 	store/database.c store/database.h \
-	store/draft.c store/draft.h \
-	store/feed_overlap.c store/feed_overlap.h \
-	store/feed_rows.c store/feed_rows.h \
-	store/health_rows.c store/health_rows.h \
-	store/hub.c store/hub.h \
-	store/intake.c store/intake.h \
-	store/intervals.c store/intervals.h \
-	store/lookup.c store/lookup.h \
-	store/migrations.c store/migrations.h \
-	store/overlap.c store/overlap.h \
-	store/pool.c store/pool.h \
-	store/printing.c store/printing.h \
-	store/program.c store/program.h \
-	store/query.h store/read_histograms.c \
-	store/rows.c store/rows.h \
-	store/server.c store/server.h \
+	store/ingest/draft.c store/ingest/draft.h \
+	store/reimport/feed_overlap.c store/reimport/feed_overlap.h \
+	store/ingest/feed_rows.c store/ingest/feed_rows.h \
+	store/ingest/health_rows.c store/ingest/health_rows.h \
+	store/server/hub.c store/server/hub.h \
+	store/ingest/intake.c store/ingest/intake.h \
+	store/ingest/intervals.c store/ingest/intervals.h \
+	store/reimport/lookup.c store/reimport/lookup.h \
+	store/server/migrations.c store/server/migrations.h \
+	store/reimport/overlap.c store/reimport/overlap.h \
+	store/query/pool.c store/query/pool.h \
+	store/query/printing.c store/query/printing.h \
+	store/server/program.c store/server/program.h \
+	store/query/query.h store/query/read_histograms.c \
+	store/ingest/rows.c store/ingest/rows.h \
+	store/server/server.c store/server/server.h \
 	store/settings.c store/settings.h \
-	store/spool.c store/spool.h \
-	store/spool_files.c store/spool_files.h \
+	store/ingest/spool.c store/ingest/spool.h \
+	store/ingest/spool_files.c store/ingest/spool_files.h \
 	store/store.c store/store.h \
-	store/stored_second.c store/stored_second.h \
-	store/turn.c store/turn.h \
-	store/upkeep.c store/upkeep.h \
+	store/reimport/stored_second.c store/reimport/stored_second.h \
+	store/reimport/turn.c store/reimport/turn.h \
+	store/server/upkeep.c store/server/upkeep.h \
 	store/wakeup.h \
-	store/writer.c store/writer.h
+	store/ingest/writer.c store/ingest/writer.h
 
 nodist_libhopstitch_a_SOURCES += store/sql_files.c
 CLEANFILES += store/sql_files.c

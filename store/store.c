@@ -7,14 +7,14 @@
 
 #include "base/log.h"
 #include "base/memory.h"
-#include "store/data_dir.h"
-#include "store/hub.h"
-#include "store/intake.h"
-#include "store/pool.h"
-#include "store/turn.h"
-#include "store/upkeep.h"
+#include "store/ingest/intake.h"
+#include "store/ingest/writer.h"
+#include "store/query/pool.h"
+#include "store/reimport/turn.h"
+#include "store/server/data_dir.h"
+#include "store/server/hub.h"
+#include "store/server/upkeep.h"
 #include "store/wakeup.h"
-#include "store/writer.h"
 
 /* A finished journey is sealed within one tick, and by the next it is committed or on its way to disk. */
 #define TICK_NS (250 * NS_PER_MS)

@@ -7,8 +7,8 @@
 
 #include "app/doctor/checks.h"
 #include "base/units.h"
-#include "store/migrations.h"
-#include "store/server.h"
+#include "store/server/migrations.h"
+#include "store/server/server.h"
 
 #define CONNECT_NS (5 * NS_PER_S)
 #define LEAST_FREE_BYTES INT64_C(1000000000)

@@ -8,7 +8,7 @@
 
 #include "base/bytes.h"
 #include "collector/source.h"
-#include "store/evidence/recorder.h"
+#include "evidence/recorder.h"
 #include "tap/datagram.h"
 #include "tests/support/unit.h"
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "app/config.h"
-#include "store/evidence/answer.h"
+#include "evidence/answer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/shortcuts.h"
 

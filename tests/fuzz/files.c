@@ -2,8 +2,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "store/spool.h"
-#include "store/spool_files.h"
+#include "store/ingest/spool.h"
+#include "store/ingest/spool_files.h"
 #include "tap/forwarder/drain.h"
 #include "tests/fuzz/fuzz.h"
 

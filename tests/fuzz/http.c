@@ -8,7 +8,7 @@
 #include "app/replay.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 #include "tests/fuzz/fuzz.h"
 #include "web/server.h"
 

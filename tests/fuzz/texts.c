@@ -6,7 +6,7 @@
 #include "app/doctor/system_files.h"
 #include "base/zone.h"
 #include "collector/traces/symbols.h"
-#include "store/feed_rows.h"
+#include "store/ingest/feed_rows.h"
 #include "tests/fuzz/fuzz.h"
 #include "web/access/hosts.h"
 #include "web/access/users.h"

@@ -14,7 +14,7 @@
 
 #include "base/json.h"
 #include "base/log.h"
-#include "store/query.h"
+#include "store/query/query.h"
 #include "store/store.h"
 #include "tests/store/planted.h"
 

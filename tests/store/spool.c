@@ -1,5 +1,5 @@
 /* The spool on a real folder, with a writer whose luck is random. */
-#include "store/spool.h"
+#include "store/ingest/spool.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "store/spool_files.h"
+#include "store/ingest/spool_files.h"
 #include "tests/support/unit.h"
 
 enum { RUN = 7, LIMIT_BYTES = 64 * 1024 };

@@ -4,7 +4,7 @@
 #include "analyze/calls/diff.h"
 #include "analyze/calls/hop_diff.h"
 #include "analyze/calls/report.h"
-#include "store/evidence/calls.h"
+#include "evidence/calls.h"
 #include "web/api/api.h"
 #include "web/api/database.h"
 #include "web/api/shapes.h"

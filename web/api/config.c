@@ -1,6 +1,6 @@
 /* The config as the screens need it. It holds no address and no secret. */
 #include "analyze/alerts/alerts.h"
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 #include "web/api/api.h"
 #include "web/api/database.h"
 #include "web/api/shapes.h"

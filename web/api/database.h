@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "store/query.h"
+#include "store/query/query.h"
 #include "store/store.h"
 #include "web/api/scope.h"
 

@@ -1,5 +1,5 @@
 /* The calls that a thread made during one hop of a journey. */
-#include "store/evidence/calls.h"
+#include "evidence/calls.h"
 #include "web/api/api.h"
 #include "web/api/journey_lookup.h"
 #include "web/api/shapes.h"

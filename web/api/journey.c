@@ -1,7 +1,7 @@
 /* One journey: its neighbours, its messages and its packets. */
 #include <string.h>
 
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 #include "web/api/api.h"
 #include "web/api/incidents.h"
 #include "web/api/journey_lookup.h"

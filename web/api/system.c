@@ -1,7 +1,7 @@
 /* The appliance itself, now. */
 #include <sys/statvfs.h>
 
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 #include "web/api/api.h"
 #include "web/api/database.h"
 #include "web/api/shapes.h"

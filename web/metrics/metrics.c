@@ -4,7 +4,7 @@
 #include "analyze/alerts/alerts.h"
 #include "analyze/state/histories.h"
 #include "base/memory.h"
-#include "store/evidence/evidence.h"
+#include "evidence/evidence.h"
 #include "web/api/api.h"
 #include "web/api/database.h"
 #include "web/api/live.h"

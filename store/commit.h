@@ -1,8 +1,0 @@
-/* One batch into the database, in one transaction. */
-#pragma once
-
-#include "store/database.h"
-#include "store/spool.h"
-
-/* `err` is set unless the batch is stored or known. After a failure the connection is closed. */
-struct receipt commit_batch(struct database *database, const struct loan *loan, struct error *err);

@@ -1,9 +1,0 @@
-/* What a search found, as a report and a pcapng file. */
-#pragma once
-
-#include "store/evidence/search.h"
-
-void answer_from_finding(struct evidence_result *result, const struct evidence_query *query,
-                         const struct finding *finding, const struct archive_summary *kept, int64_t lateness_ns);
-/* For an outcome that needed no search. */
-void answer_refusal(struct evidence_result *result, enum evidence_outcome outcome, const char *message);

@@ -1,0 +1,106 @@
+#include "store/ingest/batch.h"
+
+#include <xxhash.h>
+
+#include "base/bytes.h"
+
+static const char magic[8] = "HOPSPOOL";
+
+enum {
+    AT_VERSION = 8,
+    AT_FLAGS = 12,
+    AT_RUN = 16,
+    AT_NUMBER = 24,
+    AT_JOURNEYS = 32,
+    AT_RECORDS_LENGTH = 40,
+    AT_NOTES_LENGTH = 48,
+    AT_BODY_CHECKSUM = 56,
+    AT_HEADER_CHECKSUM = 64, /* every version keeps this, the magic and the version where they are */
+};
+
+enum { AT_TABLE = 0, AT_LENGTH = 4, AT_SECOND = 8, AT_DIGEST = 16, AT_RECORD_JOURNEYS = 24, AT_RECORD_HOPS = 28 };
+
+const char *table_name(enum table table)
+{
+    static const char *const names[TABLES] = {"chunks",       "second_histograms", "unrolled",
+                                              "feed_seconds", "clock_seconds",     "incidents"};
+    return names[table];
+}
+
+static uint64_t body_checksum(const struct buffer *bytes)
+{
+    return XXH3_64bits(bytes->data + BATCH_HEADER_BYTES, bytes->length - BATCH_HEADER_BYTES);
+}
+
+void batch_write_header(struct buffer *bytes, const struct batch_header *header)
+{
+    uint8_t *out = bytes->data;
+    memcpy(out, magic, sizeof magic);
+    store_le32(out + AT_VERSION, header->version);
+    store_le32(out + AT_FLAGS, header->from_capture);
+    store_le64(out + AT_RUN, header->run);
+    store_le64(out + AT_NUMBER, header->number);
+    store_le64(out + AT_JOURNEYS, header->journeys);
+    store_le64(out + AT_RECORDS_LENGTH, header->records_length);
+    store_le64(out + AT_NOTES_LENGTH, header->notes_length);
+    store_le64(out + AT_BODY_CHECKSUM, body_checksum(bytes));
+    store_le64(out + AT_HEADER_CHECKSUM, XXH3_64bits(out, AT_HEADER_CHECKSUM));
+}
+
+enum batch_state batch_read_header(const uint8_t *bytes, size_t length, struct batch_header *header)
+{
+    if (length < BATCH_HEADER_BYTES || memcmp(bytes, magic, sizeof magic) != 0 ||
+        load_le64(bytes + AT_HEADER_CHECKSUM) != XXH3_64bits(bytes, AT_HEADER_CHECKSUM))
+        return BATCH_DAMAGED;
+    *header = (struct batch_header){
+        .version = load_le32(bytes + AT_VERSION),
+        .from_capture = load_le32(bytes + AT_FLAGS) & 1,
+        .run = load_le64(bytes + AT_RUN),
+        .number = load_le64(bytes + AT_NUMBER),
+        .journeys = load_le64(bytes + AT_JOURNEYS),
+        .records_length = load_le64(bytes + AT_RECORDS_LENGTH),
+        .notes_length = load_le64(bytes + AT_NOTES_LENGTH),
+    };
+    return header->version > BATCH_VERSION ? BATCH_NEWER : BATCH_SOUND;
+}
+
+bool batch_is_whole(const struct buffer *bytes, const struct batch_header *header)
+{
+    return header->notes_length && header->records_length < bytes->length && header->notes_length < bytes->length &&
+           bytes->length == BATCH_HEADER_BYTES + header->records_length + header->notes_length &&
+           load_le64(bytes->data + AT_BODY_CHECKSUM) == body_checksum(bytes) && !bytes->data[bytes->length - 1];
+}
+
+const char *batch_notes(const struct buffer *bytes, const struct batch_header *header)
+{
+    return (const char *)bytes->data + BATCH_HEADER_BYTES + header->records_length;
+}
+
+void batch_write_record_head(uint8_t *head, const struct record *record)
+{
+    store_le32(head + AT_TABLE, record->table);
+    store_le32(head + AT_LENGTH, record->length);
+    store_le64(head + AT_SECOND, record->second);
+    store_le64(head + AT_DIGEST, record->digest);
+    store_le32(head + AT_RECORD_JOURNEYS, record->journeys);
+    store_le32(head + AT_RECORD_HOPS, record->hops);
+}
+
+bool batch_next_record(const struct buffer *bytes, const struct batch_header *header, size_t *position,
+                       struct record *record)
+{
+    if (*position + RECORD_HEAD_BYTES > header->records_length)
+        return false;
+    const uint8_t *head = bytes->data + BATCH_HEADER_BYTES + *position;
+    *record = (struct record){
+        .table = load_le32(head + AT_TABLE),
+        .second = (int64_t)load_le64(head + AT_SECOND),
+        .digest = load_le64(head + AT_DIGEST),
+        .journeys = load_le32(head + AT_RECORD_JOURNEYS),
+        .hops = load_le32(head + AT_RECORD_HOPS),
+        .rows = head + RECORD_HEAD_BYTES,
+        .length = load_le32(head + AT_LENGTH),
+    };
+    *position += RECORD_HEAD_BYTES + record->length;
+    return record->table < TABLES && *position <= header->records_length;
+}

@@ -1,0 +1,73 @@
+/* The batch that is being filled, and the names that its rows refer to. The store's lock guards it. */
+#pragma once
+
+#include <cJSON.h>
+
+#include "correlate/stitch/journey.h"
+#include "store/ingest/batch.h"
+
+struct run {
+    uint64_t id;
+    const char *appliance, *mode;
+    uint64_t home; /* the data directory that it has locked, or 0 */
+    bool from_capture;
+    int64_t started_ns;
+};
+
+struct tally {
+    uint64_t journeys, hops;
+    int64_t first_ns, last_ns; /* bounds on every journey's start, kept or not; first_ns > last_ns if there was none */
+};
+
+struct definition {
+    uint64_t id;
+    uint64_t batch; /* the last that included it */
+};
+
+struct path_names {
+    struct definition path;
+    int64_t first_second, last_second; /* in this batch */
+    struct definition *groups;
+};
+
+struct draft {
+    struct run run;
+    const struct stream_list *streams;
+    const struct path_list *paths;
+    uint64_t number;
+    struct buffer bytes;
+    cJSON *notes;
+    struct tally before, so_far;
+    int64_t settled_ns;
+    uint64_t records;
+    size_t record_start;
+    int64_t last_hours[TABLES]; /* for which the notes ask for a partition */
+    struct path_names names[MAX_PATHS];
+    struct definition origins[MAX_ORIGINS + 1];
+};
+
+void draft_init(struct draft *draft, const struct run *run, const struct stream_list *streams,
+                const struct path_list *paths);
+void draft_free(struct draft *draft);
+
+/* Each gives an ID, and puts what it stands for into the batch. */
+uint64_t draft_path_id(struct draft *draft, size_t path_index, int64_t second);
+uint64_t draft_group_id(struct draft *draft, size_t path_index, const struct group_table *groups, uint16_t group);
+uint64_t draft_origin_id(struct draft *draft, const struct origin_table *origins, uint16_t origin);
+
+/* Returns where the record's rows go. */
+struct buffer *draft_begin_record(struct draft *draft);
+/* Of the rows so far. From a capture, equal rows and `salt` give an equal digest; live, each is new. */
+uint64_t draft_digest(struct draft *draft, uint64_t salt);
+/* Takes back a record that was begun only for its digest. */
+void draft_drop_record(struct draft *draft);
+/* Takes all but `rows` and `length` from `record`. */
+void draft_end_record(struct draft *draft, struct record record);
+/* Counts journeys as offered that need no row. */
+void draft_add_already_stored(struct draft *draft, size_t journeys);
+/* Takes over `value`, which replaces the run's earlier one. */
+void draft_set_run_note(struct draft *draft, const char *key, cJSON *value);
+
+bool draft_is_empty(const struct draft *draft);
+/* Hands over the finished bytes, and starts the next batch. */
+struct buffer draft_seal(struct draft *draft, bool last);

@@ -1,0 +1,154 @@
+#include "store/ingest/health_rows.h"
+
+#include "base/json.h"
+#include "store/ingest/rows.h"
+
+enum { CLOCK_COLUMNS = 8, INCIDENT_COLUMNS = 10 };
+
+static int64_t second_of(int64_t time_ns)
+{
+    return max_ns(0, min_ns(time_ns, TIME_LIMIT)) / NS_PER_S;
+}
+
+static void end_row(struct draft *draft, enum table table, int64_t second)
+{
+    draft_end_record(draft, (struct record){.table = table, .second = second, .digest = draft_digest(draft, 0)});
+}
+
+static void add_clock(struct draft *draft, int64_t time_ns, const struct clock_health *clock)
+{
+    struct buffer *out = draft_begin_record(draft);
+    row_begin(out, CLOCK_COLUMNS);
+    row_second(out, second_of(time_ns));
+    row_bigint(out, time_ns);
+    row_bigint_if(out, clock->has_low, clock->low_ns);
+    row_bigint_if(out, clock->has_high, clock->high_ns);
+    row_bigint(out, clock->correction_ns);
+    row_boolean(out, clock->fault);
+    row_text(out, draft->run.appliance);
+    row_text(out, clock->host);
+    end_row(draft, TABLE_CLOCKS, second_of(time_ns));
+}
+
+static cJSON *add_account(cJSON *ledger, const char *stage, const char *subject)
+{
+    cJSON *account = json_add_object(ledger, NULL);
+    json_add_text(account, "stage", stage);
+    json_add_text(account, "subject", subject);
+    return json_add_object(account, "counters");
+}
+
+static void add_counters(cJSON *json, struct counter_set set, const void *counters)
+{
+    for (size_t i = 0; i < set.count; i++)
+        json_add_count(json, set.names[i].name, counter_value(counters, i));
+}
+
+static void add_path_accounts(cJSON *ledger, const char *name, const struct path_health *path)
+{
+    cJSON *events = add_account(ledger, "events", name), *journeys = add_account(ledger, "journeys", name);
+    add_counters(events, path_counter_set(), &path->counters);
+    json_add_count(events, "waiting", path->waiting);
+    json_add_count(journeys, "open", path->open);
+    for (int status = 0; status < STATUSES; status++)
+        json_add_count(journeys, journey_status_name(status), path->statuses[status]);
+    for (int reason = REASON_NONE + 1; reason < REASONS; reason++)
+        json_add_count(journeys, journey_reason_name(reason), path->reasons[reason]);
+}
+
+static cJSON *describe_ledger(const struct draft *draft, const struct health *health)
+{
+    cJSON *ledger = cJSON_CreateArray();
+    for (size_t i = 0; i < health->source_count; i++)
+        add_counters(add_account(ledger, "capture", health->sources[i].name), source_counter_set(),
+                     &health->sources[i].counters);
+    cJSON *packets = add_account(ledger, "packets", NULL);
+    add_counters(packets, packet_counter_set(), &health->packets);
+    add_counters(packets, layer_counter_set(), &health->layers);
+    for (size_t i = 0; i < draft->streams->count; i++) {
+        cJSON *messages = add_account(ledger, "messages", draft->streams->items[i].name);
+        add_counters(messages, stream_counter_set(), &health->streams[i].decoding);
+        add_counters(messages, feed_counter_set(), &health->streams[i].feed);
+    }
+    for (size_t i = 0; i < draft->paths->count; i++)
+        add_path_accounts(ledger, draft->paths->items[i].name, &health->paths[i]);
+    return ledger;
+}
+
+static cJSON *describe_leads(const struct stream_list *streams, const struct health *health)
+{
+    cJSON *leads = cJSON_CreateArray();
+    for (size_t i = 0; i < streams->count; i++) {
+        for (size_t line = 1; line < streams->items[i].line_count; line++) {
+            const struct latency_summary *lead = &health->streams[i].lines[line].lead;
+            if (!lead->count)
+                continue;
+            cJSON *json = json_add_object(leads, NULL);
+            json_add_text(json, "stream", streams->items[i].name);
+            json_add_text(json, "line", streams->items[i].lines[line].name);
+            json_add_count(json, "count", lead->count);
+            json_add_integer(json, "min_ns", lead->min_ns);
+            json_add_integer(json, "p50_ns", lead->p50_ns);
+            json_add_integer(json, "p90_ns", lead->p90_ns);
+            json_add_integer(json, "p99_ns", lead->p99_ns);
+            json_add_integer(json, "p999_ns", lead->p999_ns);
+            json_add_integer(json, "max_ns", lead->max_ns);
+        }
+    }
+    return leads;
+}
+
+/* A health comes as a second ends, or after a silence: either way it tells of the second that the last one began. */
+static int64_t second_covered(const struct health_rows *previous, const struct health *health)
+{
+    if (previous->started)
+        return second_of(min_ns(previous->time_ns, health->time_ns));
+    int64_t first_ns = health->time_ns;
+    for (size_t i = 0; i < health->stream_settings->count; i++)
+        if (health->streams[i].last_ns != TIME_NONE)
+            first_ns = min_ns(first_ns, health->streams[i].last_ns);
+    return second_of(first_ns);
+}
+
+size_t health_rows_take_feeds(struct health_rows *previous, const struct health *health,
+                              struct feed_row rows[MAX_STREAMS])
+{
+    int64_t second = second_covered(previous, health);
+    size_t count = 0;
+    for (size_t i = 0; i < health->stream_settings->count; i++) {
+        count += feed_row_make(&rows[count], second, i, &health->streams[i], &previous->streams[i]);
+        previous->streams[i] = health->streams[i];
+    }
+    previous->started = true;
+    previous->time_ns = health->time_ns;
+    return count;
+}
+
+void health_rows_add(struct draft *draft, const struct health *health)
+{
+    for (size_t i = 0; i < health->clock_count; i++)
+        if (health->clocks[i].has_low || health->clocks[i].has_high)
+            add_clock(draft, health->time_ns, &health->clocks[i]);
+    draft_set_run_note(draft, "ledger", describe_ledger(draft, health));
+    draft_set_run_note(draft, "leads", describe_leads(draft->streams, health));
+}
+
+void health_rows_add_incident(struct draft *draft, const struct incident *incident)
+{
+    const struct stream_settings *stream =
+        incident->stream == EVERY_STREAM ? NULL : &draft->streams->items[incident->stream];
+    bool on_line = stream && stream->has_lines && incident->line != EVERY_LINE;
+    struct buffer *out = draft_begin_record(draft);
+    row_begin(out, INCIDENT_COLUMNS);
+    row_second(out, second_of(incident->begin_ns));
+    row_bigint(out, incident->begin_ns);
+    row_bigint(out, incident->end_ns);
+    row_bigint_if(out, incident->filled_ns != TIME_NONE, incident->filled_ns);
+    row_bigint(out, (int64_t)incident->first);
+    row_bigint(out, (int64_t)incident->count);
+    row_text(out, draft->run.appliance);
+    row_text(out, incident_kind_name(incident->kind));
+    row_text(out, stream ? stream->name : NULL);
+    row_text(out, on_line ? stream->lines[incident->line].name : NULL);
+    end_row(draft, TABLE_INCIDENTS, second_of(incident->begin_ns));
+}

@@ -1,0 +1,211 @@
+#include "store/ingest/intake.h"
+
+#include <pthread.h>
+
+#include "base/memory.h"
+#include "store/ingest/alert_notes.h"
+#include "store/ingest/chunks.h"
+#include "store/ingest/health_rows.h"
+#include "store/ingest/intervals.h"
+#include "store/reimport/feed_overlap.h"
+#include "store/reimport/overlap.h"
+
+enum { CAPTURE_BATCH_BYTES = 2 << 20, LIVE_BATCH_BYTES = 1 << 20, BATCHES_IN_SPOOL = 16 };
+
+struct intake {
+    struct spool *spool;
+    size_t batch_bytes;
+
+    /* The sink's own, which waits for the database without the lock. */
+    struct lookup lookup;
+    struct overlap overlaps[MAX_PATHS];
+    struct feed_overlap feed_overlap;
+    struct health_rows health;
+    struct intervals intervals[MAX_PATHS];
+
+    pthread_mutex_t lock; /* guards the rest, and is never held while waiting */
+    struct draft draft;
+    struct chunks chunks[MAX_PATHS];
+    struct alert_notes alerts;
+    uint64_t offered;
+};
+
+struct intake *intake_create(const struct run *run, const struct store_options *options, struct spool *spool)
+{
+    struct intake *intake = must_calloc(1, sizeof *intake);
+    intake->spool = spool;
+    intake->batch_bytes = run->from_capture
+                              ? CAPTURE_BATCH_BYTES
+                              : min_ns(LIVE_BATCH_BYTES, options->settings->spool_size / BATCHES_IN_SPOOL);
+    pthread_mutex_init(&intake->lock, NULL);
+    draft_init(&intake->draft, run, options->streams, options->paths);
+    return intake;
+}
+
+int intake_look_back(struct intake *intake, struct pool *pool, struct error *err)
+{
+    intake->lookup.pool = pool;
+    intake->lookup.appliance = intake->draft.run.appliance;
+    for (size_t i = 0; i < intake->draft.paths->count; i++)
+        overlap_init(&intake->overlaps[i], &intake->lookup, intake->draft.names[i].path.id);
+    feed_overlap_init(&intake->feed_overlap, &intake->lookup);
+    return intake_has_failed(intake, err) ? -1 : 0;
+}
+
+bool intake_has_failed(const struct intake *intake, struct error *why)
+{
+    bool failed = intake->lookup.failed;
+    if (failed)
+        *why = intake->lookup.failure;
+    return failed;
+}
+
+void intake_free(struct intake *intake)
+{
+    if (!intake)
+        return;
+    for (size_t i = 0; i < MAX_PATHS; i++) {
+        chunks_free(&intake->chunks[i]);
+        overlap_free(&intake->overlaps[i]);
+    }
+    feed_overlap_free(&intake->feed_overlap);
+    draft_free(&intake->draft);
+    free(intake);
+}
+
+static void seal_draft(struct intake *intake, bool last)
+{
+    alert_notes_write(&intake->alerts, &intake->draft, spool_confirmed(intake->spool, intake->draft.run.id));
+    spool_add(intake->spool, draft_seal(&intake->draft, last));
+}
+
+static struct intake *enter(void *context)
+{
+    struct intake *intake = context;
+    pthread_mutex_lock(&intake->lock);
+    return intake;
+}
+
+static void leave(struct intake *intake)
+{
+    bool full = intake->draft.bytes.length >= intake->batch_bytes;
+    if (full)
+        seal_draft(intake, false);
+    pthread_mutex_unlock(&intake->lock);
+    if (full)
+        spool_wait_for_room(intake->spool);
+}
+
+static void take_journeys(void *context, const struct journey_batch *batch)
+{
+    struct intake *intake = context;
+    if (intake->draft.run.from_capture) {
+        intervals_see_journeys(&intake->intervals[batch->path_index], batch);
+        if (overlap_hold(&intake->overlaps[batch->path_index], &intake->lookup, batch) || intake->lookup.failed)
+            return;
+    }
+    enter(intake);
+    intake->offered += chunks_add(&intake->chunks[batch->path_index], &intake->draft, batch);
+    leave(intake);
+}
+
+static void take_interval(void *context, const struct interval *interval)
+{
+    struct intake *intake = context;
+    if (intake->lookup.failed)
+        return;
+    enter(intake);
+    struct draft *draft = &intake->draft;
+    struct chunks *chunks = &intake->chunks[interval->path_index];
+    struct interval_name name = intervals_name(&intake->intervals[interval->path_index], draft, interval);
+    struct remainder rest = overlap_end_second(&intake->overlaps[interval->path_index], interval, name);
+    intake->offered += rest.already_stored + (rest.journeys ? chunks_add(chunks, draft, rest.journeys) : 0);
+    draft_add_already_stored(draft, rest.already_stored);
+    chunks_close(chunks, draft, interval->second);
+    intervals_add(draft, name, rest.interval);
+    leave(intake);
+}
+
+static void take_incident(void *context, const struct incident *incident)
+{
+    struct intake *intake = enter(context);
+    health_rows_add_incident(&intake->draft, incident);
+    leave(intake);
+}
+
+static void release_feed_rows(struct intake *intake, int64_t settled_ns)
+{
+    if (!intake->feed_overlap.waiting.count || intake->lookup.failed)
+        return;
+    bool shares = false;
+    for (size_t i = 0; i < intake->draft.paths->count; i++)
+        shares |= intake->overlaps[i].shares;
+    feed_overlap_release(&intake->feed_overlap, &intake->draft, shares, settled_ns);
+}
+
+static void take_health(void *context, const struct health *health, int64_t settled_ns)
+{
+    struct intake *intake = context;
+    struct feed_row rows[MAX_STREAMS];
+    size_t count = health_rows_take_feeds(&intake->health, health, rows), plain = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!intake->draft.run.from_capture ||
+            !feed_overlap_hold(&intake->feed_overlap, &intake->lookup, intake->draft.streams, &rows[i]))
+            rows[plain++] = rows[i];
+    if (intake->lookup.failed)
+        return;
+    enter(intake);
+    for (size_t i = 0; i < plain; i++)
+        feed_row_add(&intake->draft, &rows[i]);
+    release_feed_rows(intake, settled_ns);
+    health_rows_add(&intake->draft, health);
+    /* A second that has begun may still be given whole. */
+    int64_t limit_ns = min_ns(settled_ns, health->time_ns);
+    intake->draft.settled_ns = limit_ns > 0 ? limit_ns - limit_ns % NS_PER_S : TIME_NONE;
+    leave(intake);
+}
+
+struct results_sink intake_sink(struct intake *intake)
+{
+    return (struct results_sink){intake, take_journeys, take_interval, take_incident, take_health};
+}
+
+static void take_alert(void *context, enum alert_change change, const struct alert *alert)
+{
+    (void)change;
+    struct intake *intake = enter(context);
+    if (alert_notes_are_full(&intake->alerts, &intake->draft))
+        seal_draft(intake, false);
+    alert_notes_add(&intake->alerts, &intake->draft, alert);
+    pthread_mutex_unlock(&intake->lock);
+}
+
+struct alert_listener intake_alert_listener(struct intake *intake)
+{
+    return (struct alert_listener){intake, take_alert};
+}
+
+uint64_t intake_seal(struct intake *intake, enum seal seal)
+{
+    enter(intake);
+    for (size_t i = 0; seal != SEAL_FINISHED && i < MAX_PATHS; i++)
+        chunks_close(&intake->chunks[i], &intake->draft, INT64_MAX);
+    if (seal != SEAL_FINISHED)
+        release_feed_rows(intake, INT64_MAX);
+    bool has_news = !draft_is_empty(&intake->draft) || alert_notes_have_news(&intake->alerts, &intake->draft);
+    if (has_news)
+        seal_draft(intake, false);
+    /* The spool never drops a run's last batch, so that one is kept small. */
+    if (seal == SEAL_LAST)
+        seal_draft(intake, true);
+    uint64_t latest = intake->draft.number - 1;
+    pthread_mutex_unlock(&intake->lock);
+    return latest;
+}
+
+void intake_read_counters(struct intake *intake, struct store_counters *counters)
+{
+    enter(intake);
+    counters->offered = intake->offered;
+    pthread_mutex_unlock(&intake->lock);
+}

@@ -1,0 +1,30 @@
+/* Turns results and alerts into sealed batches for the spool. Thread-safe. */
+#pragma once
+
+#include "store/ingest/draft.h"
+#include "store/ingest/spool.h"
+#include "store/query/pool.h"
+
+struct intake;
+
+struct intake *intake_create(const struct run *run, const struct store_options *options, struct spool *spool);
+/* For a capture, before any result: from then on, the sink leaves out what the database has, and may wait to ask it. */
+int intake_look_back(struct intake *intake, struct pool *pool, struct error *err);
+/* Whether the sink has given up asking, and so drops what comes; if so, `why` is set. */
+bool intake_has_failed(const struct intake *intake, struct error *why);
+/* Takes NULL. */
+void intake_free(struct intake *intake);
+
+struct results_sink intake_sink(struct intake *intake);
+struct alert_listener intake_alert_listener(struct intake *intake);
+
+enum seal {
+    SEAL_FINISHED, /* leaves open the chunks that could still grow */
+    SEAL_ALL,      /* with a capture, not while the sink is being called */
+    SEAL_LAST,     /* also ends the run */
+};
+
+/* Gives the spool what has come, if anything has. Returns the number of the latest batch. */
+uint64_t intake_seal(struct intake *intake, enum seal seal);
+/* Sets `offered`. */
+void intake_read_counters(struct intake *intake, struct store_counters *counters);

@@ -1,0 +1,182 @@
+#include "store/ingest/writer.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "store/ingest/commit.h"
+#include "store/server/migrations.h"
+#include "store/wakeup.h"
+
+#define CONNECT_NS (10 * NS_PER_S)
+#define MIGRATE_NS (3600 * NS_PER_S)
+#define BATCH_NS (60 * NS_PER_S)
+#define SLOW_NS (5 * NS_PER_S)      /* a batch that takes this long counts as the database being down */
+#define PATIENCE_NS (20 * NS_PER_S) /* while the sink waits */
+#define STOPPING_NS (10 * NS_PER_S) /* for each batch, once told to stop */
+#define FIRST_PAUSE_NS (20 * NS_PER_MS)
+#define LONGEST_PAUSE_NS NS_PER_S
+
+/* The timeouts free the locks of a session whose client has vanished. */
+const char writing_setup[] =
+    "SET search_path = hopstitch_private; SET timezone = UTC; SET datestyle = ISO; SET statement_timeout = 0;"
+    "SET jit = off; SET idle_in_transaction_session_timeout = '60s'; SET tcp_keepalives_idle = 10;"
+    "SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;"
+    "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+
+struct writer {
+    struct server *server;
+    struct spool *spool;
+    struct database database;
+    pthread_t thread;
+    atomic_int_least64_t hurry_ns;
+    struct wakeup wakeup; /* guards the rest */
+    bool stopping, lost;
+    int64_t busy_since_ns, down_since_ns; /* 0 if not */
+    struct error error, loss;
+};
+
+static int connect_and_migrate(struct writer *writer, struct error *err)
+{
+    if (writer->database.connection)
+        return 0;
+    database_allow(&writer->database, CONNECT_NS);
+    if (database_connect(&writer->database, writing_setup, err))
+        return error_prefix(err, "cannot connect to PostgreSQL");
+    database_allow(&writer->database, MIGRATE_NS);
+    if (migrations_apply(&writer->database, SCHEMA_STORE, err) == 0)
+        return 0;
+    database_close(&writer->database);
+    return error_prefix(err, "cannot use the database");
+}
+
+static struct receipt try_batch(struct writer *writer, const struct loan *loan, struct error *err)
+{
+    if ((!writer->database.connection && server_revive(writer->server, err)) || connect_and_migrate(writer, err))
+        return (struct receipt){.fate = FATE_FAILED};
+    database_allow(&writer->database, BATCH_NS);
+    return commit_batch(&writer->database, loan, err);
+}
+
+static void note_outcome(struct writer *writer, enum fate fate, const struct error *err)
+{
+    bool down = fate == FATE_FAILED || fate == FATE_IN_DOUBT;
+    if (fate == FATE_REFUSED) {
+        log_warning("PostgreSQL refused a batch, which is dropped: %s", err->text);
+        writer->lost = true;
+        writer->loss = *err;
+    }
+    if (down && !writer->down_since_ns)
+        log_warning("cannot store for now: %s", err->text);
+    if (!down && writer->down_since_ns)
+        log_note("storing again");
+    if (down)
+        writer->error = *err;
+    else if (writer->stopping)
+        writer->hurry_ns = clock_steady_ns() + STOPPING_NS;
+    writer->down_since_ns = !down ? 0 : writer->down_since_ns ?: writer->busy_since_ns;
+    writer->busy_since_ns = 0;
+}
+
+/* Frees a sink that would otherwise wait for ever. */
+static void drop_the_rest(struct writer *writer)
+{
+    struct loan loan;
+    while (spool_borrow(writer->spool, &loan))
+        spool_return(writer->spool, (struct receipt){.fate = FATE_REFUSED});
+}
+
+/* After a failure. False to give up. */
+static bool pause_to_retry(struct writer *writer, unsigned *failures_while_stopping)
+{
+    /* The first may have been a connection that died long ago. */
+    if (writer->stopping)
+        return ++*failures_while_stopping < 2;
+    int64_t down_ns = clock_steady_ns() - writer->down_since_ns;
+    if (down_ns > PATIENCE_NS && spool_is_blocking(writer->spool)) {
+        writer->lost = true;
+        writer->loss = writer->error;
+        return false;
+    }
+    wakeup_wait_until(&writer->wakeup, clock_steady_ns() + max_ns(FIRST_PAUSE_NS, min_ns(down_ns, LONGEST_PAUSE_NS)));
+    return true;
+}
+
+static void *write_batches(void *context)
+{
+    struct writer *writer = context;
+    struct loan loan;
+    unsigned failures_while_stopping = 0;
+    for (bool going = true; going && spool_borrow(writer->spool, &loan);) {
+        struct error err = {""};
+        wakeup_lock(&writer->wakeup);
+        writer->busy_since_ns = clock_steady_ns();
+        wakeup_unlock(&writer->wakeup);
+        struct receipt receipt = try_batch(writer, &loan, &err);
+        wakeup_lock(&writer->wakeup);
+        note_outcome(writer, receipt.fate, &err);
+        wakeup_unlock(&writer->wakeup);
+        spool_return(writer->spool, receipt);
+        wakeup_lock(&writer->wakeup);
+        going = !writer->down_since_ns || pause_to_retry(writer, &failures_while_stopping);
+        wakeup_unlock(&writer->wakeup);
+    }
+    if (spool_is_blocking(writer->spool))
+        drop_the_rest(writer);
+    return NULL;
+}
+
+struct writer *writer_start(struct server *server, struct spool *spool, struct error *err)
+{
+    struct writer *writer = must_calloc(1, sizeof *writer);
+    *writer = (struct writer){.server = server,
+                              .spool = spool,
+                              .database = {.dsn = server_dsn(server), .hurry_ns = &writer->hurry_ns},
+                              .hurry_ns = INT64_MAX,
+                              .wakeup = WAKEUP_INIT};
+    if (connect_and_migrate(writer, err) == 0) {
+        int failure = pthread_create(&writer->thread, NULL, write_batches, writer);
+        if (!failure) {
+            pthread_setname_np(writer->thread, "store-writer");
+            return writer;
+        }
+        error_set(err, "cannot start a thread: %s", strerror(failure));
+    }
+    database_close(&writer->database);
+    free(writer);
+    return NULL;
+}
+
+void writer_stop(struct writer *writer)
+{
+    if (!writer)
+        return;
+    wakeup_lock(&writer->wakeup);
+    writer->stopping = true;
+    writer->hurry_ns = clock_steady_ns() + STOPPING_NS;
+    wakeup_tell_and_unlock(&writer->wakeup);
+    spool_end(writer->spool);
+    pthread_join(writer->thread, NULL);
+    database_close(&writer->database);
+    free(writer);
+}
+
+bool writer_is_up(struct writer *writer, struct error *why)
+{
+    wakeup_lock(&writer->wakeup);
+    bool slow = writer->busy_since_ns && clock_steady_ns() - writer->busy_since_ns > SLOW_NS;
+    bool down = writer->down_since_ns != 0;
+    error_set(why, "%s", down ? writer->error.text : slow ? "the server is not answering" : "");
+    wakeup_unlock(&writer->wakeup);
+    return !down && !slow;
+}
+
+bool writer_has_lost(struct writer *writer, struct error *why)
+{
+    wakeup_lock(&writer->wakeup);
+    bool lost = writer->lost;
+    if (lost)
+        *why = writer->loss;
+    wakeup_unlock(&writer->wakeup);
+    return lost;
+}

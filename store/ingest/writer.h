@@ -1,0 +1,20 @@
+/* The thread that takes batches from the spool to the database. */
+#pragma once
+
+#include "store/ingest/spool.h"
+#include "store/server/server.h"
+
+/* How the writer and upkeep set up their connections. */
+extern const char writing_setup[];
+
+struct writer;
+
+/* Connects and migrates first. If a sink has to wait for a database that stays away, it drops all that comes. */
+struct writer *writer_start(struct server *server, struct spool *spool, struct error *err);
+/* Ends the spool and stores what it has, for as long as the database takes it. Takes NULL. */
+void writer_stop(struct writer *writer);
+
+/* Whether the database is taking batches; if not, `why` is set. */
+bool writer_is_up(struct writer *writer, struct error *why);
+/* Whether any batch was refused or given up on; if so, `why` is set. */
+bool writer_has_lost(struct writer *writer, struct error *why);

@@ -1,0 +1,292 @@
+#include "store/server/upkeep.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/memory.h"
+#include "store/database.h"
+#include "store/ingest/writer.h"
+#include "store/wakeup.h"
+
+#define ROUND_NS NS_PER_S
+#define RETENTION_NS (10 * NS_PER_S)
+#define CONNECT_NS (10 * NS_PER_S)
+#define WORK_NS (600 * NS_PER_S)
+
+struct upkeep {
+    struct store_options options;
+    char ages[256], size_limit[24]; /* as sql/0007_upkeep.sql takes them */
+    struct buffer path_names;
+    char run[24];
+    char watched_from[64]; /* a time, by the server's clock, at which this run had begun to store; or empty */
+    struct server *server;
+    struct database database;
+    pthread_t thread;
+    atomic_int_least64_t hurry_ns; /* 0 once it is to stop */
+    struct error last_error;
+    struct wakeup wakeup; /* guards the rest */
+    bool stopping, everything, name_shared;
+    struct error unreachable; /* empty if it is not */
+    uint64_t asked, answered;
+    int64_t database_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
+    uint64_t partitions_dropped;
+};
+
+static int64_t number_at(const PGresult *rows, int column, int64_t if_null)
+{
+    return PQgetisnull(rows, 0, column) ? if_null : strtoll(PQgetvalue(rows, 0, column), NULL, 10);
+}
+
+static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
+{
+    PGresult *rows =
+        database_query(&upkeep->database,
+                       STATEMENT("SELECT hopstitch.to_ns(min(first_time)), hopstitch.to_ns(max(last_time)),"
+                                 "       CASE WHEN $3 THEN stored_bytes($1) END,"
+                                 "       (SELECT hopstitch.to_ns(seconds_from) FROM appliances WHERE name = $1),"
+                                 "       (SELECT hopstitch.to_ns(minutes_from) FROM appliances WHERE name = $1)"
+                                 " FROM paths WHERE appliance = $1 AND name = ANY (string_to_array($2, ' '))",
+                                 upkeep->options.name, buffer_text(&upkeep->path_names), with_size ? "t" : "f"),
+                       err);
+    if (!rows)
+        return -1;
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->first_ns = number_at(rows, 0, TIME_NONE);
+    upkeep->last_ns = number_at(rows, 1, TIME_NONE);
+    upkeep->database_bytes = number_at(rows, 2, upkeep->database_bytes);
+    if (upkeep->options.mode == STORE_LIVE) { /* a capture brings its own seconds, however old */
+        upkeep->seconds_from_ns = number_at(rows, 3, TIME_NONE);
+        upkeep->minutes_from_ns = number_at(rows, 4, TIME_NONE);
+    }
+    wakeup_unlock(&upkeep->wakeup);
+    PQclear(rows);
+    return 0;
+}
+
+/*
+ * Only a run that writes after this one has begun to is another appliance's. One that crashed writes no more, and what
+ * it left in our spool is stored before our own first batch.
+ */
+static int watch_name(struct upkeep *upkeep, struct error *err)
+{
+    PGresult *rows = database_query(
+        &upkeep->database,
+        STATEMENT("SELECT since, EXISTS (SELECT FROM runs WHERE appliance = own.appliance AND id <> own.id"
+                  "                        AND mode = 'live' AND ended_ns IS NULL"
+                  "                        AND written > greatest(since, now() - interval '30 s'))"
+                  " FROM runs own, coalesce(nullif($2, '')::timestamptz, own.written) since WHERE own.id = $1",
+                  upkeep->run, upkeep->watched_from),
+        err);
+    if (!rows)
+        return -1;
+    bool shared = PQntuples(rows) && PQgetvalue(rows, 0, 1)[0] == 't';
+    if (PQntuples(rows))
+        snprintf(upkeep->watched_from, sizeof upkeep->watched_from, "%s", PQgetvalue(rows, 0, 0));
+    PQclear(rows);
+    if (shared && !upkeep->name_shared)
+        log_warning("another live appliance is storing under the name '%s' in this database. Their results are added "
+                    "up, so traffic that both see counts twice, and the shorter retention drops the data of both. "
+                    "Give each config a 'name' of its own",
+                    upkeep->options.name);
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->name_shared = shared;
+    wakeup_unlock(&upkeep->wakeup);
+    return 0;
+}
+
+/* Detached concurrently first: a plain DROP would queue behind a slow query, and ingest behind the DROP. */
+static int drop_partition(struct upkeep *upkeep, const PGresult *due, struct error *err)
+{
+    const char *name = PQgetvalue(due, 0, 0), *parent = PQgetvalue(due, 0, 1);
+    bool attached = PQgetvalue(due, 0, 2)[0] == 't', detaching = PQgetvalue(due, 0, 3)[0] == 't';
+    char detach[512];
+    snprintf(detach, sizeof detach, "ALTER TABLE %s DETACH PARTITION %s %s", parent, name,
+             detaching ? "FINALIZE" : "CONCURRENTLY");
+    if ((attached && database_run(&upkeep->database, PLAIN_STATEMENT(detach), err)) ||
+        database_run(&upkeep->database, STATEMENT("SELECT drop_detached($1)", name), err))
+        return -1;
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->partitions_dropped++;
+    wakeup_unlock(&upkeep->wakeup);
+    return 0;
+}
+
+static int drop_due_partitions(struct upkeep *upkeep, struct error *err)
+{
+    for (bool more = true; more;) {
+        PGresult *due = database_query(
+            &upkeep->database,
+            STATEMENT("SELECT * FROM next_to_drop($1, $2, $3)", upkeep->options.name, upkeep->ages, upkeep->size_limit),
+            err);
+        more = PQntuples(due) > 0;
+        int failed = !due || (more && drop_partition(upkeep, due, err));
+        PQclear(due);
+        if (failed)
+            return -1;
+    }
+    return 0;
+}
+
+static int apply_retention(struct upkeep *upkeep, struct error *err)
+{
+    static const char lock_not_available[] = "55P03";
+    struct database *database = &upkeep->database;
+    if (database_run(database, PLAIN_STATEMENT("SET lock_timeout = '500ms'"), err))
+        return -1;
+    /* A partition that a query still reads can wait for the next round. */
+    if (drop_due_partitions(upkeep, err) && strcmp(database->state, lock_not_available) != 0)
+        return -1;
+    if (database_run(database, PLAIN_STATEMENT("SET lock_timeout = 0"), err))
+        return -1;
+    return database_run(database, STATEMENT("SELECT forget_history($1, $2)", upkeep->options.name, upkeep->ages), err);
+}
+
+/* The rounds also watch the database while the writer has nothing to write. */
+static int reconnect(struct upkeep *upkeep, struct error *err)
+{
+    int failed = server_revive(upkeep->server, err);
+    database_allow(&upkeep->database, CONNECT_NS);
+    if (!failed && database_connect(&upkeep->database, writing_setup, err))
+        failed = error_prefix(err, "cannot connect to PostgreSQL");
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->unreachable = failed ? *err : (struct error){""};
+    wakeup_unlock(&upkeep->wakeup);
+    return failed;
+}
+
+static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struct error *err)
+{
+    if (!upkeep->hurry_ns)
+        return 0;
+    if (!upkeep->database.connection && reconnect(upkeep, err))
+        return -1;
+    database_allow(&upkeep->database, WORK_NS);
+    if (thorough && upkeep->options.mode == STORE_LIVE && watch_name(upkeep, err))
+        return -1;
+    if (database_run(&upkeep->database, STATEMENT("CALL roll_up($1, $2)", upkeep->options.name, everything ? "t" : "f"),
+                     err))
+        return -1;
+    if (thorough && upkeep->options.mode != STORE_IMPORT && apply_retention(upkeep, err))
+        return -1;
+    return measure(upkeep, thorough, err);
+}
+
+/* That the database is away is the writer's news. */
+static void note_failure(struct upkeep *upkeep, const struct error *err)
+{
+    if (upkeep->database.connection && strcmp(err->text, upkeep->last_error.text) != 0)
+        log_warning("roll-ups or retention failed, and will be tried again: %s", err->text);
+    upkeep->last_error = *err;
+    database_close(&upkeep->database);
+}
+
+static void *keep_up(void *context)
+{
+    struct upkeep *upkeep = context;
+    int64_t next_round_ns = upkeep->options.mode == STORE_IMPORT ? clock_steady_ns() + RETENTION_NS : 0;
+    int64_t next_thorough_ns = 0;
+    wakeup_lock(&upkeep->wakeup);
+    while (!upkeep->stopping) {
+        if (upkeep->asked == upkeep->answered && wakeup_wait_until(&upkeep->wakeup, next_round_ns))
+            continue;
+        uint64_t asked = upkeep->asked;
+        bool thorough = asked != upkeep->answered || clock_steady_ns() >= next_thorough_ns;
+        bool everything = upkeep->everything;
+        upkeep->everything = false;
+        wakeup_unlock(&upkeep->wakeup);
+        struct error err;
+        /* The first failure may be that of a connection which died while idle. */
+        for (int attempt = 0; attempt < 2 && do_round(upkeep, thorough, everything, &err); attempt++)
+            note_failure(upkeep, &err);
+        next_round_ns = clock_steady_ns() + ROUND_NS;
+        next_thorough_ns = thorough ? clock_steady_ns() + RETENTION_NS : next_thorough_ns;
+        wakeup_lock(&upkeep->wakeup);
+        upkeep->answered = asked;
+        pthread_cond_broadcast(&upkeep->wakeup.changed);
+    }
+    wakeup_unlock(&upkeep->wakeup);
+    return NULL;
+}
+
+/* Whatever stays must still be covered by the coarser tables, which searches and totals go through. */
+static void spell_retention(struct upkeep *upkeep, const struct retention_settings *retention)
+{
+    int64_t seconds_ns = max_ns(retention->seconds_ns, retention->journeys_ns);
+    int64_t minutes_ns = max_ns(retention->minutes_ns, seconds_ns), hours_ns = max_ns(retention->hours_ns, minutes_ns);
+    snprintf(upkeep->ages, sizeof upkeep->ages,
+             "{\"journeys\": %" PRId64 ", \"seconds\": %" PRId64 ", \"minutes\": %" PRId64 ", \"hours\": %" PRId64 "}",
+             retention->journeys_ns / NS_PER_S, seconds_ns / NS_PER_S, minutes_ns / NS_PER_S, hours_ns / NS_PER_S);
+    snprintf(upkeep->size_limit, sizeof upkeep->size_limit, "%" PRId64, retention->size);
+}
+
+struct upkeep *upkeep_start(struct server *server, const struct store_options *options, uint64_t run, struct error *err)
+{
+    struct upkeep *upkeep = must_calloc(1, sizeof *upkeep);
+    *upkeep = (struct upkeep){.options = *options,
+                              .server = server,
+                              .database = {.dsn = server_dsn(server), .hurry_ns = &upkeep->hurry_ns},
+                              .hurry_ns = INT64_MAX,
+                              .wakeup = WAKEUP_INIT,
+                              .database_bytes = -1,
+                              .first_ns = TIME_NONE,
+                              .last_ns = TIME_NONE,
+                              .seconds_from_ns = TIME_NONE,
+                              .minutes_from_ns = TIME_NONE};
+    snprintf(upkeep->run, sizeof upkeep->run, "%" PRIu64, run);
+    spell_retention(upkeep, &options->settings->retention);
+    for (size_t i = 0; i < options->paths->count; i++)
+        buffer_printf(&upkeep->path_names, "%s ", options->paths->items[i].name);
+    int failure = pthread_create(&upkeep->thread, NULL, keep_up, upkeep);
+    if (!failure) {
+        pthread_setname_np(upkeep->thread, "store-upkeep");
+        return upkeep;
+    }
+    error_set(err, "cannot start a thread: %s", strerror(failure));
+    buffer_free(&upkeep->path_names);
+    free(upkeep);
+    return NULL;
+}
+
+void upkeep_stop(struct upkeep *upkeep)
+{
+    if (!upkeep)
+        return;
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->stopping = true;
+    upkeep->hurry_ns = 0;
+    wakeup_tell_and_unlock(&upkeep->wakeup);
+    pthread_join(upkeep->thread, NULL);
+    database_close(&upkeep->database);
+    buffer_free(&upkeep->path_names);
+    free(upkeep);
+}
+
+void upkeep_catch_up(struct upkeep *upkeep, bool everything)
+{
+    wakeup_lock(&upkeep->wakeup);
+    uint64_t request = ++upkeep->asked;
+    upkeep->everything |= everything;
+    pthread_cond_broadcast(&upkeep->wakeup.changed);
+    while (upkeep->answered < request)
+        wakeup_wait(&upkeep->wakeup);
+    wakeup_unlock(&upkeep->wakeup);
+}
+
+void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
+{
+    wakeup_lock(&upkeep->wakeup);
+    status->database_bytes = upkeep->database_bytes;
+    if (status->up && upkeep->unreachable.text[0]) {
+        status->up = false;
+        status->error = upkeep->unreachable;
+    }
+    status->name_shared = upkeep->name_shared;
+    status->first_ns = upkeep->first_ns;
+    status->last_ns = upkeep->last_ns;
+    status->seconds_from_ns = upkeep->seconds_from_ns;
+    status->minutes_from_ns = upkeep->minutes_from_ns;
+    status->counters.partitions_dropped = upkeep->partitions_dropped;
+    wakeup_unlock(&upkeep->wakeup);
+}

@@ -1,0 +1,17 @@
+/* The thread that rolls histograms up, applies retention and measures what is stored, away from ingest. */
+#pragma once
+
+#include "store/server/server.h"
+#include "store/store.h"
+
+struct upkeep;
+
+struct upkeep *upkeep_start(struct server *server, const struct store_options *options, uint64_t run,
+                            struct error *err);
+/* Takes NULL. */
+void upkeep_stop(struct upkeep *upkeep);
+
+/* Waits for a whole round that begins after the call. With `everything`, unfinished minutes and hours are rolled up. */
+void upkeep_catch_up(struct upkeep *upkeep, bool everything);
+/* Sets `database_bytes`, the instants and `partitions_dropped`; and clears `up` if it cannot connect. */
+void upkeep_read_status(struct upkeep *upkeep, struct store_status *status);
