@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "app/command.h"
+#include "app/commands/command.h"
 #include "base/log.h"
 #include "base/memory.h"
 

@@ -7,7 +7,7 @@
  */
 #include <signal.h>
 
-#include "app/config.h"
+#include "app/runtime/config.h"
 #include "base/log.h"
 #include "collector/live/live.h"
 #include "correlate/engine.h"

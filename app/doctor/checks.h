@@ -1,8 +1,8 @@
 /* The checks. Each adds at least one finding, and none changes the machine or opens a port. */
 #pragma once
 
-#include "app/config.h"
 #include "app/doctor/findings.h"
+#include "app/runtime/config.h"
 
 struct patient {
     const char *root;            /* of /sys, /proc and /dev; empty for this machine's */

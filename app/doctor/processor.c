@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "app/cores.h"
 #include "app/doctor/checks.h"
 #include "app/doctor/system_files.h"
+#include "app/runtime/cores.h"
 #include "base/units.h"
 #include "collector/live/nic_clock.h"
 

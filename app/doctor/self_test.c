@@ -3,8 +3,8 @@
 #include <net/ethernet.h>
 #include <string.h>
 
-#include "app/cores.h"
-#include "app/live_capture.h"
+#include "app/runtime/cores.h"
+#include "app/runtime/live_capture.h"
 #include "base/units.h"
 #include "collector/live/dpdk/dpdk.h"
 #include "collector/net/trailer.h"

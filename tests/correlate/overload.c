@@ -1,5 +1,5 @@
 /* An agent whose correlator has stopped sheds in a counted way, takes the blame, and recovers. */
-#include "app/live_agent.h"
+#include "app/runtime/live_agent.h"
 #include "tests/correlate/engine_rig.h"
 
 struct endless_source {

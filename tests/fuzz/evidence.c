@@ -2,7 +2,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "app/config.h"
+#include "app/runtime/config.h"
 #include "evidence/answer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/shortcuts.h"

@@ -5,7 +5,7 @@
 
 #include "analyze/alerts/alerts.h"
 #include "analyze/alerts/silences.h"
-#include "app/replay.h"
+#include "app/runtime/replay.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "evidence/evidence.h"

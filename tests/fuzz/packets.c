@@ -2,7 +2,7 @@
 #include "analyze/alerts/alerts.h"
 #include "analyze/discover/discover.h"
 #include "analyze/tail/tail.h"
-#include "app/config.h"
+#include "app/runtime/config.h"
 #include "collector/files/files.h"
 #include "collector/live/arp.h"
 #include "collector/net/stamps.h"

@@ -1,0 +1,36 @@
+#include <stdio.h>
+
+#include "app/commands/command.h"
+#include "app/runtime/config.h"
+#include "app/runtime/live_capture.h"
+
+static void print_count(size_t count, const char *noun, const char *after)
+{
+    printf("%zu %s%s%s", count, noun, count == 1 ? "" : "s", after);
+}
+
+int command_check(int argc, char **argv)
+{
+    const char *config_path = NULL;
+    struct command_line line = {
+        "check -c CONFIG", "Checks a config with its filters, layouts and schemas. Opens no source and no database.",
+        (const struct command_option[]){{"config", 'c', "CONFIG", "the file to check", &config_path}, {NULL}}};
+    command_line_read(&line, argc, argv);
+    if (!config_path || line.operand_count)
+        return command_misused(&line, "name one config, with -c");
+    struct error err;
+    struct config *config = config_load(config_path, &err);
+    if (!config)
+        return command_failed(&err);
+    int status = config_check_streams(config, &err) ? command_failed(&err) : EXIT_FINE;
+    if (status == EXIT_FINE) {
+        live_capture_warn_of_unused_cores(config);
+        printf("%s is valid: ", config_path);
+        print_count(config->sources.count, "source", ", ");
+        print_count(config->streams.count, "stream", ", ");
+        print_count(config->paths.count, "path", ", ");
+        print_count(config->alerts.count, "alert rule", "\n");
+    }
+    config_free(config);
+    return status;
+}

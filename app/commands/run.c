@@ -1,0 +1,164 @@
+#include <malloc.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+
+#include "app/commands/command.h"
+#include "app/runtime/cores.h"
+#include "app/runtime/live_capture.h"
+#include "app/runtime/replay.h"
+#include "app/runtime/services.h"
+#include "app/runtime/serving.h"
+#include "base/log.h"
+
+struct appliance {
+    const char *config_path;
+    struct config *config;
+    struct services services;
+    struct live_capture *capture;
+    struct replay *replay;
+    atomic_bool stopping, failed;
+    struct error failure; /* of the replay */
+};
+
+/* Otherwise each arena keeps, between the blocks in use, every page that its busiest moment needed. */
+static void give_back_free_pages(int64_t *given_ns)
+{
+    if (clock_steady_ns() - *given_ns < 10 * NS_PER_S)
+        return;
+    malloc_trim(0);
+    *given_ns = clock_steady_ns();
+}
+
+/* Until SIGINT or SIGTERM. */
+static void serve(struct appliance *appliance)
+{
+    int64_t given_ns = 0;
+    serving_begin(web_url(appliance->services.web));
+    for (enum serving_turn turn; !appliance->failed && (turn = serving_wait(500 * NS_PER_MS)) != SERVING_STOP;) {
+        if (turn == SERVING_RELOAD)
+            services_reload_rules(&appliance->services, appliance->config_path);
+        services_check(&appliance->services);
+        give_back_free_pages(&given_ns);
+        if (!appliance->capture || live_capture_is_turning(appliance->capture))
+            serving_show_life();
+    }
+    serving_end();
+    appliance->stopping = true;
+}
+
+static int run_live(struct appliance *appliance, struct error *err)
+{
+    const struct config *config = appliance->config;
+    struct services *services = &appliance->services;
+    if (!config->sources.count)
+        return node_error(config->root, err, "'run' needs the key 'sources', or --replay with a capture");
+    live_capture_warn_of_unused_cores(config);
+    if (cores_step_aside(config, err) ||
+        services_open(services, config, false, live_capture_agent_count(config), err) ||
+        !(appliance->capture = live_capture_start(config, services->sinks, services->sink_count, services->evidence,
+                                                  services->state, err)))
+        return -1;
+    serve(appliance);
+    live_capture_stop(appliance->capture);
+    return 0;
+}
+
+static void record_packets(void *recorder, const struct packet *packets, size_t count, int64_t progress_ns)
+{
+    if (count)
+        recorder_add(recorder, packets, count, progress_ns);
+    else
+        recorder_finish(recorder);
+}
+
+static void *replay_to_end(void *context)
+{
+    struct appliance *appliance = context;
+    struct services *services = &appliance->services;
+    int status = replay_run(appliance->replay, &appliance->failure);
+    alerts_finish(services->alerts);
+    appliance->failed = status || store_flush(services->store, &appliance->failure);
+    web_replay_ended(services->web);
+    if (!appliance->failed && !appliance->stopping)
+        log_note("the replay is complete; the dashboard stays up until Ctrl-C");
+    return NULL;
+}
+
+static int run_replay(struct appliance *appliance, const struct command_line *line, struct error *err)
+{
+    struct services *services = &appliance->services;
+    if (appliance->config->notify.count)
+        log_warning("this replay's alerts go to the config's 'notify' targets, as if they were live; "
+                    "--no-notify keeps them here");
+    if (services_open(services, appliance->config, true, 1, err))
+        return -1;
+    struct replay_options options = {.paths = (const char *const *)line->operands,
+                                     .path_count = line->operand_count,
+                                     .sinks = services->sinks,
+                                     .sink_count = services->sink_count,
+                                     .packets_decoded = services->evidence ? record_packets : NULL,
+                                     .context = services->evidence ? evidence_recorder(services->evidence, 0) : NULL,
+                                     .state = services->state,
+                                     .stop = &appliance->stopping};
+    pthread_t thread;
+    if (!(appliance->replay = replay_open(appliance->config, &options, err)) ||
+        thread_start(&thread, "replay", -1, replay_to_end, appliance, err))
+        return -1;
+    serve(appliance);
+    pthread_join(thread, NULL);
+    *err = appliance->failure;
+    return appliance->failed ? -1 : 0;
+}
+
+/*
+ * Otherwise glibc keeps a search's tables in each arena that a request's thread has ever used, and it makes up to eight
+ * arenas for each core. The first threshold is below the smallest of those tables.
+ */
+static void give_back_large_blocks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    mallopt(M_TRIM_THRESHOLD, 256 << 10);
+}
+
+int command_run(int argc, char **argv)
+{
+    static struct appliance appliance;
+    const char *listen = NULL, *dsn = NULL, *data_dir = NULL;
+    bool replay = false, no_notify = false;
+    struct command_line line = {
+        "run -c CONFIG [--replay CAPTURE...] [OPTION]...",
+        "Captures from the config's sources, correlates, stores in PostgreSQL, alerts, and serves the dashboard.\n"
+        "SIGHUP reloads the alert rules. SIGINT or SIGTERM stores all that was received, and exits.",
+        (const struct command_option[]){
+            {"config", 'c', "CONFIG", "the sources, streams, paths and alerts", &appliance.config_path},
+            {"replay", 0, NULL, "read the captures that follow, in place of the sources", NULL, &replay},
+            {"no-notify", 0, NULL, "tell the config's notify targets of no alert, as suits a replay", NULL, &no_notify},
+            {"listen", 0, "ADDR:PORT", "where to serve; 127.0.0.1:8642 by default", &listen},
+            {"dsn", 0, "DSN", "a PostgreSQL to use, in place of a private one", &dsn},
+            {"data-dir", 0, "DIR", "for the private PostgreSQL, the spool and the rolling capture", &data_dir},
+            {NULL}}};
+    command_line_read(&line, argc, argv);
+    if (!appliance.config_path)
+        return command_misused(&line, "name a config with -c");
+    if (replay != (line.operand_count > 0))
+        return command_misused(&line, replay ? "--replay needs a capture" : "captures need --replay before them");
+
+    give_back_large_blocks();
+    serving_hold_signals(true);
+    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); /* ours stay, but PostgreSQL inherits none */
+    struct error err;
+    struct config *config = appliance.config = config_load(appliance.config_path, &err);
+    if (config && no_notify)
+        notify_settings_free(&config->notify);
+    bool failed = !config || config_check_streams(config, &err) ||
+                  (listen && web_settings_listen(&config->web, listen, &err)) ||
+                  store_settings_override(&config->store, dsn, data_dir, &err) ||
+                  (replay ? run_replay(&appliance, &line, &err) : run_live(&appliance, &err));
+    int status = failed ? command_failed(&err) : EXIT_FINE;
+    if (services_close(&appliance.services, &err))
+        status = command_failed(&err);
+    live_capture_free(appliance.capture);
+    replay_free(appliance.replay);
+    config_free(config);
+    return status;
+}

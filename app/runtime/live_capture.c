@@ -1,0 +1,183 @@
+#include "app/runtime/live_capture.h"
+
+#include <stdatomic.h>
+
+#include "app/commands/command.h"
+#include "app/runtime/cores.h"
+#include "app/runtime/idle.h"
+#include "app/runtime/live_agent.h"
+#include "base/log.h"
+
+/* libpcap hands packets over in timed blocks, so a source is empty only after it has been quiet for a while. */
+#define QUIET_NS (20 * NS_PER_MS)
+#define LONGEST_DRAIN_NS NS_PER_S
+
+struct worker {
+    struct live_capture *capture;
+    size_t index;
+    int core;
+    pthread_t thread;
+    struct live_agent agent;
+    atomic_bool has_turned;
+};
+
+struct live_capture {
+    struct live_sources sources;
+    struct engine *engine;
+    atomic_bool stopping;
+    _Atomic uint64_t all_dropped;
+    size_t worker_count;
+    struct worker workers[MAX_AGENTS + MAX_CORRELATORS + 1]; /* the agents first */
+};
+
+struct agent_cores {
+    size_t count;
+    int cores[MAX_AGENTS];
+    bool overflowed;
+};
+
+static size_t agent_for_core(struct agent_cores *agents, int core)
+{
+    size_t index = 0;
+    while (index < agents->count && agents->cores[index] != core)
+        index++;
+    if (index == agents->count && index < MAX_AGENTS)
+        agents->cores[agents->count++] = core;
+    agents->overflowed |= index == MAX_AGENTS;
+    return index < MAX_AGENTS ? index : MAX_AGENTS - 1;
+}
+
+static struct agent_cores list_agents(const struct config *config)
+{
+    struct agent_cores agents = {0};
+    for (size_t i = 0; i < config->sources.count; i++)
+        for (int64_t queue = 0; queue < config->sources.items[i].queues; queue++)
+            agent_for_core(&agents, (int)config->sources.items[i].cores[queue]);
+    return agents;
+}
+
+size_t live_capture_agent_count(const struct config *config)
+{
+    return list_agents(config).count;
+}
+
+void live_capture_warn_of_unused_cores(const struct config *config)
+{
+    if (list_agents(config).overflowed)
+        log_warning("at most %d cores decode, so the queues on further ones share the last of those", MAX_AGENTS);
+}
+
+static void end_turn(struct worker *worker, struct idler *idler, size_t work)
+{
+    if (!atomic_load_explicit(&worker->has_turned, memory_order_relaxed))
+        atomic_store_explicit(&worker->has_turned, true, memory_order_relaxed);
+    idler_poll_done(idler, work);
+}
+
+static void *run_agent(void *context)
+{
+    struct worker *worker = context;
+    struct idler idler = {worker->core < 0 ? 50 * NS_PER_US : 0};
+    while (!atomic_load_explicit(&worker->capture->stopping, memory_order_relaxed))
+        end_turn(worker, &idler, live_agent_poll(&worker->agent));
+    int64_t began_ns = clock_steady_ns(), last_ns = began_ns;
+    for (int64_t now_ns = began_ns; now_ns - began_ns < LONGEST_DRAIN_NS; now_ns = clock_steady_ns()) {
+        size_t count = live_agent_poll(&worker->agent);
+        if (!count && now_ns - last_ns >= QUIET_NS)
+            break;
+        last_ns = count ? clock_steady_ns() : last_ns;
+        idler_poll_done(&idler, count);
+    }
+    live_agent_finish(&worker->agent);
+    return NULL;
+}
+
+/* It never needs to spin: an agent's batches outlast a sleep many times over. */
+static void *run_correlator(void *context)
+{
+    struct worker *worker = context;
+    struct idler idler = {worker->core < 0 ? NS_PER_MS : 100 * NS_PER_US};
+    while (!engine_has_ended(worker->capture->engine))
+        end_turn(worker, &idler, engine_poll_correlator(worker->capture->engine, worker->index));
+    return NULL;
+}
+
+static void *run_results(void *context)
+{
+    struct worker *worker = context;
+    struct idler idler = {NS_PER_MS};
+    while (!engine_has_ended(worker->capture->engine))
+        end_turn(worker, &idler, engine_poll_results(worker->capture->engine));
+    return NULL;
+}
+
+/* Like memory, threads are few and fixed: a machine that cannot give them ends the process. */
+static void start_worker(struct live_capture *capture, const char *name, size_t index, int core, void *(*run)(void *))
+{
+    struct worker *worker = &capture->workers[capture->worker_count++];
+    *worker = (struct worker){capture, index, core, .agent = worker->agent};
+    struct error err;
+    if (thread_start(&worker->thread, name, core, run, worker, &err))
+        exit(command_failed(&err));
+}
+
+struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
+                                        size_t sink_count, struct evidence *evidence, struct live_state *state,
+                                        struct error *err)
+{
+    struct live_capture *capture = must_calloc(1, sizeof *capture);
+    struct agent_cores agents = list_agents(config);
+    struct engine_options options = config_engine_options(config);
+    options.sinks = sinks;
+    options.sink_count = sink_count;
+    options.agent_count = agents.count;
+    options.correlator_count = config->correlator_count;
+    options.live = true;
+    config_add_forwarding(config, &options);
+    if (!(capture->engine = engine_create(&options, err)) ||
+        live_sources_open(&config->sources, &capture->sources, err)) {
+        live_capture_free(capture);
+        return NULL;
+    }
+    for (size_t i = 0; i < agents.count; i++)
+        capture->workers[i].agent =
+            (struct live_agent){capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL,
+                                &capture->all_dropped, live_state_intake(state, i)};
+    for (const struct live_queue *queue = capture->sources.queues;
+         queue < capture->sources.queues + capture->sources.count; queue++)
+        live_agent_add_queue(&capture->workers[agent_for_core(&agents, queue->core)].agent, queue);
+    for (size_t i = 0; i < agents.count; i++)
+        start_worker(capture, "capture", i, agents.cores[i], run_agent);
+    for (size_t i = 0; i == 0 || i < config->correlator_count; i++)
+        start_worker(capture, "correlate", i, config->correlator_count ? config->correlator_cores[i] : -1,
+                     run_correlator);
+    start_worker(capture, "results", 0, -1, run_results);
+    return capture;
+}
+
+bool live_capture_is_turning(struct live_capture *capture)
+{
+    for (size_t i = 0; i < capture->worker_count; i++)
+        if (!capture->workers[i].has_turned)
+            return false;
+    for (size_t i = 0; i < capture->worker_count; i++)
+        capture->workers[i].has_turned = false;
+    return true;
+}
+
+void live_capture_stop(struct live_capture *capture)
+{
+    if (!capture)
+        return;
+    atomic_store(&capture->stopping, true);
+    for (size_t i = 0; i < capture->worker_count; i++)
+        pthread_join(capture->workers[i].thread, NULL);
+    live_sources_close(&capture->sources);
+}
+
+void live_capture_free(struct live_capture *capture)
+{
+    if (capture)
+        engine_free(capture->engine);
+    free(capture);
+}

@@ -1,0 +1,152 @@
+#include "app/runtime/replay.h"
+
+#include <pthread.h>
+
+#include "app/runtime/idle.h"
+#include "app/runtime/inputs.h"
+#include "correlate/results/warnings.h"
+
+struct replay {
+    struct replay_options options;
+    struct source *source;
+    struct engine *engine;
+    const struct health *totals; /* the last, which nothing reuses */
+    bool threaded;
+    int64_t handed_second;
+    struct idler idler;
+    int status;
+    struct error failure;
+};
+
+static void keep_totals(void *context, const struct health *health, int64_t settled_ns __attribute__((unused)))
+{
+    struct replay *replay = context;
+    replay->totals = health;
+}
+
+static bool has_two_cores(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) > 1;
+}
+
+struct replay *replay_open(const struct config *config, const struct replay_options *options, struct error *err)
+{
+    struct replay *replay = must_calloc(1, sizeof *replay);
+    *replay = (struct replay){*options, .threaded = options->cores ? options->cores > 1 : has_two_cores()};
+    struct results_sink *sinks = must_calloc(options->sink_count + 1, sizeof *sinks);
+    for (size_t i = 0; i < options->sink_count; i++)
+        sinks[i] = options->sinks[i];
+    sinks[options->sink_count] = (struct results_sink){.context = replay, .health = keep_totals};
+    struct engine_options engine = config_engine_options(config);
+    engine.sinks = sinks;
+    engine.sink_count = options->sink_count + 1;
+    engine.final_health_only = options->final_health_only;
+    replay->engine = engine_create(&engine, err);
+    free(sinks);
+    if (replay->engine)
+        replay->source = inputs_open(config, options->paths, options->path_count, err);
+    if (replay->source)
+        return replay;
+    replay_free(replay);
+    return NULL;
+}
+
+void replay_free(struct replay *replay)
+{
+    if (!replay)
+        return;
+    if (replay->source)
+        replay->source->close(replay->source);
+    engine_free(replay->engine);
+    free(replay);
+}
+
+static void report_source(struct replay *replay)
+{
+    struct source_status status;
+    replay->source->read_status(replay->source, &status);
+    engine_report_source(replay->engine, 0, 0, &status);
+}
+
+static void hand_over(struct replay *replay)
+{
+    /* More would only push each other out of the cache. */
+    enum { MOST_AWAY = 8 };
+    report_source(replay);
+    for (bool has_room = false; !has_room; idler_poll_done(&replay->idler, has_room))
+        has_room = engine_batches_away(replay->engine, 0) < MOST_AWAY;
+    engine_hand_over(replay->engine, 0);
+    if (!replay->threaded)
+        engine_drain(replay->engine);
+}
+
+/* Each second's health needs a batch of its own, so a burst that spans seconds goes packet by packet. */
+static void decode(struct replay *replay, struct decoder *decoder, const struct packet *packets, size_t count)
+{
+    bool by_second = !replay->options.final_health_only;
+    bool is_sparse = by_second && count && (uint64_t)packets[count - 1].time_ns - packets[0].time_ns > 50 * NS_PER_MS;
+    for (size_t stride = is_sparse ? 1 : count, i = 0; i < count; i += stride) {
+        decoder_feed(decoder, packets + i, stride);
+        int64_t second = by_second ? decoder_progress_ns(decoder) / NS_PER_S : 0;
+        if (second != replay->handed_second || engine_batch_size(replay->engine, 0) >= ENGINE_BATCH_SIZE)
+            hand_over(replay);
+        replay->handed_second = second;
+    }
+}
+
+static void *read_captures(void *context)
+{
+    struct replay *replay = context;
+    const struct replay_options *options = &replay->options;
+    struct decoder *decoder = engine_decoder(replay->engine, 0);
+    struct packet packets[SOURCE_BURST];
+    int count = 0;
+    decoder_read_ahead(decoder);
+    while (!(options->stop && *options->stop) &&
+           (count = replay->source->receive(replay->source, packets, &replay->failure)) >= 0) {
+        decode(replay, decoder, packets, count);
+        if (options->state)
+            state_intake_add(live_state_intake(options->state, 0), packets, count);
+        if (options->packets_decoded && count)
+            options->packets_decoded(options->context, packets, count, decoder_progress_ns(decoder));
+    }
+    replay->status = count == -1 ? -1 : 0;
+    if (options->state) {
+        struct source_status source;
+        replay->source->read_status(replay->source, &source);
+        state_intake_count_lost(live_state_intake(options->state, 0), source.counters.dropped);
+        live_state_finish(options->state);
+    }
+    if (options->packets_decoded)
+        options->packets_decoded(options->context, packets, 0, decoder_progress_ns(decoder));
+    report_source(replay);
+    engine_end_input(replay->engine, 0);
+    return NULL;
+}
+
+int replay_run(struct replay *replay, struct error *err)
+{
+    struct idler idler = replay->idler = (struct idler){50 * NS_PER_US, 2000};
+    pthread_t reader;
+    bool has_reader = replay->threaded && pthread_create(&reader, NULL, read_captures, replay) == 0;
+    if (!has_reader) {
+        replay->threaded = false;
+        read_captures(replay);
+    }
+    while (!engine_has_ended(replay->engine)) {
+        bool stitched = engine_poll_correlator(replay->engine, 0);
+        idler_poll_done(&idler, engine_poll_results(replay->engine) || stitched);
+    }
+    if (has_reader)
+        pthread_join(reader, NULL);
+    struct warnings warnings = {0};
+    warnings_print(&warnings, replay->totals, true);
+    *err = replay->failure;
+    return replay->status;
+}
+
+const struct health *replay_totals(const struct replay *replay)
+{
+    return replay->totals;
+}

@@ -1,0 +1,31 @@
+/* Capture files through the engine, from start to end. */
+#pragma once
+
+#include "analyze/state/live.h"
+#include "app/runtime/config.h"
+#include "correlate/results/results.h"
+
+struct replay_options {
+    const char *const *paths;
+    size_t path_count;
+    const struct results_sink *sinks; /* called in this order, all on the caller's thread */
+    size_t sink_count;
+    size_t cores;           /* 0: as many as help */
+    bool final_health_only; /* no sink needs one for each second */
+    /* May be NULL. Sees each burst once it has been decoded, on the reading thread, and a count of 0 at the end. */
+    void (*packets_decoded)(void *context, const struct packet *packets, size_t count, int64_t progress_ns);
+    void *context;
+    struct live_state *state; /* may be NULL. It gets every packet, and has finished before the last result */
+    const _Atomic bool *stop; /* may be NULL. Once set, the input counts as ended */
+};
+
+struct replay;
+
+/* Opens the files and the codecs, so that bad input is refused before any result. */
+struct replay *replay_open(const struct config *config, const struct replay_options *options, struct error *err);
+/* Prints the warnings that the input deserves. The sinks' last `health` has the totals. */
+int replay_run(struct replay *replay, struct error *err);
+/* After replay_run. Valid until replay_free. */
+const struct health *replay_totals(const struct replay *replay);
+/* The origin and group tables that the sinks were shown last until here. Takes NULL. */
+void replay_free(struct replay *replay);

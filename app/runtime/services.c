@@ -1,0 +1,174 @@
+#include "app/runtime/services.h"
+
+#include "base/log.h"
+
+/* After this long, a stream or step that has seen nothing is worth a warning. */
+#define SETTLING_NS (60 * NS_PER_S)
+
+static void pin_alert(const struct services *services, const struct alert *alert)
+{
+    evidence_pin(services->evidence, alert->since_ns, alert->fired_ns);
+    /* The very worst last, since newer pins push out older ones. */
+    for (size_t i = alert->worst.count; i--;)
+        evidence_pin(services->evidence, alert->worst.items[i].start_ns, alert->worst.items[i].end_ns);
+}
+
+static void tell_of_alert(void *context, enum alert_change change, const struct alert *alert)
+{
+    const struct services *services = context;
+    services->store_listener.changed(services->store_listener.context, change, alert);
+    if (services->notifier)
+        notifier_send(services->notifier, alert);
+    if (change == CHANGE_FIRED && alert->kind == ALERT_RULE)
+        pin_alert(services, alert);
+}
+
+static void note_time(void *context, const struct health *health, int64_t settled_ns __attribute__((unused)))
+{
+    struct services *services = context;
+    services->time_ns = health->time_ns;
+    if (services->started_ns)
+        warnings_print(&services->warnings, health, clock_steady_ns() - services->started_ns > SETTLING_NS);
+}
+
+static int open_evidence(struct services *services, bool replay, size_t recorder_count, struct error *err)
+{
+    const struct config *config = services->config;
+    if (!config->evidence.enabled)
+        return 0;
+    struct evidence_options options = {.settings = &config->evidence,
+                                       .data_directory = config->store.data_dir,
+                                       .streams = &config->streams,
+                                       .lateness_ns = config->lateness_ns,
+                                       .recorder_count = recorder_count,
+                                       .wait_for_disk = replay};
+    return (services->evidence = evidence_open(&options, err)) ? 0 : -1;
+}
+
+static int open_state(struct services *services, bool replay, size_t intake_count, struct error *err)
+{
+    const struct config *config = services->config;
+    const struct state_settings *settings = &config->state;
+    if (!settings->providers)
+        return 0;
+    struct live_state_options options = {
+        settings, &config->streams, config->lateness_ns, config->store.data_dir, intake_count, replay};
+    if (!(services->state = live_state_open(&options, err)))
+        return -1;
+    alerts_watch_state(services->alerts, live_state_histories(services->state));
+    if (!settings->zmq)
+        return 0;
+    char *secret_key = settings->curve_secret_key ? node_file_path(settings->curve_secret_key) : NULL;
+    char *clients = settings->curve_clients ? node_file_path(settings->curve_clients) : NULL;
+    services->zeromq = zeromq_start(&(struct zeromq_settings){settings->zmq, secret_key, clients},
+                                    live_state_histories(services->state), err);
+    free(secret_key);
+    free(clients);
+    return services->zeromq ? 0 : -1;
+}
+
+static void report_state_failures(struct services *services, int64_t time_ns)
+{
+    for (size_t i = 0; services->state && i <= MAX_PROVIDERS; i++) {
+        const char *failure = live_state_failure(services->state, i);
+        char name[NAME_BYTES];
+        snprintf(name, sizeof name, "state_provider_%zu_stopped", i + 1);
+        if (failure)
+            alerts_raise(services->alerts, i < MAX_PROVIDERS ? name : "state_history_failing", failure, time_ns);
+    }
+}
+
+int services_open(struct services *services, const struct config *config, bool replay, size_t recorder_count,
+                  struct error *err)
+{
+    services->config = config;
+    services->time_ns = TIME_NONE;
+    services->started_ns = replay ? 0 : clock_steady_ns();
+    const char *data_dir = config->store.data_dir;
+    struct store_options store = {.settings = &config->store,
+                                  .name = config->name,
+                                  .mode = replay ? STORE_REPLAY : STORE_LIVE,
+                                  .streams = &config->streams,
+                                  .paths = &config->paths};
+    if (!(services->web = web_create(&config->web, data_dir, err)) || !(services->store = store_open(&store, err)) ||
+        !(services->silences = silences_open(data_dir, err)) || open_evidence(services, replay, recorder_count, err) ||
+        !(services->notifier = notifier_start(&config->notify, config->name, web_url(services->web), err)))
+        return -1;
+    services->store_listener = store_alert_listener(services->store);
+    services->alerts =
+        alerts_create(&config->alerts, services->silences, (struct alert_listener){services, tell_of_alert});
+    if (!replay)
+        alerts_take_room(services->alerts);
+    if (open_state(services, replay, recorder_count, err))
+        return -1;
+    struct web_content content = {.name = config->name,
+                                  .replay = replay,
+                                  .data_dir = data_dir,
+                                  .streams = &config->streams,
+                                  .paths = &config->paths,
+                                  .store = services->store,
+                                  .alerts = services->alerts,
+                                  .silences = services->silences,
+                                  .notifier = services->notifier,
+                                  .evidence = services->evidence,
+                                  .histories = live_state_histories(services->state)};
+    if (web_start(services->web, &content, err))
+        return -1;
+    struct results_sink *sink = services->sinks;
+    if (!replay && config->forward.count) {
+        if (!(services->forwarder = forwarder_open(&config->forward, config->name, err)))
+            return -1;
+        *sink++ = forwarder_sink(services->forwarder);
+    }
+    *sink++ = store_sink(services->store);
+    *sink++ = alerts_sink(services->alerts);
+    *sink++ = web_sink(services->web);
+    *sink++ = (struct results_sink){.context = services, .health = note_time};
+    if (services->evidence)
+        *sink++ = evidence_sink(services->evidence);
+    services->sink_count = sink - services->sinks;
+    return 0;
+}
+
+void services_check(struct services *services)
+{
+    int64_t time_ns = services->time_ns;
+    time_ns = time_ns == TIME_NONE ? clock_utc_ns() : time_ns;
+    store_report_conditions(services->store, services->alerts, time_ns);
+    report_state_failures(services, time_ns);
+}
+
+void services_reload_rules(struct services *services, const char *config_path)
+{
+    struct error err;
+    struct alert_rules *rules = must_calloc(1, sizeof *rules);
+    struct config *fresh = config_load(config_path, &err);
+    if (fresh && !alert_rules_read(fresh->root, &services->config->streams, &services->config->paths, rules, &err)) {
+        alerts_reload(services->alerts, rules);
+        log_note("reloaded %zu alert rule%s from %s; other keys take effect at the next start", rules->count,
+                 rules->count == 1 ? "" : "s", config_path);
+    } else {
+        log_warning("the old alert rules stay in force: %s", err.text);
+    }
+    config_free(fresh);
+    free(rules);
+}
+
+int services_close(struct services *services, struct error *err)
+{
+    forwarder_close(services->forwarder);
+    if (services->web)
+        web_stop(services->web);
+    if (services->alerts)
+        alerts_stop(services->alerts);
+    zeromq_stop(services->zeromq);
+    live_state_close(services->state);
+    notifier_stop(services->notifier);
+    evidence_close(services->evidence);
+    int status = store_close(services->store, err);
+    if (services->alerts)
+        alerts_free(services->alerts);
+    if (services->silences)
+        silences_free(services->silences);
+    return status;
+}
