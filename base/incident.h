@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "base/settings.h"
+
 #include "base/clock.h"
 
 enum incident_kind {
@@ -20,15 +22,21 @@ enum incident_kind {
     INCIDENT_KINDS
 };
 
-enum { EVERY_STREAM = UINT8_MAX, EVERY_LINE = UINT8_MAX };
+enum { EVERY_STREAM = UINT16_MAX, EVERY_LINE = UINT8_MAX };
 
 struct incident {
     enum incident_kind kind;
-    uint8_t stream; /* index in the config, or EVERY_STREAM */
-    uint8_t line;   /* index in the stream's lines, or EVERY_LINE: after arbitration */
+    uint16_t stream; /* index in the config, or EVERY_STREAM */
+    uint8_t line;    /* index in the stream's lines, or EVERY_LINE: after arbitration */
     int64_t begin_ns, end_ns;
     int64_t filled_ns; /* when a gap was filled, or TIME_NONE */
     uint64_t first, count;
+    /*
+     * When a line of a channel has too many of a kind in a second, the rest are given as one, and this says how many it
+     * stands for. It then spans them all, and `count` is their sum, or for microbursts their peak. Otherwise 0.
+     */
+    uint64_t summarised;
+    char channel[NAME_BYTES]; /* empty if it is not of one channel */
 };
 
 static inline const char *incident_kind_name(enum incident_kind kind)

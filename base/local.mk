@@ -19,6 +19,7 @@ libhopstitch_a_SOURCES += \
 	base/settings.c base/settings.h \
 	base/slot_table.c base/slot_table.h \
 	base/text.c base/text.h \
+	base/text_word.h \
 	base/units.c base/units.h \
 	base/value.c base/value.h \
 	base/zone.c base/zone.h

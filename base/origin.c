@@ -75,6 +75,7 @@ uint16_t origin_table_add(struct origin_table *table, const struct origin *origi
         slot = (slot + 1) % SLOTS;
     if (!table->slots[slot] && table->count < MAX_ORIGINS) {
         table->entries[table->count] = *origin;
+        table->entries[table->count].serial = table->count;
         table->slots[slot] = table->count++;
         if (table->count == MAX_ORIGINS)
             log_warning("events have come from %d combinations of host, process, thread, build and clock error; until "

@@ -20,6 +20,8 @@ struct origin {
     bool coarse;       /* stamped at poll time: must be labelled wherever it shows */
     int64_t error_ns;  /* the clock's own claim against UTC, rounded up; or ERROR_UNKNOWN */
     int64_t offset_ns; /* what the config added to the event's time */
+    /* Set by the table, and never the same twice. It tells whether an index still means what it did. */
+    uint64_t serial;
 };
 
 /* Into a zeroed name. */
@@ -33,7 +35,10 @@ struct origin_table *origin_table_create(void);
 void origin_table_free(struct origin_table *table);
 /* Takes a lock, so callers on the packet path remember the answer. `origin` must have been zeroed before filling. */
 uint16_t origin_table_add(struct origin_table *table, const struct origin *origin);
-/* From any thread. An entry never changes or moves. */
+/*
+ * From any thread, while events that carry the index are in the engine or in a call to a sink. An origin that has gone
+ * quiet gives its index to another, so whatever keeps one for longer copies the entry or compares its `serial`.
+ */
 const struct origin *origin_table_get(const struct origin_table *table, uint16_t index);
 
 /* A hop's error bar: 0 on one clock, else the sum of both errors, or ERROR_UNKNOWN. */

@@ -167,8 +167,8 @@ void engine_free(struct engine *engine)
     }
     if (engine->last_round)
         round_free(engine->last_round);
-    for (struct health *health; (health = queue_pop(&engine->spare_healths));)
-        free(health);
+    for (struct health *health; (health = queue_pop(&engine->spare_healths)); free(health))
+        health_free(health);
     queue_free(&engine->spare_healths);
     queue_free(&engine->last_round_returned);
     finisher_free(engine->finisher);
@@ -234,7 +234,9 @@ void engine_end_input(struct engine *engine, size_t index)
 static void begin_health(struct engine *engine, struct round *round, int64_t time_ns)
 {
     struct health *health = queue_pop(&engine->spare_healths);
-    round->health = health = health ? health : must_calloc(1, sizeof *health);
+    if (!health)
+        health_init(health = must_calloc(1, sizeof *health), engine->options.streams, engine->options.paths);
+    round->health = health;
     health->time_ns = time_ns;
     health->stream_settings = engine->options.streams;
     health->path_settings = engine->options.paths;

@@ -60,7 +60,7 @@ static void take_journeys(void *context, const struct journey_batch *batch)
     }
 }
 
-static bool uses_stream(const struct path_settings *path, uint8_t stream)
+static bool uses_stream(const struct path_settings *path, size_t stream)
 {
     for (size_t i = 0; i < path->step_count; i++)
         if (path->steps[i].match.stream == stream)

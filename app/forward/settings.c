@@ -30,6 +30,7 @@ static int read_forward(const struct node *root, const struct node *node, struct
     *forward = keys.forward;
     forward->match.node = node;
     forward->match.stream = stream;
+    stream_set_add(&forward->match.streams, stream);
     if (!socket_address_parse(forward->to, &forward->address))
         return node_error(node_get(node, "to"), err,
                           "must be an address and a port, such as 10.1.0.9:7700, got '%.80s'", forward->to);

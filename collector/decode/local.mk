@@ -11,6 +11,7 @@ libhopstitch_a_SOURCES += \
 	collector/decode/routes.c collector/decode/routes.h \
 	collector/decode/step_matcher.c collector/decode/step_matcher.h \
 	collector/stream_counters.h \
+	collector/decode/stream_set.h \
 	collector/decode/stream_settings.c collector/decode/stream_settings.h \
 	collector/decode/tap_codec.c collector/decode/tap_codec.h \
 	collector/decode/tap_fields.c \

@@ -3,12 +3,14 @@
 
 #include "base/limits.h"
 #include "collector/decode/event_batch.h"
+#include "collector/decode/stream_set.h"
 #include "collector/protocols/codec.h"
 
 /* As written in the config. Each node but `node` and `id` may be NULL. */
 struct step_match {
     const struct node *node;
     size_t stream;
+    struct stream_set streams;
     const struct node *type, *where, *id, *becomes;
     const struct node *time;       /* a field whose time stands in for the capture's */
     const struct node *dimensions; /* the path's `by` */

@@ -27,12 +27,15 @@ enum message_flag {
     MESSAGE_RESENT = 8,           /* the protocol itself shows it to be a copy of one already seen */
     MESSAGE_EVICTED_SESSION = 16, /* its session took the place of another, whose resends now count as new */
     MESSAGE_UNJUDGED_RESEND = 32, /* a resend, from among numbers that have been forgotten */
+    MESSAGE_IS_ENTRY = 64,        /* it stands for one entry of a repeating group: see `entries` */
 };
 
 struct message {
     const uint8_t *data;
     const void *context; /* the codec's own */
+    const struct unit *unit;
     uint64_t seq, numeric_id;
+    uint64_t entry;  /* with MESSAGE_IS_ENTRY: the codec's own way to find it */
     int64_t time_ns; /* of a tap mark; otherwise the codec's own */
     uint32_t length;
     uint16_t origin; /* likewise */
@@ -125,6 +128,14 @@ struct codec {
     /* A field that holds a time, as UTC: one that counts from a local midnight is put on the day nearest `near_ns`. */
     bool (*time_field)(struct codec *codec, const struct message *message, int field, int64_t near_ns,
                        int64_t *time_ns);
+
+    /*
+     * For a field that repeats; NULL if none can. Writes a copy of the message for each entry of the innermost group
+     * that has the field, and returns how many, which is at most MAX_UNIT_MESSAGES. Of such a copy, `field` and
+     * `time_field` read its entry, or else the entries around it, or else the message, and never another entry.
+     * Returns 0 if the message has the field in no more than one entry and is best read whole.
+     */
+    size_t (*entries)(struct codec *codec, const struct message *message, int field, struct message *entries);
 
     /* For showing a message. */
     void (*type_name)(struct codec *codec, const struct message *message, char name[TYPE_NAME_BYTES]);

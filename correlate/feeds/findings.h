@@ -10,7 +10,7 @@ struct loss {
     int64_t begin_ns, end_ns;
     enum journey_reason reason;
     uint16_t origin; /* any of the tapped process that lost them, or ORIGIN_UNKNOWN */
-    uint8_t stream;  /* or EVERY_STREAM */
+    uint16_t stream; /* or EVERY_STREAM */
 };
 
 /* A copy that carries an earlier time than the event that was passed on. */

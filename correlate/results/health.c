@@ -1,6 +1,56 @@
 #include "correlate/results/health.h"
 
+#include <string.h>
+
 #include "base/json.h"
+#include "base/memory.h"
+
+void health_init(struct health *health, const struct stream_list *streams, const struct path_list *paths)
+{
+    *health = (struct health){.time_ns = TIME_NONE,
+                              .stream_settings = streams,
+                              .path_settings = paths,
+                              .streams = must_calloc(streams->count, sizeof *health->streams),
+                              .paths = must_calloc(paths->count, sizeof *health->paths),
+                              .senders = must_calloc(MAX_SENDERS, sizeof *health->senders),
+                              .clocks = must_calloc(MAX_HOSTS, sizeof *health->clocks)};
+    for (size_t i = 0; i < streams->count; i++)
+        health->streams[i].last_ns = TIME_NONE;
+}
+
+void health_free(struct health *health)
+{
+    free(health->streams);
+    free(health->paths);
+    free(health->senders);
+    free(health->clocks);
+    free(health->channels);
+}
+
+size_t health_copy_bytes(const struct health *health)
+{
+    return health->stream_settings->count * sizeof *health->streams +
+           health->path_settings->count * sizeof *health->paths + health->sender_count * sizeof *health->senders +
+           health->clock_count * sizeof *health->clocks + health->channel_count * sizeof *health->channels;
+}
+
+static void *copy_array(uint8_t **room, const void *items, size_t bytes)
+{
+    *room += bytes;
+    return bytes ? memcpy(*room - bytes, items, bytes) : *room;
+}
+
+struct health health_copy(const struct health *health, void *room)
+{
+    struct health copy = *health;
+    uint8_t *next = room;
+    copy.streams = copy_array(&next, health->streams, health->stream_settings->count * sizeof *health->streams);
+    copy.paths = copy_array(&next, health->paths, health->path_settings->count * sizeof *health->paths);
+    copy.senders = copy_array(&next, health->senders, health->sender_count * sizeof *health->senders);
+    copy.clocks = copy_array(&next, health->clocks, health->clock_count * sizeof *health->clocks);
+    copy.channels = copy_array(&next, health->channels, health->channel_count * sizeof *health->channels);
+    return copy;
+}
 
 struct latency_summary latency_summary_of(const struct histogram *a, const struct histogram *b)
 {

@@ -1,4 +1,4 @@
-/* Everything counted since the start, as one plain value that may be copied. Arrays follow the config's order. */
+/* Everything counted since the start, as the engine reports it each second. Arrays follow the config's order. */
 #pragma once
 
 #include <cJSON.h>
@@ -74,6 +74,44 @@ struct stream_health {
     bool stale, coarse;
 };
 
+#define CHANNEL_COUNTERS(X)                                                       \
+    X(packets, "Datagrams, on all lines")                                         \
+    X(messages, "Messages, without copies")                                       \
+    X(copies, "Messages dropped as copies")                                       \
+    X(gaps, "Gaps in the sequence that no line filled")                           \
+    X(missing, "Sequence numbers that no line brought")                           \
+    X(filled_gaps, "Gaps that were filled later")                                 \
+    X(restarts, "Times that the sequence started again")                          \
+    X(resends, "Times that old numbers came again and the sequence then went on") \
+    X(stale_periods, "Silences longer than stale_after")                          \
+    X(own_missing, "Sequence numbers that went missing while this appliance was dropping packets")
+DECLARE_COUNTERS(channel, CHANNEL_COUNTERS)
+
+struct channel_line_health {
+    char address[NAME_BYTES]; /* its destination, as ADDRESS:PORT. Empty if the channel is not known on this line */
+    uint64_t packets;
+    struct line_counters counters;
+    /* As a line's `lead`. The last three mean nothing while the count is 0. */
+    uint64_t lead_count;
+    int64_t lead_min_ns, lead_max_ns, lead_sum_ns;
+};
+
+/*
+ * One channel of a stream of datagrams: an entry of `channels`, or else a destination with those that it was paired
+ * with. A channel's name and stream tell it apart from one health to the next. Its counters only rise, but for a
+ * line's `first`, which an earlier copy can take away. One that is forgotten and comes back starts from 0 with a new
+ * `serial`.
+ */
+struct channel_health {
+    char name[NAME_BYTES]; /* from the config, or else its address on its first line */
+    uint64_t serial;
+    uint16_t stream;
+    bool stale;
+    int64_t last_ns; /* its latest datagram, or TIME_NONE */
+    struct channel_counters counters;
+    struct channel_line_health lines[MAX_LINES]; /* as many as the stream's line_count */
+};
+
 /* events = joined + duplicates + orphans + late + evicted + waiting. */
 #define PATH_COUNTERS(X)                                                               \
     X(events, "Messages that matched a step")                                          \
@@ -92,11 +130,12 @@ struct hop_health {
     struct latency_summary latency;
     bool coarse;
     int64_t error_ns; /* the largest error bar, or ERROR_UNKNOWN */
+    uint64_t negative_on_one_clock;
 };
 
 struct step_health {
     uint64_t events;
-    uint16_t origin;         /* of its latest event */
+    struct origin origin;    /* of its latest event */
     uint64_t strays;         /* events that were orphans, late or evicted */
     int64_t stray_offset_ns; /* how long after their ID was given most of those came; 0 if that is unknown */
 };
@@ -115,7 +154,7 @@ struct sender_health {
     char host[NAME_BYTES], process[NAME_BYTES], build[NAME_BYTES];
     uint64_t run;
     uint32_t pid;
-    uint8_t stream;
+    uint16_t stream;
     bool system_counter;           /* its marks are timed with clock_gettime, for want of a usable TSC */
     bool ended;                    /* the process has exited, so its silence is no fault */
     int64_t clock_error_ns;        /* or ERROR_UNKNOWN */
@@ -138,16 +177,26 @@ struct health {
     int64_t time_ns; /* how far event time has come. Live, before any event: the system's time */
     const struct stream_list *stream_settings;
     const struct path_list *path_settings;
-    const struct origin_table *origins;
-    size_t source_count, sender_count, clock_count;
+    const struct origin_table *origins; /* not for a copy that outlives the call to the sink */
+    size_t source_count, sender_count, clock_count, channel_count;
     struct source_status sources[MAX_SOURCES];
     struct packet_counters packets;
     struct layer_counters layers;
-    struct stream_health streams[MAX_STREAMS];
-    struct path_health paths[MAX_PATHS];
-    struct sender_health senders[MAX_SENDERS];
-    struct clock_health clocks[MAX_HOSTS];
+    struct stream_health *streams;
+    struct path_health *paths;
+    struct sender_health *senders;   /* room for MAX_SENDERS, but in a copy */
+    struct clock_health *clocks;     /* room for MAX_HOSTS, but in a copy */
+    struct channel_health *channels; /* by stream, and then by name */
 };
+
+/* With nothing counted. The settings must outlive it. */
+void health_init(struct health *health, const struct stream_list *streams, const struct path_list *paths);
+/* Not for a copy. */
+void health_free(struct health *health);
+/* The room that a copy's arrays need. */
+size_t health_copy_bytes(const struct health *health);
+/* `room` is aligned as malloc's is, and the copy lasts as long as it does. */
+struct health health_copy(const struct health *health, void *room);
 
 /* The share of all sequence numbers that the line brought first. */
 double line_win_rate(const struct stream_health *stream, size_t line);

@@ -13,6 +13,7 @@ void journey_batch_free(struct journey_batch *batch)
     free(batch->times_ns);
     free(batch->step_origins);
     free(batch->ids);
+    free(batch->values);
     buffer_free(&batch->text);
     free(batch);
 }
@@ -25,6 +26,7 @@ void journey_batch_grow(struct journey_batch *batch)
     batch->step_origins =
         must_realloc(batch->step_origins, rows * batch->path->step_count, sizeof *batch->step_origins);
     batch->ids = must_realloc(batch->ids, rows * batch->path->id_count, sizeof *batch->ids);
+    batch->values = must_realloc(batch->values, rows * batch->path->dimension_count, sizeof *batch->values);
 }
 
 struct journey_batch *finished_add_batch(struct finished *finished, const struct journey_batch *like)

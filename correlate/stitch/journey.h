@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/origin.h"
 #include "base/text.h"
+#include "base/text_word.h"
 #include "correlate/stitch/path_settings.h"
 
 /* The numbers of both enums are stored: add only at the end. */
@@ -75,8 +76,9 @@ struct journey_batch {
     uint16_t *step_origins;  /* step_count a row */
     int32_t *corrections_ns; /* step_count a row: what clock correction added to times_ns. NULL if none is set up */
     struct journey_id *ids;  /* id_count a row */
-    struct buffer text;
-    size_t capacity; /* in rows; of no concern to a sink */
+    text_word *values;       /* dimension_count a row */
+    struct buffer text;      /* of the IDs and the values */
+    size_t capacity;         /* in rows; of no concern to a sink */
 };
 
 static inline const int64_t *journey_times(const struct journey_batch *batch, size_t index)
@@ -91,4 +93,11 @@ static inline const char *journey_id_text(const struct journey_batch *batch, siz
     const struct journey_id *id = &batch->ids[index * batch->path->id_count + which];
     *length = id->kind == ID_NUMBER ? text_from_number(scratch, id->value) : id->length;
     return id->kind == ID_NUMBER ? scratch : id->kind == ID_TEXT ? (const char *)batch->text.data + id->value : NULL;
+}
+
+/* A dimension's raw bytes, which need not be UTF-8. NULL where the journey had no such field. */
+static inline const char *journey_value_text(const struct journey_batch *batch, size_t index, size_t dimension,
+                                             size_t *length)
+{
+    return text_word_read(&batch->values[index * batch->path->dimension_count + dimension], batch->text.data, length);
 }

@@ -129,6 +129,11 @@ static void write_journey(struct closing *closing, size_t last_part, size_t firs
     set_journey(closing, journey, status_of(open, seen));
     journey->first_own_step = first_own_step;
     journey->group = open->path->dimension_count ? group_of(closing, last_part) : 0;
+    for (size_t i = 0; i < open->path->dimension_count; i++) {
+        const char *value = group_value(open->groups, journey->group, i);
+        batch->values[row * open->path->dimension_count + i] =
+            value ? text_word_of(value, strnlen(value, TEXT_WORD_MAX_BYTES), &batch->text) : TEXT_WORD_NONE;
+    }
 }
 
 /*

@@ -54,6 +54,7 @@ static int read_step(const struct node *root, const struct node *node, const str
     *step = keys.step;
     step->match.node = node;
     step->match.stream = stream;
+    stream_set_add(&step->match.streams, stream);
     step->match.time = node_get(node, "time");
     step->match.dimensions = by;
     if (step->fanout && !step_becomes(step))

@@ -183,8 +183,9 @@ void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
         const struct offset_vote *vote = &stitcher->offsets.votes[i];
         size_t waiting = event_queue_count(&step->queue);
         uint16_t origin = event_queue_at(&step->queue, step->queue.head - 1)->origin;
-        health->steps[i] =
-            (struct step_health){step->left + waiting, origin, step->strays, vote->margin ? vote->offset_ns : 0};
+        health->steps[i] = (struct step_health){
+            step->left + waiting, *origin_table_get(stitcher->open.like.origins, step->left + waiting ? origin : 0),
+            step->strays, vote->margin ? vote->offset_ns : 0};
         health->waiting += waiting;
         counters->events += step->left + waiting;
         counters->joined += step->left - step->strays;

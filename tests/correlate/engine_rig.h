@@ -19,6 +19,7 @@ struct rig {
     struct engine *engine;
     uint64_t journey_digest, intervals, incidents[INCIDENT_KINDS];
     struct health totals;
+    void *totals_room;
 };
 
 /* The digest does not depend on the order of the journeys. */
@@ -46,7 +47,9 @@ static inline void rig_take_incident(void *context, const struct incident *incid
 static inline void rig_take_health(void *context, const struct health *health,
                                    int64_t settled_ns __attribute__((unused)))
 {
-    ((struct rig *)context)->totals = *health;
+    struct rig *rig = context;
+    rig->totals_room = must_realloc(rig->totals_room, health_copy_bytes(health), 1);
+    rig->totals = health_copy(health, rig->totals_room);
 }
 
 static inline struct rig *rig_create(size_t agents, size_t correlators)
@@ -80,6 +83,7 @@ static inline void rig_free(struct rig *rig)
     engine_free(rig->engine);
     stream_list_free(&rig->streams);
     document_free(rig->root);
+    free(rig->totals_room);
     free(rig);
 }
 

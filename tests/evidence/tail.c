@@ -68,7 +68,7 @@ static void give_noisy(struct trial *trial, uint16_t group, int64_t stall_ns)
     give(trial, hops_ns, group, 0);
 }
 
-static void give_incident(struct trial *trial, enum incident_kind kind, uint8_t stream, int64_t time_ns)
+static void give_incident(struct trial *trial, enum incident_kind kind, uint16_t stream, int64_t time_ns)
 {
     struct incident incident = {.kind = kind, .stream = stream, .begin_ns = time_ns, .end_ns = time_ns + 10};
     tail_analysis_sink(trial->analysis).incident(trial->analysis, &incident);

@@ -75,14 +75,14 @@ struct planted *planted_create(const struct planted_options *options)
                                             .step_origins = planted->step_origins,
                                             .corrections_ns = options->wild ? planted->corrections_ns : NULL,
                                             .ids = planted->ids};
-    planted->health.stream_settings = &planted->streams;
-    planted->health.path_settings = &planted->paths;
+    health_init(&planted->health, &planted->streams, &planted->paths);
     return planted;
 }
 
 void planted_free(struct planted *planted)
 {
     origin_table_free(planted->origins);
+    health_free(&planted->health);
     buffer_free(&planted->batch.text);
     free(planted);
 }

@@ -90,10 +90,7 @@ static inline struct rig *rig_create(const char *items, struct silences *silence
     rig->alerts = alerts_create(rules, silences, (struct alert_listener){rig, rig_note_change});
     free(rules);
     rig->sink = alerts_sink(rig->alerts);
-    rig->health.stream_settings = &rig_streams;
-    rig->health.path_settings = &rig_paths;
-    for (size_t i = 0; i < rig_streams.count; i++)
-        rig->health.streams[i].last_ns = TIME_NONE;
+    health_init(&rig->health, &rig_streams, &rig_paths);
     return rig;
 }
 
@@ -101,6 +98,7 @@ static inline void rig_free(struct rig *rig)
 {
     alerts_free(rig->alerts);
     buffer_free(&rig->changes);
+    health_free(&rig->health);
     free(rig);
 }
 

@@ -36,7 +36,7 @@ static void add_path(cJSON *paths, const struct health *health, size_t index)
         json_add_text(step, "kind", stream->is_tap ? "software" : "wire");
         cJSON_AddBoolToObject(step, "selective", path->steps[i].selective);
         cJSON_AddBoolToObject(step, "fanout", path->steps[i].fanout);
-        add_origin(step, "origin", seen->events ? origin_table_get(health->origins, seen->origin) : NULL);
+        add_origin(step, "origin", seen->events ? &seen->origin : NULL);
     }
 }
 

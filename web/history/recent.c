@@ -25,11 +25,12 @@ struct recent {
     struct hop_totals totals[MAX_PATHS][MAX_STEPS];
 };
 
-static struct record *make_glance(const struct recent *recent, int64_t settled_ns)
+static struct record *make_glance(const struct recent *recent, const struct health *health, int64_t settled_ns)
 {
     size_t totals_bytes = recent->path_count * sizeof recent->totals[0];
-    struct record *record = record_create(sizeof(struct glance) + totals_bytes, 0, 0, 0);
+    struct record *record = record_create(sizeof(struct glance) + totals_bytes + health_copy_bytes(health), 0, 0, 0);
     struct glance *glance = (struct glance *)record->payload;
+    glance->health = health_copy(health, (uint8_t *)glance->totals + totals_bytes);
     glance->settled_ns = settled_ns;
     glance->first_ns = recent->first_ns;
     glance->last_ns = recent->last_ns;
@@ -48,13 +49,10 @@ struct recent *recent_create(const struct stream_list *streams, const struct pat
         recent->shelves[i] = shelf_create(limit_bytes / 100 * percent[i]);
     recent->path_count = paths->count;
     recent->first_ns = recent->last_ns = recent->began_ns = TIME_NONE;
-    recent->glance = make_glance(recent, TIME_NONE);
-    struct health *health = &((struct glance *)recent->glance->payload)->health;
-    health->time_ns = TIME_NONE;
-    health->stream_settings = streams;
-    health->path_settings = paths;
-    for (size_t i = 0; i < streams->count; i++)
-        health->streams[i].last_ns = TIME_NONE;
+    struct health nothing;
+    health_init(&nothing, streams, paths);
+    recent->glance = make_glance(recent, &nothing, TIME_NONE);
+    health_free(&nothing);
     return recent;
 }
 
@@ -169,9 +167,8 @@ static void on_health(void *context, const struct health *health, int64_t settle
     struct recent *recent = context;
     if (recent->began_ns == TIME_NONE)
         recent->began_ns = health->time_ns;
-    struct record *record = make_glance(recent, settled_ns);
+    struct record *record = make_glance(recent, health, settled_ns);
     struct glance *glance = (struct glance *)record->payload;
-    glance->health = *health;
     if (health->time_ns != TIME_NONE)
         measure_rates(recent, glance);
     for (const struct clock_health *clock = health->clocks; clock < health->clocks + health->clock_count; clock++)

@@ -142,7 +142,7 @@ static void note_sequence(struct fix_codec *fix, struct codec_flow *flow, struct
 static void add_message(struct fix_codec *fix, struct unit *unit, const uint8_t *data, uint32_t length)
 {
     struct message *message = &unit->messages[unit->count];
-    *message = (struct message){.data = data, .length = length};
+    *message = (struct message){.data = data, .unit = unit, .length = length};
     if (UNLIKELY(!is_standard(data))) {
         message->flags = MESSAGE_UNKNOWN_TYPE;
         unit->count++;
