@@ -17,7 +17,7 @@ struct evidence {
     struct rolling rolling;
     struct pinner pinner;
     sem_t searches;
-    struct outlier_picker pickers[MAX_PATHS];
+    struct outlier_picker *pickers[MAX_PATHS]; /* NULL until the path has had a journey */
 };
 
 static int start_threads(struct evidence *evidence, struct error *err)
@@ -63,8 +63,8 @@ static void end_second(struct evidence *evidence, struct outlier_picker *picker)
 static void end_seconds_until(struct evidence *evidence, int64_t settled_ns)
 {
     for (size_t i = 0; i < MAX_PATHS; i++)
-        if (evidence->pickers[i].second_end_ns <= settled_ns)
-            end_second(evidence, &evidence->pickers[i]);
+        if (evidence->pickers[i] && evidence->pickers[i]->second_end_ns <= settled_ns)
+            end_second(evidence, evidence->pickers[i]);
 }
 
 void evidence_close(struct evidence *evidence)
@@ -77,6 +77,8 @@ void evidence_close(struct evidence *evidence)
     rolling_free(&evidence->rolling);
     archive_close(evidence->archive);
     sem_destroy(&evidence->searches);
+    for (size_t i = 0; i < MAX_PATHS; i++)
+        free(evidence->pickers[i]);
     free(evidence);
 }
 
@@ -99,7 +101,9 @@ void evidence_pin(struct evidence *evidence, int64_t begin_ns, int64_t end_ns)
 static void take_journeys(void *context, const struct journey_batch *batch)
 {
     struct evidence *evidence = context;
-    struct outlier_picker *picker = &evidence->pickers[batch->path_index];
+    struct outlier_picker *picker = evidence->pickers[batch->path_index];
+    if (!picker)
+        picker = evidence->pickers[batch->path_index] = must_calloc(1, sizeof *picker);
     for (size_t at = 0; at < batch->count && (at = outlier_picker_add(picker, batch, at)) < batch->count;)
         end_second(evidence, picker);
 }

@@ -11,7 +11,7 @@ enum { MAX_CONDITIONS = 64 };
 
 struct alerts {
     pthread_mutex_t lock;
-    atomic_uint watched_paths; /* a bit for each, read without the lock */
+    atomic_bool watched_paths[MAX_PATHS]; /* read without the lock */
     struct judge *judges[MAX_RULES];
     size_t judge_count;
     struct alert *conditions[MAX_CONDITIONS];
@@ -20,8 +20,6 @@ struct alerts {
     int64_t now_ns;              /* of the latest health */
     bool started, stopped;
 };
-
-_Static_assert(MAX_PATHS <= 32 && MAX_STREAMS <= 32, "paths and streams are bits of a word");
 
 struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences, struct alert_listener listener)
 {
@@ -65,13 +63,13 @@ static struct judge *take_unchanged_judge(struct alerts *alerts, const struct al
 void alerts_reload(struct alerts *alerts, const struct alert_rules *rules)
 {
     struct judge *judges[MAX_RULES];
-    unsigned watched_paths = 0;
+    bool watched_paths[MAX_PATHS] = {0};
     pthread_mutex_lock(&alerts->lock);
     for (size_t i = 0; i < rules->count; i++) {
         const struct alert_rule *rule = &rules->items[i];
         judges[i] = take_unchanged_judge(alerts, rule);
         judges[i] = judges[i] ? judges[i] : judge_create(rule, &alerts->book, alerts->started);
-        watched_paths |= rule_watches_path(rule) ? 1U << rule->path_index : 0;
+        watched_paths[rule->path_index] |= rule_watches_path(rule);
     }
     for (size_t i = 0; i < alerts->judge_count; i++) {
         if (!alerts->judges[i])
@@ -81,13 +79,14 @@ void alerts_reload(struct alerts *alerts, const struct alert_rules *rules)
     }
     alerts->judge_count = rules->count;
     memcpy(alerts->judges, judges, rules->count * sizeof(struct judge *));
-    atomic_store(&alerts->watched_paths, watched_paths);
+    for (size_t i = 0; i < MAX_PATHS; i++)
+        atomic_store(&alerts->watched_paths[i], watched_paths[i]);
     pthread_mutex_unlock(&alerts->lock);
 }
 
 static bool is_watched(struct alerts *alerts, size_t path_index)
 {
-    return atomic_load_explicit(&alerts->watched_paths, memory_order_relaxed) >> path_index & 1;
+    return atomic_load_explicit(&alerts->watched_paths[path_index], memory_order_relaxed);
 }
 
 static bool judges_path(const struct judge *judge, size_t path_index)

@@ -7,6 +7,9 @@
 /* Of a longer leap in time, all but this much is judged as one. */
 #define LONGEST_WALK_NS (3600 * NS_PER_S)
 
+/* Each is read from the state's history every second. */
+enum { MOST_JUDGED_ATTRIBUTES = 256 };
+
 /* The limits are whole, so rounding up changes no verdict. An attribute with no number counts as 0. */
 static int64_t peak_of(struct histories *histories, const char *name, int64_t begin_ns, int64_t end_ns)
 {
@@ -35,7 +38,7 @@ void judge_attributes(struct judge *judge, struct histories *histories, int64_t 
     int64_t until_ns = input_ended ? summary.end_ns + 1 : min_ns(now_ns, histories_known_ns(histories));
     if (summary.events && judge->now_ns == TIME_NONE)
         judge_start_at(judge, judge->joined_late ? now_ns : summary.begin_ns);
-    struct name_list names = {MAX_WATCHES};
+    struct name_list names = {MOST_JUDGED_ATTRIBUTES};
     struct error ignored; /* a disk that has failed raises its own alert */
     if (summary.events && histories_match(histories, judge->rule.attribute, &names, &ignored) == 0) {
         judge->book->counters.unwatched += names.cut;

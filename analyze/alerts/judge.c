@@ -1,6 +1,7 @@
 #include "analyze/alerts/judge.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 #include "analyze/alerts/verdict.h"
 #include "base/memory.h"
@@ -14,17 +15,33 @@ static int64_t round_down(int64_t time_ns, int64_t step_ns)
     return time_ns - time_ns % step_ns;
 }
 
+_Static_assert(MAX_SOURCES + MAX_STREAMS + MAX_PATHS <= MAX_WATCHES && MAX_HOSTS <= +MAX_WATCHES, "room for all");
+
+static int claim_slot(struct judge *judge, uint64_t key)
+{
+    int slot = slot_table_reclaim(&judge->watch_slots, key, 0);
+    if (slot != NO_SLOT || judge->watch_count == MAX_WATCHES)
+        return slot;
+    if (!(judge->watch_count & (judge->watch_count - 1)))
+        judge->watches = must_realloc(judge->watches, 2 * judge->watch_count ?: 1, sizeof *judge->watches);
+    judge->watch_count++;
+    bool reused;
+    return slot_table_claim(&judge->watch_slots, key, &reused);
+}
+
 struct watch *judge_find_watch(struct judge *judge, const char *subject)
 {
-    for (size_t i = 0; i < judge->watch_count; i++)
-        if (strcmp(judge->watches[i].subject, subject) == 0)
-            return &judge->watches[i];
-    if (judge->watch_count == MAX_WATCHES) {
+    uint64_t key = XXH64(subject, strlen(subject), 0);
+    int slot = slot_table_find(&judge->watch_slots, key);
+    if (slot != NO_SLOT) {
+        slot_table_keep(&judge->watch_slots, slot);
+        return &judge->watches[slot];
+    }
+    if ((slot = claim_slot(judge, key)) == NO_SLOT) {
         judge->book->counters.unwatched++;
         return NULL;
     }
-    judge->watches = must_realloc(judge->watches, judge->watch_count + 1, sizeof *judge->watches);
-    struct watch *watch = &judge->watches[judge->watch_count++];
+    struct watch *watch = &judge->watches[slot];
     *watch =
         (struct watch){.above = judge->rule.above, .since_ns = TIME_NONE, .fired_ns = TIME_NONE, .heard_ns = TIME_NONE};
     memcpy(watch->subject, subject, strnlen(subject, SUBJECT_BYTES - 1));
@@ -38,6 +55,9 @@ struct judge *judge_create(const struct alert_rule *rule, struct alert_register 
     judge->book = book;
     judge->now_ns = judge->window_start_ns = TIME_NONE;
     judge->joined_late = joined_late;
+    slot_table_init(&judge->watch_slots, rule_watches_path(rule) ? 1 : MAX_WATCHES);
+    if (rule->metric == METRIC_STALE)
+        judge->stale_periods = must_calloc(MAX_STREAMS, sizeof *judge->stale_periods);
     if (rule_watches_path(rule))
         judge_find_watch(judge, rule->path);
     return judge;
@@ -46,7 +66,10 @@ struct judge *judge_create(const struct alert_rule *rule, struct alert_register 
 void judge_free(struct judge *judge)
 {
     window_free(&judge->window);
+    slot_table_free(&judge->watch_slots);
     free(judge->watches);
+    free(judge->readings.items);
+    free(judge->stale_periods);
     free(judge);
 }
 
@@ -196,18 +219,21 @@ static void note_hearing(struct watch *watch, const struct reading *reading, int
     watch->above = reading->limit_ns;
     if (watch->heard_ns != TIME_NONE && reading->pause.end_ns > watch->heard_ns)
         watch->pause = (struct period){max_ns(reading->pause.begin_ns, watch->heard_ns), reading->pause.end_ns};
-    if (reading->heard_ns != TIME_NONE && !reading->exited)
+    watch->exited = reading->exited;
+    if (reading->heard_ns != TIME_NONE)
         watch->heard_ns = reading->heard_ns;
-    else if (reading->exited || watch->heard_ns == TIME_NONE)
+    else if (watch->heard_ns == TIME_NONE)
         watch->heard_ns = now_ns;
 }
 
 /* Notes how much each subject's counter has risen since the last health, and when it was last heard. */
 static void read_health(struct judge *judge, const struct health *health)
 {
-    struct reading readings[MAX_READINGS];
-    size_t count = readings_take(&judge->rule, health, readings);
-    for (const struct reading *reading = readings; reading < readings + count; reading++) {
+    for (size_t i = 0; i < judge->watch_count; i++)
+        judge->watches[i].listed = false;
+    readings_take(&judge->rule, health, &judge->readings);
+    for (size_t i = 0; i < judge->readings.count; i++) {
+        const struct reading *reading = &judge->readings.items[i];
         struct watch *watch = judge_find_watch(judge, reading->subject);
         if (!watch)
             continue;
@@ -215,8 +241,13 @@ static void read_health(struct judge *judge, const struct health *health)
             watch->count += reading->total - watch->total;
         watch->count += reading->faulty;
         watch->total = reading->total;
+        watch->listed = true;
         if (judge->rule.unit == UNIT_NS)
             note_hearing(watch, reading, health->time_ns);
+        if (judge->stale_periods) {
+            watch->pause = judge->stale_periods[reading->stream];
+            judge->stale_periods[reading->stream] = (struct period){0};
+        }
     }
     judge->joined_late = false;
 }
@@ -241,12 +272,12 @@ static void judge_silence(struct judge *judge, struct watch *watch, int64_t hear
 /* A silence can begin and end between two healths, and its last part always does. The longest waits for the next. */
 void judge_stale_period(struct judge *judge, const struct incident *incident)
 {
-    if (judge->rule.metric != METRIC_STALE || incident->stream >= MAX_STREAMS ||
-        !(judge->rule.streams >> incident->stream & 1))
+    if (!judge->stale_periods || !stream_set_has(&judge->rule.streams, incident->stream))
         return;
-    /* Such a rule has a watch for each of its streams, in their order. */
-    size_t index = (size_t)__builtin_popcount(judge->rule.streams & ((UINT32_C(1) << incident->stream) - 1));
-    struct period *longest = &judge->stale_periods[index];
+    /* A channel's silence is not its stream's. A summary spans several silences, after others that were listed. */
+    if (incident->channel[0] || incident->summarised > 1)
+        return;
+    struct period *longest = &judge->stale_periods[incident->stream];
     if (incident->end_ns - incident->begin_ns > longest->end_ns - longest->begin_ns)
         *longest = (struct period){incident->begin_ns, incident->end_ns};
 }
@@ -255,9 +286,8 @@ static void judge_ended_silences(struct judge *judge)
 {
     for (size_t i = 0; i < judge->watch_count; i++) {
         struct watch *watch = &judge->watches[i];
-        struct period *pause = judge->rule.metric == METRIC_STALE ? &judge->stale_periods[i] : &watch->pause;
-        struct period period = *pause;
-        *pause = (struct period){0};
+        struct period period = watch->pause;
+        watch->pause = (struct period){0};
         bool told = !watch->alert && watch->fired_ns > period.begin_ns;
         if (period.end_ns > judge->active_since_ns && judge->active && !told)
             judge_silence(judge, watch, period.begin_ns, period.end_ns);
@@ -270,12 +300,17 @@ static void judge_states(struct judge *judge, int64_t now_ns)
     judge_advance(judge, now_ns);
     judge_ended_silences(judge);
     for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        if (watch->exited)
+            watch->heard_ns = now_ns;
         if (judge->active && judge->rule.metric == METRIC_CLOCK_FAULT)
             verdict_give(judge, watch,
                          (struct finding){max_ns(before_ns, judge->active_since_ns), judge->now_ns, watch->count > 0});
         else if (judge->active)
             judge_silence(judge, watch, watch->heard_ns, judge->now_ns);
         watch->count = 0;
+        /* A host or a finished process that the health no longer lists gives its room to the next newcomer. */
+        if (!watch->listed && !watch->alert && (watch->exited || judge->rule.metric == METRIC_CLOCK_FAULT))
+            slot_table_retire(&judge->watch_slots, (int)(watch - judge->watches), 0);
     }
 }
 

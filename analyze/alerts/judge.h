@@ -4,10 +4,12 @@
 #include "analyze/alerts/readings.h"
 #include "analyze/alerts/register.h"
 #include "analyze/alerts/window.h"
+#include "base/slot_table.h"
 
 struct histories;
 
-enum { MAX_WATCHES = 256 };
+/* Twice as many as one health can name, which leaves room for silent senders that have left its list. */
+enum { MAX_WATCHES = 2 * MAX_SENDERS };
 
 /* One subject of the rule. */
 struct watch {
@@ -21,6 +23,8 @@ struct watch {
     uint64_t total, count;     /* its counter as last read, and its rise in the open window */
     int64_t heard_ns;
     struct period pause; /* a silence that has ended since the last health */
+    bool listed;         /* by the latest health */
+    bool exited;
 };
 
 struct judge {
@@ -40,7 +44,9 @@ struct judge {
     struct worst_journeys worst; /* of the bad windows that have not fired yet */
     struct watch *watches;
     size_t watch_count;
-    struct period stale_periods[MAX_STREAMS]; /* by watch, since the last health */
+    struct slot_table watch_slots; /* by a hash of the subject */
+    reading_list readings;
+    struct period *stale_periods; /* for a rule on staleness: each stream's longest since the last health */
 };
 
 struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book, bool joined_late);

@@ -5,23 +5,13 @@
 
 #include "base/incident.h"
 
-_Static_assert(MAX_SOURCES + MAX_STREAMS + MAX_PATHS <= MAX_READINGS && MAX_HOSTS < +MAX_READINGS, "room for all");
-
-struct readings {
-    struct reading *items;
-    size_t count;
-};
-
-/* The reading for `first`, or for `first/second`. */
-static struct reading *reading_for(struct readings *readings, const char *first, const char *second)
+/* A new reading for `first`, or for `first/second`. */
+static struct reading *add_reading(reading_list *readings, const char *first, const char *second)
 {
-    struct reading fresh = {.heard_ns = TIME_NONE};
-    snprintf(fresh.subject, SUBJECT_BYTES, "%s%s%s", first, second ? "/" : "", second ? second : "");
-    for (size_t i = 0; i < readings->count; i++)
-        if (strcmp(readings->items[i].subject, fresh.subject) == 0)
-            return &readings->items[i];
-    readings->items[readings->count] = fresh;
-    return &readings->items[readings->count++];
+    struct reading *reading = ARRAY_PUSH(*readings);
+    *reading = (struct reading){.heard_ns = TIME_NONE};
+    snprintf(reading->subject, SUBJECT_BYTES, "%s%s%s", first, second ? "/" : "", second ? second : "");
+    return reading;
 }
 
 static uint64_t stream_total(const struct alert_rule *rule, const struct stream_health *stream)
@@ -34,29 +24,38 @@ static uint64_t stream_total(const struct alert_rule *rule, const struct stream_
     return stream->feed.microbursts;
 }
 
-static void read_streams(const struct alert_rule *rule, const struct health *health, struct readings *readings)
+static void read_streams(const struct alert_rule *rule, const struct health *health, reading_list *readings)
 {
-    for (size_t i = 0; i < health->stream_settings->count; i++) {
+    EACH_STREAM(i, &rule->streams) {
         const struct stream_settings *stream = &health->stream_settings->items[i];
-        if (!(rule->streams >> i & 1))
-            continue;
         struct reading *reading =
-            reading_for(readings, stream->name, rule->line == EVERY_LINE ? NULL : stream->lines[rule->line].name);
+            add_reading(readings, stream->name, rule->line == EVERY_LINE ? NULL : stream->lines[rule->line].name);
+        reading->stream = i;
         reading->total = stream_total(rule, &health->streams[i]);
         reading->heard_ns = health->streams[i].last_ns;
         reading->limit_ns = stream->stale_after_ns;
     }
 }
 
-static void read_drops(const struct health *health, struct readings *readings)
+/* Sources that share a name are one subject. */
+static void read_source_drops(const struct source_status *source, reading_list *readings)
+{
+    struct reading *added = add_reading(readings, "source", source->name), *first = readings->items;
+    while (strcmp(first->subject, added->subject) != 0)
+        first++;
+    first->total += source->counters.dropped;
+    readings->count -= first != added;
+}
+
+static void read_drops(const struct health *health, reading_list *readings)
 {
     for (size_t i = 0; i < health->source_count; i++)
-        reading_for(readings, "source", health->sources[i].name)->total += health->sources[i].counters.dropped;
+        read_source_drops(&health->sources[i], readings);
     for (size_t i = 0; i < health->stream_settings->count; i++)
-        reading_for(readings, "stream", health->stream_settings->items[i].name)->total = health->streams[i].feed.shed;
+        add_reading(readings, "stream", health->stream_settings->items[i].name)->total = health->streams[i].feed.shed;
     for (size_t i = 0; i < health->path_settings->count; i++) {
         const struct path_counters *path = &health->paths[i].counters;
-        reading_for(readings, "path", health->path_settings->items[i].name)->total = path->evicted + path->closed_early;
+        add_reading(readings, "path", health->path_settings->items[i].name)->total = path->evicted + path->closed_early;
     }
 }
 
@@ -65,47 +64,64 @@ static bool matches(const char *wanted, const char *name)
     return !wanted[0] || strcmp(wanted, name) == 0;
 }
 
-static void read_clocks(const struct alert_rule *rule, const struct health *health, struct readings *readings)
+static void read_clocks(const struct alert_rule *rule, const struct health *health, reading_list *readings)
 {
     for (const struct clock_health *clock = health->clocks; clock < health->clocks + health->clock_count; clock++) {
         if (!matches(rule->host, clock->host))
             continue;
-        struct reading *reading = reading_for(readings, clock->host, NULL);
+        struct reading *reading = add_reading(readings, clock->host, NULL);
         reading->total = clock->faults;
         reading->faulty = clock->fault;
     }
 }
 
-/* Runs of one process count as one sender, so a restart ends its alert. */
-static void read_senders(const struct alert_rule *rule, const struct health *health, struct readings *readings)
+static int compare_processes(const struct sender_health *a, const struct sender_health *b)
 {
-    bool required = rule->host[0] && rule->process[0]; /* missed even if it never spoke, or has exited */
-    if (required)
-        reading_for(readings, rule->host, rule->process)->limit_ns = rule->above;
-    for (size_t i = 0; i < health->sender_count; i++) {
-        const struct sender_health *sender = &health->senders[i];
-        if (!matches(rule->host, sender->host) || !matches(rule->process, sender->process))
-            continue;
-        struct reading *reading = reading_for(readings, sender->host, sender->process);
-        if (sender->last_heard_ns < reading->heard_ns)
-            continue;
-        reading->heard_ns = sender->last_heard_ns;
-        reading->pause = (struct period){sender->paused_ns, sender->resumed_ns};
-        reading->exited = sender->ended && !required;
-        reading->limit_ns = rule->above;
-    }
+    return strcmp(a->host, b->host) ?: strcmp(a->process, b->process);
 }
 
-size_t readings_take(const struct alert_rule *rule, const struct health *health, struct reading out[MAX_READINGS])
+/* By process, and then the run that was heard last comes first. */
+static int compare_runs(const void *first, const void *second)
 {
-    struct readings readings = {out, 0};
+    const struct sender_health *a = *(const struct sender_health *const *)first;
+    const struct sender_health *b = *(const struct sender_health *const *)second;
+    return compare_processes(a, b)
+               ?: (a->last_heard_ns < b->last_heard_ns) - (a->last_heard_ns > b->last_heard_ns) ?: (a < b) - (a > b);
+}
+
+/* Runs of one process count as one sender, so a restart ends its alert. */
+static void read_senders(const struct alert_rule *rule, const struct health *health, reading_list *readings)
+{
+    bool required = rule->host[0] && rule->process[0]; /* missed even if it never spoke, or has exited */
+    const struct sender_health **runs = must_calloc(health->sender_count, sizeof(struct sender_health *));
+    size_t count = 0;
+    for (size_t i = 0; i < health->sender_count; i++)
+        if (matches(rule->host, health->senders[i].host) && matches(rule->process, health->senders[i].process))
+            runs[count++] = &health->senders[i];
+    qsort(runs, count, sizeof(struct sender_health *), compare_runs);
+    for (size_t i = 0; i < count; i++) {
+        if (i && compare_processes(runs[i - 1], runs[i]) == 0)
+            continue;
+        struct reading *reading = add_reading(readings, runs[i]->host, runs[i]->process);
+        reading->heard_ns = runs[i]->last_heard_ns;
+        reading->pause = (struct period){runs[i]->paused_ns, runs[i]->resumed_ns};
+        reading->exited = runs[i]->ended && !required;
+        reading->limit_ns = rule->above;
+    }
+    if (required && !count)
+        add_reading(readings, rule->host, rule->process)->limit_ns = rule->above;
+    free(runs);
+}
+
+void readings_take(const struct alert_rule *rule, const struct health *health, reading_list *readings)
+{
+    readings->count = 0;
     if (rule->metric == METRIC_DROPS)
-        read_drops(health, &readings);
+        read_drops(health, readings);
     else if (rule->metric == METRIC_CLOCK_FAULT)
-        read_clocks(rule, health, &readings);
+        read_clocks(rule, health, readings);
     else if (rule->metric == METRIC_SILENT_SENDER)
-        read_senders(rule, health, &readings);
+        read_senders(rule, health, readings);
     else
-        read_streams(rule, health, &readings);
-    return readings.count;
+        read_streams(rule, health, readings);
 }

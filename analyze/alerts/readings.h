@@ -2,9 +2,8 @@
 #pragma once
 
 #include "analyze/alerts/rules.h"
+#include "base/array.h"
 #include "correlate/results/health.h"
-
-enum { MAX_READINGS = MAX_SENDERS + 1 };
 
 struct period {
     int64_t begin_ns, end_ns;
@@ -12,6 +11,7 @@ struct period {
 
 struct reading {
     char subject[SUBJECT_BYTES];
+    size_t stream;       /* for a rule on streams */
     uint64_t total;      /* of what the rule counts, or of clock faults, since the start */
     int64_t heard_ns;    /* when a stream or sender was last heard, or TIME_NONE */
     int64_t limit_ns;    /* for how long it may be silent */
@@ -20,5 +20,7 @@ struct reading {
     bool faulty;         /* a clock, now */
 };
 
-/* Each subject comes once. Returns how many there are. */
-size_t readings_take(const struct alert_rule *rule, const struct health *health, struct reading out[MAX_READINGS]);
+typedef ARRAY_OF(struct reading) reading_list;
+
+/* Replaces what the list held. Each subject comes once. */
+void readings_take(const struct alert_rule *rule, const struct health *health, reading_list *readings);

@@ -130,21 +130,24 @@ static int check_keys_apply(const struct node *map, const struct alert_rule *rul
     return 0;
 }
 
+static const char *name_at(const void *items, size_t index, size_t size)
+{
+    return *(const char *const *)((const char *)items + index * size);
+}
+
 /* Looks among `count` structs of `size` bytes whose first member is a name. Returns the index, or -1. */
 static int find_named(const struct node *reference, const void *items, size_t count, size_t size, struct error *err)
 {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(name_at(items, i, size), reference->text) == 0)
+            return (int)i;
     struct buffer names = {0};
-    int found = -1;
-    for (size_t i = 0; i < count; i++) {
-        const char *name = *(const char *const *)((const char *)items + i * size);
-        buffer_printf(&names, "%s%s", i ? ", " : "", name);
-        found = strcmp(name, reference->text) == 0 ? (int)i : found;
-    }
-    if (found < 0)
-        node_error(reference, err, "nothing is named '%.80s'; allowed: %s", reference->text,
-                   count ? buffer_text(&names) : "(none is declared)");
+    for (size_t i = 0; i < count; i++)
+        buffer_printf(&names, "%s%s", i ? ", " : "", name_at(items, i, size));
+    node_error(reference, err, "nothing is named '%.80s'; allowed: %s", reference->text,
+               count ? buffer_text(&names) : "(none is declared)");
     buffer_free(&names);
-    return found;
+    return -1;
 }
 
 #define FIND_NAMED(reference, items, count, err) find_named(reference, &(items)->name, count, sizeof *(items), err)
@@ -219,9 +222,10 @@ static const char *missing_stream_key(const struct alert_rule *rule, const struc
 static int read_line(const struct node *line, const struct stream_list *streams, struct alert_rule *rule,
                      struct error *err)
 {
-    if (__builtin_popcount(rule->streams) != 1)
+    size_t first = stream_set_next(&rule->streams, 0);
+    if (stream_set_next(&rule->streams, first + 1) < MAX_STREAMS)
         return node_error(line, err, "needs 'stream' to name exactly one stream");
-    const struct stream_settings *stream = &streams->items[__builtin_ctz(rule->streams)];
+    const struct stream_settings *stream = &streams->items[first];
     rule->line = FIND_NAMED(line, stream->lines, stream->has_lines ? stream->line_count : 0, err);
     return rule->line < 0 ? -1 : 0;
 }
@@ -238,12 +242,12 @@ static int read_streams(const struct node *map, const struct stream_list *stream
         if (key)
             return node_error(node_item(names, i), err, "the stream %s needs the key '%s' for the metric %s",
                               streams->items[index].name, key, rule->metric_name);
-        rule->streams |= UINT32_C(1) << index;
+        stream_set_add(&rule->streams, (size_t)index);
     }
     for (size_t i = 0; !names && i < streams->count; i++)
         if (!missing_stream_key(rule, &streams->items[i]))
-            rule->streams |= UINT32_C(1) << i;
-    if (!rule->streams)
+            stream_set_add(&rule->streams, i);
+    if (stream_set_next(&rule->streams, 0) == MAX_STREAMS)
         return node_error(node_get(map, "metric"), err, "%s needs a stream with the key '%s'", rule->metric_name,
                           missing_stream_key(rule, &streams->items[0]));
     return line ? read_line(line, streams, rule, err) : 0;

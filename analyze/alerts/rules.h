@@ -40,8 +40,8 @@ struct alert_rule {
     int64_t baseline_ns, no_data_ns; /* 0: none */
 
     /* For the others */
-    uint32_t streams; /* a bit for each stream that it watches */
-    int line;         /* or EVERY_LINE: after arbitration */
+    struct stream_set streams;
+    int line; /* or EVERY_LINE: after arbitration */
     char host[NAME_BYTES], process[NAME_BYTES];
     char attribute[SUBJECT_BYTES]; /* a name or a glob */
 };

@@ -112,9 +112,11 @@ void window_add(struct path_window *window, const struct alert_rule *rule, const
         window->samples += statuses[STATUS_COMPLETE] + statuses[STATUS_PARTIAL] + statuses[STATUS_LOST];
         return;
     }
-    for (size_t i = 0; i < interval->hop_count; i++)
-        if (interval->hops[i].hop == rule->hop && interval->hops[i].group == 0)
-            add_hop(window, rule, &interval->hops[i]);
+    const struct interval_hop *hop = interval->hops, *end = hop + interval->hop_count;
+    while (hop < end && hop->hop != rule->hop)
+        hop++;
+    if (hop < end)
+        add_hop(window, rule, hop);
 }
 
 int64_t window_latency_ns(const struct path_window *window, const struct alert_rule *rule)

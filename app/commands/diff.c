@@ -18,7 +18,7 @@ struct diff_request {
 
 /* One capture's latencies, by path and hop. */
 struct capture_hops {
-    struct hop_series series[MAX_PATHS][MAX_STEPS];
+    struct hop_series *series[MAX_PATHS]; /* for each of its hops, and the total */
     uint64_t count;
 };
 
@@ -122,7 +122,10 @@ static cJSON *compare_hops(const struct diff_request *request, const struct conf
 {
     size_t run_count = request->counts[BEFORE] + request->counts[AFTER];
     struct capture_hops *captures = must_calloc(run_count, sizeof *captures), *next = captures;
-    struct compared_path *paths = must_calloc(MAX_PATHS, sizeof *paths);
+    struct compared_path *paths = must_calloc(config->paths.count, sizeof *paths);
+    for (size_t run = 0; run < run_count; run++)
+        for (size_t path = 0; path < config->paths.count; path++)
+            captures[run].series[path] = must_calloc(config->paths.items[path].step_count, sizeof(struct hop_series));
     int failure = 0;
     for (enum side side = BEFORE; side < SIDES; side++) {
         for (size_t i = 0; i < request->counts[side] && !failure; i++, next++) {
@@ -134,10 +137,13 @@ static cJSON *compare_hops(const struct diff_request *request, const struct conf
         }
     }
     cJSON *report = failure ? NULL : diff_hops(paths, config->paths.count, request->threshold);
-    for (size_t run = 0; run < run_count; run++)
-        for (size_t path = 0; path < config->paths.count; path++)
-            for (size_t hop = 0; hop < MAX_STEPS; hop++)
+    for (size_t run = 0; run < run_count; run++) {
+        for (size_t path = 0; path < config->paths.count; path++) {
+            for (size_t hop = 0; hop < config->paths.items[path].step_count; hop++)
                 hop_series_free(&captures[run].series[path][hop]);
+            free(captures[run].series[path]);
+        }
+    }
     free(captures);
     free(paths);
     return report;

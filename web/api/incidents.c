@@ -29,7 +29,7 @@ static void read_memory(struct web *web, const struct incident_filter *filter, c
         const struct incident *incident = (const struct incident *)loan.records[i]->payload;
         if (filter->kind && strcmp(filter->kind, incident_kind_name(incident->kind)) != 0)
             continue;
-        if (filter->streams && incident->stream != EVERY_STREAM && !(filter->streams >> incident->stream & 1))
+        if (filter->streams && incident->stream != EVERY_STREAM && !stream_set_has(filter->streams, incident->stream))
             continue;
         add_incident(incidents, web->content.streams, incident);
         added++;
@@ -49,7 +49,7 @@ int incidents_read(struct request *request, const struct incident_filter *filter
     const struct stream_list *streams = request->web->content.streams;
     struct buffer names = {0};
     for (size_t i = 0; i < streams->count; i++)
-        if (filter->streams >> i & 1)
+        if (filter->streams && stream_set_has(filter->streams, i))
             buffer_printf(&names, "%s ", streams->items[i].name);
     struct digits from = digits_of(filter->from_ns), to = digits_of(filter->to_ns), rows = digits_of(filter->limit);
     const char *parameters[] = {from.text, to.text, buffer_text(&names), filter->kind, rows.text};
@@ -74,10 +74,13 @@ int api_incidents(struct request *request)
     if (period_read(request, &period) || limit_read(request, &limit) || request_choice(request, "kind", kinds, &kind) ||
         request_choice(request, "stream", names, &stream))
         return -1;
+    struct stream_set chosen = {0};
+    if (stream >= 0)
+        stream_set_add(&chosen, (size_t)stream);
     struct incident_filter filter = {
         .from_ns = period.from_ns,
         .to_ns = period.to_ns,
-        .streams = stream < 0 ? 0 : UINT32_C(1) << stream,
+        .streams = stream < 0 ? NULL : &chosen,
         .kind = kind < 0 ? NULL : kinds[kind],
         .limit = limit + 1,
     };

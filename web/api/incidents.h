@@ -5,8 +5,8 @@
 
 struct incident_filter {
     int64_t from_ns, to_ns;
-    uint32_t streams; /* a bit for each; 0: any. Incidents of every stream always pass */
-    const char *kind; /* or NULL */
+    const struct stream_set *streams; /* NULL: any. Incidents of every stream always pass */
+    const char *kind;                 /* or NULL */
     int64_t limit;
 };
 

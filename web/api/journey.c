@@ -33,8 +33,11 @@ static int add_incidents(struct request *request, const struct found_journey *fo
         filter.to_ns = max_ns(filter.to_ns, instant_member(step, "time") + 1);
     if (strcmp(text_member(found->journey, "status"), journey_status_name(STATUS_LOST)) == 0)
         filter.to_ns = max_ns(filter.to_ns, start_ns + path->timeout_ns + 1);
+    struct stream_set streams = {0};
     for (size_t i = 0; i < path->step_count; i++)
-        filter.streams |= UINT32_C(1) << path->steps[i].match.stream;
+        EACH_STREAM(stream, &path->steps[i].match.streams)
+            stream_set_add(&streams, stream);
+    filter.streams = &streams;
     cJSON *incidents = cJSON_AddArrayToObject(request->json, "incidents");
     if (incidents_read(request, &filter, incidents) < 0)
         return -1;
