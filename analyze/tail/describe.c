@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "analyze/tail/report.h"
+#include "analyze/tail/population.h"
 #include "analyze/tail/tail.h"
 #include "base/units.h"
 

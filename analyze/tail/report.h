@@ -5,8 +5,7 @@
 #include "analyze/tail/spans.h"
 #include "correlate/results/results.h"
 
-enum { LEAST_SLOW_JOURNEYS = 5 }; /* with a trait, for it to be named */
-enum { TAIL_INCIDENT_KINDS = 4, TAIL_GROUPS = MAX_GROUPS + GROUP_OTHER + 1 };
+enum { TAIL_INCIDENT_KINDS = 4 };
 
 static inline enum incident_kind tail_incident_kind(size_t index)
 {
@@ -15,16 +14,11 @@ static inline enum incident_kind tail_incident_kind(size_t index)
     return kinds[index];
 }
 
-struct tail_group {
-    bool known;
-    char *values[MAX_DIMENSIONS]; /* copies, since the report outlives the engine */
-};
-
 struct tail_path {
     const struct path_settings *settings;
+    struct stream_set streams; /* of all its steps */
     struct tail_sample sample;
     struct spans incidents[TAIL_INCIDENT_KINDS];
-    struct tail_group groups[TAIL_GROUPS];
 };
 
 /* The incidents must have been settled. */

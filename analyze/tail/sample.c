@@ -1,114 +1,129 @@
 #include "analyze/tail/sample.h"
 
-#include <string.h>
-
+#include "analyze/tail/select.h"
 #include "base/memory.h"
 
-/* SplitMix64's finaliser. Lots come from a journey's position, so that the same input gives the same report. */
-static uint32_t draw_lot(uint64_t position)
+enum { FIRST_ROWS = 16 };
+
+void tail_sample_init(struct tail_sample *sample, const struct path_settings *path, size_t limit)
 {
-    uint64_t mixed = position * UINT64_C(0x9E3779B97F4A7C15);
-    mixed = (mixed ^ mixed >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    return (mixed ^ mixed >> 27) * UINT64_C(0x94D049BB133111EB) >> 32;
+    *sample = (struct tail_sample){.step_count = path->step_count,
+                                   .dimension_count = path->dimension_count,
+                                   .limit = limit,
+                                   .stride = 1,
+                                   .floor_ns = INT64_MAX};
 }
 
-/* Moves the values below `limit` to the front, with no branch to mispredict, and returns how many there are. */
-static size_t partition_below(int64_t *values, size_t count, int64_t limit)
+static void free_rows(struct tail_rows *rows)
 {
-    size_t below = 0;
-    for (size_t i = 0; i < count; i++) {
-        int64_t value = values[i];
-        values[i] = values[below];
-        values[below] = value;
-        below += value < limit;
-    }
-    return below;
-}
-
-int64_t select_in_order(int64_t *values, size_t count, size_t index)
-{
-    for (uint64_t round = 1;; round++) {
-        int64_t pivot = values[(uint64_t)draw_lot(round) * count >> 32];
-        size_t below = partition_below(values, count, pivot);
-        if (index < below) {
-            count = below;
-            continue;
-        }
-        size_t passed = below + partition_below(values + below, count - below, pivot + 1);
-        if (index < passed)
-            return pivot;
-        values += passed;
-        count -= passed;
-        index -= passed;
-    }
-}
-
-void tail_sample_init(struct tail_sample *sample, size_t hop_count)
-{
-    struct tail_rows empty = {.row_size = sizeof(struct tail_row) + hop_count * sizeof(int64_t)};
-    *sample = (struct tail_sample){
-        .hop_count = hop_count, .last_lot = UINT32_MAX, .floor_ns = INT64_MAX, .uniform = empty, .slowest = empty};
+    free(rows->words);
+    buffer_free(&rows->text);
 }
 
 void tail_sample_free(struct tail_sample *sample)
 {
-    buffer_free(&sample->uniform.bytes);
-    buffer_free(&sample->slowest.bytes);
+    free_rows(&sample->uniform);
+    free_rows(&sample->slowest);
 }
 
-/* Makes `to` hold those of `from` that are slower than `floor_ns` and drew at most `last_lot`. They may be the same. */
-static void sift(struct tail_rows *to, const struct tail_rows *from, int64_t floor_ns, uint32_t last_lot)
+static inline void append(const struct tail_sample *sample, struct tail_rows *rows, const int64_t *times_ns,
+                          const text_word *values, const uint8_t *text)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < from->count; i++) {
-        const struct tail_row *row = tail_row_at(from, i);
-        if (row->total_ns > floor_ns && row->lot <= last_lot)
-            memmove(tail_row_at(to, kept++), row, from->row_size);
+    const size_t steps = sample->step_count, dimensions = sample->dimension_count;
+    if (UNLIKELY(rows->count == rows->capacity)) {
+        rows->capacity = rows->capacity ? 2 * rows->capacity : FIRST_ROWS;
+        rows->words = must_realloc(rows->words, rows->capacity * (steps + dimensions), sizeof *rows->words);
     }
-    to->count = kept;
-    to->bytes.length = kept * to->row_size;
+    int64_t *row = tail_row_at(sample, rows, rows->count++);
+    for (size_t i = 0; i < steps; i++)
+        row[i] = times_ns[i];
+    for (size_t i = 0; i < dimensions; i++)
+        row[steps + i] = (int64_t)text_word_move(values[i], text, &rows->text);
 }
 
+/* Empties the rows but leaves them their room, so that some can be appended again in their order. */
+static struct tail_rows begin_sifting(struct tail_rows *rows)
+{
+    struct tail_rows before = *rows;
+    rows->count = 0;
+    rows->text = (struct buffer){0};
+    return before;
+}
+
+static void copy_row(const struct tail_sample *sample, struct tail_rows *to, const struct tail_rows *from, size_t index)
+{
+    const int64_t *row = tail_row_at(sample, from, index);
+    append(sample, to, row, tail_row_values(sample, row), from->text.data);
+}
+
+/* Appends the slower half of `from`, which is full, to `slowest`. */
 static void raise_floor(struct tail_sample *sample, const struct tail_rows *from)
 {
-    int64_t *totals = must_calloc(from->count, sizeof *totals);
+    int64_t *totals_ns = must_realloc(NULL, from->count, sizeof *totals_ns);
     for (size_t i = 0; i < from->count; i++)
-        totals[i] = tail_row_at(from, i)->total_ns;
-    sample->floor_ns = select_in_order(totals, from->count, from->count - SLOWEST_ROWS - 1);
-    free(totals);
-    sift(&sample->slowest, from, sample->floor_ns, UINT32_MAX);
+        totals_ns[i] = tail_row_total_ns(sample, tail_row_at(sample, from, i));
+    sample->floor_ns = select_in_order(totals_ns, from->count, from->count / 2 - 1);
+    free(totals_ns);
+    for (size_t i = 0; i < from->count; i++)
+        if (tail_row_total_ns(sample, tail_row_at(sample, from, i)) > sample->floor_ns)
+            copy_row(sample, &sample->slowest, from, i);
 }
 
+/* Of each two neighbours one stays, so that it stands for a run twice as long. */
 static void thin_out(struct tail_sample *sample)
 {
-    if (sample->last_lot == UINT32_MAX) {
-        buffer_extend(&sample->slowest.bytes, SLOWEST_ROWS * sample->slowest.row_size);
+    if (sample->stride == 1)
         raise_floor(sample, &sample->uniform);
-    }
-    sample->last_lot /= 2;
-    sift(&sample->uniform, &sample->uniform, INT64_MIN, sample->last_lot);
+    struct tail_rows before = begin_sifting(&sample->uniform);
+    for (size_t i = 0; i < before.count; i += 2)
+        copy_row(sample, &sample->uniform, &before, i + (random_draw(++sample->draws) & 1));
+    buffer_free(&before.text);
+    sample->stride *= 2;
 }
 
-static void append(struct tail_rows *rows, const int64_t *times_ns, size_t hop_count, uint32_t lot, uint16_t group)
+/* Once the sample is full, the first journey of the next run is looked at, to make room. */
+static void choose_next(struct tail_sample *sample)
 {
-    struct tail_row *row = (struct tail_row *)buffer_extend(&rows->bytes, rows->row_size);
-    *row = (struct tail_row){times_ns[hop_count] - times_ns[0], times_ns[0], lot, group};
-    for (size_t hop = 0; hop < hop_count; hop++) {
-        bool seen = times_ns[hop] != TIME_NONE && times_ns[hop + 1] != TIME_NONE;
-        row->hops_ns[hop] = seen ? times_ns[hop + 1] - times_ns[hop] : TIME_NONE;
-    }
-    rows->count++;
+    sample->next_chosen = sample->uniform.count * sample->stride;
+    if (sample->stride > 1 && sample->uniform.count < sample->limit)
+        sample->next_chosen += random_draw(++sample->draws) & (sample->stride - 1);
 }
 
-void tail_sample_add(struct tail_sample *sample, const int64_t *times_ns, uint16_t group)
+/* For a journey that is chosen, or slow, or both. */
+static __attribute__((noinline)) void keep(struct tail_sample *sample, const struct journey_batch *batch, size_t index,
+                                           uint64_t number)
 {
-    if (UNLIKELY(sample->uniform.count >= SAMPLE_ROWS))
+    const int64_t *times_ns = batch->times_ns + index * sample->step_count;
+    const text_word *values = batch->values + index * sample->dimension_count;
+    if (UNLIKELY(sample->uniform.count == sample->limit) && number == sample->next_chosen) {
         thin_out(sample);
-    if (UNLIKELY(sample->slowest.count == 2 * SLOWEST_ROWS))
-        raise_floor(sample, &sample->slowest);
-    uint32_t lot = draw_lot(++sample->journeys);
-    if (lot <= sample->last_lot)
-        append(&sample->uniform, times_ns, sample->hop_count, lot, group);
-    if (times_ns[sample->hop_count] - times_ns[0] > sample->floor_ns)
-        append(&sample->slowest, times_ns, sample->hop_count, lot, group);
+        choose_next(sample);
+    }
+    if (number == sample->next_chosen) {
+        append(sample, &sample->uniform, times_ns, values, batch->text.data);
+        choose_next(sample);
+    }
+    if (UNLIKELY(sample->slowest.count == sample->limit)) {
+        struct tail_rows before = begin_sifting(&sample->slowest);
+        raise_floor(sample, &before);
+        buffer_free(&before.text);
+    }
+    if (tail_row_total_ns(sample, times_ns) > sample->floor_ns)
+        append(sample, &sample->slowest, times_ns, values, batch->text.data);
+}
+
+void tail_sample_add(struct tail_sample *sample, const struct journey_batch *batch)
+{
+    const size_t steps = sample->step_count;
+    const int64_t *times_ns = batch->times_ns;
+    uint64_t number = sample->journeys;
+    for (const struct journey *journey = batch->journeys, *end = journey + batch->count; journey < end;
+         journey++, times_ns += steps) {
+        if (journey->status > STATUS_PARTIAL)
+            continue;
+        if (UNLIKELY(number == sample->next_chosen || times_ns[steps - 1] - times_ns[0] > sample->floor_ns))
+            keep(sample, batch, (size_t)(journey - batch->journeys), number);
+        number++;
+    }
+    sample->journeys = number;
 }

@@ -1,40 +1,49 @@
 /* A path's journeys in bounded memory: all of them at first; later the slowest, and a uniform sample of the others. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/clock.h"
+#include "correlate/stitch/journey.h"
 
-enum { SAMPLE_ROWS = 1 << 16, SLOWEST_ROWS = 1 << 15 };
+enum { SAMPLE_ROWS = 1 << 16 };
 
-struct tail_row {
-    int64_t total_ns, start_ns;
-    uint32_t lot; /* random: the row stays in the uniform sample while this is small enough */
-    uint16_t group;
-    int64_t hops_ns[]; /* TIME_NONE where an end was not seen */
-};
-
+/* A row is a journey's times, one for each step, and then its dimension values as text words. */
 struct tail_rows {
-    struct buffer bytes;
-    size_t count, row_size;
+    int64_t *words;
+    size_t count, capacity;
+    struct buffer text; /* of the long values */
 };
 
 struct tail_sample {
-    size_t hop_count;
+    size_t step_count, dimension_count;
+    size_t limit; /* on either set of rows; a power of two. `slowest` is cut back to half of it */
     uint64_t journeys;
-    uint32_t last_lot;
+    /* `uniform` has one journey, chosen at random, out of each run of `stride` of them. They are numbered from 0. */
+    uint64_t stride, next_chosen;
+    uint64_t draws;
     int64_t floor_ns; /* `slowest` has every journey whose total is above this */
     struct tail_rows uniform, slowest;
 };
 
-void tail_sample_init(struct tail_sample *sample, size_t hop_count);
+void tail_sample_init(struct tail_sample *sample, const struct path_settings *path, size_t limit);
 void tail_sample_free(struct tail_sample *sample);
-/* The first and the last of `times_ns` must have been seen. */
-void tail_sample_add(struct tail_sample *sample, const int64_t *times_ns, uint16_t group);
+/* Takes the journeys that reached the last step. The outcome does not depend on where batches end. */
+void tail_sample_add(struct tail_sample *sample, const struct journey_batch *batch);
 
-static inline struct tail_row *tail_row_at(const struct tail_rows *rows, size_t index)
+static inline size_t tail_row_words(const struct tail_sample *sample)
 {
-    return (struct tail_row *)(rows->bytes.data + index * rows->row_size);
+    return sample->step_count + sample->dimension_count;
 }
 
-/* The value that sorting would put at `index`. Reorders `values`. */
-int64_t select_in_order(int64_t *values, size_t count, size_t index);
+static inline int64_t *tail_row_at(const struct tail_sample *sample, const struct tail_rows *rows, size_t index)
+{
+    return rows->words + index * tail_row_words(sample);
+}
+
+static inline int64_t tail_row_total_ns(const struct tail_sample *sample, const int64_t *row)
+{
+    return row[sample->step_count - 1] - row[0];
+}
+
+static inline const text_word *tail_row_values(const struct tail_sample *sample, const int64_t *row)
+{
+    return (const text_word *)row + sample->step_count;
+}

@@ -1,7 +1,7 @@
 #include "analyze/tail/spans.h"
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/memory.h"
 
 static int by_begin(const void *left, const void *right)
 {
@@ -31,27 +31,25 @@ void spans_settle(struct spans *spans)
 
 void spans_add(struct spans *spans, int64_t begin_ns, int64_t end_ns)
 {
-    if (!spans->items)
-        spans->items = must_calloc(MAX_SPANS, sizeof *spans->items);
-    if (spans->count == MAX_SPANS) {
+    if (spans->count == spans->limit) {
         spans_settle(spans);
-        while (spans->count > MAX_SPANS * 3 / 4) {
+        while (spans->count > spans->limit * 3 / 4) {
             spans->bridged_ns = max_ns(NS_PER_US, spans->bridged_ns + spans->bridged_ns / 4);
             join_neighbours(spans);
         }
     }
-    spans->items[spans->count++] = (struct span){begin_ns, max_ns(begin_ns, end_ns)};
+    *ARRAY_PUSH(*spans) = (struct span){begin_ns, max_ns(begin_ns, end_ns)};
 }
 
-bool spans_touch(const struct spans *spans, int64_t begin_ns, int64_t end_ns)
+size_t spans_find(const struct spans *spans, int64_t time_ns)
 {
     size_t low = 0, high = spans->count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (spans->items[middle].end_ns < begin_ns)
+        if (spans->items[middle].end_ns < time_ns)
             low = middle + 1;
         else
             high = middle;
     }
-    return low < spans->count && spans->items[low].begin_ns <= end_ns;
+    return low;
 }

@@ -8,14 +8,29 @@ struct tail_analysis {
     struct tail_path paths[];
 };
 
+/* Beyond this many, paths share the room that this many would have. */
+enum { PATHS_WITH_FULL_ROOM = 32 };
+
+static void init_path(struct tail_path *path, const struct path_settings *settings, size_t limit)
+{
+    path->settings = settings;
+    for (size_t step = 0; step < settings->step_count; step++)
+        EACH_STREAM(stream, &settings->steps[step].match.streams)
+            stream_set_add(&path->streams, stream);
+    tail_sample_init(&path->sample, settings, limit);
+    for (size_t i = 0; i < TAIL_INCIDENT_KINDS; i++)
+        path->incidents[i].limit = limit;
+}
+
 struct tail_analysis *tail_analysis_create(const struct path_list *paths)
 {
     struct tail_analysis *analysis = must_calloc(1, sizeof *analysis + paths->count * sizeof(struct tail_path));
     analysis->count = paths->count;
-    for (size_t i = 0; i < paths->count; i++) {
-        analysis->paths[i].settings = &paths->items[i];
-        tail_sample_init(&analysis->paths[i].sample, paths->items[i].step_count - 1);
-    }
+    size_t limit = SAMPLE_ROWS;
+    while (limit * paths->count > (size_t)SAMPLE_ROWS * PATHS_WITH_FULL_ROOM)
+        limit /= 2;
+    for (size_t i = 0; i < paths->count; i++)
+        init_path(&analysis->paths[i], &paths->items[i], limit);
     return analysis;
 }
 
@@ -24,9 +39,6 @@ static void free_path(struct tail_path *path)
     tail_sample_free(&path->sample);
     for (size_t i = 0; i < TAIL_INCIDENT_KINDS; i++)
         free(path->incidents[i].items);
-    for (size_t group = 0; group < TAIL_GROUPS; group++)
-        for (size_t i = 0; i < path->settings->dimension_count; i++)
-            free(path->groups[group].values[i]);
 }
 
 void tail_analysis_free(struct tail_analysis *analysis)
@@ -36,36 +48,10 @@ void tail_analysis_free(struct tail_analysis *analysis)
     free(analysis);
 }
 
-static void learn_group(struct tail_path *path, const struct group_table *groups, uint16_t group)
-{
-    path->groups[group].known = true;
-    for (size_t i = 0; i < path->settings->dimension_count; i++) {
-        const char *value = group_value(groups, group, i);
-        path->groups[group].values[i] = value ? must_strdup(value) : NULL;
-    }
-}
-
 static void take_journeys(void *context, const struct journey_batch *batch)
 {
     struct tail_analysis *analysis = context;
-    struct tail_path *path = &analysis->paths[batch->path_index];
-    const struct journey *journeys = batch->journeys;
-    for (size_t i = 0, count = batch->count; i < count; i++) {
-        if (LIKELY(journeys[i].status > STATUS_PARTIAL))
-            continue;
-        uint16_t group = journeys[i].group;
-        if (UNLIKELY(!path->groups[group].known))
-            learn_group(path, batch->groups, group);
-        tail_sample_add(&path->sample, journey_times(batch, i), group);
-    }
-}
-
-static bool uses_stream(const struct path_settings *path, size_t stream)
-{
-    for (size_t i = 0; i < path->step_count; i++)
-        if (path->steps[i].match.stream == stream)
-            return true;
-    return stream == EVERY_STREAM;
+    tail_sample_add(&analysis->paths[batch->path_index].sample, batch);
 }
 
 static void take_incident(void *context, const struct incident *incident)
@@ -73,7 +59,7 @@ static void take_incident(void *context, const struct incident *incident)
     struct tail_analysis *analysis = context;
     for (size_t kind = 0; kind < TAIL_INCIDENT_KINDS; kind++)
         for (size_t i = 0; incident->kind == tail_incident_kind(kind) && i < analysis->count; i++)
-            if (uses_stream(analysis->paths[i].settings, incident->stream))
+            if (incident->stream == EVERY_STREAM || stream_set_has(&analysis->paths[i].streams, incident->stream))
                 spans_add(&analysis->paths[i].incidents[kind], incident->begin_ns, incident->end_ns);
 }
 
