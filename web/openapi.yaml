@@ -465,7 +465,8 @@ components:
                   type: object
                   properties:
                     name: {type: string}
-                    stream: {type: string}
+                    stream: {type: string, description: The first of `streams`}
+                    streams: {type: array, description: In config order, items: {type: string}}
                     kind: {enum: [wire, software]}
                     selective: {type: boolean}
                     fanout: {type: boolean}

@@ -71,8 +71,12 @@ static void add_extras(struct journey_lines *out, const struct journey_batch *ba
     }
     if (path->dimension_count) {
         add(out, ",\"dimensions\":{");
-        for (size_t i = 0; i < path->dimension_count; i++)
-            add_text(out, path->dimensions[i], group_value(batch->groups, batch->journeys[row].group, i));
+        for (size_t i = 0; i < path->dimension_count; i++) {
+            size_t length;
+            const char *value = journey_value_text(batch, row, i, &length);
+            add_key(out, path->dimensions[i]);
+            add_string(out, value, length);
+        }
         add(out, "}");
     }
     if (batch->corrections_ns) {

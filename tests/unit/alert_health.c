@@ -95,6 +95,42 @@ TEST(a_silence_between_two_healths_is_seen)
     rig_free(rig);
 }
 
+TEST(a_channels_silence_and_a_summary_of_short_ones_are_not_the_streams)
+{
+    struct rig *rig = rig_create("{name: quiet, metric: stale}", NULL);
+    rig->health.streams[FEED].last_ns = AT(1);
+    rig_reach(rig, 1);
+    struct incident of_channel = {.kind = INCIDENT_STALE, .stream = FEED, .begin_ns = AT(1), .end_ns = AT(60)};
+    struct incident summary = of_channel;
+    strcpy(of_channel.channel, "310");
+    summary.summarised = 20;
+    rig->sink.incident(rig->sink.context, &of_channel);
+    rig->sink.incident(rig->sink.context, &summary);
+    rig->health.streams[FEED].last_ns = AT(61);
+    rig_reach(rig, 61);
+    assert_changes(rig, "");
+    rig_free(rig);
+}
+
+TEST(every_sender_is_judged_and_finished_ones_give_up_their_room)
+{
+    enum { ROUNDS = 4 };
+    struct rig *rig = rig_create("{name: mute, metric: silent_sender, above: 2s}", NULL);
+    rig->health.sender_count = MAX_SENDERS;
+    for (int round = 1; round <= ROUNDS; round++) {
+        for (int i = 0; i < MAX_SENDERS; i++) {
+            struct sender_health *sender = &rig->health.senders[i];
+            *sender = (struct sender_health){.host = "h", .ended = round < ROUNDS, .last_heard_ns = AT(round)};
+            snprintf(sender->process, NAME_BYTES, "%d-%d", round, i);
+        }
+        rig_reach(rig, round);
+    }
+    rig_reach(rig, ROUNDS + 3);
+    assert_int_equal(alerts_counters(rig->alerts).fired, MAX_SENDERS);
+    assert_int_equal(alerts_counters(rig->alerts).unwatched, 0);
+    rig_free(rig);
+}
+
 TEST(a_clock_fault_fires_for_its_host)
 {
     struct rig *rig = rig_create("{name: clock, metric: clock_fault}", NULL);
@@ -168,6 +204,8 @@ int main(void)
         cmocka_unit_test(each_place_that_drops_has_its_own_alert),
         cmocka_unit_test(a_stale_feed_fires_until_it_speaks),
         cmocka_unit_test(a_silence_between_two_healths_is_seen),
+        cmocka_unit_test(a_channels_silence_and_a_summary_of_short_ones_are_not_the_streams),
+        cmocka_unit_test(every_sender_is_judged_and_finished_ones_give_up_their_room),
         cmocka_unit_test(a_clock_fault_fires_for_its_host),
         cmocka_unit_test(a_restart_ends_the_alert_of_a_silent_sender),
         cmocka_unit_test(a_sender_named_in_full_is_missed_though_it_never_spoke),

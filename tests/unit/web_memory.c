@@ -47,7 +47,7 @@ TEST(a_buckets_floor_is_its_least_value)
 
 TEST(a_full_shelf_drops_its_oldest_but_not_from_under_a_reader)
 {
-    struct shelf *shelf = shelf_create(10 * (sizeof(struct record) + 100));
+    struct shelf *shelf = shelf_create(10 * (sizeof(struct record) + 100), 2);
     shelf_add(shelf, record_create(100, 0, 0, 9));
     struct loan early = shelf_borrow(shelf, 0, 9, 10);
     assert_int_equal(shelf_dropped_until(shelf), TIME_NONE);
@@ -60,6 +60,29 @@ TEST(a_full_shelf_drops_its_oldest_but_not_from_under_a_reader)
     assert_int_equal(late.records[0]->begin_ns, 150);
     loan_return(&early);
     loan_return(&late);
+    shelf_free(shelf);
+}
+
+TEST(a_shelf_lends_just_what_overlaps_in_any_order_of_time)
+{
+    enum { TAGS = 3, ADDED = 400, ROOM = 50 };
+    struct shelf *shelf = shelf_create(ROOM * sizeof(struct record), TAGS);
+    struct record added[ADDED];
+    uint64_t seed = 5;
+    for (size_t count = 1; count <= ADDED; count++) {
+        struct record *last = &added[count - 1];
+        last->tag = random_below(&seed, 20) ? random_below(&seed, 2) : 2;
+        last->begin_ns = (int64_t)(count % 150 + random_below(&seed, 10));
+        last->end_ns = last->begin_ns + (int64_t)random_below(&seed, 10);
+        shelf_add(shelf, record_create(0, last->tag, last->begin_ns, last->end_ns));
+        size_t tag = random_below(&seed, TAGS), expected = 0;
+        int64_t from_ns = (int64_t)random_below(&seed, 160), to_ns = from_ns + 30;
+        for (size_t i = count > ROOM ? count - ROOM : 0; i < count; i++)
+            expected += added[i].tag == tag && added[i].end_ns >= from_ns && added[i].begin_ns < to_ns;
+        struct loan loan = shelf_borrow(shelf, tag, from_ns, to_ns);
+        assert_int_equal(loan.count, expected);
+        loan_return(&loan);
+    }
     shelf_free(shelf);
 }
 
@@ -82,9 +105,13 @@ TEST(each_seconds_slowest_are_kept_once_and_whole)
     static uint16_t origins[JOURNEYS][STEPS];
     static struct journey journeys[JOURNEYS];
     static struct journey_id ids[JOURNEYS];
+    static text_word values[JOURNEYS];
     static struct picks picks;
-    struct path_settings path = {.step_count = STEPS, .id_count = 1};
-    struct journey_batch all = {.path = &path, .times_ns = times_ns[0], .journeys = journeys};
+    struct path_settings path = {.step_count = STEPS, .id_count = 1, .dimension_count = 1};
+    struct origin_table *table = origin_table_create();
+    uint16_t origin = origin_table_add(table, &(struct origin){.clock = "tap", .host = "tap"});
+    struct journey_batch all = {
+        .path = &path, .origins = table, .times_ns = times_ns[0], .journeys = journeys, .values = values};
     uint64_t seed = 2;
     for (size_t i = 0; i < JOURNEYS; i++) {
         times_ns[i][0] = (int64_t)i * (NS_PER_S / PER_SECOND);
@@ -93,8 +120,12 @@ TEST(each_seconds_slowest_are_kept_once_and_whole)
         size_t begin = all.text.length;
         buffer_printf(&all.text, "id-%zu", i);
         ids[i] = (struct journey_id){begin, all.text.length - begin, ID_TEXT};
+        char value[TEXT_WORD_MAX_BYTES];
+        memset(value, (int)i, sizeof value);
+        values[i] = i % 5 ? text_word_of(value, random_below(&seed, i % 2 ? 12 : 256), &all.text) : TEXT_WORD_NONE;
+        origins[i][0] = origin;
     }
-    struct shelf *shelf = shelf_create(1 << 20);
+    struct shelf *shelf = shelf_create(1 << 20, 1);
     for (size_t first = 0; first < JOURNEYS; first += BATCH) {
         struct journey_batch batch = all;
         batch.count = JOURNEYS - first < BATCH ? JOURNEYS - first : BATCH;
@@ -102,9 +133,11 @@ TEST(each_seconds_slowest_are_kept_once_and_whole)
         batch.step_origins = origins[first];
         batch.journeys = journeys + first;
         batch.ids = ids + first;
+        batch.values = values + first;
         picks_offer(&picks, &batch, shelf);
     }
     picks_shelve(&picks, shelf);
+    origin_table_free(table);
 
     struct loan loan = shelf_borrow(shelf, 0, 0, TIME_LIMIT);
     size_t next = 0;
@@ -112,7 +145,13 @@ TEST(each_seconds_slowest_are_kept_once_and_whole)
         if (count_slower(&all, i, 0) >= PICKS && count_slower(&all, i, 1) >= PICKS && count_slower(&all, i, 2) >= PICKS)
             continue;
         assert_true(next < loan.count);
-        const struct journey_batch *one = (const struct journey_batch *)loan.records[next++]->payload;
+        const struct picked_journey *picked = picked_journey_of(loan.records[next++]);
+        const struct journey_batch *one = &picked->one;
+        size_t length, given_length;
+        const char *value = journey_value_text(one, 0, 0, &length),
+                   *given = journey_value_text(&all, i, 0, &given_length);
+        assert_true(!value == !given && length == given_length && (!value || memcmp(value, given, length) == 0));
+        assert_string_equal(picked->origins[0].host, "tap");
         assert_memory_equal(one->times_ns, times_ns[i], sizeof times_ns[i]);
         assert_memory_equal(one->text.data + one->ids->value, all.text.data + ids[i].value, ids[i].length);
     }
@@ -142,6 +181,7 @@ int main(void)
         cmocka_unit_test(a_tally_of_parts_equals_one_histogram_of_everything),
         cmocka_unit_test(a_buckets_floor_is_its_least_value),
         cmocka_unit_test(a_full_shelf_drops_its_oldest_but_not_from_under_a_reader),
+        cmocka_unit_test(a_shelf_lends_just_what_overlaps_in_any_order_of_time),
         cmocka_unit_test(each_seconds_slowest_are_kept_once_and_whole),
         cmocka_unit_test(a_throttle_allows_a_burst_and_then_one_for_each_interval),
     };

@@ -64,16 +64,16 @@ def test_the_curve_runs_from_the_minimum_to_the_maximum(either):
     assert answer["count"] == len(values)
 
 
-def test_dimensions_filter_and_group(either):
-    assert either.get("paths/trade/dimensions")["dimensions"] == [{"name": "Symbol", "values": sorted(SYMBOLS)}]
-    groups = either.get("paths/trade/groups", by="Symbol", hop=0)["groups"]
+def test_dimensions_filter_and_group(desk):
+    assert desk.get("paths/trade/dimensions")["dimensions"] == [{"name": "Symbol", "values": sorted(SYMBOLS)}]
+    groups = desk.get("paths/trade/groups", by="Symbol", hop=0)["groups"]
     assert {g["value"]: g["latency"] for g in groups} == {
         symbol: summary_of(latencies(0, symbol=symbol)) for symbol in [*SYMBOLS, None]}
-    assert either.get("paths/trade/groups", by="Symbol")["groups"][0]["value"] == "SLOW"
+    assert desk.get("paths/trade/groups", by="Symbol")["groups"][0]["value"] == "SLOW"
     for symbol in SYMBOLS:
-        total = either.get("paths/trade/hops", where=f"Symbol={symbol}")["total"]
+        total = desk.get("paths/trade/hops", where=f"Symbol={symbol}")["total"]
         assert total["latency"] == summary_of(latencies("total", symbol=symbol))
-    assert either.get("paths/trade/hops", where="Symbol=none such")["total"]["latency"]["p50_ns"] is None
+    assert desk.get("paths/trade/hops", where="Symbol=none such")["total"]["latency"]["p50_ns"] is None
 
 
 def test_an_empty_period_gives_empty_charts(either):
@@ -107,7 +107,7 @@ def test_a_lost_journey_has_its_reason_and_only_the_steps_that_were_seen(either)
 
 
 def test_memory_and_the_database_show_a_journey_alike(desk, desk_without_database):
-    for question in {"limit": 5}, {"status": "lost"}, {"hop": 0, "limit": 1}:
+    for question in {"limit": 5}, {"status": "lost"}, {"where": "Symbol=SLOW", "limit": 5}, {"hop": 0, "limit": 1}:
         stored = desk.get("paths/trade/journeys", **question)["journeys"]
         assert stored == desk_without_database.get("paths/trade/journeys", **question)["journeys"] != []
     key = stored[0]["key"]
@@ -131,8 +131,9 @@ def test_the_stall_is_named_by_hop_and_symbol(desk):
 
 
 def test_what_only_the_database_knows_is_refused_with_the_cause(desk_without_database):
-    reply = desk_without_database.request("paths/trade/tail")
-    assert reply.status == 503 and "needs the database" in reply.json["error"]
+    for route, question in ("tail", {}), ("groups", {"by": "Symbol"}), ("hops", {"where": "Symbol=AAPL"}):
+        reply = desk_without_database.request(f"paths/trade/{route}", **question)
+        assert reply.status == 503 and "needs the database" in reply.json["error"]
 
 
 def test_the_overview_of_a_replay_covers_all_of_it(either):

@@ -6,8 +6,7 @@
 #include "web/api/database.h"
 #include "web/api/shapes.h"
 
-/* Each run has at most MAX_GROUPS, but a period can span many runs. */
-enum { MAX_VALUES = 4 * MAX_GROUPS };
+enum { MAX_VALUES = 4096 };
 
 struct groups {
     bool values_only, too_many;

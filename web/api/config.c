@@ -28,12 +28,16 @@ static void add_path(cJSON *paths, const struct health *health, size_t index)
     for (size_t i = 0; i < path->dimension_count; i++)
         json_add_text(dimensions, NULL, path->dimensions[i]);
     for (size_t i = 0; i < path->step_count; i++) {
-        const struct stream_settings *stream = &health->stream_settings->items[path->steps[i].match.stream];
+        const struct stream_set *streams = &path->steps[i].match.streams;
+        const struct stream_settings *first = &health->stream_settings->items[stream_set_next(streams, 0)];
         const struct step_health *seen = &health->paths[index].steps[i];
         cJSON *step = json_add_object(steps, NULL);
         json_add_text(step, "name", path->steps[i].name);
-        json_add_text(step, "stream", stream->name);
-        json_add_text(step, "kind", stream->is_tap ? "software" : "wire");
+        json_add_text(step, "stream", first->name);
+        cJSON *names = cJSON_AddArrayToObject(step, "streams");
+        EACH_STREAM(stream, streams)
+            json_add_text(names, NULL, health->stream_settings->items[stream].name);
+        json_add_text(step, "kind", first->is_tap ? "software" : "wire");
         cJSON_AddBoolToObject(step, "selective", path->steps[i].selective);
         cJSON_AddBoolToObject(step, "fanout", path->steps[i].fanout);
         add_origin(step, "origin", seen->events ? &seen->origin : NULL);

@@ -142,19 +142,16 @@ int reply_list(struct request *request, const char *key, cJSON *items, int64_t l
 
 static void read_memory(struct web *web, const struct scope *scope, const struct part_reader *reader)
 {
-    bool by_group = reader->grouped || scope_is_filtered(scope);
     struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_INTERVALS), scope->path_index,
                                     scope->period.from_ns, scope->period.to_ns);
     for (size_t i = 0; i < loan.count; i++) {
         const struct interval *interval = (const struct interval *)loan.records[i]->payload;
         for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++) {
-            if ((hop->group != 0) != by_group || (!reader->every_hop && hop->hop != scope->hop) ||
-                !scope_takes_group(scope, interval->groups, hop->group))
+            if (!reader->every_hop && hop->hop != scope->hop)
                 continue;
             struct part part = {
                 .time_ns = interval->second * NS_PER_S,
                 .hop = hop->hop,
-                .value = reader->grouped ? group_value(interval->groups, hop->group, reader->by) : NULL,
                 .coarse = hop->coarse,
                 .error_ns = hop->error_ns,
                 .histogram = &hop->histogram,
@@ -240,9 +237,14 @@ int parts_read(struct request *request, struct scope *scope, const struct part_r
 {
     if (!scope->period.step_ns)
         period_widen(&scope->period, finest_step_ns(request->web, &scope->period));
-    int result = memory_has_all(request, &scope->period) ? DATABASE_AWAY : read_stored(request, scope, reader);
+    /* Memory has only the histograms of all journeys together. */
+    bool by_value = reader->grouped || scope_is_filtered(scope);
+    int result =
+        !by_value && memory_has_all(request, &scope->period) ? DATABASE_AWAY : read_stored(request, scope, reader);
     if (result != DATABASE_AWAY)
         return result;
+    if (by_value)
+        return database_missed(request, "latency by a dimension's value");
     scope->period.from_memory = true;
     read_memory(request->web, scope, reader);
     return 0;

@@ -82,23 +82,25 @@ static void add_id(cJSON *parent, const struct journey_batch *one, size_t which)
         cJSON_AddNullToObject(parent, "id");
 }
 
-static const struct origin *origin_at(const struct journey_batch *one, size_t step)
+static const struct origin *origin_at(const struct picked_journey *picked, size_t step)
 {
-    return one->times_ns[step] == TIME_NONE ? NULL : origin_table_get(one->origins, one->step_origins[step]);
+    return picked->one.times_ns[step] == TIME_NONE ? NULL : &picked->origins[step];
 }
 
 /* The latency from one step to another as `key`, and its error bar. */
-static void add_span(cJSON *parent, const char *key, const struct journey_batch *one, size_t from, size_t to)
+static void add_span(cJSON *parent, const char *key, const struct picked_journey *picked, size_t from, size_t to)
 {
-    bool seen = from < to && origin_at(one, from) && origin_at(one, to);
+    const struct journey_batch *one = &picked->one;
+    bool seen = from < to && origin_at(picked, from) && origin_at(picked, to);
     json_add_maybe_integer(parent, key, seen, seen ? one->times_ns[to] - one->times_ns[from] : 0);
     add_error_bar(parent, "error_ns",
-                  seen ? origin_hop_error_ns(origin_at(one, from), origin_at(one, to)) : ERROR_UNKNOWN);
+                  seen ? origin_hop_error_ns(origin_at(picked, from), origin_at(picked, to)) : ERROR_UNKNOWN);
 }
 
-static void add_step(cJSON *steps, const struct journey_batch *one, size_t step)
+static void add_step(cJSON *steps, const struct picked_journey *picked, size_t step)
 {
-    const struct origin *origin = origin_at(one, step);
+    const struct journey_batch *one = &picked->one;
+    const struct origin *origin = origin_at(picked, step);
     cJSON *json = json_add_object(steps, NULL);
     json_add_text(json, "name", one->path->steps[step].name);
     if (origin)
@@ -107,14 +109,15 @@ static void add_step(cJSON *steps, const struct journey_batch *one, size_t step)
         cJSON_AddNullToObject(json, "id");
     json_add_instant(json, "time", one->times_ns[step]);
     json_add_maybe_integer(json, "offset_ns", origin, origin ? one->times_ns[step] - one->times_ns[0] : 0);
-    add_span(json, "hop_ns", one, step ? step - 1 : 0, step);
+    add_span(json, "hop_ns", picked, step ? step - 1 : 0, step);
     json_add_integer(json, "correction_ns", origin && one->corrections_ns ? one->corrections_ns[step] : 0);
     add_origin(json, "origin", origin);
 }
 
 cJSON *journey_from_memory(const struct record *record)
 {
-    const struct journey_batch *one = (const struct journey_batch *)record->payload;
+    const struct picked_journey *picked = picked_journey_of(record);
+    const struct journey_batch *one = &picked->one;
     const struct path_settings *path = one->path;
     const struct journey *journey = one->journeys;
     cJSON *json = cJSON_CreateObject();
@@ -123,17 +126,22 @@ cJSON *journey_from_memory(const struct record *record)
     json_add_instant(json, "time", one->times_ns[0]);
     json_add_text(json, "status", journey_status_name(journey->status));
     json_add_text(json, "reason", journey->reason == REASON_NONE ? NULL : journey_reason_name(journey->reason));
-    add_span(json, "total_ns", one, 0, path->step_count - 1);
+    add_span(json, "total_ns", picked, 0, path->step_count - 1);
     bool coarse = false;
     for (size_t step = 0; step < path->step_count; step++)
-        coarse |= origin_at(one, step) && origin_at(one, step)->coarse;
+        coarse |= origin_at(picked, step) && origin_at(picked, step)->coarse;
     cJSON_AddBoolToObject(json, "coarse", coarse);
     cJSON *dimensions = json_add_object(json, "dimensions"), *steps = cJSON_AddArrayToObject(json, "steps");
-    for (size_t i = 0; i < path->dimension_count; i++)
-        json_add_text(dimensions, path->dimensions[i],
-                      journey->group ? group_value(one->groups, journey->group, i) : NULL);
+    for (size_t i = 0; i < path->dimension_count; i++) {
+        size_t length;
+        const char *value = journey_value_text(one, 0, i, &length);
+        if (value)
+            json_add_bytes(dimensions, path->dimensions[i], value, length);
+        else
+            cJSON_AddNullToObject(dimensions, path->dimensions[i]);
+    }
     for (size_t step = 0; step < path->step_count; step++)
-        add_step(steps, one, step);
+        add_step(steps, picked, step);
     add_key(json);
     return json;
 }

@@ -64,12 +64,12 @@ static void list_from_memory(struct web *web, const struct region *region, cJSON
     struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_JOURNEYS), scope->path_index, scope->period.from_ns,
                                     scope->period.to_ns);
     for (size_t i = 0; i < loan.count; i++) {
-        const struct journey_batch *one = (const struct journey_batch *)loan.records[i]->payload;
+        const struct journey_batch *one = &picked_journey_of(loan.records[i])->one;
         int64_t latency_ns = 0;
         bool inside = journey_hop_ns(one, 0, scope->hop, &latency_ns) && latency_ns >= region->min_ns &&
                       latency_ns <= region->max_ns;
         if ((inside || !needs_hop) && (region->status == ANY_STATUS || region->status == one->journeys->status) &&
-            scope_takes_group(scope, one->groups, one->journeys->group))
+            scope_takes_journey(scope, one, 0))
             rank(&ranking, loan.records[i], slowest ? latency_ns : one->times_ns[0]);
     }
     loan_return(&loan);
@@ -151,7 +151,7 @@ static void find_in_memory(struct web *web, const char *id, int64_t limit, cJSON
     for (size_t path = 0; path < web->content.paths->count; path++) {
         struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_JOURNEYS), path, 0, TIME_LIMIT);
         for (size_t i = 0; i < loan.count; i++)
-            if (had_id((const struct journey_batch *)loan.records[i]->payload, id, &spelling))
+            if (had_id(&picked_journey_of(loan.records[i])->one, id, &spelling))
                 rank(&ranking, loan.records[i], loan.records[i]->begin_ns);
         loan_return(&loan);
     }

@@ -29,8 +29,7 @@ struct live_window live_window_read(struct web *web, const struct glance *glance
         for (size_t status = 0; status < STATUSES; status++)
             window.statuses[status] += interval->statuses[status];
         for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++)
-            if (!hop->group)
-                tally_add(&window.hops[hop->hop], &hop->histogram, hop->coarse, hop->error_ns);
+            tally_add(&window.hops[hop->hop], &hop->histogram, hop->coarse, hop->error_ns);
     }
     loan_return(&loan);
     return window;

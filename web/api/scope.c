@@ -186,14 +186,22 @@ bool scope_is_filtered(const struct scope *scope)
     return false;
 }
 
-bool scope_takes_group(const struct scope *scope, const struct group_table *groups, uint16_t group)
+bool scope_takes_journey(const struct scope *scope, const struct journey_batch *batch, size_t index)
 {
-    for (size_t i = 0; i < MAX_DIMENSIONS; i++) {
-        const char *value = scope->where[i] && group ? group_value(groups, group, i) : NULL;
-        if (scope->where[i] && (!value || strcmp(value, scope->where[i]) != 0))
-            return false;
+    struct buffer spelling = {0};
+    bool takes = true;
+    for (size_t i = 0; takes && i < scope->path->dimension_count; i++) {
+        if (!scope->where[i])
+            continue;
+        size_t length;
+        const char *value = journey_value_text(batch, index, i, &length);
+        spelling.length = 0;
+        if (value)
+            text_append_utf8(&spelling, value, length);
+        takes = value && strcmp(buffer_text(&spelling), scope->where[i]) == 0;
     }
-    return true;
+    buffer_free(&spelling);
+    return takes;
 }
 
 char *scope_where_json(const struct scope *scope)

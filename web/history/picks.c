@@ -8,39 +8,62 @@ enum { SLOTS = (MAX_STEPS + 1) * PICKS };
 
 static void *copy_row(unsigned char **room, const void *rows, size_t index, size_t row_bytes)
 {
-    void *copy = memcpy(*room, (const unsigned char *)rows + index * row_bytes, row_bytes);
     *room += row_bytes;
-    return copy;
+    return row_bytes ? memcpy(*room - row_bytes, (const unsigned char *)rows + index * row_bytes, row_bytes) : *room;
+}
+
+static size_t text_bytes(const struct journey_batch *batch, size_t index)
+{
+    const struct path_settings *path = batch->path;
+    size_t bytes = 0, length;
+    for (const struct journey_id *id = batch->ids + index * path->id_count, *end = id + path->id_count; id < end; id++)
+        bytes += id->kind == ID_TEXT ? id->length : 0;
+    for (size_t i = 0; i < path->dimension_count; i++)
+        if (journey_value_text(batch, index, i, &length))
+            bytes += 1 + length;
+    return bytes;
+}
+
+/* `one` has the journey's IDs and values, which still point into `from`, and room for their text. */
+static void copy_text(struct journey_batch *one, const uint8_t *from)
+{
+    for (struct journey_id *id = one->ids; id < one->ids + one->path->id_count; id++) {
+        if (id->kind != ID_TEXT || !id->length)
+            continue;
+        const uint8_t *text = from + id->value;
+        id->value = one->text.length;
+        buffer_append(&one->text, text, id->length);
+    }
+    for (size_t i = 0; i < one->path->dimension_count; i++)
+        one->values[i] = text_word_move(one->values[i], from, &one->text);
 }
 
 /* The arrays follow the batch, those with the widest items first, so that all are aligned. */
 static struct record *copy_journey(const struct journey_batch *batch, size_t index)
 {
-    size_t steps = batch->path->step_count, id_count = batch->path->id_count;
-    size_t bytes = sizeof *batch + sizeof(struct journey) + id_count * sizeof(struct journey_id) +
-                   steps * (sizeof(int64_t) + sizeof(int32_t) + sizeof(uint16_t));
-    for (size_t i = 0; i < id_count; i++)
-        bytes += batch->ids[index * id_count + i].kind == ID_TEXT ? batch->ids[index * id_count + i].length : 0;
-    int64_t start_ns = journey_times(batch, index)[0];
-    struct record *record = record_create(bytes, batch->path_index, start_ns, start_ns);
-    struct journey_batch *one = (struct journey_batch *)record->payload;
-    unsigned char *room = (unsigned char *)(one + 1);
-    *one = *batch;
-    one->count = 1;
+    const struct path_settings *path = batch->path;
+    const size_t steps = path->step_count;
+    size_t text_room = text_bytes(batch, index) + 1; /* a buffer keeps room for a terminator, and must not grow here */
+    size_t bytes = sizeof(struct picked_journey) + sizeof(struct journey) + path->id_count * sizeof(struct journey_id) +
+                   path->dimension_count * sizeof(text_word) + text_room +
+                   steps * (sizeof(struct origin) + sizeof(int64_t) + sizeof(int32_t));
+    const int64_t *times_ns = journey_times(batch, index);
+    struct record *record = record_create(bytes, batch->path_index, times_ns[0], times_ns[0]);
+    struct picked_journey *picked = (struct picked_journey *)record->payload;
+    for (size_t step = 0; step < steps; step++)
+        if (times_ns[step] != TIME_NONE)
+            picked->origins[step] = *origin_table_get(batch->origins, batch->step_origins[index * steps + step]);
+    unsigned char *room = (unsigned char *)(picked->origins + steps);
+    struct journey_batch *one = &picked->one;
+    *one = (struct journey_batch){.path_index = batch->path_index, .path = path, .count = 1};
     one->times_ns = copy_row(&room, batch->times_ns, index, steps * sizeof(int64_t));
-    one->ids = copy_row(&room, batch->ids, index, id_count * sizeof(struct journey_id));
+    one->ids = copy_row(&room, batch->ids, index, path->id_count * sizeof(struct journey_id));
+    one->values = copy_row(&room, batch->values, index, path->dimension_count * sizeof(text_word));
     if (batch->corrections_ns)
         one->corrections_ns = copy_row(&room, batch->corrections_ns, index, steps * sizeof(int32_t));
-    one->step_origins = copy_row(&room, batch->step_origins, index, steps * sizeof(uint16_t));
     one->journeys = copy_row(&room, batch->journeys, index, sizeof(struct journey));
-    one->text = (struct buffer){.data = room};
-    for (struct journey_id *id = one->ids; id < one->ids + id_count; id++) {
-        if (id->kind != ID_TEXT || !id->length)
-            continue;
-        memcpy(room + one->text.length, batch->text.data + id->value, id->length);
-        id->value = one->text.length;
-        one->text.length += id->length;
-    }
+    one->text = (struct buffer){.data = room, .capacity = text_room};
+    copy_text(one, batch->text.data);
     return record;
 }
 

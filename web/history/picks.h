@@ -6,10 +6,21 @@
 
 enum { PICKS = 5 };
 
+/* It points at nothing of the engine's, whose origins give their indexes to others in time. */
+struct picked_journey {
+    struct journey_batch one; /* of one journey, with neither `origins` nor `step_origins` */
+    struct origin origins[];  /* for each step that was seen */
+};
+
+static inline const struct picked_journey *picked_journey_of(const struct record *record)
+{
+    return (const struct picked_journey *)record->payload;
+}
+
 struct pick {
     int64_t score;
     size_t index;          /* in the batch at hand, while `record` is NULL */
-    struct record *record; /* holds a journey_batch of one journey */
+    struct record *record; /* holds a picked_journey */
 };
 
 /* Starts zeroed. For the sink's thread alone. */

@@ -8,46 +8,69 @@
 
 struct milestone {
     int64_t time_ns;
-    uint64_t packets, messages[MAX_STREAMS];
+    uint64_t packets, *messages; /* for each stream */
 };
 
 struct recent {
-    size_t path_count;
+    const struct path_list *paths;
     struct shelf *shelves[SHELVES];
     pthread_mutex_t lock;
     struct record *glance;
 
     /* The sink's thread alone uses the rest. */
     int64_t first_ns, last_ns, began_ns;
-    size_t reports;
+    size_t reports, hop_count; /* the hops and totals of all paths */
     struct milestone milestones[LIVE_SECONDS];
-    struct picks picks[MAX_PATHS];
-    struct hop_totals totals[MAX_PATHS][MAX_STEPS];
+    struct recent_path {
+        struct picks picks;
+        struct hop_totals *totals;
+    } by_path[];
 };
+
+static void *take_room(unsigned char **room, size_t bytes)
+{
+    *room += bytes;
+    return *room - bytes;
+}
 
 static struct record *make_glance(const struct recent *recent, const struct health *health, int64_t settled_ns)
 {
-    size_t totals_bytes = recent->path_count * sizeof recent->totals[0];
-    struct record *record = record_create(sizeof(struct glance) + totals_bytes + health_copy_bytes(health), 0, 0, 0);
+    size_t rates_bytes = health->stream_settings->count * sizeof(double);
+    size_t list_bytes = recent->paths->count * sizeof(struct hop_totals *);
+    struct record *record = record_create(sizeof(struct glance) + rates_bytes + list_bytes +
+                                              recent->hop_count * sizeof(struct hop_totals) + health_copy_bytes(health),
+                                          0, 0, 0);
     struct glance *glance = (struct glance *)record->payload;
-    glance->health = health_copy(health, (uint8_t *)glance->totals + totals_bytes);
+    unsigned char *room = (unsigned char *)(glance + 1);
+    glance->message_rates = take_room(&room, rates_bytes);
+    glance->totals = take_room(&room, list_bytes);
+    for (size_t i = 0; i < recent->paths->count; i++) {
+        size_t bytes = recent->paths->items[i].step_count * sizeof(struct hop_totals);
+        glance->totals[i] = memcpy(take_room(&room, bytes), recent->by_path[i].totals, bytes);
+    }
+    glance->health = health_copy(health, room);
     glance->settled_ns = settled_ns;
     glance->first_ns = recent->first_ns;
     glance->last_ns = recent->last_ns;
     glance->began_ns = recent->began_ns;
     glance->heard_ns = clock_steady_ns();
-    memcpy(glance->totals, recent->totals, totals_bytes);
     return record;
 }
 
 struct recent *recent_create(const struct stream_list *streams, const struct path_list *paths, int64_t limit_bytes)
 {
     static const int percent[SHELVES] = {70, 20, 5, 5};
-    struct recent *recent = must_calloc(1, sizeof *recent);
+    struct recent *recent = must_calloc(1, sizeof *recent + paths->count * sizeof(struct recent_path));
     pthread_mutex_init(&recent->lock, NULL);
     for (size_t i = 0; i < SHELVES; i++)
-        recent->shelves[i] = shelf_create(limit_bytes / 100 * percent[i]);
-    recent->path_count = paths->count;
+        recent->shelves[i] = shelf_create(limit_bytes / 100 * percent[i], paths->count ?: 1);
+    recent->paths = paths;
+    for (size_t i = 0; i < paths->count; i++) {
+        recent->by_path[i].totals = must_calloc(paths->items[i].step_count, sizeof(struct hop_totals));
+        recent->hop_count += paths->items[i].step_count;
+    }
+    for (size_t i = 0; i < LIVE_SECONDS; i++)
+        recent->milestones[i].messages = must_calloc(streams->count, sizeof(uint64_t));
     recent->first_ns = recent->last_ns = recent->began_ns = TIME_NONE;
     struct health nothing;
     health_init(&nothing, streams, paths);
@@ -60,8 +83,12 @@ void recent_free(struct recent *recent)
 {
     if (!recent)
         return;
-    for (size_t i = 0; i < recent->path_count; i++)
-        picks_shelve(&recent->picks[i], recent->shelves[SHELF_JOURNEYS]);
+    for (size_t i = 0; i < recent->paths->count; i++) {
+        picks_shelve(&recent->by_path[i].picks, recent->shelves[SHELF_JOURNEYS]);
+        free(recent->by_path[i].totals);
+    }
+    for (size_t i = 0; i < LIVE_SECONDS; i++)
+        free(recent->milestones[i].messages);
     for (size_t i = 0; i < SHELVES; i++)
         shelf_free(recent->shelves[i]);
     record_release(recent->glance);
@@ -72,7 +99,7 @@ void recent_free(struct recent *recent)
 static void on_journeys(void *context, const struct journey_batch *batch)
 {
     struct recent *recent = context;
-    picks_offer(&recent->picks[batch->path_index], batch, recent->shelves[SHELF_JOURNEYS]);
+    picks_offer(&recent->by_path[batch->path_index].picks, batch, recent->shelves[SHELF_JOURNEYS]);
 }
 
 static size_t octave_of(int bucket)
@@ -90,24 +117,35 @@ static void add_to_totals(struct hop_totals *totals, const struct sparse_histogr
         totals->octaves[octave_of(histogram->buckets[i])] += histogram->counts[i];
 }
 
+static const struct interval_hop *find_hop(const struct interval *interval, size_t hop)
+{
+    for (size_t i = 0; i < interval->hop_count; i++)
+        if (interval->hops[i].hop == hop)
+            return &interval->hops[i];
+    return NULL;
+}
+
 static struct record *copy_interval(const struct interval *interval)
 {
-    size_t length = 0;
-    for (size_t i = 0; i < interval->hop_count; i++)
-        length += interval->hops[i].histogram.length;
-    size_t bytes = sizeof *interval + interval->hop_count * sizeof(struct interval_hop) +
-                   length * (sizeof(uint64_t) + sizeof(int16_t));
+    const struct interval_hop *found[MAX_STEPS];
+    size_t count = 0, length = 0;
+    for (size_t hop = 0; hop < interval->path->step_count; hop++)
+        if ((found[count] = find_hop(interval, hop)))
+            length += found[count++]->histogram.length;
+    size_t bytes =
+        sizeof *interval + count * sizeof(struct interval_hop) + length * (sizeof(uint64_t) + sizeof(int16_t));
     int64_t begin_ns = interval->second * NS_PER_S;
     struct record *record = record_create(bytes, interval->path_index, begin_ns, begin_ns + NS_PER_S - 1);
     struct interval *copy = (struct interval *)record->payload;
     struct interval_hop *hops = (struct interval_hop *)(copy + 1);
-    uint64_t *counts = (uint64_t *)(hops + interval->hop_count);
+    uint64_t *counts = (uint64_t *)(hops + count);
     int16_t *buckets = (int16_t *)(counts + length);
     *copy = *interval;
     copy->hops = hops;
-    for (size_t i = 0; i < interval->hop_count; i++) {
-        const struct sparse_histogram *histogram = &interval->hops[i].histogram;
-        hops[i] = interval->hops[i];
+    copy->hop_count = count;
+    for (size_t i = 0; i < count; i++) {
+        const struct sparse_histogram *histogram = &found[i]->histogram;
+        hops[i] = *found[i];
         hops[i].histogram.counts = memcpy(counts, histogram->counts, histogram->length * sizeof *counts);
         hops[i].histogram.buckets = memcpy(buckets, histogram->buckets, histogram->length * sizeof *buckets);
         counts += histogram->length;
@@ -119,16 +157,17 @@ static struct record *copy_interval(const struct interval *interval)
 static void on_interval(void *context, const struct interval *interval)
 {
     struct recent *recent = context;
-    struct picks *picks = &recent->picks[interval->path_index];
-    if (picks->second == interval->second)
-        picks_shelve(picks, recent->shelves[SHELF_JOURNEYS]);
-    for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++)
-        if (!hop->group)
-            add_to_totals(&recent->totals[interval->path_index][hop->hop], &hop->histogram);
+    struct recent_path *path = &recent->by_path[interval->path_index];
+    if (path->picks.second == interval->second)
+        picks_shelve(&path->picks, recent->shelves[SHELF_JOURNEYS]);
+    struct record *record = copy_interval(interval);
+    const struct interval *copy = (const struct interval *)record->payload;
+    for (const struct interval_hop *hop = copy->hops; hop < copy->hops + copy->hop_count; hop++)
+        add_to_totals(&path->totals[hop->hop], &hop->histogram);
     int64_t begin_ns = interval->second * NS_PER_S;
     recent->first_ns = recent->first_ns == TIME_NONE ? begin_ns : min_ns(recent->first_ns, begin_ns);
     recent->last_ns = max_ns(recent->last_ns, begin_ns);
-    shelf_add(recent->shelves[SHELF_INTERVALS], copy_interval(interval));
+    shelf_add(recent->shelves[SHELF_INTERVALS], record);
 }
 
 static void shelve_copy(struct shelf *shelf, const void *payload, size_t bytes, int64_t begin_ns, int64_t end_ns)
@@ -147,18 +186,19 @@ static void on_incident(void *context, const struct incident *incident)
 static void measure_rates(struct recent *recent, struct glance *glance)
 {
     const struct health *health = &glance->health;
-    struct milestone now = {.time_ns = health->time_ns, .packets = health->packets.received};
-    for (size_t i = 0; i < health->stream_settings->count; i++)
-        now.messages[i] = health->streams[i].feed.messages;
+    const size_t stream_count = health->stream_settings->count;
     struct milestone *slot = &recent->milestones[recent->reports % LIVE_SECONDS];
     const struct milestone *then = recent->reports < LIVE_SECONDS ? recent->milestones : slot;
-    if (recent->reports && now.time_ns > then->time_ns) {
-        double seconds = (double)(now.time_ns - then->time_ns) / NS_PER_S;
-        glance->packet_rate = (double)(now.packets - then->packets) / seconds;
-        for (size_t i = 0; i < health->stream_settings->count; i++)
-            glance->message_rates[i] = (double)(now.messages[i] - then->messages[i]) / seconds;
+    if (recent->reports && health->time_ns > then->time_ns) {
+        double seconds = (double)(health->time_ns - then->time_ns) / NS_PER_S;
+        glance->packet_rate = (double)(health->packets.received - then->packets) / seconds;
+        for (size_t i = 0; i < stream_count; i++)
+            glance->message_rates[i] = (double)(health->streams[i].feed.messages - then->messages[i]) / seconds;
     }
-    *slot = now;
+    slot->time_ns = health->time_ns;
+    slot->packets = health->packets.received;
+    for (size_t i = 0; i < stream_count; i++)
+        slot->messages[i] = health->streams[i].feed.messages;
     recent->reports++;
 }
 

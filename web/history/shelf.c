@@ -2,14 +2,15 @@
 
 #include <pthread.h>
 
+#include "base/array.h"
 #include "base/clock.h"
-#include "base/memory.h"
 
 struct shelf {
     pthread_mutex_t lock;
     struct record *oldest, *newest;
-    size_t count, bytes, limit_bytes;
+    size_t bytes, limit_bytes;
     int64_t dropped_until_ns;
+    struct record *newest_by_tag[];
 };
 
 struct record *record_create(size_t payload_bytes, size_t tag, int64_t begin_ns, int64_t end_ns)
@@ -35,9 +36,9 @@ void record_release(struct record *record)
         free(record);
 }
 
-struct shelf *shelf_create(size_t limit_bytes)
+struct shelf *shelf_create(size_t limit_bytes, size_t tag_count)
 {
-    struct shelf *shelf = must_calloc(1, sizeof *shelf);
+    struct shelf *shelf = must_calloc(1, sizeof *shelf + tag_count * sizeof(struct record *));
     pthread_mutex_init(&shelf->lock, NULL);
     shelf->limit_bytes = limit_bytes;
     shelf->dropped_until_ns = TIME_NONE;
@@ -48,7 +49,7 @@ static void drop_oldest(struct shelf *shelf)
 {
     struct record *record = shelf->oldest;
     shelf->oldest = record->next;
-    shelf->count--;
+    *(record->newer ? &record->newer->older : &shelf->newest_by_tag[record->tag]) = NULL;
     shelf->bytes -= record->bytes;
     shelf->dropped_until_ns = max_ns(shelf->dropped_until_ns, record->end_ns);
     record_release(record);
@@ -69,7 +70,11 @@ void shelf_add(struct shelf *shelf, struct record *record)
         drop_oldest(shelf);
     *(shelf->oldest ? &shelf->newest->next : &shelf->oldest) = record;
     shelf->newest = record;
-    shelf->count++;
+    struct record *older = record->older = shelf->newest_by_tag[record->tag];
+    record->reach_ns = older ? max_ns(older->reach_ns, record->end_ns) : record->end_ns;
+    if (older)
+        older->newer = record;
+    shelf->newest_by_tag[record->tag] = record;
     shelf->bytes += record->bytes;
     pthread_mutex_unlock(&shelf->lock);
 }
@@ -90,12 +95,17 @@ static int compare_beginnings(const void *first, const void *second)
 
 struct loan shelf_borrow(struct shelf *shelf, size_t tag, int64_t from_ns, int64_t to_ns)
 {
+    ARRAY_OF(struct record *) found = {0};
     pthread_mutex_lock(&shelf->lock);
-    struct loan loan = {.records = must_realloc(NULL, shelf->count + 1, sizeof(struct record *))};
-    for (struct record *record = shelf->oldest; record; record = record->next)
-        if (record->tag == tag && record->end_ns >= from_ns && record->begin_ns < to_ns)
-            loan.records[loan.count++] = record_share(record);
+    for (struct record *record = shelf->newest_by_tag[tag]; record && record->reach_ns >= from_ns;
+         record = record->older)
+        if (record->end_ns >= from_ns && record->begin_ns < to_ns)
+            *ARRAY_PUSH(found) = record_share(record);
     pthread_mutex_unlock(&shelf->lock);
+    struct loan loan = {found.count, must_realloc(NULL, found.count, sizeof(struct record *))};
+    for (size_t i = 0; i < found.count; i++)
+        loan.records[i] = found.items[found.count - 1 - i];
+    free(found.items);
     qsort(loan.records, loan.count, sizeof(struct record *), compare_beginnings);
     return loan;
 }

@@ -10,7 +10,9 @@
 #include <stdint.h>
 
 struct record {
-    struct record *next;
+    struct record *next;          /* on the shelf */
+    struct record *older, *newer; /* among those with its tag */
+    int64_t reach_ns;             /* the latest end of it and of all that came before it with its tag */
     atomic_int references;
     size_t bytes, tag;
     int64_t begin_ns, end_ns; /* both included */
@@ -25,7 +27,8 @@ void record_release(struct record *record);
 
 struct shelf;
 
-struct shelf *shelf_create(size_t limit_bytes);
+/* Tags are below `tag_count`. */
+struct shelf *shelf_create(size_t limit_bytes, size_t tag_count);
 void shelf_free(struct shelf *shelf);
 /* Takes the caller's reference. */
 void shelf_add(struct shelf *shelf, struct record *record);
@@ -37,6 +40,6 @@ struct loan {
     struct record **records; /* by their beginning */
 };
 
-/* Those with this tag that overlap the period, which does not include `to_ns`. */
+/* Those with this tag that overlap the period, which does not include `to_ns`. A recent period is found at once. */
 struct loan shelf_borrow(struct shelf *shelf, size_t tag, int64_t from_ns, int64_t to_ns);
 void loan_return(struct loan *loan);

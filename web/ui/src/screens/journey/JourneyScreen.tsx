@@ -106,7 +106,7 @@ function JourneyView({ detail }: { detail: Detail }) {
   const { hub, state: hasState } = useConfig();
   const configured = usePathConfig(journey.path)?.steps ?? [];
   const isCoarse = (stream: string | null) =>
-    configured.some((step, index) => step.stream === stream && journey.steps[index]?.origin?.coarse);
+    configured.some((step, index) => step.streams.includes(stream ?? "") && journey.steps[index]?.origin?.coarse);
   return (
     <div class="stack journey">
       <Heading title={<Ids journey={journey} />}>
