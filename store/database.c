@@ -162,11 +162,11 @@ int database_run(struct database *database, const struct statement *statement, s
     return discard(database_query(database, statement, err));
 }
 
-int database_copy_begin(struct database *database, const char *target, struct error *err)
+int database_copy_begin(struct database *database, const char *table, const char *columns, struct error *err)
 {
     static const char header[19] = "PGCOPY\n\377\r\n";
-    char sql[256];
-    snprintf(sql, sizeof sql, "COPY %s FROM STDIN (FORMAT binary)", target);
+    char sql[1024];
+    snprintf(sql, sizeof sql, "COPY %s %s FROM STDIN (FORMAT binary)", table, columns);
     if (database_run(database, PLAIN_STATEMENT(sql), err))
         return -1;
     return database_copy_rows(database, header, sizeof header, err);

@@ -39,7 +39,7 @@ int database_run(struct database *database, const struct statement *statement, s
 /* The same, for a request already made with one of libpq's PQsend functions, which returned `sent`. */
 PGresult *database_finish(struct database *database, int sent, struct error *err);
 
-/* Binary COPY: begin, any number of whole rows, end. */
-int database_copy_begin(struct database *database, const char *target, struct error *err);
+/* Binary COPY: begin, any number of whole rows, end. `columns` is a list in brackets, or empty. */
+int database_copy_begin(struct database *database, const char *table, const char *columns, struct error *err);
 int database_copy_rows(struct database *database, const void *rows, size_t length, struct error *err);
 int database_copy_end(struct database *database, struct error *err);

@@ -1,6 +1,7 @@
 libhopstitch_a_SOURCES += \
 	store/ingest/alert_notes.c store/ingest/alert_notes.h \
 	store/ingest/batch.c store/ingest/batch.h \
+	store/ingest/channel_rows.c store/ingest/channel_rows.h \
 	store/ingest/chunks.c store/ingest/chunks.h \
 	store/ingest/commit.c store/ingest/commit.h \
 	store/server/data_dir.c store/server/data_dir.h \
@@ -10,6 +11,7 @@ libhopstitch_a_SOURCES += \
 	store/ingest/feed_rows.c store/ingest/feed_rows.h \
 	store/ingest/health_rows.c store/ingest/health_rows.h \
 	store/server/hub.c store/server/hub.h \
+	store/ingest/incident_rows.c store/ingest/incident_rows.h \
 	store/ingest/intake.c store/ingest/intake.h \
 	store/ingest/intervals.c store/ingest/intervals.h \
 	store/reimport/lookup.c store/reimport/lookup.h \
@@ -35,7 +37,11 @@ nodist_libhopstitch_a_SOURCES += store/sql_files.c
 CLEANFILES += store/sql_files.c
 EXTRA_DIST += sql
 
-sql_inputs = $(sort $(wildcard $(srcdir)/sql/0*.sql $(srcdir)/sql/hub/*.sql)) $(srcdir)/sql/grants.sql
+# In the order of their use.
+sql_subjects = journeys histograms finding health channels writing upkeep why_slow shard
+sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
+	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
+	$(srcdir)/sql/grants.sql
 
 store/sql_files.c: $(sql_inputs) $(srcdir)/sql/embed.sh
 	$(AM_V_GEN)$(MKDIR_P) store && "$(srcdir)/sql/embed.sh" $(sql_inputs) >$@.new && mv $@.new $@

@@ -20,11 +20,28 @@ enum {
 
 enum { AT_TABLE = 0, AT_LENGTH = 4, AT_SECOND = 8, AT_DIGEST = 16, AT_RECORD_JOURNEYS = 24, AT_RECORD_HOPS = 28 };
 
+static const struct {
+    const char *name, *columns;
+} tables[TABLES] = {
+    [TABLE_CHUNKS] = {"chunks", ""},
+    [TABLE_HISTOGRAMS] = {"second_histograms", ""},
+    [TABLE_UNROLLED] = {"unrolled", "(time, path_id, part)"},
+    [TABLE_FEEDS] = {"feed_seconds", ""},
+    [TABLE_CLOCKS] = {"clock_seconds", ""},
+    [TABLE_INCIDENTS_V1] = {"incidents",
+                            "(time, begin_ns, end_ns, filled_ns, first, count, appliance, kind, stream, line)"},
+    [TABLE_CHANNELS] = {"channel_changes", ""},
+    [TABLE_INCIDENTS] = {"incidents", ""},
+};
+
 const char *table_name(enum table table)
 {
-    static const char *const names[TABLES] = {"chunks",       "second_histograms", "unrolled",
-                                              "feed_seconds", "clock_seconds",     "incidents"};
-    return names[table];
+    return tables[table].name;
+}
+
+const char *table_columns(enum table table)
+{
+    return tables[table].columns;
 }
 
 static uint64_t body_checksum(const struct buffer *bytes)

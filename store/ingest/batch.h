@@ -1,9 +1,9 @@
 /*
  * What one transaction stores, as bytes that need nothing else: the same in memory and in a spool file.
  *
- * Version 1, little-endian: a header of BATCH_HEADER_BYTES, records, then the notes, which are JSON for
- * sql/0006_writing.sql ending in a NUL. A record is a head and rows for one table in binary COPY format, so a change
- * to those tables' columns needs a new version, and the old one must stay readable.
+ * Little-endian: a header of BATCH_HEADER_BYTES, records, then the notes, which are JSON for
+ * sql/definitions/writing.sql ending in a NUL. A record is a head and rows for one table in binary COPY format, so a
+ * change to those rows needs a new kind of record, and a new version. Version 2 added the kinds from TABLE_CHANNELS on.
  */
 #pragma once
 
@@ -11,12 +11,24 @@
 
 #include "base/buffer.h"
 
-enum { BATCH_VERSION = 1, BATCH_HEADER_BYTES = 72, RECORD_HEAD_BYTES = 32 };
+enum { BATCH_VERSION = 2, BATCH_HEADER_BYTES = 72, RECORD_HEAD_BYTES = 32 };
 
-/* The numbers are stored: add only at the end. */
-enum table { TABLE_CHUNKS, TABLE_HISTOGRAMS, TABLE_UNROLLED, TABLE_FEEDS, TABLE_CLOCKS, TABLE_INCIDENTS, TABLES };
+/* The kinds of record. The numbers are stored: add only at the end. */
+enum table {
+    TABLE_CHUNKS,
+    TABLE_HISTOGRAMS,
+    TABLE_UNROLLED,
+    TABLE_FEEDS,
+    TABLE_CLOCKS,
+    TABLE_INCIDENTS_V1,
+    TABLE_CHANNELS,
+    TABLE_INCIDENTS,
+    TABLES
+};
 
 const char *table_name(enum table table);
+/* Those that its rows have, as COPY takes them. Empty if they have all. */
+const char *table_columns(enum table table);
 
 struct batch_header {
     uint32_t version;

@@ -62,7 +62,7 @@ static void chunk_begin(struct chunk *chunk, const struct journey_batch *batch, 
     }
 }
 
-/* As id_key() in sql/0002_journeys.sql. */
+/* As id_key() in sql/definitions/journeys.sql. */
 static void add_key(struct chunk *chunk, const void *id, size_t length)
 {
     uint32_t hash = 2166136261U;

@@ -1,9 +1,9 @@
-/* One path's journeys, packed into rows of the table `chunks`: sql/0001_tables.sql describes them. */
+/* One path's journeys, packed into rows of the table `chunks`: sql/migrations describes them. */
 #pragma once
 
 #include "store/ingest/draft.h"
 
-/* See id_text() in sql/0002_journeys.sql. */
+/* See id_text() in sql/definitions/journeys.sql. */
 enum { STORED_ID_ABSENT = -1, ID_LENGTH_BITS = 10 };
 
 static inline bool chunks_store_as_number(const struct journey_id *id)

@@ -56,14 +56,13 @@ static int claim(struct database *database, const struct loan *loan, struct clai
 static int copy_table(struct database *database, const struct loan *loan, enum table table, const struct claims *claims,
                       struct receipt *receipt, struct error *err)
 {
-    const char *target = table == TABLE_UNROLLED ? "unrolled (time, path_id, part)" : table_name(table);
     bool begun = false;
     struct record record;
     for (size_t position = 0; batch_next_record(&loan->bytes, &loan->header, &position, &record);) {
         if (record.table != table || (claims->digests && !bsearch(&record.digest, claims->digests, claims->count,
                                                                   sizeof *claims->digests, compare_digests)))
             continue;
-        if ((!begun && database_copy_begin(database, target, err)) ||
+        if ((!begun && database_copy_begin(database, table_name(table), table_columns(table), err)) ||
             database_copy_rows(database, record.rows, record.length, err))
             return -1;
         begun = true;
@@ -83,9 +82,10 @@ static int copy_records(struct database *database, const struct loan *loan, stru
     if (failed)
         return -1;
     char sql[128];
-    snprintf(sql, sizeof sql, "SELECT end_batch(%" PRIu64 ", %" PRIu64 ", %" PRIu64 ")", loan->header.run,
+    snprintf(sql, sizeof sql, "SELECT end_batch(%" PRIu64 ", %" PRIu64 ", %" PRIu64 ", $1)", loan->header.run,
              receipt->journeys, receipt->hops);
-    return database_run(database, PLAIN_STATEMENT(sql), err);
+    const char *notes = loan->header.from_capture ? batch_notes(&loan->bytes, &loan->header) : NULL;
+    return database_run(database, STATEMENT(sql, notes), err);
 }
 
 /* Bad data would fail for ever and hold up all that follows. 23514 is only a partition that has just been dropped. */

@@ -8,7 +8,7 @@
 
 static void start_batch(struct draft *draft)
 {
-    static const char *const lists[] = {"partitions", "paths", "groups", "origins", "alerts"};
+    static const char *const lists[] = {"partitions", "paths", "groups", "origins", "alerts", "replaced_channels"};
     draft->number++;
     draft->before = draft->so_far;
     draft->bytes = (struct buffer){0};
@@ -35,6 +35,15 @@ static uint64_t hash_json(const cJSON *json, uint64_t seed)
     return hash >> 1 | 1;
 }
 
+static void add_stream_names(cJSON *list, const struct stream_list *streams, const struct stream_set *set)
+{
+    struct buffer names = {0};
+    EACH_STREAM(stream, set)
+        buffer_printf(&names, "%s%s", names.length ? " " : "", streams->items[stream].name);
+    json_add_text(list, NULL, buffer_text(&names));
+    buffer_free(&names);
+}
+
 static cJSON *describe_path(const struct draft *draft, size_t path_index)
 {
     const struct path_settings *path = &draft->paths->items[path_index];
@@ -50,7 +59,7 @@ static cJSON *describe_path(const struct draft *draft, size_t path_index)
         json_add_text(hops, NULL, hop.length ? buffer_text(&hop) : "total");
         buffer_free(&hop);
         json_add_text(steps, NULL, path->steps[step].name);
-        json_add_text(streams, NULL, draft->streams->items[path->steps[step].match.stream].name);
+        add_stream_names(streams, draft->streams, &path->steps[step].match.streams);
         json_add_integer(ids, NULL, path->id_at_step[step] + 1);
     }
     for (size_t i = 0; i < path->dimension_count; i++)
@@ -184,6 +193,13 @@ void draft_end_record(struct draft *draft, struct record record)
         ask_for_partition(draft, "minute_histograms", record.second);
         ask_for_partition(draft, "hour_histograms", record.second);
     }
+}
+
+void draft_replace_channels(struct draft *draft, size_t stream, int64_t second)
+{
+    cJSON *replaced = json_add_object(note(draft, "replaced_channels"), NULL);
+    json_add_text(replaced, "stream", draft->streams->items[stream].name);
+    json_add_integer(replaced, "second", second);
 }
 
 void draft_add_already_stored(struct draft *draft, size_t journeys)

@@ -63,6 +63,8 @@ uint64_t draft_digest(struct draft *draft, uint64_t salt);
 void draft_drop_record(struct draft *draft);
 /* Takes all but `rows` and `length` from `record`. */
 void draft_end_record(struct draft *draft, struct record record);
+/* Deletes what other runs have stored of the stream's channels in that second. */
+void draft_replace_channels(struct draft *draft, size_t stream, int64_t second);
 /* Counts journeys as offered that need no row. */
 void draft_add_already_stored(struct draft *draft, size_t journeys);
 /* Takes over `value`, which replaces the run's earlier one. */

@@ -133,12 +133,24 @@ static struct record begin_with_whole_row(struct draft *draft, const struct feed
     return (struct record){.table = TABLE_FEEDS, .second = row->second, .digest = draft_digest(draft, row->salt)};
 }
 
-void feed_row_add(struct draft *draft, const struct feed_row *row)
+static void add_channels(struct draft *draft, struct feed_row *row, struct record record)
 {
-    draft_end_record(draft, begin_with_whole_row(draft, row));
+    if (row->channels.length) {
+        buffer_append(draft_begin_record(draft), row->channels.data, row->channels.length);
+        record.table = TABLE_CHANNELS;
+        draft_end_record(draft, record);
+    }
+    buffer_free(&row->channels);
 }
 
-void feed_row_add_excess(struct draft *draft, const struct feed_row *row, const struct feed_changes *stored)
+void feed_row_add(struct draft *draft, struct feed_row *row)
+{
+    struct record record = begin_with_whole_row(draft, row);
+    draft_end_record(draft, record);
+    add_channels(draft, row, record);
+}
+
+void feed_row_add_excess(struct draft *draft, struct feed_row *row, const struct feed_changes *stored)
 {
     struct record record = begin_with_whole_row(draft, row);
     struct feed_changes excess = feed_changes_less(&row->changes, stored);
@@ -147,4 +159,8 @@ void feed_row_add_excess(struct draft *draft, const struct feed_row *row, const 
     if (!is_nothing(&excess))
         write_row(draft, row, &excess);
     draft_end_record(draft, record);
+    if (excess.decoding.packets && row->channels.length) {
+        draft_replace_channels(draft, row->stream, row->second);
+        add_channels(draft, row, record);
+    }
 }

@@ -18,14 +18,19 @@ struct feed_row {
     struct feed_changes changes;
     struct burst_peak peaks[BURST_WINDOWS];
     uint64_t salt;
+    struct buffer channels; /* rows of `channel_changes`, which are stored together with it */
 };
 
 /* False if the stream had nothing to tell. */
 bool feed_row_make(struct feed_row *row, int64_t second, size_t stream, const struct stream_health *now,
                    const struct stream_health *before);
-void feed_row_add(struct draft *draft, const struct feed_row *row);
-/* Adds only what goes beyond `stored`. */
-void feed_row_add_excess(struct draft *draft, const struct feed_row *row, const struct feed_changes *stored);
+/* Frees its channels. */
+void feed_row_add(struct draft *draft, struct feed_row *row);
+/*
+ * Adds only what goes beyond `stored`. If that is any packet, its channels take the place of the stored ones, and are
+ * freed.
+ */
+void feed_row_add_excess(struct draft *draft, struct feed_row *row, const struct feed_changes *stored);
 
 /* Adds the JSON of a stored row to `sum`. */
 void feed_changes_read(struct feed_changes *sum, const char *counters, const char *lines);

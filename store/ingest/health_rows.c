@@ -3,23 +3,13 @@
 #include "base/json.h"
 #include "store/ingest/rows.h"
 
-enum { CLOCK_COLUMNS = 8, INCIDENT_COLUMNS = 10 };
-
-static int64_t second_of(int64_t time_ns)
-{
-    return max_ns(0, min_ns(time_ns, TIME_LIMIT)) / NS_PER_S;
-}
-
-static void end_row(struct draft *draft, enum table table, int64_t second)
-{
-    draft_end_record(draft, (struct record){.table = table, .second = second, .digest = draft_digest(draft, 0)});
-}
+enum { CLOCK_COLUMNS = 8 };
 
 static void add_clock(struct draft *draft, int64_t time_ns, const struct clock_health *clock)
 {
     struct buffer *out = draft_begin_record(draft);
     row_begin(out, CLOCK_COLUMNS);
-    row_second(out, second_of(time_ns));
+    row_second(out, stored_second_of(time_ns));
     row_bigint(out, time_ns);
     row_bigint_if(out, clock->has_low, clock->low_ns);
     row_bigint_if(out, clock->has_high, clock->high_ns);
@@ -27,7 +17,9 @@ static void add_clock(struct draft *draft, int64_t time_ns, const struct clock_h
     row_boolean(out, clock->fault);
     row_text(out, draft->run.appliance);
     row_text(out, clock->host);
-    end_row(draft, TABLE_CLOCKS, second_of(time_ns));
+    draft_end_record(
+        draft,
+        (struct record){.table = TABLE_CLOCKS, .second = stored_second_of(time_ns), .digest = draft_digest(draft, 0)});
 }
 
 static cJSON *add_account(cJSON *ledger, const char *stage, const char *subject)
@@ -102,26 +94,41 @@ static cJSON *describe_leads(const struct stream_list *streams, const struct hea
 static int64_t second_covered(const struct health_rows *previous, const struct health *health)
 {
     if (previous->started)
-        return second_of(min_ns(previous->time_ns, health->time_ns));
+        return stored_second_of(min_ns(previous->time_ns, health->time_ns));
     int64_t first_ns = health->time_ns;
     for (size_t i = 0; i < health->stream_settings->count; i++)
         if (health->streams[i].last_ns != TIME_NONE)
             first_ns = min_ns(first_ns, health->streams[i].last_ns);
-    return second_of(first_ns);
+    return stored_second_of(first_ns);
 }
 
-size_t health_rows_take_feeds(struct health_rows *previous, const struct health *health,
-                              struct feed_row rows[MAX_STREAMS])
+size_t health_rows_take_feeds(struct health_rows *previous, const struct run *run, const struct health *health)
 {
+    const struct stream_list *streams = health->stream_settings;
+    if (!previous->started) {
+        previous->streams = must_calloc(streams->count + 1, sizeof *previous->streams);
+        previous->feeds = must_calloc(streams->count + 1, sizeof *previous->feeds);
+    }
     int64_t second = second_covered(previous, health);
     size_t count = 0;
-    for (size_t i = 0; i < health->stream_settings->count; i++) {
-        count += feed_row_make(&rows[count], second, i, &health->streams[i], &previous->streams[i]);
+    channel_rows_take(&previous->channels, health);
+    for (size_t i = 0; i < streams->count; i++) {
+        struct feed_row *row = &previous->feeds[count];
+        bool has_news = feed_row_make(row, second, i, &health->streams[i], &previous->streams[i]);
+        channel_rows_write(&previous->channels, run, streams, i, second, &row->channels);
+        count += has_news || row->channels.length;
         previous->streams[i] = health->streams[i];
     }
     previous->started = true;
     previous->time_ns = health->time_ns;
     return count;
+}
+
+void health_rows_free(struct health_rows *previous)
+{
+    free(previous->streams);
+    free(previous->feeds);
+    channel_rows_free(&previous->channels);
 }
 
 void health_rows_add(struct draft *draft, const struct health *health)
@@ -131,24 +138,4 @@ void health_rows_add(struct draft *draft, const struct health *health)
             add_clock(draft, health->time_ns, &health->clocks[i]);
     draft_set_run_note(draft, "ledger", describe_ledger(draft, health));
     draft_set_run_note(draft, "leads", describe_leads(draft->streams, health));
-}
-
-void health_rows_add_incident(struct draft *draft, const struct incident *incident)
-{
-    const struct stream_settings *stream =
-        incident->stream == EVERY_STREAM ? NULL : &draft->streams->items[incident->stream];
-    bool on_line = stream && stream->has_lines && incident->line != EVERY_LINE;
-    struct buffer *out = draft_begin_record(draft);
-    row_begin(out, INCIDENT_COLUMNS);
-    row_second(out, second_of(incident->begin_ns));
-    row_bigint(out, incident->begin_ns);
-    row_bigint(out, incident->end_ns);
-    row_bigint_if(out, incident->filled_ns != TIME_NONE, incident->filled_ns);
-    row_bigint(out, (int64_t)incident->first);
-    row_bigint(out, (int64_t)incident->count);
-    row_text(out, draft->run.appliance);
-    row_text(out, incident_kind_name(incident->kind));
-    row_text(out, stream ? stream->name : NULL);
-    row_text(out, on_line ? stream->lines[incident->line].name : NULL);
-    end_row(draft, TABLE_INCIDENTS, second_of(incident->begin_ns));
 }

@@ -6,6 +6,7 @@
 #include "store/ingest/alert_notes.h"
 #include "store/ingest/chunks.h"
 #include "store/ingest/health_rows.h"
+#include "store/ingest/incident_rows.h"
 #include "store/ingest/intervals.h"
 #include "store/reimport/feed_overlap.h"
 #include "store/reimport/overlap.h"
@@ -21,6 +22,7 @@ struct intake {
     struct overlap overlaps[MAX_PATHS];
     struct feed_overlap feed_overlap;
     struct health_rows health;
+    struct incident_rows incidents;
     struct intervals intervals[MAX_PATHS];
 
     pthread_mutex_t lock; /* guards the rest, and is never held while waiting */
@@ -48,7 +50,7 @@ int intake_look_back(struct intake *intake, struct pool *pool, struct error *err
     intake->lookup.appliance = intake->draft.run.appliance;
     for (size_t i = 0; i < intake->draft.paths->count; i++)
         overlap_init(&intake->overlaps[i], &intake->lookup, intake->draft.names[i].path.id);
-    feed_overlap_init(&intake->feed_overlap, &intake->lookup);
+    feed_overlap_init(&intake->feed_overlap, &intake->lookup, intake->draft.streams);
     return intake_has_failed(intake, err) ? -1 : 0;
 }
 
@@ -69,6 +71,8 @@ void intake_free(struct intake *intake)
         overlap_free(&intake->overlaps[i]);
     }
     feed_overlap_free(&intake->feed_overlap);
+    health_rows_free(&intake->health);
+    incident_rows_free(&intake->incidents);
     draft_free(&intake->draft);
     free(intake);
 }
@@ -129,7 +133,7 @@ static void take_interval(void *context, const struct interval *interval)
 static void take_incident(void *context, const struct incident *incident)
 {
     struct intake *intake = enter(context);
-    health_rows_add_incident(&intake->draft, incident);
+    incident_rows_add(&intake->incidents, &intake->draft, incident);
     leave(intake);
 }
 
@@ -146,14 +150,18 @@ static void release_feed_rows(struct intake *intake, int64_t settled_ns)
 static void take_health(void *context, const struct health *health, int64_t settled_ns)
 {
     struct intake *intake = context;
-    struct feed_row rows[MAX_STREAMS];
-    size_t count = health_rows_take_feeds(&intake->health, health, rows), plain = 0;
-    for (size_t i = 0; i < count; i++)
-        if (!intake->draft.run.from_capture ||
-            !feed_overlap_hold(&intake->feed_overlap, &intake->lookup, intake->draft.streams, &rows[i]))
-            rows[plain++] = rows[i];
     if (intake->lookup.failed)
         return;
+    size_t count = health_rows_take_feeds(&intake->health, &intake->draft.run, health), plain = 0;
+    struct feed_row *rows = intake->health.feeds;
+    for (size_t i = 0; i < count; i++)
+        if (!intake->draft.run.from_capture || !feed_overlap_hold(&intake->feed_overlap, &intake->lookup, &rows[i]))
+            rows[plain++] = rows[i];
+    if (intake->lookup.failed) {
+        while (plain)
+            buffer_free(&rows[--plain].channels);
+        return;
+    }
     enter(intake);
     for (size_t i = 0; i < plain; i++)
         feed_row_add(&intake->draft, &rows[i]);

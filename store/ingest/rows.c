@@ -1,7 +1,5 @@
 #include "store/ingest/rows.h"
 
-#include "base/clock.h"
-
 enum { POSTGRES_EPOCH = 946684800, JSONB_VERSION = 1, PACKED_HEADER_BYTES = 9, PACKED_SPARE_BYTES = 3 };
 
 void row_bigint_if(struct buffer *out, bool present, int64_t value)
@@ -82,18 +80,31 @@ int64_t packed_at(const char *packed, size_t index)
     return (int64_t)(load_le64(packed + 1) + (load_le32(entry) & ((UINT64_C(1) << 8 * size) - 1)));
 }
 
+size_t row_array_begin(struct buffer *out, enum element_type type, size_t count)
+{
+    uint8_t *at = row_field(out, ARRAY_HEADER_BYTES);
+    const uint32_t dimensions = 1, may_have_nulls = type == ELEMENT_TEXT, lower_bound = 1;
+    const uint32_t header[] = {dimensions, may_have_nulls, type, count, lower_bound};
+    for (size_t i = 0; i < ARRAY_HEADER_BYTES / 4; i++, at += 4)
+        store_be32(at, header[i]);
+    return out->length - ARRAY_HEADER_BYTES;
+}
+
+void row_array_end(struct buffer *out, size_t start)
+{
+    store_be32(out->data + start - 4, out->length - start);
+}
+
 void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count)
 {
     if (!values) {
         row_null(out);
         return;
     }
-    size_t size = type == ELEMENT_BIGINT ? 8 : type == ELEMENT_INTEGER ? 4 : type == ELEMENT_SMALLINT ? 2 : 1;
-    uint8_t *at = row_field(out, ARRAY_HEADER_BYTES + count * (4 + size));
-    const uint32_t dimensions = 1, has_nulls = 0, lower_bound = 1;
-    const uint32_t header[] = {dimensions, has_nulls, type, count, lower_bound};
-    for (size_t i = 0; i < ARRAY_HEADER_BYTES / 4; i++, at += 4)
-        store_be32(at, header[i]);
+    size_t size = type == ELEMENT_BOOLEAN ? 1 : type == ELEMENT_SMALLINT ? 2 : type == ELEMENT_INTEGER ? 4 : 8;
+    size_t start = row_array_begin(out, type, count);
+    uint8_t *at = buffer_extend(out, count * (4 + size));
+    row_array_end(out, start);
     for (size_t i = 0; i < count; i++, at += 4 + size) {
         store_be32(at, size);
         if (size == 8)

@@ -6,9 +6,17 @@
 
 #include "base/buffer.h"
 #include "base/bytes.h"
+#include "base/clock.h"
 
 /* The numbers are PostgreSQL's type OIDs. */
-enum element_type { ELEMENT_BOOLEAN = 16, ELEMENT_BIGINT = 20, ELEMENT_SMALLINT = 21, ELEMENT_INTEGER = 23 };
+enum element_type {
+    ELEMENT_BOOLEAN = 16,
+    ELEMENT_BIGINT = 20,
+    ELEMENT_SMALLINT = 21,
+    ELEMENT_INTEGER = 23,
+    ELEMENT_TEXT = 25,
+    ELEMENT_DOUBLE = 701,
+};
 
 enum { ARRAY_HEADER_BYTES = 20, ELEMENT_LENGTH_BYTES = 4 };
 
@@ -52,16 +60,25 @@ static inline void row_bigint(struct buffer *out, int64_t value)
 
 void row_bigint_if(struct buffer *out, bool present, int64_t value);
 void row_double(struct buffer *out, double value);
+
+static inline int64_t stored_second_of(int64_t time_ns)
+{
+    return max_ns(0, min_ns(time_ns, TIME_LIMIT)) / NS_PER_S;
+}
+
 /* A timestamptz, from seconds since 1970. */
 void row_second(struct buffer *out, int64_t second);
 void row_bytes(struct buffer *out, const void *bytes, size_t length);
 /* NULL gives null. */
 void row_text(struct buffer *out, const char *text);
 void row_jsonb(struct buffer *out, const char *json);
-/* A bytea for unpack() in sql/0002_journeys.sql. */
+/* A bytea for unpack() in sql/definitions/journeys.sql. */
 void row_packed(struct buffer *out, const int64_t *values, size_t count);
-/* Narrows each value to the type. NULL gives null. */
+/* Narrows each value to the type; a double is given as its bits. NULL gives null. */
 void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count);
+/* For an array whose elements are then added as fields are. Returns what row_array_end needs. */
+size_t row_array_begin(struct buffer *out, enum element_type type, size_t count);
+void row_array_end(struct buffer *out, size_t start);
 
 static inline int64_t field_bigint(const PGresult *rows, int row, int column)
 {

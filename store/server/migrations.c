@@ -19,6 +19,11 @@ static long number_of(const char *text)
     return strtol(text, NULL, 10);
 }
 
+static bool is_migration(const struct sql_file *file)
+{
+    return isdigit((unsigned char)file->name[0]);
+}
+
 static bool is_applied(const PGresult *applied, long number)
 {
     for (int row = 0; row < PQntuples(applied); row++)
@@ -44,7 +49,7 @@ static int apply_file(struct database *database, const struct sql_file *file, st
 {
     if (database_run(database, PLAIN_STATEMENT(file->text), err))
         return error_prefix(err, "%s", file->name);
-    if (!isdigit((unsigned char)file->name[0]))
+    if (!is_migration(file))
         return 0;
     return database_run(
         database,
@@ -84,14 +89,14 @@ static int apply_missing(struct database *database, const PGresult *applied, enu
     bool is_hub = false;
     if (refuse_other_kind(database, applied, kind, &is_hub, err))
         return -1;
-    bool changed = kind == SCHEMA_NEW_HUB && !is_hub;
-    for (const struct sql_file *file = sql_files; file->name; file++) {
-        if (kind == SCHEMA_STORE && strncmp(file->name, "hub_", strlen("hub_")) == 0)
-            continue;
-        bool wanted = isdigit((unsigned char)file->name[0]) ? !is_applied(applied, number_of(file->name)) : changed;
+    bool upgrading = kind == SCHEMA_NEW_HUB && !is_hub;
+    for (const struct sql_file *file = sql_files; file->name; file++)
+        upgrading |= is_migration(file) && !is_applied(applied, number_of(file->name));
+    for (const struct sql_file *file = sql_files; upgrading && file->name; file++) {
+        bool wanted = is_migration(file) ? !is_applied(applied, number_of(file->name))
+                                         : kind != SCHEMA_STORE || strcmp(file->folder, "hub") != 0;
         if (wanted && apply_file(database, file, err))
             return -1;
-        changed |= wanted;
     }
     return 0;
 }

@@ -4,12 +4,12 @@
 #include "store/database.h"
 
 struct sql_file {
-    const char *name, *text;
+    const char *folder, *name, *text;
 };
 
 /*
- * In the order of their use, then one without a name. Those whose names start with a number are the migrations. The
- * others run after any of those, but `hub_*` only on a hub.
+ * In the order of their use, then one without a name. Migrations have names that start with a number, and run once. The
+ * others run at every upgrade, but those of the folder `hub` only on a hub.
  */
 extern const struct sql_file sql_files[];
 

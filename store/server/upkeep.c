@@ -17,7 +17,7 @@
 
 struct upkeep {
     struct store_options options;
-    char ages[256], size_limit[24]; /* as sql/0007_upkeep.sql takes them */
+    char ages[256], size_limit[24]; /* as sql/definitions/upkeep.sql takes them */
     struct buffer path_names;
     char run[24];
     char watched_from[64]; /* a time, by the server's clock, at which this run had begun to store; or empty */
@@ -167,6 +167,8 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struc
         return -1;
     if (database_run(&upkeep->database, STATEMENT("CALL roll_up($1, $2)", upkeep->options.name, everything ? "t" : "f"),
                      err))
+        return -1;
+    if (thorough && database_run(&upkeep->database, STATEMENT("CALL roll_up_channels($1)", upkeep->options.name), err))
         return -1;
     if (thorough && upkeep->options.mode != STORE_IMPORT && apply_retention(upkeep, err))
         return -1;

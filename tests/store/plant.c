@@ -1,12 +1,14 @@
 /*
  * The product's store, fed with planted journeys. Usage: plant CONFIG live|replay|import [WORD...], where the words are
- * wild, dimensions, seed=N, first_id=N, name=APPLIANCE and truth=FILE. Each line of standard input is a request, and is
- * answered with a line of JSON; the end of input closes the store.
+ * wild, dimensions, channels=N, seed=N, first_id=N, name=APPLIANCE and truth=FILE. Each line of standard input is a
+ * request, and is answered with a line of JSON; the end of input closes the store.
  *
  *   add FIRST_SECOND SECONDS JOURNEYS_A_SECOND
  *   begin SECOND JOURNEYS                  and never end it
+ *   idle SECOND                            until that one begins
  *   flush | status
  *   alert ID FIRED_NS RESOLVED_NS          0: still firing
+ *   gaps TIMES BEGIN_NS LINE CHANNEL SUMMARISED    equal incidents
  *   query LIMIT_MS SQL
  *   histograms FROM_NS TO_NS STEP_NS       every hop's parts
  */
@@ -61,6 +63,18 @@ static void change_alert(struct store *store, char *rest)
     listener.changed(listener.context, alert_is_firing(&alert) ? CHANGE_FIRED : CHANGE_RESOLVED, &alert);
 }
 
+static void give_gaps(struct store *store, char *rest)
+{
+    int64_t times = next_number(&rest);
+    struct incident incident = {.kind = INCIDENT_FEED_GAP, .filled_ns = TIME_NONE, .first = 1, .count = 2};
+    incident.begin_ns = incident.end_ns = next_number(&rest);
+    incident.line = next_number(&rest);
+    snprintf(incident.channel, NAME_BYTES, "c%d", (int)next_number(&rest));
+    incident.summarised = next_number(&rest);
+    for (struct results_sink sink = store_sink(store); times > 0; times--)
+        sink.incident(sink.context, &incident);
+}
+
 static void answer_query(struct store *store, char *rest, cJSON *answer)
 {
     static const char *const outcomes[] = {
@@ -112,10 +126,15 @@ static void obey(struct store *store, struct planted *planted, char *line, cJSON
         struct results_sink sink = store_sink(store);
         int64_t second = next_number(&rest);
         planted_journeys(planted, &sink, second, next_number(&rest));
+    } else if (strcmp(line, "idle") == 0) {
+        struct results_sink sink = store_sink(store);
+        planted_idle(planted, &sink, next_number(&rest));
     } else if (strcmp(line, "flush") == 0) {
         failed = store_flush(store, &err);
     } else if (strcmp(line, "alert") == 0) {
         change_alert(store, rest);
+    } else if (strcmp(line, "gaps") == 0) {
+        give_gaps(store, rest);
     } else if (strcmp(line, "query") == 0) {
         answer_query(store, rest, answer);
     } else if (strcmp(line, "histograms") == 0) {
@@ -161,6 +180,7 @@ int main(int argc, char **argv)
     struct planted_options planting = {
         .wild = word_value(words, "wild", NULL) != NULL,
         .dimensions = word_value(words, "dimensions", NULL) != NULL,
+        .channels = strtoull(word_value(words, "channels=", "0"), NULL, 10),
         .seed = strtoull(word_value(words, "seed=", "1"), NULL, 10),
         .first_id = strtoull(word_value(words, "first_id=", "0"), NULL, 10),
         .truth = truth ? fopen(truth, "ae") : NULL,

@@ -37,6 +37,14 @@ const char *group_value(const struct group_table *groups, uint16_t group, size_t
     return values[group][dimension];
 }
 
+static void start_channel(struct channel_health *channel, size_t number, uint64_t serial)
+{
+    *channel = (struct channel_health){.serial = serial, .last_ns = TIME_NONE};
+    snprintf(channel->name, NAME_BYTES, "c%u", (unsigned)number);
+    for (size_t line = 0; line < (number == 1 ? 1 : 2); line++)
+        snprintf(channel->lines[line].address, NAME_BYTES, "233.252.0.%u:%u", (unsigned)line, (unsigned)number);
+}
+
 struct planted *planted_create(const struct planted_options *options)
 {
     struct planted *planted = must_calloc(1, sizeof *planted);
@@ -45,6 +53,9 @@ struct planted *planted_create(const struct planted_options *options)
     planted->next_id = options->first_id;
     planted->streams.count = planted->paths.count = 1;
     planted->streams.items[0] = (struct stream_settings){.name = "feed", .line_count = 1};
+    if (options->channels)
+        planted->streams.items[0] = (struct stream_settings){
+            .name = "feed", .has_lines = true, .line_count = 2, .lines = {{.name = "a"}, {.name = "b"}}};
     planted->paths.items[0] = (struct path_settings){
         .name = "trade",
         .step_count = STEPS,
@@ -54,6 +65,8 @@ struct planted *planted_create(const struct planted_options *options)
         .id_count = IDS,
         .id_at_step = {0, 0, 1, 1, 1},
     };
+    for (size_t step = 0; step < STEPS; step++)
+        stream_set_add(&planted->paths.items[0].steps[step].match.streams, 0);
     planted->origins = origin_table_create();
     for (int i = 0; i < ORIGINS; i++) {
         struct origin origin;
@@ -76,6 +89,11 @@ struct planted *planted_create(const struct planted_options *options)
                                             .corrections_ns = options->wild ? planted->corrections_ns : NULL,
                                             .ids = planted->ids};
     health_init(&planted->health, &planted->streams, &planted->paths);
+    planted->health.channel_count = options->channels;
+    planted->health.channels =
+        must_realloc(planted->health.channels, options->channels + 1, sizeof(struct channel_health));
+    for (size_t i = 0; i < options->channels; i++)
+        start_channel(&planted->health.channels[i], i, i);
     return planted;
 }
 
@@ -248,6 +266,33 @@ void planted_journeys(struct planted *planted, const struct results_sink *sink, 
     }
 }
 
+/* tests/store/test_channels.py has the same formulas. */
+static void count_channel(struct channel_health *channel, size_t number, int64_t second, size_t packets)
+{
+    if (number == 0 && second % 50 == 0)
+        start_channel(channel, number, second); /* forgotten, and back */
+    if ((second + number) % 3 == 0)
+        return;
+    channel->last_ns = second * NS_PER_S + (int64_t)number;
+    channel->counters.packets += packets;
+    for (size_t i = 1; i < channel_counter_set().count; i++)
+        ((uint64_t *)&channel->counters)[i] += (second + number) % (i + 1);
+    for (size_t i = 0; i < 2 && channel->lines[i].address[0]; i++) {
+        struct channel_line_health *line = &channel->lines[i];
+        line->packets += packets + i;
+        line->counters.first += second % 7 - 1;
+        line->counters.gaps += (second + i) % 2;
+        line->counters.missing += number + i;
+        if (i == 0)
+            continue;
+        int64_t lead_ns = second % 11 * 100 - 300;
+        line->lead_min_ns = line->lead_count ? min_ns(line->lead_min_ns, lead_ns) : lead_ns;
+        line->lead_max_ns = line->lead_count ? max_ns(line->lead_max_ns, lead_ns) : lead_ns;
+        line->lead_sum_ns += lead_ns;
+        line->lead_count++;
+    }
+}
+
 void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
 {
     planted_journeys(planted, sink, second, count);
@@ -255,5 +300,14 @@ void planted_second(struct planted *planted, const struct results_sink *sink, in
     planted->health.time_ns = (second + 1) * NS_PER_S;
     planted->health.streams[0].last_ns = planted->health.time_ns - 1;
     planted->health.streams[0].feed.messages += count;
+    planted->health.streams[0].decoding.packets += count;
+    for (size_t i = 0; i < planted->health.channel_count; i++)
+        count_channel(&planted->health.channels[i], i, second, count);
+    sink->health(sink->context, &planted->health, planted->health.time_ns);
+}
+
+void planted_idle(struct planted *planted, const struct results_sink *sink, int64_t second)
+{
+    planted->health.time_ns = second * NS_PER_S;
     sink->health(sink->context, &planted->health, planted->health.time_ns);
 }

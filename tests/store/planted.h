@@ -8,6 +8,7 @@
 struct planted_options {
     bool wild;       /* every kind of journey, ID and origin; otherwise mostly filtered ticks, numbered in order */
     bool dimensions; /* Symbol and build */
+    size_t channels; /* of the stream, which then has the lines a and b */
     uint64_t seed, first_id;
     FILE *truth; /* a line of JSON for each journey, or NULL */
 };
@@ -20,5 +21,7 @@ const struct stream_list *planted_streams(const struct planted *planted);
 const struct path_list *planted_paths(const struct planted *planted);
 /* Journeys alone, as in a second that is not over. */
 void planted_journeys(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);
+/* A health alone, as that second begins. */
+void planted_idle(struct planted *planted, const struct results_sink *sink, int64_t second);
 /* One second's journeys, interval and health. */
 void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);

@@ -96,7 +96,7 @@ def test_bad_input_gives_one_line_and_makes_no_database(imported, tmp_path):
 
 def test_the_cookbook(imported):
     recipes = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
-    hops, minutes, symbols, order, slowest, exact, lost, lines, gaps, alerts, ledger = map(
+    hops, minutes, symbols, order, slowest, exact, lost, lines, channels, line_gaps, gaps, alerts, ledger = map(
         imported.database.dicts, recipes)
     totals = sorted((trade.latency("total") for trade in ORDERS), reverse=True)
     trade = next(trade for trade in ORDERS if trade.order_id == "O1300-0")
@@ -108,6 +108,8 @@ def test_the_cookbook(imported):
     assert [row["to_process"] for row in exact] == ["strategy"] and 3900 < exact[0]["p99_ns"] < 6000
     assert lost == [{"reason": "no_reply", "count": 1}]
     assert [(row["line"], row["first"], row["missing"]) for row in lines] == [("a", desk.TICKS - 1, 1), ("b", 0, 1)]
+    assert all(row["missing"] == 1 for row in channels)
+    assert {row["line"]: row["gaps"] for row in line_gaps}[None] == 1
     assert [(row["first"], row["count"]) for row in gaps] == [(desk.MISSING, 1)]
     assert [row["name"] for row in alerts] == ["slow"] and int(alerts[0]["worst_id"]) in desk.STALL
     stored = imported.report["journeys"]
@@ -115,11 +117,11 @@ def test_the_cookbook(imported):
 
 
 def test_the_manual_names_every_view_column_and_function(imported):
-    documented = {name: re.findall(r"`(\w+)`", columns) + ["appliance"]
+    documented = {name: {*re.findall(r"`(\w+)`", columns), "appliance"}
                   for name, columns in re.findall(r"^\| `(\w+)` \|[^|]*\| (`.*) \|$", MANUAL, re.MULTILINE)}
-    assert documented == dict(imported.database.rows(
+    assert documented == {view: set(columns) for view, columns in imported.database.rows(
         """SELECT table_name, array_agg(column_name::text ORDER BY ordinal_position) FROM information_schema.columns
-           WHERE table_schema = 'hopstitch' GROUP BY 1"""))
+           WHERE table_schema = 'hopstitch' GROUP BY 1""")}
     signatures = imported.database.rows("""SELECT proname || '(' || array_to_string(proargnames[:pronargs], ', ') || ')'
                                            FROM pg_proc WHERE pronamespace = 'hopstitch'::regnamespace""")
     assert signatures and [signature for signature, in signatures if f"`{signature}`" not in MANUAL] == []

@@ -65,6 +65,16 @@ def test_an_upgraded_schema_is_that_of_a_new_database(upgraded, tmp_path):
         assert set(upgraded.rows(sql)) == set(fresh.rows(sql))
 
 
+def test_what_users_have_built_on_the_schema_outlasts_an_upgrade(release, tmp_path):
+    database = released.restore(release / "database.sql.gz")
+    database.rows("""CREATE VIEW public.mine AS SELECT (SELECT count(*) FROM incidents) AS incidents, p.count
+                     FROM percentiles('trade', 'total') p, list_journeys('trade', max_rows => 1);
+                     GRANT SELECT ON journeys TO pg_monitor""")
+    before = database.rows("TABLE public.mine")
+    assert before and upgrade(database, tmp_path).rows("TABLE public.mine") == before
+    assert database.value("SELECT has_table_privilege('pg_monitor', 'journeys', 'SELECT')")
+
+
 def test_a_hub_is_upgraded_with_its_shard_attached(release, upgraded):
     hub, address = released.restore(release / "hub.sql.gz"), parse_dsn(upgraded.dsn)
     hub.rows("ALTER SERVER ny OPTIONS (SET host %s, SET dbname %s)", address["host"], address["dbname"])
@@ -75,6 +85,7 @@ def test_a_hub_is_upgraded_with_its_shard_attached(release, upgraded):
 def test_its_capture_is_not_stored_again(release):
     database = released.restore(release / "database.sql.gz")
     totals = "SELECT (SELECT sum(packets) FROM feed_health), (SELECT sum(count) FROM percentiles('trade'))"
+    totals += ", (SELECT sum(count) FROM percentiles('trade', by => 'Symbol'))"
     before = database.rows(totals)
     assert released.import_desk(database).startswith("stored 0 journeys with 0 hops; 80 journeys")
     assert database.rows(totals) == before
@@ -102,6 +113,11 @@ def test_the_spool_the_rolling_capture_and_the_silences(release):
         assert set(database.rows("SELECT message_id, latency_ns FROM hop_latencies WHERE path = 'work'")) == {
             (f"id{n}", released.latency_ns(n)) for n in numbers}
         assert database.value("SELECT count FROM percentiles('work', 'total')") == len(numbers)
+        if release.name >= "0.3.0":  # the earlier ones have no dimensions on this path, and no incident in the spool
+            assert database.rows("SELECT value, count FROM percentiles('work', 'total', by => 'host')") == [
+                ("h0", 10), ("h1", 10)]
+            assert database.rows("SELECT kind, channel, incidents FROM incidents WHERE appliance = 'rack'") == [
+                ("tap_datagram_lost", None, 1)]
         assert {packets_outcome(appliance, n) for n in numbers} == {"found"}
         [silence] = appliance.get("silences")["silences"]
         assert int(silence["ends_ns"]) - int(silence["starts_ns"]) == 7200 * 10**9

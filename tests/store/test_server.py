@@ -84,16 +84,11 @@ def test_two_collectors_cannot_share_a_data_directory(tmp_path):
         assert f"another hopstitch (process {first.process.pid})" in complaint and complaint.count("\n") == 1
 
 
-def test_a_newer_schema_is_refused_and_an_older_one_upgraded(tmp_path):
+def test_a_newer_schema_is_refused(tmp_path):
     database = new_database()
     Plant(tmp_path, dsn=database.dsn).close()
     database.rows("INSERT INTO hopstitch_private.migrations VALUES (9999, 'future')")
     assert "version 9999, newer than" in Plant(tmp_path, dsn=database.dsn).close(status=2)
-    database.rows("DELETE FROM hopstitch_private.migrations WHERE number IN (7, 9999)")
-    database.rows("""SET search_path = hopstitch_private;
-                     DROP ROUTINE roll_up_one, roll_up, stored_bytes, next_to_drop, drop_detached, forget_history""")
-    Plant(tmp_path, dsn=database.dsn).close()
-    assert database.value("SELECT to_regproc('hopstitch_private.roll_up') IS NOT NULL")
 
 
 def test_an_owner_with_no_other_rights_is_enough(tmp_path):

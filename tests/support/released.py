@@ -21,12 +21,18 @@ from support.postgres import PROGRAMS, new_database
 from support.programs import ROOT, hopstitch
 
 FOLDER = ROOT / "tests/store/released"
-CONFIG = "name: rack" + IDLE_CONFIG + "alerts: [{name: slow, path: work, metric: max, above: 100us, window: 1s}]\n"
+CONFIG = "name: rack" + IDLE_CONFIG + """    by: [host, process]
+alerts: [{name: slow, path: work, metric: max, above: 100us, window: 1s}]
+"""
 SILENCE = {"name": "slow", "subject": "work", "starts_ns": str(4 * 10**18), "duration": "2h", "comment": "<b>é</b>"}
-STORED, SPOOLED, SLOWEST = range(10), range(10, 20), 3
+STORED, SPOOLED, SLOWEST, LAST_AFTER_A_GAP = range(10), range(10, 20), 3, 19
 CALLS = ["percentiles('trade', by => 'Symbol')", "percentiles('trade', bucket => '1 s')", "percentiles('work')",
          "histogram('trade', 'total')", "count_journeys('trade')", "list_journeys('trade', max_rows => 5)",
-         "find_journeys('O1300-0')", "why_slow('trade')"]
+         "find_journeys('O1300-0')", "why_slow('trade')", "percentiles('work', by => 'host')",
+         """percentiles('work', by => 'process', dimensions => '{"host": "h1"}')""",
+         """histogram('work', dimensions => '{"host": "h0", "process": "p0"}')""",
+         """list_journeys('work', dimensions => '{"host": "h1"}')""",
+         """why_slow('trade', dimensions => '{"Symbol": "AAPL"}')"""]
 
 
 def latency_ns(number):
@@ -49,7 +55,9 @@ def rows_of(database, source):
 def _send(appliance, numbers):
     now_ns = time.time_ns()
     for n in numbers:
-        appliance.send(tap(n, [("begin", now_ns, f"id{n}"), ("end", now_ns + latency_ns(n), f"id{n}")]))
+        marks = [("begin", now_ns, f"id{n}"), ("end", now_ns + latency_ns(n), f"id{n}")]
+        seq = n // 4 + (n == LAST_AFTER_A_GAP)
+        appliance.send(tap(seq, marks, host=f"h{n % 2}", process=f"p{n // 2 % 2}", run=1 + n % 4))
 
 
 def _run_and_crash(appliance):

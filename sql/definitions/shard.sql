@@ -1,8 +1,5 @@
 -- What a hub asks of a shard, beside the public views and functions. sql/hub/ has the hub's side.
 
-CREATE SCHEMA hopstitch_shard;
-COMMENT ON SCHEMA hopstitch_shard IS 'For a hub of the same release; may change in any release';
-
 CREATE TYPE hopstitch_private.shard_report AS (
     version integer,
     is_hub boolean,

@@ -1,10 +1,10 @@
 -- Journeys and hops, unpacked from their chunks.
 
-CREATE FUNCTION hopstitch.to_time(ns bigint) RETURNS timestamptz IMMUTABLE STRICT PARALLEL SAFE
+CREATE OR REPLACE FUNCTION hopstitch.to_time(ns bigint) RETURNS timestamptz IMMUTABLE STRICT PARALLEL SAFE
 RETURN timezone('UTC', timestamp 'epoch' + ns / 1000000000 * interval '1 second'
                        + ns % 1000000000 / 1000 * interval '1 microsecond');
 
-CREATE FUNCTION hopstitch.to_ns("time" timestamptz) RETURNS bigint IMMUTABLE STRICT PARALLEL SAFE
+CREATE OR REPLACE FUNCTION hopstitch.to_ns("time" timestamptz) RETURNS bigint IMMUTABLE STRICT PARALLEL SAFE
 RETURN (extract(epoch FROM timezone('UTC', "time")) * 1000000000)::bigint;
 
 CREATE FUNCTION hopstitch_private.second_of(ns bigint) RETURNS timestamptz IMMUTABLE PARALLEL SAFE
@@ -114,13 +114,13 @@ FROM hopstitch_private.unpacked u
 JOIN hopstitch_private.paths p ON p.id = u.path_id
 LEFT JOIN hopstitch_private.groups g ON g.id = u.group_id;
 
-CREATE VIEW hopstitch.journeys AS
+CREATE OR REPLACE VIEW hopstitch.journeys AS
 SELECT time, time_ns, path, message_id, status, reason, total_ns, error_ns, coarse, dimensions, first_own_step, steps,
        ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance
 FROM hopstitch_private.journeys;
 COMMENT ON VIEW hopstitch.journeys IS 'A row for each stored journey';
 
-CREATE VIEW hopstitch.hop_latencies AS
+CREATE OR REPLACE VIEW hopstitch.hop_latencies AS
 SELECT u.time, u.time_ns, p.name AS path,
        hopstitch_private.id_text(u.ids[n * id_width + 1], id_texts) AS message_id,
        p.steps[h] AS from_step, p.steps[h + 1] AS to_step, t.to_offset - t.from_offset AS latency_ns,
@@ -148,6 +148,8 @@ LEFT JOIN hopstitch_private.origins b ON b.id = u.origins[variant * width + h + 
 WHERE t.to_offset - t.from_offset IS NOT NULL AND h >= first_own_steps[variant + 1];
 COMMENT ON VIEW hopstitch.hop_latencies IS 'A row for each hop of each stored journey, without totals';
 
-CREATE VIEW hopstitch.paths AS
-SELECT name AS path, steps, hops, dimensions, first_time, last_time, appliance FROM hopstitch_private.paths;
+CREATE OR REPLACE VIEW hopstitch.paths AS
+SELECT name AS path, steps, hops, dimensions, first_time, last_time, appliance,
+       to_jsonb(ARRAY(SELECT to_jsonb(string_to_array(s, ' ')) FROM unnest(streams) s)) AS streams
+FROM hopstitch_private.paths;
 COMMENT ON VIEW hopstitch.paths IS 'A row for each path, and another whenever its steps or dimensions changed';

@@ -20,7 +20,7 @@ BEGIN
     ORDER BY k.ordinality;
 END $$;
 
-CREATE FUNCTION hopstitch.find_journeys(id text, max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.find_journeys(id text, max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
 RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER LANGUAGE plpgsql
 SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off
 SET enable_seqscan = off AS $$
@@ -43,7 +43,7 @@ BEGIN
     RETURN QUERY SELECT * FROM picked(picks);
 END $$;
 
-CREATE FUNCTION hopstitch.journeys_at(path text, time_ns bigint, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.journeys_at(path text, time_ns bigint, appliance text DEFAULT NULL)
 RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER LANGUAGE plpgsql
 SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 DECLARE
@@ -189,11 +189,11 @@ BEGIN
     RETURN best;
 END $$;
 
-CREATE FUNCTION hopstitch.list_journeys(path text, hop text DEFAULT NULL, since_ns bigint DEFAULT NULL,
-                                        until_ns bigint DEFAULT NULL, dimensions jsonb DEFAULT NULL,
-                                        min_ns bigint DEFAULT NULL, max_ns bigint DEFAULT NULL,
-                                        status text DEFAULT NULL, sort text DEFAULT NULL,
-                                        max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.list_journeys(path text, hop text DEFAULT NULL, since_ns bigint DEFAULT NULL,
+                                                   until_ns bigint DEFAULT NULL, dimensions jsonb DEFAULT NULL,
+                                                   min_ns bigint DEFAULT NULL, max_ns bigint DEFAULT NULL,
+                                                   status text DEFAULT NULL, sort text DEFAULT NULL,
+                                                   max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
 RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER LANGUAGE plpgsql
 SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off
 SET enable_seqscan = off AS $$

@@ -13,7 +13,7 @@ CREATE TABLE IF NOT EXISTS hopstitch_private.shards (
     appliances text[] NOT NULL DEFAULT '{}'
 );
 
-CREATE OR REPLACE FUNCTION hopstitch_private.shared_views() RETURNS SETOF text STABLE LANGUAGE sql AS $$
+CREATE FUNCTION hopstitch_private.shared_views() RETURNS SETOF text STABLE LANGUAGE sql AS $$
     SELECT viewname::text FROM pg_views WHERE schemaname = 'hopstitch' AND viewname <> 'shards'
 $$;
 
@@ -22,8 +22,9 @@ DECLARE
     name text;
 BEGIN
     FOR name IN SELECT hopstitch_private.shared_views() LOOP
-        EXECUTE format('CREATE TABLE IF NOT EXISTS hopstitch_private.%I (LIKE hopstitch.%I)
-                        PARTITION BY LIST (appliance)', 'all_' || name, name);
+        EXECUTE format('DROP TABLE IF EXISTS hopstitch_private.%I', 'all_' || name);
+        EXECUTE format('CREATE TABLE hopstitch_private.%I (LIKE hopstitch.%I) PARTITION BY LIST (appliance)',
+                       'all_' || name, name);
         EXECUTE format('CREATE OR REPLACE VIEW hopstitch.%I AS SELECT * FROM hopstitch_private.%I', name,
                        'all_' || name);
     END LOOP;
@@ -31,15 +32,29 @@ BEGIN
     EXECUTE format('ALTER DATABASE %I SET enable_partitionwise_aggregate = on', current_database());
 END $$;
 
+CREATE FUNCTION hopstitch_private.attach_views(shard hopstitch_private.shards) RETURNS void
+LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
+DECLARE
+    view text;
+BEGIN
+    FOR view IN SELECT shared_views() LOOP
+        EXECUTE format('CREATE FOREIGN TABLE %I PARTITION OF %I FOR VALUES IN (%s) SERVER %I
+                        OPTIONS (schema_name ''hopstitch'', table_name %L)', view || '_of_' || shard.id,
+                       'all_' || view, (SELECT string_agg(quote_literal(a), ', ') FROM unnest(shard.appliances) a),
+                       shard.name, view);
+    END LOOP;
+END $$;
+SELECT hopstitch_private.attach_views(s) FROM hopstitch_private.shards s;
+
 -- Each session keeps a connection to each shard.
-CREATE OR REPLACE FUNCTION hopstitch_private.link(shard hopstitch_private.shards) RETURNS text IMMUTABLE
+CREATE FUNCTION hopstitch_private.link(shard hopstitch_private.shards) RETURNS text IMMUTABLE
 RETURN 'hopstitch ' || (shard).id::text;
 
-CREATE OR REPLACE FUNCTION hopstitch_private.hang_up(shard hopstitch_private.shards) RETURNS void LANGUAGE sql AS $$
+CREATE FUNCTION hopstitch_private.hang_up(shard hopstitch_private.shards) RETURNS void LANGUAGE sql AS $$
     SELECT dblink_disconnect(link(shard)) WHERE link(shard) = ANY (dblink_get_connections())
 $$;
 
-CREATE OR REPLACE FUNCTION hopstitch_private.call_anew(shard hopstitch_private.shards, query text) RETURNS void
+CREATE FUNCTION hopstitch_private.call_anew(shard hopstitch_private.shards, query text) RETURNS void
 LANGUAGE sql AS $$
     SELECT hang_up(shard);
     SELECT dblink_connect(link(shard), shard.name);
@@ -49,7 +64,7 @@ LANGUAGE sql AS $$
 $$;
 
 -- Waits in a way that can be cancelled. A slow shard still takes new connections, and a frozen one does not.
-CREATE OR REPLACE FUNCTION hopstitch_private.await(shard hopstitch_private.shards) RETURNS text[] LANGUAGE plpgsql AS $$
+CREATE FUNCTION hopstitch_private.await(shard hopstitch_private.shards) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
     began timestamptz := clock_timestamp();
     probed timestamptz := began;
@@ -68,7 +83,7 @@ BEGIN
 END $$;
 
 -- Runs the query on all those shards at once. Each gives its rows as text, or the state and words of its error.
-CREATE OR REPLACE FUNCTION hopstitch_private.ask_each(asked hopstitch_private.shards[], query text)
+CREATE FUNCTION hopstitch_private.ask_each(asked hopstitch_private.shards[], query text)
 RETURNS TABLE (shard hopstitch_private.shards, answer text[], state text, problem text)
 LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp SET client_min_messages = warning AS $$
 DECLARE
@@ -103,7 +118,7 @@ END $$;
 
 -- The rows, as text, of a function with these named arguments, from every shard that may hold the appliance. A name
 -- that only some shards know is no mistake, but a shard that does not answer fails the whole: a part would mislead.
-CREATE OR REPLACE FUNCTION hopstitch_private.ask(function text, arguments jsonb, appliance text) RETURNS SETOF text
+CREATE FUNCTION hopstitch_private.ask(function text, arguments jsonb, appliance text) RETURNS SETOF text
 LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
 DECLARE
     asked shards[] := coalesce((SELECT array_agg(s) FROM shards s WHERE appliance = ANY (appliances)),
@@ -132,7 +147,7 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION hopstitch_private.reports(only_name text DEFAULT NULL)
+CREATE FUNCTION hopstitch_private.reports(only_name text DEFAULT NULL)
 RETURNS TABLE (shard hopstitch_private.shards, report hopstitch_private.shard_report, problem text)
 SECURITY DEFINER SET search_path = hopstitch_private, pg_temp LANGUAGE sql AS $$
     SELECT shard, CASE WHEN its = ours THEN answer[1]::shard_report END,
@@ -145,8 +160,8 @@ SECURITY DEFINER SET search_path = hopstitch_private, pg_temp LANGUAGE sql AS $$
          (SELECT max(number) AS ours FROM migrations) m, CAST(substring(answer[1] FROM '[0-9]+') AS integer) its
 $$;
 
-CREATE OR REPLACE FUNCTION hopstitch_private.trouble(shard hopstitch_private.shards,
-                                                     report hopstitch_private.shard_report, problem text)
+CREATE FUNCTION hopstitch_private.trouble(shard hopstitch_private.shards,
+                                          report hopstitch_private.shard_report, problem text)
 RETURNS text STABLE
 RETURN coalesce(problem, (SELECT 'add it again, to attach its new appliance ' || string_agg(a, ', ')
                           FROM unnest((report).appliances) a WHERE a <> ALL ((shard).appliances)));
@@ -157,7 +172,7 @@ SELECT (shard).name AS shard, problem IS NULL AS up, hopstitch_private.trouble(s
 FROM hopstitch_private.reports();
 COMMENT ON VIEW hopstitch.shards IS 'A row for each shard of this hub, as it is now';
 
-CREATE OR REPLACE FUNCTION hopstitch_private.remove_shard(wanted text) RETURNS void
+CREATE FUNCTION hopstitch_private.remove_shard(wanted text) RETURNS void
 LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
 BEGIN
     DELETE FROM shards WHERE name = wanted;
@@ -167,12 +182,12 @@ BEGIN
     EXECUTE format('DROP SERVER %I CASCADE', wanted);
 END $$;
 
-CREATE OR REPLACE FUNCTION hopstitch_private.options_clause(options jsonb) RETURNS text LANGUAGE sql AS $$
+CREATE FUNCTION hopstitch_private.options_clause(options jsonb) RETURNS text LANGUAGE sql AS $$
     SELECT 'OPTIONS (' || string_agg(format('%I %L', key, value), ', ') || ')' FROM jsonb_each_text(options)
 $$;
 
 -- `settings` has libpq's keywords. A shard of that name is replaced. Gives its appliances.
-CREATE OR REPLACE FUNCTION hopstitch_private.add_shard(wanted text, settings jsonb) RETURNS text[]
+CREATE FUNCTION hopstitch_private.add_shard(wanted text, settings jsonb) RETURNS text[]
 LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
 DECLARE
     defaults jsonb := '{"connect_timeout": 3, "keepalives_idle": 10, "tcp_user_timeout": 30000, "options": "-c jit=off",
@@ -181,7 +196,6 @@ DECLARE
     login text[] := '{user, password, sslpassword}';
     added record;
     clash record;
-    view text;
 BEGIN
     LOCK shards IN EXCLUSIVE MODE;
     PERFORM remove_shard(name) FROM shards WHERE name = wanted;
@@ -207,11 +221,6 @@ BEGIN
             MESSAGE = format('shard %s has an appliance named %s too; each needs its own name', clash.name, clash.a);
     END IF;
     UPDATE shards SET appliances = added.appliances WHERE name = wanted;
-    FOR view IN SELECT shared_views() LOOP
-        EXECUTE format('CREATE FOREIGN TABLE %I PARTITION OF %I FOR VALUES IN (%s) SERVER %I
-                        OPTIONS (schema_name ''hopstitch'', table_name %L)', view || '_of_' || added.id,
-                       'all_' || view, (SELECT string_agg(quote_literal(a), ', ') FROM unnest(added.appliances) a),
-                       wanted, view);
-    END LOOP;
+    PERFORM attach_views(s) FROM shards s WHERE name = wanted;
     RETURN added.appliances;
 END $$;

@@ -54,7 +54,7 @@ CREATE FUNCTION hopstitch_private.finest_width(appliance text, instant timestamp
 RETURN (SELECT CASE WHEN bool_or(kind = 'second_histograms') THEN interval '1 s'
                     WHEN bool_or(kind = 'minute_histograms') THEN interval '1 min' ELSE interval '1 h' END
         FROM hopstitch_private.partitions p
-        WHERE kind IN ('second_histograms', 'minute_histograms') AND p.appliance = finest_width.appliance
+        WHERE kind IN ('second_histograms', 'minute_histograms') AND whole AND p.appliance = finest_width.appliance
           AND since <= instant AND instant < until);
 
 -- The fewest rows that cover the period with none crossing a multiple of `step` seconds (0: any): hours in the middle,
@@ -194,9 +194,10 @@ BEGIN ATOMIC
     LEFT JOIN LATERAL hopstitch_private.add_up(cells.parts) s ON true;
 END;
 
-CREATE FUNCTION hopstitch.percentiles(path text, hop text DEFAULT NULL, since timestamptz DEFAULT NULL,
-                                      until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
-                                      dimensions jsonb DEFAULT NULL, by text DEFAULT NULL, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.percentiles(path text, hop text DEFAULT NULL, since timestamptz DEFAULT NULL,
+                                                 until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
+                                                 dimensions jsonb DEFAULT NULL, by text DEFAULT NULL,
+                                                 appliance text DEFAULT NULL)
 RETURNS TABLE ("time" timestamptz, hop text, value text, count bigint, min_ns bigint, mean_ns bigint, p50_ns bigint,
                p90_ns bigint, p99_ns bigint, p999_ns bigint, p9999_ns bigint, max_ns bigint, coarse boolean,
                error_ns bigint)
@@ -208,9 +209,10 @@ BEGIN ATOMIC
     ORDER BY time, hop_number, hop_name, value;
 END;
 
-CREATE FUNCTION hopstitch.percentile(fraction numeric, path text, hop text DEFAULT NULL, since timestamptz DEFAULT NULL,
-                                     until timestamptz DEFAULT NULL, dimensions jsonb DEFAULT NULL,
-                                     appliance text DEFAULT NULL) RETURNS bigint
+CREATE OR REPLACE FUNCTION hopstitch.percentile(fraction numeric, path text, hop text DEFAULT NULL,
+                                                since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                                dimensions jsonb DEFAULT NULL, appliance text DEFAULT NULL)
+RETURNS bigint
 STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off LANGUAGE plpgsql AS $$
 BEGIN
     IF fraction IS NULL OR fraction NOT BETWEEN 0 AND 1 THEN
@@ -220,9 +222,10 @@ BEGIN
             FROM merged(path, coalesce(hop, 'total'), since, until, NULL, dimensions, NULL, appliance, true));
 END $$;
 
-CREATE FUNCTION hopstitch.histogram(path text, hop text DEFAULT NULL, since timestamptz DEFAULT NULL,
-                                    until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
-                                    dimensions jsonb DEFAULT NULL, by text DEFAULT NULL, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.histogram(path text, hop text DEFAULT NULL, since timestamptz DEFAULT NULL,
+                                               until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
+                                               dimensions jsonb DEFAULT NULL, by text DEFAULT NULL,
+                                               appliance text DEFAULT NULL)
 RETURNS TABLE ("time" timestamptz, hop text, value text, latency_ns bigint, count bigint)
 STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
 BEGIN ATOMIC
@@ -233,8 +236,9 @@ BEGIN ATOMIC
     ORDER BY time, hop_number, hop_name, value, i;
 END;
 
-CREATE FUNCTION hopstitch.count_journeys(path text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-                                         bucket interval DEFAULT NULL, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.count_journeys(path text, since timestamptz DEFAULT NULL,
+                                                    until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
+                                                    appliance text DEFAULT NULL)
 RETURNS TABLE ("time" timestamptz, status text, reason text, count bigint)
 STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
 BEGIN ATOMIC
@@ -248,7 +252,7 @@ BEGIN ATOMIC
     GROUP BY 1, e.b ORDER BY 1, e.b;
 END;
 
-CREATE VIEW hopstitch.journey_counts AS
+CREATE OR REPLACE VIEW hopstitch.journey_counts AS
 SELECT h.time, p.name AS path, counts[1] AS complete, counts[2] AS partial, counts[3] AS filtered, counts[4] AS lost,
        (SELECT coalesce(jsonb_object_agg(hopstitch_private.reason_name(b - 16), n), '{}')
         FROM unnest(buckets, counts) e(b, n) WHERE b > 16) AS reasons,

@@ -282,11 +282,12 @@ BEGIN
             ARRAY(SELECT (kind, begin_ns, end_ns)::tail_span FROM incidents i
                   WHERE kind = ANY (tail_kinds()) AND time >= since - interval '1 h' AND time < until + interval '1 h'
                     AND EXISTS (SELECT FROM paths p WHERE p.id = ANY (path_ids) AND p.appliance = i.appliance
-                                                      AND (i.stream IS NULL OR i.stream = ANY (p.streams)))));
+                                                      AND (i.stream IS NULL OR i.stream = ANY (
+                                                          string_to_array(array_to_string(p.streams, ' '), ' '))))));
 END $$;
 
-CREATE FUNCTION hopstitch.why_slow(path text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
-                                   dimensions jsonb DEFAULT NULL, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.why_slow(path text, since timestamptz DEFAULT NULL, until timestamptz DEFAULT NULL,
+                                              dimensions jsonb DEFAULT NULL, appliance text DEFAULT NULL)
 RETURNS jsonb STABLE SECURITY DEFINER
 SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
 RETURN hopstitch_private.tail_report(hopstitch_private.sample_tail(path, since, until, dimensions, appliance));

@@ -6,7 +6,7 @@ RETURN coalesce((counters -> name)::bigint, 0);
 CREATE FUNCTION hopstitch_private.unsigned(bits bigint) RETURNS numeric IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN bits < 0 THEN bits + 18446744073709551616 ELSE bits END;
 
-CREATE VIEW hopstitch.feed_health AS
+CREATE OR REPLACE VIEW hopstitch.feed_health AS
 SELECT time, stream,
        hopstitch_private.counter(counters, 'packets') AS packets,
        hopstitch_private.counter(counters, 'bytes') AS bytes,
@@ -24,7 +24,7 @@ SELECT time, stream,
 FROM hopstitch_private.feed_seconds;
 COMMENT ON VIEW hopstitch.feed_health IS 'A row for each stream and second, after A/B arbitration';
 
-CREATE VIEW hopstitch.line_health AS
+CREATE OR REPLACE VIEW hopstitch.line_health AS
 SELECT time, stream, l.line, l.first, l.gaps, l.missing,
        l.first::float8 / nullif((SELECT sum((o -> 'first')::bigint) FROM jsonb_array_elements(lines) o), 0)::float8
            AS win_rate,
@@ -32,30 +32,31 @@ SELECT time, stream, l.line, l.first, l.gaps, l.missing,
 FROM hopstitch_private.feed_seconds, jsonb_to_recordset(lines) l(line text, first bigint, gaps bigint, missing bigint);
 COMMENT ON VIEW hopstitch.line_health IS 'A row for each A/B line and second';
 
-CREATE VIEW hopstitch.line_leads AS
+CREATE OR REPLACE VIEW hopstitch.line_leads AS
 SELECT r.id AS run, l.*, r.appliance
 FROM hopstitch_private.runs r,
      jsonb_to_recordset(leads) l(stream text, line text, count bigint, min_ns bigint, p50_ns bigint, p90_ns bigint,
                                  p99_ns bigint, p999_ns bigint, max_ns bigint);
 COMMENT ON VIEW hopstitch.line_leads IS 'For each run and line: the time of the first line minus its own';
 
-CREATE VIEW hopstitch.feed_peaks AS
+CREATE OR REPLACE VIEW hopstitch.feed_peaks AS
 SELECT time, stream, p.*, appliance
 FROM hopstitch_private.feed_seconds,
      jsonb_to_recordset(peaks) p(window_ns bigint, packets bigint, messages bigint, bits bigint);
 COMMENT ON VIEW hopstitch.feed_peaks IS 'Microbursts: the most that a sliding window held, for each stream and second';
 
-CREATE VIEW hopstitch.incidents AS
+CREATE OR REPLACE VIEW hopstitch.incidents AS
 SELECT time, kind, stream, line, begin_ns, end_ns, filled_ns, filled_ns - begin_ns AS time_to_fill_ns,
-       hopstitch_private.unsigned(first) AS first, hopstitch_private.unsigned(count) AS count, appliance
+       hopstitch_private.unsigned(first) AS first, hopstitch_private.unsigned(count) AS count, appliance, channel,
+       incidents
 FROM hopstitch_private.incidents;
 COMMENT ON VIEW hopstitch.incidents IS 'A row for each gap, restart, silence, burst, TCP trouble or drop';
 
-CREATE VIEW hopstitch.clocks AS
+CREATE OR REPLACE VIEW hopstitch.clocks AS
 SELECT time, time_ns, host, low_ns, high_ns, fault, correction_ns, appliance FROM hopstitch_private.clock_seconds;
 COMMENT ON VIEW hopstitch.clocks IS 'Bounds on the offset of each tap host, for each second';
 
-CREATE VIEW hopstitch.alerts AS
+CREATE OR REPLACE VIEW hopstitch.alerts AS
 SELECT id, time, a.*, appliance
 FROM hopstitch_private.alerts,
      jsonb_to_record(alert) a(name text, kind text, severity text, subject text, metric text, path text, from_step text,
@@ -64,19 +65,19 @@ FROM hopstitch_private.alerts,
                               coarse boolean, silenced boolean, worst jsonb);
 COMMENT ON VIEW hopstitch.alerts IS 'A row for each time that an alert fired';
 
-CREATE VIEW hopstitch.runs AS
+CREATE OR REPLACE VIEW hopstitch.runs AS
 SELECT id AS run, mode, hopstitch.to_time(started_ns) AS started, hopstitch.to_time(ended_ns) AS ended, crashed,
        journeys, hops, appliance
 FROM hopstitch_private.runs;
 COMMENT ON VIEW hopstitch.runs IS 'A row for each start of hopstitch, with what it stored';
 
-CREATE VIEW hopstitch.gaps AS
+CREATE OR REPLACE VIEW hopstitch.gaps AS
 SELECT run, cause, begin_ns, end_ns, g.journeys, g.hops, r.appliance
 FROM hopstitch_private.gaps g JOIN hopstitch_private.runs r ON r.id = g.run;
 COMMENT ON VIEW hopstitch.gaps IS 'A row for each loss on the way to the database';
 
 -- The last stage is counted here and not by the collector, so that it always agrees with the rows.
-CREATE VIEW hopstitch.ledger AS
+CREATE OR REPLACE VIEW hopstitch.ledger AS
 SELECT r.id AS run, a.stage, a.subject, c.key AS counter, c.value::numeric AS value, r.appliance
 FROM hopstitch_private.runs r, jsonb_to_recordset(ledger) a(stage text, subject text, counters jsonb),
      jsonb_each(a.counters) c

@@ -10,7 +10,8 @@ BEGIN
         EXECUTE format('ALTER TABLE ONLY %s %s', target, changes);
     END IF;
 END $$;
-SELECT hopstitch_private.skip_statistics(('hopstitch_private.' || name)::regclass) FROM hopstitch_private.partitioned;
+SELECT hopstitch_private.skip_statistics(relid)
+FROM hopstitch_private.partitioned, pg_partition_tree(('hopstitch_private.' || name)::regclass);
 
 -- Partitions are made apart and then attached: CREATE TABLE ... PARTITION OF would wait for every running query.
 CREATE FUNCTION hopstitch_private.ensure_appliance(wanted text) RETURNS integer LANGUAGE plpgsql AS $$
@@ -57,6 +58,27 @@ BEGIN
     END IF;
 END $$;
 
+-- An import can bring back a partition that retention dropped, without the rows that the coarser tables still count.
+CREATE FUNCTION hopstitch_private.note_if_whole() RETURNS trigger LANGUAGE plpgsql
+SET search_path = hopstitch_private, pg_temp AS $$
+DECLARE
+    path_ids bigint[] := ARRAY(SELECT id FROM paths
+                               WHERE appliance = NEW.appliance AND first_time < NEW.until AND last_time >= NEW.since);
+BEGIN
+    IF path_ids <> '{}' THEN
+        NEW.whole := NOT EXISTS (
+            SELECT FROM (SELECT appliance, path_id, grouped, time FROM hour_histograms
+                         UNION ALL
+                         SELECT appliance, path_id, grouped, time FROM minute_histograms) h
+            WHERE appliance = NEW.appliance AND path_id = ANY (path_ids) AND NOT grouped
+              AND time >= NEW.since AND time < NEW.until);
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE TRIGGER note_if_whole BEFORE INSERT ON hopstitch_private.partitions FOR EACH ROW
+WHEN (NEW.kind IN ('second_histograms', 'minute_histograms')) EXECUTE FUNCTION hopstitch_private.note_if_whole();
+
 CREATE FUNCTION hopstitch_private.prepare_batch(notes jsonb) RETURNS void LANGUAGE sql AS $$
     SELECT hopstitch_private.ensure_appliance(notes -> 'run' ->> 'appliance');
     SELECT hopstitch_private.ensure_partition(kind, notes -> 'run' ->> 'appliance', to_timestamp(second))
@@ -77,6 +99,14 @@ CREATE FUNCTION hopstitch_private.note_crashes(new_run hopstitch_private.runs) R
     INSERT INTO hopstitch_private.gaps (run, cause, begin_ns, end_ns)
     SELECT id, 'crash', coalesce(settled_ns, started_ns), new_run.started_ns FROM dead WHERE mode = 'live'
 $$;
+
+-- Of two captures that give the same alert, the one that followed it further is kept.
+CREATE FUNCTION hopstitch_private.skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+
+CREATE TRIGGER keep_the_longer BEFORE UPDATE ON hopstitch_private.alerts FOR EACH ROW
+WHEN (OLD.run <> NEW.run AND OLD.alert ->> 'resolved_ns' IS NOT NULL
+      AND ((NEW.alert ->> 'resolved_ns')::bigint >= (OLD.alert ->> 'resolved_ns')::bigint) IS NOT true)
+EXECUTE FUNCTION hopstitch_private.skip_row();
 
 CREATE FUNCTION hopstitch_private.note_definitions(notes jsonb, run hopstitch_private.runs) RETURNS void
 LANGUAGE sql AS $$
@@ -146,7 +176,28 @@ RETURNS SETOF bigint LANGUAGE sql AS $$
     ON CONFLICT DO NOTHING RETURNING digest
 $$;
 
-CREATE FUNCTION hopstitch_private.end_batch(run bigint, new_journeys bigint, new_hops bigint) RETURNS void
+-- For a capture that had more of a stream's second than earlier runs stored. Its channels take the place of theirs,
+-- unless those have been rolled up, and cannot be taken out again.
+CREATE FUNCTION hopstitch_private.replace_channels(by_run bigint, of_stream text, second timestamptz) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    owner text := (SELECT appliance FROM runs WHERE id = by_run);
+BEGIN
+    DELETE FROM channel_changes
+    WHERE appliance = owner AND stream = of_stream AND time = second AND span = 1 AND run <> by_run;
+    IF NOT FOUND AND EXISTS (SELECT FROM channel_changes
+                             WHERE appliance = owner AND stream = of_stream AND run <> by_run
+                               AND time BETWEEN round_down(second, '1 h') AND second
+                               AND time + span * interval '1 s' > second) THEN
+        DELETE FROM channel_changes
+        WHERE appliance = owner AND stream = of_stream AND time = second AND span = 1 AND run = by_run;
+    END IF;
+END $$;
+
+-- `notes` are given for a capture only.
+CREATE FUNCTION hopstitch_private.end_batch(run bigint, new_journeys bigint, new_hops bigint, notes jsonb) RETURNS void
 LANGUAGE sql AS $$
+    SELECT hopstitch_private.replace_channels(run, stream, to_timestamp(second))
+    FROM jsonb_to_recordset(notes -> 'replaced_channels') r(stream text, second bigint);
     UPDATE hopstitch_private.runs SET journeys = journeys + new_journeys, hops = hops + new_hops WHERE id = run
 $$;

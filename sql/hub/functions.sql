@@ -1,5 +1,5 @@
 -- On a hub these take the place of the functions that read tables. Each shard does the work, and the hub joins the
--- answers. percentiles(), percentile(), histogram() and why_slow() build on them, and stay as they are.
+-- answers. The other public functions build on them, and stay as they are.
 
 -- The shards check the names.
 CREATE OR REPLACE FUNCTION hopstitch_private.check_names(path text, hop text, dimensions jsonb, by text) RETURNS void
@@ -23,11 +23,7 @@ BEGIN ATOMIC
          CAST(r AS hopstitch_private.histogram_part) p;
 END;
 
-DO $$
-BEGIN
-    CREATE TYPE hopstitch_private.journey_count AS (time timestamptz, status text, reason text, count bigint);
-EXCEPTION WHEN duplicate_object THEN
-END $$;
+CREATE TYPE hopstitch_private.journey_count AS (time timestamptz, status text, reason text, count bigint);
 
 CREATE OR REPLACE FUNCTION hopstitch.count_journeys(path text, since timestamptz DEFAULT NULL,
                                                     until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
@@ -110,4 +106,26 @@ BEGIN ATOMIC
                           offsets)::hopstitch_private.tail_journey FROM alike, unnest(journeys)),
             ARRAY(SELECT unnest(groups) FROM alike),
             ARRAY(SELECT unnest(incidents) FROM alike))::hopstitch_private.tail_sample;
+END;
+
+CREATE OR REPLACE FUNCTION hopstitch_private.sum_channels(stream text, since timestamptz, until timestamptz,
+                                                          appliance text)
+RETURNS SETOF hopstitch_private.channel_figures STABLE
+BEGIN ATOMIC
+    SELECT c.*
+    FROM hopstitch_private.ask('hopstitch.channel_health',
+                               jsonb_build_object('stream', stream, 'since', since, 'until', until,
+                                                  'appliance', appliance), appliance) r,
+         CAST(r AS hopstitch_private.channel_figures) c;
+END;
+
+CREATE OR REPLACE FUNCTION hopstitch_private.sum_channel_lines(stream text, since timestamptz, until timestamptz,
+                                                               appliance text)
+RETURNS SETOF hopstitch_private.channel_line_figures STABLE
+BEGIN ATOMIC
+    SELECT c.*
+    FROM hopstitch_private.ask('hopstitch.channel_line_health',
+                               jsonb_build_object('stream', stream, 'since', since, 'until', until,
+                                                  'appliance', appliance), appliance) r,
+         CAST(r AS hopstitch_private.channel_line_figures) c;
 END;
