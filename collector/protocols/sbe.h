@@ -1,4 +1,4 @@
-/* Simple Binary Encoding: a schema as a layout, and the walk through a message's groups. */
+/* Simple Binary Encoding: a schema as a layout, and the fields and entries of its messages. */
 #pragma once
 
 #include "collector/protocols/layout.h"
@@ -12,3 +12,13 @@ typedef bool sbe_visitor(void *context, const struct binary_field *field, const 
 /* Visits the fields in wire order: all of them, or only `only`. A group's own value is its count. */
 void sbe_walk(const struct layout *layout, const struct message *message, const struct binary_field *only,
               sbe_visitor *visit, void *context);
+
+/*
+ * A codec's `entries`. The field stands for its name: every group that has such a field gives the entries in which it
+ * is not null, even if there is only one. A copy's `entry` and `time_ns` say where it lies.
+ */
+size_t sbe_entries(const struct layout *layout, const struct message *message, const struct binary_field *field,
+                   struct message *entries);
+/* Of a whole message, the first value of that very field. Of an entry, the nearest field of its name. */
+bool sbe_read_field(const struct layout *layout, const struct message *message, const struct binary_field *field,
+                    struct value *value);

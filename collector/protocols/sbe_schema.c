@@ -80,11 +80,18 @@ static bool has_presence(const struct xml_element *element, const char *presence
     return strcmp(xml_attribute(element, "presence", ""), presence) == 0;
 }
 
+/* Pads the name with zeroes, so that names can be compared a word at a time. */
+static void name_field(struct binary_field *field, const char *name)
+{
+    memset(field->name, 0, sizeof field->name);
+    memcpy(field->name, name, strnlen(name, sizeof field->name - 1));
+}
+
 static struct binary_field start_field(const struct compiler *compiler, const struct use *use)
 {
     struct binary_field field = {
         .offset = use->offset, .big_endian = compiler->big_endian, .since_version = use->since_version, .unit_ns = 1};
-    snprintf(field.name, sizeof field.name, "%s", use->name);
+    name_field(&field, use->name);
     return field;
 }
 
@@ -253,7 +260,7 @@ static int add_composite(struct compiler *compiler, const struct use *use, const
     free(members.fields);
     if (!is_pair)
         return size < 0 ? -1 : add_members(compiler, use, composite, block);
-    snprintf(merged.name, sizeof merged.name, "%s", use->name);
+    name_field(&merged, use->name);
     block_add_field(block, &merged);
     return size;
 }
@@ -341,7 +348,7 @@ static int add_part(struct compiler *compiler, const struct xml_element *element
     if (size < 0 || read_number(compiler, element, "sinceVersion", &part->count.since_version))
         return -1;
     part->header_bytes = part->is_group ? (uint32_t)size : part->count.offset + part->count.size;
-    snprintf(part->count.name, sizeof part->count.name, "%s", name);
+    name_field(&part->count, name);
     return part->is_group ? compile_block(compiler, element, &part->entry) : 0;
 }
 

@@ -206,13 +206,14 @@ def test_journeys_past_those_that_may_wait_for_a_reason_take_the_one_known(tmp_p
 
 # Limit: FIX session directions
 def test_a_resend_in_a_fix_session_that_is_forgotten_counts_as_new(tmp_path):
-    head = udp(("10.0.0.1", 1), ("10.0.0.2", 2), fix_order(7, "a", (43, "N"), sender="0000"))[:28]
-    sent = (head + fix_order(7, "a", (43, resent), sender=f"{number:04}")
-            for resent, numbers in (("N", range(8192)), ("Y", reversed(range(8192)))) for number in numbers)
-    got = overfill(tmp_path, spaced(sent), "streams: [{name: orders, protocol: fix}]")
-    orders = got.stream("orders")
-    assert orders["decoded"] == 2 * 8192 and 4000 < orders["copies"] <= 4096
-    assert orders["fix_evicted_sessions"] == orders["messages"] - orders["copies"]
+    first, again = (udp(("10.0.0.1", 1), ("10.0.0.2", 2), fix_order(7, "a", (43, resent))) for resent in "NY")
+    for count, evicted in (40_000, 0), ((1 << 18) + 300, 300):
+        hosts = [(first, range(count)), (again, range(count - 40_000, count)), (again, range(evicted))]
+        sent = (patched(packet, 12, ">I", 11 << 24 | host) for packet, numbers in hosts for host in numbers)
+        got = overfill(tmp_path, spaced(sent), "streams: [{name: orders, protocol: fix}]")
+        orders = got.stream("orders")
+        assert (orders["copies"], orders["messages"]) == (40_000, count + evicted)
+        assert orders["fix_evicted_sessions"] == 2 * evicted
     assert "FIX sessions were forgotten" in got.warnings
 
 

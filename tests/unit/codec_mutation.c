@@ -24,7 +24,7 @@ struct subject {
     int fields[MAX_FIELDS];
 };
 
-static struct message messages[MAX_UNIT_MESSAGES];
+static struct message messages[MAX_UNIT_MESSAGES], copies[MAX_UNIT_MESSAGES];
 
 static void put_number(uint8_t *data, struct header_number place, uint64_t number, bool big_endian)
 {
@@ -66,10 +66,11 @@ static void append_message(struct subject *subject, struct buffer *out)
 static void append_fix(struct subject *subject, struct buffer *out)
 {
     char body[200];
-    int length =
-        snprintf(body, sizeof body, "35=%c\00149=A\00156=B\00134=%u\00143=Y\00152=20260528-20:26:40.123\001%s11=X\001",
-                 "AD84"[random_below(&subject->seed, 4)], (unsigned)random_below(&subject->seed, 99),
-                 random_below(&subject->seed, 2) ? "95=3\00196=\001\001\001\001" : "");
+    int length = snprintf(body, sizeof body,
+                          "35=%c\00149=A\00156=B\00134=%u\00143=Y\00152=20260528-20:26:40.123\001%s11=X\001%s",
+                          "AD84"[random_below(&subject->seed, 4)], (unsigned)random_below(&subject->seed, 99),
+                          random_below(&subject->seed, 2) ? "95=3\00196=\001\001\001\001" : "",
+                          "73=2\00111=Y\0019000=2\0019001=1\0019001=2\00111=Z\001453=1\001448=P\00155=S\001");
     buffer_printf(out, "8=FIX.4.4\0019=%d\001%s", length, body);
     unsigned sum = 0;
     for (size_t i = 0; i < out->length; i++)
@@ -135,6 +136,20 @@ static void touch_and_want(void *context, const char *name, const struct value *
         subject->fields[subject->field_count++] = code;
 }
 
+static void touch_entries(struct subject *subject, const struct message *message)
+{
+    struct codec *codec = subject->codec;
+    if (!codec->entries || !subject->field_count)
+        return;
+    int repeating = subject->fields[random_below(&subject->seed, subject->field_count)];
+    for (size_t entry = codec->entries(codec, message, repeating, copies); entry--;) {
+        struct value value;
+        assert_true(codec->field(codec, &copies[entry], repeating, &value));
+        if (codec->field(codec, &copies[entry], subject->fields[entry * 7 % subject->field_count], &value))
+            touch(subject, &value);
+    }
+}
+
 static struct unit decode(struct subject *subject, const uint8_t *bytes, size_t length, bool on_tcp)
 {
     static const uint8_t addresses[8];
@@ -155,6 +170,7 @@ static struct unit decode(struct subject *subject, const uint8_t *bytes, size_t 
                 touch(subject, &value);
             codec->time_field(codec, message, subject->fields[i], NS_PER_S, &time_ns);
         }
+        touch_entries(subject, message);
         codec->type_name(codec, message, type);
         codec->each_field(codec, message, touch_and_want, subject);
     }

@@ -1,177 +1,221 @@
 #include "collector/protocols/fix/fix.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <xxhash.h>
 
 #include "base/bytes.h"
-#include "base/clock.h"
 #include "base/memory.h"
-#include "collector/protocols/fix/fix_index.h"
+#include "collector/protocols/fix/fix_entries.h"
+#include "collector/protocols/fix/fix_frame.h"
 #include "collector/protocols/fix/fix_sessions.h"
 #include "collector/protocols/fix/fix_tags.h"
 #include "collector/protocols/showing.h"
 
-enum { MAX_BEGIN_BYTES = 16, MAX_LENGTH_DIGITS = 12, MAX_TYPE_BYTES = 8, TAG_CHECKSUM = 10 };
-enum { FLOW_SESSION_KEY, FLOW_SESSION_INDEX };
+enum { MAX_TYPE_BYTES = 8, RECENT_MESSAGES = 256, FIRST_EPHEMERAL_PORT = 32768 };
+
+/* The slots of `header_tags`. */
+enum {
+    SLOT_TYPE = FIX_FIRST_SLOT,
+    SLOT_SEQ,
+    SLOT_POSS_DUP,
+    SLOT_SENDER,
+    SLOT_TARGET,
+    SLOT_FIRST_SUB_ID,
+    SLOT_FIRST_FREE = SLOT_FIRST_SUB_ID + 4,
+};
+
+static const uint32_t header_tags[SLOT_FIRST_FREE - FIX_FIRST_SLOT] = {
+    TAG_MSG_TYPE,      TAG_MSG_SEQ_NUM,   TAG_POSS_DUP_FLAG,      TAG_SENDER_COMP_ID,    TAG_TARGET_COMP_ID,
+    TAG_SENDER_SUB_ID, TAG_TARGET_SUB_ID, TAG_SENDER_LOCATION_ID, TAG_TARGET_LOCATION_ID};
+
+/* A message's `context`. By the time that it is read this may describe a later message, and is then made again. */
+struct recent {
+    struct fix_record record;
+    struct fix_entries *entries; /* NULL until they are asked for */
+};
 
 struct fix_codec {
     struct codec codec;
-    const uint8_t *indexed; /* the message that `index` describes */
-    int type_slot, seq_slot, duplicate_slot, sender_slot, target_slot;
-    bool may_be_secret[MAX_FIX_SLOTS];
-    uint8_t code_of_letter[256];
-    size_t type_count;
-    char types[MAX_WANTED_TYPES + 1][MAX_TYPE_BYTES + 1];
+    struct recent *recent; /* a ring of RECENT_MESSAGES; NULL until the first message */
+    size_t split_count;
     struct fix_index index;
     struct fix_sessions sessions;
+    bool is_plain[FIELD_FIRST_FREE + MAX_FIX_SLOTS]; /* by field code: its value is just what the index found */
+    uint8_t code_of_letter[256];
+    size_t type_count;
+    char (*types)[MAX_TYPE_BYTES + 1]; /* by code, less one */
 };
 
-/* Some vendors mix in messages with a BeginString of their own, a binary body and no trailer. */
-static bool is_standard(const uint8_t *data)
+/* Records */
+
+static void clear_recent(struct fix_codec *fix)
 {
-    return memcmp(data + 2, "FIX", 3) == 0 && (data[5] == '.' || data[5] == 'T');
+    if (!fix->recent)
+        return;
+    free(fix->recent[0].record.spans);
+    for (size_t i = 0; i < RECENT_MESSAGES; i++)
+        free(fix->recent[i].entries);
+    memset(fix->recent, 0, RECENT_MESSAGES * sizeof *fix->recent);
 }
 
-/* The length of `8=...|9=`. */
-static int begin_length(const uint8_t *data, size_t length)
+/* Left until a message comes, since many of a config's codecs never see one. */
+static __attribute__((noinline)) void prepare(struct fix_codec *fix)
 {
-    if (LIKELY(length >= 12 && memcmp(data, "8=FIX.4.", 8) == 0 && memcmp(data + 9, "\0019=", 3) == 0))
-        return data[8] >= '0' && data[8] <= '9' ? 12 : FRAME_INVALID;
-    if (memcmp(data, "8=", length < 2 ? length : 2) != 0)
-        return FRAME_INVALID;
-    size_t at = 2;
-    while (at < length && at < MAX_BEGIN_BYTES && (isalnum(data[at]) || data[at] == '.'))
-        at++;
-    if (at >= length)
-        return FRAME_NEEDS_MORE;
-    if (at == 2 || memcmp(data + at, "\0019=", length - at < 3 ? length - at : 3) != 0)
-        return FRAME_INVALID;
-    return length - at < 3 ? FRAME_NEEDS_MORE : (int)at + 3;
+    fix_index_prepare(&fix->index);
+    if (!fix->recent)
+        fix->recent = must_calloc(RECENT_MESSAGES, sizeof *fix->recent);
+    size_t span_count = fix_index_span_count(&fix->index);
+    struct fix_span *spans = must_realloc(NULL, RECENT_MESSAGES * span_count, sizeof *spans);
+    for (size_t i = 0; i < RECENT_MESSAGES; i++)
+        fix->recent[i].record.spans = spans + i * span_count;
 }
 
-/* `8=...|9=n|` occurs nowhere else in FIX, so every frame is convincing. */
-static int frame(struct codec *codec, const uint8_t *data, size_t length, bool searching)
+static inline uint8_t index_into(struct fix_codec *fix, struct recent *recent, const uint8_t *data, size_t length)
 {
-    (void)codec, (void)searching;
-    int begin = begin_length(data, length);
-    if (begin <= 0)
-        return begin;
-    size_t at = begin, body = 0;
-    for (; at < length && data[at] != FIX_DELIMITER; at++) {
-        unsigned digit = data[at] - '0';
-        if (digit > 9 || at - begin == MAX_LENGTH_DIGITS)
-            return FRAME_INVALID;
-        body = body * 10 + digit;
+    if (UNLIKELY(recent->entries)) {
+        free(recent->entries);
+        recent->entries = NULL;
     }
-    if (at == length)
-        return FRAME_NEEDS_MORE;
-    bool standard = is_standard(data);
-    size_t whole = at + 1 + body + (standard ? FIX_TRAILER_BYTES : 0);
-    if (!body || whole > MAX_UNIT_BYTES)
-        return FRAME_INVALID;
-    if (whole > length)
-        return FRAME_NEEDS_MORE;
-    if (standard && (memcmp(data + at + body, "\00110=", 4) != 0 || data[whole - 1] != FIX_DELIMITER))
-        return FRAME_INVALID;
-    return (int)whole;
+    return fix->index.read(&fix->index, data, length, &recent->record);
 }
 
-static inline struct fix_field field_in(const struct fix_codec *fix, int slot)
+static struct recent *recent_of(struct fix_codec *fix, const struct message *message)
 {
-    return fix_index_get(&fix->index, fix->indexed, slot);
+    struct recent *recent = (struct recent *)message->context;
+    if (recent->record.data != message->data) {
+        if (!fix->index.read)
+            prepare(fix);
+        index_into(fix, recent, message->data, message->length);
+    }
+    return recent;
 }
 
-static bool slot_is(const struct fix_codec *fix, int slot, uint8_t letter)
+static const struct fix_entries *entries_of(struct fix_codec *fix, struct recent *recent, const struct message *message)
 {
-    struct fix_field found = field_in(fix, slot);
-    return found.length == 1 && found.value[0] == letter;
+    if (!recent->entries)
+        recent->entries = fix_entries_create(&fix->index, message);
+    return recent->entries;
 }
+
+static bool slot_is(const struct fix_record *record, int slot, const char *text)
+{
+    struct fix_span span = record->spans[slot];
+    return fix_span_length(span) == strlen(text) && memcmp(record->data + span.start, text, strlen(text)) == 0;
+}
+
+/* Sessions */
+
+static uint64_t hash_slots(const struct fix_record *record, int first, int end, uint64_t hash)
+{
+    for (int slot = first; slot < end; slot++) {
+        struct fix_span span = record->spans[slot];
+        if (span.start)
+            hash = XXH3_64bits_withSeed(record->data + span.start, fix_span_length(span), hash + slot);
+    }
+    return hash;
+}
+
+static inline uint64_t hash_sub_ids(const struct fix_record *record)
+{
+    return record->marks & FIX_MARK_SUB_ID ? hash_slots(record, SLOT_FIRST_SUB_ID, SLOT_FIRST_FREE, 0) : 0;
+}
+
+/* Two venues may use the same CompIDs. Of the ports only the server's survives a reconnect, if it can be told. */
+static uint64_t hash_hosts(const struct unit *unit)
+{
+    const struct layers *layers = unit->layers;
+    if (!layers)
+        return 0;
+    uint16_t port = layers->source_port < layers->destination_port ? layers->source_port : layers->destination_port;
+    return XXH3_64bits_withSeed(layers->addresses, 2 * layers->address_bytes, port < FIRST_EPHEMERAL_PORT ? port : 0);
+}
+
+static __attribute__((noinline)) uint8_t judge_sequence(struct fix_codec *fix, const struct unit *unit,
+                                                        const struct fix_record *record, uint64_t sub_ids, uint64_t seq)
+{
+    struct fix_heading heading = {hash_slots(record, SLOT_SENDER, SLOT_FIRST_SUB_ID, hash_hosts(unit)), sub_ids, seq,
+                                  slot_is(record, SLOT_TYPE, "A"), slot_is(record, SLOT_POSS_DUP, "Y")};
+    return fix_sessions_note(&fix->sessions, unit->flow, &heading);
+}
+
+/* Up to eight digits at once. A standard message has eight bytes before the end of any MsgSeqNum. */
+static inline bool read_seq(const uint8_t *data, struct fix_span span, uint64_t *seq)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    size_t length = fix_span_length(span);
+    if (UNLIKELY(length - 1 >= 8))
+        return fix_read_number(data + span.start, length, seq);
+    uint64_t digits = (load_le64(data + span.end - 8) ^ ones * '0') & UINT64_MAX << (64 - 8 * length);
+    if (UNLIKELY((digits | (digits + ones * 6)) & ones * 0xF0))
+        return false;
+    uint64_t pairs = digits * (10 << 8 | 1) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
+    uint64_t fours = pairs * (100 << 16 | 1) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
+    *seq = fours * (UINT64_C(10000) << 32 | 1) >> 32;
+    return true;
+}
+
+/* Splitting */
 
 static uint8_t type_code(const struct fix_codec *fix, const void *name, size_t length)
 {
     for (size_t code = 1; code <= fix->type_count; code++)
-        if (strlen(fix->types[code]) == length && memcmp(fix->types[code], name, length) == 0)
+        if (strlen(fix->types[code - 1]) == length && memcmp(fix->types[code - 1], name, length) == 0)
             return code;
     return 0;
 }
 
-static struct fix_session *session_of(struct fix_codec *fix, struct codec_flow *flow, struct message *message)
-{
-    if (flow && flow->words[FLOW_SESSION_KEY]) {
-        struct fix_session *known = &fix->sessions.items[flow->words[FLOW_SESSION_INDEX] % MAX_FIX_SESSIONS];
-        if (LIKELY(known->key == flow->words[FLOW_SESSION_KEY])) {
-            known->last_used = fix->sessions.uses;
-            return known;
-        }
-    }
-    struct fix_field sender = field_in(fix, fix->sender_slot), target = field_in(fix, fix->target_slot);
-    uint64_t seed = XXH3_64bits(sender.value, sender.length);
-    uint64_t key = XXH3_64bits_withSeed(target.value, target.length, seed) | 1;
-    bool evicted;
-    struct fix_session *session = fix_sessions_find(&fix->sessions, key, &evicted);
-    message->flags |= evicted ? MESSAGE_EVICTED_SESSION : 0;
-    if (flow)
-        *flow = (struct codec_flow){{[FLOW_SESSION_KEY] = key, [FLOW_SESSION_INDEX] = session - fix->sessions.items}};
-    return session;
-}
+/* What a trailer ends with, by checksum. */
+#define SUM_1(n) (('0' + (n) / 100) | ('0' + (n) / 10 % 10) << 8 | ('0' + (n) % 10) << 16 | FIX_DELIMITER << 24)
+#define SUM_4(n) SUM_1(n), SUM_1((n) + 1), SUM_1((n) + 2), SUM_1((n) + 3)
+#define SUM_16(n) SUM_4(n), SUM_4((n) + 4), SUM_4((n) + 8), SUM_4((n) + 12)
+#define SUM_64(n) SUM_16(n), SUM_16((n) + 16), SUM_16((n) + 32), SUM_16((n) + 48)
+static const uint32_t spelled_checksums[256] = {SUM_64(0), SUM_64(64), SUM_64(128), SUM_64(192)};
 
-static void note_sequence(struct fix_codec *fix, struct codec_flow *flow, struct message *message)
+static inline __attribute__((always_inline)) void add_message(struct fix_codec *fix, struct unit *unit,
+                                                              const uint8_t *data, uint32_t length)
 {
-    struct fix_field seq = field_in(fix, fix->seq_slot);
-    if (!fix_read_number(seq.value, seq.length, &message->seq))
-        return;
-    message->flags |= MESSAGE_HAS_SEQ;
-    if (UNLIKELY(slot_is(fix, fix->type_slot, '4'))) /* a gap fill borrows the number of what it stands in for */
-        return;
-    struct fix_session *session = session_of(fix, flow, message);
-    if (LIKELY(session->range_count && session->ranges[0].end == message->seq)) {
-        session->ranges[0].end++;
-        return;
-    }
-    bool is_resend = slot_is(fix, fix->duplicate_slot, 'Y');
-    if (!is_resend && (message->seq == 1 || slot_is(fix, fix->type_slot, 'A')))
-        fix_session_forget_from(session, message->seq);
-    bool may_be_forgotten = message->seq < session->forgotten_end;
-    if (fix_session_note(session, message->seq) && is_resend)
-        message->flags |= MESSAGE_RESENT;
-    else if (is_resend && may_be_forgotten)
-        message->flags |= MESSAGE_UNJUDGED_RESEND;
-}
-
-static void add_message(struct fix_codec *fix, struct unit *unit, const uint8_t *data, uint32_t length)
-{
+    if (UNLIKELY(!fix->index.read))
+        prepare(fix);
+    struct recent *recent = &fix->recent[fix->split_count++ % RECENT_MESSAGES];
     struct message *message = &unit->messages[unit->count];
-    *message = (struct message){.data = data, .unit = unit, .length = length};
-    if (UNLIKELY(!is_standard(data))) {
+    *message = (struct message){.data = data, .context = recent, .unit = unit, .length = length};
+    if (UNLIKELY(!fix_is_standard(data))) {
+        recent->record.data = NULL;
         message->flags = MESSAGE_UNKNOWN_TYPE;
         unit->count++;
         return;
     }
-    fix->indexed = data;
-    uint64_t checksum, expected = fix_index_read(&fix->index, data, length);
-    struct fix_field type = field_in(fix, fix->type_slot);
-    if (UNLIKELY(!fix_read_number(data + length - 4, 3, &checksum) || checksum != expected)) {
+    if (UNLIKELY(spelled_checksums[index_into(fix, recent, data, length)] != load_le32(data + length - 4))) {
         unit->malformed = MALFORMED_CHECKSUM;
-    } else if (UNLIKELY(!type.length)) {
-        unit->malformed = MALFORMED_HEADER;
-    } else {
-        message->type =
-            LIKELY(type.length == 1) ? fix->code_of_letter[type.value[0]] : type_code(fix, type.value, type.length);
-        note_sequence(fix, unit->flow, message);
-        unit->count++;
-    }
-}
-
-static void split(struct codec *codec, struct unit *unit)
-{
-    struct fix_codec *fix = (struct fix_codec *)codec;
-    if (LIKELY(unit->flow)) {
-        add_message(fix, unit, unit->data, unit->length);
         return;
     }
+    const struct fix_record *record = &recent->record;
+    struct fix_span type = record->spans[SLOT_TYPE];
+    bool is_gap_fill = false;
+    if (LIKELY(fix_span_length(type) == 1)) {
+        is_gap_fill = data[type.start] == '4';
+        message->type = fix->code_of_letter[data[type.start]];
+    } else if (fix_span_length(type)) {
+        message->type = type_code(fix, data + type.start, fix_span_length(type));
+    } else {
+        unit->malformed = MALFORMED_HEADER;
+        return;
+    }
+    unit->count++;
+    if (UNLIKELY(!read_seq(data, record->spans[SLOT_SEQ], &message->seq)))
+        return;
+    message->flags = MESSAGE_HAS_SEQ;
+    if (UNLIKELY(is_gap_fill)) /* it borrows the number of what it stands in for */
+        return;
+    uint64_t sub_ids = hash_sub_ids(record);
+    if (UNLIKELY(!unit->flow || !fix_sessions_note_next(&fix->sessions, unit->flow, sub_ids, message->seq)))
+        message->flags |= judge_sequence(fix, unit, record, sub_ids, message->seq);
+}
+
+static __attribute__((noinline)) void split_datagram(struct fix_codec *fix, struct unit *unit)
+{
     for (uint32_t at = 0; at < unit->length && unit->count < MAX_UNIT_MESSAGES;) {
-        int length = frame(codec, unit->data + at, unit->length - at, false);
+        int length = fix_frame(&fix->codec, unit->data + at, unit->length - at, false);
         if (length <= 0) {
             unit->malformed = length == FRAME_INVALID ? MALFORMED_HEADER : MALFORMED_SHORT;
             return;
@@ -180,6 +224,16 @@ static void split(struct codec *codec, struct unit *unit)
         at += length;
     }
 }
+
+static void split(struct codec *codec, struct unit *unit)
+{
+    if (LIKELY(unit->flow))
+        add_message((struct fix_codec *)codec, unit, unit->data, unit->length);
+    else
+        split_datagram((struct fix_codec *)codec, unit);
+}
+
+/* Fields */
 
 static int want_type(struct codec *codec, const char *name, struct error *err)
 {
@@ -193,7 +247,8 @@ static int want_type(struct codec *codec, const char *name, struct error *err)
     if (fix->type_count == MAX_WANTED_TYPES)
         return error_set(err, "at most %d message types can be used on one stream", MAX_WANTED_TYPES);
     code = (int)++fix->type_count;
-    memcpy(fix->types[code], name, length + 1);
+    fix->types = must_realloc(fix->types, code, sizeof *fix->types);
+    memcpy(fix->types[code - 1], name, length + 1);
     if (length == 1)
         fix->code_of_letter[(uint8_t)name[0]] = code;
     return code;
@@ -209,70 +264,49 @@ static int want_field(struct codec *codec, const char *name, struct error *err)
         return error_set(err, "FIX has no field '%.80s'; allowed: a name such as ClOrdID, a tag number, or seq", name);
     int slot = fix_index_want(&fix->index, tag);
     if (slot < 0)
-        return error_set(err, "at most %d FIX fields can be used on one stream", MAX_FIX_SLOTS - fix->target_slot - 1);
-    fix->may_be_secret[slot] = fix_tag_is_secret(tag, true);
+        return error_set(err, "at most %d FIX fields can be used on one stream", MAX_FIX_SLOTS - SLOT_FIRST_FREE);
+    if (!fix->index.read)
+        clear_recent(fix);
+    fix->is_plain[FIELD_FIRST_FREE + slot] = tag != TAG_CHECKSUM && !fix_tag_is_secret(tag, true);
     return FIELD_FIRST_FREE + slot;
 }
 
-static void index_message(struct fix_codec *fix, const struct message *message)
+static bool is_logon(const struct fix_record *record)
 {
-    if (UNLIKELY(fix->indexed != message->data)) {
-        fix->indexed = message->data;
-        fix_index_read(&fix->index, message->data, message->length);
-    }
+    return slot_is(record, SLOT_TYPE, "A") || slot_is(record, SLOT_TYPE, "BE");
 }
 
-static bool is_logon(const struct fix_codec *fix)
+static __attribute__((noinline)) bool read_any_field(struct fix_codec *fix, const struct message *message, int code,
+                                                     struct value *value)
 {
-    struct fix_field type = field_in(fix, fix->type_slot);
-    return slot_is(fix, fix->type_slot, 'A') || (type.length == 2 && memcmp(type.value, "BE", 2) == 0);
+    if (code < FIELD_FIRST_FREE) {
+        *value = value_unsigned(message->seq);
+        return code == FIELD_SEQ && message->flags & MESSAGE_HAS_SEQ;
+    }
+    if (message->flags & MESSAGE_UNKNOWN_TYPE)
+        return false;
+    struct recent *recent = recent_of(fix, message);
+    size_t slot = code - FIELD_FIRST_FREE;
+    struct fix_span span = message->flags & MESSAGE_IS_ENTRY
+                               ? fix_entries_get(entries_of(fix, recent, message), message->entry, slot)
+                               : recent->record.spans[slot];
+    if (fix->index.tags[slot] == TAG_CHECKSUM)
+        span = (struct fix_span){message->length - 4, message->length - 1};
+    value_set_text(value, message->data + span.start, fix_span_length(span));
+    if (!fix->is_plain[code] && fix_tag_is_secret(fix->index.tags[slot], is_logon(&recent->record)))
+        *value = value_masked();
+    return span.start;
 }
 
 static bool field(struct codec *codec, const struct message *message, int code, struct value *value)
 {
     struct fix_codec *fix = (struct fix_codec *)codec;
-    if (code < FIELD_FIRST_FREE) {
-        *value = value_unsigned(message->seq);
-        return code == FIELD_SEQ && message->flags & MESSAGE_HAS_SEQ;
-    }
-    if (UNLIKELY(message->flags & MESSAGE_UNKNOWN_TYPE))
-        return false;
-    index_message(fix, message);
-    int slot = code - FIELD_FIRST_FREE;
-    struct fix_field found = field_in(fix, slot);
-    if (UNLIKELY(found.tag == TAG_CHECKSUM))
-        found = (struct fix_field){TAG_CHECKSUM, message->data + message->length - 4, 3};
-    else if (!fix_index_has(&fix->index, slot))
-        return false;
-    value_set_text(value, found.value, found.length);
-    if (UNLIKELY(fix->may_be_secret[slot]) && fix_tag_is_secret(found.tag, is_logon(fix)))
-        *value = value_masked();
-    return true;
-}
-
-/* YYYYMMDD-HH:MM:SS, and any fraction of a second. */
-static bool read_timestamp(const uint8_t *text, size_t length, int64_t *time_ns)
-{
-    enum { WHOLE_BYTES = 17 };
-    uint64_t date, hour, minute, second, fraction = 0;
-    if (length < WHOLE_BYTES || text[8] != '-' || text[11] != ':' || text[14] != ':' ||
-        !fix_read_number(text, 8, &date) || !fix_read_number(text + 9, 2, &hour) ||
-        !fix_read_number(text + 12, 2, &minute) || !fix_read_number(text + 15, 2, &second))
-        return false;
-    if (length > WHOLE_BYTES) {
-        size_t digits = length - WHOLE_BYTES - 1 < 9 ? length - WHOLE_BYTES - 1 : 9;
-        if (text[WHOLE_BYTES] != '.' || !fix_read_number(text + WHOLE_BYTES + 1, digits, &fraction))
-            return false;
-        for (; digits < 9; digits++)
-            fraction *= 10;
-    }
-    uint64_t year = date / 10000, month = date / 100 % 100, day = date % 100;
-    if (year < 1970 || year > 2115 || month - 1 > 11 || day - 1 > 30 || hour > 23 || minute > 59 || second > 60)
-        return false;
-    year -= month < 3; /* years that start in March have their leap day last */
-    uint64_t days = year * 365 + year / 4 - year / 100 + year / 400 + ((month + 9) % 12 * 153 + 2) / 5 + day - 719469;
-    *time_ns = (int64_t)((((days * 24 + hour) * 60 + minute) * 60 + second) * NS_PER_S + fraction);
-    return true;
+    const struct fix_record *record = message->context;
+    if (UNLIKELY(record->data != message->data || message->flags & MESSAGE_IS_ENTRY || !fix->is_plain[code]))
+        return read_any_field(fix, message, code, value);
+    struct fix_span span = record->spans[(ptrdiff_t)code - FIELD_FIRST_FREE];
+    value_set_text(value, message->data + span.start, fix_span_length(span));
+    return span.start;
 }
 
 static bool time_field(struct codec *codec, const struct message *message, int code, int64_t near_ns, int64_t *time_ns)
@@ -280,8 +314,31 @@ static bool time_field(struct codec *codec, const struct message *message, int c
     (void)near_ns;
     struct value value;
     return field(codec, message, code, &value) && value.kind == VALUE_TEXT &&
-           read_timestamp((const uint8_t *)value.text.bytes, value.text.length, time_ns);
+           fix_read_timestamp((const uint8_t *)value.text.bytes, value.text.length, time_ns);
 }
+
+static __attribute__((noinline)) size_t list_entries(struct fix_codec *fix, const struct message *message, size_t slot,
+                                                     struct message *copies)
+{
+    if (message->flags & MESSAGE_UNKNOWN_TYPE)
+        return 0;
+    struct recent *recent = recent_of(fix, message);
+    if (!(recent->record.marks & fix->index.entry_marks[slot]) || !recent->record.spans[slot].start)
+        return 0;
+    return fix_entries_list(entries_of(fix, recent, message), message, slot, copies);
+}
+
+static size_t entries(struct codec *codec, const struct message *message, int code, struct message *copies)
+{
+    struct fix_codec *fix = (struct fix_codec *)codec;
+    const struct fix_record *record = message->context;
+    int slot = code - FIELD_FIRST_FREE;
+    if (slot < 0 || LIKELY(record->data == message->data && !(record->marks & fix->index.entry_marks[slot])))
+        return 0;
+    return list_entries(fix, message, slot, copies);
+}
+
+/* Showing */
 
 /* A vendor's message is named by its BeginString, so that it is never taken for a standard one. */
 static void type_name(struct codec *codec, const struct message *message, char name[TYPE_NAME_BYTES])
@@ -297,10 +354,9 @@ static void type_name(struct codec *codec, const struct message *message, char n
 
 static void each_field(struct codec *codec, const struct message *message, field_visitor *visit, void *context)
 {
-    struct fix_codec *fix = (struct fix_codec *)codec;
     if (message->flags & MESSAGE_UNKNOWN_TYPE)
         return;
-    index_message(fix, message);
+    bool in_logon = is_logon(&recent_of((struct fix_codec *)codec, message)->record);
     struct field_shower shower;
     field_shower_start(&shower, visit, context);
     struct value value = value_unsigned(message->seq);
@@ -312,25 +368,27 @@ static void each_field(struct codec *codec, const struct message *message, field
         const char *name = fix_tag_name(found.tag);
         if (!name)
             snprintf(number, sizeof number, "%u", found.tag);
-        value = fix_tag_is_secret(found.tag, is_logon(fix)) ? value_masked() : value_text(found.value, found.length);
+        value = fix_tag_is_secret(found.tag, in_logon) ? value_masked() : value_text(found.value, found.length);
         field_shower_add(&shower, name ? name : number, &value);
     }
 }
 
 static void close_codec(struct codec *codec)
 {
-    free(codec);
+    struct fix_codec *fix = (struct fix_codec *)codec;
+    clear_recent(fix);
+    fix_index_free(&fix->index);
+    fix_sessions_free(&fix->sessions);
+    free(fix->recent);
+    free(fix->types);
+    free(fix);
 }
 
 struct codec *fix_codec_open(void)
 {
     struct fix_codec *fix = must_calloc(1, sizeof *fix);
-    fix->codec = (struct codec){.frame = frame, .split = split, CODEC_FUNCTIONS};
-    fix_index_init(&fix->index, fix_scanner_pick());
-    fix->type_slot = fix_index_want(&fix->index, TAG_MSG_TYPE);
-    fix->seq_slot = fix_index_want(&fix->index, TAG_MSG_SEQ_NUM);
-    fix->duplicate_slot = fix_index_want(&fix->index, TAG_POSS_DUP_FLAG);
-    fix->sender_slot = fix_index_want(&fix->index, TAG_SENDER_COMP_ID);
-    fix->target_slot = fix_index_want(&fix->index, TAG_TARGET_COMP_ID);
+    fix->codec = (struct codec){.frame = fix_frame, .split = split, .entries = entries, CODEC_FUNCTIONS};
+    for (size_t i = 0; i < COUNT_OF(header_tags); i++)
+        fix_index_want(&fix->index, header_tags[i]);
     return &fix->codec;
 }

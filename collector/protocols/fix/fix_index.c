@@ -3,167 +3,217 @@
 #include "base/bytes.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "collector/protocols/fix/fix_scan.h"
+#include "collector/protocols/fix/fix_standard_groups.h"
 #include "collector/protocols/fix/fix_tags.h"
 
-enum { SLOT_DATA_FIELD, SLOT_FIRST_WANTED };
+enum { PREFIX_BITS = 12 };
 
-/* Moves past `tag=` and returns the tag, or returns 0. */
-static uint32_t read_tag(const uint8_t **at, const uint8_t *end)
+_Static_assert(MAX_FIX_SLOTS + MAX_FIX_DATA_TAGS + 2 * MAX_FIX_STANDARD_GROUPS <= 256, "a byte numbers the rules");
+
+/* What to do with a field whose first eight bytes, masked, are `key`. */
+struct rule {
+    uint64_t key, mask, marks;
+    uint8_t tag_bytes; /* of `tag=` */
+    uint8_t slot, repeat_bit;
+    uint8_t next; /* to try if this one does not fit; 0 for none */
+};
+
+struct fix_rules {
+    uint8_t first_of_prefix[1 << PREFIX_BITS];
+    size_t count, span_count;
+    struct rule items[];
+};
+
+/* The low halves of a field's first three bytes, side by side. They tell apart all digits and `=`. */
+static inline uint32_t prefix_of(uint32_t first_bytes)
 {
-    uint32_t tag = 0;
-    const uint8_t *digit = *at;
-    for (; digit < end && *digit >= '0' && *digit <= '9' && tag <= MAX_FIX_TAG; digit++)
-        tag = tag * 10 + (*digit - '0');
-    if (digit == end || *digit != '=' || **at == '0' || tag > MAX_FIX_TAG || !tag)
-        return 0;
-    *at = digit + 1;
-    return tag;
+    return (first_bytes & 0x0F0F0F) * (1 << 24 | 1 << 12) >> (32 - PREFIX_BITS);
 }
 
-bool fix_cursor_next(struct fix_cursor *cursor, struct fix_field *field)
+size_t fix_index_slot_of(const struct fix_index *index, uint32_t tag)
 {
-    while (cursor->at < cursor->end) {
-        uint32_t tag = read_tag(&cursor->at, cursor->end);
-        const uint8_t *value = cursor->at;
-        size_t left = cursor->end - value;
-        bool is_data =
-            tag && tag == cursor->data_tag && cursor->data_length < left && value[cursor->data_length] == FIX_DELIMITER;
-        const uint8_t *stop = is_data ? value + cursor->data_length : memchr(value, FIX_DELIMITER, left);
-        if (!stop)
-            return false;
-        cursor->at = stop + 1;
-        cursor->data_tag = fix_data_tag_after(tag);
-        if (cursor->data_tag && !fix_read_number(value, stop - value, &cursor->data_length))
-            cursor->data_tag = 0;
-        *field = (struct fix_field){tag, value, stop - value};
-        if (tag)
-            return true;
-    }
-    return false;
+    for (size_t slot = FIX_FIRST_SLOT; slot < FIX_FIRST_SLOT + index->wanted_count; slot++)
+        if (index->tags[slot] == tag)
+            return slot;
+    return 0;
 }
 
-static uint64_t key_of(uint32_t tag)
+static unsigned repeat_bit_of(size_t slot)
 {
-    char text[DECIMAL_BYTES] = {0};
-    text[text_from_number(text, tag)] = '=';
-    return load_le64(text);
+    return slot ? FIX_FIRST_REPEAT_MARK + slot % (63 - FIX_FIRST_REPEAT_MARK) : 63;
 }
 
-static size_t hash_of(const struct fix_index *index, uint64_t key)
+static uint64_t group_mark_of(size_t group)
 {
-    return key * index->multiplier >> (64 - FIX_HASH_BITS);
+    return UINT64_C(1) << (FIX_FIRST_GROUP_MARK + group % (FIX_FIRST_REPEAT_MARK - FIX_FIRST_GROUP_MARK));
 }
 
-static size_t sieve_hash(uint32_t first_bytes)
+/* A tag that occurs once can still be in one of several entries. A venue's own can be so in any group. */
+static uint64_t entry_marks_of(uint32_t tag, size_t slot)
 {
-    return first_bytes * (UINT32_C(0x9E3779) << 8) >> (32 - FIX_HASH_BITS); /* the shift drops the fourth byte */
-}
-
-static void add_to_sieve(struct fix_index *index, uint64_t key)
-{
-    bool takes_in_value = key <= UINT16_MAX;
-    for (uint32_t third = 0; third <= (takes_in_value ? UINT8_MAX : 0); third++)
-        index->may_be_wanted[sieve_hash(key | third << 16)] = true;
-}
-
-static bool place_entries(struct fix_index *index, size_t count)
-{
-    memset(index->entry_of_hash, 0, sizeof index->entry_of_hash);
-    for (size_t i = 1; i < count; i++) {
-        uint8_t *place = &index->entry_of_hash[hash_of(index, index->entries[i].key)];
-        if (*place && index->entries[*place].key != index->entries[i].key)
-            return false;
-        *place = i;
-    }
-    return true;
-}
-
-static void build_hash(struct fix_index *index)
-{
-    size_t count = 1;
-    for (size_t slot = SLOT_FIRST_WANTED; slot < index->slot_count; slot++)
-        index->entries[count++] = (struct fix_entry){key_of(index->tags[slot]), UINT64_C(1) << slot};
-    for (size_t i = 0; i < fix_data_tag_count; i++) /* last, so that they win over a wanted data tag */
-        index->entries[count++] = (struct fix_entry){key_of(fix_data_tags[i].data_tag), 1 << SLOT_DATA_FIELD};
-    for (size_t i = 1; i < count; i++)
-        add_to_sieve(index, index->entries[i].key);
-    do
-        index->multiplier = index->multiplier * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    while (!place_entries(index, count));
-}
-
-void fix_index_init(struct fix_index *index, fix_scanner *scan)
-{
-    index->scan = scan;
-    index->slot_count = SLOT_FIRST_WANTED;
-    build_hash(index);
-}
-
-static size_t slot_of(const struct fix_index *index, uint32_t tag)
-{
-    size_t slot = SLOT_FIRST_WANTED;
-    while (slot < index->slot_count && index->tags[slot] != tag)
-        slot++;
-    return slot;
+    const uint64_t any_repeat = (UINT64_C(1) << 63) - (UINT64_C(1) << FIX_FIRST_REPEAT_MARK);
+    bool is_named = fix_tag_name(tag);
+    uint64_t marks = is_named ? UINT64_C(1) << repeat_bit_of(slot) : any_repeat;
+    for (size_t i = 0; i < fix_standard_group_count; i++)
+        if ((!is_named && fix_standard_groups[i].ends_message) ||
+            fix_standard_group_holds(&fix_standard_groups[i], tag))
+            marks |= group_mark_of(i);
+    return marks;
 }
 
 int fix_index_want(struct fix_index *index, uint32_t tag)
 {
-    size_t slot = slot_of(index, tag);
-    if (slot >= MAX_FIX_SLOTS)
+    size_t slot = fix_index_slot_of(index, tag);
+    if (slot)
+        return (int)slot;
+    if (FIX_FIRST_SLOT + index->wanted_count == MAX_FIX_SLOTS)
         return -1;
-    if (slot == index->slot_count) {
-        char digits[DECIMAL_BYTES];
-        index->tag_bytes[slot] = text_from_number(digits, tag) + 1;
-        index->tags[index->slot_count++] = tag;
-        build_hash(index);
-    }
+    slot = FIX_FIRST_SLOT + index->wanted_count++;
+    index->tags[slot] = tag;
+    index->entry_marks[slot] = entry_marks_of(tag, slot);
+    fix_index_free(index);
     return (int)slot;
 }
 
-static void read_in_order(struct fix_index *index, const uint8_t *data, size_t length)
+/* The rule for fields that start with `tag=` and then `value`. A later rule is tried before an earlier one. */
+static struct rule *rule_for(struct fix_index *index, uint32_t tag, const char *value)
 {
-    index->found = 0;
-    struct fix_cursor cursor = {.at = data, .end = data + length};
-    for (struct fix_field field; fix_cursor_next(&cursor, &field);) {
-        size_t slot = slot_of(index, field.tag), value = field.value - data;
-        if (slot < index->slot_count && !fix_index_has(index, slot)) {
-            index->found |= UINT64_C(1) << slot;
-            index->spans[slot] = (struct fix_span){value - index->tag_bytes[slot], value + field.length};
+    struct fix_rules *rules = index->rules;
+    char text[DECIMAL_BYTES] = {0};
+    size_t tag_bytes = text_from_number(text, tag) + 1;
+    text[tag_bytes - 1] = '=';
+    size_t length = stpcpy(text + tag_bytes, value) - text, slot = fix_index_slot_of(index, tag);
+    uint64_t key = load_le64(text);
+    uint8_t first = rules->first_of_prefix[prefix_of(key)];
+    for (size_t i = first; i; i = rules->items[i].next)
+        if (rules->items[i].key == key)
+            return &rules->items[i];
+    for (uint32_t third = 0; third < (length < 3 ? 16 : 1); third++)
+        rules->first_of_prefix[prefix_of(key | third << 16)] = rules->count;
+    rules->items[rules->count] =
+        (struct rule){key, UINT64_MAX >> (64 - 8 * length), 0, tag_bytes, slot, repeat_bit_of(slot), first};
+    return &rules->items[rules->count++];
+}
+
+static void add_rules(struct fix_index *index)
+{
+    uint64_t entry_marks = 0;
+    for (size_t slot = FIX_FIRST_SLOT; slot < FIX_FIRST_SLOT + index->wanted_count; slot++) {
+        rule_for(index, index->tags[slot], "")->marks = fix_tag_is_sub_id(index->tags[slot]) ? FIX_MARK_SUB_ID : 0;
+        entry_marks |= index->entry_marks[slot];
+    }
+    for (size_t i = 0; i < fix_data_tag_count; i++)
+        rule_for(index, fix_data_tags[i].data_tag, "")->marks |= FIX_MARK_DATA;
+    for (size_t i = 0; i < fix_standard_group_count; i++) {
+        if (entry_marks & group_mark_of(i)) {
+            rule_for(index, fix_standard_groups[i].count_tag, "")->marks |= group_mark_of(i);
+            rule_for(index, fix_standard_groups[i].count_tag, "1\001"); /* one entry needs no telling apart */
         }
     }
 }
 
-/* The bit of the slot for the field that starts here, or 0. A trailer follows every field, so 8 bytes can be read. */
-static inline uint64_t slot_bit_at(const struct fix_index *index, const uint8_t *field)
+/* A trailer follows every field, so eight bytes can be read at its start. */
+static inline __attribute__((always_inline)) void note_field(const struct fix_rules *rules, const uint8_t *data,
+                                                             size_t start, size_t end, struct fix_span *spans,
+                                                             uint64_t *marks)
 {
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    uint64_t bytes = load_le64(field), others = bytes ^ ones * '=';
-    uint64_t equals = (others - ones) & ~others & ones << 7;
-    uint64_t key = bytes & (equals ^ (equals - 1));
-    const struct fix_entry *entry = &index->entries[index->entry_of_hash[hash_of(index, key)]];
-    return entry->key == key ? entry->slot_bit : 0;
+    uint64_t bytes = load_le64(data + start);
+    for (size_t i = rules->first_of_prefix[prefix_of(bytes)]; i; i = rules->items[i].next) {
+        const struct rule *rule = &rules->items[i];
+        if (UNLIKELY((bytes & rule->mask) != rule->key))
+            continue;
+        struct fix_span *span = &spans[rule->slot];
+        *marks |= rule->marks;
+        if (UNLIKELY(span->start)) {
+            *marks |= UINT64_C(1) << rule->repeat_bit;
+        } else {
+            span->start = start + rule->tag_bytes;
+            span->end = end;
+        }
+        return;
+    }
 }
 
-uint8_t fix_index_read(struct fix_index *index, const uint8_t *data, size_t length)
+/* For a message with a data field, in which a delimiter may be data. */
+static __attribute__((noinline)) void read_in_order(const struct fix_rules *rules, size_t length,
+                                                    struct fix_record *record)
 {
+    const uint8_t *data = record->data;
+    memset(record->spans, 0, rules->span_count * sizeof *record->spans);
+    record->marks = 0;
+    struct fix_cursor cursor = {.at = data, .end = data + length};
+    for (struct fix_field field; fix_cursor_next(&cursor, &field);) {
+        size_t value = field.value - data, start = value - 1;
+        for (uint32_t digits = field.tag; digits; digits /= 10)
+            start--;
+        note_field(rules, data, start, value + field.length, record->spans, &record->marks);
+    }
+}
+
+static inline __attribute__((always_inline)) uint8_t read_with(fix_block_scanner *scan, fix_sums_adder *add_up,
+                                                               const struct fix_rules *rules, const uint8_t *data,
+                                                               size_t length, struct fix_record *record)
+{
+    struct fix_span *spans = record->spans;
+    for (uint8_t *at = (uint8_t *)spans, *end = (uint8_t *)(spans + rules->span_count); at != end; at += 32) {
+        memset(at, 0, 32);
+        __asm__("" : "+r"(at)); /* or the loop becomes a call */
+    }
+    record->data = data;
+    fix_sums sums = {0};
+    uint64_t marks = 0;
     size_t summed = length - FIX_TRAILER_BYTES, start = 0;
-    uint8_t checksum = index->scan(data, summed, index->delimiters);
-    uint64_t found = 0;
-    for (size_t base = 0; base < summed; base += 64) {
-        for (uint64_t bits = index->delimiters[base / 64]; bits; bits &= bits - 1) {
-            size_t end = base + (unsigned)__builtin_ctzll(bits);
-            uint64_t fresh = index->may_be_wanted[sieve_hash(load_le32(data + start))]
-                                 ? slot_bit_at(index, data + start) & ~found
-                                 : 0;
-            if (fresh)
-                index->spans[__builtin_ctzll(fresh)] = (struct fix_span){start, end};
-            found |= fresh;
+    for (size_t base = 0; base < summed; base += FIX_BLOCK_BYTES) {
+        uint64_t delimiters = summed - base >= FIX_BLOCK_BYTES
+                                  ? scan(data + base + FIX_BLOCK_BYTES, FIX_BLOCK_BYTES, &sums)
+                                  : scan(data + summed, summed - base, &sums);
+        for (; delimiters; delimiters &= delimiters - 1) {
+            size_t end = base + (unsigned)__builtin_ctzll(delimiters);
+            note_field(rules, data, start, end, spans, &marks);
             start = end + 1;
         }
     }
-    index->found = found;
-    if (UNLIKELY(fix_index_has(index, SLOT_DATA_FIELD)))
-        read_in_order(index, data, summed);
+    record->marks = marks;
+    uint8_t checksum = add_up(&sums);
+    if (UNLIKELY(marks & FIX_MARK_DATA))
+        read_in_order(rules, summed, record);
     return checksum;
+}
+
+uint8_t fix_index_read_portable(const struct fix_index *index, const uint8_t *data, size_t length,
+                                struct fix_record *record)
+{
+    return read_with(fix_scan_portable, fix_add_up_portable, index->rules, data, length, record);
+}
+
+#ifdef __x86_64__
+FIX_AVX2 static uint8_t read_avx2(const struct fix_index *index, const uint8_t *data, size_t length,
+                                  struct fix_record *record)
+{
+    if (UNLIKELY(length < FIX_BLOCK_BYTES + FIX_TRAILER_BYTES))
+        return fix_index_read_portable(index, data, length, record);
+    return read_with(fix_scan_avx2, fix_add_up_avx2, index->rules, data, length, record);
+}
+#endif
+
+void fix_index_prepare(struct fix_index *index)
+{
+    size_t most = 1 + index->wanted_count + fix_data_tag_count + 2 * fix_standard_group_count;
+    index->rules = must_calloc(1, sizeof *index->rules + most * sizeof(struct rule));
+    index->rules->count = 1;
+    index->rules->span_count = fix_index_span_count(index);
+    add_rules(index);
+    index->read = fix_index_read_portable;
+#ifdef __x86_64__
+    if (fix_has_avx2())
+        index->read = read_avx2;
+#endif
+}
+
+void fix_index_free(struct fix_index *index)
+{
+    free(index->rules);
+    index->rules = NULL;
+    index->read = NULL;
 }

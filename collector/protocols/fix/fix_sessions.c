@@ -1,78 +1,147 @@
 #include "collector/protocols/fix/fix_sessions.h"
 
-#include <string.h>
+enum { FIRST_SENDERS = 16, BY_LOGON = 1 };
 
-enum { NEIGHBOURS = 8 };
-
-struct fix_session *fix_sessions_find(struct fix_sessions *sessions, uint64_t key, bool *evicted)
+/* Slots are given out in order, so each sender keeps its own. */
+static void grow(struct fix_sessions *sessions)
 {
-    struct fix_session *first = &sessions->items[(key >> 32) % (MAX_FIX_SESSIONS / NEIGHBOURS) * NEIGHBOURS];
-    struct fix_session *chosen = first;
-    for (struct fix_session *session = first; session < first + NEIGHBOURS && chosen->key != key; session++)
-        if (session->key == key || session->last_used < chosen->last_used)
-            chosen = session;
-    *evicted = chosen->key && chosen->key != key;
-    if (chosen->key != key)
-        *chosen = (struct fix_session){.key = key};
-    chosen->last_used = ++sessions->uses;
-    return chosen;
+    struct slot_table old = sessions->slots;
+    slot_table_init(&sessions->slots, old.capacity ? 2 * old.capacity : FIRST_SENDERS);
+    sessions->senders = must_realloc(sessions->senders, sessions->slots.capacity, sizeof *sessions->senders);
+    bool reused;
+    for (uint32_t i = 0; i < old.count; i++)
+        slot_table_claim(&sessions->slots, old.slots[i].key, &reused);
+    slot_table_free(&old);
 }
 
-static void remove_range(struct fix_session *session, size_t index)
+static struct fix_sender *find_sender(struct fix_sessions *sessions, uint64_t key)
 {
-    session->range_count--;
-    memmove(&session->ranges[index], &session->ranges[index + 1],
-            (session->range_count - index) * sizeof *session->ranges);
+    int slot = sessions->senders ? slot_table_find(&sessions->slots, key) : NO_SLOT;
+    return slot == NO_SLOT ? NULL : &sessions->senders[slot];
 }
 
-void fix_session_forget_from(struct fix_session *session, uint64_t seq)
+static uint64_t key_of(uint64_t hash)
 {
-    while (session->range_count && session->ranges[0].first >= seq)
-        remove_range(session, 0);
-    if (session->range_count && session->ranges[0].end > seq)
-        session->ranges[0].end = seq;
-    if (session->forgotten_end > seq)
-        session->forgotten_end = seq;
+    return hash & ~(uint64_t)BY_LOGON;
 }
 
-static void forget_below(struct fix_session *session, uint64_t end)
+/* One message, as it is noted. */
+struct noting {
+    struct fix_sessions *sessions;
+    const struct fix_heading *heading;
+    uint64_t opener;
+    uint8_t flags;
+};
+
+/* Other senders may move. */
+static struct fix_sender *find_or_add_sender(struct noting *noting, uint64_t key, uint64_t sub_ids)
 {
-    if (session->forgotten_end < end)
-        session->forgotten_end = end;
+    struct fix_sessions *sessions = noting->sessions;
+    struct fix_sender *sender = find_sender(sessions, key);
+    if (sender)
+        return sender;
+    if (sessions->slots.count == sessions->slots.capacity && sessions->slots.capacity < MAX_FIX_SENDERS)
+        grow(sessions);
+    bool evicted;
+    sender = &sessions->senders[slot_table_claim(&sessions->slots, key, &evicted)];
+    *sender = (struct fix_sender){key, noting->heading->comp_ids, sub_ids};
+    noting->flags |= evicted ? MESSAGE_EVICTED_SESSION : 0;
+    return sender;
 }
 
-/* `below` is the first range that starts below `seq`. */
-static void add(struct fix_session *session, size_t below, uint64_t seq)
+/* Whether a logon under a new name took up the numbers where this trader's session had left off. */
+static bool took_over(const struct fix_sender *opener, const struct fix_sender *trader)
 {
-    struct seen_range *ranges = session->ranges;
-    bool joins_above = below > 0 && ranges[below - 1].first == seq + 1;
-    bool joins_below = below < session->range_count && ranges[below].end == seq;
-    if (joins_above && joins_below) {
-        ranges[below - 1].first = ranges[below].first;
-        remove_range(session, below);
-    } else if (joins_above) {
-        ranges[below - 1].first = seq;
-    } else if (joins_below) {
-        ranges[below].end++;
-    } else if (below < MAX_SEEN_RANGES) {
-        if (session->range_count == MAX_SEEN_RANGES)
-            forget_below(session, ranges[MAX_SEEN_RANGES - 1].end);
-        else
-            session->range_count++;
-        memmove(&ranges[below + 1], &ranges[below], (session->range_count - 1 - below) * sizeof *ranges);
-        ranges[below] = (struct seen_range){seq, seq + 1};
-    } else {
-        forget_below(session, seq + 1);
+    return opener && trader->sub_ids && !opener->restarted && opener->numbers.run_count &&
+           opener->numbers.runs[opener->numbers.run_count - 1].first >= trader->numbers.runs[0].end;
+}
+
+/* For a message that is no logon. The connection may turn out to be of the session that its sender is known from. */
+static struct fix_sender *sender_in_session(struct noting *noting, struct fix_sender *sender)
+{
+    if (!sender->opener || key_of(sender->opener) == key_of(noting->opener)) {
+        noting->opener |= sender->opener & BY_LOGON;
+        return sender;
     }
+    if (!sender->is_shared) {
+        if (!(sender->opener & BY_LOGON))
+            return sender;
+        struct fix_sender *opener = find_sender(noting->sessions, key_of(noting->opener));
+        if (!(noting->opener & BY_LOGON) || took_over(opener, sender)) {
+            noting->opener = sender->opener;
+            if (opener)
+                opener->opener = sender->opener;
+            return sender;
+        }
+        sender->is_shared = true;
+    }
+    uint64_t key = key_of(sender->key + key_of(noting->opener) * UINT64_C(0x9E3779B97F4A7C15));
+    return find_or_add_sender(noting, key, sender->sub_ids);
 }
 
-bool fix_session_note(struct fix_session *session, uint64_t seq)
+/*
+ * A logon need not name the traders whose numbers it restarts. If this one has only been seen with no logon, then any
+ * restart between its CompIDs may have been its own.
+ */
+static void catch_up_with_restarts(const struct noting *noting, struct fix_sender *sender)
 {
-    size_t below = 0;
-    while (below < session->range_count && session->ranges[below].first > seq)
-        below++;
-    if (below < session->range_count && seq < session->ranges[below].end)
-        return true;
-    add(session, below, seq);
-    return false;
+    bool is_own = key_of(sender->opener) == key_of(noting->opener);
+    const struct fix_sender *keeper = find_sender(noting->sessions, key_of(is_own ? noting->opener : sender->comp_ids));
+    if (keeper && sender->checked < (is_own ? keeper->restarted : keeper->any_restarted)) {
+        fix_numbers_forget(&sender->numbers);
+        if (is_own)
+            sender->numbers.forgotten_end = 0;
+    }
+    sender->opener = noting->opener;
+    sender->checked = noting->sessions->clock;
+}
+
+static bool follows_on_connection(const struct fix_sessions *sessions, const uint64_t *words, uint64_t comp_ids)
+{
+    uint32_t last = words[FIX_FLOW_SENDER];
+    return words[FIX_FLOW_RUN_END] && last < sessions->slots.count && sessions->senders[last].comp_ids == comp_ids;
+}
+
+uint8_t fix_sessions_note(struct fix_sessions *sessions, struct codec_flow *flow, const struct fix_heading *heading)
+{
+    struct codec_flow alone = {0};
+    uint64_t *words = (flow ? flow : &alone)->words, seq = heading->seq;
+    bool follows = follows_on_connection(sessions, words, heading->comp_ids);
+    uint64_t key = key_of(heading->comp_ids + heading->sub_ids);
+    struct noting noting = {sessions, heading, follows ? words[FIX_FLOW_OPENER] : key};
+    struct fix_sender *sender = find_or_add_sender(&noting, key, heading->sub_ids);
+    bool opens = !heading->is_resend && (heading->is_logon || seq == 1);
+    bool restarts = opens && (seq == 1 || seq < sender->numbers.runs[0].end);
+    if (!opens)
+        sender = sender_in_session(&noting, sender);
+    else if (restarts || sender->is_shared || !(sender->opener & BY_LOGON))
+        noting.opener = key | BY_LOGON;
+    else
+        noting.opener = sender->opener;
+
+    catch_up_with_restarts(&noting, sender);
+    if (restarts) {
+        fix_numbers_remove_from(&sender->numbers, seq);
+        sender->checked = sender->restarted = ++sessions->clock;
+    }
+    if (heading->is_resend && fix_numbers_have(&sender->numbers, seq))
+        noting.flags |= MESSAGE_RESENT;
+    else if (heading->is_resend && seq < sender->numbers.forgotten_end)
+        noting.flags |= MESSAGE_UNJUDGED_RESEND;
+
+    if (!follows || words[FIX_FLOW_RUN_END] != seq)
+        words[FIX_FLOW_RUN_FIRST] = seq;
+    words[FIX_FLOW_RUN_END] = seq + 1;
+    words[FIX_FLOW_OPENER] = noting.opener;
+    words[FIX_FLOW_SENDER] = (sender->key >> 32) << 32 | (sender - sessions->senders);
+    fix_numbers_add(&sender->numbers, (struct fix_run){words[FIX_FLOW_RUN_FIRST], seq + 1});
+    if (restarts)
+        find_or_add_sender(&noting, key_of(heading->comp_ids), 0)->any_restarted = sessions->clock;
+    return noting.flags;
+}
+
+void fix_sessions_free(struct fix_sessions *sessions)
+{
+    slot_table_free(&sessions->slots);
+    free(sessions->senders);
 }

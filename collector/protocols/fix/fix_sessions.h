@@ -1,31 +1,70 @@
-/* Which sequence numbers each FIX session has shown. It outlives connections, since resends follow a reconnect. */
+/*
+ * Which sequence numbers each FIX sender has shown. That outlives connections, since resends follow a reconnect.
+ *
+ * SubIDs may tell sessions apart, or only the traders within one, and nothing on the wire says which. So each
+ * combination is a sender of its own, and is credited with the whole unbroken run of numbers on its connection, whoever
+ * sent them. A resend has the SubIDs of its original, and so is judged rightly in both cases.
+ *
+ * A session is known by its opener: the sender of its logon, or else the first that was seen on its connection. Where
+ * two sessions have a sender in common, as when only their logons have SubIDs, each keeps its own.
+ */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/memory.h"
+#include "base/slot_table.h"
+#include "collector/protocols/codec.h"
+#include "collector/protocols/fix/fix_numbers.h"
 
-enum { MAX_FIX_SESSIONS = 4096, MAX_SEEN_RANGES = 15 };
+enum { MAX_FIX_SENDERS = 1 << 18 };
 
-struct seen_range {
-    uint64_t first, end;
+/* The words of a `codec_flow`. */
+enum {
+    FIX_FLOW_SENDER,    /* of the last message: its key's high half, and its slot */
+    FIX_FLOW_OPENER,    /* its key, which is even, plus 1 if it sent a logon */
+    FIX_FLOW_RUN_FIRST, /* the unbroken run of numbers that ends with the last message */
+    FIX_FLOW_RUN_END,
 };
 
-/* One direction. Past MAX_SEEN_RANGES the oldest range is forgotten, and a resend from it counts as new. */
-struct fix_session {
-    uint64_t key; /* 0: free */
-    uint32_t last_used, range_count;
-    uint64_t forgotten_end;                    /* numbers below it may have been seen, though no range has them */
-    struct seen_range ranges[MAX_SEEN_RANGES]; /* highest first */
+struct fix_sender {
+    uint64_t key, comp_ids, sub_ids;
+    uint64_t opener; /* as in a flow; 0 at first */
+    bool is_shared;  /* another session has such a sender too */
+    /* By the table's clock: when it was last checked, when its numbers started again, and, for a sender with no
+     * SubIDs, when those of any with its CompIDs did. */
+    uint64_t checked, restarted, any_restarted;
+    struct fix_numbers numbers;
 };
 
+/* Starts as `{0}`, and takes memory as senders come. */
 struct fix_sessions {
-    uint32_t uses;
-    struct fix_session items[MAX_FIX_SESSIONS];
+    struct slot_table slots;
+    struct fix_sender *senders;
+    uint64_t clock;
 };
 
-/* Makes the session if it is new, in place of the least recently found of its neighbours. `key` is not 0. */
-struct fix_session *fix_sessions_find(struct fix_sessions *sessions, uint64_t key, bool *evicted);
-/* Notes the number, and tells whether it had been seen. */
-bool fix_session_note(struct fix_session *session, uint64_t seq);
-/* For when the numbers start again. */
-void fix_session_forget_from(struct fix_session *session, uint64_t seq);
+/* What a message's header says. */
+struct fix_heading {
+    uint64_t comp_ids; /* a hash of both, and of the hosts */
+    uint64_t sub_ids;  /* a hash of the SubIDs and LocationIDs; 0 if it has none */
+    uint64_t seq;
+    bool is_logon, is_resend;
+};
+
+/* Notes the number, and returns message flags. `flow` may be NULL. */
+uint8_t fix_sessions_note(struct fix_sessions *sessions, struct codec_flow *flow, const struct fix_heading *heading);
+void fix_sessions_free(struct fix_sessions *sessions);
+
+/* Notes the number and returns true if it is simply the next, from the same sender as the last on its connection. */
+static inline bool fix_sessions_note_next(struct fix_sessions *sessions, struct codec_flow *flow, uint64_t sub_ids,
+                                          uint64_t seq)
+{
+    uint64_t last = flow->words[FIX_FLOW_SENDER];
+    if (UNLIKELY(flow->words[FIX_FLOW_RUN_END] != seq || (uint32_t)last >= sessions->slots.count || !seq))
+        return false;
+    struct fix_sender *sender = &sessions->senders[(uint32_t)last];
+    if (UNLIKELY((sender->key ^ last) >> 32 || sender->sub_ids != sub_ids || sender->numbers.runs[0].end != seq))
+        return false;
+    sessions->slots.slots[(uint32_t)last].used_lately = true;
+    flow->words[FIX_FLOW_RUN_END] = sender->numbers.runs[0].end = seq + 1;
+    return true;
+}
