@@ -6,11 +6,14 @@ libhopstitch_a_SOURCES += \
 	web/api/alerts.c \
 	web/api/api.h \
 	web/api/breakdown.c \
+	web/api/channel_list.c web/api/channel_list.h \
+	web/api/channels.c \
 	web/api/charts.c \
 	web/api/clocks.c \
 	web/api/compare.c \
 	web/api/config.c \
 	web/api/database.c web/api/database.h \
+	web/api/dimensions.c \
 	web/api/events.c \
 	web/api/feeds.c \
 	web/api/fleet.c web/api/fleet.h \
@@ -23,11 +26,13 @@ libhopstitch_a_SOURCES += \
 	web/api/ledger.c \
 	web/api/live.c web/api/live.h \
 	web/api/openapi.c \
+	web/api/paging.c web/api/paging.h \
 	web/api/scope.c web/api/scope.h \
 	web/api/session.c \
 	web/api/shapes.c web/api/shapes.h \
 	web/api/state.c \
 	web/api/system.c \
+	web/history/channel_trouble.h \
 	web/history/picks.c web/history/picks.h \
 	web/history/recent.c web/history/recent.h \
 	web/history/shelf.c web/history/shelf.h \

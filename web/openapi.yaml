@@ -111,11 +111,16 @@ paths:
         200: {description: The hops, content: {application/json: {schema: {$ref: "#/components/schemas/Hops"}}, text/csv: {}}}
   /api/v1/paths/{path}/dimensions:
     get:
-      summary: The values that each dimension took in the period
+      summary: The values that each dimension took in the period, in order
       parameters:
         - $ref: "#/components/parameters/path"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - {name: name, in: query, description: Only this dimension, schema: {type: string}}
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/page_limit"
       responses:
         200: {description: The values, content: {application/json: {schema: {$ref: "#/components/schemas/Dimensions"}}}}
   /api/v1/paths/{path}/groups:
@@ -128,6 +133,11 @@ paths:
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/hop"
         - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/search"
+        - {name: sort, in: query, schema: {enum: [p99, count, min, p50, p90, p999, max, value], default: p99}}
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/page_limit"
         - $ref: "#/components/parameters/format"
       responses:
         200: {description: The groups, content: {application/json: {schema: {$ref: "#/components/schemas/Groups"}}, text/csv: {}}}
@@ -264,6 +274,24 @@ paths:
       parameters: [{$ref: "#/components/parameters/format"}]
       responses:
         200: {description: The streams, content: {application/json: {schema: {$ref: "#/components/schemas/Feeds"}}, text/csv: {}}}
+  /api/v1/channels:
+    get:
+      summary: Each channel's health and lines in the period, worst first. Without the database, since the start
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - {name: stream, in: query, schema: {type: string}}
+        - {name: channel, in: query, description: Only those with exactly this name, schema: {type: string}}
+        - {name: search, in: query, description: "Part of a name or of a line's address, in any letter case", schema: {type: string}}
+        - name: sort
+          in: query
+          schema: {enum: [worst, line_gaps, line_missing, last, packets, messages, copies, gaps, missing, filled_gaps, restarts, resends, stale_periods, own_missing, name], default: worst}
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The channels, content: {application/json: {schema: {$ref: "#/components/schemas/Channels"}}, text/csv: {}}}
   /api/v1/incidents:
     get:
       summary: Gaps, restarts, microbursts, TCP trouble and drops that overlap the period; newest first
@@ -271,6 +299,8 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - {name: stream, in: query, schema: {type: string}}
+        - {name: channel, in: query, description: "Empty for those that are not of one channel", schema: {type: string}}
+        - {name: line, in: query, description: "Empty for those that are not of one line, such as a gap that no line filled", schema: {type: string}}
         - {name: kind, in: query, schema: {$ref: "#/components/schemas/IncidentKind"}}
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/format"
@@ -365,6 +395,10 @@ components:
     root: {name: root, in: query, description: A function or scope. Only its invocations count, schema: {type: string}}
     points: {name: points, in: query, description: The most steps of time, schema: {type: integer, minimum: 2, maximum: 2000, default: 300}}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+    page_limit: {name: limit, in: query, description: "By default the whole list, which is refused if it has over 100,000 rows", schema: {type: integer, minimum: 1, maximum: 1000}}
+    offset: {name: offset, in: query, description: The rows to pass over, schema: {type: integer, minimum: 0, maximum: 1000000000, default: 0}}
+    search: {name: search, in: query, description: "Part of a value, in any letter case", schema: {type: string}}
+    direction: {name: order, in: query, description: "By default names ascend, and all else descends", schema: {enum: [ascending, descending]}}
     format: {name: format, in: query, description: "`csv` downloads the answer's table", schema: {enum: [json, csv], default: json}}
   schemas:
     Error: {type: object, properties: {error: {type: string, description: "One line, with the cause and the remedy"}}}
@@ -375,6 +409,8 @@ components:
     ErrorBar: {type: [integer, "null"], description: "Plus or minus, in ns. 0 on one clock; null where a clock's error is unknown"}
     Coarse: {type: boolean, description: "Stamped at poll time, and to be labelled so wherever it shows"}
     Counters: {type: object, additionalProperties: {type: integer}, description: The meanings are in the config's `counters`}
+    Total: {type: integer, description: "The rows of the whole list, after `search`"}
+    More: {type: boolean, description: Rows follow this page}
     Status: {enum: [complete, partial, filtered, lost]}
     Source: {enum: [memory, database], description: "`memory` holds the last minutes, and of their journeys only the slowest"}
     Latency:
@@ -473,14 +509,14 @@ components:
                     origin: {$ref: "#/components/schemas/Origin"}
         counters:
           type: object
-          description: "For each set (source, packet, layer, stream, feed, line, path, ...), each counter's meaning"
+          description: "For each set (source, packet, layer, stream, feed, channel, line, path, ...), each counter's meaning"
           additionalProperties: {type: object, additionalProperties: {type: string}}
     Summary:
       type: object
       additionalProperties: true
       properties:
         sources: {type: array, items: {type: object, required: [name, driver, timestamps, packets, dropped]}}
-        streams: {type: array, items: {type: object, required: [name, messages]}}
+        streams: {type: array, items: {type: object, required: [name, messages, channels]}}
         paths: {type: array, items: {type: object, required: [name, journeys, orphans, hops, total]}}
     Live:
       type: object
@@ -563,11 +599,23 @@ components:
       type: object
       properties:
         period: {$ref: "#/components/schemas/Period"}
-        dimensions: {type: array, items: {type: object, properties: {name: {type: string}, values: {type: array, items: {type: string}}}}}
+        dimensions:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              total: {$ref: "#/components/schemas/Total"}
+              offset: {type: integer}
+              more: {$ref: "#/components/schemas/More"}
+              values: {type: array, items: {type: string}}
     Groups:
       type: object
       properties:
         period: {$ref: "#/components/schemas/Period"}
+        total: {$ref: "#/components/schemas/Total"}
+        offset: {type: integer}
+        more: {$ref: "#/components/schemas/More"}
         groups:
           type: array
           items: {type: object, properties: {value: {$ref: "#/components/schemas/MaybeText"}, latency: {$ref: "#/components/schemas/Latency"}}}
@@ -663,6 +711,7 @@ components:
         sibling_count: {type: integer, description: "Of all its siblings, though only 1,000 are listed"}
         typical: {$ref: "#/components/schemas/Hops", description: The minutes around the journey}
         incidents: {type: array, description: On its streams while it ran, items: {$ref: "#/components/schemas/Incident"}}
+        incident_count: {type: integer, description: "Of them all, with a summarised one as the number that it stands for"}
         more_incidents: {type: boolean, description: Only the newest 100 are listed}
     Messages:
       type: object
@@ -705,6 +754,8 @@ components:
               time_to_fill: {$ref: "#/components/schemas/Latency"}
               peaks: {$ref: "#/components/schemas/Peaks"}
               recent_peaks: {$ref: "#/components/schemas/Peaks"}
+              channels: {type: integer, description: How many it has now}
+              stale_channels: {type: integer}
               lines:
                 type: array
                 items:
@@ -714,6 +765,51 @@ components:
                     counters: {$ref: "#/components/schemas/Counters"}
                     win_rate: {type: [number, "null"]}
                     lead: {$ref: "#/components/schemas/Latency", description: "The first line's time minus its own: positive when this line is ahead"}
+    Channel:
+      type: object
+      properties:
+        appliance: {type: string}
+        stream: {type: string}
+        name: {type: string}
+        last: {$ref: "#/components/schemas/MaybeInstant", description: Its latest datagram in the period}
+        stale: {type: boolean, description: "Now, whatever the period. Always false on a hub"}
+        counters: {$ref: "#/components/schemas/Counters"}
+        lines:
+          type: array
+          items:
+            type: object
+            properties:
+              name: {$ref: "#/components/schemas/MaybeText", description: Null where the stream has no lines}
+              address: {$ref: "#/components/schemas/MaybeText"}
+              packets: {type: integer}
+              counters: {$ref: "#/components/schemas/Counters"}
+              win_rate: {type: [number, "null"]}
+              lead:
+                type: object
+                description: >
+                  The first line's time minus its own: positive when this line is ahead. The minimum and maximum reach
+                  back to when the run first saw the channel
+                properties:
+                  count: {type: integer}
+                  min_ns: {$ref: "#/components/schemas/MaybeNumber"}
+                  mean_ns: {$ref: "#/components/schemas/MaybeNumber"}
+                  max_ns: {$ref: "#/components/schemas/MaybeNumber"}
+    Channels:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        total: {$ref: "#/components/schemas/Total"}
+        offset: {type: integer}
+        more: {$ref: "#/components/schemas/More"}
+        totals:
+          type: object
+          description: "Of the whole list, not only this page"
+          properties:
+            troubled: {type: integer, description: "Channels that are stale, were silent, restarted, or missed anything on any line"}
+            stale: {type: integer}
+            counters: {$ref: "#/components/schemas/Counters"}
+            lines: {$ref: "#/components/schemas/Counters"}
+        channels: {type: array, items: {$ref: "#/components/schemas/Channel"}}
     IncidentKind:
       enum: [feed_gap, restart, stale, microburst, retransmission, zero_window, reset, mirror_loss, tap_ring_full, tap_datagram_lost, own_drop]
     Incident:
@@ -727,11 +823,14 @@ components:
         filled: {$ref: "#/components/schemas/MaybeInstant"}
         first: {type: string, description: A sequence number}
         count: {type: integer, description: "Sequence numbers, bytes, marks, datagrams or packets; for a microburst, bits a second"}
+        channel: {$ref: "#/components/schemas/MaybeText"}
+        incidents: {type: integer, description: "How many it stands for. Above 1 it spans them all, and `count` is their sum, or for microbursts their peak"}
     Incidents:
       type: object
       properties:
         source: {$ref: "#/components/schemas/Source"}
         more: {type: boolean}
+        total: {type: integer, description: "Of all that match, with a summarised one as the number that it stands for"}
         incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}}
     Clock:
       type: object

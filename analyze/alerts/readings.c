@@ -16,11 +16,11 @@ static struct reading *add_reading(reading_list *readings, const char *first, co
 
 static uint64_t stream_total(const struct alert_rule *rule, const struct stream_health *stream)
 {
-    const struct line_counters *line = rule->line == EVERY_LINE ? NULL : &stream->lines[rule->line].counters;
+    bool on_line = rule->line != EVERY_LINE;
     if (rule->metric == METRIC_GAPS)
-        return line ? line->gaps : stream->feed.gaps;
+        return on_line ? stream->lines[rule->line].counters.gaps : stream->feed.gaps;
     if (rule->metric == METRIC_MISSING)
-        return line ? line->missing : stream->feed.missing;
+        return on_line ? stream->lines[rule->line].counters.missing : stream->feed.missing;
     return stream->feed.microbursts;
 }
 

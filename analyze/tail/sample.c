@@ -26,19 +26,34 @@ void tail_sample_free(struct tail_sample *sample)
     free_rows(&sample->slowest);
 }
 
-static inline void append(const struct tail_sample *sample, struct tail_rows *rows, const int64_t *times_ns,
-                          const text_word *values, const uint8_t *text)
+static __attribute__((noinline)) void grow(struct tail_rows *rows, size_t row_words)
 {
+    rows->capacity = rows->capacity ? 2 * rows->capacity : FIRST_ROWS;
+    rows->words = must_realloc(rows->words, rows->capacity * row_words, sizeof *rows->words);
+}
+
+static __attribute__((noinline)) void copy_text(text_word *values, size_t count, const uint8_t *from, struct buffer *to)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = text_word_move(values[i], from, to);
+}
+
+static inline __attribute__((always_inline)) void append(const struct tail_sample *sample, struct tail_rows *rows,
+                                                         const int64_t *times_ns, const text_word *values,
+                                                         const struct buffer *text)
+{
+    if (UNLIKELY(rows->count == rows->capacity))
+        grow(rows, tail_row_words(sample));
     const size_t steps = sample->step_count, dimensions = sample->dimension_count;
-    if (UNLIKELY(rows->count == rows->capacity)) {
-        rows->capacity = rows->capacity ? 2 * rows->capacity : FIRST_ROWS;
-        rows->words = must_realloc(rows->words, rows->capacity * (steps + dimensions), sizeof *rows->words);
-    }
-    int64_t *row = tail_row_at(sample, rows, rows->count++);
+    int64_t *row = rows->words + rows->count++ * (steps + dimensions);
     for (size_t i = 0; i < steps; i++)
         row[i] = times_ns[i];
+    text_word *copies = (text_word *)row + steps;
+    bool any_long = false;
     for (size_t i = 0; i < dimensions; i++)
-        row[steps + i] = (int64_t)text_word_move(values[i], text, &rows->text);
+        any_long |= text_word_is_long(copies[i] = values[i]);
+    if (any_long)
+        copy_text(copies, dimensions, text->data, &rows->text);
 }
 
 /* Empties the rows but leaves them their room, so that some can be appended again in their order. */
@@ -53,7 +68,7 @@ static struct tail_rows begin_sifting(struct tail_rows *rows)
 static void copy_row(const struct tail_sample *sample, struct tail_rows *to, const struct tail_rows *from, size_t index)
 {
     const int64_t *row = tail_row_at(sample, from, index);
-    append(sample, to, row, tail_row_values(sample, row), from->text.data);
+    append(sample, to, row, tail_row_values(sample, row), &from->text);
 }
 
 /* Appends the slower half of `from`, which is full, to `slowest`. */
@@ -82,48 +97,46 @@ static void thin_out(struct tail_sample *sample)
 }
 
 /* Once the sample is full, the first journey of the next run is looked at, to make room. */
-static void choose_next(struct tail_sample *sample)
+static inline void choose_next(struct tail_sample *sample)
 {
     sample->next_chosen = sample->uniform.count * sample->stride;
     if (sample->stride > 1 && sample->uniform.count < sample->limit)
         sample->next_chosen += random_draw(++sample->draws) & (sample->stride - 1);
 }
 
-/* For a journey that is chosen, or slow, or both. */
-static __attribute__((noinline)) void keep(struct tail_sample *sample, const struct journey_batch *batch, size_t index,
-                                           uint64_t number)
+static __attribute__((noinline)) void make_room_for_chosen(struct tail_sample *sample)
+{
+    thin_out(sample);
+    choose_next(sample);
+}
+
+static __attribute__((noinline)) void keep_slow(struct tail_sample *sample, const struct journey_batch *batch,
+                                                size_t index)
 {
     const int64_t *times_ns = batch->times_ns + index * sample->step_count;
-    const text_word *values = batch->values + index * sample->dimension_count;
-    if (UNLIKELY(sample->uniform.count == sample->limit) && number == sample->next_chosen) {
-        thin_out(sample);
-        choose_next(sample);
-    }
-    if (number == sample->next_chosen) {
-        append(sample, &sample->uniform, times_ns, values, batch->text.data);
-        choose_next(sample);
-    }
-    if (UNLIKELY(sample->slowest.count == sample->limit)) {
+    if (sample->slowest.count == sample->limit) {
         struct tail_rows before = begin_sifting(&sample->slowest);
         raise_floor(sample, &before);
         buffer_free(&before.text);
     }
     if (tail_row_total_ns(sample, times_ns) > sample->floor_ns)
-        append(sample, &sample->slowest, times_ns, values, batch->text.data);
+        append(sample, &sample->slowest, times_ns, batch->values + index * sample->dimension_count, &batch->text);
 }
 
 void tail_sample_add(struct tail_sample *sample, const struct journey_batch *batch)
 {
-    const size_t steps = sample->step_count;
-    const int64_t *times_ns = batch->times_ns;
-    uint64_t number = sample->journeys;
-    for (const struct journey *journey = batch->journeys, *end = journey + batch->count; journey < end;
-         journey++, times_ns += steps) {
-        if (journey->status > STATUS_PARTIAL)
+    const struct journey *journeys = batch->journeys;
+    for (size_t i = 0, count = batch->count; i < count; i++) {
+        if (journeys[i].status > STATUS_PARTIAL)
             continue;
-        if (UNLIKELY(number == sample->next_chosen || times_ns[steps - 1] - times_ns[0] > sample->floor_ns))
-            keep(sample, batch, (size_t)(journey - batch->journeys), number);
-        number++;
+        const int64_t *times_ns = batch->times_ns + i * sample->step_count;
+        if (sample->journeys == sample->next_chosen && UNLIKELY(sample->uniform.count == sample->limit))
+            make_room_for_chosen(sample);
+        if (sample->journeys++ == sample->next_chosen) {
+            append(sample, &sample->uniform, times_ns, batch->values + i * sample->dimension_count, &batch->text);
+            choose_next(sample);
+        }
+        if (UNLIKELY(tail_row_total_ns(sample, times_ns) > sample->floor_ns))
+            keep_slow(sample, batch, i);
     }
-    sample->journeys = number;
 }

@@ -2,9 +2,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "app/reports/table.h"
+#include "base/memory.h"
 #include "base/units.h"
+#include "web/history/channel_trouble.h"
+
+enum { WORST_CHANNELS = 5 };
 
 static void print_and_free(struct buffer *rows, size_t left_columns, const char *indent)
 {
@@ -60,6 +65,66 @@ static void print_lines(const struct stream_settings *settings, const struct str
     print_and_free(&rows, 1, "");
 }
 
+static struct channel_trouble trouble_of(const struct channel_health *channel)
+{
+    uint64_t line_missing = 0;
+    for (size_t i = 0; i < MAX_LINES; i++)
+        line_missing += channel->lines[i].counters.missing;
+    return channel_trouble_of(channel->stale, &channel->counters, line_missing);
+}
+
+static int worst_first(const void *first, const void *second)
+{
+    const struct channel_health *a = *(const struct channel_health *const *)first;
+    const struct channel_health *b = *(const struct channel_health *const *)second;
+    struct channel_trouble of_a = trouble_of(a), of_b = trouble_of(b);
+    return channel_trouble_compare(&of_b, &of_a) ?: strverscmp(a->name, b->name);
+}
+
+static void add_channel_row(struct buffer *rows, const struct stream_settings *stream,
+                            const struct channel_health *channel)
+{
+    const struct channel_counters *counters = &channel->counters;
+    text_append_printable(rows, channel->name, strlen(channel->name));
+    buffer_printf(rows, "\t%s\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64 "\t%" PRIu64,
+                  channel->stale            ? "stale"
+                  : !counters->packets      ? "never heard"
+                  : counters->stale_periods ? "was stale"
+                                            : "heard",
+                  counters->messages, counters->gaps, counters->missing, counters->own_missing, counters->filled_gaps,
+                  counters->restarts);
+    for (size_t i = 0; stream->has_lines && i < stream->line_count; i++)
+        buffer_printf(rows, "\t%" PRIu64, channel->lines[i].counters.missing);
+    buffer_printf(rows, "\n");
+}
+
+static void print_channels(const struct stream_settings *stream, const struct channel_health *channels, size_t count)
+{
+    const struct channel_health **troubled = must_calloc(count, sizeof(struct channel_health *));
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct channel_trouble trouble = trouble_of(&channels[i]);
+        if (channel_has_trouble(&trouble))
+            troubled[found++] = &channels[i];
+    }
+    qsort(troubled, found, sizeof(struct channel_health *), worst_first);
+    printf("\n%s: %zu channels, %zu with trouble", stream->name, count, found);
+    if (found > WORST_CHANNELS)
+        printf("; these are the worst %d, and --json has them all", WORST_CHANNELS);
+    putchar('\n');
+    struct buffer rows = {0};
+    buffer_printf(&rows, "channel\tstate\tmessages\tgaps\tmissing\tdropped here\tfilled gaps\trestarts");
+    for (size_t i = 0; stream->has_lines && i < stream->line_count; i++)
+        buffer_printf(&rows, "\tmissing on %s", stream->lines[i].name);
+    buffer_printf(&rows, "\n");
+    for (size_t i = 0; i < found && i < WORST_CHANNELS; i++)
+        add_channel_row(&rows, stream, troubled[i]);
+    if (found)
+        table_print(buffer_text(&rows), 2, "  ");
+    buffer_free(&rows);
+    free(troubled);
+}
+
 void print_streams(const struct health *health)
 {
     const struct stream_list *streams = health->stream_settings;
@@ -86,9 +151,15 @@ void print_streams(const struct health *health)
     add_count(&line, health->layers.not_ip, "frames that are not IP");
     add_count(&line, health->layers.short_header + health->layers.bad_header, "malformed packets");
     print_counts(&line, "in no stream");
-    for (size_t i = 0; i < streams->count; i++)
+    for (size_t i = 0, next = 0; i < streams->count; i++) {
         if (streams->items[i].has_lines)
             print_lines(&streams->items[i], &health->streams[i]);
+        size_t first = next;
+        while (next < health->channel_count && health->channels[next].stream == i)
+            next++;
+        if (next - first > 1) /* a single channel's figures are its stream's */
+            print_channels(&streams->items[i], &health->channels[first], next - first);
+    }
 }
 
 static void add_hop_row(struct buffer *rows, const struct hop_health *hop)

@@ -122,6 +122,44 @@ static void add_stream(cJSON *object, const struct stream_settings *settings, co
     }
 }
 
+static void add_channel_line(cJSON *object, const char *name, const struct channel_line_health *line)
+{
+    int64_t leads = (int64_t)line->lead_count;
+    json_add_text(object, "name", name);
+    json_add_text(object, "address", line->address[0] ? line->address : NULL);
+    json_add_count(object, "packets", line->packets);
+    json_add_counters(object, line_counter_set(), &line->counters);
+    cJSON *lead = json_add_object(object, "lead");
+    json_add_integer(lead, "count", leads);
+    json_add_maybe_integer(lead, "min_ns", leads, line->lead_min_ns);
+    json_add_maybe_integer(lead, "mean_ns", leads, leads ? line->lead_sum_ns / leads : 0);
+    json_add_maybe_integer(lead, "max_ns", leads, line->lead_max_ns);
+}
+
+static void add_channel(cJSON *object, const struct stream_settings *stream, const struct channel_health *channel)
+{
+    json_add_text(object, "name", channel->name);
+    json_add_counters(object, channel_counter_set(), &channel->counters);
+    cJSON_AddBoolToObject(object, "stale", channel->stale);
+    json_add_instant(object, "last", channel->last_ns);
+    cJSON *lines = cJSON_AddArrayToObject(object, "lines");
+    for (size_t i = 0; i < stream->line_count; i++)
+        add_channel_line(json_add_object(lines, NULL), stream->has_lines ? stream->lines[i].name : NULL,
+                         &channel->lines[i]);
+}
+
+static void add_streams(cJSON *list, const struct health *health)
+{
+    for (size_t i = 0, next = 0; i < health->stream_settings->count; i++) {
+        const struct stream_settings *settings = &health->stream_settings->items[i];
+        cJSON *stream = json_add_object(list, NULL);
+        add_stream(stream, settings, &health->streams[i]);
+        cJSON *channels = cJSON_AddArrayToObject(stream, "channels");
+        for (; next < health->channel_count && health->channels[next].stream == i; next++)
+            add_channel(json_add_object(channels, NULL), settings, &health->channels[next]);
+    }
+}
+
 static void add_hop(cJSON *object, const char *from, const char *to, const struct hop_health *hop)
 {
     json_add_text(object, "from", from);
@@ -189,9 +227,7 @@ cJSON *health_to_json(const struct health *health)
         add_source(json_add_object(list, NULL), &health->sources[i]);
     json_add_counters(json_add_counters(json_add_object(root, "packets"), packet_counter_set(), &health->packets),
                       layer_counter_set(), &health->layers);
-    list = cJSON_AddArrayToObject(root, "streams");
-    for (size_t i = 0; i < health->stream_settings->count; i++)
-        add_stream(json_add_object(list, NULL), &health->stream_settings->items[i], &health->streams[i]);
+    add_streams(cJSON_AddArrayToObject(root, "streams"), health);
     list = cJSON_AddArrayToObject(root, "paths");
     for (size_t i = 0; i < health->path_settings->count; i++)
         add_path(json_add_object(list, NULL), &health->path_settings->items[i], &health->paths[i]);

@@ -167,7 +167,7 @@ def test_the_keys_reach_every_screen_and_setting(browser, replay):
         page.keyboard().press("4")
         a, b = exported(browser, page, "A/B lines")
         assert (a["brought_first"], b["brought_first"], b["lead_max_ns"]) == ("0", str(len(TICKS) - 1), "150")
-        assert f"1 sequence number from {NEVER_SENT}" in [row[4] for row in rows(page, "Incidents")]
+        assert f"1 sequence number from {NEVER_SENT}" in [row[5] for row in rows(page, "Incidents")]
 
         page.keyboard().press("5")
         assert {row[4] for row in rows(page, "Ledger")} == {"balances"}

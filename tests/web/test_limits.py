@@ -33,7 +33,7 @@ JSON = {"Content-Type": "application/json"}
     ("paths/trade/groups", 400, "by is required"),
     ("paths/trade/journeys?status=%0d%0a%ff%00", 400, r"'\x0d\x0a\xff\x00'"),
     ("journeys", 400, "id is required"),
-    ("incidents?stream=other", 400, "feed, orders, app"),
+    ("incidents?stream=other", 400, "no stream 'other'"),
 ], ids=lambda value: str(value)[-40:])
 def test_a_bad_question_is_refused_with_its_cause(desk, route, status, words):
     reply = desk.request(route)

@@ -65,7 +65,8 @@ def test_the_curve_runs_from_the_minimum_to_the_maximum(either):
 
 
 def test_dimensions_filter_and_group(desk):
-    assert desk.get("paths/trade/dimensions")["dimensions"] == [{"name": "Symbol", "values": sorted(SYMBOLS)}]
+    assert desk.get("paths/trade/dimensions")["dimensions"] == [
+        {"name": "Symbol", "values": sorted(SYMBOLS), "total": len(SYMBOLS), "offset": 0, "more": False}]
     groups = desk.get("paths/trade/groups", by="Symbol", hop=0)["groups"]
     assert {g["value"]: g["latency"] for g in groups} == {
         symbol: summary_of(latencies(0, symbol=symbol)) for symbol in [*SYMBOLS, None]}

@@ -11,7 +11,7 @@ api_handler api_series, api_heatmap, api_curve, api_hops, api_dimensions, api_gr
 api_handler api_path_journeys, api_find_journeys, api_journey, api_messages, api_packets;
 api_handler api_rpc, api_journey_state;
 api_handler api_compare, api_calls, api_compare_calls, api_hop_calls;
-api_handler api_feeds, api_incidents, api_system, api_ledger, api_clocks;
+api_handler api_feeds, api_channels, api_incidents, api_system, api_ledger, api_clocks;
 api_handler api_alerts, api_alert_history, api_silences, api_add_silence, api_end_silence;
 
 cJSON *openapi_describe(struct error *err);

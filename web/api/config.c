@@ -71,6 +71,7 @@ int api_config(struct request *request)
     add_meanings(counters, "layer", layer_counter_set());
     add_meanings(counters, "stream", stream_counter_set());
     add_meanings(counters, "feed", feed_counter_set());
+    add_meanings(counters, "channel", channel_counter_set());
     add_meanings(counters, "line", line_counter_set());
     add_meanings(counters, "path", path_counter_set());
     add_meanings(counters, "store", store_counter_set());

@@ -79,8 +79,8 @@ static int conclude(struct request *request, enum query_outcome outcome, const s
     }
 }
 
-static int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
-                         PGresult **rows)
+int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
+                  PGresult **rows)
 {
     const struct web *web = request->web;
     const char *all[1 + MAX_QUERY_PARAMETERS] = {appliance_of(web)};

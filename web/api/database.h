@@ -15,9 +15,13 @@ struct store_status database_status(const struct web *web);
 
 #define OF_APPLIANCE "($1::text IS NULL OR appliance = $1)"
 
+/* $1 is the appliance's name, null on a hub, and `parameters` are $2 and on. With 0, the caller has `rows` to PQclear.
+ */
+int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
+                  PGresult **rows);
 /* A row that is one JSON value, with every digit of its numbers. */
 cJSON *database_json(const PGresult *rows, int row);
-/* Adds such rows to the array `items`. $1 is the appliance's name, null on a hub, and `parameters` are $2 and on. */
+/* As database_rows, but adds such rows to the array `items`. */
 int database_items(struct request *request, const char *sql, const char *const *parameters, size_t count, cJSON *items);
 /* Refuses with 503. `what` is the subject of "needs the database". */
 int database_missed(struct request *request, const char *what);

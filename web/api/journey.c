@@ -39,8 +39,10 @@ static int add_incidents(struct request *request, const struct found_journey *fo
             stream_set_add(&streams, stream);
     filter.streams = &streams;
     cJSON *incidents = cJSON_AddArrayToObject(request->json, "incidents");
-    if (incidents_read(request, &filter, incidents) < 0)
+    uint64_t total;
+    if (incidents_read(request, &filter, incidents, &total) < 0)
         return -1;
+    json_add_count(request->json, "incident_count", total);
     cJSON_AddBoolToObject(request->json, "more_incidents", cJSON_GetArraySize(incidents) > MAX_JOURNEY_INCIDENTS);
     cJSON_DeleteItemFromArray(incidents, MAX_JOURNEY_INCIDENTS);
     return 0;

@@ -93,6 +93,19 @@ int limit_read(struct request *request, int64_t *limit)
     return request_integer(request, "limit", 1, 1000, limit);
 }
 
+int stream_read(struct request *request, const struct stream_settings **stream)
+{
+    const struct stream_list *streams = request->web->content.streams;
+    const char *name = request_parameter(request, "stream");
+    *stream = NULL;
+    for (size_t i = 0; name && i < streams->count; i++)
+        if (strcmp(streams->items[i].name, name) == 0)
+            *stream = &streams->items[i];
+    if (name && !*stream)
+        return refuse(request, MHD_HTTP_BAD_REQUEST, "there is no stream '%.64s'; /api/v1/config lists them", name);
+    return 0;
+}
+
 struct hop_name hop_name(const struct path_settings *path, size_t hop)
 {
     struct hop_name name = {"total"};

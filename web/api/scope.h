@@ -28,6 +28,8 @@ void period_widen(struct period *period, int64_t step_ns);
 void period_describe(cJSON *parent, const struct period *period);
 /* The parameter `limit`. */
 int limit_read(struct request *request, int64_t *limit);
+/* The parameter `stream`; NULL if it is absent. */
+int stream_read(struct request *request, const struct stream_settings **stream);
 
 struct hop_name {
     char text[2 * NAME_BYTES + 2];

@@ -10,6 +10,8 @@
 
 #define V1 "/api/v1/"
 #define PERIOD "from to "
+#define PAGE "search offset limit "
+#define SORTED_PAGE PAGE "sort order "
 #define BEFORE "before_from before_to "
 
 /* Keep web/openapi.yaml in step: a test holds the one against the other. */
@@ -34,8 +36,13 @@ static const struct route {
     {"GET", V1 "paths/*/heatmap", api_heatmap, ROLE_VIEWER, PERIOD "hop where points rows ", {0}},
     {"GET", V1 "paths/*/curve", api_curve, ROLE_VIEWER, PERIOD "hop where format ", {.rows = "points"}},
     {"GET", V1 "paths/*/hops", api_hops, ROLE_VIEWER, PERIOD "where format ", {.rows = "hops", .last = "total"}},
-    {"GET", V1 "paths/*/dimensions", api_dimensions, ROLE_VIEWER, PERIOD, {0}},
-    {"GET", V1 "paths/*/groups", api_groups, ROLE_VIEWER, PERIOD "by hop where format ", {.rows = "groups"}},
+    {"GET", V1 "paths/*/dimensions", api_dimensions, ROLE_VIEWER, PERIOD PAGE "name where ", {0}},
+    {"GET",
+     V1 "paths/*/groups",
+     api_groups,
+     ROLE_VIEWER,
+     PERIOD SORTED_PAGE "by hop where format ",
+     {.rows = "groups"}},
     {"GET", V1 "paths/*/tail", api_tail, ROLE_VIEWER, PERIOD "where ", {0}},
     {"GET",
      V1 "paths/*/journeys",
@@ -59,7 +66,18 @@ static const struct route {
      PERIOD BEFORE "build before_build root threshold ",
      {0}},
     {"GET", V1 "feeds", api_feeds, ROLE_VIEWER, "format ", {.rows = "streams"}},
-    {"GET", V1 "incidents", api_incidents, ROLE_VIEWER, PERIOD "stream kind limit format ", {.rows = "incidents"}},
+    {"GET",
+     V1 "channels",
+     api_channels,
+     ROLE_VIEWER,
+     PERIOD SORTED_PAGE "stream channel format ",
+     {.rows = "channels"}},
+    {"GET",
+     V1 "incidents",
+     api_incidents,
+     ROLE_VIEWER,
+     PERIOD "stream channel line kind limit format ",
+     {.rows = "incidents"}},
     {"GET", V1 "system", api_system, ROLE_VIEWER, "", {0}},
     {"GET", V1 "ledger", api_ledger, ROLE_VIEWER, "format ", {.rows = "accounts", .explode = "entries"}},
     {"GET", V1 "clocks", api_clocks, ROLE_VIEWER, PERIOD "points format ", {.rows = "points"}},

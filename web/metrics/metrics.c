@@ -40,6 +40,41 @@ static void add_stream(struct exposition *page, const struct stream_settings *se
     }
 }
 
+static void add_channel(struct exposition *page, const struct stream_settings *stream,
+                        const struct channel_health *channel)
+{
+    exposition_labels(page, "stream", stream->name, "channel", channel->name, NULL);
+    exposition_counters(page, "channel", channel_counter_set(), &channel->counters);
+    exposition_gauge(page, "channel_stale", "1 while the channel has been silent for longer than stale_after",
+                     channel->stale);
+    for (size_t i = 0; stream->has_lines && i < stream->line_count; i++) {
+        exposition_labels(page, "stream", stream->name, "channel", channel->name, "line", stream->lines[i].name, NULL);
+        exposition_counters(page, "channel_line", line_counter_set(), &channel->lines[i].counters);
+    }
+}
+
+/* A stream has series for all of its channels or for none, so that no sum over them is a part taken for the whole. */
+static void add_channels(struct exposition *page, const struct health *health)
+{
+    enum { MOST_LABELLED_CHANNELS = 1024 };
+    size_t room = MOST_LABELLED_CHANNELS;
+    for (size_t first = 0, end = 0; first < health->channel_count; first = end) {
+        const size_t index = health->channels[first].stream;
+        const struct stream_settings *stream = &health->stream_settings->items[index];
+        int64_t stale = 0;
+        for (; end < health->channel_count && health->channels[end].stream == index; end++)
+            stale += health->channels[end].stale;
+        bool labelled = end - first <= room;
+        exposition_labels(page, "stream", stream->name, NULL);
+        exposition_gauge(page, "feed_channels", "The stream's channels", (int64_t)(end - first));
+        exposition_gauge(page, "feed_stale_channels", "Those of them that are stale", stale);
+        exposition_gauge(page, "feed_channels_labelled", "1 if each has series of its own; 0 if there are too many",
+                         labelled);
+        for (size_t i = first; labelled && i < end; i++, room--)
+            add_channel(page, stream, &health->channels[i]);
+    }
+}
+
 /* Each bound is the greatest latency of an octave, so that the counts are exact. */
 static void add_histogram(struct exposition *page, const struct hop_totals *totals)
 {
@@ -220,6 +255,7 @@ int api_metrics(struct request *request)
     add_capture(&page, health);
     for (size_t i = 0; i < content->streams->count; i++)
         add_stream(&page, &content->streams->items[i], &health->streams[i]);
+    add_channels(&page, health);
     for (size_t i = 0; i < content->paths->count; i++) {
         add_journeys(&page, content->paths->items[i].name, &health->paths[i]);
         add_hops(&page, web, glance, i);

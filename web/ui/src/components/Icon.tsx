@@ -30,8 +30,15 @@ export const Icon = ({ name }: { name: IconName }) => (
   </svg>
 );
 
-export const IconButton = ({ icon, label, onClick }: { icon: IconName; label: string; onClick: () => void }) => (
-  <button type="button" class="button square" title={label} aria-label={label} onClick={onClick}>
+interface ButtonProps {
+  icon: IconName;
+  label: string;
+  disabled?: boolean;
+  onClick: () => void;
+}
+
+export const IconButton = ({ icon, label, disabled, onClick }: ButtonProps) => (
+  <button type="button" class="button square" title={label} aria-label={label} disabled={disabled} onClick={onClick}>
     <Icon name={icon} />
   </button>
 );

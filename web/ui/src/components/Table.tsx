@@ -2,16 +2,21 @@ import type { ComponentChildren } from "preact";
 
 import { type Cell, toCsv } from "../format/csv";
 import { ABSENT } from "../format/duration";
-import { change, useRoute } from "../state/route";
+import { type Params, change, useRoute } from "../state/route";
 import { type Column, csvName } from "./columns";
 import { download } from "./download";
 import { Icon } from "./Icon";
 import { Panel } from "./Panel";
 
+/** By a column's title, the server's name for sorting by it. */
+export type Sorts = Record<string, string>;
+
 interface TableProps<Row> {
   title: string;
   columns: Column<Row>[];
   rows: Row[];
+  /** Given if the rows are one page of a list that the server has sorted. */
+  sorts?: Sorts;
   isSelected?: (row: Row) => boolean;
 }
 
@@ -22,24 +27,36 @@ function compareCells(a: Cell, b: Cell): number {
 }
 
 /** The order is part of the address: sort.TABLE=COLUMN, or -COLUMN for the largest first. */
-function useOrder<Row>({ title, columns, rows }: TableProps<Row>) {
-  const param = `sort.${csvName(title)}`;
-  const order = useRoute().params[param];
-  const descending = order?.startsWith("-");
-  const by = columns.find((column) => csvName(column.title) === order?.replace(/^-/, ""));
+const sortParam = (title: string) => `sort.${csvName(title)}`;
+export const offsetParam = (title: string) => `offset.${csvName(title)}`;
+
+export function chosenOrder(title: string, params: Params) {
+  const order = params[sortParam(title)];
+  return { column: order?.replace(/^-/, ""), descending: order?.startsWith("-") };
+}
+
+function useOrder<Row>({ title, columns, rows, sorts }: TableProps<Row>) {
+  const { column: name, descending } = chosenOrder(title, useRoute().params);
+  const canSort = (column: Column<Row>) => (sorts ? Object.hasOwn(sorts, column.title) : column.title !== "");
+  const by = columns.find((column) => csvName(column.title) === name && canSort(column));
+  const sign = descending ? -1 : 1;
   return {
-    sorted: by ? [...rows].sort((a, b) => compareCells(by.value(a), by.value(b)) * (descending ? -1 : 1)) : rows,
+    sorted: by && !sorts ? [...rows].sort((a, b) => compareCells(by.value(a), by.value(b)) * sign) : rows,
+    canSort,
     directionOf: (column: Column<Row>) => (column !== by ? undefined : descending ? "descending" : "ascending"),
     sortBy: (column: Column<Row>) => {
       const largestFirst = column === by ? !descending : column.numeric;
-      change({ [param]: (largestFirst ? "-" : "") + csvName(column.title) });
+      change({
+        [sortParam(title)]: (largestFirst ? "-" : "") + csvName(column.title),
+        [offsetParam(title)]: undefined,
+      });
     },
   } as const;
 }
 
 export function Table<Row>(props: TableProps<Row>) {
   const { title, columns, isSelected } = props;
-  const { sorted, directionOf, sortBy } = useOrder(props);
+  const { sorted, canSort, directionOf, sortBy } = useOrder(props);
   const align = (column: Column<Row>) => (column.numeric ? "numeric" : column.wide ? "wide" : undefined);
   return (
     <div class="table-scroll">
@@ -48,7 +65,7 @@ export function Table<Row>(props: TableProps<Row>) {
           <tr>
             {columns.map((column, index) => (
               <th key={index} scope="col" class={align(column)} title={column.help} aria-sort={directionOf(column)}>
-                {column.title && <button onClick={() => sortBy(column)}>{column.title}</button>}
+                {canSort(column) ? <button onClick={() => sortBy(column)}>{column.title}</button> : column.title}
               </th>
             ))}
           </tr>

@@ -15,6 +15,7 @@ import { TablePanel } from "../../components/Table";
 import { useZone } from "../../state/preferences";
 import { type Params, change } from "../../state/route";
 import { Compare } from "../path/Controls";
+import { ValuePicker } from "../path/ValuePicker";
 import { type View, viewOf } from "../path/view";
 import { CallDiffPanels } from "./CallDiffPanels";
 import { VerdictBadge, differenceColumns } from "./differences";
@@ -75,27 +76,26 @@ function HopsPanel({ comparison }: { comparison: Comparison }) {
   );
 }
 
-function BuildPickers({ view, params }: { view: View; params: Params }) {
-  const seen = usePeriodQuery<Api["Dimensions"]>(view.period, view.about("dimensions"), {}, 3);
-  const builds = seen.data?.dimensions.find(({ name }) => name === "build")?.values ?? [];
-  const named = builds.map((build) => [build, build] as const);
-  return (
-    <>
-      <Select
-        label="Build before"
-        value={params.before}
-        options={[[undefined, params.after ? "the same" : "any"], ...named]}
-        onChange={(before) => change({ before })}
-      />
-      <Select
-        label="Build after"
-        value={params.after}
-        options={[[undefined, "any"], ...named]}
-        onChange={(after) => change({ after })}
-      />
-    </>
-  );
-}
+const BuildPickers = ({ view, params }: { view: View; params: Params }) => (
+  <>
+    <ValuePicker
+      view={view}
+      dimension="build"
+      label="Build before"
+      none={params.after ? "the same" : "any"}
+      value={params.before}
+      onChange={(before) => change({ before })}
+    />
+    <ValuePicker
+      view={view}
+      dimension="build"
+      label="Build after"
+      none="any"
+      value={params.after}
+      onChange={(after) => change({ after })}
+    />
+  </>
+);
 
 /** Only the end of a long period may fit, so each side's calls are read up to where its journeys end. */
 function callsUrl({ before, after }: Comparison, params: Params): string {

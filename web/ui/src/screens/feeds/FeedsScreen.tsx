@@ -14,25 +14,31 @@ import {
   textColumn,
 } from "../../components/columns";
 import { CountersPanel, countersOf } from "../../components/Counters";
-import { INCIDENT_KINDS, incidentColumns } from "../../components/incidents";
+import { INCIDENT_KINDS, describeListed, incidentColumns } from "../../components/incidents";
 import { Empty } from "../../components/Notice";
 import { Heading } from "../../components/Panel";
+import { ParamChip } from "../../components/ParamChip";
 import { PeriodPicker } from "../../components/PeriodPicker";
 import { QueryTable } from "../../components/QueryTable";
 import { Select } from "../../components/Select";
-import { TablePanel } from "../../components/Table";
+import { TablePanel, offsetParam } from "../../components/Table";
 import { Instant } from "../../components/values";
 import { rate, sum } from "../../format/quantity";
 import { periodOf } from "../../state/period";
 import { type Params, change } from "../../state/route";
+import { Channels } from "./channels";
 import { IncidentChart } from "./IncidentChart";
 import { BurstsPanel, LinesPanel, type Stream, TcpPanel, streamColumn } from "./tables";
 
 const EVERY_MS = 1000;
 const MOST_INCIDENTS = 200;
 
-const stateOf = (stream: Stream) => (stream.stale ? "stale" : stream.last === null ? "never heard" : "heard");
-const TONES = { stale: "bad", "never heard": "neutral", heard: "ok" } as const;
+const TONES = { stale: "bad", "partly stale": "warning", "never heard": "neutral", heard: "ok" } as const;
+
+function stateOf(stream: Stream): keyof typeof TONES {
+  if (stream.stale) return "stale";
+  return stream.stale_channels ? "partly stale" : stream.last === null ? "never heard" : "heard";
+}
 
 const malformedOf = ({ decoding }: Stream) =>
   sum(Object.entries(decoding).map(([name, found]) => (name.startsWith("malformed") ? found : 0)));
@@ -56,6 +62,7 @@ function StreamsPanel({ streams }: { streams: Stream[] }) {
       show: (stream) => <Instant ns={stream.last} dated={stream.stale} />,
     },
     ...(figures?.state === "live" ? [rateColumn] : []),
+    numberColumn("Channels", (stream) => stream.channels || null),
     numberColumn("Messages", (stream) => stream.feed.messages),
     numberColumn("Copies", (stream) => stream.feed.copies),
     fault("Gaps", "gaps"),
@@ -65,38 +72,43 @@ function StreamsPanel({ streams }: { streams: Stream[] }) {
     fault("Restarts", "restarts"),
     faultColumn("Malformed", malformedOf),
   ];
-  return <TablePanel title="Streams" rows={streams} columns={columns} />;
+  return <TablePanel title="Streams" note="Since the start" rows={streams} columns={columns} />;
 }
 
 function IncidentsPanel({ params, streams }: { params: Params; streams: Stream[] }) {
-  const { stream, kind } = params;
+  const { stream, channel, line, kind } = params;
+  const lines = new Set(streams.flatMap((one) => one.lines.map(({ name }) => name)));
   const query = usePeriodQuery<Api["Incidents"]>(periodOf(params), ["incidents"], {
     stream,
+    channel,
+    line,
     kind,
     limit: MOST_INCIDENTS,
   });
   const controls = (
     <>
-      <Select
-        label="Stream"
-        value={stream}
-        options={[[undefined, "all"], ...streams.map(({ name }) => [name, name] as const)]}
-        onChange={(stream) => change({ stream })}
-      />
+      <ParamChip name="channel" value={channel} />
+      {(lines.size > 0 || line !== undefined) && (
+        <Select
+          label="Line"
+          value={line}
+          options={[[undefined, "any"], ["", "all together"], ...[...lines].map((name) => [name, name] as const)]}
+          onChange={(line) => change({ line })}
+        />
+      )}
       <Select
         label="Kind"
         value={kind}
         options={[[undefined, "all"], ...Object.entries(INCIDENT_KINDS).map(([key, { name }]) => [key, name] as const)]}
         onChange={(kind) => change({ kind })}
       />
-      <PeriodPicker />
     </>
   );
   return (
     <QueryTable
       title="Incidents"
       note={[
-        query.data?.more && `The ${MOST_INCIDENTS} newest. `,
+        query.data && `${describeListed(query.data.incidents, query.data.total)} in the period. `,
         query.data?.source === "memory" && "From memory, which holds only the latest.",
       ]}
       actions={controls}
@@ -113,19 +125,27 @@ function IncidentsPanel({ params, streams }: { params: Params; streams: Stream[]
 }
 
 export function FeedsScreen({ params }: { params: Params }) {
-  const meanings = useConfig().counters;
+  const config = useConfig();
+  const meanings = config.counters;
   const query = useQuery<Api["Feeds"]>(apiUrl(["feeds"]), EVERY_MS);
-  const counters = (query.data?.streams ?? []).flatMap(({ name, feed, decoding }) => [
+  const streams = (query.data?.streams ?? []).filter(({ name }) => name === (params.stream ?? name));
+  const counters = streams.flatMap(({ name, feed, decoding }) => [
     ...countersOf(name, feed, meanings.feed),
     ...countersOf(name, decoding, meanings.stream),
   ]);
   return (
     <>
       <Heading title="Feeds">
-        <span class="muted">Counted since the start</span>
+        <Select
+          label="Stream"
+          value={params.stream}
+          options={[[undefined, "all"], ...config.streams.map(({ name }) => [name, name] as const)]}
+          onChange={(stream) => change({ stream, channel: undefined, [offsetParam("Channels")]: undefined })}
+        />
+        <PeriodPicker />
       </Heading>
       <Answer query={query} what="the streams">
-        {({ streams }) => (
+        {() => (
           <div class="stack">
             <StreamsPanel streams={streams} />
             <LinesPanel streams={streams} />
@@ -136,7 +156,8 @@ export function FeedsScreen({ params }: { params: Params }) {
           </div>
         )}
       </Answer>
-      <IncidentsPanel params={params} streams={query.data?.streams ?? []} />
+      <Channels params={params} />
+      <IncidentsPanel params={params} streams={streams} />
       <CountersPanel counters={counters} />
     </>
   );

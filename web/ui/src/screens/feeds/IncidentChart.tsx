@@ -5,7 +5,7 @@ import type { Api, Incident } from "../../api/types";
 import { type Axis, timeAxis } from "../../charts/axes";
 import { Plot } from "../../charts/Plot";
 import { type Pointer, type Region, cssValue } from "../../charts/plotOptions";
-import { INCIDENT_KINDS, incidentName } from "../../components/incidents";
+import { INCIDENT_KINDS, incidentName, incidentTitle } from "../../components/incidents";
 import { formatInstant } from "../../format/instant";
 import { partOf, rangeParams } from "../../state/period";
 import { useZone } from "../../state/preferences";
@@ -60,7 +60,8 @@ export function IncidentChart({ answer: { incidents, range } }: { answer: Ranged
     return (
       found && [
         <strong>{formatInstant(BigInt(found.begin), zone)}</strong>,
-        [found.stream, found.line, INCIDENT_KINDS[found.kind].size(found)].filter(Boolean).join(", "),
+        incidentTitle(found),
+        [found.stream, found.channel, found.line, INCIDENT_KINDS[found.kind].size(found)].filter(Boolean).join(", "),
       ]
     );
   };

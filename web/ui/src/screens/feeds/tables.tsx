@@ -20,17 +20,33 @@ export const streamColumn = <Row,>(streamOf: (row: Row) => Stream): Column<Row> 
   exports: { stream: (row) => streamOf(row).name, coarse: (row) => streamOf(row).coarse },
 });
 
-type LineRow = Stream["lines"][number] & { stream: Stream };
-
-function leadColumn(title: string, key: "min_ns" | "p50_ns" | "p99_ns" | "max_ns"): Column<LineRow> {
-  const value = (line: LineRow) => (line.name === line.stream.lines[0]?.name ? null : line.lead[key]);
-  const format = key === "min_ns" || key === "max_ns" ? exactDuration : undefined;
-  const show = (line: LineRow) => {
+export function leadColumn<Row>(title: string, value: (line: Row) => number | null, exact = false): Column<Row> {
+  const show = (line: Row) => {
     const ns = value(line);
-    return ns === null ? <span class="faint">{ABSENT}</span> : <span class="figure">{signed(ns, format)}</span>;
+    if (ns === null) return <span class="faint">{ABSENT}</span>;
+    return <span class="figure">{signed(ns, exact ? exactDuration : undefined)}</span>;
   };
   return { ...durationColumn(title, value), show };
 }
+
+type StreamLine = Stream["lines"][number];
+
+/** What a stream's lines and a channel's have alike. */
+export const lineColumns = <Row extends Pick<StreamLine, "win_rate" | "counters">>(): Column<Row>[] => [
+  {
+    title: "Win rate",
+    value: (line) => line.win_rate,
+    show: (line) => (line.win_rate === null ? ABSENT : <Share share={line.win_rate} />),
+  },
+  numberColumn("Brought first", (line) => line.counters.first),
+  faultColumn("Gaps", (line) => line.counters.gaps ?? 0),
+  faultColumn("Missing", (line) => line.counters.missing ?? 0),
+];
+
+type LineRow = StreamLine & { stream: Stream };
+
+const lead = (key: "min_ns" | "p50_ns" | "p99_ns" | "max_ns") => (line: LineRow) =>
+  line.name === line.stream.lines[0]?.name ? null : line.lead[key];
 
 export function LinesPanel({ streams }: { streams: Stream[] }) {
   const rows = streams
@@ -40,23 +56,16 @@ export function LinesPanel({ streams }: { streams: Stream[] }) {
   return (
     <TablePanel<LineRow>
       title="A/B lines"
-      note="A positive lead means that the line is ahead of its stream's first line"
+      note="Since the start. A positive lead means that the line is ahead of its stream's first line"
       rows={rows}
       columns={[
         streamColumn((line) => line.stream),
         textColumn("Line", (line) => line.name),
-        {
-          title: "Win rate",
-          value: (line) => line.win_rate,
-          show: (line) => (line.win_rate === null ? ABSENT : <Share share={line.win_rate} />),
-        },
-        numberColumn("Brought first", (line) => line.counters.first),
-        faultColumn("Gaps", (line) => line.counters.gaps ?? 0),
-        faultColumn("Missing", (line) => line.counters.missing ?? 0),
-        leadColumn("Lead min", "min_ns"),
-        leadColumn("Lead p50", "p50_ns"),
-        leadColumn("Lead p99", "p99_ns"),
-        leadColumn("Lead max", "max_ns"),
+        ...lineColumns<LineRow>(),
+        leadColumn("Lead min", lead("min_ns"), true),
+        leadColumn("Lead p50", lead("p50_ns")),
+        leadColumn("Lead p99", lead("p99_ns")),
+        leadColumn("Lead max", lead("max_ns"), true),
       ]}
     />
   );
@@ -88,7 +97,7 @@ function peakColumn(window_ns: number): Column<Stream> {
 export const BurstsPanel = ({ streams }: { streams: Stream[] }) => (
   <TablePanel<Stream>
     title="Microbursts"
-    note="The most that any sliding window held"
+    note="The most that any sliding window held since the start"
     rows={streams}
     columns={[
       streamColumn((stream) => stream),
@@ -117,6 +126,7 @@ export function TcpPanel({ streams, meanings }: { streams: Stream[]; meanings?: 
   return (
     <TablePanel<Stream>
       title="TCP"
+      note="Since the start"
       rows={rows}
       columns={[
         streamColumn((stream) => stream),

@@ -7,7 +7,7 @@ import type { Api, Journey } from "../../api/types";
 import { Answer } from "../../components/Answer";
 import { Badge, Coarse } from "../../components/Badge";
 import { type Column, durationColumn, instantColumn, textColumn } from "../../components/columns";
-import { incidentColumns } from "../../components/incidents";
+import { describeListed, incidentColumns } from "../../components/incidents";
 import { Accuracy } from "../../components/latency";
 import { Empty } from "../../components/Notice";
 import { Heading } from "../../components/Panel";
@@ -137,7 +137,7 @@ function JourneyView({ detail }: { detail: Detail }) {
       {incidents.length > 0 && (
         <TablePanel
           title="Incidents"
-          note={`on its streams while it ran${detail.more_incidents ? "; only the newest are shown" : ""}`}
+          note={`${describeListed(incidents, detail.incident_count)} on its streams while it ran`}
           rows={incidents}
           columns={incidentColumns(isCoarse)}
         />

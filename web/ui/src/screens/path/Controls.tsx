@@ -1,8 +1,6 @@
 import { useState } from "preact/hooks";
 
 import { useConfig } from "../../api/config";
-import { usePeriodQuery } from "../../api/query";
-import type { Api } from "../../api/types";
 import { Dialog } from "../../components/Dialog";
 import { Field, Form } from "../../components/Form";
 import { hopName, hopsOf } from "../../components/hops";
@@ -15,6 +13,7 @@ import { formatInstant, parseInstant, zoneName } from "../../format/instant";
 import { rangeOf } from "../../state/period";
 import { useZone } from "../../state/preferences";
 import { change, go, href, useRoute } from "../../state/route";
+import { ValuePicker } from "./ValuePicker";
 import { NO_BAND, type View, filterParam } from "./view";
 
 function OtherStartDialog({ view, onClose }: { view: View; onClose: () => void }) {
@@ -65,22 +64,14 @@ export function Compare({ view, usual = "nothing" }: { view: View; usual?: strin
 
 function Filters({ view }: { view: View }) {
   const { params } = useRoute();
-  const { dimensions } = view.path;
-  const seen = usePeriodQuery<Api["Dimensions"]>(
-    dimensions.length ? view.period : undefined,
-    view.about("dimensions"),
-    {},
-    3,
-  );
-  const valuesOf = (name: string) => seen.data?.dimensions.find((dimension) => dimension.name === name)?.values ?? [];
   return (
     <>
-      {dimensions.map((name) => (
-        <Select
+      {view.path.dimensions.map((name) => (
+        <ValuePicker
           key={name}
-          label={name}
+          view={view}
+          dimension={name}
           value={params[filterParam(name)]}
-          options={[[undefined, "all"], ...valuesOf(name).map((value) => [value, value] as const)]}
           onChange={(value) => change({ [filterParam(name)]: value })}
         />
       ))}

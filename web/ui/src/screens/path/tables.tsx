@@ -1,12 +1,14 @@
-import { type Query, usePeriodQuery } from "../../api/query";
+import { type Query } from "../../api/query";
 import type { Api, Hop } from "../../api/types";
 import type { Column } from "../../components/columns";
 import { HopLabel, hopColour, hopName } from "../../components/hops";
 import { Accuracy, accuracyColumn, latencyColumns } from "../../components/latency";
 import { Meter, Share } from "../../components/Meter";
 import { Empty } from "../../components/Notice";
+import { PagedTable, searchParam, usePagedList } from "../../components/PagedTable";
 import { QueryTable } from "../../components/QueryTable";
 import { Select } from "../../components/Select";
+import { offsetParam } from "../../components/Table";
 import { WireText } from "../../components/values";
 import { ABSENT, signed } from "../../format/duration";
 import { change, hrefWith, useRoute } from "../../state/route";
@@ -82,16 +84,19 @@ export function HopsPanel({ view, query, other }: { view: View; query: Query<Api
 
 type Group = Api["Groups"]["groups"][number];
 
+const LATENCY_SORTS = { Count: "count", Min: "min", p50: "p50", p90: "p90", p99: "p99", "p99.9": "p999", Max: "max" };
+
 export function GroupsPanel({ view, measured }: { view: View; measured?: Hop }) {
   const { dimensions } = view.path;
   const { params } = useRoute();
   const by = params.by ?? dimensions[0] ?? "";
-  const query = usePeriodQuery<Api["Groups"]>(view.period, view.about("groups"), {
+  const sorts = { ...LATENCY_SORTS, [by]: "value" };
+  const list = usePagedList<Api["Groups"]>("Groups", sorts, view.period, view.about("groups"), {
     by,
     hop: view.hop,
     where: view.where,
   });
-  const highest = Math.max(1, ...(query.data?.groups ?? []).map((group) => group.latency.p99_ns ?? 0));
+  const highest = Math.max(1, ...(list.query.data?.groups ?? []).map((group) => group.latency.p99_ns ?? 0));
   const valueColumn: Column<Group> = {
     title: by,
     value: (group) => group.value,
@@ -111,18 +116,20 @@ export function GroupsPanel({ view, measured }: { view: View; measured?: Hop }) 
     exports: {},
   };
   return (
-    <QueryTable
-      title="Groups"
+    <PagedTable
+      list={list}
+      find="Find a value"
       note={[view.hopTitle, measured?.latency.count ? <Accuracy of={measured} /> : null]}
       actions={
         <Select
           label="By"
           value={by}
           options={dimensions.map((name) => [name, name])}
-          onChange={(name) => change({ by: name })}
+          onChange={(name) =>
+            change({ by: name, [offsetParam("Groups")]: undefined, [searchParam("Groups")]: undefined })
+          }
         />
       }
-      query={query}
       rows={(data) => data.groups}
       columns={[valueColumn, barColumn, ...latencyColumns<Group>((group) => group.latency)]}
       empty={<Empty title="Nothing to group in this period" />}
