@@ -561,6 +561,7 @@ components:
               gaps: {type: integer}
               missing: {type: integer}
               stale: {type: boolean}
+              stale_channels: {type: integer}
         capture: {type: [object, "null"], description: Null on a hub, properties: {packets: {type: integer}, rate: {type: number}, dropped: {type: integer, description: All of the appliance's own drops}}}
         clocks: {type: array, items: {$ref: "#/components/schemas/Clock"}}
         alerts: {type: array, description: "Those that are firing, no-data alerts and conditions included", items: {$ref: "#/components/schemas/Alert"}}

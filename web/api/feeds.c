@@ -37,8 +37,6 @@ int api_feeds(struct request *request)
 {
     const struct health *health = &request_glance(request)->health;
     cJSON *streams = cJSON_AddArrayToObject(request->json, "streams");
-    const struct channel_health *channel = health->channels;
-    size_t passed = 0;
     for (size_t i = 0; i < health->stream_settings->count; i++) {
         const struct stream_settings *settings = &health->stream_settings->items[i];
         const struct stream_health *stream = &health->streams[i];
@@ -54,11 +52,9 @@ int api_feeds(struct request *request)
         add_peaks(json, "peaks", stream->peaks);
         add_peaks(json, "recent_peaks", stream->recent_peaks);
         add_lines(json, settings, stream);
-        size_t count = 0, stale = 0;
-        for (; passed < health->channel_count && channel[passed].stream == i; passed++, count++)
-            stale += channel[passed].stale;
-        json_add_count(json, "channels", count);
-        json_add_count(json, "stale_channels", stale);
+        struct stream_channels channels = channels_of_stream(health, i);
+        json_add_count(json, "channels", channels.count);
+        json_add_count(json, "stale_channels", channels.stale);
     }
     return 0;
 }

@@ -88,6 +88,7 @@ static void add_streams(cJSON *live, const struct web *web, const struct glance 
         json_add_count(json, "gaps", stream->feed.gaps);
         json_add_count(json, "missing", stream->feed.missing);
         cJSON_AddBoolToObject(json, "stale", stream->stale);
+        json_add_count(json, "stale_channels", channels_of_stream(&glance->health, i).stale);
     }
 }
 

@@ -72,6 +72,23 @@ void add_clocks(cJSON *parent, const struct health *health)
     }
 }
 
+struct stream_channels channels_of_stream(const struct health *health, size_t stream)
+{
+    struct stream_channels found = {0};
+    for (size_t high = health->channel_count; found.first < high;) {
+        size_t middle = (found.first + high) / 2;
+        if (health->channels[middle].stream < stream)
+            found.first = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t i = found.first; i < health->channel_count && health->channels[i].stream == stream; i++) {
+        found.count++;
+        found.stale += health->channels[i].stale;
+    }
+    return found;
+}
+
 struct hop_figures hop_figures_of(const struct tally *tally)
 {
     return (struct hop_figures){

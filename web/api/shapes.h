@@ -40,6 +40,13 @@ static inline const char *protocol_of(const struct stream_settings *stream)
     return stream->codec.protocol ? stream->codec.protocol : "layout";
 }
 
+/* One stream's part of a health's channels. */
+struct stream_channels {
+    size_t first, count, stale;
+};
+
+struct stream_channels channels_of_stream(const struct health *health, size_t stream);
+
 struct hop_figures {
     struct hop_health health;
     double mean_ns;

@@ -8,6 +8,7 @@
 #include "web/api/api.h"
 #include "web/api/database.h"
 #include "web/api/live.h"
+#include "web/api/shapes.h"
 #include "web/metrics/exposition.h"
 #include "web/notify/notifier.h"
 
@@ -58,20 +59,17 @@ static void add_channels(struct exposition *page, const struct health *health)
 {
     enum { MOST_LABELLED_CHANNELS = 1024 };
     size_t room = MOST_LABELLED_CHANNELS;
-    for (size_t first = 0, end = 0; first < health->channel_count; first = end) {
-        const size_t index = health->channels[first].stream;
+    for (size_t index = 0; index < health->stream_settings->count; index++) {
         const struct stream_settings *stream = &health->stream_settings->items[index];
-        int64_t stale = 0;
-        for (; end < health->channel_count && health->channels[end].stream == index; end++)
-            stale += health->channels[end].stale;
-        bool labelled = end - first <= room;
+        struct stream_channels channels = channels_of_stream(health, index);
+        bool labelled = channels.count <= room;
         exposition_labels(page, "stream", stream->name, NULL);
-        exposition_gauge(page, "feed_channels", "The stream's channels", (int64_t)(end - first));
-        exposition_gauge(page, "feed_stale_channels", "Those of them that are stale", stale);
+        exposition_gauge(page, "feed_channels", "The stream's channels", (int64_t)channels.count);
+        exposition_gauge(page, "feed_stale_channels", "Those of them that are stale", (int64_t)channels.stale);
         exposition_gauge(page, "feed_channels_labelled", "1 if each has series of its own; 0 if there are too many",
                          labelled);
-        for (size_t i = first; labelled && i < end; i++, room--)
-            add_channel(page, stream, &health->channels[i]);
+        for (size_t i = 0; labelled && i < channels.count; i++, room--)
+            add_channel(page, stream, &health->channels[channels.first + i]);
     }
 }
 
