@@ -106,7 +106,7 @@ static void add_percentiles(struct exposition *page, const struct latency_summar
         exposition_sample(page, kind, "", percentiles[i].label, format_seconds(percentiles[i].value_ns).text);
 }
 
-static void add_hops(struct exposition *page, struct web *web, const struct glance *glance, size_t index)
+static void add_latencies(struct exposition *page, struct web *web, const struct glance *glance, size_t index)
 {
     const struct path_settings *path = &web->content.paths->items[index];
     struct live_window window = live_window_read(web, glance, index);
@@ -256,7 +256,7 @@ int api_metrics(struct request *request)
     add_channels(&page, health);
     for (size_t i = 0; i < content->paths->count; i++) {
         add_journeys(&page, content->paths->items[i].name, &health->paths[i]);
-        add_hops(&page, web, glance, i);
+        add_latencies(&page, web, glance, i);
     }
     for (size_t i = 0; i < health->sender_count; i++)
         add_sender(&page, health, &health->senders[i]);
