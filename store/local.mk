@@ -21,6 +21,7 @@ libhopstitch_a_SOURCES += \
 	store/query/printing.c store/query/printing.h \
 	store/server/program.c store/server/program.h \
 	store/query/query.h store/query/read_histograms.c \
+	store/server/roll_up.c store/server/roll_up.h \
 	store/ingest/rows.c store/ingest/rows.h \
 	store/server/server.c store/server/server.h \
 	store/settings.c store/settings.h \
@@ -30,6 +31,12 @@ libhopstitch_a_SOURCES += \
 	store/reimport/stored_second.c store/reimport/stored_second.h \
 	store/reimport/turn.c store/reimport/turn.h \
 	store/server/upkeep.c store/server/upkeep.h \
+	store/values/hop_samples.c store/values/hop_samples.h \
+	store/values/second_values.c store/values/second_values.h \
+	store/values/value_histograms.c store/values/value_histograms.h \
+	store/values/value_rows.c store/values/value_rows.h \
+	store/values/value_sums.c store/values/value_sums.h \
+	store/values/value_table.c store/values/value_table.h \
 	store/wakeup.h \
 	store/ingest/writer.c store/ingest/writer.h
 
@@ -38,7 +45,7 @@ CLEANFILES += store/sql_files.c
 EXTRA_DIST += sql
 
 # In the order of their use.
-sql_subjects = journeys histograms finding health channels writing upkeep why_slow shard
+sql_subjects = packing values journeys histograms by_value percentiles finding health channels writing upkeep why_slow shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

@@ -61,7 +61,9 @@ END $$;
 -- What list_journeys() wants of one stored path.
 CREATE TYPE hopstitch_private.search AS (
     path_id bigint, appliance text, hop integer, from_step integer, to_step integer, since_ns bigint, until_ns bigint,
-    groups bigint[], min_ns bigint, max_ns bigint, status smallint, slowest boolean, needs_hop boolean, max_rows integer
+    filter hopstitch_private.value_filter, min_ns bigint, max_ns bigint, status smallint, slowest boolean,
+    needs_hop boolean, max_rows integer,
+    guide jsonb -- one of the values in the filter: its histograms bound the journeys that have them all
 );
 
 -- The best of `best` and of the journeys in `more`, which names chunks.
@@ -77,18 +79,22 @@ BEGIN
         SELECT (score, time, path_id, part, n)::pick
         FROM (SELECT * FROM unnest(best)
               UNION ALL
-              SELECT r.score, u.time, u.path_id, u.part, u.n
-              FROM unpacked u,
-                   LATERAL (SELECT step_offset(offsets, width, n, s.to_step)
-                                   - step_offset(offsets, width, n, s.from_step) AS latency_ns) l,
+              SELECT r.score, c.time, c.path_id, c.part, n
+              FROM chunks c,
+                   LATERAL (SELECT c.starts || ''::bytea AS starts, c.offsets || ''::bytea AS offsets, c.variants[:],
+                                   c.statuses[:], c.first_own_steps[:] OFFSET 0) o,
+                   each_passing(s.filter, c.count, c.value_texts, c.value_places, c.groups) n,
+                   LATERAL (SELECT c.first_ns - c.first_ns % 1000000000 + entry(o.starts, n) AS time_ns,
+                                   coalesce(o.variants[n + 1], 0) AS variant,
+                                   packed_offset(o.offsets, c.width, n, s.to_step)
+                                   - packed_offset(o.offsets, c.width, n, s.from_step) AS latency_ns) l,
                    LATERAL (SELECT CASE WHEN s.slowest THEN latency_ns ELSE time_ns END AS score) r
-              WHERE u.appliance = s.appliance AND u.time = ANY (times)
-                AND u.path_id = s.path_id AND u.part = ANY (parts)
+              WHERE c.appliance = s.appliance AND c.time = ANY (times)
+                AND c.path_id = s.path_id AND c.part = ANY (parts)
                 AND (to_beat IS NULL OR r.score > to_beat) AND time_ns >= s.since_ns AND time_ns < s.until_ns
-                AND (s.groups IS NULL OR group_id = ANY (s.groups))
-                AND (s.status IS NULL OR statuses[variant + 1] = s.status)
+                AND (s.status IS NULL OR o.statuses[variant + 1] = s.status)
                 AND (NOT s.needs_hop OR latency_ns BETWEEN s.min_ns AND s.max_ns
-                                        AND first_own_steps[variant + 1] < s.to_step)) candidates
+                                        AND o.first_own_steps[variant + 1] < s.to_step)) candidates
         ORDER BY score DESC, time DESC, part, n LIMIT s.max_rows);
 END $$;
 
@@ -169,8 +175,8 @@ BEGIN
         SELECT array_agg(minute) AS minutes, array_agg(bound) AS bounds, max(bound) AS bound
         FROM (SELECT round_down(time, '1 min') AS minute, least(max(max_ns), s.max_ns) AS bound,
                      (row_number() OVER (ORDER BY max(max_ns) DESC) - 1) / s.max_rows AS round
-              FROM cover(s.path_id, ARRAY[s.hop::smallint], s.groups IS NOT NULL, since, until, 60)
-              WHERE (s.groups IS NULL OR group_id = ANY (s.groups)) AND max_ns >= s.min_ns AND min_ns <= s.max_ns
+              FROM path_parts(s.path_id, ARRAY[s.hop::smallint], since, until, 60, s.guide, NULL)
+              WHERE max_ns >= s.min_ns AND min_ns <= s.max_ns
               GROUP BY 1) m
         GROUP BY round ORDER BY round
     LOOP
@@ -221,7 +227,8 @@ BEGIN
     s.until_ns := greatest(least(until_ns, 9223372036854775807), 0);
     s.min_ns := coalesce(min_ns, -9223372036854775807);
     s.max_ns := coalesce(max_ns, 9223372036854775807);
-    FOR named IN SELECT h.*, p.appliance FROM hops_named(path, hop, list_journeys.appliance) h
+    s.guide := (SELECT jsonb_build_object(key, value) FROM jsonb_each(dimensions) LIMIT 1);
+    FOR named IN SELECT h.*, p.appliance, p AS stored FROM hops_named(path, hop, list_journeys.appliance) h
                  JOIN paths p ON p.id = h.path_id
     LOOP
         s.path_id := named.path_id;
@@ -229,9 +236,8 @@ BEGIN
         s.hop := named.number;
         s.from_step := CASE WHEN named.total THEN 1 ELSE named.number END;
         s.to_step := CASE WHEN named.total THEN named.number ELSE named.number + 1 END;
-        s.groups := CASE WHEN dimensions <> '{}' THEN ARRAY(
-            SELECT id FROM groups g WHERE g.path_id = s.path_id AND g.dimensions @> list_journeys.dimensions) END;
-        CONTINUE WHEN s.groups = '{}';
+        s.filter := filter_for(named.stored, dimensions);
+        CONTINUE WHEN NOT (s.filter).possible;
         best := CASE WHEN s.slowest THEN slowest(s, best)
                      WHEN s.status IS NULL THEN newest(s, best) ELSE newest_with_status(s, best) END;
     END LOOP;

@@ -16,53 +16,27 @@ RETURN ('{complete,partial,filtered,lost}'::text[])[status + 1];
 CREATE FUNCTION hopstitch_private.reason_name(reason integer) RETURNS text IMMUTABLE PARALLEL SAFE
 RETURN ('{tap_ring_full,tap_datagram_lost,feed_gap,mirror_loss,own_drop,no_reply}'::text[])[reason];
 
--- Numbers that the server can take in without parsing each. Little-endian: a byte with the size of an entry (1 to 4,
--- or 8), an 8-byte base, entries to add to the base, and three spare bytes.
-CREATE FUNCTION hopstitch_private.integer_at(bytes bytea, at integer) RETURNS integer IMMUTABLE PARALLEL SAFE
-RETURN get_byte(bytes, at) | (get_byte(bytes, at + 1) << 8) | (get_byte(bytes, at + 2) << 16)
-       | (get_byte(bytes, at + 3) << 24);
-
-CREATE FUNCTION hopstitch_private.bigint_at(bytes bytea, at integer) RETURNS bigint IMMUTABLE PARALLEL SAFE
-RETURN (hopstitch_private.integer_at(bytes, at) & 4294967295)
-       | (hopstitch_private.integer_at(bytes, at + 4)::bigint << 32);
-
-CREATE FUNCTION hopstitch_private.unpack_plain(bytes bytea) RETURNS bigint[] IMMUTABLE STRICT PARALLEL SAFE
-BEGIN ATOMIC
-    SELECT CASE WHEN size = 8
-                THEN ARRAY(SELECT hopstitch_private.bigint_at(bytes, at)
-                           FROM (SELECT generate_series(9, last, 8)) s(at))
-                ELSE ARRAY(SELECT base + (hopstitch_private.integer_at(bytes, at) & mask)
-                           FROM (SELECT generate_series(9, last, size)) s(at)) END
-    FROM (SELECT get_byte(bytes, 0) AS size, hopstitch_private.bigint_at(bytes, 1) AS base, length(bytes) - 4 AS last,
-                 (1::bigint << (8 * get_byte(bytes, 0))) - 1 AS mask OFFSET 0) header;
-END;
-
--- The copy is decompressed once, and not for each byte.
-CREATE FUNCTION hopstitch_private.unpack(packed bytea) RETURNS bigint[] IMMUTABLE PARALLEL SAFE
-RETURN hopstitch_private.unpack_plain(packed || ''::bytea);
-
 -- An ID is a number from 0 up, -1 if absent, or else the negated 1024 * position + length of its text.
 CREATE FUNCTION hopstitch_private.id_text(id bigint, texts bytea) RETURNS text STABLE PARALLEL SAFE
 RETURN CASE WHEN id >= 0 THEN id::text
             WHEN id < -1 THEN convert_from(substr(texts, (-id >> 10)::integer, (-id & 1023)::integer), 'UTF8') END;
 
--- FNV-1a of all but the last three bytes. IDs that count up share a key, which keeps the index tiny.
-CREATE FUNCTION hopstitch_private.id_key(id text) RETURNS integer IMMUTABLE STRICT PARALLEL SAFE LANGUAGE plpgsql AS $$
-DECLARE
-    bytes bytea := convert_to(id, 'UTF8');
-    hash bigint := 2166136261;
-BEGIN
-    FOR i IN 0 .. length(bytes) - 4 LOOP
-        hash := ((hash # get_byte(bytes, i)) * 16777619) & 4294967295;
-    END LOOP;
-    RETURN hash >> 1;
-END $$;
+-- Of all but the last three bytes. IDs that count up share a key, which keeps the index tiny.
+CREATE FUNCTION hopstitch_private.id_key(id text) RETURNS integer STABLE PARALLEL SAFE
+RETURN hopstitch_private.text_key(substr(convert_to(id, 'UTF8'), 1, greatest(octet_length(id) - 3, 0)));
 
 -- Nanoseconds from the start of journey `n` (from 0) to `step` (from 1), or null if that was not seen.
 CREATE FUNCTION hopstitch_private.step_offset(offsets bigint[], width integer, n integer, step integer) RETURNS bigint
 IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN step = 1 THEN 0
             WHEN step <= width THEN nullif(offsets[n * (width - 1) + step - 1], (-9223372036854775808)::bigint) END;
+
+-- The same, from a plain copy that is still packed.
+CREATE FUNCTION hopstitch_private.packed_offset(offsets bytea, width integer, n integer, step integer) RETURNS bigint
+IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN step = 1 THEN 0
+            WHEN step <= width THEN nullif(hopstitch_private.entry(offsets, n * (width - 1) + step - 2),
+                                           (-9223372036854775808)::bigint) END;
 
 -- A subscript would decompress its whole array each time, so this makes one plain copy for each chunk. The planner
 -- leaves out the copies that a query does not use.
@@ -74,7 +48,9 @@ FROM hopstitch_private.chunks c,
                      hopstitch_private.unpack(c.ids) AS ids, c.id_texts || ''::bytea AS id_texts,
                      c.variants[:] AS variants, c.groups[:] AS groups, c.statuses[:] AS statuses,
                      c.reasons[:] AS reasons, c.first_own_steps[:] AS first_own_steps, c.origins[:] AS origins,
-                     c.errors[:] AS errors, c.coarse[:] AS coarse, c.corrections[:] AS corrections
+                     c.errors[:] AS errors, c.coarse[:] AS coarse, c.corrections[:] AS corrections,
+                     c.value_texts || ''::bytea AS value_texts,
+                     hopstitch_private.unpack(c.value_places) AS value_places
               OFFSET 0) a;
 
 -- A row for each journey, with its chunk's arrays.
@@ -90,7 +66,8 @@ SELECT u.time, u.time_ns, p.name AS path,
        hopstitch_private.step_offset(offsets, width, n, cardinality(p.steps)) AS total_ns,
        nullif(errors[(variant + 1) * width], -1) AS error_ns,
        u.coarse[(variant + 1) * width] AS coarse,
-       coalesce(g.dimensions, '{}') AS dimensions,
+       coalesce(hopstitch_private.dimensions_at(p.dimensions, value_texts, value_places, count, n), g.dimensions, '{}')
+           AS dimensions,
        first_own_steps[variant + 1]::integer AS first_own_step,
        p.steps,
        ARRAY(SELECT CASE WHEN hopstitch_private.step_offset(offsets, width, n, s) IS NOT NULL
@@ -130,7 +107,8 @@ SELECT u.time, u.time_ns, p.name AS path,
        nullif(errors[variant * width + h], -1) AS error_ns,
        u.coarse[variant * width + h] AS coarse,
        coalesce(corrections[n * width + h + 1]::bigint - corrections[n * width + h], 0) AS correction_ns,
-       coalesce(g.dimensions, '{}') AS dimensions,
+       coalesce(hopstitch_private.dimensions_at(p.dimensions, value_texts, value_places, count, n), g.dimensions, '{}')
+           AS dimensions,
        a.origin ->> 'host' AS from_host, a.origin ->> 'process' AS from_process, a.origin ->> 'thread' AS from_thread,
        b.origin ->> 'host' AS to_host, b.origin ->> 'process' AS to_process, b.origin ->> 'thread' AS to_thread,
        u.appliance

@@ -1,15 +1,30 @@
 -- Roll-ups and retention, which the collector calls on a connection of their own.
 
--- Sums one path's waiting seconds of one minute, or minutes of one hour, into the next coarser table.
-CREATE FUNCTION hopstitch_private.roll_up_one(path hopstitch_private.paths, from_span integer, start timestamptz)
-RETURNS void LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' AS $$
+-- The minutes, or with a span of 60 the hours, that are over or have gone quiet; with `everything`, all that wait.
+CREATE FUNCTION hopstitch_private.due_roll_ups(wanted_appliance text, from_span integer, everything boolean)
+RETURNS TABLE (path_id bigint, second bigint, steps integer, dimensions integer) LANGUAGE sql AS $$
+    SELECT p.id, extract(epoch FROM w.start)::bigint, cardinality(p.steps), cardinality(p.dimensions)
+    FROM (SELECT path_id, round_down(time, from_span * interval '60 s') AS start, max(added) AS added FROM unrolled
+          WHERE span = from_span GROUP BY 1, 2) w
+    JOIN paths p ON p.id = w.path_id
+    WHERE p.appliance = wanted_appliance
+      AND (everything OR p.last_time > w.start + from_span * interval '60 s' + '2 s'
+           OR w.added < now() - from_span * interval '60 s')
+    ORDER BY w.start
+$$;
+
+-- Sums one path's waiting seconds of one minute, or minutes of one hour, into the next coarser table. The caller does
+-- the same for the histograms by value, from `parts` into `new_part`, in this transaction.
+CREATE FUNCTION hopstitch_private.roll_up_one(wanted_path bigint, from_span integer, start timestamptz,
+                                              OUT new_part bigint, OUT parts bigint[])
+LANGUAGE plpgsql SET jit = off SET work_mem = '64MB' AS $$
 DECLARE
+    path hopstitch_private.paths := (SELECT p FROM paths p WHERE id = wanted_path);
     source text := CASE from_span WHEN 1 THEN 'second_histograms' ELSE 'minute_histograms' END;
     target text := CASE from_span WHEN 1 THEN 'minute_histograms' ELSE 'hour_histograms' END;
     stop timestamptz := start + from_span * interval '60 s';
-    new_part bigint := uuid_hash_extended(gen_random_uuid(), 0);
-    parts bigint[];
 BEGIN
+    new_part := uuid_hash_extended(gen_random_uuid(), 0);
     WITH taken AS (DELETE FROM unrolled WHERE path_id = path.id AND span = from_span AND time >= start AND time < stop
                    RETURNING part)
     SELECT array_agg(part) INTO parts FROM taken;
@@ -25,38 +40,13 @@ BEGIN
                      bool_or(coarse) AS coarse, array_agg((buckets, counts)::bars) AS parts
               FROM %I
               WHERE appliance = $1 AND path_id = $2 AND grouped IN (false, true) AND time >= $3 AND time < $4
-                AND part = ANY ($5)
+                AND part = ANY ($5) AND dimension IS NULL
               GROUP BY hop, group_id) totals,
              add_up(parts)
         $merge$, target, source) USING path.appliance, path.id, start, stop, parts, new_part;
     IF from_span = 1 THEN
         INSERT INTO unrolled VALUES (start, path.id, new_part, 60);
     END IF;
-END $$;
-
--- Rolls up each minute and hour that is over or has gone quiet; with `everything`, the unfinished ones too.
--- Each is its own transaction, so that ingest never waits for long.
-CREATE PROCEDURE hopstitch_private.roll_up(wanted_appliance text, everything boolean) LANGUAGE plpgsql AS $$
-DECLARE
-    level record;
-    due record;
-BEGIN
-    FOR level IN VALUES (1, interval '1 min', 'minute_histograms'), (60, interval '1 h', 'hour_histograms') LOOP
-        FOR due IN
-            SELECT p AS path, w.start
-            FROM (SELECT path_id, round_down(time, level.column2) AS start, max(added) AS added FROM unrolled
-                  WHERE span = level.column1 GROUP BY 1, 2) w
-            JOIN paths p ON p.id = w.path_id
-            WHERE p.appliance = wanted_appliance
-              AND (everything OR p.last_time > w.start + level.column2 + '2 s' OR w.added < now() - level.column2)
-            ORDER BY w.start
-        LOOP
-            PERFORM ensure_partition(level.column3, wanted_appliance, due.start);
-            COMMIT;
-            PERFORM roll_up_one(due.path, level.column1, due.start);
-            COMMIT;
-        END LOOP;
-    END LOOP;
 END $$;
 
 CREATE FUNCTION hopstitch_private.stored_bytes(wanted_appliance text) RETURNS bigint LANGUAGE sql AS $$
@@ -79,7 +69,8 @@ RETURNS TABLE (name text, parent text, attached boolean, detaching boolean) LANG
     WHERE (due OR NOT in_use AND (SELECT hopstitch_private.stored_bytes(wanted_appliance)) > size_limit)
       AND NOT EXISTS (SELECT FROM hopstitch_private.unrolled u JOIN hopstitch_private.paths a ON a.id = u.path_id
                       WHERE a.appliance = p.appliance AND u.time >= p.since AND u.time < p.until
-                        AND p.kind = CASE u.span WHEN 1 THEN 'second_histograms' ELSE 'minute_histograms' END)
+                        AND (p.kind = CASE u.span WHEN 1 THEN 'second_histograms' ELSE 'minute_histograms' END
+                             OR p.kind = 'chunks' AND u.span = 1 AND a.dimensions <> '{}'))
     ORDER BY due DESC, k.worth, p.since LIMIT 1
 $$;
 

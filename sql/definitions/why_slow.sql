@@ -3,7 +3,7 @@
 CREATE TYPE hopstitch_private.tail_journey AS (
     start_ns bigint,
     total_ns bigint,
-    group_id bigint,
+    dimensions jsonb,
     weight double precision, -- how many journeys it stands for
     typical boolean,         -- these alone are a uniform sample
     offsets bigint[]         -- of each step from the first; null where it was not seen
@@ -15,7 +15,6 @@ CREATE TYPE hopstitch_private.tail_span AS (kind text, begin_ns bigint, end_ns b
 CREATE TYPE hopstitch_private.tail_sample AS (
     path hopstitch_private.paths, -- its latest form
     journeys hopstitch_private.tail_journey[],
-    groups hopstitch_private.groups[],
     incidents hopstitch_private.tail_span[]
 );
 
@@ -30,14 +29,14 @@ CREATE TYPE hopstitch_private.tail AS (
 -- Journeys that reached the last step. Of more than twice `budget`, it reads the chunks that hold the slowest, up to
 -- `budget` journeys, and as many again from chunks spread evenly over the period.
 CREATE FUNCTION hopstitch_private.tail_journeys(path_ids bigint[], step_count integer, since timestamptz,
-                                                until timestamptz, group_ids bigint[], budget bigint)
+                                                until timestamptz, wanted jsonb, budget bigint)
 RETURNS hopstitch_private.tail_journey[] STABLE LANGUAGE plpgsql
 SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan AS $$
 BEGIN
     RETURN ARRAY(
         WITH ranked AS MATERIALIZED (
-            SELECT tableoid AS partition, ctid AS place, time, appliance, count, row_number() OVER slowest AS position,
-                   sum(count) OVER slowest <= budget AS is_slowest
+            SELECT tableoid AS partition, ctid AS place, time, appliance, path_id, count,
+                   row_number() OVER slowest AS position, sum(count) OVER slowest <= budget AS is_slowest
             FROM chunks WHERE path_id = ANY (path_ids) AND width = step_count AND time >= since AND time < until
             WINDOW slowest AS (ORDER BY highest[step_count] DESC, first_ns ROWS UNBOUNDED PRECEDING)
         ), others AS MATERIALIZED (
@@ -49,23 +48,31 @@ BEGIN
         ), scale AS MATERIALIZED (
             SELECT coalesce((SELECT population FROM others) / sum(count), 1) AS weight FROM drawn
         ), chosen AS (
-            SELECT partition, place, time, appliance, is_slowest FROM ranked WHERE is_slowest
+            SELECT partition, place, time, appliance, path_id, is_slowest FROM ranked WHERE is_slowest
             UNION ALL
-            SELECT partition, place, time, appliance, is_slowest FROM drawn
+            SELECT partition, place, time, appliance, path_id, is_slowest FROM drawn
+        ), forms AS MATERIALIZED (
+            SELECT id, dimensions, filter_for(p, wanted) AS filter FROM paths p WHERE id = ANY (path_ids)
         )
-        SELECT (c.second_ns + c.starts[n + 1], c.offsets[(n + 1) * (step_count - 1)], c.groups[n + 1],
+        SELECT (c.second_ns + c.starts[n + 1], c.offsets[(n + 1) * (step_count - 1)],
+                coalesce(dimensions_at(f.dimensions, c.value_texts, c.value_places, c.count, n), g.dimensions),
                 CASE WHEN is_slowest THEN 1 ELSE scale.weight END,
                 NOT is_slowest OR (hashint8(c.starts[n + 1] # c.second_ns) & 16777215) * scale.weight < 16777216,
                 0::bigint || array_replace(c.offsets[n * (step_count - 1) + 1 : (n + 1) * (step_count - 1)],
                                            (-9223372036854775808)::bigint, NULL))::tail_journey
-        FROM scale, chosen,
-             LATERAL (SELECT first_ns - first_ns % 1000000000 AS second_ns, count, unpack(starts) AS starts,
-                             unpack(offsets) AS offsets, groups[:]
-                      FROM chunks k
-                      WHERE k.appliance = chosen.appliance AND k.time = chosen.time AND k.tableoid = partition
-                        AND k.ctid = place AND k.time >= since AND k.time < until OFFSET 0) c,
-             generate_series(0, c.count - 1) n
-        WHERE group_ids IS NULL OR c.groups[n + 1] = ANY (group_ids));
+        FROM scale CROSS JOIN chosen JOIN forms f ON f.id = chosen.path_id
+        CROSS JOIN LATERAL (
+            SELECT first_ns - first_ns % 1000000000 AS second_ns, count, unpack(starts) AS starts,
+                   unpack(offsets) AS offsets, groups[:], value_texts || ''::bytea AS value_texts,
+                   unpack(value_places) AS value_places, passed
+            FROM chunks k,
+                 LATERAL (SELECT ARRAY(SELECT * FROM each_passing(f.filter, count, value_texts, value_places, groups))
+                          OFFSET 0) p(passed)
+            WHERE k.appliance = chosen.appliance AND k.time = chosen.time AND k.tableoid = partition
+              AND k.ctid = place AND k.time >= since AND k.time < until AND passed <> '{}' OFFSET 0) c
+        CROSS JOIN unnest(c.passed) n
+        LEFT JOIN groups g ON g.id = c.groups[n + 1]
+        WHERE (f.filter).possible);
 END $$;
 
 CREATE FUNCTION hopstitch_private.surprise(seen double precision, expected double precision) RETURNS double precision
@@ -98,12 +105,12 @@ RETURN jsonb_build_object('slow', round(slow::numeric), 'rest', round(rest::nume
                           'slow_share', hopstitch_private.share(slow, tail.slow),
                           'rest_share', hopstitch_private.share(rest, tail.rest));
 
--- The slow journeys' excess, summed for each group and hop. Hop 0 is what passed around steps that were not seen.
+-- The slow journeys' excess, summed for each set of values and hop. Hop 0 is what passed around unseen steps.
 CREATE FUNCTION hopstitch_private.tail_excess(slow hopstitch_private.tail_journey[], median_ns bigint,
                                               hop_medians bigint[])
-RETURNS TABLE (group_id bigint, hop integer, excess_ns double precision) STABLE
+RETURNS TABLE (dimensions jsonb, hop integer, excess_ns double precision) STABLE
 BEGIN ATOMIC
-    SELECT j.group_id, e.hop, sum(j.weight * e.excess_ns)
+    SELECT j.dimensions, e.hop, sum(j.weight * e.excess_ns)
     FROM unnest(slow) j,
          LATERAL (WITH hops AS (SELECT h, j.offsets[h + 1] - j.offsets[h] - hop_medians[h] AS ns
                                 FROM generate_subscripts(hop_medians, 1) h)
@@ -135,8 +142,7 @@ END;
 
 CREATE FUNCTION hopstitch_private.tail_dimensions(tail hopstitch_private.tail, journeys hopstitch_private.tail_journey[],
                                                   slow hopstitch_private.tail_journey[], median_ns bigint,
-                                                  hop_medians bigint[], path hopstitch_private.paths,
-                                                  groups hopstitch_private.groups[])
+                                                  hop_medians bigint[], path hopstitch_private.paths)
 RETURNS jsonb STABLE
 BEGIN ATOMIC
     -- A few severe stalls would be lost among the tail's ordinary journeys, so its core above the mean is tested too.
@@ -145,15 +151,15 @@ BEGIN ATOMIC
                ::hopstitch_private.tail AS core
         FROM unnest(slow) WHERE total_ns >= (tail).mean_ns
     ), by_group AS (
-        SELECT group_id, total_ns >= (tail).threshold_ns AS is_slow, total_ns >= (tail).mean_ns AS in_core,
+        SELECT dimensions, total_ns >= (tail).threshold_ns AS is_slow, total_ns >= (tail).mean_ns AS in_core,
                sum(weight) AS count, sum(weight * weight) AS squares, sum(weight * (total_ns - median_ns)) AS over_ns
         FROM unnest(journeys) GROUP BY 1, 2, 3
     ), by_value AS (
-        SELECT d.key AS name, d.value, array_agg(group_id) AS group_ids, sum(count) AS count,
+        SELECT d.key AS name, d.value, sum(count) AS count,
                sum(count) FILTER (WHERE is_slow) AS slow_count, sum(squares) FILTER (WHERE is_slow) AS slow_squares,
                sum(count) FILTER (WHERE in_core) AS core_count, sum(squares) FILTER (WHERE in_core) AS core_squares,
                sum(over_ns) FILTER (WHERE is_slow) AS over_ns
-        FROM by_group JOIN unnest(groups) g ON g.id = group_id, jsonb_each_text(g.dimensions) d
+        FROM by_group, jsonb_each_text(by_group.dimensions) d
         WHERE d.value IS NOT NULL GROUP BY 1, 2 HAVING bool_or(is_slow)
     ), named AS (
         SELECT *, row_number() OVER (ORDER BY evidence DESC, array_position((path).dimensions, name), value COLLATE "C")
@@ -172,7 +178,8 @@ BEGIN ATOMIC
             'excess_share', hopstitch_private.share(over_ns, (SELECT sum(over_ns) FROM by_group WHERE is_slow)),
             'hop', (SELECT CASE WHEN hop > 0 AND sum(excess_ns) > 0
                                 THEN jsonb_build_object('from', (path).steps[hop], 'to', (path).steps[hop + 1]) END
-                    FROM excess WHERE group_id = ANY (group_ids) GROUP BY hop ORDER BY sum(excess_ns) DESC, hop LIMIT 1))
+                    FROM excess WHERE excess.dimensions ->> name = value
+                    GROUP BY hop ORDER BY sum(excess_ns) DESC, hop LIMIT 1))
         ORDER BY place), '[]')
     FROM named WHERE place <= 10;
 END;
@@ -238,7 +245,7 @@ BEGIN
         tails := tails || (tail_hops(tail, slow, marks[1], hop_medians, path.steps) || jsonb_build_object(
             'percent', CASE i WHEN 2 THEN 1 ELSE 0.1 END, 'journeys', round(tail.slow::numeric),
             'threshold_ns', tail.threshold_ns, 'mean_ns', tail.mean_ns, 'excess_ns', tail.mean_ns - marks[1],
-            'dimensions', tail_dimensions(tail, journeys, slow, marks[1], hop_medians, path, sample.groups),
+            'dimensions', tail_dimensions(tail, journeys, slow, marks[1], hop_medians, path),
             'incidents', (SELECT jsonb_agg(tail_incident(tail, journeys, kind, sample.incidents) ORDER BY n)
                           FROM unnest(tail_kinds()) WITH ORDINALITY k(kind, n))));
     END LOOP;
@@ -254,7 +261,6 @@ DECLARE
     candidates paths[];
     newest paths;
     path_ids bigint[];
-    group_ids bigint[];
     budget bigint;
     total bigint;
 BEGIN
@@ -271,14 +277,14 @@ BEGIN
     total := (SELECT sum(count) FROM histogram_parts(path, 'total', since, until, 0, NULL, NULL, appliance));
     budget := CASE WHEN total > 65536 AND coalesce(dimensions, '{}') = '{}' THEN 12288 ELSE 32768 END;
     IF dimensions <> '{}' THEN
-        group_ids := ARRAY(SELECT id FROM groups g
-                           WHERE path_id = ANY (path_ids) AND g.dimensions @> sample_tail.dimensions);
         -- The fewer journeys match, the more must be read.
         budget := budget * least(32, total / greatest(1, (
-            SELECT sum(count) FROM histogram_parts(path, 'total', since, until, 0, dimensions, NULL, appliance))));
+            SELECT min((SELECT coalesce(sum(count), 0)
+                        FROM histogram_parts(path, 'total', since, until, 0, jsonb_build_object(d.key, d.value), NULL,
+                                             appliance)))
+            FROM jsonb_each(dimensions) d)));
     END IF;
-    RETURN (newest, tail_journeys(path_ids, cardinality(newest.steps), since, until, group_ids, budget),
-            ARRAY(SELECT g FROM groups g WHERE path_id = ANY (path_ids)),
+    RETURN (newest, tail_journeys(path_ids, cardinality(newest.steps), since, until, dimensions, budget),
             ARRAY(SELECT (kind, begin_ns, end_ns)::tail_span FROM incidents i
                   WHERE kind = ANY (tail_kinds()) AND time >= since - interval '1 h' AND time < until + interval '1 h'
                     AND EXISTS (SELECT FROM paths p WHERE p.id = ANY (path_ids) AND p.appliance = i.appliance

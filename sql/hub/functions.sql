@@ -101,10 +101,9 @@ BEGIN ATOMIC
         SELECT s.*, max(scale) OVER () AS sparsest FROM samples s, newest WHERE (s.path).steps = (newest.path).steps
     )
     SELECT ((SELECT newest.path FROM newest),
-            ARRAY(SELECT (start_ns, total_ns, group_id, weight,
+            ARRAY(SELECT (start_ns, total_ns, j.dimensions, weight,
                           typical AND (hashint8extended(start_ns, 1) & 16777215) * sparsest < 16777216 * scale,
-                          offsets)::hopstitch_private.tail_journey FROM alike, unnest(journeys)),
-            ARRAY(SELECT unnest(groups) FROM alike),
+                          offsets)::hopstitch_private.tail_journey FROM alike, unnest(journeys) j),
             ARRAY(SELECT unnest(incidents) FROM alike))::hopstitch_private.tail_sample;
 END;
 

@@ -106,7 +106,8 @@ BEGIN
                 SELECT NULL, SQLSTATE, split_part(coalesce(nullif(detail, ''), SQLERRM), E'\n', 1)
                 INTO answer, state, problem;
                 PERFORM hang_up(shard);
-                EXIT WHEN state IN ('08001', '22023'); -- it cannot be reached, or it objects to an argument
+                -- It cannot be reached, it objects to an argument, or its data cannot answer.
+                EXIT WHEN state IN ('08001', '22023', '55000');
             END;
         END LOOP;
         RETURN NEXT;
@@ -135,6 +136,9 @@ BEGIN
     FOR reply IN SELECT * FROM ask_each(asked, query) LOOP
         IF reply.state = '22023' THEN
             objections := objections || reply.problem;
+        ELSIF reply.state = '55000' THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('shard %s: %s', (reply.shard).name, reply.problem);
         ELSIF reply.state IS NOT NULL THEN
             down := down || format('shard %s is down: %s', (reply.shard).name, reply.problem);
         END IF;

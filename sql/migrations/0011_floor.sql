@@ -7,6 +7,50 @@ COMMENT ON COLUMN hopstitch_private.paths.streams IS 'Of each step. The names of
 
 ALTER TABLE hopstitch_private.incidents ADD channel text, ADD incidents bigint NOT NULL DEFAULT 1;
 
+-- Each chunk has its own values, so they go when it does. `groups` is no longer written, here or in the histograms.
+ALTER TABLE hopstitch_private.chunks
+    ADD value_texts bytea,          -- each value once, with the byte 0xFF before and after it
+    ADD value_places bytea,         -- packed, `count` for each dimension: where in those its value begins, or 0
+    ADD hop_counts integer[];       -- how many of the journeys have each hop as their own
+
+-- A row with a `dimension` has a histogram for each of some of its values, in place of the columns for a single one.
+-- A path of two steps has none for its total. A second whose histograms would only repeat its stored journeys has a
+-- row with hop 0 instead, which names their chunks.
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{second_histograms, minute_histograms, hour_histograms}'::text[] LOOP
+        EXECUTE format('ALTER TABLE hopstitch_private.%I', name) || $changes$
+            ALTER group_id DROP NOT NULL, ALTER count DROP NOT NULL, ALTER min_ns DROP NOT NULL,
+            ALTER max_ns DROP NOT NULL, ALTER sum_ns DROP NOT NULL, ALTER coarse DROP NOT NULL,
+            ALTER quantiles DROP NOT NULL, ALTER buckets DROP NOT NULL, ALTER counts DROP NOT NULL,
+            ADD dimension smallint,     -- from 1
+            ADD chunk_parts bigint[],
+            ADD slice integer,          -- the row has the values whose text_key() leaves this remainder
+            ADD slices integer,
+            ADD value_texts text[],
+            ADD value_sums double precision[],
+            ADD value_counts bytea,     -- these are packed, with an entry for each value
+            ADD value_mins bytea,
+            ADD value_maxes bytea,
+            ADD value_errors bytea,     -- negative: none
+            ADD value_coarse bytea,
+            ADD value_ends bytea,       -- where its part of the last two ends
+            ADD value_buckets bytea,
+            ADD bucket_counts bytea
+        $changes$;
+    END LOOP;
+END $$;
+
+-- A capture's second now claims its `part`, which does not depend on its dimensions.
+INSERT INTO hopstitch_private.digests
+SELECT h.part, h.time, false, h.appliance
+FROM hopstitch_private.second_histograms h JOIN hopstitch_private.paths p ON p.id = h.path_id
+WHERE p.dimensions <> '{}' AND NOT h.grouped AND h.hop = 0
+  AND (h.appliance, h.time) IN (SELECT appliance, time FROM hopstitch_private.digests WHERE NOT is_chunk)
+ON CONFLICT DO NOTHING;
+
 -- By how much the counters of a stream's channels changed, on one line or after arbitration. Rows add up. Each array
 -- has an entry for each of `channels`, which are those that changed, or is null if all would be 0.
 CREATE TABLE hopstitch_private.channel_changes (

@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "base/bytes.h"
+#include "store/values/value_rows.h"
 
 static const char magic[8] = "HOPSPOOL";
 
@@ -23,8 +24,12 @@ enum { AT_TABLE = 0, AT_LENGTH = 4, AT_SECOND = 8, AT_DIGEST = 16, AT_RECORD_JOU
 static const struct {
     const char *name, *columns;
 } tables[TABLES] = {
-    [TABLE_CHUNKS] = {"chunks", ""},
-    [TABLE_HISTOGRAMS] = {"second_histograms", ""},
+    [TABLE_CHUNKS_V1] = {"chunks", "(time, path_id, part, first_ns, last_ns, count, width, id_width, appliance, lowest,"
+                                   " highest, statuses, reasons, first_own_steps, origins, errors, coarse, id_keys,"
+                                   " variants, starts, offsets, ids, id_texts, groups, corrections)"},
+    [TABLE_HISTOGRAMS] = {"second_histograms",
+                          "(time, path_id, part, group_id, count, min_ns, max_ns, sum_ns, error_ns,"
+                          " hop, grouped, coarse, appliance, quantiles, buckets, counts)"},
     [TABLE_UNROLLED] = {"unrolled", "(time, path_id, part)"},
     [TABLE_FEEDS] = {"feed_seconds", ""},
     [TABLE_CLOCKS] = {"clock_seconds", ""},
@@ -32,6 +37,8 @@ static const struct {
                             "(time, begin_ns, end_ns, filled_ns, first, count, appliance, kind, stream, line)"},
     [TABLE_CHANNELS] = {"channel_changes", ""},
     [TABLE_INCIDENTS] = {"incidents", ""},
+    [TABLE_CHUNKS] = {"chunks", ""},
+    [TABLE_VALUES] = {"second_histograms", VALUE_ROW_COLUMNS},
 };
 
 const char *table_name(enum table table)

@@ -15,7 +15,7 @@ enum { BATCH_VERSION = 2, BATCH_HEADER_BYTES = 72, RECORD_HEAD_BYTES = 32 };
 
 /* The kinds of record. The numbers are stored: add only at the end. */
 enum table {
-    TABLE_CHUNKS,
+    TABLE_CHUNKS_V1,
     TABLE_HISTOGRAMS,
     TABLE_UNROLLED,
     TABLE_FEEDS,
@@ -23,6 +23,8 @@ enum table {
     TABLE_INCIDENTS_V1,
     TABLE_CHANNELS,
     TABLE_INCIDENTS,
+    TABLE_CHUNKS,
+    TABLE_VALUES,
     TABLES
 };
 

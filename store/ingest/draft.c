@@ -8,7 +8,7 @@
 
 static void start_batch(struct draft *draft)
 {
-    static const char *const lists[] = {"partitions", "paths", "groups", "origins", "alerts", "replaced_channels"};
+    static const char *const lists[] = {"partitions", "paths", "origins", "alerts", "replaced_channels"};
     draft->number++;
     draft->before = draft->so_far;
     draft->bytes = (struct buffer){0};
@@ -76,10 +76,10 @@ void draft_init(struct draft *draft, const struct run *run, const struct stream_
     draft->paths = paths;
     draft->so_far = (struct tally){.first_ns = INT64_MAX, .last_ns = TIME_NONE};
     draft->settled_ns = TIME_NONE;
+    draft->names = must_calloc(paths->count + 1, sizeof *draft->names);
     for (size_t i = 0; i < paths->count; i++) {
         cJSON *json = describe_path(draft, i);
-        draft->names[i].path.id = hash_json(json, XXH3_64bits(run->appliance, strlen(run->appliance)));
-        draft->names[i].groups = must_calloc(MAX_GROUPS + GROUP_OTHER + 1, sizeof(struct definition));
+        draft->names[i].id = hash_json(json, XXH3_64bits(run->appliance, strlen(run->appliance)));
         cJSON_Delete(json);
     }
     start_batch(draft);
@@ -87,8 +87,7 @@ void draft_init(struct draft *draft, const struct run *run, const struct stream_
 
 void draft_free(struct draft *draft)
 {
-    for (size_t i = 0; i < MAX_PATHS; i++)
-        free(draft->names[i].groups);
+    free(draft->names);
     buffer_free(&draft->bytes);
     cJSON_Delete(draft->notes);
 }
@@ -96,29 +95,13 @@ void draft_free(struct draft *draft)
 uint64_t draft_path_id(struct draft *draft, size_t path_index, int64_t second)
 {
     struct path_names *names = &draft->names[path_index];
-    bool first = names->path.batch != draft->number;
-    names->path.batch = draft->number;
+    bool first = names->batch != draft->number;
+    names->batch = draft->number;
     names->first_second = first ? second : min_ns(names->first_second, second);
     names->last_second = first ? second : max_ns(names->last_second, second);
     draft->so_far.first_ns = min_ns(draft->so_far.first_ns, second * NS_PER_S);
     draft->so_far.last_ns = max_ns(draft->so_far.last_ns, (second + 1) * NS_PER_S);
-    return names->path.id;
-}
-
-uint64_t draft_group_id(struct draft *draft, size_t path_index, const struct group_table *groups, uint16_t group)
-{
-    struct definition *definition = &draft->names[path_index].groups[group];
-    if (!group || definition->batch == draft->number)
-        return definition->id;
-    const struct path_settings *path = &draft->paths->items[path_index];
-    cJSON *json = json_add_object(note(draft, "groups"), NULL), *values = json_add_object(json, "dimensions");
-    for (size_t i = 0; i < path->dimension_count; i++)
-        json_add_text(values, path->dimensions[i], group_value(groups, group, i));
-    uint64_t path_id = draft->names[path_index].path.id;
-    *definition = (struct definition){definition->id ? definition->id : hash_json(values, path_id), draft->number};
-    json_add_count(json, "id", definition->id);
-    json_add_count(json, "path_id", path_id);
-    return definition->id;
+    return names->id;
 }
 
 static void add_name(cJSON *parent, const char *key, const char *name)
@@ -126,12 +109,11 @@ static void add_name(cJSON *parent, const char *key, const char *name)
     json_add_text(parent, key, name[0] ? name : NULL);
 }
 
-uint64_t draft_origin_id(struct draft *draft, const struct origin_table *origins, uint16_t index)
+uint64_t draft_origin_id(struct draft *draft, const struct origin *origin)
 {
-    struct definition *definition = &draft->origins[index];
-    if (definition->batch == draft->number)
-        return definition->id;
-    const struct origin *origin = origin_table_get(origins, index);
+    struct origin_name *name = &draft->origins[origin->serial % ORIGIN_NAMES];
+    if (name->batch == draft->number && name->serial == origin->serial)
+        return name->id;
     cJSON *json = json_add_object(note(draft, "origins"), NULL), *body = json_add_object(json, "origin");
     json_add_text(body, "clock", origin->clock);
     add_name(body, "host", origin->host);
@@ -145,9 +127,9 @@ uint64_t draft_origin_id(struct draft *draft, const struct origin_table *origins
     else
         json_add_integer(body, "error_ns", origin->error_ns);
     json_add_integer(body, "offset_ns", origin->offset_ns);
-    *definition = (struct definition){definition->id ? definition->id : hash_json(body, 0), draft->number};
-    json_add_count(json, "id", definition->id);
-    return definition->id;
+    *name = (struct origin_name){origin->serial, hash_json(body, 0), draft->number};
+    json_add_count(json, "id", name->id);
+    return name->id;
 }
 
 struct buffer *draft_begin_record(struct draft *draft)
@@ -184,7 +166,8 @@ void draft_end_record(struct draft *draft, struct record record)
     draft->records++;
     draft->so_far.journeys += record.journeys;
     draft->so_far.hops += record.hops;
-    if (record.table == TABLE_UNROLLED || draft->last_hours[record.table] == record.second / 3600)
+    if (record.table == TABLE_UNROLLED || record.table == TABLE_VALUES ||
+        draft->last_hours[record.table] == record.second / 3600)
         return;
     draft->last_hours[record.table] = record.second / 3600;
     ask_for_partition(draft, table_name(record.table), record.second);
@@ -223,11 +206,11 @@ static void note_paths(struct draft *draft)
 {
     for (size_t i = 0; i < draft->paths->count; i++) {
         const struct path_names *names = &draft->names[i];
-        bool used = names->path.batch == draft->number;
+        bool used = names->batch == draft->number;
         if (!used && draft->number > 1)
             continue;
         cJSON *json = describe_path(draft, i);
-        json_add_count(json, "id", names->path.id);
+        json_add_count(json, "id", names->id);
         if (used) {
             json_add_integer(json, "first", names->first_second);
             json_add_integer(json, "last", names->last_second);

@@ -19,16 +19,18 @@ struct tally {
     int64_t first_ns, last_ns; /* bounds on every journey's start, kept or not; first_ns > last_ns if there was none */
 };
 
-struct definition {
+struct path_names {
     uint64_t id;
-    uint64_t batch; /* the last that included it */
+    uint64_t batch;                    /* the last that included it */
+    int64_t first_second, last_second; /* in that batch */
 };
 
-struct path_names {
-    struct definition path;
-    int64_t first_second, last_second; /* in this batch */
-    struct definition *groups;
+/* An origin that a batch has included. */
+struct origin_name {
+    uint64_t serial, id, batch;
 };
+
+enum { ORIGIN_NAMES = 4096 };
 
 struct draft {
     struct run run;
@@ -42,8 +44,8 @@ struct draft {
     uint64_t records;
     size_t record_start;
     int64_t last_hours[TABLES]; /* for which the notes ask for a partition */
-    struct path_names names[MAX_PATHS];
-    struct definition origins[MAX_ORIGINS + 1];
+    struct path_names *names;
+    struct origin_name origins[ORIGIN_NAMES]; /* by the low bits of their serials */
 };
 
 void draft_init(struct draft *draft, const struct run *run, const struct stream_list *streams,
@@ -52,8 +54,7 @@ void draft_free(struct draft *draft);
 
 /* Each gives an ID, and puts what it stands for into the batch. */
 uint64_t draft_path_id(struct draft *draft, size_t path_index, int64_t second);
-uint64_t draft_group_id(struct draft *draft, size_t path_index, const struct group_table *groups, uint16_t group);
-uint64_t draft_origin_id(struct draft *draft, const struct origin_table *origins, uint16_t origin);
+uint64_t draft_origin_id(struct draft *draft, const struct origin *origin);
 
 /* Returns where the record's rows go. */
 struct buffer *draft_begin_record(struct draft *draft);

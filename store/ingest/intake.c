@@ -13,21 +13,28 @@
 
 enum { CAPTURE_BATCH_BYTES = 2 << 20, LIVE_BATCH_BYTES = 1 << 20, BATCHES_IN_SPOOL = 16 };
 
+struct path_intake {
+    /* The sink's own. */
+    struct overlap overlap;
+    struct intervals intervals;
+    struct second_values values;
+
+    struct chunks chunks; /* under the lock */
+};
+
 struct intake {
     struct spool *spool;
     size_t batch_bytes;
+    struct path_intake *paths;
 
     /* The sink's own, which waits for the database without the lock. */
     struct lookup lookup;
-    struct overlap overlaps[MAX_PATHS];
     struct feed_overlap feed_overlap;
     struct health_rows health;
     struct incident_rows incidents;
-    struct intervals intervals[MAX_PATHS];
 
     pthread_mutex_t lock; /* guards the rest, and is never held while waiting */
     struct draft draft;
-    struct chunks chunks[MAX_PATHS];
     struct alert_notes alerts;
     uint64_t offered;
 };
@@ -36,6 +43,7 @@ struct intake *intake_create(const struct run *run, const struct store_options *
 {
     struct intake *intake = must_calloc(1, sizeof *intake);
     intake->spool = spool;
+    intake->paths = must_calloc(options->paths->count + 1, sizeof *intake->paths);
     intake->batch_bytes = run->from_capture
                               ? CAPTURE_BATCH_BYTES
                               : min_ns(LIVE_BATCH_BYTES, options->settings->spool_size / BATCHES_IN_SPOOL);
@@ -49,7 +57,7 @@ int intake_look_back(struct intake *intake, struct pool *pool, struct error *err
     intake->lookup.pool = pool;
     intake->lookup.appliance = intake->draft.run.appliance;
     for (size_t i = 0; i < intake->draft.paths->count; i++)
-        overlap_init(&intake->overlaps[i], &intake->lookup, intake->draft.names[i].path.id);
+        overlap_init(&intake->paths[i].overlap, &intake->lookup, intake->draft.names[i].id);
     feed_overlap_init(&intake->feed_overlap, &intake->lookup, intake->draft.streams);
     return intake_has_failed(intake, err) ? -1 : 0;
 }
@@ -66,10 +74,12 @@ void intake_free(struct intake *intake)
 {
     if (!intake)
         return;
-    for (size_t i = 0; i < MAX_PATHS; i++) {
-        chunks_free(&intake->chunks[i]);
-        overlap_free(&intake->overlaps[i]);
+    for (size_t i = 0; i < intake->draft.paths->count; i++) {
+        chunks_free(&intake->paths[i].chunks);
+        overlap_free(&intake->paths[i].overlap);
+        second_values_free(&intake->paths[i].values);
     }
+    free(intake->paths);
     feed_overlap_free(&intake->feed_overlap);
     health_rows_free(&intake->health);
     incident_rows_free(&intake->incidents);
@@ -103,30 +113,36 @@ static void leave(struct intake *intake)
 static void take_journeys(void *context, const struct journey_batch *batch)
 {
     struct intake *intake = context;
+    struct path_intake *path = &intake->paths[batch->path_index];
+    if (intake->lookup.failed)
+        return;
+    second_values_add(&path->values, batch);
     if (intake->draft.run.from_capture) {
-        intervals_see_journeys(&intake->intervals[batch->path_index], batch);
-        if (overlap_hold(&intake->overlaps[batch->path_index], &intake->lookup, batch) || intake->lookup.failed)
+        intervals_see_journeys(&path->intervals, batch);
+        if (overlap_hold(&path->overlap, &intake->lookup, batch) || intake->lookup.failed)
             return;
     }
     enter(intake);
-    intake->offered += chunks_add(&intake->chunks[batch->path_index], &intake->draft, batch);
+    intake->offered += chunks_add(&path->chunks, &intake->draft, batch);
     leave(intake);
 }
 
 static void take_interval(void *context, const struct interval *interval)
 {
     struct intake *intake = context;
+    struct path_intake *path = &intake->paths[interval->path_index];
     if (intake->lookup.failed)
         return;
     enter(intake);
     struct draft *draft = &intake->draft;
-    struct chunks *chunks = &intake->chunks[interval->path_index];
-    struct interval_name name = intervals_name(&intake->intervals[interval->path_index], draft, interval);
-    struct remainder rest = overlap_end_second(&intake->overlaps[interval->path_index], interval, name);
-    intake->offered += rest.already_stored + (rest.journeys ? chunks_add(chunks, draft, rest.journeys) : 0);
-    draft_add_already_stored(draft, rest.already_stored);
-    chunks_close(chunks, draft, interval->second);
-    intervals_add(draft, name, rest.interval);
+    chunks_close(&path->chunks, draft, interval->second);
+    uint64_t part = intervals_name(&path->intervals, draft, interval);
+    if (draft->run.from_capture)
+        intake->offered += overlap_end_second(&path->overlap, draft, part, interval, &path->values, &path->chunks);
+    else
+        intervals_add(draft, part, interval, &path->values, &path->chunks);
+    chunks_forget_parts(&path->chunks);
+    second_values_free(&path->values);
     leave(intake);
 }
 
@@ -143,7 +159,7 @@ static void release_feed_rows(struct intake *intake, int64_t settled_ns)
         return;
     bool shares = false;
     for (size_t i = 0; i < intake->draft.paths->count; i++)
-        shares |= intake->overlaps[i].shares;
+        shares |= intake->paths[i].overlap.shares;
     feed_overlap_release(&intake->feed_overlap, &intake->draft, shares, settled_ns);
 }
 
@@ -196,8 +212,8 @@ struct alert_listener intake_alert_listener(struct intake *intake)
 uint64_t intake_seal(struct intake *intake, enum seal seal)
 {
     enter(intake);
-    for (size_t i = 0; seal != SEAL_FINISHED && i < MAX_PATHS; i++)
-        chunks_close(&intake->chunks[i], &intake->draft, INT64_MAX);
+    for (size_t i = 0; seal != SEAL_FINISHED && i < intake->draft.paths->count; i++)
+        chunks_close(&intake->paths[i].chunks, &intake->draft, INT64_MAX);
     if (seal != SEAL_FINISHED)
         release_feed_rows(intake, INT64_MAX);
     bool has_news = !draft_is_empty(&intake->draft) || alert_notes_have_news(&intake->alerts, &intake->draft);

@@ -7,12 +7,10 @@ enum { HISTOGRAM_COLUMNS = 16, UNROLLED_COLUMNS = 3, FIRST_REASON_BUCKET = 16 };
 
 void intervals_see_journeys(struct intervals *intervals, const struct journey_batch *batch)
 {
-    int64_t second = batch->times_ns[0] / NS_PER_S;
-    struct fingerprint *fingerprint = &intervals->fingerprints[second % FINGERPRINT_SECONDS];
-    uint64_t sum = fingerprint->second == second ? fingerprint->sum : 0;
+    uint64_t sum = intervals->fingerprint;
     for (size_t i = 0; i < batch->count; i++)
         sum += (uint64_t)journey_times(batch, i)[0];
-    *fingerprint = (struct fingerprint){second, sum};
+    intervals->fingerprint = sum;
 }
 
 static void write_quantiles(struct buffer *out, const struct sparse_histogram *histogram)
@@ -33,14 +31,14 @@ static void write_row(struct draft *draft, const struct interval *interval, uint
     row_second(out, interval->second);
     row_bigint(out, (int64_t)draft_path_id(draft, interval->path_index, interval->second));
     row_bigint(out, (int64_t)part);
-    row_bigint(out, (int64_t)draft_group_id(draft, interval->path_index, interval->groups, hop->group));
+    row_bigint(out, 0); /* group_id */
     row_bigint(out, (int64_t)histogram->count);
     row_bigint(out, histogram->min_ns);
     row_bigint(out, histogram->max_ns);
     row_double(out, histogram->sum_ns);
     row_bigint_if(out, hop->error_ns != ERROR_UNKNOWN, hop->error_ns);
     row_smallint(out, stored_hop);
-    row_boolean(out, hop->group != 0);
+    row_boolean(out, false); /* grouped */
     row_boolean(out, hop->coarse);
     row_text(out, draft->run.appliance);
     write_quantiles(out, histogram);
@@ -70,36 +68,25 @@ static void write_outcomes(struct draft *draft, const struct interval *interval,
     write_row(draft, interval, part, 0, &(struct interval_hop){.histogram = outcomes});
 }
 
-static uint64_t take_salt(struct intervals *intervals, int64_t second)
+static void write_rows(struct draft *draft, const struct interval *interval, uint64_t part)
 {
-    struct fingerprint *fingerprint = &intervals->fingerprints[second % FINGERPRINT_SECONDS];
-    intervals->clock_steps += second < intervals->next_second;
-    intervals->next_second = second + 1;
-    return intervals->clock_steps + (fingerprint->second == second ? fingerprint->sum : 0);
-}
-
-static void write_rows(struct draft *draft, const struct interval *interval, uint64_t part, bool with_groups)
-{
-    for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++)
-        if (with_groups || !hop->group)
-            write_row(draft, interval, part, (int16_t)(hop->hop + 1), hop);
+    /* The rows of all journeys come first, in order of their hops. */
+    for (size_t i = 0; i < interval->hop_count && (!i || interval->hops[i].hop > interval->hops[i - 1].hop); i++)
+        write_row(draft, interval, part, (int16_t)(interval->hops[i].hop + 1), &interval->hops[i]);
     write_outcomes(draft, interval, part);
 }
 
-static uint64_t digest_of(struct draft *draft, const struct interval *interval, uint64_t salt, bool with_groups)
+uint64_t intervals_name(struct intervals *intervals, struct draft *draft, const struct interval *interval)
 {
+    intervals->clock_steps += interval->second < intervals->next_second;
+    intervals->next_second = interval->second + 1;
     draft_begin_record(draft);
     if (draft->run.from_capture)
-        write_rows(draft, interval, 0, with_groups);
-    uint64_t digest = draft_digest(draft, salt);
+        write_rows(draft, interval, 0);
+    uint64_t digest = draft_digest(draft, intervals->clock_steps + intervals->fingerprint);
     draft_drop_record(draft);
+    intervals->fingerprint = 0;
     return digest;
-}
-
-struct interval_name intervals_name(struct intervals *intervals, struct draft *draft, const struct interval *interval)
-{
-    uint64_t salt = take_salt(intervals, interval->second);
-    return (struct interval_name){digest_of(draft, interval, salt, true), digest_of(draft, interval, salt, false)};
 }
 
 static bool has_journeys(const struct interval *interval)
@@ -110,21 +97,31 @@ static bool has_journeys(const struct interval *interval)
     return count > 0;
 }
 
-void intervals_add(struct draft *draft, struct interval_name name, const struct interval *interval)
+void intervals_add(struct draft *draft, uint64_t part, const struct interval *interval, struct second_values *values,
+                   const struct chunks *chunks)
 {
-    struct record record = {.table = TABLE_HISTOGRAMS, .second = interval->second, .digest = name.digest};
+    struct record record = {.table = TABLE_HISTOGRAMS, .second = interval->second, .digest = part};
     draft_begin_record(draft);
     if (has_journeys(interval))
-        write_rows(draft, interval, name.part, true);
+        write_rows(draft, interval, part);
     draft_end_record(draft, record);
     if (!has_journeys(interval))
         return;
 
+    const uint64_t path_id = draft_path_id(draft, interval->path_index, interval->second);
+    if (values->journeys) {
+        second_values_write(values, (struct value_rows){interval->second, path_id, part, draft->run.appliance},
+                            chunks->parts.items, chunks->written == values->journeys ? chunks->parts.count : 0,
+                            draft_begin_record(draft));
+        record.table = TABLE_VALUES;
+        draft_end_record(draft, record);
+    }
+
     struct buffer *out = draft_begin_record(draft);
     row_begin(out, UNROLLED_COLUMNS);
     row_second(out, interval->second);
-    row_bigint(out, (int64_t)draft_path_id(draft, interval->path_index, interval->second));
-    row_bigint(out, (int64_t)name.part);
+    row_bigint(out, (int64_t)path_id);
+    row_bigint(out, (int64_t)part);
     record.table = TABLE_UNROLLED;
     draft_end_record(draft, record);
 }

@@ -1,6 +1,6 @@
 #include "store/ingest/rows.h"
 
-enum { POSTGRES_EPOCH = 946684800, JSONB_VERSION = 1, PACKED_HEADER_BYTES = 9, PACKED_SPARE_BYTES = 3 };
+enum { POSTGRES_EPOCH = 946684800, JSONB_VERSION = 1, PACKED_SPARE_BYTES = 3 };
 
 void row_bigint_if(struct buffer *out, bool present, int64_t value)
 {
@@ -69,15 +69,6 @@ void row_packed(struct buffer *out, const int64_t *values, size_t count)
             store_le32(at, values[i] - base); /* the next entry overwrites the excess */
     }
     memset(at, 0, PACKED_SPARE_BYTES);
-}
-
-int64_t packed_at(const char *packed, size_t index)
-{
-    size_t size = (uint8_t)packed[0];
-    const char *entry = packed + PACKED_HEADER_BYTES + index * size;
-    if (size == 8)
-        return (int64_t)load_le64(entry);
-    return (int64_t)(load_le64(packed + 1) + (load_le32(entry) & ((UINT64_C(1) << 8 * size) - 1)));
 }
 
 size_t row_array_begin(struct buffer *out, enum element_type type, size_t count)

@@ -18,7 +18,7 @@ enum element_type {
     ELEMENT_DOUBLE = 701,
 };
 
-enum { ARRAY_HEADER_BYTES = 20, ELEMENT_LENGTH_BYTES = 4 };
+enum { ARRAY_HEADER_BYTES = 20, ELEMENT_LENGTH_BYTES = 4, PACKED_HEADER_BYTES = 9 };
 
 static inline void row_begin(struct buffer *out, uint16_t field_count)
 {
@@ -72,7 +72,7 @@ void row_bytes(struct buffer *out, const void *bytes, size_t length);
 /* NULL gives null. */
 void row_text(struct buffer *out, const char *text);
 void row_jsonb(struct buffer *out, const char *json);
-/* A bytea for unpack() in sql/definitions/journeys.sql. */
+/* A bytea for unpack() in sql/definitions/packing.sql. */
 void row_packed(struct buffer *out, const int64_t *values, size_t count);
 /* Narrows each value to the type; a double is given as its bits. NULL gives null. */
 void row_array(struct buffer *out, enum element_type type, const int64_t *values, size_t count);
@@ -83,6 +83,11 @@ void row_array_end(struct buffer *out, size_t start);
 static inline int64_t field_bigint(const PGresult *rows, int row, int column)
 {
     return (int64_t)load_be64(PQgetvalue(rows, row, column));
+}
+
+static inline size_t array_length(const char *array)
+{
+    return load_be32(array + 12);
 }
 
 /* Of an array with no nulls. */
@@ -97,4 +102,20 @@ static inline int16_t array_smallint_at(const char *array, size_t index)
 }
 
 /* One of the values that row_packed was given. */
-int64_t packed_at(const char *packed, size_t index);
+static inline int64_t packed_at(const char *packed, size_t index)
+{
+    size_t size = (uint8_t)packed[0];
+    const char *entry = packed + PACKED_HEADER_BYTES + index * size;
+    if (size == 8)
+        return (int64_t)load_le64(entry);
+    return (int64_t)(load_le64(packed + 1) + (load_le32(entry) & ((UINT64_C(1) << 8 * size) - 1)));
+}
+
+/* As text_key() in sql/definitions/packing.sql. */
+static inline uint32_t text_key(const void *text, size_t length)
+{
+    uint32_t hash = 2166136261U;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ ((const uint8_t *)text)[i]) * 16777619U;
+    return hash >> 1;
+}

@@ -4,6 +4,27 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "store/values/hop_samples.h"
+
+/* The journeys of a second that are not stored yet, and the hops that are theirs alone. */
+struct remainder {
+    size_t shared, shared_kept, differing, kept;
+    struct chunks chunks;
+    struct second_values values;
+    struct interval interval;
+    struct value_histograms hops[MAX_STEPS]; /* with NO_VALUE alone */
+};
+
+static void remainder_free(struct remainder *remainder)
+{
+    if (!remainder)
+        return;
+    chunks_free(&remainder->chunks);
+    second_values_free(&remainder->values);
+    for (size_t hop = 0; hop < MAX_STEPS; hop++)
+        value_histograms_free(&remainder->hops[hop]);
+    free(remainder);
+}
 
 void overlap_init(struct overlap *overlap, struct lookup *lookup, uint64_t path_id)
 {
@@ -13,14 +34,7 @@ void overlap_init(struct overlap *overlap, struct lookup *lookup, uint64_t path_
 void overlap_free(struct overlap *overlap)
 {
     stored_second_free(&overlap->stored);
-    free(overlap->held.journeys);
-    free(overlap->held.times_ns);
-    free(overlap->held.step_origins);
-    free(overlap->held.corrections_ns);
-    free(overlap->held.ids);
-    buffer_free(&overlap->held.text);
-    group_histograms_free(&overlap->histograms);
-    free(overlap->hops.list.items);
+    remainder_free(overlap->remainder);
 }
 
 static void warn_once(bool *told, const struct path_settings *path, int64_t time_ns, const char *trouble)
@@ -28,39 +42,6 @@ static void warn_once(bool *told, const struct path_settings *path, int64_t time
     if (!*told)
         log_warning("path %s, first at %s: %s", path->name, format_instant(time_ns).text, trouble);
     *told = true;
-}
-
-static void grow(struct journey_batch *held)
-{
-    size_t rows = held->capacity = 2 * held->capacity + JOURNEY_BATCH, steps = held->path->step_count;
-    held->journeys = must_realloc(held->journeys, rows, sizeof *held->journeys);
-    held->times_ns = must_realloc(held->times_ns, rows * steps, sizeof *held->times_ns);
-    held->step_origins = must_realloc(held->step_origins, rows * steps, sizeof *held->step_origins);
-    held->corrections_ns = must_realloc(held->corrections_ns, rows * steps, sizeof *held->corrections_ns);
-    held->ids = must_realloc(held->ids, rows * held->path->id_count, sizeof *held->ids);
-}
-
-static void hold_journey(struct journey_batch *held, const struct journey_batch *batch, size_t index,
-                         size_t first_own_step)
-{
-    size_t row = held->count++, steps = batch->path->step_count, id_count = batch->path->id_count;
-    if (row == held->capacity)
-        grow(held);
-    held->journeys[row] = batch->journeys[index];
-    held->journeys[row].first_own_step = first_own_step;
-    for (size_t to = row * steps, from = index * steps; to < held->count * steps; to++, from++) {
-        held->times_ns[to] = batch->times_ns[from];
-        held->step_origins[to] = batch->step_origins[from];
-        held->corrections_ns[to] = batch->corrections_ns ? batch->corrections_ns[from] : 0;
-    }
-    for (size_t which = 0; which < id_count; which++) {
-        struct journey_id id = batch->ids[index * id_count + which];
-        if (id.kind == ID_TEXT) {
-            buffer_append(&held->text, batch->text.data + id.value, id.length);
-            id.value = held->text.length - id.length;
-        }
-        held->ids[row * id_count + which] = id;
-    }
 }
 
 struct likeness {
@@ -124,19 +105,22 @@ static bool is_amid(const struct stored_second *stored, int64_t start_ns)
            start_ns < stored->journeys.items[stored->journeys.count - 1].start_ns;
 }
 
-static void sift(struct overlap *overlap, const struct journey_batch *batch, size_t index)
+/* Returns the journey as it is to be stored and counted. One that is stored already has no step of its own. */
+static struct journey sift(struct overlap *overlap, const struct journey_batch *batch, size_t index)
 {
+    struct remainder *remainder = overlap->remainder;
     struct stored_second *stored = &overlap->stored;
-    const struct journey *journey = &batch->journeys[index];
+    struct journey journey = batch->journeys[index];
     int64_t start_ns = journey_times(batch, index)[0];
     struct likeness likeness = find_stored(stored, batch, index);
     if (likeness.has_all) {
-        overlap->shared++;
-        overlap->shared_kept += journey->kept;
-        return;
+        remainder->shared++;
+        remainder->shared_kept += journey.kept;
+        return (struct journey){.first_own_step = batch->path->step_count};
     }
-    if (likeness.common_steps > journey->first_own_step) {
-        overlap->differing++;
+    if (likeness.common_steps > journey.first_own_step) {
+        journey.first_own_step = likeness.common_steps;
+        remainder->differing++;
         warn_once(&overlap->told_of_differing, batch->path, start_ns,
                   "a stored journey was cut short, or went otherwise than in this capture. Both forms are stored, and "
                   "the hops that they share count once");
@@ -145,67 +129,83 @@ static void sift(struct overlap *overlap, const struct journey_batch *batch, siz
                   "this period now has journeys from more than one capture or config. Any that differ only in their "
                   "timestamps count twice; to keep them apart, give each config its own 'name'");
     }
-    hold_journey(&overlap->held, batch, index, max_ns((int64_t)likeness.common_steps, journey->first_own_step));
+    remainder->interval.statuses[journey.status]++;
+    remainder->interval.reasons[journey.reason] += journey.reason != REASON_NONE;
+    return journey;
+}
+
+static void count_hops(struct remainder *remainder, const struct journey_batch *batch)
+{
+    for (size_t first = 0; first < batch->count; first += HOP_SAMPLES) {
+        for (size_t hop = 0; hop < batch->path->step_count; hop++) {
+            struct hop_sample samples[HOP_SAMPLES];
+            size_t found =
+                hop_samples_take(batch, hop, first, min_ns(HOP_SAMPLES, (int64_t)(batch->count - first)), samples);
+            value_histograms_make_room(&remainder->hops[hop], NO_VALUE, found);
+            for (const struct hop_sample *sample = samples; sample < samples + found; sample++)
+                value_histograms_add(&remainder->hops[hop], NO_VALUE, sample->latency_ns, sample->coarse,
+                                     sample->error_ns);
+        }
+    }
 }
 
 bool overlap_hold(struct overlap *overlap, struct lookup *lookup, const struct journey_batch *batch)
 {
-    struct journey_batch *held = &overlap->held;
     if (!overlap->in_second) {
         stored_second_read(&overlap->stored, lookup, batch->path, journey_times(batch, 0)[0] / NS_PER_S);
         overlap->in_second = true;
-        overlap->shared = overlap->shared_kept = overlap->differing = held->count = held->text.length = 0;
-        held->path_index = batch->path_index;
-        held->path = batch->path;
-        held->origins = batch->origins;
-        held->groups = batch->groups;
+        overlap->remainder = overlap->stored.journeys.count ? must_calloc(1, sizeof *overlap->remainder) : NULL;
     }
-    if (!overlap->stored.journeys.count)
+    struct remainder *remainder = overlap->remainder;
+    if (!remainder)
         return false;
+    struct journey_batch sifted = *batch;
+    sifted.journeys = must_calloc(batch->count, sizeof *sifted.journeys);
     for (size_t index = 0; index < batch->count; index++)
-        sift(overlap, batch, index);
-    overlap->shares |= overlap->shared > 0;
+        sifted.journeys[index] = sift(overlap, batch, index);
+    remainder->kept += chunks_add(&remainder->chunks, NULL, &sifted);
+    second_values_add(&remainder->values, &sifted);
+    count_hops(remainder, &sifted);
+    free(sifted.journeys);
+    overlap->shares |= remainder->shared > 0;
     return true;
 }
 
-static void count_hops(struct group_histograms *histograms, const struct journey_batch *batch, size_t index)
+/* Its buckets and counts are the caller's to free. */
+static struct interval_hop sum_up_hop(struct value_histograms *histograms, size_t hop)
 {
-    const size_t steps = batch->path->step_count;
-    const struct journey *journey = &batch->journeys[index];
-    const int64_t *times_ns = journey_times(batch, index);
-    for (size_t hop = 0; hop < steps; hop++) {
-        size_t from = hop + 1 < steps ? hop : 0, to = hop + 1 < steps ? hop + 1 : hop;
-        if (times_ns[from] == TIME_NONE || times_ns[to] == TIME_NONE || to < journey->first_own_step)
-            continue;
-        const struct origin *a = origin_table_get(batch->origins, batch->step_origins[index * steps + from]);
-        const struct origin *b = origin_table_get(batch->origins, batch->step_origins[index * steps + to]);
-        int64_t latency_ns = times_ns[to] - times_ns[from], error_ns = origin_hop_error_ns(a, b);
-        group_histograms_add(histograms, 0, hop, latency_ns, a->coarse || b->coarse, error_ns);
-        if (journey->group)
-            group_histograms_add(histograms, journey->group, hop, latency_ns, a->coarse || b->coarse, error_ns);
-    }
+    value_histograms_merge(histograms);
+    const struct value_totals *totals = &histograms->totals.items[NO_VALUE];
+    int64_t *wide = must_calloc(totals->entries, sizeof *wide), *counts = must_calloc(totals->entries, sizeof *counts);
+    int16_t *buckets = must_calloc(totals->entries, sizeof *buckets);
+    size_t length = value_histograms_read(histograms, NO_VALUE, wide, counts);
+    for (size_t i = 0; i < length; i++)
+        buckets[i] = (int16_t)wide[i];
+    free(wide);
+    return (struct interval_hop){.hop = hop,
+                                 .coarse = totals->coarse,
+                                 .error_ns = totals->error_ns,
+                                 .histogram = {totals->count, totals->min_ns, totals->max_ns, totals->sum_ns, length,
+                                               buckets, (uint64_t *)counts}};
 }
 
-static struct interval *start_rest(struct overlap *overlap, const struct interval *whole)
+static void add_remainder(struct remainder *remainder, struct draft *draft, uint64_t part, const struct interval *whole)
 {
-    overlap->rest = (struct interval){whole->path_index, whole->path, whole->groups, whole->second};
-    return &overlap->rest;
-}
-
-static const struct interval *count_held(struct overlap *overlap, const struct interval *whole)
-{
-    const struct journey_batch *held = &overlap->held;
-    struct interval *rest = start_rest(overlap, whole);
-    for (size_t index = 0; index < held->count; index++) {
-        rest->statuses[held->journeys[index].status]++;
-        rest->reasons[held->journeys[index].reason] += held->journeys[index].reason != REASON_NONE;
-        count_hops(&overlap->histograms, held, index);
+    struct interval_hop hops[MAX_STEPS];
+    struct interval rest = remainder->interval;
+    rest.path_index = whole->path_index;
+    rest.path = whole->path;
+    rest.second = whole->second;
+    rest.hops = hops;
+    for (size_t hop = 0; hop < whole->path->step_count; hop++)
+        if (remainder->hops[hop].entries.count)
+            hops[rest.hop_count++] = sum_up_hop(&remainder->hops[hop], hop);
+    remainder->values.journeys -= remainder->values.journeys ? remainder->shared : 0;
+    intervals_add(draft, part, &rest, &remainder->values, &remainder->chunks);
+    for (size_t i = 0; i < rest.hop_count; i++) {
+        free((void *)hops[i].histogram.buckets);
+        free((void *)hops[i].histogram.counts);
     }
-    overlap->hops.list.count = 0;
-    group_histograms_take(&overlap->histograms, &overlap->hops);
-    rest->hops = overlap->hops.list.items;
-    rest->hop_count = overlap->hops.list.count;
-    return rest;
 }
 
 static bool has_part(const struct stored_second *stored, uint64_t part)
@@ -216,28 +216,39 @@ static bool has_part(const struct stored_second *stored, uint64_t part)
     return false;
 }
 
-static const struct interval *uncounted_of(struct overlap *overlap, const struct interval *whole,
-                                           struct interval_name name)
+static bool counts_only_remainder(struct overlap *overlap, const struct interval *whole)
 {
     const struct stored_second *stored = &overlap->stored;
-    if (has_part(stored, name.part) || has_part(stored, name.digest)) {
-        overlap->shares = true;
-        return start_rest(overlap, whole);
-    }
     if (stored->counted > stored->journeys.count) {
         warn_once(&overlap->told_of_unkept, whole->path, whole->second * NS_PER_S,
                   "another capture or config has counted journeys in this second that are not stored, and so cannot be "
                   "compared. Any that this capture has too count twice in that second's histograms");
-        return whole;
+        return false;
     }
     /* A run that was cut short leaves journeys that no histogram counts, and those may be all that we found. */
     size_t uncounted = stored->journeys.count - stored->counted;
-    return stored->counted && overlap->shared + overlap->differing > uncounted ? count_held(overlap, whole) : whole;
+    return stored->counted && overlap->remainder->shared + overlap->remainder->differing > uncounted;
 }
 
-struct remainder overlap_end_second(struct overlap *overlap, const struct interval *interval, struct interval_name name)
+size_t overlap_end_second(struct overlap *overlap, struct draft *draft, uint64_t part, const struct interval *interval,
+                          struct second_values *values, const struct chunks *chunks)
 {
+    struct remainder *remainder = overlap->remainder;
+    size_t held = remainder ? remainder->kept + remainder->shared_kept : 0;
+    if (remainder) {
+        draft_add_already_stored(draft, remainder->shared_kept);
+        chunks_close(&remainder->chunks, draft, INT64_MAX);
+    }
+    if (has_part(&overlap->stored, part)) {
+        overlap->shares = true;
+        intervals_add(draft, part, &(struct interval){.second = interval->second}, values, chunks);
+    } else if (counts_only_remainder(overlap, interval) && remainder) {
+        add_remainder(remainder, draft, part, interval);
+    } else {
+        intervals_add(draft, part, interval, values, chunks);
+    }
+    remainder_free(remainder);
+    overlap->remainder = NULL;
     overlap->in_second = false;
-    return (struct remainder){overlap->held.count ? &overlap->held : NULL, uncounted_of(overlap, interval, name),
-                              overlap->shared_kept};
+    return held;
 }

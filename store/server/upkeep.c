@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "store/database.h"
 #include "store/ingest/writer.h"
+#include "store/server/roll_up.h"
 #include "store/wakeup.h"
 
 #define ROUND_NS NS_PER_S
@@ -165,8 +166,7 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struc
     database_allow(&upkeep->database, WORK_NS);
     if (thorough && upkeep->options.mode == STORE_LIVE && watch_name(upkeep, err))
         return -1;
-    if (database_run(&upkeep->database, STATEMENT("CALL roll_up($1, $2)", upkeep->options.name, everything ? "t" : "f"),
-                     err))
+    if (roll_up(&upkeep->database, upkeep->options.name, everything, err))
         return -1;
     if (thorough && database_run(&upkeep->database, STATEMENT("CALL roll_up_channels($1)", upkeep->options.name), err))
         return -1;

@@ -1,7 +1,7 @@
 /*
  * The product's store, fed with planted journeys. Usage: plant CONFIG live|replay|import [WORD...], where the words are
- * wild, dimensions, channels=N, seed=N, first_id=N, name=APPLIANCE and truth=FILE. Each line of standard input is a
- * request, and is answered with a line of JSON; the end of input closes the store.
+ * wild, dimensions, symbols=N, keep=none|notable, channels=N, seed=N, first_id=N, name=APPLIANCE and truth=FILE. Each
+ * line of standard input is a request, and is answered with a line of JSON; the end of input closes the store.
  *
  *   add FIRST_SECOND SECONDS JOURNEYS_A_SECOND
  *   begin SECOND JOURNEYS                  and never end it
@@ -177,9 +177,14 @@ int main(int argc, char **argv)
         return 2;
     char **words = argv + 3;
     const char *truth = word_value(words, "truth=", NULL);
+    const char *keep = word_value(words, "keep=", "all");
     struct planted_options planting = {
         .wild = word_value(words, "wild", NULL) != NULL,
         .dimensions = word_value(words, "dimensions", NULL) != NULL,
+        .symbols = strtoull(word_value(words, "symbols=", "0"), NULL, 10),
+        .keep = strcmp(keep, "none") == 0      ? KEEP_NONE
+                : strcmp(keep, "notable") == 0 ? KEEP_NOTABLE
+                                               : KEEP_ALL,
         .channels = strtoull(word_value(words, "channels=", "0"), NULL, 10),
         .seed = strtoull(word_value(words, "seed=", "1"), NULL, 10),
         .first_id = strtoull(word_value(words, "first_id=", "0"), NULL, 10),

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "tests/support/unit.h"
 
-enum { STEPS = 5, IDS = 2, DECISION = 2, GROUPS = 8, ORIGINS = 40, ROWS = JOURNEY_BATCH };
+enum { STEPS = 5, IDS = 2, DECISION = 2, DIMENSIONS = 2, ORIGINS = 40, ROWS = JOURNEY_BATCH };
 
 struct planted {
     struct planted_options options;
@@ -21,21 +21,14 @@ struct planted {
     uint16_t step_origins[ROWS * STEPS];
     int32_t corrections_ns[ROWS * STEPS];
     struct journey_id ids[ROWS * IDS];
+    text_word values[ROWS * DIMENSIONS];
     struct interval interval;
-    struct histogram histograms[GROUPS][STEPS];
-    int16_t buckets[GROUPS * STEPS][HISTOGRAM_BUCKETS];
-    uint64_t counts[GROUPS * STEPS][HISTOGRAM_BUCKETS];
+    struct histogram histograms[STEPS];
+    struct interval_hop hops[STEPS];
+    int16_t buckets[STEPS][HISTOGRAM_BUCKETS];
+    uint64_t counts[STEPS][HISTOGRAM_BUCKETS];
     struct health health;
 };
-
-/* Stands in for the engine's table. */
-const char *group_value(const struct group_table *groups, uint16_t group, size_t dimension)
-{
-    static const char *const values[GROUPS][2] = {{NULL, NULL},  {"(other)", "(other)"}, {"AAPL", "1"},  {"AAPL", "2"},
-                                                  {"MSFT", "1"}, {"'\"\\é", "2"},        {"NVDA", NULL}, {NULL, "1"}};
-    (void)groups;
-    return values[group][dimension];
-}
 
 static void start_channel(struct channel_health *channel, size_t number, uint64_t serial)
 {
@@ -60,7 +53,7 @@ struct planted *planted_create(const struct planted_options *options)
         .name = "trade",
         .step_count = STEPS,
         .steps = {{.name = "tick"}, {.name = "decoded"}, {.name = "decision"}, {.name = "sent"}, {.name = "order"}},
-        .dimension_count = options->dimensions ? 2 : 0,
+        .dimension_count = options->dimensions ? DIMENSIONS : 0,
         .dimensions = {"Symbol", "build"},
         .id_count = IDS,
         .id_at_step = {0, 0, 1, 1, 1},
@@ -87,7 +80,8 @@ struct planted *planted_create(const struct planted_options *options)
                                             .times_ns = planted->times_ns,
                                             .step_origins = planted->step_origins,
                                             .corrections_ns = options->wild ? planted->corrections_ns : NULL,
-                                            .ids = planted->ids};
+                                            .ids = planted->ids,
+                                            .values = planted->values};
     health_init(&planted->health, &planted->streams, &planted->paths);
     planted->health.channel_count = options->channels;
     planted->health.channels =
@@ -172,9 +166,27 @@ static void plant_wild(struct planted *planted, size_t row, int64_t start_ns)
                                                      : STATUS_LOST;
     bool has_reason = status == STATUS_PARTIAL || status == STATUS_LOST;
     planted->journeys[row] = (struct journey){status, has_reason ? 1 + below(planted, REASONS - 1) : REASON_NONE,
-                                              sibling ? DECISION : 0, true, 0};
+                                              sibling ? DECISION : 0, true};
     planted->ids[row * IDS] = sibling ? planted->ids[(row - 1) * IDS] : wild_id(planted);
     planted->ids[row * IDS + 1] = width > DECISION ? wild_id(planted) : (struct journey_id){0};
+}
+
+static void plant_values(struct planted *planted, size_t row)
+{
+    /* The last two are stored as the same text. */
+    static const char *const symbols[] = {"AAPL", "MSFT", "'\"\\é", "", "MSFT.LONGER.THAN.A.WORD",
+                                          NULL,   "\xFF", "\\xff"};
+    static const char *const builds[] = {"1", "2", NULL};
+    char numbered[NAME_BYTES];
+    const char *texts[DIMENSIONS] = {symbols[below(planted, COUNT_OF(symbols))],
+                                     builds[below(planted, COUNT_OF(builds))]};
+    if (planted->options.symbols) {
+        snprintf(numbered, sizeof numbered, "S%u", (unsigned)below(planted, planted->options.symbols));
+        texts[0] = numbered;
+    }
+    for (size_t i = 0; i < DIMENSIONS; i++)
+        planted->values[row * DIMENSIONS + i] =
+            texts[i] ? text_word_of(texts[i], strlen(texts[i]), &planted->batch.text) : TEXT_WORD_NONE;
 }
 
 static void measure(struct planted *planted, size_t row)
@@ -187,9 +199,13 @@ static void measure(struct planted *planted, size_t row)
         size_t from = hop + 1 < STEPS ? hop : 0, to = hop + 1 < STEPS ? hop + 1 : hop;
         if (times[from] == TIME_NONE || times[to] == TIME_NONE || to < journey->first_own_step)
             continue;
-        histogram_add(&planted->histograms[0][hop], times[to] - times[from]);
-        if (journey->group)
-            histogram_add(&planted->histograms[journey->group][hop], times[to] - times[from]);
+        histogram_add(&planted->histograms[hop], times[to] - times[from]);
+        const struct origin *a = origin_table_get(planted->origins, planted->step_origins[row * STEPS + from]);
+        const struct origin *b = origin_table_get(planted->origins, planted->step_origins[row * STEPS + to]);
+        struct interval_hop *sum = &planted->hops[hop];
+        int64_t error_ns = origin_hop_error_ns(a, b);
+        sum->coarse |= a->coarse || b->coarse;
+        sum->error_ns = min_ns(sum->error_ns, error_ns) < 0 ? ERROR_UNKNOWN : max_ns(sum->error_ns, error_ns);
     }
 }
 
@@ -201,8 +217,14 @@ static void tell_truth(struct planted *planted, size_t row)
     json_add_text(json, "reason", journey->reason ? journey_reason_name(journey->reason) : NULL);
     json_add_integer(json, "first_own_step", journey->first_own_step);
     cJSON *dimensions = json_add_object(json, "dimensions");
-    for (size_t i = 0; i < planted->batch.path->dimension_count; i++)
-        json_add_text(dimensions, planted->batch.path->dimensions[i], group_value(NULL, journey->group, i));
+    for (size_t i = 0; i < planted->batch.path->dimension_count; i++) {
+        size_t length;
+        const char *value = journey_value_text(&planted->batch, row, i, &length);
+        if (value)
+            json_add_bytes(dimensions, planted->batch.path->dimensions[i], value, length);
+        else
+            json_add_text(dimensions, planted->batch.path->dimensions[i], NULL);
+    }
     for (size_t step = 0, at = row * STEPS; step < STEPS; step++, at++) {
         if (planted->times_ns[at] == TIME_NONE) {
             cJSON_AddItemToArray(steps, cJSON_CreateNull());
@@ -229,14 +251,16 @@ static void tell_truth(struct planted *planted, size_t row)
 
 static void give_interval(struct planted *planted, const struct results_sink *sink)
 {
-    struct interval_hop hops[GROUPS * STEPS];
+    struct interval_hop hops[STEPS];
     size_t count = 0;
-    for (size_t i = 0; i < GROUPS * STEPS; i++) {
-        struct histogram *histogram = &planted->histograms[i / STEPS][i % STEPS];
+    for (size_t i = 0; i < STEPS; i++) {
+        struct histogram *histogram = &planted->histograms[i];
         if (!histogram->count)
             continue;
-        hops[count++] = (struct interval_hop){i % STEPS, i / STEPS, i % STEPS == 1, i % STEPS ? 25 : ERROR_UNKNOWN,
-                                              histogram_pack(histogram, planted->buckets[i], planted->counts[i])};
+        hops[count] = planted->hops[i];
+        hops[count].hop = i;
+        hops[count++].histogram = histogram_pack(histogram, planted->buckets[i], planted->counts[i]);
+        planted->hops[i] = (struct interval_hop){0};
         histogram_clear(histogram);
     }
     planted->interval.hops = hops;
@@ -255,7 +279,10 @@ void planted_journeys(struct planted *planted, const struct results_sink *sink, 
         int64_t start_ns = second * NS_PER_S + (int64_t)i * spacing_ns + (int64_t)below(planted, spacing_ns);
         (planted->options.wild ? plant_wild : plant_plain)(planted, row, start_ns);
         if (planted->options.dimensions)
-            planted->journeys[row].group = 1 + below(planted, GROUPS - 1);
+            plant_values(planted, row);
+        planted->journeys[row].kept =
+            planted->options.keep == KEEP_ALL ||
+            (planted->options.keep == KEEP_NOTABLE && planted->journeys[row].status != STATUS_FILTERED);
         measure(planted, row);
         if (planted->options.truth)
             tell_truth(planted, row);

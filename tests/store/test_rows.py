@@ -121,13 +121,14 @@ def test_percentiles_match_the_exact_ones_for_any_period_and_bucket(stored):
     for _ in range(25):
         since, until = random_period(dice)
         bucket, by = dice.choice([None, 1, 7, 60, 90, 120, 3600]), dice.choice([None, None, "build"])
-        dimensions = dice.choice([{}, {}, {"Symbol": "AAPL"}, {"Symbol": "'\"\\é", "build": "2"}, {"build": None}])
+        dimensions = dice.choice([{}, {}, {"Symbol": "AAPL"}, {"Symbol": "'\"\\é", "build": "2"}, {"build": None},
+                                  {"Symbol": ""}, {"Symbol": r"\xff", "build": None}])
         cells = defaultdict(list)
         for journey in stored.truth:
             for hop in HOPS if within(journey, since and since * NS, until and until * NS, dimensions) else ():
                 if (value := latency(journey, hop)) is not None:
                     time = start(journey) // NS // bucket * bucket if bucket else since
-                    cells[time, hop, by and journey["dimensions"][by]].append(value)
+                    cells[time, hop, by and journey["dimensions"][by]].append((value, ends(journey, hop)))
         rows = stored.database.dicts(
             """SELECT to_ns(time) / 1000000000 AS second, * FROM
                percentiles('trade', NULL, to_timestamp(%s), to_timestamp(%s), %s * interval '1 s', %s, %s)""",
@@ -135,11 +136,12 @@ def test_percentiles_match_the_exact_ones_for_any_period_and_bucket(stored):
         )
         assert len(rows) == len(cells)
         for row in rows:
-            values = sorted(cells[row["second"], row["hop"], row["value"]])
+            values, pairs = zip(*cells[row["second"], row["hop"], row["value"]])
+            values, errors = sorted(values), [error(both) for both in pairs]
             assert (row["count"], row["min_ns"], row["max_ns"]) == (len(values), values[0], values[-1])
             assert abs(row["mean_ns"] - sum(values) / len(values)) <= 0.51
-            assert (row["coarse"], row["error_ns"]) == (
-                row["hop"] == "decoded->decision", None if row["hop"] == "tick->decoded" else 25)
+            assert row["coarse"] == any(end["coarse"] for both in pairs for end in both)
+            assert row["error_ns"] == (None if None in errors else max(errors))
             for digits in ("50", "90", "99", "999", "9999"):
                 exact = values[math.ceil(Fraction(f"0.{digits}") * len(values)) - 1]
                 assert abs(row[f"p{digits}_ns"] - exact) <= abs(exact) * 0.004
@@ -191,11 +193,11 @@ def test_siblings_are_found_by_their_start(stored):
 
 
 def test_lists_equal_a_full_search(stored):
-    dice = random.Random(3)
+    dice, filters = random.Random(3), [{}, {}, {"Symbol": "MSFT"}, {"Symbol": None, "build": "1"}]
     for _ in range(40):
         since, until = (edge and edge * NS + dice.randrange(NS) for edge in random_period(dice))
         hop, sort, limit = dice.choice(list(HOPS)), dice.choice(["slowest", "newest"]), dice.choice([1, 3, 50])
-        dimensions, status = dice.choice([{}, {}, {"Symbol": "MSFT"}]), dice.choice([None, None, "partial", "lost"])
+        dimensions, status = dice.choice(filters), dice.choice([None, None, "partial", "lost"])
         low, high = dice.choice([(None, None), (None, None), (-5, 10**4), (10**6, None)])
         unfinished = hop == "total" and status == "lost"
         scores = []

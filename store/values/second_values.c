@@ -1,0 +1,65 @@
+#include "store/values/second_values.h"
+
+#include "store/values/hop_samples.h"
+
+/* With more values than the first, and fewer journeys for each than the second, histograms save nothing. */
+enum { FEW_VALUES = 32, JOURNEYS_OF_A_BUSY_VALUE = 16 };
+
+static void add_piece(struct second_values *values, const struct journey_batch *batch, size_t first, size_t count)
+{
+    uint32_t numbers[MAX_DIMENSIONS][HOP_SAMPLES];
+    for (size_t i = 0; i < values->dimension_count; i++) {
+        const text_word *word = batch->values + first * values->dimension_count + i;
+        for (size_t row = 0; row < count; row++, word += values->dimension_count)
+            numbers[i][row] = value_table_add_word(&values->dimensions[i].table, *word, batch->text.data);
+    }
+    for (size_t hop = 0; hop < values->hop_count; hop++) {
+        struct hop_sample samples[HOP_SAMPLES];
+        const size_t found = hop_samples_take(batch, hop, first, count, samples);
+        for (size_t i = 0; found && i < values->dimension_count; i++) {
+            struct value_histograms *histograms = &values->dimensions[i].hops[hop];
+            value_histograms_make_room(histograms, values->dimensions[i].table.places.count, found);
+            for (const struct hop_sample *sample = samples; sample < samples + found; sample++)
+                value_histograms_add(histograms, numbers[i][sample->row], sample->latency_ns, sample->coarse,
+                                     sample->error_ns);
+        }
+    }
+}
+
+void second_values_add(struct second_values *values, const struct journey_batch *batch)
+{
+    if (!batch->path->dimension_count)
+        return;
+    if (!values->dimensions)
+        *values = (struct second_values){0, batch->path->dimension_count, value_rows_hops(batch->path->step_count),
+                                         must_calloc(batch->path->dimension_count, sizeof *values->dimensions)};
+    values->journeys += batch->count;
+    for (size_t first = 0; first < batch->count; first += HOP_SAMPLES)
+        add_piece(values, batch, first, min_ns(HOP_SAMPLES, (int64_t)(batch->count - first)));
+}
+
+void second_values_write(struct second_values *values, struct value_rows rows, const int64_t *chunk_parts,
+                         size_t chunk_count, struct buffer *out)
+{
+    for (rows.dimension = 0; rows.dimension < values->dimension_count; rows.dimension++) {
+        struct dimension_values *dimension = &values->dimensions[rows.dimension];
+        size_t distinct = dimension->table.places.count;
+        if (chunk_count && distinct > FEW_VALUES && values->journeys < distinct * JOURNEYS_OF_A_BUSY_VALUE) {
+            value_rows_refer(&rows, chunk_parts, chunk_count, out);
+            continue;
+        }
+        for (size_t hop = 0; hop < values->hop_count; hop++)
+            value_rows_write(&rows, hop, &dimension->table, &dimension->hops[hop], out);
+    }
+}
+
+void second_values_free(struct second_values *values)
+{
+    for (size_t i = 0; i < values->dimension_count; i++) {
+        value_table_free(&values->dimensions[i].table);
+        for (size_t hop = 0; hop < values->hop_count; hop++)
+            value_histograms_free(&values->dimensions[i].hops[hop]);
+    }
+    free(values->dimensions);
+    *values = (struct second_values){0};
+}

@@ -1,0 +1,76 @@
+#include "store/values/value_sums.h"
+
+#include "store/ingest/rows.h"
+
+enum { HOP, TEXTS, SUMS, COUNTS, MINS, MAXES, ERROR_BARS, ARE_COARSE, ENDS, BUCKETS, BUCKET_COUNTS };
+enum { COUNT, WIDTH, OFFSETS, VARIANTS, FIRST_OWN_STEPS, ERRORS, COARSE, VALUE_TEXTS, VALUE_PLACES };
+
+size_t value_sums_hop_of(const PGresult *rows, int row)
+{
+    return load_be16(PQgetvalue(rows, row, HOP)) - 1U;
+}
+
+void value_sums_add_row(struct dimension_values *sums, const PGresult *rows, int row)
+{
+    const char *fields[BUCKET_COUNTS + 1];
+    for (int column = 0; column <= BUCKET_COUNTS; column++)
+        fields[column] = PQgetvalue(rows, row, column);
+    struct value_histograms *histograms = &sums->hops[value_sums_hop_of(rows, row)];
+    const size_t count = array_length(fields[TEXTS]);
+    value_histograms_make_room(histograms, sums->table.places.count + count, packed_at(fields[ENDS], count - 1));
+    const char *element = fields[TEXTS] + ARRAY_HEADER_BYTES;
+    for (size_t i = 0, at = 0; i < count; i++) {
+        const int32_t length = (int32_t)load_be32(element);
+        element += ELEMENT_LENGTH_BYTES;
+        const uint32_t value = value_table_add(&sums->table, length < 0 ? NULL : element, length);
+        element += max_ns(length, 0);
+        struct value_totals totals = {packed_at(fields[COUNTS], i), packed_at(fields[MINS], i),
+                                      packed_at(fields[MAXES], i), .error_ns = packed_at(fields[ERROR_BARS], i),
+                                      .coarse = packed_at(fields[ARE_COARSE], i)};
+        const uint64_t sum_bits = load_be64(array_element(fields[SUMS], sizeof(double), i));
+        memcpy(&totals.sum_ns, &sum_bits, sizeof sum_bits);
+        value_histograms_add_totals(histograms, value, totals);
+        for (const size_t end = packed_at(fields[ENDS], i); at < end; at++)
+            value_histograms_add_bucket(histograms, value, (int)packed_at(fields[BUCKETS], at),
+                                        packed_at(fields[BUCKET_COUNTS], at));
+    }
+}
+
+static uint32_t add_value_at(struct value_table *table, const char *texts, size_t length, size_t place)
+{
+    if (!place)
+        return NO_VALUE;
+    const char *text = texts + place - 1, *end = memchr(text, VALUE_SEPARATOR, length - place + 1);
+    return value_table_add(table, text, end - text);
+}
+
+void value_sums_add_chunk(struct dimension_values *sums, size_t step_count, size_t dimension, const PGresult *rows,
+                          int row)
+{
+    const char *fields[VALUE_PLACES + 1];
+    for (int column = 0; column <= VALUE_PLACES; column++)
+        fields[column] = PQgetisnull(rows, row, column) ? NULL : PQgetvalue(rows, row, column);
+    const size_t count = field_bigint(rows, row, COUNT), width = field_bigint(rows, row, WIDTH);
+    uint32_t *values = must_calloc(count, sizeof *values);
+    for (size_t n = 0; n < count; n++)
+        values[n] = add_value_at(&sums->table, fields[VALUE_TEXTS], PQgetlength(rows, row, VALUE_TEXTS),
+                                 packed_at(fields[VALUE_PLACES], dimension * count + n));
+    for (size_t hop = 0; hop < value_rows_hops(step_count); hop++) {
+        const size_t from = hop + 1 < step_count ? hop : 0, to = hop + 1 < step_count ? hop + 1 : hop;
+        if (to >= width)
+            break;
+        value_histograms_make_room(&sums->hops[hop], sums->table.places.count, count);
+        for (size_t n = 0; n < count; n++) {
+            const size_t variant = fields[VARIANTS] ? array_smallint_at(fields[VARIANTS], n) : 0;
+            const int64_t from_ns = from ? packed_at(fields[OFFSETS], n * (width - 1) + from - 1) : 0;
+            const int64_t to_ns = packed_at(fields[OFFSETS], n * (width - 1) + to - 1);
+            if (from_ns == TIME_NONE || to_ns == TIME_NONE ||
+                to < (size_t)array_smallint_at(fields[FIRST_OWN_STEPS], variant))
+                continue;
+            const size_t at = variant * width + hop;
+            value_histograms_add(&sums->hops[hop], values[n], to_ns - from_ns, *array_element(fields[COARSE], 1, at),
+                                 (int64_t)load_be64(array_element(fields[ERRORS], sizeof(int64_t), at)));
+        }
+    }
+    free(values);
+}
