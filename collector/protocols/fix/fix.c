@@ -13,6 +13,9 @@
 
 enum { MAX_TYPE_BYTES = 8, RECENT_MESSAGES = 256, FIRST_EPHEMERAL_PORT = 32768 };
 
+/* Entries take several times a message's bytes, so the ring keeps those of only so many. */
+enum { MAX_GROUPED_BYTES = 2 * MAX_UNIT_BYTES };
+
 /* The slots of `header_tags`. */
 enum {
     SLOT_TYPE = FIX_FIRST_SLOT,
@@ -38,6 +41,7 @@ struct fix_codec {
     struct codec codec;
     struct recent *recent; /* a ring of RECENT_MESSAGES; NULL until the first message */
     size_t split_count;
+    size_t grouped_bytes; /* of the messages whose entries were found since all were last freed */
     struct fix_index index;
     struct fix_sessions sessions;
     bool is_plain[FIELD_FIRST_FREE + MAX_FIX_SLOTS]; /* by field code: its value is just what the index found */
@@ -48,13 +52,21 @@ struct fix_codec {
 
 /* Records */
 
+static void free_entries(struct fix_codec *fix)
+{
+    for (size_t i = 0; i < RECENT_MESSAGES; i++) {
+        free(fix->recent[i].entries);
+        fix->recent[i].entries = NULL;
+    }
+    fix->grouped_bytes = 0;
+}
+
 static void clear_recent(struct fix_codec *fix)
 {
     if (!fix->recent)
         return;
     free(fix->recent[0].record.spans);
-    for (size_t i = 0; i < RECENT_MESSAGES; i++)
-        free(fix->recent[i].entries);
+    free_entries(fix);
     memset(fix->recent, 0, RECENT_MESSAGES * sizeof *fix->recent);
 }
 
@@ -92,8 +104,12 @@ static struct recent *recent_of(struct fix_codec *fix, const struct message *mes
 
 static const struct fix_entries *entries_of(struct fix_codec *fix, struct recent *recent, const struct message *message)
 {
-    if (!recent->entries)
+    if (!recent->entries) {
+        if (fix->grouped_bytes > MAX_GROUPED_BYTES)
+            free_entries(fix);
+        fix->grouped_bytes += message->length;
         recent->entries = fix_entries_create(&fix->index, message);
+    }
     return recent->entries;
 }
 

@@ -2,38 +2,48 @@
 
 #include <string.h>
 
+#include "base/bytes.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "collector/protocols/fix/fix_tags.h"
 
 /* Moves past `tag=` and returns the tag, or returns 0. */
-static uint32_t read_tag(const uint8_t **at, const uint8_t *end)
+static inline uint32_t read_tag(const uint8_t **at, const uint8_t *end)
 {
+    const uint8_t *digit = *at, *last = end - digit > MAX_FIX_TAG_DIGITS ? digit + MAX_FIX_TAG_DIGITS : end - 1;
     uint32_t tag = 0;
-    const uint8_t *digit = *at;
-    for (; digit < end && *digit >= '0' && *digit <= '9' && tag <= MAX_FIX_TAG; digit++)
-        tag = tag * 10 + (*digit - '0');
-    if (digit == end || *digit != '=' || **at == '0' || tag > MAX_FIX_TAG || !tag)
+    for (unsigned value; (value = *digit - '0') <= 9 && digit < last; digit++)
+        tag = tag * 10 + value;
+    if (*digit != '=' || **at == '0' || !tag)
         return 0;
     *at = digit + 1;
     return tag;
 }
 
+/* Most values are too short to be worth a call. */
+static inline const uint8_t *find_delimiter(const uint8_t *at, size_t left)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t others = left >= 8 ? load_le64(at) ^ ones * FIX_DELIMITER : UINT64_MAX;
+    uint64_t found = (others - ones) & ~others & ones << 7;
+    return found ? at + __builtin_ctzll(found) / 8 : memchr(at, FIX_DELIMITER, left);
+}
+
 bool fix_cursor_next(struct fix_cursor *cursor, struct fix_field *field)
 {
-    while (cursor->at < cursor->end) {
-        uint32_t tag = read_tag(&cursor->at, cursor->end);
-        const uint8_t *value = cursor->at;
+    for (const uint8_t *start, *value; (start = value = cursor->at) < cursor->end;) {
+        uint32_t tag = read_tag(&value, cursor->end);
         size_t left = cursor->end - value;
-        bool is_data =
-            tag && tag == cursor->data_tag && cursor->data_length < left && value[cursor->data_length] == FIX_DELIMITER;
-        const uint8_t *stop = is_data ? value + cursor->data_length : memchr(value, FIX_DELIMITER, left);
+        bool is_data = UNLIKELY(tag == cursor->data_tag) && tag && cursor->data_length < left &&
+                       value[cursor->data_length] == FIX_DELIMITER;
+        const uint8_t *stop = is_data ? value + cursor->data_length : find_delimiter(value, left);
         if (!stop)
             return false;
         cursor->at = stop + 1;
         cursor->data_tag = fix_data_tag_after(tag);
-        if (cursor->data_tag && !fix_read_number(value, stop - value, &cursor->data_length))
+        if (UNLIKELY(cursor->data_tag) && !fix_read_number(value, stop - value, &cursor->data_length))
             cursor->data_tag = 0;
-        *field = (struct fix_field){tag, value, stop - value};
+        *field = (struct fix_field){tag, value, stop - value, start};
         if (tag)
             return true;
     }

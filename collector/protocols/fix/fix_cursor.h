@@ -11,6 +11,7 @@ struct fix_field {
     uint32_t tag;
     const uint8_t *value;
     size_t length;
+    const uint8_t *start; /* of its tag */
 };
 
 /* Starts as `{.at = message, .end = its end}`. */

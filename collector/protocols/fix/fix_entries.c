@@ -67,7 +67,7 @@ struct fix_entries *fix_entries_create(const struct fix_index *index, const stru
     }
     for (size_t i = 0; i < groups.fields.count; i++) {
         const struct fix_placed_field *field = &groups.fields.items[i];
-        size_t slot = fix_index_slot_of(index, field->tag);
+        size_t slot = fix_index_slot_at(index, message->data + field->tag_start);
         if (slot && !own_value(entries, field->entry, slot))
             add_value(entries, field, slot);
     }

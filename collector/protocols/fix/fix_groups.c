@@ -69,7 +69,8 @@ static struct tag_facts *link_fields(struct finder *finder, uint32_t count)
 }
 
 /* A venue's own count shows by the tag after it, which comes that many times. */
-static bool looks_like_count(const struct finder *finder, uint32_t at, uint64_t count, uint32_t limit)
+static __attribute__((noinline)) bool looks_like_count(const struct finder *finder, uint32_t at, uint64_t count,
+                                                       uint32_t limit)
 {
     const struct field_links *first = &finder->links[at + 1];
     if (count < 2 || first->next >= limit || first->later < count - 1 || finder->links[at].next < first->next ||
@@ -82,7 +83,7 @@ static bool looks_like_count(const struct finder *finder, uint32_t at, uint64_t 
 }
 
 /* How many entries follow the field; 0 if it starts no group. */
-static uint64_t entries_counted(const struct finder *finder, uint32_t at, uint32_t limit)
+static inline uint64_t entries_counted(const struct finder *finder, uint32_t at, uint32_t limit)
 {
     const struct fix_placed_field *field = &finder->fields[at];
     const struct tag_facts *facts = finder->links[at].facts;
@@ -90,7 +91,7 @@ static uint64_t entries_counted(const struct finder *finder, uint32_t at, uint32
         return 0;
     bool is_known = facts->is_standard_count || facts->first_tag == field[1].tag;
     uint64_t count;
-    if ((!is_known && finder->links[at + 1].next >= limit) ||
+    if (LIKELY(!is_known && finder->links[at + 1].next >= limit) ||
         !fix_read_number(finder->data + field->start, field->end - field->start, &count))
         return 0;
     return is_known || looks_like_count(finder, at, count, limit) ? count : 0;
@@ -223,8 +224,8 @@ void fix_groups_find(struct fix_groups *groups, const uint8_t *data, size_t leng
     ARRAY_RESERVE(groups->entries, 16);
     struct fix_cursor cursor = {.at = data, .end = data + length};
     for (struct fix_field field; fix_cursor_next(&cursor, &field);)
-        *ARRAY_PUSH(groups->fields) =
-            (struct fix_placed_field){field.tag, field.value - data, field.value - data + field.length};
+        *ARRAY_PUSH(groups->fields) = (struct fix_placed_field){field.tag, field.start - data, field.value - data,
+                                                                field.value - data + field.length};
     uint32_t count = groups->fields.count;
     struct finder finder = {data, groups, groups->fields.items, must_realloc(NULL, count + 1, sizeof *finder.links)};
     struct tag_facts *facts = link_fields(&finder, count);

@@ -7,7 +7,8 @@
 enum { MAX_FIX_GROUP_DEPTH = 8 };
 
 struct fix_placed_field {
-    uint32_t tag, start, end; /* of its value */
+    uint32_t tag, tag_start;
+    uint32_t start, end; /* of its value */
     uint32_t entry;
 };
 

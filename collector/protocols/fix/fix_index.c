@@ -9,7 +9,10 @@
 
 enum { PREFIX_BITS = 12 };
 
-_Static_assert(MAX_FIX_SLOTS + MAX_FIX_DATA_TAGS + 2 * MAX_FIX_STANDARD_GROUPS <= 256, "a byte numbers the rules");
+#define DATA_TAG(length, data) data,
+static const uint16_t data_tags[] = {FIX_DATA_TAGS(DATA_TAG)};
+
+_Static_assert(MAX_FIX_SLOTS + COUNT_OF(data_tags) + 2 * MAX_FIX_STANDARD_GROUPS <= 256, "a byte numbers the rules");
 
 /* What to do with a field whose first eight bytes, masked, are `key`. */
 struct rule {
@@ -31,7 +34,7 @@ static inline uint32_t prefix_of(uint32_t first_bytes)
     return (first_bytes & 0x0F0F0F) * (1 << 24 | 1 << 12) >> (32 - PREFIX_BITS);
 }
 
-size_t fix_index_slot_of(const struct fix_index *index, uint32_t tag)
+static size_t slot_of(const struct fix_index *index, uint32_t tag)
 {
     for (size_t slot = FIX_FIRST_SLOT; slot < FIX_FIRST_SLOT + index->wanted_count; slot++)
         if (index->tags[slot] == tag)
@@ -64,7 +67,7 @@ static uint64_t entry_marks_of(uint32_t tag, size_t slot)
 
 int fix_index_want(struct fix_index *index, uint32_t tag)
 {
-    size_t slot = fix_index_slot_of(index, tag);
+    size_t slot = slot_of(index, tag);
     if (slot)
         return (int)slot;
     if (FIX_FIRST_SLOT + index->wanted_count == MAX_FIX_SLOTS)
@@ -83,7 +86,7 @@ static struct rule *rule_for(struct fix_index *index, uint32_t tag, const char *
     char text[DECIMAL_BYTES] = {0};
     size_t tag_bytes = text_from_number(text, tag) + 1;
     text[tag_bytes - 1] = '=';
-    size_t length = stpcpy(text + tag_bytes, value) - text, slot = fix_index_slot_of(index, tag);
+    size_t length = stpcpy(text + tag_bytes, value) - text, slot = slot_of(index, tag);
     uint64_t key = load_le64(text);
     uint8_t first = rules->first_of_prefix[prefix_of(key)];
     for (size_t i = first; i; i = rules->items[i].next)
@@ -103,8 +106,8 @@ static void add_rules(struct fix_index *index)
         rule_for(index, index->tags[slot], "")->marks = fix_tag_is_sub_id(index->tags[slot]) ? FIX_MARK_SUB_ID : 0;
         entry_marks |= index->entry_marks[slot];
     }
-    for (size_t i = 0; i < fix_data_tag_count; i++)
-        rule_for(index, fix_data_tags[i].data_tag, "")->marks |= FIX_MARK_DATA;
+    for (size_t i = 0; i < COUNT_OF(data_tags); i++)
+        rule_for(index, data_tags[i], "")->marks |= FIX_MARK_DATA;
     for (size_t i = 0; i < fix_standard_group_count; i++) {
         if (entry_marks & group_mark_of(i)) {
             rule_for(index, fix_standard_groups[i].count_tag, "")->marks |= group_mark_of(i);
@@ -135,6 +138,16 @@ static inline __attribute__((always_inline)) void note_field(const struct fix_ru
     }
 }
 
+size_t fix_index_slot_at(const struct fix_index *index, const uint8_t *field)
+{
+    const struct fix_rules *rules = index->rules;
+    uint64_t bytes = load_le64(field);
+    size_t i = rules->first_of_prefix[prefix_of(bytes)];
+    while (i && (bytes & rules->items[i].mask) != rules->items[i].key)
+        i = rules->items[i].next;
+    return rules->items[i].slot;
+}
+
 /* For a message with a data field, in which a delimiter may be data. */
 static __attribute__((noinline)) void read_in_order(const struct fix_rules *rules, size_t length,
                                                     struct fix_record *record)
@@ -143,12 +156,8 @@ static __attribute__((noinline)) void read_in_order(const struct fix_rules *rule
     memset(record->spans, 0, rules->span_count * sizeof *record->spans);
     record->marks = 0;
     struct fix_cursor cursor = {.at = data, .end = data + length};
-    for (struct fix_field field; fix_cursor_next(&cursor, &field);) {
-        size_t value = field.value - data, start = value - 1;
-        for (uint32_t digits = field.tag; digits; digits /= 10)
-            start--;
-        note_field(rules, data, start, value + field.length, record->spans, &record->marks);
-    }
+    for (struct fix_field field; fix_cursor_next(&cursor, &field);)
+        note_field(rules, data, field.start - data, field.value + field.length - data, record->spans, &record->marks);
 }
 
 static inline __attribute__((always_inline)) uint8_t read_with(fix_block_scanner *scan, fix_sums_adder *add_up,
@@ -199,7 +208,7 @@ FIX_AVX2 static uint8_t read_avx2(const struct fix_index *index, const uint8_t *
 
 void fix_index_prepare(struct fix_index *index)
 {
-    size_t most = 1 + index->wanted_count + fix_data_tag_count + 2 * fix_standard_group_count;
+    size_t most = 1 + index->wanted_count + COUNT_OF(data_tags) + 2 * fix_standard_group_count;
     index->rules = must_calloc(1, sizeof *index->rules + most * sizeof(struct rule));
     index->rules->count = 1;
     index->rules->span_count = fix_index_span_count(index);

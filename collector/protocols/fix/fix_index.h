@@ -38,9 +38,9 @@ struct fix_index {
 
 /* The tag's slot, or -1 if there are too many. */
 int fix_index_want(struct fix_index *index, uint32_t tag);
-/* 0 if the tag is not wanted. */
-size_t fix_index_slot_of(const struct fix_index *index, uint32_t tag);
 void fix_index_prepare(struct fix_index *index);
+/* Once prepared: the slot of the field that starts here, before the trailer, or 0. */
+size_t fix_index_slot_at(const struct fix_index *index, const uint8_t *field);
 void fix_index_free(struct fix_index *index);
 /* What `read` is on a processor with nothing faster. */
 fix_index_reader fix_index_read_portable;

@@ -82,15 +82,6 @@ static const struct named_tag older_names[] = {
     {22, "IDSource"}, {32, "LastShares"}, {53, "Shares"}, {63, "SettlmntTyp"}, {64, "FutSettDate"}, {77, "OpenClose"},
 };
 
-/* In order of the length's tag. */
-const struct fix_data_tag fix_data_tags[] = {
-    {90, 91},     {93, 89},     {95, 96},     {212, 213},   {348, 349},   {350, 351},   {352, 353},   {354, 355},
-    {356, 357},   {358, 359},   {360, 361},   {362, 363},   {364, 365},   {445, 446},   {618, 619},   {621, 622},
-    {1184, 1185}, {1277, 1278}, {1280, 1281}, {1282, 1283}, {1397, 1398}, {1401, 1402}, {1403, 1404}, {1468, 1469},
-};
-const size_t fix_data_tag_count = COUNT_OF(fix_data_tags);
-_Static_assert(COUNT_OF(fix_data_tags) <= MAX_FIX_DATA_TAGS, "raise it");
-
 static int compare_tags(const void *tag, const void *named)
 {
     return (int)*(const uint32_t *)tag - (int)((const struct named_tag *)named)->tag;
@@ -117,14 +108,6 @@ uint32_t fix_tag_find(const char *name)
         return number <= MAX_FIX_TAG ? number : 0;
     uint32_t tag = find_in(names, COUNT_OF(names), name);
     return tag ? tag : find_in(older_names, COUNT_OF(older_names), name);
-}
-
-uint32_t fix_data_tag_after(uint32_t length_tag)
-{
-    for (size_t i = 0; i < fix_data_tag_count && fix_data_tags[i].length_tag <= length_tag; i++)
-        if (fix_data_tags[i].length_tag == length_tag)
-            return fix_data_tags[i].data_tag;
-    return 0;
 }
 
 bool fix_tag_is_secret(uint32_t tag, bool in_logon)
