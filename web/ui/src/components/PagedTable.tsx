@@ -116,7 +116,9 @@ export function PagedTable<T extends Page, Row>({ list, rows, find, note, action
     <Panel title={title} note={note} actions={controls}>
       {saving.failure && <Notice tone="bad" title={saving.failure} />}
       <Answer query={query} what={`the ${title.toLowerCase()}`}>
-        {(data) => (data.total ? <Table title={title} sorts={sorts} rows={rows(data)} {...table} /> : nothing)}
+        {(data) =>
+          data.total ? <Table key={data.offset} title={title} sorts={sorts} rows={rows(data)} {...table} /> : nothing
+        }
       </Answer>
     </Panel>
   );

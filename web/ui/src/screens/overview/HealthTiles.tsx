@@ -28,7 +28,8 @@ function alertsVerdict({ alerts, state, latestAlert, end }: Figures): Verdict {
 function feedsVerdict({ streams, state }: Live): Verdict {
   const stale = streams.filter((stream) => stream.stale);
   const gapped = streams.filter((stream) => stream.gaps > 0);
-  const total = (key: "gaps" | "missing" | "messages" | "rate" | "stale_channels") => sum(streams.map((stream) => stream[key]));
+  const total = (key: "gaps" | "missing" | "messages" | "rate" | "stale_channels") =>
+    sum(streams.map((stream) => stream[key]));
   if (stale.length) return ["bad", `${count(stale.length)} stale`, names(stale)];
   const partlyStale = streams.filter((stream) => stream.stale_channels > 0);
   if (partlyStale.length) return ["bad", plural(total("stale_channels"), "stale channel"), names(partlyStale)];
