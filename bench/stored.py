@@ -46,6 +46,9 @@ class Database:
         commands = [word for statement in (setup, *statements) for word in ("-c", statement)]
         return output(["psql", "-XqAt", "-v", "ON_ERROR_STOP=1", "-d", self.dsn, *commands]).strip()
 
+    def size(self) -> int:
+        return int(self.ask("CHECKPOINT", "SELECT pg_database_size(current_database())"))
+
     def seconds(self, statement: str, first: str = "SELECT") -> float:
         """How long a statement takes, in a session that has already run `first`."""
         printed = self.ask(first, r"\timing on", statement)
@@ -60,10 +63,10 @@ class Filled(Database):
     config: str = CONFIG
 
 
-def _plant(store: dict[str, str], folder: Path) -> "subprocess.Popen[str]":
+def _plant(store: dict[str, str], folder: Path, *more: str) -> "subprocess.Popen[str]":
     config = folder / f"plant{next(_numbers)}.yaml"
     config.write_text(json.dumps({"store": store}))
-    words = [str(BUILD / "tests/store/plant"), str(config), "import", "name=planted"]
+    words = [str(BUILD / "tests/store/plant"), str(config), "import", "name=planted", *more]
     return subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
@@ -88,14 +91,20 @@ def empty() -> Database:
     return Database(f"{server} dbname={name}")
 
 
+def plant(database: Database, seconds: int, journeys_a_second: int, *words: str) -> int:
+    """Has the product's store write journeys from FIRST_SECOND on, and gives their hops. `words` are plant's."""
+    process = _plant({"dsn": database.dsn}, folder(), *words)
+    request = f"add {FIRST_SECOND} {seconds} {journeys_a_second}\n" if seconds else ""
+    answers = process.communicate(request + "flush\n")[0]
+    if process.returncode:
+        raise Failure("planting hops failed")
+    return int(json.loads(answers.splitlines()[-1])["hops_stored"])
+
+
 @functools.cache
 def filled(hops: int) -> Filled:
     """At least that many hops, written by the product's store. More hops take a longer period at the same rate."""
     database, seconds = empty(), int(hops / HOPS_A_JOURNEY / JOURNEYS_A_SECOND) + 1
-    plant = _plant({"dsn": database.dsn}, folder())
-    answers = plant.communicate(f"add {FIRST_SECOND} {seconds} {JOURNEYS_A_SECOND}\nflush\n")[0]
-    if plant.returncode:
-        raise Failure("planting hops failed")
+    stored = plant(database, seconds, JOURNEYS_A_SECOND)
     database.ask("ANALYZE")
-    stored = json.loads(answers.splitlines()[-1])["hops_stored"]
     return Filled(database.dsn, stored, FIRST_SECOND, FIRST_SECOND + seconds - 1)

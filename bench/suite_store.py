@@ -1,5 +1,6 @@
 """Storing hops beside a plain COPY, and asking about 50 million beside a plain table."""
 
+import functools
 import itertools
 import time
 
@@ -13,8 +14,7 @@ PLAIN_ROWS = """SELECT time, time_ns, hashtextextended(message_id, 0), latency_n
                        length(hop)::smallint FROM hop_latencies"""
 
 
-def measure_import(bench: Bench) -> None:
-    scenario = inputs.dense(100_000 if bench.quick else 2_000_000)
+def measure_import(bench: Bench, name: str, scenario: inputs.Scenario, most_bytes_a_hop: int | None = None) -> None:
     hops = sum(hop["count"] for path in scenario.expected["paths"] for hop in path["hops"])
     nothing, rows = scenario.without_packets(bench.scratch), bench.scratch / "hops.copy"
     sizes: list[float] = []
@@ -26,11 +26,11 @@ def measure_import(bench: Bench) -> None:
     def ours() -> float:
         database = stored.empty()
         run_import(database, empty=True)
-        before = int(database.ask("CHECKPOINT", "SELECT pg_database_size(current_database())"))
+        before = database.size()
         elapsed = run_import(database)
         if int(database.ask("SELECT sum(hops) FROM runs")) != hops:
             raise Failure("import did not store every hop")
-        sizes.append((int(database.ask("SELECT pg_database_size(current_database())")) - before) / hops)
+        sizes.append((database.size() - before) / hops)
         return elapsed
 
     source = stored.empty()
@@ -46,8 +46,39 @@ def measure_import(bench: Bench) -> None:
         Side("binary COPY of a row per hop", plain_copy),
         warm_up=False,
     )
-    bench.ratio("import of dense", imports.rate(hops, "hops/s"), copies.rate(hops, "hops/s"), at_least=3)
-    bench.figure("import of dense: size", Series("database growth", "bytes/hop", sizes), at_most=25)
+    bench.ratio(f"import of {name}", imports.rate(hops, "hops/s"), copies.rate(hops, "hops/s"), at_least=3)
+    bench.figure(f"import of {name}: size", Series("database growth", "bytes/hop", sizes), at_most=most_bytes_a_hop)
+
+
+def measure_size_by_value(bench: Bench) -> None:
+    period, rate = 120 if bench.quick else 1200, 1000
+
+    def bytes_a_journey(*words: str) -> float:
+        database = stored.empty()
+        stored.plant(database, 0, rate, *words)
+        before = database.size()
+        stored.plant(database, period, rate, *words)
+        return (database.size() - before) / (period * rate)
+
+    with_by = Series("with by", "bytes/journey", [bytes_a_journey("dimensions=1", "symbols=1000")])
+    without = Series("without", "bytes/journey", [bytes_a_journey()])
+    bench.ratio("database size at 1,000 journeys a second over 1,000 symbols", with_by, without, at_most=2)
+
+
+def measure_queries_by_value(bench: Bench) -> None:
+    period, rate = (120, 1000) if bench.quick else (2 * 3600, 2000)
+    database = stored.empty()
+    stored.plant(database, period, rate, "dimensions=2", "symbols=8000")
+    database.ask("ANALYZE")
+    symbol = """dimensions => '{"Symbol": "S77"}'"""
+    for work, call in {
+        "every symbol's percentiles": "percentiles('trade', 'tick->decoded', by => 'Symbol')",
+        "one symbol's percentiles for each minute": f"percentiles('trade', bucket => '1 min', {symbol})",
+        "one symbol's slowest journeys": f"list_journeys('trade', 'tick->decoded', {symbol})",
+    }.items():
+        sql = f"SELECT count(*) FROM {call}"
+        [times] = bench.measure(Side(call.partition("(")[0], functools.partial(database.seconds, sql)), rounds=2)
+        bench.figure(f"{work}, among {period * rate:,} journeys of 8,000 symbols", times)
 
 
 def fill_plain_table(database: stored.Filled) -> None:
@@ -98,4 +129,6 @@ def measure_queries(bench: Bench) -> None:
 
 def run(bench: Bench) -> None:
     measure_queries(bench)
-    measure_import(bench)
+    measure_queries_by_value(bench)
+    measure_size_by_value(bench)
+    measure_import(bench, "dense", inputs.dense(100_000 if bench.quick else 2_000_000), most_bytes_a_hop=25)

@@ -1,6 +1,6 @@
 /*
  * The product's store, fed with planted journeys. Usage: plant CONFIG live|replay|import [WORD...], where the words are
- * wild, dimensions, symbols=N, keep=none|notable, channels=N, seed=N, first_id=N, name=APPLIANCE and truth=FILE. Each
+ * wild, dimensions=N, symbols=N, keep=none|notable, channels=N, seed=N, first_id=N, name=APPLIANCE and truth=FILE. Each
  * line of standard input is a request, and is answered with a line of JSON; the end of input closes the store.
  *
  *   add FIRST_SECOND SECONDS JOURNEYS_A_SECOND
@@ -180,7 +180,7 @@ int main(int argc, char **argv)
     const char *keep = word_value(words, "keep=", "all");
     struct planted_options planting = {
         .wild = word_value(words, "wild", NULL) != NULL,
-        .dimensions = word_value(words, "dimensions", NULL) != NULL,
+        .dimensions = strtoull(word_value(words, "dimensions=", "0"), NULL, 10),
         .symbols = strtoull(word_value(words, "symbols=", "0"), NULL, 10),
         .keep = strcmp(keep, "none") == 0      ? KEEP_NONE
                 : strcmp(keep, "notable") == 0 ? KEEP_NOTABLE

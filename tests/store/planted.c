@@ -53,7 +53,7 @@ struct planted *planted_create(const struct planted_options *options)
         .name = "trade",
         .step_count = STEPS,
         .steps = {{.name = "tick"}, {.name = "decoded"}, {.name = "decision"}, {.name = "sent"}, {.name = "order"}},
-        .dimension_count = options->dimensions ? DIMENSIONS : 0,
+        .dimension_count = options->dimensions,
         .dimensions = {"Symbol", "build"},
         .id_count = IDS,
         .id_at_step = {0, 0, 1, 1, 1},
@@ -184,8 +184,8 @@ static void plant_values(struct planted *planted, size_t row)
         snprintf(numbered, sizeof numbered, "S%u", (unsigned)below(planted, planted->options.symbols));
         texts[0] = numbered;
     }
-    for (size_t i = 0; i < DIMENSIONS; i++)
-        planted->values[row * DIMENSIONS + i] =
+    for (size_t i = 0; i < planted->options.dimensions && i < DIMENSIONS; i++)
+        planted->values[row * planted->options.dimensions + i] =
             texts[i] ? text_word_of(texts[i], strlen(texts[i]), &planted->batch.text) : TEXT_WORD_NONE;
 }
 

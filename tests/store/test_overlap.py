@@ -122,7 +122,7 @@ def test_an_alert_ends_with_its_capture_and_the_longer_one_is_kept(load):
 def test_every_kind_of_journey_that_ran_live_is_known_again(tmp_path):
     database = new_database()
     for mode, stored in ("live", 3000), ("import", 0):
-        with Plant(tmp_path, mode, "wild", "dimensions", dsn=database.dsn) as plant:
+        with Plant(tmp_path, mode, "wild", "dimensions=2", dsn=database.dsn) as plant:
             plant.ask("add", HOUR, 2, 1500)
             status = plant.ask("flush")
             assert (status["stored"], status["already_stored"], plant.close()) == (stored, 3000 - stored, "")

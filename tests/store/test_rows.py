@@ -21,7 +21,7 @@ PLANTINGS = [(HOUR - 65, 130, 4), (HOUR + 1000, 1, 1500), (HOUR + 3590, 20, 5), 
 def stored(tmp_path_factory):
     """The earlier minutes and hours are rolled up, and the last ones are still waiting."""
     folder, database = tmp_path_factory.mktemp("rows"), new_database()
-    words = ["wild", "dimensions", f"truth={folder}/truth"]
+    words = ["wild", "dimensions=2", f"truth={folder}/truth"]
     with Plant(folder, "live", *words, dsn=database.dsn) as plant:
         for planting in PLANTINGS:
             plant.ask("add", *planting)

@@ -24,7 +24,7 @@ def plant(mode, *words, plantings=PLANTINGS, database=None, **store):
     database = database or new_database()
     with tempfile.TemporaryDirectory() as name:
         truth = Path(name) / "truth"
-        with Plant(Path(name), mode, "dimensions", f"truth={truth}", *words, dsn=database.dsn, **store) as planter:
+        with Plant(Path(name), mode, "dimensions=2", f"truth={truth}", *words, dsn=database.dsn, **store) as planter:
             for planting in plantings:
                 planter.ask("add", *planting)
             planter.ask("flush")
