@@ -32,12 +32,12 @@ BEGIN
                            - packed_offset(o.offsets, c.width, j.n, h.from_step) AS latency_ns
                 FROM chunks c,
                      LATERAL (SELECT c.offsets || ''::bytea AS offsets, c.value_places || ''::bytea AS places,
-                                     c.value_texts || ''::bytea AS texts, c.variants[:], c.first_own_steps[:],
-                                     c.errors[:], c.coarse[:], passed
+                                     c.value_texts || ''::bytea AS texts, c.variant_numbers || ''::bytea AS numbers,
+                                     c.first_own_steps[:], c.errors[:], c.coarse[:], passed
                               FROM (SELECT ARRAY(SELECT * FROM each_passing(filter, c.count, c.value_texts,
                                                                             c.value_places, NULL)) AS passed OFFSET 0) p
                               WHERE passed <> '{}' OFFSET 0) o,
-                     LATERAL (SELECT n, coalesce(o.variants[n + 1], 0) AS variant,
+                     LATERAL (SELECT n, variant_of(o.numbers, NULL, n) AS variant,
                                      entry(o.places, (by_number - 1) * c.count + n) AS place
                               FROM unnest(o.passed) n OFFSET 0) j,
                      (SELECT h AS hop, CASE WHEN h = total THEN 1 ELSE h END AS from_step,

@@ -82,10 +82,11 @@ BEGIN
               SELECT r.score, c.time, c.path_id, c.part, n
               FROM chunks c,
                    LATERAL (SELECT c.starts || ''::bytea AS starts, c.offsets || ''::bytea AS offsets, c.variants[:],
-                                   c.statuses[:], c.first_own_steps[:] OFFSET 0) o,
+                                   c.variant_numbers || ''::bytea AS numbers, c.statuses[:], c.first_own_steps[:]
+                            OFFSET 0) o,
                    each_passing(s.filter, c.count, c.value_texts, c.value_places, c.groups) n,
                    LATERAL (SELECT c.first_ns - c.first_ns % 1000000000 + entry(o.starts, n) AS time_ns,
-                                   coalesce(o.variants[n + 1], 0) AS variant,
+                                   variant_of(o.numbers, o.variants, n) AS variant,
                                    packed_offset(o.offsets, c.width, n, s.to_step)
                                    - packed_offset(o.offsets, c.width, n, s.from_step) AS latency_ns) l,
                    LATERAL (SELECT CASE WHEN s.slowest THEN latency_ns ELSE time_ns END AS score) r

@@ -38,6 +38,11 @@ RETURN CASE WHEN step = 1 THEN 0
             WHEN step <= width THEN nullif(hopstitch_private.entry(offsets, n * (width - 1) + step - 2),
                                            (-9223372036854775808)::bigint) END;
 
+-- From 0. A chunk has `numbers`, or from before schema 11 `variants`, or with a single variant neither.
+CREATE FUNCTION hopstitch_private.variant_of(numbers bytea, variants smallint[], n integer) RETURNS integer
+IMMUTABLE PARALLEL SAFE
+RETURN coalesce(get_byte(numbers, n), variants[n + 1], 0);
+
 -- A subscript would decompress its whole array each time, so this makes one plain copy for each chunk. The planner
 -- leaves out the copies that a query does not use.
 CREATE VIEW hopstitch_private.opened AS
@@ -49,13 +54,14 @@ FROM hopstitch_private.chunks c,
                      c.variants[:] AS variants, c.groups[:] AS groups, c.statuses[:] AS statuses,
                      c.reasons[:] AS reasons, c.first_own_steps[:] AS first_own_steps, c.origins[:] AS origins,
                      c.errors[:] AS errors, c.coarse[:] AS coarse, c.corrections[:] AS corrections,
-                     c.value_texts || ''::bytea AS value_texts,
+                     c.variant_numbers || ''::bytea AS variant_numbers, c.value_texts || ''::bytea AS value_texts,
                      hopstitch_private.unpack(c.value_places) AS value_places
               OFFSET 0) a;
 
 -- A row for each journey, with its chunk's arrays.
 CREATE VIEW hopstitch_private.unpacked AS
-SELECT o.*, n, second_ns + starts[n + 1] AS time_ns, coalesce(variants[n + 1], 0) AS variant, groups[n + 1] AS group_id
+SELECT o.*, n, second_ns + starts[n + 1] AS time_ns,
+       hopstitch_private.variant_of(variant_numbers, variants, n) AS variant, groups[n + 1] AS group_id
 FROM hopstitch_private.opened o, generate_series(0, o.count - 1) n;
 
 CREATE VIEW hopstitch_private.journeys AS
@@ -112,8 +118,8 @@ SELECT u.time, u.time_ns, p.name AS path,
        a.origin ->> 'host' AS from_host, a.origin ->> 'process' AS from_process, a.origin ->> 'thread' AS from_thread,
        b.origin ->> 'host' AS to_host, b.origin ->> 'process' AS to_process, b.origin ->> 'thread' AS to_thread,
        u.appliance
-FROM (SELECT o.*, n, h, second_ns + starts[n + 1] AS time_ns, coalesce(variants[n + 1], 0) AS variant,
-             groups[n + 1] AS group_id
+FROM (SELECT o.*, n, h, second_ns + starts[n + 1] AS time_ns,
+             hopstitch_private.variant_of(variant_numbers, variants, n) AS variant, groups[n + 1] AS group_id
       FROM hopstitch_private.opened o, generate_series(0, o.count * (o.width - 1) - 1) i,
            LATERAL (SELECT i / (o.width - 1) AS n, i % (o.width - 1) + 1 AS h) place) u
 JOIN hopstitch_private.paths p ON p.id = u.path_id

@@ -9,6 +9,7 @@ ALTER TABLE hopstitch_private.incidents ADD channel text, ADD incidents bigint N
 
 -- Each chunk has its own values, so they go when it does. `groups` is no longer written, here or in the histograms.
 ALTER TABLE hopstitch_private.chunks
+    ADD variant_numbers bytea,      -- in place of `variants`: a byte for each journey
     ADD value_texts bytea,          -- each value once, with the byte 0xFF before and after it
     ADD value_places bytea,         -- packed, `count` for each dimension: where in those its value begins, or 0
     ADD hop_counts integer[];       -- how many of the journeys have each hop as their own

@@ -3,8 +3,8 @@
 #include "store/ingest/rows.h"
 #include "store/values/value_table.h"
 
-enum { CHUNK_JOURNEYS = 1024, CHUNK_VARIANTS = 64, CHUNK_COLUMNS = 28, NO_ORIGIN = -1 };
-enum { NO_ERROR_BAR = -1, UNKEYED_BYTES = 3, UNKEYED_NUMBERS = 1000 };
+enum { CHUNK_JOURNEYS = 1024, CHUNK_VARIANTS = 64, CHUNK_COLUMNS = 29, NO_ORIGIN = -1, VARIANT_HINTS = 256 };
+enum { NO_ERROR_BAR = -1, UNKEYED_BYTES = 3, UNKEYED_NUMBERS = 1000, KEYED_THOUSANDS = 256 };
 
 _Static_assert(MAX_DIMENSIONS <= 4, "dimensions_at() in sql/definitions/values.sql reads four");
 
@@ -16,14 +16,15 @@ struct variant {
 };
 
 struct chunk {
-    size_t path_index, width, id_width, count, last_variant, key_count;
+    size_t path_index, width, id_width, count, key_count;
     const struct path_settings *path;
     int64_t second, second_ns, first_ns, last_ns;
     uint64_t salt;
     ARRAY_OF(struct variant) variant_list;
+    uint8_t hints[VARIANT_HINTS];    /* by a hash of a variant: where in that list it was last found */
     ARRAY_OF(struct origin) origins; /* copies, since a chunk outlasts the sink's call */
     int64_t lowest[MAX_STEPS], highest[MAX_STEPS], hop_counts[MAX_STEPS];
-    uint64_t keyed_thousands[MAX_STEPS]; /* of the last number at each ID, plus one */
+    uint64_t keyed_thousands[KEYED_THOUSANDS]; /* of numbers that have their key, plus one */
     struct buffer texts;
     struct value_table values;
     int64_t *corrections; /* NULL while all are zero */
@@ -76,6 +77,12 @@ static void add_key(struct chunk *chunk, const void *id, size_t length)
     chunk->keys[chunk->key_count++] = text_key(id, length > UNKEYED_BYTES ? length - UNKEYED_BYTES : 0);
 }
 
+static uint64_t *keyed_like(struct chunk *chunk, uint64_t number)
+{
+    return &chunk->keyed_thousands[number / UNKEYED_NUMBERS * UINT64_C(0x9E3779B97F4A7C15) /
+                                   (UINT64_MAX / KEYED_THOUSANDS + 1)];
+}
+
 static int64_t pack_and_key_id(struct chunk *chunk, const struct journey_batch *batch, size_t index, size_t which)
 {
     const struct journey_id *id = &batch->ids[index * batch->path->id_count + which];
@@ -85,7 +92,7 @@ static int64_t pack_and_key_id(struct chunk *chunk, const struct journey_batch *
     size_t length;
     const char *text = journey_id_text(batch, index, which, scratch, &length);
     if (chunks_store_as_number(id)) {
-        chunk->keyed_thousands[which] = id->value / UNKEYED_NUMBERS + 1;
+        *keyed_like(chunk, id->value) = id->value / UNKEYED_NUMBERS + 1;
         add_key(chunk, text, length);
         return (int64_t)id->value;
     }
@@ -96,14 +103,14 @@ static int64_t pack_and_key_id(struct chunk *chunk, const struct journey_batch *
     return -(int64_t)((start + 1) << ID_LENGTH_BITS | length);
 }
 
-static bool is_of_variant(const struct variant *variant, struct journey journey, const int64_t *times,
-                          const uint16_t *origins, size_t width)
+static inline bool is_of_variant(const struct variant *variant, struct journey journey, const int32_t *indexes,
+                                 size_t width)
 {
-    bool same = variant->status == journey.status && variant->reason == journey.reason &&
-                variant->first_own_step == journey.first_own_step;
+    int32_t differences = (variant->status ^ journey.status) | (variant->reason ^ journey.reason) |
+                          (variant->first_own_step ^ journey.first_own_step);
     for (size_t step = 0; step < width; step++)
-        same &= variant->indexes[step] == (times[step] == TIME_NONE ? NO_ORIGIN : origins[step]);
-    return same;
+        differences |= variant->indexes[step] ^ indexes[step];
+    return !differences;
 }
 
 static bool has_same_origins(const struct chunk *chunk, const struct variant *variant, const struct origin_table *table)
@@ -125,146 +132,131 @@ static size_t copy_origin(struct chunk *chunk, const struct origin *origin)
 }
 
 static size_t find_variant(struct chunk *chunk, const struct origin_table *table, struct journey journey,
-                           const int64_t *times, const uint16_t *origins)
+                           const int32_t *indexes)
 {
     for (size_t i = 0; i < chunk->variant_list.count; i++) {
         struct variant *variant = &chunk->variant_list.items[i];
-        if (is_of_variant(variant, journey, times, origins, chunk->width) &&
+        if (is_of_variant(variant, journey, indexes, chunk->width) &&
             (variant->checked || (variant->checked = has_same_origins(chunk, variant, table))))
             return i;
     }
     struct variant *variant = ARRAY_PUSH(chunk->variant_list);
     *variant = (struct variant){journey.status, journey.reason, journey.first_own_step, true};
     for (size_t step = 0; step < chunk->width; step++) {
-        variant->indexes[step] = times[step] == TIME_NONE ? NO_ORIGIN : origins[step];
-        if (times[step] != TIME_NONE)
-            variant->origins[step] = copy_origin(chunk, origin_table_get(table, origins[step]));
+        variant->indexes[step] = indexes[step];
+        if (indexes[step] != NO_ORIGIN)
+            variant->origins[step] = copy_origin(chunk, origin_table_get(table, indexes[step]));
     }
     return chunk->variant_list.count - 1;
 }
 
-static void count_hop(struct chunk *chunk, size_t hop, int64_t latency_ns)
-{
-    chunk->hop_counts[hop]++;
-    chunk->lowest[hop] = min_ns(chunk->lowest[hop], latency_ns);
-    chunk->highest[hop] = max_ns(chunk->highest[hop], latency_ns);
-}
-
-static void add_corrections(struct chunk *chunk, size_t row, const int64_t *times, const int32_t *corrections_ns)
-{
-    for (size_t step = 0; step < chunk->width; step++) {
-        if (times[step] == TIME_NONE || !corrections_ns[step])
-            continue;
-        if (!chunk->corrections)
-            chunk->corrections = must_calloc(CHUNK_JOURNEYS * chunk->width, sizeof *chunk->corrections);
-        chunk->corrections[row * chunk->width + step] = corrections_ns[step];
-    }
-}
-
-static void chunk_add(struct chunk *chunk, const struct journey_batch *batch, size_t index)
-{
-    const size_t row = chunk->count++, width = chunk->width, id_width = chunk->id_width;
-    const size_t step_count = batch->path->step_count;
-    const struct journey journey = batch->journeys[index];
-    const int64_t *times = batch->times_ns + index * step_count, start_ns = times[0];
-    const uint16_t *origins = batch->step_origins + index * step_count;
-    const struct journey_id *ids = batch->ids + index * batch->path->id_count;
-    chunk->last_ns = start_ns;
-    chunk->starts[row] = start_ns - chunk->second_ns;
-    const struct variant *last = row ? &chunk->variant_list.items[chunk->last_variant] : NULL;
-    if (!last || !last->checked || !is_of_variant(last, journey, times, origins, width))
-        chunk->last_variant = find_variant(chunk, batch->origins, journey, times, origins);
-    chunk->variants[row] = (int64_t)chunk->last_variant;
-    int64_t *offsets = chunk->offsets + row * (width - 1), previous_ns = start_ns;
-    for (size_t step = 1; step < width; step++) {
-        int64_t time_ns = times[step];
-        offsets[step - 1] = time_ns == TIME_NONE ? TIME_NONE : time_ns - start_ns;
-        if (time_ns != TIME_NONE && previous_ns != TIME_NONE && step >= journey.first_own_step)
-            count_hop(chunk, step - 1, time_ns - previous_ns);
-        previous_ns = time_ns;
-    }
-    if (width == step_count && journey.first_own_step < width)
-        count_hop(chunk, width - 1, previous_ns - start_ns);
-    for (size_t which = 0; which < id_width; which++) {
-        const struct journey_id *id = &ids[which];
-        bool has_key = chunks_store_as_number(id) && id->value / UNKEYED_NUMBERS + 1 == chunk->keyed_thousands[which];
-        chunk->ids[row * id_width + which] = has_key ? (int64_t)id->value : pack_and_key_id(chunk, batch, index, which);
-    }
-    if (UNLIKELY(batch->corrections_ns))
-        add_corrections(chunk, row, times, batch->corrections_ns + index * step_count);
-}
-
-static bool ends_at(const int64_t *times, size_t width, size_t step_count)
-{
-    int64_t later = TIME_NONE; /* the only negative time */
-    for (size_t step = width; step < step_count; step++)
-        later &= times[step];
-    return later < 0;
-}
-
 /*
- * Most journeys end within a step or two, and differ from the one before only in their times and the last digits of
- * their ID. After the journey at `index` has been added, this adds those that follow it so, and returns how many.
+ * Each of the next functions fills some columns for `count` journeys, which are the batch's at `rows`, and are to
+ * follow those that the chunk has.
  */
-static inline __attribute__((always_inline)) size_t add_alike(struct chunk *chunk, const struct journey_batch *batch,
-                                                              size_t index, size_t width)
+
+/* Returns for how many the chunk has room. */
+static size_t add_variants(struct chunk *chunk, const struct journey_batch *batch, const uint32_t *rows, size_t count)
 {
-    const size_t step_count = batch->path->step_count, id_count = batch->path->id_count, first_row = chunk->count;
-    const size_t end_row = min_ns(CHUNK_JOURNEYS, (int64_t)(first_row + batch->count - index - 1));
-    const struct journey *model = batch->journeys + index, *journey = model;
-    const uint16_t *model_origins = batch->step_origins + index * step_count, *origins = model_origins;
-    const struct journey_id *id = batch->ids + index * id_count;
-    const int64_t *times = journey_times(batch, index), second_ns = chunk->second_ns;
-    const uint64_t least_id = id->value - id->value % UNKEYED_NUMBERS;
-    int64_t last_ns = times[0], lowest = chunk->lowest[0], highest = chunk->highest[0];
-    size_t row = first_row;
-    for (; row < end_row; row++) {
-        journey++, id += id_count, times += step_count, origins += step_count;
-        if (memcmp(journey, model, sizeof *model) != 0 ||
-            memcmp(origins, model_origins, width * sizeof *origins) != 0 || id->kind != ID_NUMBER ||
-            id->value - least_id >= UNKEYED_NUMBERS || times[0] < last_ns || times[width - 1] == TIME_NONE ||
-            !ends_at(times, width, step_count))
-            break;
-        last_ns = times[0];
-        chunk->starts[row] = last_ns - second_ns;
-        chunk->variants[row] = (int64_t)chunk->last_variant;
-        chunk->ids[row] = (int64_t)id->value;
-        if (width == 2) {
-            int64_t latency_ns = chunk->offsets[row] = times[1] - last_ns;
-            lowest = min_ns(lowest, latency_ns);
-            highest = max_ns(highest, latency_ns);
+    const size_t width = chunk->width, step_count = batch->path->step_count;
+    int64_t *variants = chunk->variants + chunk->count;
+    count = min_ns((int64_t)count, CHUNK_JOURNEYS - (int64_t)chunk->count);
+    for (size_t i = 0; i < count; i++) {
+        const struct journey journey = batch->journeys[rows[i]];
+        int32_t indexes[MAX_STEPS];
+        uint32_t hash = journey.status + 4U * journey.reason + 32U * journey.first_own_step;
+        for (size_t step = 0, at = rows[i] * step_count; step < width; step++, at++) {
+            indexes[step] = batch->times_ns[at] == TIME_NONE ? NO_ORIGIN : batch->step_origins[at];
+            hash = hash * 37 + indexes[step];
+        }
+        uint8_t *hint = &chunk->hints[hash % VARIANT_HINTS];
+        if (UNLIKELY(*hint >= chunk->variant_list.count || !chunk->variant_list.items[*hint].checked ||
+                     !is_of_variant(&chunk->variant_list.items[*hint], journey, indexes, width))) {
+            *hint = find_variant(chunk, batch->origins, journey, indexes);
+            count = chunk->variant_list.count == CHUNK_VARIANTS ? i + 1 : count;
+        }
+        variants[i] = *hint;
+    }
+    return count;
+}
+
+static void count_hop(struct chunk *chunk, const struct journey_batch *batch, const uint32_t *rows, size_t count,
+                      size_t hop)
+{
+    const size_t step_count = batch->path->step_count;
+    const size_t from = hop + 1 < step_count ? hop : 0, to = hop + 1 < step_count ? hop + 1 : hop;
+    int64_t lowest = chunk->lowest[hop], highest = chunk->highest[hop], found = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t *times = batch->times_ns + rows[i] * step_count;
+        if (times[from] == TIME_NONE || times[to] == TIME_NONE || to < batch->journeys[rows[i]].first_own_step)
+            continue;
+        lowest = min_ns(lowest, times[to] - times[from]);
+        highest = max_ns(highest, times[to] - times[from]);
+        found++;
+    }
+    chunk->lowest[hop] = lowest;
+    chunk->highest[hop] = highest;
+    chunk->hop_counts[hop] += found;
+}
+
+static void add_times(struct chunk *chunk, const struct journey_batch *batch, const uint32_t *rows, size_t count)
+{
+    const size_t width = chunk->width, step_count = batch->path->step_count;
+    const int64_t *const times = batch->times_ns, second_ns = chunk->second_ns;
+    int64_t *starts = chunk->starts + chunk->count;
+    for (size_t i = 0; i < count; i++)
+        starts[i] = times[rows[i] * step_count] - second_ns;
+    for (size_t step = 1; step < width; step++) {
+        int64_t *offset = chunk->offsets + chunk->count * (width - 1) + step - 1;
+        for (size_t i = 0; i < count; i++, offset += width - 1) {
+            const int64_t *row = times + rows[i] * step_count;
+            *offset = row[step] == TIME_NONE ? TIME_NONE : row[step] - row[0];
         }
     }
-    chunk->count = row;
-    chunk->last_ns = last_ns;
-    chunk->hop_counts[0] += (int64_t)((width - 1) * (row - first_row));
-    chunk->lowest[0] = lowest;
-    chunk->highest[0] = highest;
-    if (width == step_count)
-        chunk->lowest[1] = lowest, chunk->highest[1] = highest, chunk->hop_counts[1] = chunk->hop_counts[0];
-    return row - first_row;
+    for (size_t hop = 0; hop < (width == step_count ? width : width - 1); hop++)
+        count_hop(chunk, batch, rows, count, hop);
+    chunk->last_ns = second_ns + starts[count - 1];
 }
 
-static size_t add_followers(struct chunk *chunk, const struct journey_batch *batch, size_t index)
+static void add_ids(struct chunk *chunk, const struct journey_batch *batch, const uint32_t *rows, size_t count)
 {
-    const struct journey_id *id = &batch->ids[index * batch->path->id_count];
-    if (chunk->width > 2 || chunk->id_width > 1 || chunk->variant_list.count == CHUNK_VARIANTS ||
-        batch->corrections_ns || batch->journeys[index].first_own_step || id->kind != ID_NUMBER ||
-        id->value > INT64_MAX - UNKEYED_NUMBERS)
-        return 0;
-    return chunk->width == 1 ? add_alike(chunk, batch, index, 1) : add_alike(chunk, batch, index, 2);
+    const size_t id_width = chunk->id_width, id_count = batch->path->id_count;
+    for (size_t which = 0; which < id_width; which++) {
+        int64_t *packed = chunk->ids + chunk->count * id_width + which;
+        for (size_t i = 0; i < count; i++, packed += id_width) {
+            const struct journey_id *id = &batch->ids[rows[i] * id_count + which];
+            bool has_key =
+                chunks_store_as_number(id) && *keyed_like(chunk, id->value) == id->value / UNKEYED_NUMBERS + 1;
+            *packed = LIKELY(has_key) ? (int64_t)id->value : pack_and_key_id(chunk, batch, rows[i], which);
+        }
+    }
 }
 
-/* Of the chunk's last `count` journeys, which are the batch's from `index` on. */
-static void add_values(struct chunk *chunk, const struct journey_batch *batch, size_t index, size_t count)
+static void add_corrections(struct chunk *chunk, const struct journey_batch *batch, const uint32_t *rows, size_t count)
+{
+    for (size_t i = 0; batch->corrections_ns && i < count; i++) {
+        for (size_t step = 0, at = rows[i] * batch->path->step_count; step < chunk->width; step++, at++) {
+            if (batch->times_ns[at] == TIME_NONE || !batch->corrections_ns[at])
+                continue;
+            if (!chunk->corrections)
+                chunk->corrections = must_calloc(CHUNK_JOURNEYS * chunk->width, sizeof *chunk->corrections);
+            chunk->corrections[(chunk->count + i) * chunk->width + step] = batch->corrections_ns[at];
+        }
+    }
+}
+
+static void add_values(struct chunk *chunk, const struct journey_batch *batch, const uint32_t *rows, size_t count)
 {
     const size_t dimensions = batch->path->dimension_count;
-    for (size_t row = chunk->count - count; dimensions && row < chunk->count; row++, index++) {
-        for (size_t i = 0; i < dimensions; i++) {
-            uint32_t number =
-                value_table_add_word(&chunk->values, batch->values[index * dimensions + i], batch->text.data);
-            chunk->value_places[i * CHUNK_JOURNEYS + row] = value_table_place(&chunk->values, number);
-        }
+    for (size_t dimension = 0; dimension < dimensions; dimension++) {
+        text_word words[CHUNK_JOURNEYS];
+        uint32_t numbers[CHUNK_JOURNEYS];
+        for (size_t i = 0; i < count; i++)
+            words[i] = batch->values[rows[i] * dimensions + dimension];
+        value_table_add_words(&chunk->values, words, count, batch->text.data, numbers);
+        for (size_t i = 0; i < count; i++)
+            chunk->value_places[dimension * CHUNK_JOURNEYS + chunk->count + i] =
+                value_table_place(&chunk->values, numbers[i]);
     }
 }
 
@@ -319,13 +311,20 @@ static void write_journeys(struct chunk *chunk, struct buffer *out)
     size_t count = chunk->count, key_count = drop_repeats(chunk->keys, chunk->key_count);
     qsort(chunk->keys, key_count, sizeof *chunk->keys, compare_keys);
     row_array(out, ELEMENT_INTEGER, chunk->keys, drop_repeats(chunk->keys, key_count));
-    row_array(out, ELEMENT_SMALLINT, chunk->variant_list.count > 1 ? chunk->variants : NULL, count);
+    row_null(out); /* variants */
     row_packed(out, chunk->starts, count);
     row_packed(out, chunk->offsets, count * (chunk->width - 1));
     row_packed(out, chunk->ids, count * chunk->id_width);
     row_bytes(out, chunk->texts.data, chunk->texts.length);
     row_null(out); /* groups */
     row_array(out, ELEMENT_INTEGER, chunk->corrections, count * chunk->width);
+    uint8_t numbers[CHUNK_JOURNEYS];
+    for (size_t row = 0; row < count; row++)
+        numbers[row] = chunk->variants[row];
+    if (chunk->variant_list.count > 1)
+        row_bytes(out, numbers, count);
+    else
+        row_null(out);
 }
 
 static void write_values(struct chunk *chunk, struct buffer *out)
@@ -388,36 +387,67 @@ static bool has_room(const struct chunk *chunk, int64_t start_ns)
            start_ns - chunk->second_ns < NS_PER_S;
 }
 
-size_t chunks_add(struct chunks *chunks, struct draft *draft, const struct journey_batch *batch)
+static void add_rows(struct chunks *chunks, struct draft *draft, const struct journey_batch *batch, size_t width,
+                     const uint32_t *rows, size_t count)
 {
-    for (size_t width = 1; width <= batch->path->step_count; width++)
-        for (size_t i = 0; chunks->by_width[width] && i < chunks->by_width[width]->variant_list.count; i++)
-            chunks->by_width[width]->variant_list.items[i].checked = false;
-    size_t kept = 0;
-    for (size_t index = 0; index < batch->count; index++) {
-        if (!batch->journeys[index].kept)
-            continue;
-        const int64_t *times = journey_times(batch, index);
-        if (UNLIKELY(times[0] < chunks->last_ns)) {
-            for (size_t width = 1; width <= MAX_STEPS; width++)
-                close_chunk(chunks, draft, width);
-            chunks->clock_steps++;
+    for (size_t added; count; rows += added, count -= added) {
+        const int64_t start_ns = journey_times(batch, rows[0])[0];
+        if (!chunks->by_width[width] || !has_room(chunks->by_width[width], start_ns)) {
+            close_chunk(chunks, draft, width);
+            chunks->by_width[width] = chunk_create(batch, width, start_ns, chunks->clock_steps);
         }
-        size_t width = batch->path->step_count;
+        struct chunk *chunk = chunks->by_width[width];
+        added = add_variants(chunk, batch, rows, count);
+        add_times(chunk, batch, rows, added);
+        add_ids(chunk, batch, rows, added);
+        add_corrections(chunk, batch, rows, added);
+        add_values(chunk, batch, rows, added);
+        chunk->count += added;
+    }
+}
+
+/* Up to JOURNEY_BATCH journeys from `first` on. Returns how many were kept. */
+static size_t add_piece(struct chunks *chunks, struct draft *draft, const struct journey_batch *batch, size_t first)
+{
+    const size_t count = min_ns(JOURNEY_BATCH, (int64_t)(batch->count - first)), step_count = batch->path->step_count;
+    uint8_t widths[JOURNEY_BATCH]; /* 0 if not kept */
+    uint32_t present = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int64_t *times = batch->times_ns + (first + i) * step_count;
+        size_t width = step_count;
         while (times[width - 1] == TIME_NONE)
             width--;
-        struct chunk *chunk = chunks->by_width[width];
-        if (UNLIKELY(!chunk || !has_room(chunk, times[0]))) {
-            close_chunk(chunks, draft, width);
-            chunk = chunks->by_width[width] = chunk_create(batch, width, times[0], chunks->clock_steps);
-        }
-        chunk_add(chunk, batch, index);
-        size_t followers = add_followers(chunk, batch, index);
-        add_values(chunk, batch, index, 1 + followers);
-        chunks->last_ns = chunk->last_ns;
-        index += followers;
-        kept += 1 + followers;
+        widths[i] = batch->journeys[first + i].kept ? width : 0;
+        present |= 1U << widths[i];
     }
+    size_t kept = 0;
+    for (size_t width = 1; width <= step_count; width++) {
+        uint32_t rows[JOURNEY_BATCH];
+        size_t found = 0;
+        for (size_t i = 0; present >> width & 1 && i < count; i++) {
+            rows[found] = first + i;
+            found += widths[i] == width;
+        }
+        add_rows(chunks, draft, batch, width, rows, found);
+        kept += found;
+    }
+    return kept;
+}
+
+size_t chunks_add(struct chunks *chunks, struct draft *draft, const struct journey_batch *batch)
+{
+    const bool set_back = batch->times_ns[0] < chunks->last_ns;
+    for (size_t width = 1; width <= batch->path->step_count; width++) {
+        if (set_back)
+            close_chunk(chunks, draft, width);
+        for (size_t i = 0; chunks->by_width[width] && i < chunks->by_width[width]->variant_list.count; i++)
+            chunks->by_width[width]->variant_list.items[i].checked = false;
+    }
+    chunks->clock_steps += set_back;
+    chunks->last_ns = journey_times(batch, batch->count - 1)[0];
+    size_t kept = 0;
+    for (size_t first = 0; first < batch->count; first += JOURNEY_BATCH)
+        kept += add_piece(chunks, draft, batch, first);
     return kept;
 }
 

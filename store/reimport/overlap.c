@@ -136,15 +136,14 @@ static struct journey sift(struct overlap *overlap, const struct journey_batch *
 
 static void count_hops(struct remainder *remainder, const struct journey_batch *batch)
 {
+    static const uint32_t no_values[HOP_SAMPLES] = {NO_VALUE};
     for (size_t first = 0; first < batch->count; first += HOP_SAMPLES) {
         for (size_t hop = 0; hop < batch->path->step_count; hop++) {
             struct hop_sample samples[HOP_SAMPLES];
             size_t found =
                 hop_samples_take(batch, hop, first, min_ns(HOP_SAMPLES, (int64_t)(batch->count - first)), samples);
             value_histograms_make_room(&remainder->hops[hop], NO_VALUE, found);
-            for (const struct hop_sample *sample = samples; sample < samples + found; sample++)
-                value_histograms_add(&remainder->hops[hop], NO_VALUE, sample->latency_ns, sample->coarse,
-                                     sample->error_ns);
+            value_histograms_add_samples(&remainder->hops[hop], samples, found, no_values);
         }
     }
 }

@@ -20,9 +20,9 @@ static const char parts_sql[] =
     "SELECT part, count FROM hopstitch_private.second_histograms" OF_PATH "NOT grouped AND hop = 0 AND " IN_SECOND;
 static const char chunks_sql[] =
     "SELECT count::bigint, width::bigint, id_width::bigint, starts, offsets, ids, id_texts,"
-    "       first_own_steps, variants FROM hopstitch_private.chunks" OF_PATH IN_SECOND;
+    "       first_own_steps, variants, variant_numbers FROM hopstitch_private.chunks" OF_PATH IN_SECOND;
 
-enum { COUNT, WIDTH, ID_WIDTH, STARTS, OFFSETS, IDS, ID_TEXTS, FIRST_OWN_STEPS, VARIANTS };
+enum { COUNT, WIDTH, ID_WIDTH, STARTS, OFFSETS, IDS, ID_TEXTS, FIRST_OWN_STEPS, VARIANTS, VARIANT_NUMBERS };
 
 void stored_second_init(struct stored_second *stored, struct lookup *lookup, uint64_t path_id)
 {
@@ -80,9 +80,11 @@ static void unpack_chunk(struct stored_second *stored, const struct path_setting
     const char *ids = PQgetvalue(rows, row, IDS), *texts = PQgetvalue(rows, row, ID_TEXTS);
     const char *first_own_steps = PQgetvalue(rows, row, FIRST_OWN_STEPS);
     const char *variants = PQgetisnull(rows, row, VARIANTS) ? NULL : PQgetvalue(rows, row, VARIANTS);
+    const char *numbers = PQgetisnull(rows, row, VARIANT_NUMBERS) ? NULL : PQgetvalue(rows, row, VARIANT_NUMBERS);
     for (size_t n = 0; n < count; n++) {
+        size_t variant = numbers ? (uint8_t)numbers[n] : variants ? array_smallint_at(variants, n) : 0;
         int64_t start_ns = stored->second * NS_PER_S + packed_at(starts, n);
-        int16_t first_own_step = array_smallint_at(first_own_steps, variants ? array_smallint_at(variants, n) : 0);
+        int16_t first_own_step = array_smallint_at(first_own_steps, variant);
         struct stored_journey journey = {start_ns, stored->values.count, (uint8_t)first_own_step};
         *ARRAY_PUSH(stored->journeys) = journey;
         for (size_t step = 0; step < path->step_count; step++) {

@@ -1,7 +1,5 @@
 #include "store/values/second_values.h"
 
-#include "store/values/hop_samples.h"
-
 /* With more values than the first, and fewer journeys for each than the second, histograms save nothing. */
 enum { FEW_VALUES = 32, JOURNEYS_OF_A_BUSY_VALUE = 16 };
 
@@ -9,19 +7,18 @@ static void add_piece(struct second_values *values, const struct journey_batch *
 {
     uint32_t numbers[MAX_DIMENSIONS][HOP_SAMPLES];
     for (size_t i = 0; i < values->dimension_count; i++) {
-        const text_word *word = batch->values + first * values->dimension_count + i;
-        for (size_t row = 0; row < count; row++, word += values->dimension_count)
-            numbers[i][row] = value_table_add_word(&values->dimensions[i].table, *word, batch->text.data);
+        text_word words[HOP_SAMPLES];
+        for (size_t row = 0; row < count; row++)
+            words[row] = batch->values[(first + row) * values->dimension_count + i];
+        value_table_add_words(&values->dimensions[i].table, words, count, batch->text.data, numbers[i]);
     }
     for (size_t hop = 0; hop < values->hop_count; hop++) {
         struct hop_sample samples[HOP_SAMPLES];
         const size_t found = hop_samples_take(batch, hop, first, count, samples);
         for (size_t i = 0; found && i < values->dimension_count; i++) {
-            struct value_histograms *histograms = &values->dimensions[i].hops[hop];
-            value_histograms_make_room(histograms, values->dimensions[i].table.places.count, found);
-            for (const struct hop_sample *sample = samples; sample < samples + found; sample++)
-                value_histograms_add(histograms, numbers[i][sample->row], sample->latency_ns, sample->coarse,
-                                     sample->error_ns);
+            struct dimension_values *dimension = &values->dimensions[i];
+            value_histograms_make_room(&dimension->hops[hop], dimension->table.places.count, found);
+            value_histograms_add_samples(&dimension->hops[hop], samples, found, numbers[i]);
         }
     }
 }

@@ -1,7 +1,7 @@
 #include "store/values/value_histograms.h"
 
 /* Fewer new entries than this are not worth a merge. */
-enum { LEAST_UNMERGED = 1 << 17 };
+enum { LEAST_UNMERGED = 1 << 16 };
 
 _Static_assert(HISTOGRAM_BUCKETS <= 1 << (ENTRY_VALUE_SHIFT - ENTRY_BUCKET_SHIFT), "an entry holds any bucket");
 
@@ -17,6 +17,23 @@ void value_histograms_make_room(struct value_histograms *histograms, size_t last
     while (histograms->totals.count <= last_value)
         *ARRAY_PUSH(histograms->totals) = (struct value_totals){.min_ns = INT64_MAX, .max_ns = INT64_MIN};
     ARRAY_RESERVE(histograms->entries, entries);
+}
+
+void value_histograms_add_samples(struct value_histograms *histograms, const struct hop_sample *samples, size_t count,
+                                  const uint32_t *values)
+{
+    struct value_histograms copy = *histograms; /* so that its pointers stay in registers */
+    uint64_t *entries = copy.entries.items + copy.entries.count;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t value = values[samples[i].row];
+        const int64_t ns = samples[i].latency_ns;
+        value_histograms_add_totals(
+            &copy, value,
+            (struct value_totals){1, ns, ns, (double)ns, samples[i].error_ns, .coarse = samples[i].coarse});
+        copy.totals.items[value].entries++;
+        entries[i] = value_histograms_entry(value, histogram_bucket(ns), 1);
+    }
+    histograms->entries.count += count;
 }
 
 /* Returns the entries in order of their values, and leaves each value's `first` at its end. */
@@ -46,7 +63,8 @@ static struct bucket_counts make_counts(const struct value_histograms *histogram
     }
     int lowest = histogram_bucket(least_ns);
     size_t words = (histogram_bucket(most_ns) - lowest) / 64 + 1;
-    return (struct bucket_counts){lowest, must_calloc(64 * words, sizeof(uint64_t)), must_calloc(words, sizeof(uint64_t))};
+    return (struct bucket_counts){lowest, must_calloc(64 * words, sizeof(uint64_t)),
+                                  must_calloc(words, sizeof(uint64_t))};
 }
 
 static void merge_value(struct value_histograms *histograms, uint32_t value, const uint64_t *sorted,

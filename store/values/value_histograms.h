@@ -7,8 +7,8 @@
 #include <stdbool.h>
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/histogram.h"
+#include "store/values/hop_samples.h"
 
 struct value_totals {
     uint64_t count; /* the rest means nothing when this is 0 */
@@ -44,25 +44,25 @@ static inline void value_histograms_add_totals(struct value_histograms *histogra
     totals->coarse |= part.coarse;
 }
 
+static inline uint64_t value_histograms_entry(uint32_t value, int bucket, uint64_t count)
+{
+    return (uint64_t)value << ENTRY_VALUE_SHIFT | (uint64_t)(HISTOGRAM_TOP_BUCKET + bucket) << ENTRY_BUCKET_SHIFT |
+           count;
+}
+
 static inline void value_histograms_add_bucket(struct value_histograms *histograms, uint32_t value, int bucket,
                                                uint64_t count)
 {
-    uint64_t key = (uint64_t)value << ENTRY_VALUE_SHIFT | (uint64_t)(HISTOGRAM_TOP_BUCKET + bucket) << ENTRY_BUCKET_SHIFT;
     for (uint64_t part; count; count -= part) {
         part = count < ENTRY_MOST_COUNT ? count : ENTRY_MOST_COUNT;
-        *ARRAY_PUSH(histograms->entries) = key | part;
+        *ARRAY_PUSH(histograms->entries) = value_histograms_entry(value, bucket, part);
         histograms->totals.items[value].entries++;
     }
 }
 
-static inline void value_histograms_add(struct value_histograms *histograms, uint32_t value, int64_t latency_ns,
-                                        bool coarse, int64_t error_ns)
-{
-    value_histograms_add_totals(
-        histograms, value,
-        (struct value_totals){1, latency_ns, latency_ns, (double)latency_ns, error_ns, .coarse = coarse});
-    value_histograms_add_bucket(histograms, value, histogram_bucket(latency_ns), 1);
-}
+/* `values` has the number of each sample's value, by its row. */
+void value_histograms_add_samples(struct value_histograms *histograms, const struct hop_sample *samples, size_t count,
+                                  const uint32_t *values);
 
 void value_histograms_merge(struct value_histograms *histograms);
 /* After a merge. Gives the value's buckets in order and their counts, and returns how many: at most its `entries`. */

@@ -52,6 +52,7 @@ void value_sums_add_chunk(struct dimension_values *sums, size_t step_count, size
         fields[column] = PQgetisnull(rows, row, column) ? NULL : PQgetvalue(rows, row, column);
     const size_t count = field_bigint(rows, row, COUNT), width = field_bigint(rows, row, WIDTH);
     uint32_t *values = must_calloc(count, sizeof *values);
+    struct hop_sample *samples = must_calloc(count, sizeof *samples);
     for (size_t n = 0; n < count; n++)
         values[n] = add_value_at(&sums->table, fields[VALUE_TEXTS], PQgetlength(rows, row, VALUE_TEXTS),
                                  packed_at(fields[VALUE_PLACES], dimension * count + n));
@@ -59,18 +60,22 @@ void value_sums_add_chunk(struct dimension_values *sums, size_t step_count, size
         const size_t from = hop + 1 < step_count ? hop : 0, to = hop + 1 < step_count ? hop + 1 : hop;
         if (to >= width)
             break;
-        value_histograms_make_room(&sums->hops[hop], sums->table.places.count, count);
+        size_t found = 0;
         for (size_t n = 0; n < count; n++) {
-            const size_t variant = fields[VARIANTS] ? array_smallint_at(fields[VARIANTS], n) : 0;
+            const size_t variant = fields[VARIANTS] ? (uint8_t)fields[VARIANTS][n] : 0;
             const int64_t from_ns = from ? packed_at(fields[OFFSETS], n * (width - 1) + from - 1) : 0;
             const int64_t to_ns = packed_at(fields[OFFSETS], n * (width - 1) + to - 1);
             if (from_ns == TIME_NONE || to_ns == TIME_NONE ||
                 to < (size_t)array_smallint_at(fields[FIRST_OWN_STEPS], variant))
                 continue;
             const size_t at = variant * width + hop;
-            value_histograms_add(&sums->hops[hop], values[n], to_ns - from_ns, *array_element(fields[COARSE], 1, at),
-                                 (int64_t)load_be64(array_element(fields[ERRORS], sizeof(int64_t), at)));
+            samples[found++] =
+                (struct hop_sample){n, *array_element(fields[COARSE], 1, at), to_ns - from_ns,
+                                    (int64_t)load_be64(array_element(fields[ERRORS], sizeof(int64_t), at))};
         }
+        value_histograms_make_room(&sums->hops[hop], sums->table.places.count, found);
+        value_histograms_add_samples(&sums->hops[hop], samples, found, values);
     }
+    free(samples);
     free(values);
 }

@@ -6,11 +6,12 @@
 #include "store/values/second_values.h"
 
 /* What the two functions below expect of a result, which must be binary. */
-#define SUMMED_VALUE_COLUMNS                                                                                     \
+#define SUMMED_VALUE_COLUMNS                                                                                       \
     "hop, value_texts, value_sums, value_counts, value_mins, value_maxes, value_errors, value_coarse, value_ends," \
     " value_buckets, bucket_counts"
-#define SUMMED_CHUNK_COLUMNS \
-    "count::bigint, width::bigint, offsets, variants, first_own_steps, errors, coarse, value_texts, value_places"
+#define SUMMED_CHUNK_COLUMNS                                                                                 \
+    "count::bigint, width::bigint, offsets, variant_numbers, first_own_steps, errors, coarse, value_texts, " \
+    "value_places"
 
 /* From 0. */
 size_t value_sums_hop_of(const PGresult *rows, int row);

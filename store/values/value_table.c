@@ -6,8 +6,6 @@
 
 #define NOT_ASCII UINT64_C(0x8080808080808080)
 
-enum { FIRST_SLOT_BITS = 6 };
-
 static size_t slot_count(const struct value_table *table)
 {
     return table->slots ? (size_t)1 << (64 - table->shift) : 0;
@@ -18,11 +16,15 @@ static size_t first_slot(const struct value_table *table, uint64_t key)
     return (key ^ key >> 29) * UINT64_C(0x9E3779B97F4A7C15) >> table->shift;
 }
 
-static void grow(struct value_table *table)
+/* At most half of the slots are used, and after growing at most a quarter. */
+static void make_room(struct value_table *table, size_t more)
 {
+    const size_t needed = table->places.count + more;
+    if (LIKELY(2 * needed < slot_count(table)))
+        return;
     struct value_slot *old = table->slots;
     size_t old_count = slot_count(table);
-    table->shift = old ? table->shift - 2 : 64 - FIRST_SLOT_BITS;
+    table->shift = __builtin_clzll(4 * needed | 15);
     table->slots = must_calloc((size_t)1 << (64 - table->shift), sizeof *table->slots);
     const size_t mask = slot_count(table) - 1;
     for (size_t i = 0; i < old_count; i++) {
@@ -56,8 +58,6 @@ static bool has_text(const struct value_table *table, uint32_t number, const cha
 
 static inline uint32_t find_or_add(struct value_table *table, uint64_t key, const char *text, size_t length)
 {
-    if (UNLIKELY(!table->slots || 2 * table->places.count >= slot_count(table)))
-        grow(table);
     const size_t mask = slot_count(table) - 1;
     for (size_t at = first_slot(table, key);; at = (at + 1) & mask) {
         struct value_slot *slot = &table->slots[at];
@@ -72,6 +72,7 @@ uint32_t value_table_add(struct value_table *table, const char *text, size_t len
 {
     if (!text)
         return NO_VALUE;
+    make_room(table, 1);
     text_word key;
     if (!text_word_pack(text, length, &key))
         key = TEXT_WORD_LONG | XXH3_64bits(text, length);
@@ -86,7 +87,7 @@ static bool is_stored_as_it_is(const char *text, size_t length)
     return true;
 }
 
-uint32_t value_table_add_word(struct value_table *table, text_word word, const uint8_t *buffer)
+static uint32_t add_word(struct value_table *table, text_word word, const uint8_t *buffer)
 {
     size_t length;
     const char *text = text_word_read(&word, buffer, &length);
@@ -99,6 +100,18 @@ uint32_t value_table_add_word(struct value_table *table, text_word word, const u
     uint32_t number = value_table_add(table, (const char *)valid.data, valid.length);
     buffer_free(&valid);
     return number;
+}
+
+void value_table_add_words(struct value_table *table, const text_word *words, size_t count, const uint8_t *buffer,
+                           uint32_t *numbers)
+{
+    /* Room for all at once, or a table that lasts for one chunk would spend its time growing. */
+    make_room(table, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct value_slot *slot = &table->slots[first_slot(table, words[i])];
+        bool known = slot->key == words[i] && slot->number != NO_VALUE && words[i] < TEXT_WORD_LONG;
+        numbers[i] = LIKELY(known) ? slot->number : add_word(table, words[i], buffer);
+    }
 }
 
 const char *value_table_text(const struct value_table *table, uint32_t number, size_t *length)

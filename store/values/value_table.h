@@ -24,8 +24,9 @@ struct value_table {
 
 /* `text` is valid UTF-8, or NULL. */
 uint32_t value_table_add(struct value_table *table, const char *text, size_t length);
-/* The same for raw bytes. `buffer` is the one that the word goes with. */
-uint32_t value_table_add_word(struct value_table *table, text_word word, const uint8_t *buffer);
+/* The same for several, of raw bytes. `buffer` is the one that the words go with. */
+void value_table_add_words(struct value_table *table, const text_word *words, size_t count, const uint8_t *buffer,
+                           uint32_t *numbers);
 /* Unterminated, and valid until the next value is added. NULL for NO_VALUE. */
 const char *value_table_text(const struct value_table *table, uint32_t number, size_t *length);
 /* It is empty afterwards. */

@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "tests/support/unit.h"
 
-enum { STEPS = 5, IDS = 2, DECISION = 2, DIMENSIONS = 2, ORIGINS = 40, ROWS = JOURNEY_BATCH };
+enum { STEPS = 5, IDS = 2, DECISION = 2, DIMENSIONS = 2, ORIGINS = 40, ROWS = JOURNEY_BATCH, WILD_ROWS = 200 };
 
 struct planted {
     struct planted_options options;
@@ -269,6 +269,16 @@ static void give_interval(struct planted *planted, const struct results_sink *si
     planted->interval.hops = NULL;
 }
 
+/* As when every thread has ended, and the engine has given its index to a new one. */
+static void reuse_origins(struct planted *planted)
+{
+    for (size_t i = 1; i < ORIGINS; i++) {
+        struct origin *origin = (struct origin *)origin_table_get(planted->origins, planted->origin_list[i]);
+        origin->serial += UINT64_C(1) << 32;
+        snprintf(origin->thread, NAME_BYTES, "thread%zu.%u", i, (unsigned)(origin->serial >> 32));
+    }
+}
+
 void planted_journeys(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
 {
     struct journey_batch *batch = &planted->batch;
@@ -286,8 +296,10 @@ void planted_journeys(struct planted *planted, const struct results_sink *sink, 
         measure(planted, row);
         if (planted->options.truth)
             tell_truth(planted, row);
-        if (batch->count == ROWS || i + 1 == count) {
+        if (batch->count == (planted->options.wild ? WILD_ROWS : ROWS) || i + 1 == count) {
             sink->journeys(sink->context, batch);
+            if (planted->options.wild && i + 1 < count)
+                reuse_origins(planted);
             batch->count = batch->text.length = 0;
         }
     }
