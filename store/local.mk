@@ -32,6 +32,7 @@ libhopstitch_a_SOURCES += \
 	store/reimport/turn.c store/reimport/turn.h \
 	store/server/upkeep.c store/server/upkeep.h \
 	store/values/hop_samples.c store/values/hop_samples.h \
+	store/values/packed_values.c store/values/packed_values.h \
 	store/values/second_values.c store/values/second_values.h \
 	store/values/value_histograms.c store/values/value_histograms.h \
 	store/values/value_rows.c store/values/value_rows.h \

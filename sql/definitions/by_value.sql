@@ -1,11 +1,51 @@
 -- Histograms of some of a path's journeys, or for each value of a dimension. One dimension is answered by its own
 -- histograms, and several by the stored journeys.
 
--- A histogram of one stored path.
+-- The columns of a stored row that has the histograms of many values.
+CREATE TYPE hopstitch_private.packed_values AS (
+    texts text[], sums double precision[], counts bytea, mins bytea, maxes bytea, errors bytea, coarse bytea,
+    ends bytea, buckets bytea, bucket_counts bytea
+);
+
+-- A histogram of one stored path. Or, if it has `packed`, those of many values: a program unpacks them far faster.
 CREATE TYPE hopstitch_private.path_part AS (
     time timestamptz, hop smallint, value text, coarse boolean, error_ns bigint, count bigint, min_ns bigint,
-    max_ns bigint, sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[]
+    max_ns bigint, sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[],
+    packed hopstitch_private.packed_values
 );
+
+-- Every value's histogram, or with `only_at` that of the one at this position, counted from 1.
+CREATE FUNCTION hopstitch_private.unpack_values(packed hopstitch_private.packed_values, only_at integer)
+RETURNS TABLE (value text, coarse boolean, error_ns bigint, count bigint, min_ns bigint, max_ns bigint,
+               sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[])
+STABLE PARALLEL SAFE
+BEGIN ATOMIC
+    SELECT v.value, hopstitch_private.entry(o.coarse, v.i) = 1, nullif(hopstitch_private.entry(o.errors, v.i), -1),
+           hopstitch_private.entry(o.counts, v.i), hopstitch_private.entry(o.mins, v.i),
+           hopstitch_private.entry(o.maxes, v.i), o.sums[v.i + 1], NULL::bigint[],
+           ARRAY(SELECT (o.least_bucket
+                         + ((get_byte(o.buckets, at) | (get_byte(o.buckets, at + 1) << 8)) & o.mask))::smallint
+                 FROM (SELECT generate_series(9 + v.first * o.size, 9 + v.last * o.size, o.size)) s(at)),
+           ARRAY(SELECT CASE WHEN o.small_counts THEN o.least_count + get_byte(o.bucket_counts, 9 + n)
+                             ELSE hopstitch_private.entry(o.bucket_counts, n) END
+                 FROM (SELECT generate_series(v.first, v.last)) s(n))
+    FROM (SELECT *, get_byte(buckets, 0) AS size, (1 << 8 * get_byte(buckets, 0)) - 1 AS mask,
+                 hopstitch_private.bigint_at(buckets, 1)::integer AS least_bucket,
+                 get_byte(bucket_counts, 0) = 1 AS small_counts,
+                 hopstitch_private.bigint_at(bucket_counts, 1) AS least_count
+          FROM (SELECT (packed).sums[:] AS sums, (packed).counts || ''::bytea AS counts,
+                       (packed).mins || ''::bytea AS mins, (packed).maxes || ''::bytea AS maxes,
+                       (packed).errors || ''::bytea AS errors, (packed).coarse || ''::bytea AS coarse,
+                       (packed).ends || ''::bytea AS ends, (packed).buckets || ''::bytea AS buckets,
+                       (packed).bucket_counts || ''::bytea AS bucket_counts
+                WHERE (packed).texts IS NOT NULL OFFSET 0) plain OFFSET 0) o,
+         LATERAL (SELECT value, n::integer - 1 AS i,
+                         CASE WHEN n = 1 THEN 0 ELSE hopstitch_private.entry(o.ends, n::integer - 2)::integer END
+                             AS first,
+                         hopstitch_private.entry(o.ends, n::integer - 1)::integer - 1 AS last
+                  FROM unnest((packed).texts) WITH ORDINALITY t(value, n)
+                  WHERE only_at IS NULL OR n = only_at OFFSET 0) v;
+END;
 
 -- From the journeys of those chunks that pass the filter, for each value of the dimension `by_number`.
 CREATE FUNCTION hopstitch_private.journey_parts(path hopstitch_private.paths, hops smallint[], times timestamptz[],
@@ -20,7 +60,7 @@ BEGIN
     RETURN QUERY
     SELECT min(first_time), hop, value, bool_or(coarse), CASE WHEN min(least_error) >= 0 THEN max(error_ns) END,
            sum(count)::bigint, min(min_ns), max(max_ns), sum(sum_ns), NULL::bigint[],
-           array_agg(bucket ORDER BY bucket), array_agg(count ORDER BY bucket)
+           array_agg(bucket ORDER BY bucket), array_agg(count ORDER BY bucket), NULL::packed_values
     FROM (SELECT round_down(time, nullif(step, 0) * interval '1 s') AS period, hop, value,
                  bucket_of(latency_ns)::smallint AS bucket, min(time) AS first_time, bool_or(coarse) AS coarse,
                  min(error_ns) AS least_error, max(error_ns) AS error_ns, count(*) AS count, min(latency_ns) AS min_ns,
@@ -77,6 +117,7 @@ SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_
 DECLARE
     wanted integer := coalesce(by_number, filter.dimensions[1]);
     key integer := text_key(convert_to(coalesce(filter.texts[1], ''), 'UTF8'));
+    filtered boolean := filter.dimensions IS NOT NULL;
     two_steps boolean := cardinality(path.steps) = 2;
     referred record := referred_chunks(path, wanted, since, until, step);
 BEGIN
@@ -99,33 +140,20 @@ BEGIN
         RETURN QUERY SELECT * FROM journey_parts(path, hops, referred.times, referred.parts, step, filter, by_number);
     END IF;
     RETURN QUERY
-    SELECT c.time, h.hop, CASE WHEN by_number IS NOT NULL THEN v.value END, entry(o.coarse, v.i) = 1,
-           nullif(entry(o.errors, v.i), -1), entry(o.counts, v.i), entry(o.mins, v.i), entry(o.maxes, v.i),
-           o.sums[v.i + 1], NULL::bigint[],
-           ARRAY(SELECT (o.least_bucket
-                         + ((get_byte(o.buckets, at) | (get_byte(o.buckets, at + 1) << 8)) & o.mask))::smallint
-                 FROM (SELECT generate_series(9 + v.first * o.size, 9 + v.last * o.size, o.size)) s(at)),
-           ARRAY(SELECT CASE WHEN o.small_counts THEN o.least_count + get_byte(o.bucket_counts, 9 + n)
-                             ELSE entry(o.bucket_counts, n) END
-                 FROM (SELECT generate_series(v.first, v.last)) s(n))
-    FROM cover(path.id, CASE WHEN two_steps THEN '{1}' ELSE hops END, true, since, until, step) c,
-         LATERAL (SELECT *, get_byte(buckets, 0) AS size, (1 << 8 * get_byte(buckets, 0)) - 1 AS mask,
-                         bigint_at(buckets, 1)::integer AS least_bucket, get_byte(bucket_counts, 0) = 1 AS small_counts,
-                         bigint_at(bucket_counts, 1) AS least_count
-                  FROM (SELECT c.value_sums[:] AS sums, c.value_counts || ''::bytea AS counts,
-                               c.value_mins || ''::bytea AS mins, c.value_maxes || ''::bytea AS maxes,
-                               c.value_errors || ''::bytea AS errors, c.value_coarse || ''::bytea AS coarse,
-                               c.value_ends || ''::bytea AS ends, c.value_buckets || ''::bytea AS buckets,
-                               c.bucket_counts || ''::bytea AS bucket_counts
-                        WHERE filter.dimensions IS NULL OR array_position(c.value_texts, filter.texts[1]) IS NOT NULL
-                        OFFSET 0) plain OFFSET 0) o,
-         LATERAL (SELECT value, n::integer - 1 AS i,
-                         CASE WHEN n = 1 THEN 0 ELSE entry(o.ends, n::integer - 2)::integer END AS first,
-                         entry(o.ends, n::integer - 1)::integer - 1 AS last
-                  FROM unnest(c.value_texts) WITH ORDINALITY t(value, n)
-                  WHERE filter.dimensions IS NULL OR value IS NOT DISTINCT FROM filter.texts[1] OFFSET 0) v,
-         unnest(CASE WHEN two_steps THEN hops ELSE ARRAY[c.hop] END) h(hop)
-    WHERE c.dimension = wanted AND (filter.dimensions IS NULL OR c.slice = key % c.slices);
+    WITH stored AS (
+        SELECT c.time, h.hop, CASE WHEN filtered THEN array_position(value_texts, filter.texts[1]) END AS place,
+               (value_texts, value_sums, value_counts, value_mins, value_maxes, value_errors, value_coarse, value_ends,
+                value_buckets, bucket_counts)::packed_values AS packed
+        FROM cover(path.id, CASE WHEN two_steps THEN '{1}' ELSE hops END, true, since, until, step) c,
+             unnest(CASE WHEN two_steps THEN hops ELSE ARRAY[c.hop] END) h(hop)
+        WHERE dimension = wanted AND (NOT filtered OR slice = key % slices
+                                                      AND array_position(value_texts, filter.texts[1]) IS NOT NULL)
+    )
+    SELECT time, hop, CASE WHEN by_number IS NOT NULL THEN value END, coarse, error_ns, count, min_ns, max_ns, sum_ns,
+           quantiles, buckets, counts, NULL::packed_values
+    FROM stored, unpack_values(packed, place) WHERE filtered
+    UNION ALL
+    SELECT time, hop, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, packed FROM stored WHERE NOT filtered;
 END $$;
 
 -- Fails unless the stored journeys have every hop that the histograms count.
@@ -178,15 +206,17 @@ BEGIN
     IF NOT filter.possible THEN
         RETURN;
     ELSIF involved = 0 THEN
-        RETURN QUERY SELECT time, hop, NULL, coarse, error_ns, count, min_ns, max_ns, sum_ns, quantiles, buckets, counts
-                     FROM cover(path.id, hops, false, since, until, step);
+        RETURN QUERY
+        SELECT time, hop, NULL, coarse, error_ns, count, min_ns, max_ns, sum_ns, quantiles, buckets, counts,
+               NULL::packed_values
+        FROM cover(path.id, hops, false, since, until, step);
         RETURN;
     END IF;
     -- Before schema 11, each combination of values had its own histograms.
     IF EXISTS (SELECT FROM groups WHERE path_id = path.id) THEN
         RETURN QUERY
         SELECT time, hop, g.dimensions ->> by_name, coarse, error_ns, count, min_ns, max_ns, sum_ns, quantiles, buckets,
-               counts
+               counts, NULL::packed_values
         FROM cover(path.id, hops, true, since, until, step) c JOIN groups g ON g.id = c.group_id
         WHERE g.dimensions @> coalesce(wanted, '{}');
     END IF;

@@ -1,6 +1,23 @@
 -- Percentiles and counts from the stored histograms.
 
--- Histograms that add up to what was asked for, in no order.
+-- Histograms that add up to what was asked for, in no order. Some may be packed: see path_part.
+CREATE FUNCTION hopstitch_private.stored_parts(path text, hop text, since timestamptz, until timestamptz,
+                                               step bigint, dimensions jsonb, by text, appliance text)
+RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, from_step text, to_step text, total boolean,
+               value text, coarse boolean, error_ns bigint, count bigint, min_ns bigint, max_ns bigint,
+               sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[],
+               packed hopstitch_private.packed_values)
+STABLE
+BEGIN ATOMIC
+    WITH named AS MATERIALIZED (SELECT * FROM hopstitch_private.hops_named(path, hop, appliance))
+    SELECT c.time, h.number, h.name, h.from_step, h.to_step, h.total, c.value, c.coarse, c.error_ns,
+           c.count, c.min_ns, c.max_ns, c.sum_ns, c.quantiles, c.buckets, c.counts, c.packed
+    FROM (SELECT path_id, array_agg(number) AS hops FROM named GROUP BY path_id) p
+    CROSS JOIN hopstitch_private.path_parts(p.path_id, p.hops, since, until, step, dimensions, by) c
+    JOIN named h ON h.path_id = p.path_id AND h.number = c.hop;
+END;
+
+-- The same, with none packed.
 CREATE FUNCTION hopstitch_private.histogram_parts(path text, hop text, since timestamptz, until timestamptz,
                                                   step bigint, dimensions jsonb, by text, appliance text)
 RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, from_step text, to_step text, total boolean,
@@ -8,12 +25,12 @@ RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, from_step
                sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[])
 STABLE
 BEGIN ATOMIC
-    WITH named AS MATERIALIZED (SELECT * FROM hopstitch_private.hops_named(path, hop, appliance))
-    SELECT c.time, h.number, h.name, h.from_step, h.to_step, h.total, c.value, c.coarse, c.error_ns,
-           c.count, c.min_ns, c.max_ns, c.sum_ns, c.quantiles, c.buckets, c.counts
-    FROM (SELECT path_id, array_agg(number) AS hops FROM named GROUP BY path_id) p
-    CROSS JOIN hopstitch_private.path_parts(p.path_id, p.hops, since, until, step, dimensions, by) c
-    JOIN named h ON h.path_id = p.path_id AND h.number = c.hop;
+    SELECT s.time, s.hop_number, s.hop_name, s.from_step, s.to_step, s.total, h.*
+    FROM hopstitch_private.stored_parts(path, hop, since, until, step, dimensions, by, appliance) s,
+         LATERAL (SELECT s.value, s.coarse, s.error_ns, s.count, s.min_ns, s.max_ns, s.sum_ns, s.quantiles, s.buckets,
+                         s.counts WHERE s.count IS NOT NULL
+                  UNION ALL
+                  SELECT * FROM hopstitch_private.unpack_values(s.packed, NULL) WHERE s.count IS NULL) h;
 END;
 
 CREATE FUNCTION hopstitch_private.bucket_seconds(bucket interval) RETURNS bigint IMMUTABLE LANGUAGE plpgsql AS $$

@@ -5,17 +5,18 @@
 CREATE OR REPLACE FUNCTION hopstitch_private.check_names(path text, hop text, dimensions jsonb, by text) RETURNS void
 STABLE LANGUAGE plpgsql AS 'BEGIN END';
 
-CREATE OR REPLACE FUNCTION hopstitch_private.histogram_parts(path text, hop text, since timestamptz, until timestamptz,
-                                                             step bigint, dimensions jsonb, by text, appliance text)
+CREATE OR REPLACE FUNCTION hopstitch_private.stored_parts(path text, hop text, since timestamptz, until timestamptz,
+                                                          step bigint, dimensions jsonb, by text, appliance text)
 RETURNS TABLE ("time" timestamptz, hop_number smallint, hop_name text, from_step text, to_step text, total boolean,
                value text, coarse boolean, error_ns bigint, count bigint, min_ns bigint, max_ns bigint,
-               sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[])
+               sum_ns double precision, quantiles bigint[], buckets smallint[], counts bigint[],
+               packed hopstitch_private.packed_values)
 STABLE
 BEGIN ATOMIC
     SELECT count(*)
     FROM hopstitch_private.ask('hopstitch_shard.check_dimension', jsonb_build_object('path', path, 'by', by), appliance)
     WHERE by IS NOT NULL;
-    SELECT p.*
+    SELECT p.*, NULL::hopstitch_private.packed_values
     FROM hopstitch_private.ask('hopstitch_shard.merged_parts',
                                jsonb_build_object('path', path, 'hop', hop, 'since', since, 'until', until,
                                                   'step', step, 'dimensions', dimensions, 'by', by,

@@ -92,7 +92,7 @@ static int prepare(struct seat *seat, const struct query *query, struct short_te
 static enum query_outcome run_query(struct seat *seat, const struct query *query, int64_t deadline_ns, PGresult **rows,
                                     struct error *err)
 {
-    static const char query_canceled[] = "57014", connection_exception[] = "08";
+    static const char query_canceled[] = "57014", connection_exception[] = "08", not_in_prerequisite_state[] = "55000";
     struct database *database = &seat->database;
     if (!database->connection)
         forget_statements(seat);
@@ -114,6 +114,8 @@ static enum query_outcome run_query(struct seat *seat, const struct query *query
         return QUERY_TIMEOUT;
     if (!database->connection)
         return QUERY_DOWN;
+    if (strcmp(database->state, not_in_prerequisite_state) == 0)
+        return QUERY_UNANSWERABLE;
     return strncmp(database->state, connection_exception, 2) == 0 ? QUERY_SHARD_DOWN : QUERY_FAILED;
 }
 

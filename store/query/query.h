@@ -13,11 +13,12 @@ enum { QUERY_CONNECTIONS = 4 };
 
 enum query_outcome {
     QUERY_DONE,
-    QUERY_DOWN,       /* the database cannot be reached */
-    QUERY_SHARD_DOWN, /* it is a hub, and cannot reach the shard that the error names */
-    QUERY_BUSY,       /* every connection stayed in use */
-    QUERY_TIMEOUT,    /* it was cancelled at its time limit */
-    QUERY_FAILED,     /* the database refused it */
+    QUERY_DOWN,         /* the database cannot be reached */
+    QUERY_SHARD_DOWN,   /* it is a hub, and cannot reach the shard that the error names */
+    QUERY_BUSY,         /* every connection stayed in use */
+    QUERY_TIMEOUT,      /* it was cancelled at its time limit */
+    QUERY_UNANSWERABLE, /* the stored data cannot answer it, and the error says why */
+    QUERY_FAILED,       /* the database refused it */
 };
 
 /* One statement. Each connection prepares it once, so keep values in the parameters. */

@@ -7,20 +7,37 @@
 #include "base/units.h"
 #include "store/ingest/rows.h"
 #include "store/query/query.h"
+#include "store/values/packed_values.h"
 
 /* Sorting here would carry every array through the server's sort, so the rows are put in order afterwards. */
 static const char sql[] =
     "SELECT extract(epoch FROM time)::bigint, from_step, to_step, total, coarse, error_ns, value, count, min_ns,"
-    "       max_ns, sum_ns, buckets, counts"
-    " FROM hopstitch_private.histogram_parts($1, CASE WHEN $2::boolean THEN NULL"
-    "                                                 ELSE coalesce($3::text || '->' || $4::text, 'total') END,"
-    "                                        to_timestamp($5::bigint), to_timestamp($6::bigint), $7, $8, $9, $10)";
+    "       max_ns, sum_ns, buckets, counts, (packed).*"
+    " FROM hopstitch_private.stored_parts($1, CASE WHEN $2::boolean THEN NULL"
+    "                                              ELSE coalesce($3::text || '->' || $4::text, 'total') END,"
+    "                                     to_timestamp($5::bigint), to_timestamp($6::bigint), $7, $8, $9, $10)";
 
-enum { SECOND, FROM_STEP, TO_STEP, TOTAL, COARSE, ERROR_BAR, VALUE, COUNT, MINIMUM, MAXIMUM, SUM, BUCKETS, COUNTS };
+enum {
+    SECOND,
+    FROM_STEP,
+    TO_STEP,
+    TOTAL,
+    COARSE,
+    ERROR_BAR,
+    VALUE,
+    COUNT,
+    MINIMUM,
+    MAXIMUM,
+    SUM,
+    BUCKETS,
+    COUNTS,
+    PACKED
+};
 
 struct arrays {
     int16_t buckets[HISTOGRAM_BUCKETS];
     uint64_t counts[HISTOGRAM_BUCKETS];
+    struct buffer value;
 };
 
 static bool read_histogram(const PGresult *rows, int row, struct arrays *arrays, struct sparse_histogram *histogram)
@@ -44,6 +61,28 @@ static bool read_histogram(const PGresult *rows, int row, struct arrays *arrays,
                                            .counts = arrays->counts};
     int64_t sum_bits = field_bigint(rows, row, SUM);
     memcpy(&histogram->sum_ns, &sum_bits, sizeof sum_bits);
+    return true;
+}
+
+static bool read_packed(const struct packed_values *values, struct arrays *arrays, struct histogram_part *part)
+{
+    const struct value_totals *totals = &values->totals;
+    if (totals->entries > HISTOGRAM_BUCKETS)
+        return false;
+    for (size_t i = 0; i < totals->entries; i++) {
+        arrays->buckets[i] = (int16_t)packed_at(values->buckets, totals->first + i);
+        arrays->counts[i] = packed_at(values->counts, totals->first + i);
+        if (abs(arrays->buckets[i]) > HISTOGRAM_TOP_BUCKET)
+            return false;
+    }
+    arrays->value.length = 0;
+    if (values->length)
+        buffer_append(&arrays->value, values->text, values->length);
+    part->value = values->text ? buffer_text(&arrays->value) : NULL;
+    part->coarse = totals->coarse;
+    part->error_ns = totals->error_ns;
+    part->histogram = (struct sparse_histogram){totals->count,   totals->min_ns,  totals->max_ns, totals->sum_ns,
+                                                totals->entries, arrays->buckets, arrays->counts};
     return true;
 }
 
@@ -72,10 +111,16 @@ static bool visit_rows(PGresult *rows, void (*visit)(void *context, const struct
             .error_ns = PQgetisnull(rows, row, ERROR_BAR) ? ERROR_UNKNOWN : field_bigint(rows, row, ERROR_BAR),
             .value = PQgetisnull(rows, row, VALUE) ? NULL : PQgetvalue(rows, row, VALUE),
         };
-        sound = read_histogram(rows, row, arrays, &part.histogram);
-        if (sound)
+        if (PQgetisnull(rows, row, PACKED)) {
+            if ((sound = read_histogram(rows, row, arrays, &part.histogram)))
+                visit(context, &part);
+            continue;
+        }
+        struct packed_values values = packed_values_open(rows, row, PACKED);
+        while (packed_values_next(&values) && (sound = read_packed(&values, arrays, &part)))
             visit(context, &part);
     }
+    buffer_free(&arrays->value);
     free(arrays);
     free(order);
     return sound;

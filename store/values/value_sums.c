@@ -2,7 +2,7 @@
 
 #include "store/ingest/rows.h"
 
-enum { HOP, TEXTS, SUMS, COUNTS, MINS, MAXES, ERROR_BARS, ARE_COARSE, ENDS, BUCKETS, BUCKET_COUNTS };
+enum { HOP, PACKED };
 enum { COUNT, WIDTH, OFFSETS, VARIANTS, FIRST_OWN_STEPS, ERRORS, COARSE, VALUE_TEXTS, VALUE_PLACES };
 
 size_t value_sums_hop_of(const PGresult *rows, int row)
@@ -12,27 +12,15 @@ size_t value_sums_hop_of(const PGresult *rows, int row)
 
 void value_sums_add_row(struct dimension_values *sums, const PGresult *rows, int row)
 {
-    const char *fields[BUCKET_COUNTS + 1];
-    for (int column = 0; column <= BUCKET_COUNTS; column++)
-        fields[column] = PQgetvalue(rows, row, column);
     struct value_histograms *histograms = &sums->hops[value_sums_hop_of(rows, row)];
-    const size_t count = array_length(fields[TEXTS]);
-    value_histograms_make_room(histograms, sums->table.places.count + count, packed_at(fields[ENDS], count - 1));
-    const char *element = fields[TEXTS] + ARRAY_HEADER_BYTES;
-    for (size_t i = 0, at = 0; i < count; i++) {
-        const int32_t length = (int32_t)load_be32(element);
-        element += ELEMENT_LENGTH_BYTES;
-        const uint32_t value = value_table_add(&sums->table, length < 0 ? NULL : element, length);
-        element += max_ns(length, 0);
-        struct value_totals totals = {packed_at(fields[COUNTS], i), packed_at(fields[MINS], i),
-                                      packed_at(fields[MAXES], i), .error_ns = packed_at(fields[ERROR_BARS], i),
-                                      .coarse = packed_at(fields[ARE_COARSE], i)};
-        const uint64_t sum_bits = load_be64(array_element(fields[SUMS], sizeof(double), i));
-        memcpy(&totals.sum_ns, &sum_bits, sizeof sum_bits);
-        value_histograms_add_totals(histograms, value, totals);
-        for (const size_t end = packed_at(fields[ENDS], i); at < end; at++)
-            value_histograms_add_bucket(histograms, value, (int)packed_at(fields[BUCKETS], at),
-                                        packed_at(fields[BUCKET_COUNTS], at));
+    struct packed_values values = packed_values_open(rows, row, PACKED);
+    value_histograms_make_room(histograms, sums->table.places.count + values.count, values.entries);
+    while (packed_values_next(&values)) {
+        const uint32_t value = value_table_add(&sums->table, values.text, values.length);
+        value_histograms_add_totals(histograms, value, values.totals);
+        for (size_t at = values.totals.first; at < values.totals.first + values.totals.entries; at++)
+            value_histograms_add_bucket(histograms, value, (int)packed_at(values.buckets, at),
+                                        packed_at(values.counts, at));
     }
 }
 

@@ -1,14 +1,11 @@
 /* Adds up stored histograms by value, and the stored journeys that stand in for some. SQL would be too slow at it. */
 #pragma once
 
-#include <libpq-fe.h>
-
+#include "store/values/packed_values.h"
 #include "store/values/second_values.h"
 
 /* What the two functions below expect of a result, which must be binary. */
-#define SUMMED_VALUE_COLUMNS                                                                                       \
-    "hop, value_texts, value_sums, value_counts, value_mins, value_maxes, value_errors, value_coarse, value_ends," \
-    " value_buckets, bucket_counts"
+#define SUMMED_VALUE_COLUMNS "hop, " PACKED_VALUES_COLUMNS
 #define SUMMED_CHUNK_COLUMNS                                                                                 \
     "count::bigint, width::bigint, offsets, variant_numbers, first_own_steps, errors, coarse, value_texts, " \
     "value_places"

@@ -10,7 +10,7 @@
  *   alert ID FIRED_NS RESOLVED_NS          0: still firing
  *   gaps TIMES BEGIN_NS LINE CHANNEL SUMMARISED    equal incidents
  *   query LIMIT_MS SQL
- *   histograms FROM_NS TO_NS STEP_NS       every hop's parts
+ *   histograms FROM_NS TO_NS STEP_NS [BY]  every hop's parts
  */
 #include <string.h>
 
@@ -78,8 +78,9 @@ static void give_gaps(struct store *store, char *rest)
 static void answer_query(struct store *store, char *rest, cJSON *answer)
 {
     static const char *const outcomes[] = {
-        [QUERY_DONE] = "done", [QUERY_DOWN] = "down",       [QUERY_SHARD_DOWN] = "shard_down",
-        [QUERY_BUSY] = "busy", [QUERY_TIMEOUT] = "timeout", [QUERY_FAILED] = "failed"};
+        [QUERY_DONE] = "done",    [QUERY_DOWN] = "down",       [QUERY_SHARD_DOWN] = "shard_down",
+        [QUERY_BUSY] = "busy",    [QUERY_TIMEOUT] = "timeout", [QUERY_UNANSWERABLE] = "unanswerable",
+        [QUERY_FAILED] = "failed"};
     int64_t limit_ns = next_number(&rest) * NS_PER_MS;
     PGresult *rows;
     struct error err;
@@ -98,6 +99,7 @@ static void describe_part(void *parts, const struct histogram_part *part)
     json_add_integer(json, "time_ns", part->time_ns);
     json_add_text(json, "from_step", part->from_step);
     json_add_text(json, "to_step", part->to_step);
+    json_add_text(json, "value", part->value);
     json_add_count(json, "count", part->histogram.count);
     json_add_count(json, "in_buckets", in_buckets);
     json_add_integer(json, "max_ns", part->histogram.max_ns);
@@ -108,6 +110,7 @@ static int answer_histograms(struct store *store, char *rest, cJSON *answer, str
     struct histogram_query query = {.path = "trade", .every_hop = true, .from_ns = next_number(&rest)};
     query.to_ns = next_number(&rest);
     query.step_ns = next_number(&rest);
+    query.by = strtok_r(rest, " \n", &rest);
     return store_read_histograms(store, &query, describe_part, cJSON_AddArrayToObject(answer, "parts"), err);
 }
 

@@ -307,6 +307,7 @@ def test_queries_name_what_went_wrong_and_recover(server, database, tmp_path):
 
         assert plant.ask("query", 0, "SELECT path FROM paths")["text"] == "trade"
         assert outcome("SELECT pg_sleep(60)", 100) == "timeout"
+        assert outcome("SELECT lastval()") == "unanswerable"  # it has the SQLSTATE of data that cannot answer
         assert outcome("DELETE FROM paths") == outcome("SELEC") == "failed"
         assert all(plant.ask("query", 0, f"SELECT {i % 70}")["text"] == str(i % 70) for i in range(140))
         server.freeze()

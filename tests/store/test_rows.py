@@ -169,6 +169,17 @@ def test_histogram_parts_are_few_ordered_and_complete(stored):
                                 for hop, (a, b) in HOPS.items() if latency(journey, hop) is not None)
 
 
+def test_histogram_parts_by_value_are_complete(stored):
+    found, expected = Counter(), Counter()
+    for part in stored.plant.ask("histograms", (HOUR - 62) * NS, (HOUR + 7333) * NS, 0, "Symbol")["parts"]:
+        assert part["count"] == part["in_buckets"]
+        found[part["value"], part["from_step"], part["to_step"]] += part["count"]
+    for journey in (each for each in stored.truth if within(each, (HOUR - 62) * NS, (HOUR + 7333) * NS, {})):
+        expected.update((journey["dimensions"]["Symbol"], STEPS[a], STEPS[b])
+                        for hop, (a, b) in HOPS.items() if latency(journey, hop) is not None)
+    assert found == expected
+
+
 def test_journeys_are_counted_by_status_and_reason(stored):
     expected = Counter(journey[key] for journey in stored.truth for key in ("status", "reason") if journey[key])
     rows = stored.database.rows("SELECT coalesce(status, reason), count FROM count_journeys('trade')")
