@@ -60,7 +60,7 @@ BEGIN
     RETURN QUERY
     SELECT min(first_time), hop, value, bool_or(coarse), CASE WHEN min(least_error) >= 0 THEN max(error_ns) END,
            sum(count)::bigint, min(min_ns), max(max_ns), sum(sum_ns), NULL::bigint[],
-           array_agg(bucket ORDER BY bucket), array_agg(count ORDER BY bucket), NULL::packed_values
+           array_agg(bucket), array_agg(count), NULL::packed_values
     FROM (SELECT round_down(time, nullif(step, 0) * interval '1 s') AS period, hop, value,
                  bucket_of(latency_ns)::smallint AS bucket, min(time) AS first_time, bool_or(coarse) AS coarse,
                  min(error_ns) AS least_error, max(error_ns) AS error_ns, count(*) AS count, min(latency_ns) AS min_ns,
@@ -86,7 +86,7 @@ BEGIN
                   AND c.part = ANY (parts) AND c.width >= first_step AND h.to_step <= c.width
                   AND o.first_own_steps[j.variant + 1] < h.to_step
                 OFFSET 0) samples
-          WHERE latency_ns IS NOT NULL GROUP BY 1, 2, 3, 4) bars
+          WHERE latency_ns IS NOT NULL GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4) bars
     GROUP BY period, hop, value;
 END $$;
 

@@ -163,6 +163,28 @@ BEGIN
     RETURN best;
 END $$;
 
+-- In each second of the minute, a latency that no journey with the filter's first value exceeds. Null where none has
+-- that value.
+CREATE FUNCTION hopstitch_private.second_bounds(s hopstitch_private.search, minute timestamptz, minute_bound bigint)
+RETURNS TABLE (second timestamptz, bound bigint) STABLE LANGUAGE plpgsql AS $$
+DECLARE
+    text_wanted text := (s.filter).texts[1];
+    key integer := text_key(convert_to(coalesce(text_wanted, ''), 'UTF8'));
+    stored_hop integer := (SELECT CASE WHEN cardinality(steps) = 2 THEN 1 ELSE s.hop END FROM paths WHERE id = s.path_id);
+BEGIN
+    RETURN QUERY
+    SELECT each_second, CASE WHEN known THEN found_ns ELSE minute_bound END
+    FROM generate_series(minute, minute + '59 s', '1 s') each_second
+    LEFT JOIN (SELECT time, every(value_texts IS NOT NULL) AS known,
+                      max(entry(value_maxes, array_position(value_texts, text_wanted) - 1))
+                          FILTER (WHERE slice = key % slices) AS found_ns
+               FROM second_histograms
+               WHERE appliance = s.appliance AND path_id = s.path_id AND grouped AND hop IN (0, stored_hop, s.hop)
+                 AND time >= minute AND time < minute + '1 min'
+                 AND coalesce(dimension = (s.filter).dimensions[1], true)
+               GROUP BY time) h ON h.time = each_second;
+END $$;
+
 -- The histograms know each minute's maximum, so only the worst minutes' chunks are looked at.
 CREATE FUNCTION hopstitch_private.slowest(s hopstitch_private.search, best hopstitch_private.pick[])
 RETURNS hopstitch_private.pick[] STABLE LANGUAGE plpgsql AS $$
@@ -183,11 +205,15 @@ BEGIN
     LOOP
         EXIT WHEN worst.bound <= best[s.max_rows].score;
         OPEN queue NO SCROLL FOR
-            SELECT least(c.highest[s.hop], m.bound), c.time, c.path_id, c.part, 0
+            SELECT least(c.highest[s.hop], m.bound, b.bound), c.time, c.path_id, c.part, 0
             FROM unnest(worst.minutes, worst.bounds) m(minute, bound),
+                 LATERAL (SELECT m.minute, interval '1 min', m.bound WHERE s.guide IS NULL
+                          UNION ALL
+                          SELECT second, '1 s', bound FROM second_bounds(s, m.minute, m.bound)
+                          WHERE s.guide IS NOT NULL AND bound IS NOT NULL) b(start, width, bound),
                  LATERAL (SELECT time, path_id, part, highest FROM chunks
                           WHERE appliance = s.appliance AND path_id = s.path_id AND time >= since AND time < until
-                            AND time >= m.minute AND time < m.minute + '1 min'
+                            AND time >= b.start AND time < b.start + b.width
                             AND may_match(s, first_ns, last_ns, statuses, lowest, highest)
                           OFFSET 0) c
             ORDER BY 1 DESC;

@@ -1,7 +1,10 @@
 #include "store/values/second_values.h"
 
-/* With more values than the first, and fewer journeys for each than the second, histograms save nothing. */
-enum { FEW_VALUES = 32, JOURNEYS_OF_A_BUSY_VALUE = 16 };
+/*
+ * With more values than the first, and fewer journeys for each than the second, histograms save nothing. But more
+ * journeys than the third would take a query too long to read.
+ */
+enum { FEW_VALUES = 32, JOURNEYS_OF_A_BUSY_VALUE = 16, MOST_REFERRED_JOURNEYS = 4096 };
 
 static void add_piece(struct second_values *values, const struct journey_batch *batch, size_t first, size_t count)
 {
@@ -41,7 +44,8 @@ void second_values_write(struct second_values *values, struct value_rows rows, c
     for (rows.dimension = 0; rows.dimension < values->dimension_count; rows.dimension++) {
         struct dimension_values *dimension = &values->dimensions[rows.dimension];
         size_t distinct = dimension->table.places.count;
-        if (chunk_count && distinct > FEW_VALUES && values->journeys < distinct * JOURNEYS_OF_A_BUSY_VALUE) {
+        if (chunk_count && distinct > FEW_VALUES && values->journeys < distinct * JOURNEYS_OF_A_BUSY_VALUE &&
+            values->journeys <= MOST_REFERRED_JOURNEYS) {
             value_rows_refer(&rows, chunk_parts, chunk_count, out);
             continue;
         }

@@ -15,7 +15,7 @@ from support.postgres import new_database
 
 HOPS = {f"{a}->{b}": (i, i + 1) for i, (a, b) in enumerate(zip(STEPS, STEPS[1:]))} | {"total": (0, 4)}
 # Seconds with few values, and with more than a row or a chunk holds. Some get rolled up, and the last ones wait.
-PLANTINGS = [(HOUR - 62, 4, 20), (HOUR - 2, 4, 700), (HOUR + 70, 1, 2500), (HOUR + 3700, 2, 100)]
+PLANTINGS = [(HOUR - 62, 4, 20), (HOUR - 2, 3, 1100), (HOUR + 70, 1, 4200), (HOUR + 3700, 2, 100)]
 SYMBOLS = 1500
 CannotAnswer = psycopg2.errors.ObjectNotInPrerequisiteState
 
@@ -78,7 +78,7 @@ def test_one_dimension_is_exact_whatever_is_kept(keep):
 
 def test_sparse_seconds_refer_to_their_journeys_only_if_all_are_kept():
     sql = "SELECT count(chunk_parts) FROM hopstitch_private.second_histograms"
-    assert [stored(keep)[0].value(sql) for keep in ("all", "notable", "none")] == [7, 0, 0]
+    assert [stored(keep)[0].value(sql) for keep in ("all", "notable", "none")] == [5, 0, 0]
 
 
 def test_several_dimensions_are_exact_from_stored_journeys():
@@ -97,6 +97,16 @@ def test_several_dimensions_are_refused_where_journeys_were_not_kept():
     for keep, hop in ("notable", "tick->decoded"), ("none", "total"):
         with pytest.raises(CannotAnswer, match=f"latencies of {hop} in this period: the rest were not chosen by 'keep'"):
             assert_exact(*stored(keep), hop, **question)
+
+
+def test_the_slowest_of_a_value_are_found_in_every_kind_of_second():
+    (database, truth), dice = stored("all"), random.Random(3)
+    for values in ({"Symbol": dice.choice(truth)["dimensions"]["Symbol"]} for _ in range(5)):
+        latencies = [journey["steps"][1]["time_ns"] - journey["steps"][0]["time_ns"] for journey in truth
+                     if journey["steps"][1] and not journey["first_own_step"]
+                     and values.items() <= journey["dimensions"].items()]
+        sql = "SELECT hops_ns[2] FROM list_journeys('trade', 'tick->decoded', dimensions => %s, max_rows => 3)"
+        assert [ns for ns, in database.rows(sql, json.dumps(values))] == sorted(latencies, reverse=True)[:3]
 
 
 def test_a_hub_answers_and_refuses_as_its_shard_does():
