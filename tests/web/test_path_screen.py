@@ -4,8 +4,10 @@ import math
 from fractions import Fraction
 
 import pytest
-from support.appliance import Appliance
+from support.analysis import marks
+from support.appliance import IDLE_CONFIG, Appliance
 from support.desk import CONFIG, FANNED_OUT, LOST, SECOND, STALL, START, SYMBOLS, TICKS, TRADES
+from support.frames import write_packets
 from support.programs import hopstitch
 
 
@@ -162,3 +164,30 @@ def test_a_period_whose_seconds_have_passed_their_retention_is_answered_in_minut
         assert points == [{"time": str(begin), "latency": whole_minute}]
         hops = appliance.get("paths/trade/hops", **period)
         assert (hops["period"]["from"], hops["total"]["latency"]) == (str(begin), whole_minute)
+
+
+def test_values_whose_seconds_went_with_their_journeys_widen_the_period_or_say_why_not(tmp_path):
+    minute = 60 * SECOND
+    begin = START // minute * minute
+    times = [begin + second * SECOND + n * 1000 for second in (10, 30, 70, 130, 150) for n in range(40)]
+    packets = [(time + 500, marks(n, ("begin", time, n), ("end", time + 100, n), host=f"h{n % 40}"))
+               for n, time in enumerate(times)]
+    config = IDLE_CONFIG.replace("    steps:", "    by: [host]\n    steps:")
+    appliance = Appliance(config, retention="{journeys: 1s}")
+    capture = write_packets(tmp_path / "hosts.pcap", packets)
+    hopstitch("import", capture, "-c", appliance.config, "--dsn", appliance.database.dsn)
+    period = {"from_": begin + 20 * SECOND, "to": begin + 140 * SECOND, "where": "host=h7"}
+
+    def covered():
+        answer = appliance.get("paths/work/hops", **period)
+        return int(answer["period"]["from"]), int(answer["period"]["to"]), answer["total"]["latency"]["count"]
+
+    with appliance:
+        assert covered() == (period["from_"], period["to"], 3)
+        appliance.stop()
+        appliance.database.rows("UPDATE hopstitch_private.partitions SET written = written - interval '1 h'")
+        appliance.start()
+        appliance.wait_for(lambda: not appliance.database.value("SELECT count(*) FROM journeys"), "them to be dropped")
+        assert covered() == (begin, begin + 3 * minute, 5)
+        reply = appliance.request("paths/work/series", **period)
+        assert reply.status == 422 and "no longer stored" in reply.json["error"]

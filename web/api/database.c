@@ -11,6 +11,8 @@
 #include "web/api/fleet.h"
 #include "web/api/shapes.h"
 
+#define MINUTE_NS (60 * NS_PER_S)
+
 enum { MAX_QUERY_PARAMETERS = 12 };
 
 struct store_status database_status(const struct web *web)
@@ -73,6 +75,8 @@ static int conclude(struct request *request, enum query_outcome outcome, const s
         return refuse(request, MHD_HTTP_UNPROCESSABLE_CONTENT,
                       "the query ran past its limit of %s (web.query_timeout); ask about a shorter period",
                       format_duration(request->web->settings.query_timeout_ns).text);
+    case QUERY_UNANSWERABLE:
+        return refuse(request, MHD_HTTP_UNPROCESSABLE_CONTENT, "%s", err->text);
     default:
         log_warning("%.200s: %s", request->url, err->text);
         return refuse(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "the database refused the query: %s", err->text);
@@ -206,11 +210,58 @@ static enum query_outcome query_stored(const struct web *web, const struct scope
     return outcome;
 }
 
-static int read_stored(struct request *request, const struct scope *scope, const struct part_reader *reader)
+static enum query_outcome query_piece(struct request *request, struct scope scope, struct part_reader reader,
+                                      struct period piece, struct error *err)
+{
+    scope.period = piece;
+    reader.in_steps = piece.step_ns != 0;
+    return query_stored(request->web, &scope, &reader, time_left_ns(request), err);
+}
+
+/*
+ * A value's seconds can be gone with their journeys, and the database would then take the whole minute unasked. So a
+ * part of a minute is asked for second by second, which fails instead, and the period is widened to say so.
+ */
+static enum query_outcome query_with_exact_ends(struct request *request, struct scope *scope,
+                                                const struct part_reader *reader, struct error *err)
+{
+    struct period *period = &scope->period;
+    enum query_outcome outcome = QUERY_DONE;
+    for (int64_t from_ns = period->from_ns, to_ns; outcome == QUERY_DONE && from_ns < period->to_ns; from_ns = to_ns) {
+        int64_t minute_ns = from_ns - from_ns % MINUTE_NS;
+        to_ns = period->to_ns - period->to_ns % MINUTE_NS;
+        bool whole_minutes = from_ns == minute_ns && from_ns < to_ns;
+        to_ns = whole_minutes ? to_ns : min_ns(minute_ns + MINUTE_NS, period->to_ns);
+        outcome =
+            query_piece(request, *scope, *reader, (struct period){from_ns, to_ns, whole_minutes ? 0 : NS_PER_S}, err);
+        if (outcome != QUERY_UNANSWERABLE || whole_minutes)
+            continue;
+        to_ns = minute_ns + MINUTE_NS;
+        period->from_ns = min_ns(period->from_ns, minute_ns);
+        period->to_ns = max_ns(period->to_ns, to_ns);
+        outcome = query_piece(request, *scope, *reader, (struct period){minute_ns, to_ns}, err);
+    }
+    return outcome;
+}
+
+static size_t count_named_dimensions(const struct scope *scope, const struct part_reader *reader)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < MAX_DIMENSIONS; i++)
+        count += scope->where[i] || (reader->grouped && reader->by == i);
+    return count;
+}
+
+static int read_stored(struct request *request, struct scope *scope, const struct part_reader *reader)
 {
     struct error err;
-    return check_up(request)
-               ?: conclude(request, query_stored(request->web, scope, reader, time_left_ns(request), &err), &err);
+    int result = check_up(request);
+    if (result)
+        return result;
+    enum query_outcome outcome = !reader->in_steps && count_named_dimensions(scope, reader) == 1
+                                     ? query_with_exact_ends(request, scope, reader, &err)
+                                     : query_stored(request->web, scope, reader, time_left_ns(request), &err);
+    return conclude(request, outcome, &err);
 }
 
 /* What was captured live since the start has no other author, so the database can hold no more of it than memory. */
@@ -238,7 +289,7 @@ int parts_read(struct request *request, struct scope *scope, const struct part_r
     if (!scope->period.step_ns)
         period_widen(&scope->period, finest_step_ns(request->web, &scope->period));
     /* Memory has only the histograms of all journeys together. */
-    bool by_value = reader->grouped || scope_is_filtered(scope);
+    bool by_value = count_named_dimensions(scope, reader) > 0;
     int result =
         !by_value && memory_has_all(request, &scope->period) ? DATABASE_AWAY : read_stored(request, scope, reader);
     if (result != DATABASE_AWAY)

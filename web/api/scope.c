@@ -191,14 +191,6 @@ int scope_read(struct request *request, struct scope *scope)
     return period_read(request, &scope->period) || read_hop(request, scope) ? -1 : 0;
 }
 
-bool scope_is_filtered(const struct scope *scope)
-{
-    for (size_t i = 0; i < MAX_DIMENSIONS; i++)
-        if (scope->where[i])
-            return true;
-    return false;
-}
-
 bool scope_takes_journey(const struct scope *scope, const struct journey_batch *batch, size_t index)
 {
     struct buffer spelling = {0};

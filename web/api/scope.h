@@ -46,7 +46,6 @@ int scope_read(struct request *request, struct scope *scope);
 int scope_read_where(struct request *request, const char *name, struct scope *scope);
 /* The index of the dimension whose name is the first `length` bytes of `name`, or -1. */
 int scope_find_dimension(struct request *request, const struct scope *scope, const char *name, size_t length);
-bool scope_is_filtered(const struct scope *scope);
 bool scope_takes_journey(const struct scope *scope, const struct journey_batch *batch, size_t index);
 /* The `where` values as a JSON object, for the caller to free; NULL if there are none. */
 char *scope_where_json(const struct scope *scope);
