@@ -6,15 +6,11 @@
 
 #include "base/memory.h"
 
-uint8_t *buffer_extend(struct buffer *buffer, size_t length)
+void buffer_grow(struct buffer *buffer, size_t length)
 {
-    size_t needed = buffer->length + length + 1; /* always room for a terminator */
-    if (!buffer->data || needed > buffer->capacity) {
-        buffer->capacity = needed < 64 ? 128 : 2 * needed;
-        buffer->data = must_realloc(buffer->data, buffer->capacity, 1);
-    }
-    buffer->length += length;
-    return buffer->data + buffer->length - length;
+    size_t needed = buffer->length + length + 1;
+    buffer->capacity = needed < 64 ? 128 : 2 * needed;
+    buffer->data = must_realloc(buffer->data, buffer->capacity, 1);
 }
 
 void buffer_append(struct buffer *buffer, const void *data, size_t length)

@@ -6,9 +6,12 @@ libhopstitch_a_SOURCES += \
 	base/clock.h \
 	base/counters.h \
 	base/document.c base/document.h \
+	base/endpoint.c base/endpoint.h \
 	base/error.c base/error.h \
+	base/heap.h \
 	base/histogram.c base/histogram.h \
 	base/incident.h \
+	base/indexed_ring.c base/indexed_ring.h \
 	base/json.c base/json.h \
 	base/json_text.c base/json_text.h \
 	base/limits.h \

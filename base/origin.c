@@ -7,14 +7,21 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/slot_table.h"
 #include "base/text.h"
 
-enum { SLOTS = 2 * MAX_ORIGINS };
+/* A small table is not searched for room. */
+enum { SLOTS = 1 << 16, SMALL_TABLE = 1024, SEARCHED_FOR_ROOM = 16 };
 
 struct origin_table {
     pthread_mutex_t lock;
-    size_t count;
-    uint16_t slots[SLOTS];
+    struct slot_table slots;
+    uint64_t serial;
+    uint32_t hand;
+    int64_t released_ns;
+    int64_t full_at_ns; /* `released_ns` when the whole table was last searched in vain */
+    bool has_warned;
+    int64_t until_ns[MAX_ORIGINS];
     struct origin entries[MAX_ORIGINS];
 };
 
@@ -47,49 +54,93 @@ struct origin_table *origin_table_create(void)
 {
     struct origin_table *table = must_calloc(1, sizeof *table);
     pthread_mutex_init(&table->lock, NULL);
+    slot_table_init(&table->slots, SLOTS);
+    slot_table_claim(&table->slots, 0, &(bool){false});
     table->entries[ORIGIN_UNKNOWN].error_ns = ERROR_UNKNOWN;
-    table->count = 1;
+    table->until_ns[ORIGIN_UNKNOWN] = ORIGIN_FOR_EVER;
+    table->released_ns = table->full_at_ns = INT64_MIN;
     return table;
 }
 
 void origin_table_free(struct origin_table *table)
 {
-    if (table)
+    if (table) {
         pthread_mutex_destroy(&table->lock);
+        slot_table_free(&table->slots);
+    }
     free(table);
 }
 
-static bool same_origin(const struct origin *a, const struct origin *b)
+static uint64_t key_of(const struct origin *origin)
 {
-    return memcmp(a->clock, b->clock, NAME_BYTES) == 0 && memcmp(a->host, b->host, NAME_BYTES) == 0 &&
-           memcmp(a->process, b->process, NAME_BYTES) == 0 && memcmp(a->thread, b->thread, NAME_BYTES) == 0 &&
-           memcmp(a->build, b->build, NAME_BYTES) == 0 && a->software == b->software && a->coarse == b->coarse &&
-           a->error_ns == b->error_ns && a->offset_ns == b->offset_ns;
+    const int64_t numbers[] = {origin->software, origin->coarse, origin->error_ns, origin->offset_ns};
+    return XXH3_64bits_withSeed(origin, offsetof(struct origin, software), XXH3_64bits(numbers, sizeof numbers));
 }
 
-uint16_t origin_table_add(struct origin_table *table, const struct origin *origin)
+/* That of an origin which has gone quiet, or else a new one; or NO_SLOT. */
+static int find_room(struct origin_table *table, uint64_t key)
 {
-    size_t slot = XXH3_64bits_withSeed(origin, offsetof(struct origin, software), origin->error_ns) % SLOTS;
-    pthread_mutex_lock(&table->lock);
-    while (table->slots[slot] && !same_origin(&table->entries[table->slots[slot]], origin))
-        slot = (slot + 1) % SLOTS;
-    if (!table->slots[slot] && table->count < MAX_ORIGINS) {
-        table->entries[table->count] = *origin;
-        table->entries[table->count].serial = table->count;
-        table->slots[slot] = table->count++;
-        if (table->count == MAX_ORIGINS)
-            log_warning("events have come from %d combinations of host, process, thread, build and clock error; until "
-                        "a restart, those from further ones have no such names and no error bar",
-                        MAX_ORIGINS - 1);
+    const uint32_t count = table->slots.count;
+    const bool is_full = count == MAX_ORIGINS;
+    uint32_t tries = count < SMALL_TABLE ? 0 : SEARCHED_FOR_ROOM;
+    if (is_full)
+        tries = table->full_at_ns == table->released_ns ? 0 : count;
+    for (; tries; tries--) {
+        table->hand = (table->hand + 1) % count;
+        if (table->until_ns[table->hand] < table->released_ns)
+            return slot_table_rekey(&table->slots, (int)table->hand, key);
     }
-    uint16_t index = table->slots[slot];
+    if (!is_full)
+        return slot_table_claim(&table->slots, key, &(bool){false});
+    table->full_at_ns = table->released_ns;
+    if (!table->has_warned)
+        log_warning("events are coming from more than %d combinations of host, process, thread, build and clock error "
+                    "at once; until some go quiet, those from further ones have no such names and no error bar",
+                    MAX_ORIGINS - 1);
+    table->has_warned = true;
+    return NO_SLOT;
+}
+
+uint16_t origin_table_add(struct origin_table *table, const struct origin *origin, int64_t until_ns)
+{
+    const uint64_t key = key_of(origin);
+    pthread_mutex_lock(&table->lock);
+    int slot = slot_table_find(&table->slots, key);
+    if (slot == NO_SLOT && (slot = find_room(table, key)) != NO_SLOT) {
+        table->entries[slot] = *origin;
+        table->entries[slot].serial = ++table->serial;
+        table->until_ns[slot] = until_ns;
+    }
+    if (slot != NO_SLOT && table->until_ns[slot] < until_ns)
+        table->until_ns[slot] = until_ns;
     pthread_mutex_unlock(&table->lock);
-    return index;
+    return slot == NO_SLOT ? ORIGIN_UNKNOWN : slot;
+}
+
+void origin_table_extend(struct origin_table *table, uint16_t index, int64_t until_ns)
+{
+    pthread_mutex_lock(&table->lock);
+    if (table->until_ns[index] < until_ns)
+        table->until_ns[index] = until_ns;
+    pthread_mutex_unlock(&table->lock);
+}
+
+void origin_table_release(struct origin_table *table, int64_t before_ns)
+{
+    pthread_mutex_lock(&table->lock);
+    table->released_ns = before_ns;
+    pthread_mutex_unlock(&table->lock);
 }
 
 const struct origin *origin_table_get(const struct origin_table *table, uint16_t index)
 {
     return &table->entries[index];
+}
+
+uint64_t process_bit(const struct origin *origin)
+{
+    uint64_t hash = XXH3_64bits_withSeed(origin->process, NAME_BYTES, XXH3_64bits(origin->host, NAME_BYTES));
+    return origin->serial ? UINT64_C(1) << hash % 64 : UINT64_MAX;
 }
 
 int64_t origin_hop_error_ns(const struct origin *from, const struct origin *to)

@@ -9,7 +9,9 @@
 
 #define ERROR_UNKNOWN INT64_C(-1)
 
-/* The entry that events take once the table is full. Its names are empty and its error is unknown. */
+#define ORIGIN_FOR_EVER INT64_MAX
+
+/* The entry that events take while the table is full. Its names are empty and its error is unknown. */
 enum { ORIGIN_UNKNOWN = 0 };
 
 /* Names are valid UTF-8, cut to fit. */
@@ -33,13 +35,22 @@ struct origin_table;
 
 struct origin_table *origin_table_create(void);
 void origin_table_free(struct origin_table *table);
-/* Takes a lock, so callers on the packet path remember the answer. `origin` must have been zeroed before filling. */
-uint16_t origin_table_add(struct origin_table *table, const struct origin *origin);
+/*
+ * Takes a lock, so callers on the packet path remember the answer. `origin` must have been zeroed before filling. The
+ * index is good for events up to `until_ns`, which may be ORIGIN_FOR_EVER. Adding the origin again moves that on.
+ */
+uint16_t origin_table_add(struct origin_table *table, const struct origin *origin, int64_t until_ns);
+/* For an index that is still good. */
+void origin_table_extend(struct origin_table *table, uint16_t index, int64_t until_ns);
+/* No event from before this time is in the engine any more. */
+void origin_table_release(struct origin_table *table, int64_t before_ns);
 /*
  * From any thread, while events that carry the index are in the engine or in a call to a sink. An origin that has gone
  * quiet gives its index to another, so whatever keeps one for longer copies the entry or compares its `serial`.
  */
 const struct origin *origin_table_get(const struct origin_table *table, uint16_t index);
 
+/* One of 64 bits, by the host and process. All of them for ORIGIN_UNKNOWN. */
+uint64_t process_bit(const struct origin *origin);
 /* A hop's error bar: 0 on one clock, else the sum of both errors, or ERROR_UNKNOWN. */
 int64_t origin_hop_error_ns(const struct origin *from, const struct origin *to);

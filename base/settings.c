@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <xxhash.h>
 
 #include "base/buffer.h"
+#include "base/slot_table.h"
 #include "base/units.h"
 
 static void add_to_listing(struct buffer *listing, const char *word)
@@ -169,12 +171,24 @@ static const char *name_of(const struct node *list, size_t index)
 
 int settings_check_unique_names(const struct node *list, struct error *err)
 {
-    for (size_t i = 0; i < node_item_count(list); i++)
-        for (size_t earlier = 0; earlier < i; earlier++)
-            if (*name_of(list, i) && strcmp(name_of(list, i), name_of(list, earlier)) == 0)
-                return node_error(node_item(list, i), err, "the name '%s' is already used on line %d", name_of(list, i),
-                                  node_item(list, earlier)->line);
-    return 0;
+    const size_t count = node_item_count(list);
+    if (count < 2)
+        return 0;
+    /* Each name's slot is its place in the list. */
+    struct slot_table names;
+    slot_table_init(&names, 2U << (31 - __builtin_clz(count)));
+    int status = 0;
+    for (size_t i = 0; i < count && !status; i++) {
+        const char *name = name_of(list, i);
+        const uint64_t key = XXH3_64bits(name, strlen(name));
+        const int earlier = slot_table_find(&names, key);
+        if (*name && earlier != NO_SLOT && strcmp(name, name_of(list, earlier)) == 0)
+            status = node_error(node_item(list, i), err, "the name '%s' is already used on line %d", name,
+                                node_item(list, earlier)->line);
+        slot_table_claim(&names, key, &(bool){false});
+    }
+    slot_table_free(&names);
+    return status;
 }
 
 int settings_find_named(const struct node *list, const struct node *reference, struct error *err)

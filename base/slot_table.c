@@ -81,6 +81,11 @@ int slot_table_claim(struct slot_table *table, uint64_t key, bool *reused)
     return occupy(table, *reused ? evict(table) : take_unused(table), key);
 }
 
+int slot_table_rekey(struct slot_table *table, int slot, uint64_t key)
+{
+    return occupy(table, vacate(table, slot), key);
+}
+
 void slot_table_keep(struct slot_table *table, int slot)
 {
     struct retirement *ring = table->retirements;
@@ -107,5 +112,5 @@ int slot_table_reclaim(struct slot_table *table, uint64_t key, int64_t now_ns)
     const struct retirement *ring = table->retirements;
     if (!ring || !ring->later || ring[ring->later].until_ns > now_ns)
         return NO_SLOT;
-    return occupy(table, vacate(table, ring->later - 1), key);
+    return slot_table_rekey(table, (int)ring->later - 1, key);
 }

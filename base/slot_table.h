@@ -30,6 +30,8 @@ void slot_table_free(struct slot_table *table);
 /* For a key that has no slot. `*reused` says that the slot was another key's. */
 int slot_table_claim(struct slot_table *table, uint64_t key, bool *reused);
 
+/* For a key that has no slot: gives it this one, whose own key is forgotten. Returns the slot. */
+int slot_table_rekey(struct slot_table *table, int slot, uint64_t key);
 /* The slot's key has ended, and need not be remembered from `until_ns` on. It is found until its slot is reclaimed. */
 void slot_table_retire(struct slot_table *table, int slot, int64_t until_ns);
 /* Takes back any retirement. */

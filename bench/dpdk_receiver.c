@@ -50,13 +50,9 @@ static int run_lap(struct engine *engine, struct source *source, struct burst *b
             burst->count = received;
         }
         size_t count = burst->count - burst->next < left ? burst->count - burst->next : left;
-        decoder_feed(engine_decoder(engine, 0), burst->packets + burst->next, count);
+        engine_feed_and_drain(engine, burst->packets + burst->next, count);
         burst->next += count;
         left -= count;
-        if (engine_batch_size(engine, 0) >= ENGINE_BATCH_SIZE) {
-            engine_hand_over(engine, 0);
-            engine_drain(engine);
-        }
     }
     engine_end_input(engine, 0);
     while (!engine_has_ended(engine))

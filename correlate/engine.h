@@ -1,14 +1,11 @@
 /*
- * Packets to results. Decode agents hand batches to a chain of correlators, each with its share of the paths, and the
- * last hands them to the results stage. Any of these may have a thread of its own or share one: they meet only in
- * lock-free queues, and the results are the same.
+ * Packets to results, in four kinds of stage: receivers, decode agents, shards, and the results. Each stage is a polled
+ * function that may have a thread of its own or share one, and the results are the same for any number of each.
  */
 #pragma once
 
-#include "collector/decode/decoder.h"
+#include "collector/decode/receiver.h"
 #include "correlate/results/results.h"
-
-enum { MAX_AGENTS = 64, MAX_CORRELATORS = MAX_PATHS };
 
 /* What it points to must outlive the engine, but for the sinks. */
 struct engine_options {
@@ -17,7 +14,9 @@ struct engine_options {
     int64_t lateness_ns;
     const struct results_sink *sinks;
     size_t sink_count;
-    size_t agent_count, correlator_count; /* 0 counts as 1 */
+    size_t receiver_count, agent_count, shard_count; /* 0 counts as 1 */
+    /* Otherwise agent n is on the thread of receiver n, if there is one, which spares its packets a copy. */
+    bool agents_are_apart;
     size_t side_step_count;
     const struct step_match *side_steps[MAX_STEPS]; /* of no path: see side_event */
     bool live;                                      /* before any event, health follows the system's clock */
@@ -28,35 +27,44 @@ struct engine;
 
 /* Opens the codecs and checks the steps against them. */
 struct engine *engine_create(const struct engine_options *options, struct error *err);
-/* The origin and group tables go with it. Takes NULL. */
+/* The origin table and the last health go with it. Takes NULL. */
 void engine_free(struct engine *engine);
 
-/* For an agent's own thread. */
-
-struct decoder *engine_decoder(struct engine *engine, size_t agent);
-/* The agent's totals for one source. They travel with the batch in hand. */
-void engine_report_source(struct engine *engine, size_t agent, size_t source, const struct source_status *status);
-/* How many packets and events the batch in hand holds. */
-size_t engine_batch_size(const struct engine *engine, size_t agent);
-/* How many of its batches are on their way, of the ENGINE_BATCHES - 1 that can be. */
-size_t engine_batches_away(struct engine *engine, size_t agent);
-/* Sends the batch in hand on. False, with nothing done, if all the others are still away. */
-bool engine_hand_over(struct engine *engine, size_t agent);
-/* Sends its last batch on. */
-void engine_end_input(struct engine *engine, size_t agent);
-
 enum {
-    ENGINE_BATCHES = 32,
-    ENGINE_BATCH_SIZE = 2048, /* large enough to spread the cost of a batch, small enough to stay in the cache */
+    ENGINE_ROUNDS = 32,       /* of each receiver */
+    ENGINE_ROUND_SIZE = 1024, /* large enough to spread the cost of a round, small enough to stay in the cache */
+    ENGINE_FULL_ROUND_SIZE = 16 * ENGINE_ROUND_SIZE, /* what comes after this many is shed */
 };
 
-/* Each takes at most one batch, and returns whether there was one. */
+/* For a receiver's own thread. */
 
-bool engine_poll_correlator(struct engine *engine, size_t correlator);
+struct receiver *engine_receiver(struct engine *engine, size_t receiver);
+/* Adds packets to the round in hand, and returns how many: at least one, and none past a checkpoint. */
+size_t engine_feed(struct engine *engine, size_t receiver, const struct packet *packets, size_t count);
+/* The receiver's totals for one source. They travel with the round in hand. */
+void engine_report_source(struct engine *engine, size_t receiver, size_t source, const struct source_status *status);
+size_t engine_round_size(const struct engine *engine, size_t receiver);
+/* Whether the round in hand should go now. For the same results every time, it must, before any more is fed. */
+bool engine_round_is_due(const struct engine *engine, size_t receiver);
+/* How many of its rounds are on their way, of the ENGINE_ROUNDS - 1 that can be. */
+size_t engine_rounds_away(struct engine *engine, size_t receiver);
+/* Sends the round in hand on. False, with nothing done, if all the others are still away. */
+bool engine_hand_over(struct engine *engine, size_t receiver);
+/* Sends its last round on. Its agent has to be polled until the engine has ended. */
+void engine_end_input(struct engine *engine, size_t receiver);
+
+/* Each does at most one round's or one pass's work, and returns whether there was any. */
+bool engine_poll_agent(struct engine *engine, size_t agent);
+bool engine_poll_shard(struct engine *engine, size_t shard);
 /* Calls the sinks. */
 bool engine_poll_results(struct engine *engine);
-/* For one thread that does it all: polls the correlators and the results until they have nothing. */
-void engine_drain(struct engine *engine);
 
-/* From any thread: every agent's input has ended, and the sinks have had the last health. */
+/* For one thread that does it all: polls every stage until none has anything to do. */
+void engine_drain(struct engine *engine);
+/* The same thread's way to feed its only receiver. */
+void engine_feed_and_drain(struct engine *engine, const struct packet *packets, size_t count);
+
+/* From any thread: the event time of all receivers together, or TIME_NONE. */
+int64_t engine_progress_ns(const struct engine *engine);
+/* From any thread: every receiver's input has ended, and the sinks have had the last health. */
 bool engine_has_ended(const struct engine *engine);

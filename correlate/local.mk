@@ -1,37 +1,51 @@
 libhopstitch_a_SOURCES += \
+	correlate/agent.c correlate/agent.h \
+	correlate/agent_setup.c \
+	correlate/agent_state.h \
+	correlate/decoder.c correlate/decoder.h \
+	correlate/engine.c correlate/engine.h \
+	correlate/engine_setup.c \
+	correlate/engine_state.h \
+	correlate/merger.c correlate/merger.h \
+	correlate/round.h \
+	correlate/routes.h \
+	correlate/shard.c correlate/shard.h \
+	correlate/clocks/clocks.c correlate/clocks/clocks.h \
 	correlate/feeds/arbiter.c correlate/feeds/arbiter.h \
 	correlate/feeds/bursts.c correlate/feeds/bursts.h \
-	correlate/clocks/clocks.c correlate/clocks/clocks.h \
-	correlate/engine.c correlate/engine.h \
-	correlate/stitch/event_queue.c correlate/stitch/event_queue.h \
+	correlate/feeds/channels.c correlate/feeds/channels.h \
+	correlate/feeds/contents.c correlate/feeds/contents.h \
 	correlate/feeds/feed.c correlate/feeds/feed.h \
 	correlate/feeds/findings.h \
-	correlate/stitch/finished.c correlate/stitch/finished.h \
-	correlate/results/finisher.c correlate/results/finisher.h \
 	correlate/feeds/gaps.h \
-	correlate/results/group_histograms.c correlate/results/group_histograms.h \
-	correlate/stitch/groups.c correlate/stitch/groups.h \
-	correlate/results/health.c correlate/results/health.h \
-	correlate/stitch/id_pool.c correlate/stitch/id_pool.h \
-	correlate/results/interval.h \
-	correlate/stitch/joining.c correlate/stitch/joining.h \
-	correlate/stitch/journey.h \
-	correlate/stitch/legs.c correlate/stitch/legs.h \
-	correlate/merger.c correlate/merger.h \
-	correlate/stitch/offset_finder.c correlate/stitch/offset_finder.h \
-	correlate/stitch/open_journeys.c correlate/stitch/open_journeys.h \
-	correlate/results/path_figures.c correlate/results/path_figures.h \
-	correlate/stitch/path_settings.c correlate/stitch/path_settings.h \
-	correlate/results/reasons.c correlate/results/reasons.h \
-	correlate/results/results.h \
-	correlate/round.h \
+	correlate/feeds/pairing.c correlate/feeds/pairing.h \
+	correlate/feeds/receipts.c correlate/feeds/receipts.h \
 	correlate/feeds/run.c correlate/feeds/run.h \
 	correlate/feeds/senders.c correlate/feeds/senders.h \
 	correlate/feeds/sequences.c correlate/feeds/sequences.h \
-	correlate/feeds/sightings.c correlate/feeds/sightings.h \
 	correlate/feeds/staleness.c correlate/feeds/staleness.h \
-	correlate/stitch/stitcher.c correlate/stitch/stitcher.h \
-	correlate/results/warnings.c correlate/results/warnings.h
+	correlate/feeds/verdict.h \
+	correlate/results/finisher.c correlate/results/finisher.h \
+	correlate/results/health.c correlate/results/health.h \
+	correlate/results/health_draft.c correlate/results/health_draft.h \
+	correlate/results/interval.h \
+	correlate/results/journey_merge.c correlate/results/journey_merge.h \
+	correlate/results/path_figures.c correlate/results/path_figures.h \
+	correlate/results/reasons.c correlate/results/reasons.h \
+	correlate/results/results.h \
+	correlate/results/side_events.c correlate/results/side_events.h \
+	correlate/results/stream_figures.c correlate/results/stream_figures.h \
+	correlate/results/warnings.c correlate/results/warnings.h \
+	correlate/stitch/event_queue.c correlate/stitch/event_queue.h \
+	correlate/stitch/finished.c correlate/stitch/finished.h \
+	correlate/stitch/joining.c correlate/stitch/joining.h \
+	correlate/stitch/journey.h \
+	correlate/stitch/mail.h \
+	correlate/stitch/offset_finder.c correlate/stitch/offset_finder.h \
+	correlate/stitch/open_journeys.c correlate/stitch/open_journeys.h \
+	correlate/stitch/path_settings.c correlate/stitch/path_settings.h \
+	correlate/stitch/slot_sorter.c correlate/stitch/slot_sorter.h \
+	correlate/stitch/stitcher.c correlate/stitch/stitcher.h
 
 check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/correlate/threads
 EXTRA_DIST += tests/correlate/engine_rig.h

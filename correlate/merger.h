@@ -1,25 +1,26 @@
-/* Puts the agents' progress, totals and sources together. */
+/* Puts the receivers' progress, totals and sources together. */
 #pragma once
 
-#include "correlate/engine.h"
 #include "correlate/round.h"
 
-struct agent_view {
+struct receiver_view {
     int64_t progress_ns;
     bool is_sure, has_ended;
     bool has_stepped; /* and has no progress on its new clock yet */
-    struct decoding_totals totals;
+    struct packet_counters packets;
+    struct layer_counters layers;
     bool has_source[MAX_SOURCES];
     struct source_status sources[MAX_SOURCES];
 };
 
 struct merger {
-    size_t agent_count, stream_count, ended_count;
-    int64_t progress_ns; /* never goes back, but for a clock step */
-    struct agent_view *agents;
+    size_t receiver_count, ended_count;
+    int64_t progress_ns; /* never goes back, but when a clock ends */
+    struct receiver_view *receivers;
 };
 
-void merger_init(struct merger *merger, size_t agent_count, size_t stream_count);
-void merger_take(struct merger *merger, const struct round *round);
-/* Adds the sources and what decoding counted to a health whose streams arbitration has filled in. */
+void merger_init(struct merger *merger, size_t receiver_count);
+/* Gives the round its progress, and says what it ends. */
+void merger_take(struct merger *merger, struct round *round);
+/* Sets the health's sources and its counts of packets. */
 void merger_read(const struct merger *merger, struct health *health);

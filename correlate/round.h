@@ -1,9 +1,10 @@
-/* One batch of events on its way through the engine. Each stage adds to it, and only one has it at a time. */
+/*
+ * One receiver's packets on their way through the engine. Every agent adds its events, every shard reads its own of
+ * those, and the results stage gives the round back. All stages take all rounds in one order.
+ */
 #pragma once
 
-#include "correlate/feeds/findings.h"
-#include "correlate/results/health.h"
-#include "correlate/stitch/finished.h"
+#include "correlate/agent.h"
 
 struct source_report {
     size_t source;
@@ -11,30 +12,23 @@ struct source_report {
 };
 
 struct round {
-    size_t agent;
-    struct event_batch events;
+    size_t receiver;
+    size_t size;                  /* in packets, of which a large one counts as several */
+    struct arrivals *arrivals;    /* by agent */
+    struct agent_output *outputs; /* likewise */
+    struct reception reception;
     ARRAY_OF(struct source_report) sources;
-    bool is_agents_last;
+    bool is_receivers_last;
 
-    /* From arbitration. */
-    struct findings findings;
-    int64_t progress_ns;   /* of all agents together, or TIME_NONE; INT64_MAX after the end of input */
-    struct health *health; /* NULL unless one is due */
-
-    /* From the correlators. */
-    struct finished finished[MAX_PATHS];
-    int64_t settled_ns[MAX_PATHS];
+    /* From when it is sent. */
+    int64_t progress_ns; /* of all receivers together, or TIME_NONE */
+    bool advances;       /* that is further than the round before had it */
+    bool ends_clock, ends_input;
+    struct health_draft *health; /* NULL unless one is due */
 };
 
-static inline void round_free(struct round *round)
+/* Whether all that is open or waiting has to be finished with it. */
+static inline bool round_is_final(const struct round *round)
 {
-    event_batch_free(&round->events);
-    free(round->sources.items);
-    free(round->findings.incidents.items);
-    free(round->findings.losses.items);
-    free(round->findings.retimings.items);
-    free(round->health);
-    for (size_t i = 0; i < MAX_PATHS; i++)
-        finished_free(&round->finished[i]);
-    free(round);
+    return round->ends_clock || round->ends_input;
 }

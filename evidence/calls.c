@@ -2,9 +2,9 @@
 
 #include "analyze/calls/engine.h"
 #include "analyze/calls/report.h"
-#include "collector/decode/decoder.h"
+#include "analyze/calls/tap_input.h"
 #include "collector/decode/tap_codec.h"
-#include "collector/traces/tap_calls.h"
+#include "correlate/decoder.h"
 #include "evidence/reading.h"
 
 enum { MAX_HOP_CALLS = 5000, GROWTH = 4 };
@@ -59,7 +59,7 @@ static void read_excerpt(struct evidence *evidence, const struct excerpt *excerp
                                     .sink = {filter_events, filter},
                                     .from_other_hosts = true};
     struct error unused; /* only a listing can fail */
-    struct tap_calls *reader = tap_calls_create(&request, &profile->facts, options, &unused);
+    struct tap_input *input = tap_input_create(&request, &profile->facts, options, &unused);
     if (filter->decoder)
         decoder_set_visitor(filter->decoder, note_offset, filter);
     for (size_t i = 0; i < excerpt->count; i++) {
@@ -67,9 +67,9 @@ static void read_excerpt(struct evidence *evidence, const struct excerpt *excerp
         filter->packet = i;
         if (filter->decoder)
             decoder_feed(filter->decoder, &packet, 1);
-        tap_calls_take(reader, &packet);
+        tap_input_take(input, &packet, 1);
     }
-    tap_calls_free(reader);
+    tap_input_free(input);
 }
 
 /* Which of an excerpt's packets have a call or a mark that passes the filter. */

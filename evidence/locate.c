@@ -3,23 +3,33 @@
 #include <xxhash.h>
 
 #include "base/json.h"
-#include "collector/decode/decoder.h"
-#include "collector/source.h"
+#include "correlate/decoder.h"
 
 enum { MAX_COPIES = 16, MAX_SHOWN_FIELDS = 1024, MAX_UNCOUNTED_SIGHTINGS = 1 << 18 };
+
+/* A step's matcher for one of its streams. */
+struct watcher {
+    size_t step, stream;
+    struct step_matcher *matcher;
+};
 
 struct hunt {
     const struct evidence_options *options;
     const struct evidence_query *query;
-    struct step_matcher *matchers[MAX_STEPS]; /* NULL for a step that was not seen */
-    struct buffer sightings, scratch;
-    uint64_t contents[MAX_STEPS]; /* of the counted messages */
+    ARRAY_OF(struct watcher) watchers; /* none for a step that was not seen */
+    struct event_list events;
+    struct event_output output;
+    ARRAY_OF(struct sighting) sightings;
+    struct buffer scratch;
     struct located *located;
 };
 
-static bool is_id(struct hunt *hunt, size_t which, const char *bytes, size_t length)
+static bool is_id(struct hunt *hunt, size_t which, const uint64_t *seen, enum word_kind kind)
 {
     const struct evidence_id *id = &hunt->query->ids[which];
+    char digits[DECIMAL_BYTES];
+    size_t length;
+    const char *bytes = id_text(seen, kind, hunt->output.text.data, digits, &length);
     if (length >= id->length)
         return length == id->length && memcmp(bytes, id->bytes, length) == 0;
     hunt->scratch.length = 0;
@@ -27,12 +37,13 @@ static bool is_id(struct hunt *hunt, size_t which, const char *bytes, size_t len
     return hunt->scratch.length == id->length && memcmp(hunt->scratch.data, id->bytes, id->length) == 0;
 }
 
-static bool has_journeys_ids(struct hunt *hunt, size_t step, const struct step_sighting *seen)
+static bool has_journeys_ids(struct hunt *hunt, size_t step, const struct event *event)
 {
     const uint8_t *id_at_step = hunt->query->path->id_at_step;
     size_t before = step ? id_at_step[step - 1] : 0, after = id_at_step[step];
-    return is_id(hunt, before, seen->id, seen->id_length) &&
-           (after == before || !hunt->query->ids[after].length || is_id(hunt, after, seen->link, seen->link_length));
+    return !(event->flags & EVENT_WITHOUT_ID) && is_id(hunt, before, &event->id, event_id_kind(event)) &&
+           (after == before || !hunt->query->ids[after].length ||
+            is_id(hunt, after, event->more, event_link_kind(event)));
 }
 
 struct field_list {
@@ -69,67 +80,109 @@ static cJSON *describe(struct codec *codec, const struct message *message)
     return object;
 }
 
-static void consider(struct hunt *hunt, size_t step, const struct decoded *decoded, const struct message *message)
+static void add_sighting(struct hunt *hunt, size_t step, const struct decoded *decoded, size_t index, int64_t event_ns)
 {
-    bool is_tap = hunt->options->streams->items[decoded->stream].is_tap;
-    int64_t time_ns = is_tap ? message->time_ns : decoded->unit->time_ns;
-    struct step_sighting seen;
-    if (time_ns == TIME_NONE || !step_matcher_test(hunt->matchers[step], message, time_ns, &seen) ||
-        !has_journeys_ids(hunt, step, &seen))
-        return;
-    uint64_t number = message->flags & MESSAGE_HAS_SEQ ? message->seq : 0;
-    struct sighting sighting = {.step = step,
-                                .first_packet = decoded->first_packet,
-                                .last_packet = decoded->last_packet,
-                                .flow = decoded->flow,
-                                .content = XXH3_64bits_withSeed(message->data, message->length, number),
-                                .over_tcp = decoded->unit->flow != NULL,
-                                .counted = !hunt->located->messages[step] &&
-                                           seen.time_ns == uncorrected_time_ns(hunt->query, step)};
+    const struct message *message = &decoded->unit->messages[index];
+    const struct copy_verdict verdict = decoded_verdict(decoded, index);
+    const int64_t wanted_ns = uncorrected_time_ns(hunt->query, step);
+    const struct sighting sighting = {
+        .step = step,
+        .first_packet = decoded->first_packet,
+        .last_packet = decoded->last_packet,
+        .flow = decoded->flow,
+        .content =
+            XXH3_64bits_withSeed(message->data, message->length, message->flags & MESSAGE_HAS_SEQ ? message->seq : 0),
+        .packet_ns = decoded->unit->time_ns,
+        .original_ns = verdict.kind == COPY_NONE ? TIME_NONE : verdict.original_ns,
+        .over_tcp = decoded->unit->flow != NULL,
+        .counted = !hunt->located->messages[step] && event_ns == wanted_ns && verdict.kind != COPY_LATER};
     if (sighting.counted) {
         hunt->located->steps |= 1U << step;
         hunt->located->messages[step] = describe(decoded->codec, message);
-        hunt->contents[step] = sighting.content;
     }
-    /* Only numbered datagrams have copies: the same bytes elsewhere are another event. */
-    bool may_be_copy = !sighting.over_tcp && decoded->unit->numbering != NUMBERING_NONE &&
-                       llabs(seen.time_ns - uncorrected_time_ns(hunt->query, step)) <= hunt->options->lateness_ns;
-    if (sighting.counted || (may_be_copy && hunt->sightings.length < MAX_UNCOUNTED_SIGHTINGS * sizeof sighting))
-        buffer_append(&hunt->sightings, &sighting, sizeof sighting);
+    /* The copies of TCP bytes are found by their packets' sequence numbers. */
+    if (sighting.counted || (!sighting.over_tcp && llabs(event_ns - wanted_ns) <= hunt->options->lateness_ns &&
+                             hunt->sightings.count < MAX_UNCOUNTED_SIGHTINGS))
+        *ARRAY_PUSH(hunt->sightings) = sighting;
+}
+
+/* Makes the message's events as the engine did. */
+static void consider(struct hunt *hunt, const struct watcher *watcher, const struct decoded *decoded, size_t index)
+{
+    struct event_list *events = &hunt->events;
+    events->words.count = hunt->output.text.length = 0;
+    step_matcher_run(watcher->matcher, &decoded->unit->messages[index], 1, &hunt->output);
+    const size_t words = step_matcher_route(watcher->matcher)->layout.words;
+    for (size_t at = 0; at < events->words.count;) {
+        const size_t end = at + 1 + event_run_words(events->words.items[at]);
+        for (at++; at < end; at += words) {
+            const struct event *event = (const struct event *)(events->words.items + at);
+            if (has_journeys_ids(hunt, watcher->step, event))
+                add_sighting(hunt, watcher->step, decoded, index, event->time_ns);
+        }
+    }
 }
 
 static void visit(void *context, const struct decoded *decoded)
 {
     struct hunt *hunt = context;
-    const struct path_settings *path = hunt->query->path;
-    for (size_t step = 0; step < path->step_count; step++)
-        if (hunt->matchers[step] && path->steps[step].match.stream == decoded->stream)
-            for (size_t i = 0; i < decoded->unit->count; i++)
-                consider(hunt, step, decoded, &decoded->unit->messages[i]);
+    if (decoded->unit->time_ns == TIME_NONE && !hunt->options->streams->items[decoded->stream].is_tap)
+        return;
+    for (size_t i = 0; i < hunt->watchers.count; i++)
+        for (size_t index = 0; hunt->watchers.items[i].stream == decoded->stream && index < decoded->unit->count;
+             index++)
+            consider(hunt, &hunt->watchers.items[i], decoded, index);
 }
 
+/* Whether the decoder took either for a copy of the other. */
+static bool are_copies(const struct sighting *a, const struct sighting *b)
+{
+    return a->step == b->step && a->content == b->content && !a->over_tcp &&
+           ((a->original_ns != TIME_NONE && a->original_ns == b->packet_ns) ||
+            (b->original_ns != TIME_NONE && b->original_ns == a->packet_ns));
+}
+
+static int by_packet(const void *left, const void *right)
+{
+    const struct sighting *a = left, *b = right;
+    return (a->last_packet > b->last_packet) - (a->last_packet < b->last_packet) ?: (int)a->step - (int)b->step;
+}
+
+/* Moves them to the front: the counted ones, then the copies of any that is there. */
 static void keep_counted_and_copies(struct hunt *hunt)
 {
-    struct located *located = hunt->located;
-    size_t copies[MAX_STEPS] = {0};
-    located->sightings = (struct sighting *)hunt->sightings.data;
-    for (size_t i = 0; i < hunt->sightings.length / sizeof(struct sighting); i++) {
-        struct sighting sighting = located->sightings[i];
-        if (sighting.counted ||
-            (located->messages[sighting.step] && sighting.content == hunt->contents[sighting.step] &&
-             copies[sighting.step]++ < MAX_COPIES))
-            located->sightings[located->count++] = sighting;
+    struct sighting *all = hunt->located->sightings = hunt->sightings.items;
+    size_t kept = 0, copies[MAX_STEPS] = {0};
+    for (size_t source = 0; source <= kept; source++) {
+        for (size_t i = kept; i < hunt->sightings.count; i++) {
+            if (source ? !are_copies(&all[source - 1], &all[i]) || copies[all[i].step]++ >= MAX_COPIES
+                       : !all[i].counted)
+                continue;
+            const struct sighting other = all[kept];
+            all[kept++] = all[i];
+            all[i] = i + 1 == kept ? all[i] : other;
+        }
     }
+    if (kept)
+        qsort(all, kept, sizeof *all, by_packet);
+    hunt->located->count = kept;
 }
 
-static int create_matchers(struct hunt *hunt, const struct decoder *decoder, struct error *err)
+static int create_matchers(struct hunt *hunt, const struct decoder *decoder, struct origin_table *origins,
+                           struct error *err)
 {
     const struct path_settings *path = hunt->query->path;
     for (size_t step = 0; step < path->step_count; step++) {
         const struct step_match *match = &path->steps[step].match;
-        if (hunt->query->times_ns[step] != TIME_NONE &&
-            !(hunt->matchers[step] = step_matcher_create(match, decoder_codec(decoder, match->stream), err)))
-            return -1;
+        if (hunt->query->times_ns[step] == TIME_NONE)
+            continue;
+        EACH_STREAM(stream, &match->streams) {
+            struct step_matcher *matcher = step_matcher_create(match, &hunt->options->streams->items[stream],
+                                                               decoder_codec(decoder, stream), origins, err);
+            if (!matcher)
+                return -1;
+            *ARRAY_PUSH(hunt->watchers) = (struct watcher){step, stream, matcher};
+        }
     }
     return 0;
 }
@@ -141,20 +194,23 @@ int locate(struct located *located, const struct evidence_options *options, cons
     if (!count)
         return 0;
     struct hunt hunt = {.options = options, .query = query, .located = located};
+    hunt.output =
+        (struct event_output){&hunt.events, .entries = must_calloc(MAX_UNIT_MESSAGES, sizeof(struct message))};
     struct origin_table *origins = origin_table_create();
     struct decoder *decoder = decoder_create(options->streams, options->lateness_ns, origins, err);
-    int status = decoder ? create_matchers(&hunt, decoder, err) : -1;
+    int status = decoder ? create_matchers(&hunt, decoder, origins, err) : -1;
     if (status == 0) {
         decoder_set_visitor(decoder, visit, &hunt);
-        decoder_show_earlier_copies(decoder);
-        for (size_t at = 0; at < count; at += SOURCE_BURST)
-            decoder_feed(decoder, packets + at, count - at < SOURCE_BURST ? count - at : SOURCE_BURST);
+        decoder_feed(decoder, packets, count);
         decoder_finish(decoder);
         keep_counted_and_copies(&hunt);
     }
-    for (size_t step = 0; step < MAX_STEPS; step++)
-        if (hunt.matchers[step])
-            step_matcher_free(hunt.matchers[step]);
+    for (size_t i = 0; i < hunt.watchers.count; i++)
+        step_matcher_free(hunt.watchers.items[i].matcher);
+    free(hunt.watchers.items);
+    free(hunt.events.words.items);
+    free(hunt.output.entries);
+    buffer_free(&hunt.output.text);
     decoder_free(decoder);
     origin_table_free(origins);
     buffer_free(&hunt.scratch);

@@ -9,6 +9,8 @@ struct sighting {
     size_t first_packet, last_packet;
     uint64_t flow;
     uint64_t content; /* a hash, equal for copies */
+    int64_t packet_ns;
+    int64_t original_ns; /* of the packet that the decoder took it for a copy of, or TIME_NONE */
     bool over_tcp;
     bool counted; /* it has the time that the journey shows */
 };

@@ -1,6 +1,6 @@
 #include "evidence/roles.h"
 
-#include "collector/decode/decoder.h"
+#include "collector/tcp/tcp.h"
 
 enum { MAX_FRAGMENTS = 128, MAX_CONTEXT_PACKETS = 4096 };
 
@@ -28,7 +28,7 @@ static struct outline *outline_packets(const struct packet *packets, size_t coun
         struct layers layers;
         if (layers_peel(peeler, &packets[i], &layers)) {
             bool in_place = (uintptr_t)layers.ip - (uintptr_t)packets[i].data < packets[i].length;
-            outlines[i] = (struct outline){decoder_flow_of(&layers), in_place ? SHAPE_WHOLE : SHAPE_LAST_FRAGMENT,
+            outlines[i] = (struct outline){flow_hash(&layers, false), in_place ? SHAPE_WHOLE : SHAPE_LAST_FRAGMENT,
                                            layers.payload_length > 0};
         } else if (peeler_counters(peeler)->fragments != fragments) {
             outlines[i].shape = SHAPE_FRAGMENT;

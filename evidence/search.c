@@ -33,9 +33,15 @@ static struct wanted around_steps(const struct quest *quest, int64_t reach_ns)
         if (quest->query->times_ns[step] == TIME_NONE)
             continue;
         int64_t time_ns = uncorrected_time_ns(quest->query, step);
-        int64_t offset_ns = quest->options->streams->items[quest->query->path->steps[step].match.stream].offset_ns;
-        wanted.extents[wanted.count++] =
-            (struct extent){window_around(time_ns, reach_ns), window_around(time_ns - offset_ns, reach_ns)};
+        /* The step's streams may have different offsets. */
+        struct window packet_times = NO_WINDOW;
+        EACH_STREAM(stream, &quest->query->path->steps[step].match.streams) {
+            const struct window near =
+                window_around(time_ns - quest->options->streams->items[stream].offset_ns, reach_ns);
+            window_include(&packet_times, near.begin_ns);
+            window_include(&packet_times, near.end_ns);
+        }
+        wanted.extents[wanted.count++] = (struct extent){window_around(time_ns, reach_ns), packet_times};
     }
     return wanted;
 }

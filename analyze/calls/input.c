@@ -9,6 +9,7 @@
 
 #include "analyze/calls/engine.h"
 #include "analyze/calls/profile_file.h"
+#include "analyze/calls/tap_input.h"
 #include "base/buffer.h"
 #include "base/bytes.h"
 #include "base/log.h"

@@ -18,4 +18,5 @@ libhopstitch_a_SOURCES += \
 	analyze/calls/report.c analyze/calls/report.h \
 	analyze/calls/run_speeds.c analyze/calls/run_speeds.h \
 	analyze/calls/stack.c analyze/calls/stack.h \
+	analyze/calls/tap_input.c analyze/calls/tap_input.h \
 	analyze/calls/tree.c analyze/calls/tree.h

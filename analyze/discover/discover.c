@@ -6,8 +6,8 @@
 #include "analyze/discover/tap_paths.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "collector/decode/decoder.h"
 #include "collector/files/files.h"
+#include "correlate/decoder.h"
 
 #define LATENESS_NS (100 * NS_PER_MS)
 

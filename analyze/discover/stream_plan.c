@@ -20,14 +20,6 @@ static void add_service(struct stream_plan *plan, struct planned_stream *stream,
     plan->is_planned[index] = true;
 }
 
-static size_t selector_count(const struct stream_plan *plan)
-{
-    size_t count = 0;
-    for (const struct planned_stream *stream = plan->streams; stream < plan->streams + plan->count; stream++)
-        count += stream->has_lines ? stream->service_count : 1;
-    return count;
-}
-
 static enum switch_stamp stamp_to_use(const struct service *service, const struct candidate *candidate)
 {
     return candidate->role == ROLE_TAP ? SWITCH_STAMP_NONE : service_stamp(service);
@@ -44,8 +36,7 @@ static void add_other_lines(struct stream_plan *plan, struct planned_stream *str
 {
     for (size_t i = 0; i < plan->survey->service_count && stream->service_count < MAX_LINES; i++) {
         const struct service *other = plan->survey->services[i];
-        if (!plan->is_planned[i] && fits(stream, other) && selector_count(plan) < MAX_SELECTORS &&
-            services_carry_same_feed(stream->services[0], other)) {
+        if (!plan->is_planned[i] && fits(stream, other) && services_carry_same_feed(stream->services[0], other)) {
             add_service(plan, stream, i);
             stream->has_lines = true;
         }
@@ -59,7 +50,7 @@ static void add_other_lines(struct stream_plan *plan, struct planned_stream *str
 static void plan_service(struct stream_plan *plan, size_t index, const struct candidate *candidate)
 {
     const struct service *service = plan->survey->services[index];
-    bool is_full = plan->count == MAX_STREAMS || selector_count(plan) == MAX_SELECTORS;
+    bool is_full = plan->count == MAX_STREAMS;
     bool shares = is_full || candidate->role == ROLE_TAP || strcmp(candidate->protocol, "fix") == 0;
     for (struct planned_stream *stream = plan->streams + plan->count; shares && stream-- > plan->streams;) {
         if (fits(stream, service) && !stream->has_lines && stream->service_count < MAX_PLANNED_SERVICES) {

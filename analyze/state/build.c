@@ -3,7 +3,6 @@
 #include "analyze/state/messages.h"
 #include "analyze/state/packing.h"
 #include "base/clock.h"
-#include "collector/decode/decoding_warnings.h"
 #include "collector/files/files.h"
 #include "collector/files/progress.h"
 #include "collector/traces/ctf.h"
@@ -136,7 +135,7 @@ static void note_losses(struct build *build)
         struct loss_counters lost = messages_losses(build->messages);
         lost.dropped_packets = status.counters.dropped;
         counters_add(loss_counter_set(), &summary->losses, &lost);
-        decoding_warnings_print(build->options->streams, decoder_totals(messages_decoder(build->messages)));
+        decoder_print_warnings(messages_decoder(build->messages));
     }
 }
 

@@ -5,16 +5,15 @@
 #include "analyze/state/packing.h"
 #include "analyze/state/tap_losses.h"
 #include "base/clock.h"
-#include "base/slot_table.h"
+#include "base/heap.h"
 
-enum { MAX_HELD_BYTES = 256 << 20, REMEMBERED_MESSAGES = 1 << 20 };
+enum { MAX_HELD_BYTES = 256 << 20 };
 
+/* A message that waits for `lateness`. With no length, it takes back the one that has its time and identity. */
 struct held {
-    int64_t time_ns;
-    uint64_t arrival;
-    uint64_t identity; /* equal for copies; 0 on TCP, whose reassembly has dropped them */
-    uint8_t *packed;
+    uint64_t identity;
     size_t length;
+    uint8_t packed[];
 };
 
 struct messages {
@@ -23,69 +22,29 @@ struct messages {
     struct origin_table *origins;
     struct decoder *decoder;
     struct buffer packing;
-    ARRAY_OF(struct held) heap; /* the earliest first */
+    struct heap heap; /* by time, and then by arrival, with what takes back first */
     size_t held_bytes;
     uint64_t arrivals, late;
     struct tap_losses tap_losses;
     bool ended;
     int64_t settled_ns;
-    uint8_t *taken;
-    struct slot_table seen;
-    int64_t *seen_ns;
+    struct held *taken;
+    int64_t retracted_ns;
+    ARRAY_OF(uint64_t) retracted; /* identities, of that time */
 };
 
-static bool precedes(const struct held *a, const struct held *b)
+static size_t bytes_of(const struct held *held)
 {
-    return a->time_ns < b->time_ns || (a->time_ns == b->time_ns && a->arrival < b->arrival);
+    return sizeof(struct heap_entry) + sizeof *held + held->length;
 }
 
-static void push(struct messages *messages, struct held held)
+static void hold(struct messages *messages, int64_t time_ns, uint64_t identity, const void *packed, size_t length)
 {
-    ARRAY_PUSH(messages->heap);
-    struct held *heap = messages->heap.items;
-    size_t at = messages->heap.count - 1;
-    for (; at && precedes(&held, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-        heap[at] = heap[(at - 1) / 2];
-    heap[at] = held;
-    messages->held_bytes += sizeof held + held.length;
-}
-
-static struct held pop(struct messages *messages)
-{
-    size_t count = --messages->heap.count, at = 0;
-    struct held *heap = messages->heap.items, top = heap[0], last = heap[count];
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && precedes(&heap[child + 1], &heap[child]);
-        if (!precedes(&heap[child], &last))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = last;
-    messages->held_bytes -= sizeof top + top.length;
-    return top;
-}
-
-/* By the rules of correlation: a sequence belongs to one destination, one set of lines, or one run of a tap. */
-static uint64_t identity_of(const struct stream_settings *stream, const struct decoded *decoded, uint32_t index)
-{
-    const struct unit *unit = decoded->unit;
-    const struct layers *layers = unit->layers;
-    if (!layers)
-        return 0;
-    uint64_t words[] = {decoded->stream, 0, unit->session, unit->first, index};
-    if (unit->numbering == NUMBERING_NONE) {
-        words[1] = stream->has_lines ? 0 : decoded->flow + layers->ip_id;
-        const uint8_t *start = stream->has_lines ? layers->payload : layers->transport;
-        words[3] = XXH3_64bits(start, layers->payload + layers->payload_length - start);
-    } else if (!stream->has_lines && !stream->is_tap) {
-        words[1] = XXH3_64bits_withSeed(layers->addresses + layers->address_bytes, layers->address_bytes,
-                                        layers->destination_port);
-    }
-    if (unit->numbering == NUMBERING_MESSAGES) {
-        words[3] += index;
-        words[4] = 0;
-    }
-    return XXH3_64bits(words, sizeof words) | 1;
+    struct held *held = must_realloc(NULL, 1, sizeof *held + length);
+    *held = (struct held){identity, length};
+    memcpy(held->packed, packed, length);
+    heap_push(&messages->heap, (struct heap_entry){time_ns, length ? ++messages->arrivals : 0, held});
+    messages->held_bytes += bytes_of(held);
 }
 
 static void add_field(void *packing, const char *name, const struct value *value)
@@ -103,17 +62,20 @@ static void hold_unit(void *context, const struct decoded *decoded)
     for (uint32_t i = 0; i < decoded->unit->count; i++) {
         const struct message *message = &decoded->unit->messages[i];
         int64_t time_ns = stream->is_tap ? message->time_ns : decoded->unit->time_ns;
-        if (time_ns == TIME_NONE || message->flags & MESSAGE_RESENT)
+        const struct copy_verdict verdict = decoded_verdict(decoded, i);
+        if (time_ns == TIME_NONE || verdict.kind == COPY_LATER ||
+            (verdict.kind == COPY_EARLIER && (time_ns < messages->settled_ns || message->flags & MESSAGE_RESENT)))
             continue;
+        const uint64_t identity = XXH3_64bits_withSeed(message->data, message->length, decoded->stream);
+        if (verdict.kind == COPY_EARLIER)
+            hold(messages, verdict.original_ns, identity, "", 0);
         char type[TYPE_NAME_BYTES];
         decoded->codec->type_name(decoded->codec, message, type);
         packing->length = 0;
         pack_event(packing, &(struct trace_event){.type = type});
         decoded->codec->each_field(decoded->codec, message, add_field, packing);
         pack_field(packing, &(struct trace_field){"stream", value_text(stream->name, strlen(stream->name))});
-        uint8_t *copy = memcpy(must_realloc(NULL, packing->length, 1), packing->data, packing->length);
-        push(messages,
-             (struct held){time_ns, messages->arrivals++, identity_of(stream, decoded, i), copy, packing->length});
+        hold(messages, time_ns, identity, packing->data, packing->length);
     }
 }
 
@@ -122,8 +84,6 @@ struct messages *messages_create(const struct stream_list *streams, int64_t late
     struct messages *messages = must_calloc(1, sizeof *messages);
     *messages = (struct messages){streams, lateness_ns, origin_table_create(), .settled_ns = TIME_NONE};
     tap_losses_init(&messages->tap_losses);
-    slot_table_init(&messages->seen, REMEMBERED_MESSAGES);
-    messages->seen_ns = must_calloc(REMEMBERED_MESSAGES, sizeof *messages->seen_ns);
     if (!(messages->decoder = decoder_create(streams, lateness_ns, messages->origins, err))) {
         messages_free(messages);
         return NULL;
@@ -136,15 +96,14 @@ void messages_free(struct messages *messages)
 {
     if (!messages)
         return;
-    for (size_t i = 0; i < messages->heap.count; i++)
-        free(messages->heap.items[i].packed);
+    for (size_t i = 0; i < messages->heap.entries.count; i++)
+        free(messages->heap.entries.items[i].item);
     decoder_free(messages->decoder);
     origin_table_free(messages->origins);
     tap_losses_free(&messages->tap_losses);
-    slot_table_free(&messages->seen);
     buffer_free(&messages->packing);
-    free(messages->heap.items);
-    free(messages->seen_ns);
+    free(messages->heap.entries.items);
+    free(messages->retracted.items);
     free(messages->taken);
     free(messages);
 }
@@ -159,16 +118,21 @@ void messages_end(struct messages *messages)
     messages->ended = true;
 }
 
-static bool is_copy(struct messages *messages, const struct held *held)
+/* True for what takes a message back, and for that message: a copy of it has come with an earlier time. */
+static bool is_retracted(struct messages *messages, int64_t time_ns, const struct held *held)
 {
-    if (!held->identity)
-        return false;
-    int slot = slot_table_find(&messages->seen, held->identity);
-    if (slot != NO_SLOT && held->time_ns - messages->seen_ns[slot] <= messages->lateness_ns)
+    messages->retracted.count = time_ns == messages->retracted_ns ? messages->retracted.count : 0;
+    messages->retracted_ns = time_ns;
+    if (!held->length) {
+        *ARRAY_PUSH(messages->retracted) = held->identity;
         return true;
-    bool reused;
-    slot = slot != NO_SLOT ? slot : slot_table_claim(&messages->seen, held->identity, &reused);
-    messages->seen_ns[slot] = held->time_ns;
+    }
+    for (size_t i = 0; i < messages->retracted.count; i++) {
+        if (messages->retracted.items[i] == held->identity) {
+            messages->retracted.items[i] = messages->retracted.items[--messages->retracted.count];
+            return true;
+        }
+    }
     return false;
 }
 
@@ -176,19 +140,20 @@ bool messages_take(struct messages *messages, struct series_entry *event)
 {
     int64_t progress_ns = decoder_progress_ns(messages->decoder);
     int64_t due_ns = progress_ns == TIME_NONE ? TIME_NONE : progress_ns - messages->lateness_ns;
-    while (messages->heap.count &&
-           (messages->heap.items->time_ns < due_ns || messages->ended || messages->held_bytes > MAX_HELD_BYTES)) {
-        struct held held = pop(messages);
+    while (messages->heap.entries.count &&
+           (heap_least_key(&messages->heap) < due_ns || messages->ended || messages->held_bytes > MAX_HELD_BYTES)) {
+        const struct heap_entry next = heap_pop(&messages->heap);
         free(messages->taken);
-        messages->taken = held.packed;
-        if (is_copy(messages, &held))
+        const struct held *held = messages->taken = next.item;
+        messages->held_bytes -= bytes_of(held);
+        if (is_retracted(messages, next.key, held))
             continue;
-        if (held.time_ns < messages->settled_ns) {
+        if (next.key < messages->settled_ns) {
             messages->late++;
             continue;
         }
-        messages->settled_ns = held.time_ns;
-        *event = (struct series_entry){held.time_ns, held.packed, held.length};
+        messages->settled_ns = next.key;
+        *event = (struct series_entry){next.key, held->packed, held->length};
         return true;
     }
     messages->settled_ns = max_ns(messages->settled_ns, due_ns);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/state/history.h"
-#include "collector/decode/decoder.h"
+#include "correlate/decoder.h"
 
 struct messages;
 

@@ -10,8 +10,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "collector/decode/decoding_warnings.h"
 #include "collector/files/files.h"
+#include "correlate/decoder.h"
 
 #define LATENESS_WITHOUT_CONFIG_NS (100 * NS_PER_MS)
 
@@ -77,6 +77,8 @@ static void print_unit(void *context, const struct decoded *decoded)
     const struct unit *unit = decoded->unit;
     struct codec *codec = decoded->codec;
     bool is_tap = printer->streams->items[decoded->stream].is_tap;
+    if (decoded_is_frame_again(decoded))
+        return;
     for (const struct message *message = unit->messages; message < unit->messages + unit->count; message++) {
         char type[TYPE_NAME_BYTES];
         codec->type_name(codec, message, type);
@@ -115,7 +117,7 @@ static int decode(const struct command_line *line, const struct stream_list *str
         decoder_set_visitor(decoder, print_unit, &printer);
         result = feed_files(decoder, line, err);
         if (!result)
-            decoding_warnings_print(streams, decoder_totals(decoder));
+            decoder_print_warnings(decoder);
         decoder_free(decoder);
     }
     origin_table_free(origins);

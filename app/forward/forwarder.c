@@ -24,7 +24,7 @@ struct forwarder {
     struct forward_sender senders[MAX_SENDERS];
     /* The latest event's, which the next will most likely share. */
     struct forward_sender *sender;
-    uint32_t entry_and_origin;
+    uint64_t entry_and_origin;
 };
 
 /* The other appliance counts what could not be sent, as lost datagrams. */
@@ -79,12 +79,12 @@ static struct forward_sender *find_sender(struct forwarder *forwarder, size_t en
 static void take_event(void *context, const struct side_event *side)
 {
     struct forwarder *forwarder = context;
-    uint16_t origin = side->slot->event.origin;
-    uint32_t entry_and_origin = side->step << 16 | origin;
+    const struct origin *origin = origin_table_get(side->origins, side->event->origin);
+    const uint64_t entry_and_origin = origin->serial * MAX_STEPS + side->step;
     if (!forwarder->sender || forwarder->entry_and_origin != entry_and_origin)
-        forwarder->sender = find_sender(forwarder, side->step, *origin_table_get(side->origins, origin));
+        forwarder->sender = find_sender(forwarder, side->step, *origin);
     forwarder->entry_and_origin = entry_and_origin;
-    check(forwarder, forwarder->sender, forward_sender_add(forwarder->sender, side->slot, side->text));
+    check(forwarder, forwarder->sender, forward_sender_add(forwarder->sender, side));
 }
 
 static void send_all(void *context)

@@ -68,40 +68,41 @@ static void begin_datagram(struct forward_sender *sender, uint8_t sender_flags)
     end_record(out, record);
 }
 
-static void put_id(struct buffer *out, uint64_t id, bool is_text, const uint8_t *text)
+static void put_id(struct buffer *out, const uint64_t *id, enum word_kind kind, const uint8_t *text)
 {
-    if (is_text)
-        put_text(out, text + text_ref_offset(id), text_ref_length(id));
+    size_t length = 0;
+    const char *bytes = kind == WORD_NUMBER ? NULL : id_text(id, kind, text, NULL, &length);
+    if (bytes)
+        put_text(out, bytes, length);
     else
-        store_le64(buffer_extend(out, 8), id);
+        store_le64(buffer_extend(out, 8), *id);
 }
 
-static void write_mark(struct forward_sender *sender, const union event_slot *slot, const uint8_t *text)
+static void write_mark(struct forward_sender *sender, const struct side_event *side)
 {
-    const struct event *event = &slot->event;
-    const struct step_match *match = &sender->settings->match;
+    const struct event *event = side->event;
+    const bool has_link = side->layout->has_link;
     struct buffer *out = &sender->mark;
     out->length = 0;
     begin_record(out, TAP_RECORD_MARK,
-                 (event->flags & EVENT_TEXT_ID ? TAP_MARK_TEXT_ID : 0) | (match->becomes ? TAP_MARK_HAS_LINK : 0) |
-                     (event->flags & EVENT_TEXT_LINK ? TAP_MARK_TEXT_LINK : 0));
+                 (event_id_kind(event) != WORD_NUMBER ? TAP_MARK_TEXT_ID : 0) | (has_link ? TAP_MARK_HAS_LINK : 0) |
+                     (has_link && event_link_kind(event) != WORD_NUMBER ? TAP_MARK_TEXT_LINK : 0));
     store_le32(buffer_extend(out, 4), 0);
     store_le64(buffer_extend(out, 8), event->time_ns);
-    put_id(out, event->id, event->flags & EVENT_TEXT_ID, text);
-    if (match->becomes)
-        put_id(out, event->link, event->flags & EVENT_TEXT_LINK, text);
-    for (size_t i = 0; i < node_item_count(match->dimensions); i++) {
-        if (event->flags & EVENT_HAS_DIMENSIONS && slot[1].dimensions[i] != NO_TEXT)
-            put_id(out, slot[1].dimensions[i], true, text);
-        else
-            put_name(out, "");
+    put_id(out, &event->id, event_id_kind(event), side->text);
+    if (has_link)
+        put_id(out, event->more, event_link_kind(event), side->text);
+    for (size_t i = 0; i < side->layout->value_count; i++) {
+        size_t length;
+        const char *value = text_word_read(&event->more[has_link + i], side->text, &length);
+        put_text(out, value, length);
     }
     end_record(out, 0);
 }
 
-int forward_sender_add(struct forward_sender *sender, const union event_slot *slot, const uint8_t *text)
+int forward_sender_add(struct forward_sender *sender, const struct side_event *event)
 {
-    write_mark(sender, slot, text);
+    write_mark(sender, event);
     bool is_full =
         sender->datagram.length && sender->datagram.length + sender->mark.length > TAP_DEFAULT_DATAGRAM_BYTES;
     int failure = is_full ? forward_sender_send(sender, 0) : 0;

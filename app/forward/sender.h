@@ -3,6 +3,7 @@
 
 #include "app/forward/settings.h"
 #include "base/origin.h"
+#include "correlate/results/results.h"
 
 struct forward_sender {
     const struct forward_settings *settings;
@@ -13,8 +14,8 @@ struct forward_sender {
     struct buffer datagram, mark;
 };
 
-/* `text` is the event's batch's. Returns 0, or the errno of a datagram that this filled and that could not be sent. */
-int forward_sender_add(struct forward_sender *sender, const union event_slot *slot, const uint8_t *text);
+/* Returns 0, or the errno of a datagram that this filled and that could not be sent. */
+int forward_sender_add(struct forward_sender *sender, const struct side_event *event);
 /* Sends what has been added, or else a heartbeat. Returns 0 or an errno. */
 int forward_sender_send(struct forward_sender *sender, uint8_t sender_flags);
 void forward_sender_free(struct forward_sender *sender);

@@ -2,14 +2,14 @@
 
 struct forward_keys {
     struct forward_settings forward;
-    const char *stream;
+    const struct node *streams;
 };
 
 #define AT(member) offsetof(struct forward_keys, member)
 static const struct setting table[] = {
     {"name", SETTING_NAME, AT(forward.name), .required = true},
     {"to", SETTING_TEXT, AT(forward.to), .required = true},
-    {"stream", SETTING_NAME, AT(stream), .required = true},
+    {"stream", SETTING_TEXTS, AT(streams), .required = true, .min = 1, .max = MAX_STREAMS},
     {"type", SETTING_TEXTS, AT(forward.match.type), .min = 1, .max = MAX_WANTED_TYPES},
     {"where", SETTING_MAP, AT(forward.match.where)},
     {"id", SETTING_TEXTS, AT(forward.match.id), .required = true, .min = 1, .max = MAX_ID_FIELDS},
@@ -24,13 +24,10 @@ static int read_forward(const struct node *root, const struct node *node, struct
     struct forward_keys keys = {0};
     if (settings_read(node, table, &keys, err))
         return -1;
-    int stream = settings_find_named(node_get(root, "streams"), node_get(node, "stream"), err);
-    if (stream < 0)
-        return -1;
     *forward = keys.forward;
     forward->match.node = node;
-    forward->match.stream = stream;
-    stream_set_add(&forward->match.streams, stream);
+    if (step_match_read_streams(&forward->match, root, err))
+        return -1;
     if (!socket_address_parse(forward->to, &forward->address))
         return node_error(node_get(node, "to"), err,
                           "must be an address and a port, such as 10.1.0.9:7700, got '%.80s'", forward->to);

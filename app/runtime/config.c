@@ -20,7 +20,7 @@ static const struct setting top_table[] = {
     {"lateness", SETTING_DURATION, offsetof(struct top_keys, lateness_ns), .max = 3600 * NS_PER_S},
     SECTION("sources", SETTING_LIST),
     SECTION("dpdk", SETTING_MAP),
-    {"correlators", SETTING_TEXTS, offsetof(struct top_keys, correlators), .min = 1, .max = MAX_CORRELATORS},
+    {"correlators", SETTING_TEXTS, offsetof(struct top_keys, correlators), .min = 1, .max = MAX_SHARDS},
     {"streams", SETTING_LIST, offsetof(struct top_keys, read_by_its_folder), .required = true},
     SECTION("hosts", SETTING_LIST),
     SECTION("paths", SETTING_LIST),

@@ -15,7 +15,7 @@ struct config {
     const char *name;  /* the appliance's */
     int64_t lateness_ns;
     size_t correlator_count; /* 0: one, on no core of its own */
-    int correlator_cores[MAX_CORRELATORS];
+    int correlator_cores[MAX_SHARDS];
     struct source_list sources;
     struct stream_list streams;
     struct path_list paths;

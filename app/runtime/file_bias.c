@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "collector/files/files.h"
+#include "correlate/decoder.h"
 
 enum { SAMPLES = 5, MOST_PACKETS = 100000 };
 

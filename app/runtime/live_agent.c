@@ -1,16 +1,11 @@
 #include "app/runtime/live_agent.h"
 
-#include <stdatomic.h>
-
 #include "base/log.h"
 
-enum {
-    CROWDED_BATCH_SIZE = 16 * ENGINE_BATCH_SIZE, /* once half the batches are away: the rest then last much longer */
-    POLLS_A_CLOCK_READ = 16,
-};
+enum { POLLS_A_CLOCK_READ = 16 };
 
-#define BATCH_AGE_NS (10 * NS_PER_MS)
-#define CROWDED_BATCH_AGE_NS (250 * NS_PER_MS)
+#define ROUND_AGE_NS (10 * NS_PER_MS)
+#define CROWDED_ROUND_AGE_NS (250 * NS_PER_MS)
 /* Well within the default lateness, so that a drop is known before a TCP hole is blamed on the mirror. */
 #define SOURCE_CHECK_NS (40 * NS_PER_MS)
 
@@ -28,7 +23,8 @@ static void report_sources(struct live_agent *agent, bool with_drops)
         for (; i < agent->queues.count && queues[i].queue.index == source; i++)
             counters_add(source_counter_set(), &sum.counters, &queues[i].status.counters);
         if (with_drops)
-            decoder_see_source(engine_decoder(agent->engine, agent->index), source, &sum, clock_steady_ns());
+            receiver_see_source(engine_receiver(agent->engine, agent->index), source, &sum, clock_steady_ns(),
+                                engine_progress_ns(agent->engine));
         engine_report_source(agent->engine, agent->index, source, &sum);
     }
 }
@@ -45,32 +41,24 @@ static void check_sources(struct live_agent *agent)
         dropped += polled->status.counters.dropped - own.dropped;
     }
     state_intake_count_lost(agent->state, dropped);
-    uint64_t all_dropped =
-        dropped + (agent->all_dropped ? atomic_fetch_add(agent->all_dropped, dropped) : agent->known_dropped);
-    if (all_dropped != agent->known_dropped + dropped)
-        decoder_see_others_drop(engine_decoder(agent->engine, agent->index));
-    agent->known_dropped = all_dropped;
     report_sources(agent, true);
 }
 
 static void hand_over_if_due(struct live_agent *agent, int64_t now_ns)
 {
-    size_t size = engine_batch_size(agent->engine, agent->index);
-    int64_t age_ns = now_ns - agent->handed_ns;
-    if (size < ENGINE_BATCH_SIZE && age_ns < BATCH_AGE_NS)
+    const int64_t age_ns = now_ns - agent->handed_ns;
+    if (!engine_round_is_due(agent->engine, agent->index) && age_ns < ROUND_AGE_NS)
         return;
-    bool is_full = size >= CROWDED_BATCH_SIZE;
-    if (engine_batches_away(agent->engine, agent->index) >= ENGINE_BATCHES / 2 && !is_full &&
-        age_ns < CROWDED_BATCH_AGE_NS)
+    /* Once half the rounds are away, the rest are filled up, and so last much longer. */
+    if (engine_rounds_away(agent->engine, agent->index) >= ENGINE_ROUNDS / 2 &&
+        engine_round_size(agent->engine, agent->index) < ENGINE_FULL_ROUND_SIZE && age_ns < CROWDED_ROUND_AGE_NS)
         return;
     report_sources(agent, false);
     if (engine_hand_over(agent->engine, agent->index))
         agent->handed_ns = now_ns;
-    else if (is_full)
-        decoder_shed(engine_decoder(agent->engine, agent->index));
 }
 
-static size_t poll_queue(struct live_agent *agent, struct polled_queue *polled, struct decoder *decoder)
+static size_t poll_queue(struct live_agent *agent, struct polled_queue *polled)
 {
     struct packet packets[SOURCE_BURST];
     struct error err;
@@ -80,34 +68,39 @@ static size_t poll_queue(struct live_agent *agent, struct polled_queue *polled, 
     polled->failing = count == -1 || (polled->failing && count <= 0);
     if (count <= 0)
         return 0;
-    source_count_packets(&polled->status.counters, packets, count);
-    decoder_feed(decoder, packets, count);
+    for (size_t at = 0, taken; at < (size_t)count; at += taken) {
+        taken = engine_feed(agent->engine, agent->index, packets + at, count - at);
+        source_count_packets(&polled->status.counters, packets + at, taken);
+        if (engine_round_is_due(agent->engine, agent->index))
+            hand_over_if_due(agent, clock_steady_ns());
+    }
     if (agent->state)
         state_intake_add(agent->state, packets, count);
     if (agent->recorder)
-        recorder_add(agent->recorder, packets, count, decoder_progress_ns(decoder));
+        recorder_add(agent->recorder, packets, count,
+                     receiver_progress_ns(engine_receiver(agent->engine, agent->index)));
     return count;
 }
 
 size_t live_agent_poll(struct live_agent *agent)
 {
-    struct decoder *decoder = engine_decoder(agent->engine, agent->index);
+    struct receiver *receiver = engine_receiver(agent->engine, agent->index);
     if (UNLIKELY(!agent->checked_ns))
         check_sources(agent);
     size_t count = 0;
     for (size_t i = 0; i < agent->queues.count; i++)
-        count += poll_queue(agent, &agent->queues.items[i], decoder);
-    if (count && ++agent->busy_polls % POLLS_A_CLOCK_READ && agent->checked_ns &&
-        engine_batch_size(agent->engine, agent->index) < ENGINE_BATCH_SIZE)
+        count += poll_queue(agent, &agent->queues.items[i]);
+    engine_poll_agent(agent->engine, agent->index);
+    if (count && ++agent->busy_polls % POLLS_A_CLOCK_READ && agent->checked_ns)
         return count;
     int64_t now_ns = clock_steady_ns();
     if (now_ns - agent->checked_ns >= SOURCE_CHECK_NS) {
         agent->checked_ns = now_ns;
         check_sources(agent);
-        decoder_pass_time(decoder, now_ns);
+        receiver_pass_time(receiver, now_ns);
     }
     if (!count && agent->recorder)
-        recorder_add(agent->recorder, NULL, 0, decoder_progress_ns(decoder));
+        recorder_add(agent->recorder, NULL, 0, receiver_progress_ns(receiver));
     hand_over_if_due(agent, now_ns);
     return count;
 }

@@ -25,9 +25,8 @@ struct live_capture {
     struct live_sources sources;
     struct engine *engine;
     atomic_bool stopping;
-    _Atomic uint64_t all_dropped;
     size_t worker_count;
-    struct worker workers[MAX_AGENTS + MAX_CORRELATORS + 1]; /* the agents first */
+    struct worker workers[MAX_AGENTS + MAX_SHARDS + 1]; /* the agents first */
 };
 
 struct agent_cores {
@@ -89,16 +88,19 @@ static void *run_agent(void *context)
         idler_poll_done(&idler, count);
     }
     live_agent_finish(&worker->agent);
+    idler = (struct idler){50 * NS_PER_US};
+    while (!engine_has_ended(worker->capture->engine))
+        idler_poll_done(&idler, engine_poll_agent(worker->capture->engine, worker->index));
     return NULL;
 }
 
-/* It never needs to spin: an agent's batches outlast a sleep many times over. */
-static void *run_correlator(void *context)
+/* It never needs to spin: a receiver's rounds outlast a sleep many times over. */
+static void *run_shard(void *context)
 {
     struct worker *worker = context;
     struct idler idler = {worker->core < 0 ? NS_PER_MS : 100 * NS_PER_US};
     while (!engine_has_ended(worker->capture->engine))
-        end_turn(worker, &idler, engine_poll_correlator(worker->capture->engine, worker->index));
+        end_turn(worker, &idler, engine_poll_shard(worker->capture->engine, worker->index));
     return NULL;
 }
 
@@ -130,8 +132,8 @@ struct live_capture *live_capture_start(const struct config *config, const struc
     struct engine_options options = config_engine_options(config);
     options.sinks = sinks;
     options.sink_count = sink_count;
-    options.agent_count = agents.count;
-    options.correlator_count = config->correlator_count;
+    options.receiver_count = options.agent_count = agents.count;
+    options.shard_count = config->correlator_count;
     options.live = true;
     config_add_forwarding(config, &options);
     if (!(capture->engine = engine_create(&options, err)) ||
@@ -140,17 +142,15 @@ struct live_capture *live_capture_start(const struct config *config, const struc
         return NULL;
     }
     for (size_t i = 0; i < agents.count; i++)
-        capture->workers[i].agent =
-            (struct live_agent){capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL,
-                                &capture->all_dropped, live_state_intake(state, i)};
+        capture->workers[i].agent = (struct live_agent){
+            capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL, live_state_intake(state, i)};
     for (const struct live_queue *queue = capture->sources.queues;
          queue < capture->sources.queues + capture->sources.count; queue++)
         live_agent_add_queue(&capture->workers[agent_for_core(&agents, queue->core)].agent, queue);
     for (size_t i = 0; i < agents.count; i++)
         start_worker(capture, "capture", i, agents.cores[i], run_agent);
     for (size_t i = 0; i == 0 || i < config->correlator_count; i++)
-        start_worker(capture, "correlate", i, config->correlator_count ? config->correlator_cores[i] : -1,
-                     run_correlator);
+        start_worker(capture, "correlate", i, config->correlator_count ? config->correlator_cores[i] : -1, run_shard);
     start_worker(capture, "results", 0, -1, run_results);
     return capture;
 }

@@ -12,7 +12,6 @@ struct replay {
     struct engine *engine;
     const struct health *totals; /* the last, which nothing reuses */
     bool threaded;
-    int64_t handed_second;
     struct idler idler;
     int status;
     struct error failure;
@@ -42,6 +41,7 @@ struct replay *replay_open(const struct config *config, const struct replay_opti
     engine.sinks = sinks;
     engine.sink_count = options->sink_count + 1;
     engine.final_health_only = options->final_health_only;
+    engine.agent_count = replay->threaded ? 2 : 1;
     replay->engine = engine_create(&engine, err);
     free(sinks);
     if (replay->engine)
@@ -75,23 +75,18 @@ static void hand_over(struct replay *replay)
     enum { MOST_AWAY = 8 };
     report_source(replay);
     for (bool has_room = false; !has_room; idler_poll_done(&replay->idler, has_room))
-        has_room = engine_batches_away(replay->engine, 0) < MOST_AWAY;
+        has_room = engine_rounds_away(replay->engine, 0) < MOST_AWAY;
     engine_hand_over(replay->engine, 0);
     if (!replay->threaded)
         engine_drain(replay->engine);
 }
 
-/* Each second's health needs a batch of its own, so a burst that spans seconds goes packet by packet. */
-static void decode(struct replay *replay, struct decoder *decoder, const struct packet *packets, size_t count)
+static void decode(struct replay *replay, const struct packet *packets, size_t count)
 {
-    bool by_second = !replay->options.final_health_only;
-    bool is_sparse = by_second && count && (uint64_t)packets[count - 1].time_ns - packets[0].time_ns > 50 * NS_PER_MS;
-    for (size_t stride = is_sparse ? 1 : count, i = 0; i < count; i += stride) {
-        decoder_feed(decoder, packets + i, stride);
-        int64_t second = by_second ? decoder_progress_ns(decoder) / NS_PER_S : 0;
-        if (second != replay->handed_second || engine_batch_size(replay->engine, 0) >= ENGINE_BATCH_SIZE)
+    for (size_t taken = 0; taken < count;) {
+        taken += engine_feed(replay->engine, 0, packets + taken, count - taken);
+        if (engine_round_is_due(replay->engine, 0))
             hand_over(replay);
-        replay->handed_second = second;
     }
 }
 
@@ -99,17 +94,16 @@ static void *read_captures(void *context)
 {
     struct replay *replay = context;
     const struct replay_options *options = &replay->options;
-    struct decoder *decoder = engine_decoder(replay->engine, 0);
+    const struct receiver *receiver = engine_receiver(replay->engine, 0);
     struct packet packets[SOURCE_BURST];
     int count = 0;
-    decoder_read_ahead(decoder);
     while (!(options->stop && *options->stop) &&
            (count = replay->source->receive(replay->source, packets, &replay->failure)) >= 0) {
-        decode(replay, decoder, packets, count);
+        decode(replay, packets, count);
         if (options->state)
             state_intake_add(live_state_intake(options->state, 0), packets, count);
         if (options->packets_decoded && count)
-            options->packets_decoded(options->context, packets, count, decoder_progress_ns(decoder));
+            options->packets_decoded(options->context, packets, count, receiver_progress_ns(receiver));
     }
     replay->status = count == -1 ? -1 : 0;
     if (options->state) {
@@ -119,7 +113,7 @@ static void *read_captures(void *context)
         live_state_finish(options->state);
     }
     if (options->packets_decoded)
-        options->packets_decoded(options->context, packets, 0, decoder_progress_ns(decoder));
+        options->packets_decoded(options->context, packets, 0, receiver_progress_ns(receiver));
     report_source(replay);
     engine_end_input(replay->engine, 0);
     return NULL;
@@ -135,8 +129,11 @@ int replay_run(struct replay *replay, struct error *err)
         read_captures(replay);
     }
     while (!engine_has_ended(replay->engine)) {
-        bool stitched = engine_poll_correlator(replay->engine, 0);
-        idler_poll_done(&idler, engine_poll_results(replay->engine) || stitched);
+        bool busy = has_reader && engine_poll_agent(replay->engine, 1);
+        if (!has_reader)
+            engine_drain(replay->engine);
+        busy |= engine_poll_shard(replay->engine, 0);
+        idler_poll_done(&idler, engine_poll_results(replay->engine) || busy);
     }
     if (has_reader)
         pthread_join(reader, NULL);

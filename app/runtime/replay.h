@@ -27,5 +27,5 @@ struct replay *replay_open(const struct config *config, const struct replay_opti
 int replay_run(struct replay *replay, struct error *err);
 /* After replay_run. Valid until replay_free. */
 const struct health *replay_totals(const struct replay *replay);
-/* The origin and group tables that the sinks were shown last until here. Takes NULL. */
+/* The origin table that the sinks were shown lasts until here. Takes NULL. */
 void replay_free(struct replay *replay);

@@ -76,9 +76,10 @@ void warn_of_stream(warned_set *warned, const struct stream_settings *stream, co
                     stream->name, counters->fix_evicted_sessions);
 }
 
-void decoding_warnings_print(const struct stream_list *streams, const struct decoding_totals *totals)
+void decoding_warnings_print(const struct stream_list *streams, const struct layer_counters *layers,
+                             const struct stream_counters *counters)
 {
-    warn_of_layers(&(warned_set){0}, &totals->layers);
+    warn_of_layers(&(warned_set){0}, layers);
     for (size_t i = 0; i < streams->count; i++)
-        warn_of_stream(&(warned_set){0}, &streams->items[i], &totals->streams[i], true);
+        warn_of_stream(&(warned_set){0}, &streams->items[i], &counters[i], true);
 }

@@ -1,7 +1,8 @@
 /* What the counters say is wrong with the input, with the cause and the remedy. Each warning is printed once. */
 #pragma once
 
-#include "collector/decode/decoder.h"
+#include "collector/decode/stream_settings.h"
+#include "collector/stream_counters.h"
 
 /* Which warnings about one subject have been printed. Starts as 0. */
 typedef uint32_t warned_set;
@@ -18,5 +19,6 @@ void warn_of_layers(warned_set *warned, const struct layer_counters *layers);
 /* `is_final`: what has not happened by now counts as missing. */
 void warn_of_stream(warned_set *warned, const struct stream_settings *stream, const struct stream_counters *counters,
                     bool is_final);
-/* All of them, once the input has ended. */
-void decoding_warnings_print(const struct stream_list *streams, const struct decoding_totals *totals);
+/* All of them, once the input has ended. There are counters for each stream. */
+void decoding_warnings_print(const struct stream_list *streams, const struct layer_counters *layers,
+                             const struct stream_counters *counters);

@@ -1,16 +1,18 @@
 libhopstitch_a_SOURCES += \
-	collector/decode/decoder.c collector/decode/decoder.h \
-	collector/decode/decoder_feed.c \
-	collector/decode/decoder_live.c \
-	collector/decode/decoder_setup.c \
-	collector/decode/decoder_state.h \
-	collector/decode/decoding_warnings.c collector/decode/decoding_warnings.h \
-	collector/decode/event_batch.h \
-	collector/decode/event_time.h \
-	collector/decode/known_flows.h \
-	collector/decode/routes.c collector/decode/routes.h \
-	collector/decode/step_matcher.c collector/decode/step_matcher.h \
 	collector/stream_counters.h \
+	collector/decode/allowed_values.c collector/decode/allowed_values.h \
+	collector/decode/channel_settings.c collector/decode/channel_settings.h \
+	collector/decode/decoding_warnings.c collector/decode/decoding_warnings.h \
+	collector/decode/event.c collector/decode/event.h \
+	collector/decode/event_time.h \
+	collector/decode/matcher_setup.c \
+	collector/decode/matcher_state.h \
+	collector/decode/receiver.c collector/decode/receiver.h \
+	collector/decode/receiver_live.c \
+	collector/decode/receiver_setup.c \
+	collector/decode/receiver_state.h \
+	collector/decode/route_fields.c collector/decode/route_fields.h \
+	collector/decode/step_matcher.c collector/decode/step_matcher.h \
 	collector/decode/stream_set.h \
 	collector/decode/stream_settings.c collector/decode/stream_settings.h \
 	collector/decode/tap_codec.c collector/decode/tap_codec.h \

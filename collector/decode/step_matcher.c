@@ -1,178 +1,58 @@
-#include "collector/decode/step_matcher.h"
+#include <stdlib.h>
 
-#include <string.h>
+#include "base/clock.h"
+#include "collector/decode/matcher_state.h"
 
-#include "base/text.h"
-
-enum { NO_FIELD = -1 };
-
-struct field_list {
+/* Messages that have passed `where`, and the events that are being made of them. */
+struct rows {
     size_t count;
-    int fields[MAX_ID_FIELDS];
+    const struct message *messages[COLUMN_ROWS];
+    struct event *events[COLUMN_ROWS];
+    struct field_column column;
 };
 
-struct condition {
-    int field;
-    const struct node *values;
-};
-
-struct step_matcher {
-    struct codec *codec;
-    bool types[MAX_WANTED_TYPES + 1];
-    ARRAY_OF(struct condition) conditions;
-    struct field_list id, becomes;
-    int time_field;
-    int dimensions[MAX_DIMENSIONS];
-    unsigned dimension_mask;
-};
-
-/* `name` is the node's text, or its key. */
-static int want_field(struct codec *codec, const struct node *node, const char *name, struct error *err)
+static bool read_value(const struct step_matcher *matcher, const struct message *message, int field,
+                       char scratch[ROUTE_TEXT_BYTES], struct value *value)
 {
-    struct error cause;
-    int field = codec->want_field(codec, name, &cause);
-    return field < 0 ? node_error(node, err, "%s", cause.text) : field;
+    if (field >= 0)
+        return matcher->codec->field(matcher->codec, message, field, value);
+    if (field != NO_FIELD)
+        *value = route_field_read(message->unit->route, FIRST_ROUTE_FIELD - field, scratch);
+    return field != NO_FIELD;
 }
 
-static int want_fields(struct codec *codec, const struct node *names, struct field_list *list, struct error *err)
+static void read_column(const struct step_matcher *matcher, int field, struct rows *rows)
 {
-    for (; list->count < node_item_count(names); list->count++) {
-        const struct node *name = node_item(names, list->count);
-        if ((list->fields[list->count] = want_field(codec, name, name->text, err)) < 0)
-            return -1;
+    struct codec *codec = matcher->codec;
+    if (field >= 0 && codec->column) {
+        codec->column(codec, rows->messages, rows->count, field, &rows->column);
+        return;
     }
-    return 0;
-}
-
-static int want_types(struct step_matcher *matcher, const struct node *names, struct error *err)
-{
-    memset(matcher->types, !names, sizeof matcher->types);
-    for (size_t i = 0; i < node_item_count(names); i++) {
-        struct error cause;
-        int type = matcher->codec->want_type(matcher->codec, node_item(names, i)->text, &cause);
-        if (type < 0)
-            return node_error(node_item(names, i), err, "%s", cause.text);
-        matcher->types[type] = true;
-    }
-    return 0;
-}
-
-static int want_conditions(struct step_matcher *matcher, const struct node *where, struct error *err)
-{
-    for (size_t i = 0; where && i < where->count; i++) {
-        const struct node *values = &where->items[i];
-        bool plain = node_item_count(values) > 0;
-        for (size_t v = 0; v < node_item_count(values); v++)
-            plain &= node_item(values, v)->kind == NODE_TEXT;
-        if (!plain)
-            return node_error(values, err, "must be a value or a list of values");
-        int field = want_field(matcher->codec, values, values->key, err);
-        if (field < 0)
-            return -1;
-        *ARRAY_PUSH(matcher->conditions) = (struct condition){field, values};
-    }
-    return 0;
-}
-
-/* A dimension is a field of any step that has it, or `STEP.FIELD`. */
-static void want_dimensions(struct step_matcher *matcher, const struct step_match *match)
-{
-    const struct node *step = node_get(match->node, "name");
-    size_t length = step ? strlen(step->text) : 0;
-    for (size_t i = 0; i < node_item_count(match->dimensions); i++) {
-        const char *name = node_item(match->dimensions, i)->text;
-        if (length && strncmp(name, step->text, length) == 0 && name[length] == '.')
-            name += length + 1;
-        struct error unknown_here;
-        matcher->dimensions[i] = matcher->codec->want_field(matcher->codec, name, &unknown_here);
-        matcher->dimension_mask |= (unsigned)(matcher->dimensions[i] >= 0) << i;
+    for (size_t row = 0; row < rows->count; row++) {
+        char scratch[ROUTE_TEXT_BYTES];
+        struct value value;
+        if (!read_value(matcher, rows->messages[row], field, scratch, &value))
+            column_set_absent(&rows->column, row);
+        else if (value.kind == VALUE_TEXT)
+            column_set_text(&rows->column, row, value.text.bytes, value.text.length);
+        else
+            column_set_value(&rows->column, row, &value);
     }
 }
 
-struct step_matcher *step_matcher_create(const struct step_match *match, struct codec *codec, struct error *err)
-{
-    struct step_matcher *matcher = must_calloc(1, sizeof *matcher);
-    matcher->codec = codec;
-    matcher->time_field = NO_FIELD;
-    if (want_types(matcher, match->type, err) || want_conditions(matcher, match->where, err) ||
-        want_fields(codec, match->id, &matcher->id, err) ||
-        want_fields(codec, match->becomes, &matcher->becomes, err) ||
-        (match->time && (matcher->time_field = want_field(codec, match->time, match->time->text, err)) < 0)) {
-        step_matcher_free(matcher);
-        return NULL;
-    }
-    want_dimensions(matcher, match);
-    return matcher;
-}
-
-void step_matcher_free(struct step_matcher *matcher)
-{
-    if (matcher)
-        free(matcher->conditions.items);
-    free(matcher);
-}
-
-bool step_matcher_takes_type(const struct step_matcher *matcher, uint8_t type)
-{
-    return matcher->types[type];
-}
-
-unsigned step_matcher_dimensions(const struct step_matcher *matcher)
-{
-    return matcher->dimension_mask;
-}
-
-uint8_t step_matcher_shortcut(const struct step_matcher *matcher)
-{
-    if (matcher->conditions.count || matcher->id.count != 1 || matcher->becomes.count || matcher->dimension_mask ||
-        matcher->time_field != NO_FIELD)
-        return 0;
-    int field = matcher->id.fields[0];
-    return field == FIELD_SEQ ? MESSAGE_HAS_SEQ : field == FIELD_NUMERIC_ID ? MESSAGE_HAS_NUMERIC_ID : 0;
-}
-
-/* NULL if the message has no such field. */
-static const char *spell_field(const struct step_matcher *matcher, const struct message *message, int field,
-                               char scratch[VALUE_SCRATCH_BYTES], size_t *length)
-{
-    struct value value;
-    if (!matcher->codec->field(matcher->codec, message, field, &value))
-        return NULL;
-    *length = value.text.length;
-    return value.kind == VALUE_TEXT ? value.text.bytes : value_spell(&value, scratch, length);
-}
-
-static bool meets(const struct step_matcher *matcher, const struct message *message, const struct condition *condition)
-{
-    char scratch[VALUE_SCRATCH_BYTES];
-    size_t length = 0;
-    const char *text = spell_field(matcher, message, condition->field, scratch, &length);
-    for (size_t i = 0; text && i < node_item_count(condition->values); i++) {
-        const char *wanted = node_item(condition->values, i)->text;
-        if (strlen(wanted) == length && memcmp(wanted, text, length) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool meets_all(const struct step_matcher *matcher, const struct message *message)
-{
-    for (size_t i = 0; i < matcher->conditions.count; i++)
-        if (!meets(matcher, message, &matcher->conditions.items[i]))
-            return false;
-    return true;
-}
-
-/* Returns the length of the parts joined by `|`: 0 if one is absent, or if all are too long or empty. */
-static size_t spell_id(const struct step_matcher *matcher, const struct message *message, const struct field_list *list,
-                       char out[MAX_ID_BYTES])
+/* Returns the length of the parts joined by `|`, or 0 if one is absent or all are too long. */
+static size_t join_parts(const struct step_matcher *matcher, const struct message *message,
+                         const struct field_list *list, char out[MAX_ID_BYTES])
 {
     size_t total = 0;
     for (size_t i = 0; i < list->count; i++) {
-        char scratch[VALUE_SCRATCH_BYTES];
-        size_t length = 0;
-        const char *text = spell_field(matcher, message, list->fields[i], scratch, &length);
-        if (!text || total + (i > 0) + length > MAX_ID_BYTES)
+        char scratch[ROUTE_TEXT_BYTES];
+        struct value value;
+        if (!read_value(matcher, message, list->fields[i], scratch, &value))
+            return 0;
+        size_t length = value.text.length;
+        const char *text = value.kind == VALUE_TEXT ? value.text.bytes : value_spell(&value, scratch, &length);
+        if (total + (i > 0) + length > MAX_ID_BYTES)
             return 0;
         if (i > 0)
             out[total++] = '|';
@@ -182,84 +62,232 @@ static size_t spell_id(const struct step_matcher *matcher, const struct message 
     return total;
 }
 
-static bool read_time(const struct step_matcher *matcher, const struct message *message, int64_t *time_ns)
+static void read_ids(const struct step_matcher *matcher, const struct field_list *list, struct rows *rows)
 {
-    return matcher->codec->time_field(matcher->codec, message, matcher->time_field, *time_ns, time_ns) &&
-           *time_ns >= 0 && *time_ns < TIME_LIMIT;
-}
-
-bool step_matcher_test(const struct step_matcher *matcher, const struct message *message, int64_t time_ns,
-                       struct step_sighting *sighting)
-{
-    if (!matcher->types[message->type] || !meets_all(matcher, message))
-        return false;
-    sighting->time_ns = time_ns;
-    sighting->id_length = spell_id(matcher, message, &matcher->id, sighting->id);
-    sighting->link_length = spell_id(matcher, message, &matcher->becomes, sighting->link);
-    return sighting->id_length && (sighting->link_length || !matcher->becomes.count) &&
-           (matcher->time_field == NO_FIELD || read_time(matcher, message, &sighting->time_ns));
-}
-
-/* Sets `*key` and returns the event's flag for it: 0 for a number, `text_flag`, or EVENT_WITHOUT_ID. */
-static uint8_t write_id(const struct step_matcher *matcher, const struct message *message,
-                        const struct field_list *list, struct buffer *text, uint64_t *key, uint8_t text_flag)
-{
-    size_t start = text->length, length = 0;
-    struct value value;
-    if (list->fields[0] == FIELD_NUMERIC_ID && list->count == 1 && message->flags & MESSAGE_HAS_NUMERIC_ID) {
-        *key = message->numeric_id;
-        return 0;
+    if (list->count == 1)
+        read_column(matcher, list->fields[0], rows);
+    for (size_t row = 0; list->count > 1 && row < rows->count; row++) {
+        char joined[MAX_ID_BYTES];
+        column_set_text(&rows->column, row, joined, join_parts(matcher, rows->messages[row], list, joined));
     }
-    if (list->count > 1) {
-        length = spell_id(matcher, message, list, (char *)buffer_extend(text, MAX_ID_BYTES));
-        text->length = start + length;
-    } else if (matcher->codec->field(matcher->codec, message, list->fields[0], &value)) {
-        *key = value.number;
-        if (value.kind == VALUE_UNSIGNED && !value.decimals)
-            return 0;
-        char scratch[VALUE_SCRATCH_BYTES];
-        const char *spelled = value_spell(&value, scratch, &length);
-        if (text_to_number(spelled, length, key))
-            return 0;
-        length = length > MAX_ID_BYTES ? 0 : length;
-        buffer_append(text, spelled, length);
-    }
-    *key = text_ref(start, length);
-    return length ? text_flag : EVENT_WITHOUT_ID;
 }
 
-/* False if the message holds none. */
-static bool write_dimensions(const struct step_matcher *matcher, const struct message *message, struct buffer *text,
-                             uint64_t refs[MAX_DIMENSIONS])
+/* Makes an ID of a column's word that is no number. Returns the event's flags for it, with its kind at `shift`. */
+static unsigned settle_text_id(uint64_t *word, enum word_kind kind, unsigned shift, const struct buffer *text)
 {
-    bool any = false;
-    for (size_t i = 0; i < MAX_DIMENSIONS; i++) {
-        char scratch[VALUE_SCRATCH_BYTES];
-        size_t length = 0;
-        const char *spelled = NULL;
-        if (matcher->dimension_mask >> i & 1)
-            spelled = spell_field(matcher, message, matcher->dimensions[i], scratch, &length);
-        length = length > MAX_ID_BYTES ? MAX_ID_BYTES : length;
-        refs[i] = spelled ? text_ref(text->length, length) : NO_TEXT;
-        if (spelled)
-            buffer_append(text, spelled, length);
-        any |= spelled != NULL;
+    if (kind == WORD_SHORT_TEXT && *word)
+        return kind << shift;
+    if (kind != WORD_LONG_TEXT) {
+        *word = 0;
+        return EVENT_WITHOUT_ID;
     }
-    return any;
+    const uint8_t *stored = text->data + (uint32_t)*word;
+    *word = XXH3_64bits(stored + 1, *stored) << 32 | (uint32_t)*word;
+    return EVENT_HAS_TEXT | kind << shift;
 }
 
-bool step_matcher_complete(const struct step_matcher *matcher, const struct message *message, struct event *event,
-                           struct buffer *text)
+/* Gives each row an event, with its time and ID, at the cursor of its ID's list. */
+static inline __attribute__((always_inline)) void place_events(const struct event_route *route, struct rows *rows,
+                                                               uint64_t **cursors, bool of_marks)
 {
-    if (!meets_all(matcher, message))
-        return false;
-    uint8_t flags = write_id(matcher, message, &matcher->id, text, &event->id, EVENT_TEXT_ID);
-    if (matcher->becomes.count)
-        flags |= write_id(matcher, message, &matcher->becomes, text, &event->link, EVENT_TEXT_LINK);
-    if (matcher->time_field != NO_FIELD)
-        flags |= read_time(matcher, message, &event->time_ns) ? EVENT_OWN_TIME : EVENT_WITHOUT_ID;
-    if (matcher->dimension_mask && write_dimensions(matcher, message, text, ((union event_slot *)event)[1].dimensions))
-        flags |= EVENT_HAS_DIMENSIONS;
-    event->flags = flags;
-    return true;
+    const size_t words = route->layout.words, list_count = route->list_count;
+    for (size_t row = 0, count = rows->count; row < count; row++) {
+        const struct message *message = rows->messages[row];
+        const struct unit *unit = message->unit;
+        const int64_t time_ns = of_marks ? message->time_ns : unit->time_ns;
+        uint64_t details = unit->details + ((uint64_t)(message - unit->messages) << EVENT_ORDER_SHIFT);
+        details |= of_marks ? (uint64_t)message->origin << EVENT_ORIGIN_SHIFT : 0;
+        if (UNLIKELY(time_ns < unit->watermark_ns))
+            details |= EVENT_LATE;
+        uint64_t id = rows->column.words[row], key = id;
+        if (LIKELY(rows->column.kinds[row] == WORD_NUMBER)) {
+            details |= WORD_NUMBER;
+        } else {
+            details |= settle_text_id(&rows->column.words[row], rows->column.kinds[row], 0, rows->column.text);
+            key = id_key(id = rows->column.words[row], details & EVENT_KIND_MASK);
+        }
+        uint64_t **cursor = &cursors[id_shard(key, list_count)];
+        struct event *event = rows->events[row] = (struct event *)*cursor;
+        *cursor += words;
+        event->time_ns = time_ns;
+        event->details = details;
+        event->id = id;
+    }
+}
+
+static void write_links(const struct step_matcher *matcher, struct rows *rows)
+{
+    read_ids(matcher, &matcher->becomes, rows);
+    for (size_t row = 0; row < rows->count; row++) {
+        struct event *event = rows->events[row];
+        const enum word_kind kind = rows->column.kinds[row];
+        event->more[0] = rows->column.words[row];
+        event->flags |= kind == WORD_NUMBER ? kind << EVENT_LINK_SHIFT
+                                            : settle_text_id(event->more, kind, EVENT_LINK_SHIFT, rows->column.text);
+    }
+}
+
+static void write_values(const struct step_matcher *matcher, size_t which, struct rows *rows)
+{
+    const struct event_layout *layout = &matcher->route.layout;
+    const size_t at = layout->has_link + which;
+    read_column(matcher, matcher->dimensions[layout->dimensions[which]], rows);
+    for (size_t row = 0, count = rows->count; row < count; row++) {
+        struct event *event = rows->events[row];
+        text_word word = rows->column.words[row];
+        if (UNLIKELY(rows->column.kinds[row] & ~WORD_SHORT_TEXT)) {
+            char digits[DECIMAL_BYTES];
+            if (rows->column.kinds[row] == WORD_NUMBER)
+                word = text_word_of(digits, text_from_number(digits, word), rows->column.text);
+            event->flags |= text_word_is_long(word) ? EVENT_HAS_TEXT : 0;
+        }
+        event->more[at] = word;
+    }
+}
+_Static_assert(!(WORD_ABSENT & ~WORD_SHORT_TEXT) && WORD_NUMBER & WORD_LONG_TEXT & ~WORD_SHORT_TEXT,
+               "see write_values");
+
+static void write_own_times(const struct step_matcher *matcher, struct rows *rows)
+{
+    for (size_t row = 0; row < rows->count; row++) {
+        const struct message *message = rows->messages[row];
+        struct event *event = rows->events[row];
+        int64_t time_ns;
+        if (!matcher->codec->time_field(matcher->codec, message, matcher->time_field, event->time_ns, &time_ns) ||
+            time_ns < 0 || time_ns >= TIME_LIMIT) {
+            event->flags |= EVENT_WITHOUT_ID;
+            continue;
+        }
+        event->time_ns = time_ns;
+        event->origin = matcher->time_origin;
+        event->flags = (event->flags & ~EVENT_LATE) | (time_ns < message->unit->watermark_ns ? EVENT_LATE : 0);
+    }
+}
+
+/* Which copy came first makes no difference to a time that the message itself carries. */
+static void leave_out_earlier_copies(struct rows *rows)
+{
+    size_t kept = 0;
+    for (size_t row = 0; row < rows->count; row++)
+        if (!(rows->messages[row]->unit->details & (EVENT_RETRACTED | EVENT_REPLACING)))
+            rows->messages[kept++] = rows->messages[row];
+    rows->count = kept;
+}
+
+static void apply_conditions(struct step_matcher *matcher, struct rows *rows)
+{
+    const size_t text_length = rows->column.text->length;
+    for (size_t i = 0; i < matcher->conditions.count; i++) {
+        struct condition *condition = &matcher->conditions.items[i];
+        read_column(matcher, condition->field, rows);
+        rows->count = allowed_values_filter(&condition->allowed, &rows->column, rows->messages, rows->count);
+        rows->column.text->length = text_length;
+    }
+}
+
+/* Empties the rows. */
+static void write_events(struct step_matcher *matcher, struct rows *rows, struct event_output *output)
+{
+    if (UNLIKELY(matcher->time_field != NO_FIELD))
+        leave_out_earlier_copies(rows);
+    apply_conditions(matcher, rows);
+    if (!rows->count)
+        return;
+    const struct event_route *route = &matcher->route;
+    struct event_list *lists = output->lists + route->first_list;
+    uint64_t *cursors[MAX_SHARDS];
+    for (size_t i = 0; i < route->list_count; i++) {
+        ARRAY_RESERVE(lists[i].words, 1 + rows->count * route->layout.words + MAX_EVENT_WORDS);
+        cursors[i] = lists[i].words.items + lists[i].words.count + 1;
+    }
+    read_ids(matcher, &matcher->id, rows);
+    if (matcher->of_marks)
+        place_events(route, rows, cursors, true);
+    else
+        place_events(route, rows, cursors, false);
+    if (route->layout.has_link)
+        write_links(matcher, rows);
+    for (size_t i = 0; i < route->layout.value_count; i++)
+        write_values(matcher, i, rows);
+    if (UNLIKELY(matcher->time_field != NO_FIELD))
+        write_own_times(matcher, rows);
+    for (size_t i = 0; i < route->list_count; i++) {
+        uint64_t *head = lists[i].words.items + lists[i].words.count;
+        const uint32_t words = cursors[i] - head - 1;
+        *head = event_run_head(route->number, words);
+        lists[i].words.count += words + (words > 0);
+    }
+    rows->count = 0;
+}
+
+/* By the field of its `id` or `becomes` that has the most. */
+static size_t find_entries(const struct step_matcher *matcher, const struct message *message, struct message *entries)
+{
+    size_t most = 0, latest = 0;
+    int best = NO_FIELD;
+    for (size_t i = 0; i < matcher->id.count + matcher->becomes.count; i++) {
+        int field = i < matcher->id.count ? matcher->id.fields[i] : matcher->becomes.fields[i - matcher->id.count];
+        size_t count = field < 0 ? 0 : matcher->codec->entries(matcher->codec, message, field, entries);
+        latest = count ? i + 1 : latest;
+        if (count > most) {
+            most = count;
+            best = field;
+            latest = 0;
+        }
+    }
+    /* A later field with fewer entries has written over the best one's. */
+    return latest ? matcher->codec->entries(matcher->codec, message, best, entries) : most;
+}
+
+static void write_entries(struct step_matcher *matcher, const struct message *message, size_t count, struct rows *rows,
+                          struct event_output *output)
+{
+    struct unit unit = *message->unit;
+    unit.details += (uint64_t)(message - unit.messages) << EVENT_ORDER_SHIFT;
+    unit.messages = output->entries;
+    for (size_t i = 0; i < count; i++) {
+        output->entries[i].unit = &unit;
+        rows->messages[rows->count++] = &output->entries[i];
+        if (rows->count == COLUMN_ROWS || i + 1 == count)
+            write_events(matcher, rows, output);
+    }
+}
+
+/* Gives a message whose ID repeats an event for each entry, and leaves the other messages in the rows. */
+static void expand_entries(struct step_matcher *matcher, struct rows *rows, struct event_output *output)
+{
+    const size_t count = rows->count;
+    const struct message *messages[COLUMN_ROWS];
+    memcpy(messages, rows->messages, count * sizeof(void *));
+    rows->count = 0;
+    for (size_t row = 0; row < count; row++) {
+        size_t entry_count = find_entries(matcher, messages[row], output->entries);
+        if (LIKELY(!entry_count)) {
+            rows->messages[rows->count++] = messages[row];
+            continue;
+        }
+        write_events(matcher, rows, output);
+        write_entries(matcher, messages[row], entry_count, rows, output);
+    }
+}
+
+void step_matcher_run(struct step_matcher *matcher, const struct message *messages, size_t count,
+                      struct event_output *output)
+{
+    struct rows rows;
+    rows.column.text = &output->text;
+    for (const struct message *message = messages, *end = messages + count; message < end;) {
+        const struct message *stop = end - message < COLUMN_ROWS ? end : message + COLUMN_ROWS;
+        /* Which types are wanted is as good as random, so this has no branch for it. */
+        size_t taken = 0;
+        for (; message < stop; message++) {
+            rows.messages[taken] = message;
+            taken += matcher->types[message->type];
+        }
+        rows.count = taken;
+        if (taken && matcher->codec->entries)
+            expand_entries(matcher, &rows, output);
+        if (rows.count)
+            write_events(matcher, &rows, output);
+    }
 }

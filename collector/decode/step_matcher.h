@@ -1,43 +1,48 @@
-/* Tells whether a message is an event of a step, and reads its IDs. */
+/* Turns one stream's messages into one step's events, a batch and a field at a time. It belongs to its codec's thread.
+ */
 #pragma once
 
-#include "base/limits.h"
-#include "collector/decode/event_batch.h"
+#include "base/document.h"
+#include "base/origin.h"
+#include "collector/decode/event.h"
+#include "collector/decode/route_fields.h"
 #include "collector/decode/stream_set.h"
+#include "collector/decode/stream_settings.h"
 #include "collector/protocols/codec.h"
 
 /* As written in the config. Each node but `node` and `id` may be NULL. */
 struct step_match {
     const struct node *node;
-    size_t stream;
     struct stream_set streams;
     const struct node *type, *where, *id, *becomes;
     const struct node *time;       /* a field whose time stands in for the capture's */
     const struct node *dimensions; /* the path's `by` */
 };
 
-struct step_matcher;
+/* Reads the `stream` of `match->node`: a name, or a list of them. `root` is the whole config. */
+int step_match_read_streams(struct step_match *match, const struct node *root, struct error *err);
 
-struct step_matcher *step_matcher_create(const struct step_match *match, struct codec *codec, struct error *err);
-void step_matcher_free(struct step_matcher *matcher);
-
-struct step_sighting {
-    int64_t time_ns;
-    size_t id_length, link_length;
-    char id[MAX_ID_BYTES], link[MAX_ID_BYTES]; /* `link` is the ID that the journey becomes */
+/* Where a step's events go: each to one of `list_count` lists of the output, by its ID. */
+struct event_route {
+    uint32_t number;
+    size_t first_list, list_count;
+    struct event_layout layout;
 };
 
-/* Off the packet path. `time_ns` is the message's own. */
-bool step_matcher_test(const struct step_matcher *matcher, const struct message *message, int64_t time_ns,
-                       struct step_sighting *sighting);
+struct step_matcher;
 
-/* For the packet path, which picks messages by their type code before it asks for the rest. */
-
-bool step_matcher_takes_type(const struct step_matcher *matcher, uint8_t type);
-/* A bit for each of the path's dimensions that this step's messages may hold. */
+/* Its events go to the first list, with all the values that it can give, until it is given a route. */
+struct step_matcher *step_matcher_create(const struct step_match *match, const struct stream_settings *stream,
+                                         struct codec *codec, struct origin_table *origins, struct error *err);
+/* Takes NULL. */
+void step_matcher_free(struct step_matcher *matcher);
+/* A bit for each of the path's dimensions that this stream's messages may hold. */
 unsigned step_matcher_dimensions(const struct step_matcher *matcher);
-/* MESSAGE_HAS_SEQ or MESSAGE_HAS_NUMERIC_ID if that number is all that the step reads of a message; otherwise 0. */
-uint8_t step_matcher_shortcut(const struct step_matcher *matcher);
-/* False unless the message meets `where`. Gives the event its IDs, and the slot after it the dimensions. */
-bool step_matcher_complete(const struct step_matcher *matcher, const struct message *message, struct event *event,
-                           struct buffer *text);
+/* Whether the messages' units need their `route`. */
+bool step_matcher_reads_routes(const struct step_matcher *matcher);
+/* The layout has at least the matcher's own dimensions. */
+void step_matcher_set_route(struct step_matcher *matcher, const struct event_route *route);
+const struct event_route *step_matcher_route(const struct step_matcher *matcher);
+/* The messages' units have their `details`, which their events take, and their `watermark_ns`. */
+void step_matcher_run(struct step_matcher *matcher, const struct message *messages, size_t count,
+                      struct event_output *output);

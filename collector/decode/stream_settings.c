@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/origin.h"
+#include "collector/decode/channel_settings.h"
 #include "collector/traces/ctf_source.h"
 
 #define DAY_NS (86400 * NS_PER_S)
@@ -17,7 +18,7 @@ struct stream_keys {
     struct stream_settings stream;
     struct selector selector;
     const char *source;
-    const struct node *lines;
+    const struct node *lines, *channels;
 };
 
 #define AT(member) offsetof(struct stream_keys, member)
@@ -46,6 +47,7 @@ static const struct setting stream_table[] = {
     {"layout", SETTING_TEXT, AT(stream.codec.layout)},
     {"timezone", SETTING_TEXT, AT(stream.codec.timezone)},
     {"lines", SETTING_LIST, AT(lines), .min = 1, .max = MAX_LINES},
+    {"channels", SETTING_LIST, AT(channels), .min = 1, .max = MAX_CHANNELS},
     {"offset", SETTING_DURATION, AT(stream.offset_ns), .min = -36500 * DAY_NS, .max = 36500 * DAY_NS},
     {"clock", SETTING_NAME, AT(stream.clock)},
     {"clock_error", SETTING_DURATION, AT(stream.clock_error_ns), .max = 60 * NS_PER_S},
@@ -89,12 +91,13 @@ static char *both_filters(const char *outer, const char *inner)
     return (char *)buffer_text(&both);
 }
 
-/* `node` is the line's, or the stream's own if it has no lines. */
+/* `node` is the line's, or the stream's own if the line has none. */
 static int read_line(const struct node *root, const struct node *node, const struct stream_keys *of_stream,
                      struct line_settings *line, struct error *err)
 {
     struct stream_keys keys = *of_stream;
-    if (of_stream->lines && settings_read(node, line_table, &keys, err))
+    const bool is_own_line = node != of_stream->stream.codec.node;
+    if (is_own_line && settings_read(node, line_table, &keys, err))
         return -1;
     if (keys.source) {
         const struct node *reference = node_get(node, "source");
@@ -108,7 +111,36 @@ static int read_line(const struct node *root, const struct node *node, const str
     const struct node *filter = node_get(node, "filter");
     keys.selector.node = filter ? filter : node;
     keys.selector.filter = both_filters(of_stream->selector.filter, keys.selector.filter);
-    *line = (struct line_settings){of_stream->lines ? keys.stream.name : NULL, keys.selector};
+    *line = (struct line_settings){is_own_line ? keys.stream.name : NULL, keys.selector};
+    return 0;
+}
+
+/* A stream with `channels` has the lines a to d, as far as they use them. An entry of `lines` narrows one. */
+static int read_channel_lines(const struct node *root, const struct stream_keys *keys, struct stream_settings *stream,
+                              struct error *err)
+{
+    if (stream->is_tap)
+        return node_error(keys->channels, err, "a tap has no channels: each run of a program is a sequence of its own");
+    if (channel_settings_read(keys->channels, stream, err))
+        return -1;
+    const struct node *nodes[MAX_LINES] = {0};
+    for (size_t i = 0; i < node_item_count(keys->lines); i++) {
+        const struct node *line = node_item(keys->lines, i), *name = node_get(line, "name");
+        size_t index = 0;
+        while (name && index < stream->line_count && strcmp(name->text ?: "", channel_line_name(index)) != 0)
+            index++;
+        if (!name || index == stream->line_count)
+            return node_error(name ?: line, err, "with 'channels', a line's name must be one that they use, a to %s",
+                              channel_line_name(stream->line_count - 1));
+        nodes[index] = line;
+    }
+    for (size_t i = 0; i < stream->line_count; i++) {
+        struct line_settings *line = &stream->lines[i];
+        if (read_line(root, nodes[i] ?: stream->codec.node, keys, line, err))
+            return -1;
+        line->name = channel_line_name(i);
+        channel_settings_select(stream, i, &line->selector);
+    }
     return 0;
 }
 
@@ -122,15 +154,17 @@ static int read_stream(const struct node *root, const struct node *node, struct 
     if (!keys.stream.codec.protocol && !keys.stream.codec.layout)
         return node_error(node, err, "the key 'protocol' is required, unless a 'layout' is given");
     keys.stream.is_ctf = keys.stream.codec.protocol && strcasecmp(keys.stream.codec.protocol, "ctf") == 0;
-    if (keys.stream.is_ctf && (keys.selector.filter || keys.lines))
-        return node_error(node, err, "a stream of CTF events takes no filter and no lines");
+    if (keys.stream.is_ctf && (keys.selector.filter || keys.lines || keys.channels))
+        return node_error(node, err, "a stream of CTF events takes no filter, no lines and no channels");
     keys.selector.filter = keys.stream.is_ctf ? CTF_FILTER : keys.selector.filter;
     keys.stream.microburst_mbps = keys.stream.is_ctf ? 0 : keys.stream.microburst_mbps;
     *stream = keys.stream;
     stream->codec.schema = keys.stream.codec.schema ? node_file_path(node_get(node, "schema")) : NULL;
     stream->codec.layout = keys.stream.codec.layout ? node_file_path(node_get(node, "layout")) : NULL;
     stream->is_tap = stream->is_ctf || names_tap(stream->codec.protocol);
-    stream->has_lines = keys.lines != NULL;
+    stream->has_lines = keys.lines || keys.channels;
+    if (keys.channels)
+        return read_channel_lines(root, &keys, stream, err);
     size_t count = keys.lines ? keys.lines->count : 1;
     for (; stream->line_count < count; stream->line_count++) {
         const struct node *line = keys.lines ? node_item(keys.lines, stream->line_count) : node;
@@ -144,25 +178,25 @@ static int read_hosts(const struct node *list, struct stream_list *streams, stru
 {
     if (node_item_count(list) > MAX_HOSTS)
         return node_error(list, err, "must have at most %d entries", MAX_HOSTS);
-    for (; streams->host_count < node_item_count(list); streams->host_count++)
+    for (; streams->host_count < node_item_count(list); streams->host_count++) {
+        streams->hosts[streams->host_count] = (struct host_settings){0};
         if (settings_read(node_item(list, streams->host_count), host_table, &streams->hosts[streams->host_count], err))
             return -1;
+    }
     return settings_check_unique_names(list, err);
 }
 
 int stream_list_read(const struct node *root, struct stream_list *streams, struct error *err)
 {
-    memset(streams, 0, sizeof *streams);
+    streams->count = streams->host_count = 0;
     const struct node *list = node_get(root, "streams");
     if (node_item_count(list) < 1 || node_item_count(list) > MAX_STREAMS)
         return node_error(list ? list : root, err, "must have 1 to %d streams", MAX_STREAMS);
-    size_t selectors = 0;
     for (size_t i = 0; i < node_item_count(list); i++) {
         struct stream_settings *stream = &streams->items[streams->count++];
+        *stream = (struct stream_settings){0};
         if (read_stream(root, node_item(list, i), stream, err))
             return -1;
-        if ((selectors += stream->line_count) > MAX_SELECTORS)
-            return node_error(node_item(list, i), err, "all streams together may have %d lines", MAX_SELECTORS);
     }
     return settings_check_unique_names(list, err) || read_hosts(node_get(root, "hosts"), streams, err) ? -1 : 0;
 }
@@ -175,7 +209,7 @@ void stream_list_of_one(struct stream_list *streams, const struct codec_settings
     keys.stream.codec = *codec;
     keys.stream.is_tap = names_tap(codec->protocol);
     keys.stream.lines[keys.stream.line_count++].selector = keys.selector;
-    memset(streams, 0, sizeof *streams);
+    streams->count = streams->host_count = 0;
     streams->items[streams->count++] = keys.stream;
 }
 
@@ -184,8 +218,11 @@ void stream_list_free(struct stream_list *streams)
     for (struct stream_settings *stream = streams->items; stream < streams->items + streams->count; stream++) {
         free((char *)stream->codec.schema);
         free((char *)stream->codec.layout);
-        for (size_t i = 0; i < stream->line_count; i++)
+        for (size_t i = 0; i < stream->line_count; i++) {
             free((char *)stream->lines[i].selector.filter);
+            free((void *)stream->lines[i].selector.channels);
+        }
+        free(stream->channels);
     }
     streams->count = 0;
 }

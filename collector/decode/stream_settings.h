@@ -10,6 +10,11 @@ struct line_settings {
     struct selector selector; /* the stream's, with the line's own keys over it. Both filters must hold */
 };
 
+struct channel_settings {
+    const char *name;
+    struct ip_endpoint lines[MAX_LINES]; /* with no address bytes where it has none */
+};
+
 struct stream_settings {
     const char *name;
     struct codec_settings codec;
@@ -18,6 +23,8 @@ struct stream_settings {
     bool has_lines; /* if not, it has one line with no name */
     size_t line_count;
     struct line_settings lines[MAX_LINES];
+    struct channel_settings *channels; /* NULL unless the config names them */
+    size_t channel_count;
     int64_t offset_ns;
     const char *clock;       /* names the stamping clock; NULL: the source's or the switch's */
     int64_t clock_error_ns;  /* what the user knows of the stamping clock, or ERROR_UNKNOWN */

@@ -7,6 +7,9 @@
 
 #include "collector/decode/tap_state.h"
 
+/* An origin is added to its table again this often, which keeps its index from going to another. */
+#define ORIGIN_LEASE_NS NS_PER_S
+
 /* Reads one record. After a read past its end, `at` is NULL and every read gives nothing. */
 struct cursor {
     const uint8_t *at, *end;
@@ -55,7 +58,9 @@ static void learn_origin(struct tap_codec *tap, const struct section *section, i
         struct value name = value_text(clock, snprintf(clock, sizeof clock, "%s.%s", origin.host, origin.thread));
         origin_set_name(origin.clock, &name);
     }
-    known->origin = origin_table_add(tap->origins, &origin);
+    known->added_ns = tap->now_ns;
+    known->until_ns = tap->now_ns + ORIGIN_LEASE_NS;
+    known->origin = origin_table_add(tap->origins, &origin, known->until_ns);
 }
 
 static uint64_t hash_value(const struct value *value, uint64_t seed)
@@ -72,12 +77,13 @@ static void settle_origin(struct tap_codec *tap, struct section *section, struct
     uint64_t hash = hash_value(&section->thread,
                                section->names_hash + ((uint64_t)error_ns << 8 | flags) * UINT64_C(0x9E3779B97F4A7C15));
     struct known_origin *known = &tap->known[hash % KNOWN_ORIGINS];
-    if (known->hash != hash) {
+    if (UNLIKELY(known->hash != hash || llabs(tap->now_ns - known->added_ns) > ORIGIN_LEASE_NS)) {
         known->hash = hash;
         learn_origin(tap, section, error_ns, flags, known);
     }
     report->origin = known->origin;
     section->offset_ns = known->offset_ns;
+    section->known = known;
 }
 
 /* A section that has neither a thread nor marks is taken over by the next. */
@@ -168,6 +174,7 @@ static inline struct message *repeat_mark(struct message *message, const uint8_t
 {
     const uint8_t *record = message[-1].data;
     const void *point = message[-1].context;
+    const struct unit *unit = message[-1].unit;
     const size_t length = message[-1].length;
     const uint64_t head = load_le64(record), tail = load_le64(&message[-1].length);
     _Static_assert(offsetof(struct message, length) + sizeof tail == sizeof *message, "the tail is its last members");
@@ -177,6 +184,7 @@ static inline struct message *repeat_mark(struct message *message, const uint8_t
             break;
         message->data = record;
         message->context = point;
+        message->unit = unit;
         message->numeric_id = load_le64(record + MARK_ID_AT);
         message->time_ns = (int64_t)time_ns;
         store_le64(&message->length, tail);
@@ -213,6 +221,7 @@ static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const
         bool numeric = !(flags & TAP_MARK_TEXT_ID);
         message->data = record;
         message->context = point;
+        message->unit = unit;
         message->numeric_id = numeric ? load_le64(record + MARK_ID_AT) : 0;
         message->time_ns = (int64_t)time_ns;
         message->length = length;
@@ -227,6 +236,9 @@ static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const
     if (message > first) {
         report->first_ns = report->first_ns == TIME_NONE ? first->time_ns : report->first_ns;
         report->last_ns = message[-1].time_ns;
+        /* Marks from a clock that runs ahead wait for that long. */
+        if (UNLIKELY(report->last_ns > section->known->until_ns))
+            origin_table_extend(tap->origins, origin, section->known->until_ns = report->last_ns + ORIGIN_LEASE_NS);
     }
     unit->count = message - unit->messages;
     return record;
@@ -253,25 +265,25 @@ static enum malformation read_records(struct tap_codec *tap, struct unit *unit, 
     return unit->malformed;
 }
 
-static enum malformation check_header(const struct unit *unit)
+static enum malformation check_header(const uint8_t *data, size_t bytes)
 {
-    if (unit->length >= TAP_MAGIC_BYTES && memcmp(unit->data, TAP_MAGIC, TAP_MAGIC_BYTES) != 0)
+    if (bytes >= TAP_MAGIC_BYTES && memcmp(data, TAP_MAGIC, TAP_MAGIC_BYTES) != 0)
         return MALFORMED_HEADER;
-    if (unit->length < TAP_HEADER_BYTES)
+    if (bytes < TAP_HEADER_BYTES)
         return MALFORMED_SHORT;
-    if (load_le16(unit->data + TAP_VERSION_AT) != TAP_VERSION)
+    if (load_le16(data + TAP_VERSION_AT) != TAP_VERSION)
         return MALFORMED_HEADER;
-    size_t length = load_le16(unit->data + TAP_HEADER_LENGTH_AT);
-    return length < TAP_HEADER_BYTES || length > unit->length || unit->length > UINT16_MAX ? MALFORMED_LENGTH
-                                                                                           : WELL_FORMED;
+    size_t length = load_le16(data + TAP_HEADER_LENGTH_AT);
+    return length < TAP_HEADER_BYTES || length > bytes || bytes > UINT16_MAX ? MALFORMED_LENGTH : WELL_FORMED;
 }
 
 static void split(struct codec *codec, struct unit *unit)
 {
     struct tap_codec *tap = (struct tap_codec *)codec;
     tap->sections.count = tap->reports.count = tap->point_count = tap->bad_times = 0;
-    if ((unit->malformed = check_header(unit)))
+    if ((unit->malformed = check_header(unit->data, unit->length)))
         return;
+    tap->now_ns = max_ns(unit->watermark_ns, 0);
     unit->numbering = NUMBERING_UNITS;
     unit->session = load_le64(unit->data + TAP_RUN_AT);
     unit->first = load_le64(unit->data + TAP_SEQUENCE_AT);
@@ -284,7 +296,6 @@ static void split(struct codec *codec, struct unit *unit)
     for (size_t i = 0; i < tap->sections.count; i++)
         if (tap->sections.items[i].offset_ns == TIME_NONE)
             settle_origin(tap, &tap->sections.items[i], &tap->reports.items[i]);
-    tap->reports.items[tap->reports.count - 1].last_of_datagram = true;
 }
 
 static void close_codec(struct codec *codec)
@@ -311,6 +322,37 @@ struct codec *tap_codec_open(const struct stream_list *streams, const struct str
     tap->stream = stream;
     tap->origins = origins;
     return &tap->codec;
+}
+
+bool tap_outline_read(const struct stream_list *streams, const struct stream_settings *stream, const uint8_t *data,
+                      size_t length, struct tap_outline *outline)
+{
+    if (check_header(data, length))
+        return false;
+    int64_t offset_ns = stream->offset_ns, first_ns = TIME_NONE, last_ns = TIME_NONE, previous_ns = TIME_NONE;
+    const uint8_t *record = data + load_le16(data + TAP_HEADER_LENGTH_AT), *end = data + length;
+    for (size_t bytes; end - record >= TAP_RECORD_HEADER_BYTES; record += bytes) {
+        bytes = load_le16(record + TAP_RECORD_LENGTH_AT);
+        if (UNLIKELY(bytes < TAP_RECORD_HEADER_BYTES || bytes > (size_t)(end - record)))
+            break;
+        if (LIKELY(record[TAP_RECORD_KIND_AT] == TAP_RECORD_MARK && bytes > MARK_ID_AT)) {
+            uint64_t stamped = load_le64(record + MARK_TIME_AT), time_ns = stamped + (uint64_t)offset_ns;
+            if (UNLIKELY((stamped | time_ns) >= TIME_LIMIT))
+                continue;
+            previous_ns = last_ns;
+            last_ns = (int64_t)time_ns;
+            if (UNLIKELY(first_ns == TIME_NONE))
+                first_ns = last_ns;
+        } else if (record[TAP_RECORD_KIND_AT] == TAP_RECORD_SENDER && streams->host_count) {
+            struct cursor body = {record + TAP_RECORD_HEADER_BYTES, record + bytes};
+            take(&body, 8);
+            struct value host = take_text(&body);
+            offset_ns = stream->offset_ns + host_offset(streams, &host);
+        }
+    }
+    *outline = (struct tap_outline){load_le64(data + TAP_RUN_AT), first_ns, last_ns,
+                                    previous_ns == TIME_NONE ? last_ns : min_ns(previous_ns, last_ns)};
+    return true;
 }
 
 struct tap_findings tap_codec_findings(const struct codec *codec)

@@ -2,12 +2,22 @@
 #pragma once
 
 #include "base/origin.h"
-#include "collector/decode/event_batch.h"
 #include "collector/decode/stream_settings.h"
 
 /* Marks get the stream's and their host's `offset`. All three arguments must outlive the codec. */
 struct codec *tap_codec_open(const struct stream_list *streams, const struct stream_settings *stream,
                              struct origin_table *origins);
+
+/* One thread's part of a tap datagram, or a heartbeat. Each datagram has at least one. */
+struct tap_report {
+    uint64_t run, dropped;
+    int64_t first_ns, last_ns; /* of its marks, or TIME_NONE */
+    int64_t clock_error_ns;
+    uint32_t pid, tid;
+    uint16_t origin;
+    uint8_t sender_flags;
+    bool has_thread;
+};
 
 /* What the latest `split` found besides its messages. */
 struct tap_findings {
@@ -17,3 +27,14 @@ struct tap_findings {
 };
 
 struct tap_findings tap_codec_findings(const struct codec *codec);
+
+/* As much of a tap datagram as event time needs, which takes no codec to read. */
+struct tap_outline {
+    uint64_t run;
+    int64_t first_ns, last_ns; /* of its first and last marks, after `offset`; or TIME_NONE */
+    int64_t witness_ns;        /* the earlier of its last two */
+};
+
+/* False if it is no tap datagram. */
+bool tap_outline_read(const struct stream_list *streams, const struct stream_settings *stream, const uint8_t *data,
+                      size_t length, struct tap_outline *outline);

@@ -74,11 +74,17 @@ static int want_field(struct codec *codec, const char *name, struct error *err _
     return FIELD_OWN + (int)tap->own_fields.count - 1;
 }
 
-static struct value sender_field(const struct tap_codec *tap, const struct message *message, int field)
+static size_t section_of(const struct tap_codec *tap, const struct message *mark)
 {
     size_t index = tap->sections.count - 1;
-    while (tap->sections.items[index].start > message->data)
+    while (tap->sections.items[index].start > mark->data)
         index--;
+    return index;
+}
+
+static struct value sender_field(const struct tap_codec *tap, const struct message *message, int field)
+{
+    const size_t index = section_of(tap, message);
     const struct section *section = &tap->sections.items[index];
     switch (field) {
     case FIELD_HOST:
@@ -118,6 +124,37 @@ static bool read_field(struct codec *codec, const struct message *message, int f
         if (same_text(&name, &tap->own_fields.items[field - FIELD_OWN]))
             return true;
     return false;
+}
+
+static void read_column(struct codec *codec, const struct message *const *marks, size_t count, int field,
+                        struct field_column *column)
+{
+    const struct tap_codec *tap = (struct tap_codec *)codec;
+    if (field == FIELD_NUMERIC_ID) {
+        for (size_t row = 0; row < count; row++)
+            if (LIKELY(marks[row]->flags & MESSAGE_HAS_NUMERIC_ID))
+                column_set(column, row, WORD_NUMBER, marks[row]->numeric_id);
+            else
+                codec_read_cell(codec, marks[row], field, column, row);
+        return;
+    }
+    /* The marks of one section share their sender's fields, and those of one point lack the same own fields. */
+    for (size_t row = 0; row < count;) {
+        const struct message *first = marks[row];
+        codec_read_cell(codec, first, field, column, row);
+        const uint8_t kind = column->kinds[row];
+        const uint64_t word = column->words[row++];
+        if (field > FIELD_LINK && field < FIELD_OWN) {
+            const size_t next = section_of(tap, first) + 1;
+            const uint8_t *end =
+                next < tap->sections.count ? tap->sections.items[next].start : first->unit->data + first->unit->length;
+            for (; row < count && marks[row]->data < end && marks[row]->data >= first->data; row++)
+                column_set(column, row, kind, word);
+        } else if (field >= FIELD_OWN && kind == WORD_ABSENT) {
+            for (; row < count && marks[row]->context == first->context; row++)
+                column_set_absent(column, row);
+        }
+    }
 }
 
 /* A whole number is taken as UTC nanoseconds. */
@@ -162,6 +199,7 @@ void tap_fields_connect(struct codec *codec)
     codec->want_type = want_type;
     codec->want_field = want_field;
     codec->field = read_field;
+    codec->column = read_column;
     codec->time_field = read_time_field;
     codec->type_name = type_name;
     codec->each_field = each_field;

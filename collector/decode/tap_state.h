@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/array.h"
+#include "base/clock.h"
 #include "collector/decode/tap_codec.h"
 #include "tap/datagram.h"
 
@@ -26,12 +28,14 @@ struct section {
     const uint8_t *start;
     struct value host, process, build, thread;
     int64_t offset_ns;
-    uint64_t names_hash; /* of the host, process and build */
+    struct known_origin *known; /* once it has an offset */
+    uint64_t names_hash;        /* of the host, process and build */
 };
 
 struct known_origin {
     uint64_t hash;
     int64_t offset_ns;
+    int64_t added_ns, until_ns; /* when it was added to the table, and for how long */
     uint16_t origin;
 };
 
@@ -43,6 +47,7 @@ struct tap_codec {
     ARRAY_OF(struct value) types, own_fields;
     ARRAY_OF(struct section) sections;
     ARRAY_OF(struct tap_report) reports;
+    int64_t now_ns; /* the event time that origins are added for */
     uint32_t bad_times, point_count;
     uint16_t point_hints[POINT_HINTS];
     struct known_origin known[KNOWN_ORIGINS];

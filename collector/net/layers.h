@@ -3,9 +3,11 @@
 
 #include <netinet/in.h>
 #include <stdbool.h>
+#include <xxhash.h>
 
 #include "base/bytes.h"
 #include "base/counters.h"
+#include "base/endpoint.h"
 #include "base/memory.h"
 #include "collector/packet.h"
 
@@ -35,6 +37,27 @@ struct layers {
     uint16_t ip_id; /* 0 for IPv6 */
     uint8_t address_bytes, ip_protocol, ttl;
 };
+
+static inline struct ip_endpoint layers_endpoint(const struct layers *layers, bool is_destination)
+{
+    struct ip_endpoint endpoint = {.address_bytes = layers->address_bytes,
+                                   .port = is_destination ? layers->destination_port : layers->source_port};
+    const uint8_t *address = layers->addresses + (is_destination ? layers->address_bytes : 0);
+    if (layers->address_bytes == 4)
+        memcpy(endpoint.address, address, 4);
+    else
+        memcpy(endpoint.address, address, sizeof endpoint.address);
+    return endpoint;
+}
+
+/* Unique for IPv4, and a hash for IPv6. */
+static inline uint64_t layers_destination_key(const struct layers *layers)
+{
+    const uint8_t *address = layers->addresses + layers->address_bytes;
+    if (LIKELY(layers->address_bytes == 4))
+        return (uint64_t)load_le32(address) << 16 | layers->destination_port;
+    return XXH3_64bits_withSeed(address, 16, layers->destination_port);
+}
 
 /* Every packet that layers_peel turns down is counted in exactly one of these. */
 #define LAYER_COUNTERS(X)                                             \

@@ -7,11 +7,15 @@
 
 #include <pcap/pcap.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/limits.h"
+#include "base/slot_table.h"
 
 enum {
-    CACHE_BITS = 12,
+    FIRST_CACHE_BITS = 8,
+    LAST_CACHE_BITS = 19, /* a cache of that size starts again when it is half full */
+    MOST_CACHED_SELECTIONS = 1 << 20,
     PLAIN_IPV4 = 0x45, /* the first byte of a header with no options: only such packets are cached */
     FLAGS_AT = 6,      /* fragment flags, TTL and protocol */
     ADDRESSES_AT = 12,
@@ -26,20 +30,33 @@ struct cache_key {
 };
 
 struct cache_entry {
-    struct cache_key key;
-    uint64_t matches;
+    struct cache_key key; /* its place is 0 if the entry is unused */
+    uint32_t count;
+    union {
+        struct selector_match only;
+        uint32_t first; /* of several, in `cached` */
+    };
 };
+
+struct compiled_selector {
+    struct selector selector;
+    struct bpf_program program;
+    bool is_cached;              /* its filter reads no more than the key */
+    struct slot_table addresses; /* a slot for each of its channels, in their order */
+};
+
+typedef ARRAY_OF(struct selector_match) selection_list;
 
 struct classifier {
     struct cache_key mask;
-    /* Sets of selectors. */
-    uint64_t all;
-    uint64_t uncached;  /* those whose filters read more than the key */
-    uint64_t by_switch; /* those that name a switch's device or port */
+    struct cache_entry *cache;
+    unsigned cache_bits;
+    size_t cache_count;
+    bool judges_flows; /* no selector looks at anything but the key */
+    selection_list cached, found;
+    ARRAY_OF(uint16_t) uncached; /* selectors */
     struct stamp_reader *stamps;
-    struct selector selectors[MAX_SELECTORS];
-    struct bpf_program programs[MAX_SELECTORS];
-    struct cache_entry cache[1 << CACHE_BITS];
+    ARRAY_OF(struct compiled_selector) selectors;
 };
 
 static int compile(const char *filter, int link_type, struct bpf_program *program, struct error *err)
@@ -83,9 +100,16 @@ static struct cache_key key_of(const uint8_t *ip, const struct packet *packet, u
     return (struct cache_key){
         .addresses = load_le64(ip + ADDRESSES_AT),
         .ports_and_flags = (uint64_t)load_le32(ip + IPV4_BYTES) << 32 | load_le32(ip + FLAGS_AT),
-        .place = (uint64_t)(1 + packet->any_source) << 40 /* never 0 */ | (uint64_t)packet->source << 32 |
-                 (uint32_t)packet->interface << 16 | vlan,
+        /* All from `link_type` on, with the VLAN in its place, and never 0. */
+        .place = (load_le64(&packet->link_type) & ~(uint64_t)UINT16_MAX) | 0x8000 | vlan,
     };
+}
+
+static void widen_mask(struct classifier *classifier, const uint8_t read[KEYED_BYTES])
+{
+    struct cache_key mask = key_of(read, &(struct packet){0}, 0);
+    classifier->mask.addresses |= mask.addresses;
+    classifier->mask.ports_and_flags |= mask.ports_and_flags;
 }
 
 /* Compiled for IPv4 alone, a filter has no branches for IPv6, whose loads would widen the key. */
@@ -100,11 +124,8 @@ static bool widen_key(struct classifier *classifier, const char *filter)
     for (size_t i = 0; i < program.bf_len && fits; i++)
         fits = mark_loads(&program.bf_insns[i], read);
     pcap_freecode(&program);
-    if (fits) {
-        struct cache_key mask = key_of(read, &(struct packet){0}, 0);
-        classifier->mask.addresses |= mask.addresses;
-        classifier->mask.ports_and_flags |= mask.ports_and_flags;
-    }
+    if (fits)
+        widen_mask(classifier, read);
     return fits;
 }
 
@@ -124,30 +145,50 @@ static int explain_bad_filter(const struct selector *selector, struct error *err
                       cause.text, advice);
 }
 
+static bool is_by_switch(const struct selector *selector)
+{
+    return selector->switch_device != SELECT_ANY || selector->switch_port != SELECT_ANY;
+}
+
+static uint64_t address_key(const struct ip_endpoint *endpoint)
+{
+    return XXH3_64bits(endpoint, sizeof *endpoint);
+}
+
+static void index_channels(struct classifier *classifier, struct compiled_selector *compiled)
+{
+    static const uint8_t destination[KEYED_BYTES] = {[FLAGS_AT + 3] = UINT8_MAX,
+                                                     [ADDRESSES_AT + 4 ... IPV4_BYTES - 1] = UINT8_MAX,
+                                                     [IPV4_BYTES + 2 ... KEYED_BYTES - 1] = UINT8_MAX};
+    widen_mask(classifier, destination);
+    slot_table_init(&compiled->addresses, MAX_CHANNELS);
+    for (size_t i = 0; i < compiled->selector.channel_count; i++)
+        slot_table_claim(&compiled->addresses, address_key(&compiled->selector.channels[i].destination),
+                         &(bool){false});
+}
+
 struct classifier *classifier_create(const struct selector *selectors, size_t count, struct error *err)
 {
-    if (count > MAX_SELECTORS) {
-        error_set(err, "there can be at most %d streams and lines", MAX_SELECTORS);
-        return NULL;
-    }
     struct classifier *classifier = must_calloc(1, sizeof *classifier);
     classifier->stamps = stamp_reader_create();
+    classifier->cache_bits = FIRST_CACHE_BITS;
+    classifier->cache = must_calloc((size_t)1 << FIRST_CACHE_BITS, sizeof *classifier->cache);
+    classifier->judges_flows = true;
     for (size_t i = 0; i < count; i++) {
         const struct selector *selector = &selectors[i];
-        uint64_t bit = UINT64_C(1) << i;
-        classifier->selectors[i] = *selector;
-        classifier->all |= bit;
-        if (selector->switch_device != SELECT_ANY || selector->switch_port != SELECT_ANY)
-            classifier->by_switch |= bit;
-        if (!selector->filter)
-            continue;
-        if (compile(selector->filter, DLT_RAW, &classifier->programs[i], err) < 0) {
+        struct compiled_selector *compiled = ARRAY_PUSH(classifier->selectors);
+        *compiled = (struct compiled_selector){*selector};
+        if (selector->filter && compile(selector->filter, DLT_RAW, &compiled->program, err) < 0) {
             explain_bad_filter(selector, err);
             classifier_free(classifier);
             return NULL;
         }
-        if (!widen_key(classifier, selector->filter))
-            classifier->uncached |= bit;
+        if (selector->channels)
+            index_channels(classifier, compiled);
+        compiled->is_cached = !selector->filter || widen_key(classifier, selector->filter);
+        if (!compiled->is_cached)
+            *ARRAY_PUSH(classifier->uncached) = i;
+        classifier->judges_flows &= compiled->is_cached && !is_by_switch(selector);
     }
     return classifier;
 }
@@ -156,9 +197,16 @@ void classifier_free(struct classifier *classifier)
 {
     if (!classifier)
         return;
-    for (size_t i = 0; i < MAX_SELECTORS; i++)
-        pcap_freecode(&classifier->programs[i]);
+    for (size_t i = 0; i < classifier->selectors.count; i++) {
+        pcap_freecode(&classifier->selectors.items[i].program);
+        slot_table_free(&classifier->selectors.items[i].addresses);
+    }
     stamp_reader_free(classifier->stamps);
+    free(classifier->selectors.items);
+    free(classifier->uncached.items);
+    free(classifier->cached.items);
+    free(classifier->found.items);
+    free(classifier->cache);
     free(classifier);
 }
 
@@ -167,70 +215,126 @@ static bool allows(int64_t wanted, int64_t found)
     return wanted == SELECT_ANY || wanted == found;
 }
 
-static uint64_t run_selectors(const struct classifier *classifier, uint64_t set, const struct packet *packet,
-                              const struct layers *layers)
+/* Adds the selector to `list` if all but its switch's device and port allow the packet. */
+static void run_selector(struct classifier *classifier, size_t index, const struct packet *packet,
+                         const struct layers *layers, selection_list *list)
 {
-    uint64_t matches = 0;
-    for (; set; set &= set - 1) {
-        int i = __builtin_ctzll(set);
-        const struct selector *selector = &classifier->selectors[i];
-        const struct bpf_insn *program = classifier->programs[i].bf_insns;
-        if ((packet->any_source || allows(selector->source, packet->source)) &&
-            allows(selector->interface, packet->interface) && allows(selector->vlan, layers->vlan) &&
-            (!program ||
-             bpf_filter(program, layers->ip, layers->ip_length + layers->payload_missing, layers->ip_length)))
-            matches |= UINT64_C(1) << i;
+    struct compiled_selector *compiled = &classifier->selectors.items[index];
+    const struct selector *selector = &compiled->selector;
+    const struct bpf_insn *program = compiled->program.bf_insns;
+    if (!(packet->any_source || allows(selector->source, packet->source)) ||
+        !allows(selector->interface, packet->interface) || !allows(selector->vlan, layers->vlan) ||
+        (program && !bpf_filter(program, layers->ip, layers->ip_length + layers->payload_missing, layers->ip_length)))
+        return;
+    uint16_t channel = NO_CHANNEL;
+    if (selector->channels) {
+        struct ip_endpoint destination = layers_endpoint(layers, true);
+        int slot = slot_table_find(&compiled->addresses, address_key(&destination));
+        if (slot == NO_SLOT || layers->ip_protocol != IPPROTO_UDP)
+            return;
+        channel = selector->channels[slot].channel;
     }
-    return matches;
+    *ARRAY_PUSH(*list) = (struct selector_match){index, channel};
 }
 
-static uint64_t narrow_by_switch(struct classifier *classifier, uint64_t matches, const struct packet *packet,
-                                 const struct layers *layers)
+static inline struct cache_entry *find_entry(const struct classifier *classifier, struct cache_key key)
 {
-    for (uint64_t set = matches & classifier->by_switch; set; set &= set - 1) {
-        int i = __builtin_ctzll(set);
-        const struct selector *selector = &classifier->selectors[i];
-        struct stamp_reading reading;
-        struct stamp_format format = selector_stamp_format(selector);
-        if (!stamp_read(classifier->stamps, &format, packet, layers, &reading) ||
-            !allows(selector->switch_device, reading.device) || !allows(selector->switch_port, reading.port))
-            matches &= ~(UINT64_C(1) << i);
+    uint64_t mixed =
+        key.addresses + (key.addresses >> 32) + (key.ports_and_flags + key.place) * UINT64_C(0xBF58476D1CE4E5B9);
+    const size_t mask = ((size_t)1 << classifier->cache_bits) - 1;
+    for (size_t at = (mixed ^ mixed >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - classifier->cache_bits);;
+         at = (at + 1) & mask) {
+        struct cache_entry *entry = &classifier->cache[at];
+        if (LIKELY(entry->key.addresses == key.addresses && entry->key.ports_and_flags == key.ports_and_flags &&
+                   entry->key.place == key.place) ||
+            !entry->key.place)
+            return entry;
     }
-    return matches;
 }
 
-static bool is_cacheable(const struct layers *layers)
+static void make_cache_room(struct classifier *classifier)
 {
-    return layers->ip[0] == PLAIN_IPV4 && layers->ip_length >= KEYED_BYTES;
+    struct cache_entry *old = classifier->cache;
+    const size_t size = (size_t)1 << classifier->cache_bits;
+    const bool starts_again = (classifier->cache_bits == LAST_CACHE_BITS && classifier->cache_count >= size / 2) ||
+                              classifier->cached.count > MOST_CACHED_SELECTIONS;
+    if (!starts_again && (classifier->cache_count < size / 4 || classifier->cache_bits == LAST_CACHE_BITS))
+        return;
+    classifier->cache_bits += !starts_again;
+    classifier->cache = must_calloc((size_t)1 << classifier->cache_bits, sizeof *old);
+    for (size_t i = 0; i < size && !starts_again; i++)
+        if (old[i].key.place)
+            *find_entry(classifier, old[i].key) = old[i];
+    if (starts_again)
+        classifier->cache_count = classifier->cached.count = 0;
+    free(old);
 }
 
-static uint64_t match_flow(struct classifier *classifier, const struct packet *packet, const struct layers *layers)
+static __attribute__((noinline)) struct cache_entry *learn_flow(struct classifier *classifier, struct cache_key key,
+                                                                const struct packet *packet,
+                                                                const struct layers *layers)
 {
+    make_cache_room(classifier);
+    const size_t first = classifier->cached.count;
+    for (size_t i = 0; i < classifier->selectors.count; i++)
+        if (classifier->selectors.items[i].is_cached)
+            run_selector(classifier, i, packet, layers, &classifier->cached);
+    struct cache_entry *entry = find_entry(classifier, key);
+    *entry = (struct cache_entry){key, classifier->cached.count - first, .first = first};
+    if (entry->count == 1)
+        entry->only = classifier->cached.items[--classifier->cached.count];
+    classifier->cache_count++;
+    return entry;
+}
+
+static bool switch_allows(struct classifier *classifier, const struct selector *selector, const struct packet *packet,
+                          const struct layers *layers)
+{
+    struct stamp_reading reading;
+    struct stamp_format format = selector_stamp_format(selector);
+    return !is_by_switch(selector) ||
+           (stamp_read(classifier->stamps, &format, packet, layers, &reading) &&
+            allows(selector->switch_device, reading.device) && allows(selector->switch_port, reading.port));
+}
+
+/* `of_flow` is the cache's answer, or NULL if it has none for such a packet. */
+static __attribute__((noinline)) struct selector_matches judge_packet(struct classifier *classifier,
+                                                                      const struct selector_matches *of_flow,
+                                                                      const struct packet *packet,
+                                                                      const struct layers *layers)
+{
+    selection_list *found = &classifier->found;
+    found->count = 0;
+    size_t next = 0;
+    for (size_t i = 0; i < (of_flow ? classifier->uncached.count : classifier->selectors.count); i++) {
+        size_t index = of_flow ? classifier->uncached.items[i] : i;
+        for (; of_flow && next < of_flow->count && of_flow->items[next].selector < index; next++)
+            *ARRAY_PUSH(*found) = of_flow->items[next];
+        run_selector(classifier, index, packet, layers, found);
+    }
+    for (; of_flow && next < of_flow->count; next++)
+        *ARRAY_PUSH(*found) = of_flow->items[next];
+    size_t kept = 0;
+    for (size_t i = 0; i < found->count; i++)
+        if (switch_allows(classifier, &classifier->selectors.items[found->items[i].selector].selector, packet, layers))
+            found->items[kept++] = found->items[i];
+    return (struct selector_matches){found->items, kept};
+}
+
+struct selector_matches classifier_match(struct classifier *classifier, const struct packet *packet,
+                                         const struct layers *layers)
+{
+    if (UNLIKELY(layers->ip[0] != PLAIN_IPV4 || layers->ip_length < KEYED_BYTES))
+        return judge_packet(classifier, NULL, packet, layers);
     struct cache_key key = key_of(layers->ip, packet, layers->vlan);
     key.addresses &= classifier->mask.addresses;
     key.ports_and_flags &= classifier->mask.ports_and_flags;
-    uint64_t hash = key.addresses * UINT64_C(0xBF58476D1CE4E5B9) + key.place * UINT64_C(0x94D049BB133111EB) +
-                    key.ports_and_flags * UINT64_C(0x9E3779B97F4A7C15);
-    struct cache_entry *entry = &classifier->cache[hash >> (64 - CACHE_BITS)];
-    if (UNLIKELY((entry->key.addresses ^ key.addresses) | (entry->key.ports_and_flags ^ key.ports_and_flags) |
-                 (entry->key.place ^ key.place)))
-        *entry = (struct cache_entry){
-            key, run_selectors(classifier, classifier->all & ~classifier->uncached, packet, layers)};
-    return entry->matches;
-}
-
-uint64_t classifier_match(struct classifier *classifier, const struct packet *packet, const struct layers *layers)
-{
-    uint64_t matches = is_cacheable(layers) ? match_flow(classifier, packet, layers) : 0;
-    uint64_t unjudged = is_cacheable(layers) ? classifier->uncached : classifier->all;
-    if (unjudged)
-        matches |= run_selectors(classifier, unjudged, packet, layers);
-    return classifier->by_switch ? narrow_by_switch(classifier, matches, packet, layers) : matches;
-}
-
-bool classifier_judges_flows(const struct classifier *classifier)
-{
-    return !(classifier->uncached | classifier->by_switch);
+    const struct cache_entry *entry = find_entry(classifier, key);
+    if (UNLIKELY(!entry->key.place))
+        entry = learn_flow(classifier, key, packet, layers);
+    struct selector_matches of_flow = {
+        LIKELY(entry->count <= 1) ? &entry->only : classifier->cached.items + entry->first, entry->count};
+    return LIKELY(classifier->judges_flows) ? of_flow : judge_packet(classifier, &of_flow, packet, layers);
 }
 
 struct stamp_reader *classifier_stamps(const struct classifier *classifier)

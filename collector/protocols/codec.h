@@ -9,6 +9,7 @@
 #include "base/document.h"
 #include "base/value.h"
 #include "collector/net/layers.h"
+#include "collector/protocols/column.h"
 
 enum {
     MAX_UNIT_MESSAGES = 32768, /* a datagram cannot hold more */
@@ -43,6 +44,8 @@ struct message {
     uint8_t flags;
 };
 
+enum { MESSAGE_FAULTS = MESSAGE_UNKNOWN_TYPE | MESSAGE_RESENT | MESSAGE_EVICTED_SESSION | MESSAGE_UNJUDGED_RESEND };
+
 enum numbering {
     NUMBERING_NONE,
     NUMBERING_MESSAGES, /* message i has the number first + i */
@@ -64,7 +67,11 @@ struct unit {
     int64_t time_ns;
     const struct layers *layers; /* of the datagram; NULL on TCP */
     struct codec_flow *flow;     /* NULL for a datagram */
-    struct message *messages;    /* room for MAX_UNIT_MESSAGES, valid until the next `split` */
+    struct message *messages;    /* room for MAX_UNIT_MESSAGES */
+    /* The caller's own. */
+    const struct message_route *route;
+    uint64_t details;
+    int64_t watermark_ns;
 
     /* Set by `split`; the caller has zeroed them. */
     uint32_t count;
@@ -72,33 +79,12 @@ struct unit {
     uint64_t session; /* tells apart the sequences at one destination: a session, unit or channel, or its hash */
     uint64_t first;   /* a heartbeat has NUMBERING_MESSAGES, no messages, and the next number here */
     enum malformation malformed; /* the messages before the fault still count */
+    uint8_t message_flags;       /* all its messages' MESSAGE_FAULTS */
 };
 
-/* A message that is wanted for its number alone. The caller may lay its own record over it. */
-struct skimmed {
-    int64_t time_ns;
-    uint64_t seq, unset, tag;
-};
-
-enum { SKIMMED_POSITION_SHIFT = 48 };
-
-/* What to do with a message of one type. */
-struct skim_rule {
-    uint64_t tag;
-    uint8_t bytes;        /* of a `struct skimmed`; 0 if the type is not wanted */
-    uint8_t mask, wanted; /* it applies if the message's flags, masked, are as wanted */
-};
-
-/* A datagram that gives only what is wanted, with no `struct message` between. */
-struct skim {
-    const struct skim_rule *rules; /* by type code. All apply */
-    uint64_t tag;                  /* a message's is this, its rule's and its position */
-    int64_t time_ns;
-    struct skimmed *next; /* room for one more than half the datagram's bytes */
-
-    /* Set as in a unit. */
+/* What a datagram's header alone says. */
+struct unit_number {
     uint64_t session, first;
-    uint32_t count;
 };
 
 /* Besides these, `frame` returns the length of the whole frame at `data`. */
@@ -112,12 +98,16 @@ struct codec {
      * `searching` set, as it does when it joins mid-stream: then only a convincing frame may be accepted.
      */
     int (*frame)(struct codec *codec, const uint8_t *data, size_t length, bool searching);
+    /*
+     * The messages' fields can be read for as long as the unit and its bytes last, whatever is split meanwhile. A tap's
+     * only until the next `split`.
+     */
     void (*split)(struct codec *codec, struct unit *unit);
     /*
-     * May be NULL. Stands in for `split`, and returns the numbering. NUMBERING_NONE, with nothing changed, unless the
-     * datagram is well formed and has messages, all numbered and of known types.
+     * Reads no more than a datagram's header, so that a copy need not be split. False unless it has a sequence number.
+     * NULL if `split` has to see every datagram.
      */
-    enum numbering (*skim)(struct codec *codec, const uint8_t *data, size_t length, struct skim *skim);
+    bool (*number)(struct codec *codec, const uint8_t *data, size_t length, struct unit_number *number);
 
     /* At start-up. The same name gives the same code: 1 to MAX_WANTED_TYPES for a type. -1 says what is allowed. */
     int (*want_type)(struct codec *codec, const char *name, struct error *err);
@@ -125,6 +115,9 @@ struct codec {
 
     /* False if the message has no such field. A password reads as a fixed mask. */
     bool (*field)(struct codec *codec, const struct message *message, int field, struct value *value);
+    /* The same for up to COLUMN_ROWS messages. NULL stands for a loop over `field`. */
+    void (*column)(struct codec *codec, const struct message *const *messages, size_t count, int field,
+                   struct field_column *column);
     /* A field that holds a time, as UTC: one that counts from a local midnight is put on the day nearest `near_ns`. */
     bool (*time_field)(struct codec *codec, const struct message *message, int field, int64_t near_ns,
                        int64_t *time_ns);
@@ -145,7 +138,22 @@ struct codec {
 
     /* Every IP packet is one unit, TCP segments and other IP protocols included. Nothing is reassembled. */
     bool per_packet;
+    /* It remembers things from one connection to the next, so all of its stream has to meet one codec. */
+    bool spans_connections;
 };
+
+/* One row of a column, by `field`. */
+static inline void codec_read_cell(struct codec *codec, const struct message *message, int field,
+                                   struct field_column *column, size_t row)
+{
+    struct value value;
+    if (!codec->field(codec, message, field, &value))
+        column_set_absent(column, row);
+    else if (value.kind == VALUE_TEXT)
+        column_set_text(column, row, value.text.bytes, value.text.length);
+    else
+        column_set_value(column, row, &value);
+}
 
 /* For a codec's initialiser: the functions that all have, which its file defines under their own names. */
 #define CODEC_FUNCTIONS                                                                         \

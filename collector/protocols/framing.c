@@ -54,6 +54,7 @@ FOLDED void describe(struct layout_codec *codec, struct unit *unit, struct messa
     if (UNLIKELY(!known)) {
         known = &codec->unknown;
         message->flags |= codec->layout.framing.carries_sbe && !codec->layout.has_schema ? 0 : MESSAGE_UNKNOWN_TYPE;
+        unit->message_flags |= message->flags & MESSAGE_FAULTS;
     }
     if (UNLIKELY(message->length < known->length))
         unit->malformed = MALFORMED_SHORT;
@@ -95,6 +96,7 @@ FOLDED void split_messages(struct layout_codec *codec, const struct framing *fra
         }
         size_t length = whole - framing->prefix_bytes;
         message->data = at + framing->prefix_bytes;
+        message->unit = unit;
         message->length = length;
         message->seq = seq;
         message->flags = flags;
@@ -117,7 +119,7 @@ FOLDED void split_messages(struct layout_codec *codec, const struct framing *fra
 FOLDED void split_packet(struct codec *base, const struct framing *framing, struct unit *unit)
 {
     struct layout_codec *codec = (struct layout_codec *)base;
-    const uint8_t *data = codec->packet = unit->data;
+    const uint8_t *data = unit->data;
     size_t length = unit->length;
     if (UNLIKELY(length < framing->header_bytes || length < end_of(framing->seq) ||
                  length < end_of(framing->session))) {
@@ -159,59 +161,34 @@ FOLDED bool is_of_schema(const struct layout *layout, const uint8_t *data, size_
            (length >= header->bytes && binary_field_number(&header->schema, data) == header->schema_id);
 }
 
-/* For framings whose messages have a length and whose packets a number. It gives up at anything unusual. */
-FOLDED enum numbering skim_packet(const struct codec *codec, const struct framing *framing, const uint8_t *data,
-                                  size_t length, struct skim *skim)
+FOLDED bool read_number(const struct framing *framing, const uint8_t *data, size_t length, struct unit_number *number)
 {
-    const struct layout *layout = &((const struct layout_codec *)codec)->layout;
-    if (UNLIKELY(length <= framing->header_bytes || magic_differs(framing, data, length) ||
-                 (framing->packet_length.size && length_at(framing, framing->packet_length, data) != length)))
-        return NUMBERING_NONE;
-    struct message_layout *const *by_key = layout->by_key;
-    const struct skim_rule *rules = skim->rules;
-    const int64_t time_ns = skim->time_ns;
-    const size_t least = framing->prefix_bytes + end_of(framing->type);
-    size_t at = framing->header_bytes;
-    uint64_t seq = number_at(framing, framing->seq, data), tag = skim->tag;
-    struct skimmed *next = skim->next;
-    for (size_t whole; at + least <= length; at += whole, tag += UINT64_C(1) << SKIMMED_POSITION_SHIFT) {
-        whole = length_at(framing, framing->message_length, data + at);
-        const uint8_t *message = data + at + framing->prefix_bytes;
-        const struct message_layout *known = by_key[key_at(framing, message, SIZE_MAX)];
-        if (UNLIKELY(!known || whole < least || whole - framing->prefix_bytes < known->length))
-            return NUMBERING_NONE;
-        if (framing->carries_sbe &&
-            UNLIKELY(at + whole > length || !is_of_schema(layout, message, whole - framing->prefix_bytes)))
-            return NUMBERING_NONE;
-        const struct skim_rule *rule = &rules[known->code];
-        next->time_ns = time_ns;
-        next->seq = seq;
-        next->tag = tag | rule->tag;
-        next = (struct skimmed *)((char *)next + rule->bytes);
-        seq += framing->numbering == NUMBERING_MESSAGES;
-    }
-    uint32_t count = tag >> SKIMMED_POSITION_SHIFT;
-    if (UNLIKELY(at != length || (framing->count.size && count != number_at(framing, framing->count, data))))
-        return NUMBERING_NONE;
-    skim->next = next;
-    skim->session = number_at(framing, framing->session, data);
-    skim->first = number_at(framing, framing->seq, data);
-    skim->count = count;
-    return framing->numbering;
+    if (UNLIKELY(!framing->seq.size || length < framing->header_bytes || length < end_of(framing->seq) ||
+                 length < end_of(framing->session) || magic_differs(framing, data, length)))
+        return false;
+    number->session = number_at(framing, framing->session, data);
+    number->first = number_at(framing, framing->seq, data);
+    return framing->numbering != NUMBERING_NONE && (number->first || !framing->zero_unsequenced);
 }
 
 /* The framings */
 
-#define DEFINE_SKIM(framing)                                                                                         \
-    static enum numbering skim_##framing(struct codec *codec, const uint8_t *data, size_t length, struct skim *skim) \
-    {                                                                                                                \
-        return skim_packet(codec, &(framing), data, length, skim);                                                   \
+#define DEFINE_NUMBER(framing)                                                                                    \
+    static bool number_##framing(struct codec *codec __attribute__((unused)), const uint8_t *data, size_t length, \
+                                 struct unit_number *number)                                                      \
+    {                                                                                                             \
+        return read_number(&(framing), data, length, number);                                                     \
     }
 
-DEFINE_SKIM(moldudp64)
-DEFINE_SKIM(iextp)
-DEFINE_SKIM(xdp)
-DEFINE_SKIM(mdp3)
+DEFINE_NUMBER(moldudp64)
+DEFINE_NUMBER(iextp)
+DEFINE_NUMBER(xdp)
+DEFINE_NUMBER(mdp3)
+
+bool framing_number_any(struct codec *codec, const uint8_t *data, size_t length, struct unit_number *number)
+{
+    return read_number(&((struct layout_codec *)codec)->layout.framing, data, length, number);
+}
 
 static void split_moldudp64(struct codec *codec, struct unit *unit)
 {
@@ -236,6 +213,7 @@ static void disown_other_schemas(struct layout_codec *codec, struct unit *unit)
         message->context = &codec->unknown;
         message->type = 0;
         message->flags |= MESSAGE_UNKNOWN_TYPE;
+        unit->message_flags |= MESSAGE_UNKNOWN_TYPE;
     }
 }
 
@@ -309,7 +287,8 @@ static void split_soupbintcp(struct codec *codec, struct unit *unit)
     uint8_t packet_type = unit->data[2];
     size_t prefix = SOUP_HEADER_BYTES - !soup_carries_message(packet_type);
     struct message *message = &unit->messages[unit->count++];
-    *message = (struct message){.data = unit->data + prefix, .length = unit->length - prefix, .origin = packet_type};
+    *message = (struct message){
+        .data = unit->data + prefix, .unit = unit, .length = unit->length - prefix, .origin = packet_type};
     describe((struct layout_codec *)codec, unit, message, soup_key(unit->data, unit->length));
     struct value accepted;
     if (unit->flow && packet_type == 'A' && binary_field_read(&next_seq, unit->data, unit->length, &accepted))
@@ -322,7 +301,7 @@ static void split_soupbintcp(struct codec *codec, struct unit *unit)
 
 // clang-format off
 static const struct framing moldudp64 = {
-    "moldudp64", split_moldudp64, .skim = skim_moldudp64, .big_endian = true,
+    "moldudp64", split_moldudp64, .number = number_moldudp64, .big_endian = true,
     .header_bytes = 20, .session = {0, 10}, .seq = {10, 8}, .count = {18, 2}, .numbering = NUMBERING_MESSAGES,
     .message_length = {0, 2, 2}, .prefix_bytes = 2, .type = {0, 1},
 };
@@ -331,7 +310,7 @@ static const struct framing soupbintcp = {
     .message_length = {0, 2, 2}, .prefix_bytes = 2, .type = {0, 1},
 };
 static const struct framing iextp = {
-    "iextp", split_iextp, .skim = skim_iextp,
+    "iextp", split_iextp, .number = number_iextp,
     .header_bytes = 40, .magic = {0, 1}, .magic_value = 1, .packet_length = {12, 2, 40},
     .session = {2, 10}, .count = {14, 2}, .seq = {24, 8}, .numbering = NUMBERING_MESSAGES,
     .message_length = {0, 2, 2}, .prefix_bytes = 2, .type = {0, 1},
@@ -346,11 +325,11 @@ static const struct framing boe = {
     .message_length = {2, 2, 2}, .type = {4, 1}, .type_style = TYPE_HEX,
 };
 static const struct framing xdp = {
-    "xdp", split_xdp, .skim = skim_xdp, .header_bytes = 16, .packet_length = {0, 2}, .count = {3, 1}, .seq = {4, 4},
+    "xdp", split_xdp, .number = number_xdp, .header_bytes = 16, .packet_length = {0, 2}, .count = {3, 1}, .seq = {4, 4},
     .numbering = NUMBERING_MESSAGES, .message_length = {0, 2}, .type = {2, 2}, .type_style = TYPE_DECIMAL,
 };
 static const struct framing mdp3 = {
-    "mdp3", split_mdp3, .skim = skim_mdp3, .header_bytes = 12, .seq = {0, 4}, .numbering = NUMBERING_UNITS,
+    "mdp3", split_mdp3, .number = number_mdp3, .header_bytes = 12, .seq = {0, 4}, .numbering = NUMBERING_UNITS,
     .message_length = {0, 2}, .prefix_bytes = 2, .type = {2, 2}, .type_style = TYPE_DECIMAL, .carries_sbe = true,
 };
 static const struct framing ilink3 = {

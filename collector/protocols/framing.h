@@ -35,7 +35,7 @@ struct framing {
     bool has_sides;        /* SoupBinTCP */
     bool zero_unsequenced; /* the sequence number 0 means that there is none */
     bool carries_sbe;
-    enum numbering (*skim)(struct codec *codec, const uint8_t *data, size_t length, struct skim *skim);
+    bool (*number)(struct codec *codec, const uint8_t *data, size_t length, struct unit_number *number);
 };
 
 /* Ends with NULL. */
@@ -43,6 +43,8 @@ extern const struct framing *const framings[];
 /* A `split` that takes its numbers from the codec's own framing. */
 void framing_split_any(struct codec *codec, struct unit *unit);
 
+/* Likewise a `number`. */
+bool framing_number_any(struct codec *codec, const uint8_t *data, size_t length, struct unit_number *number);
 bool framing_runs_on_tcp(const struct layout *layout);
 int framing_frame(struct codec *codec, const uint8_t *data, size_t length, bool searching);
 

@@ -161,31 +161,13 @@ static int want_field(struct codec *base, const char *name, struct error *err)
     return (int)codec->field_count++;
 }
 
-struct first_value {
-    struct value *value;
-    bool found;
-};
-
-static bool keep_first(void *context, const struct binary_field *field, const struct value *value)
-{
-    (void)field;
-    struct first_value *first = context;
-    if (value)
-        *first->value = *value;
-    first->found = value;
-    return true;
-}
-
 static bool read_field(const struct layout_codec *codec, const struct message *message,
                        const struct binary_field *wanted, struct value *value)
 {
     if (wanted->in_packet_header)
-        return binary_field_read(wanted, codec->packet, codec->layout.framing.header_bytes, value);
-    if (codec->layout.has_schema) {
-        struct first_value first = {value, false};
-        sbe_walk(&codec->layout, message, wanted, keep_first, &first);
-        return first.found;
-    }
+        return binary_field_read(wanted, message->unit->data, codec->layout.framing.header_bytes, value);
+    if (codec->layout.has_schema)
+        return sbe_read_field(&codec->layout, message, wanted, value);
     if (!binary_field_read(wanted, message->data, message->length, value))
         return false;
     if (LIKELY(wanted->since != SINCE_LAST_SECOND))
@@ -202,6 +184,91 @@ static bool field(struct codec *base, const struct message *message, int code, s
     }
     const struct binary_field *wanted = ((const struct message_layout *)message->context)->wanted[code];
     return wanted && read_field((struct layout_codec *)base, message, wanted, value);
+}
+
+/* The next eight bytes may be loaded. False if it is not a plain word: it has a NUL, or may be a number. */
+static inline bool read_short_text(const uint8_t *bytes, size_t size, text_word *word)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101), spaces = ones * ' ';
+    const uint64_t mask = UINT64_MAX >> (64 - 8 * size), padded = (load_le64(bytes) & mask) | (spaces & ~mask);
+    if ((padded - ones) & ~padded & ones << 7 || padded == spaces || *bytes - (unsigned)'0' <= 9)
+        return false;
+    *word = padded & UINT64_MAX >> (__builtin_clzll(padded ^ spaces) & 56);
+    return *word < TEXT_WORD_LONG;
+}
+
+/* Reads rows for as long as they have `wanted` whole, at its fixed place. Returns the first that it did not read. */
+static inline __attribute__((always_inline)) size_t read_fixed(const struct message *const *messages, size_t row,
+                                                               size_t count, int code,
+                                                               const struct binary_field *wanted,
+                                                               struct field_column *column, enum word_kind kind)
+{
+    const size_t offset = wanted->offset, size = wanted->size, spare_bits = 64 - 8 * size;
+    const bool big_endian = wanted->big_endian;
+    for (; row < count; row++) {
+        const struct message *message = messages[row];
+        if (((const struct message_layout *)message->context)->wanted[code] != wanted ||
+            offset + size > message->length)
+            break;
+        /* A word is loaded whole: from the field's start if the message has room, and else up to its end. */
+        uint8_t copy[sizeof(uint64_t)];
+        const uint8_t *bytes = message->data + offset;
+        if (UNLIKELY(offset + sizeof copy > message->length)) {
+            if (offset + size < sizeof copy)
+                break;
+            store_le64(copy, load_le64(bytes + size - sizeof copy) >> spare_bits);
+            bytes = copy;
+        }
+        uint64_t word = big_endian ? load_be64(bytes) >> spare_bits : load_le64(bytes) << spare_bits >> spare_bits;
+        if (kind == WORD_SHORT_TEXT && !read_short_text(bytes, size, &word))
+            break;
+        column_set(column, row, kind, word);
+    }
+    return row;
+}
+
+static enum word_kind fixed_kind(const struct layout *layout, const struct binary_field *wanted)
+{
+    if (!wanted || wanted->in_packet_header || wanted->size - 1 >= sizeof(uint64_t) || wanted->is_optional ||
+        layout->has_schema)
+        return WORD_ABSENT;
+    if (wanted->form == FORM_TEXT)
+        return WORD_SHORT_TEXT;
+    bool is_plain = !wanted->decimals && !wanted->has_exponent && wanted->since != SINCE_LAST_SECOND;
+    return wanted->form == FORM_UNSIGNED && is_plain ? WORD_NUMBER : WORD_ABSENT;
+}
+
+static void read_column(struct codec *base, const struct message *const *messages, size_t count, int code,
+                        struct field_column *column)
+{
+    if (code == FIELD_SEQ) {
+        for (size_t row = 0; row < count; row++)
+            if (LIKELY(messages[row]->flags & MESSAGE_HAS_SEQ))
+                column_set(column, row, WORD_NUMBER, messages[row]->seq);
+            else
+                column_set_absent(column, row);
+        return;
+    }
+    for (size_t row = 0, first = 0; row < count; first = row) {
+        const struct binary_field *wanted = ((const struct message_layout *)messages[row]->context)->wanted[code];
+        enum word_kind kind = fixed_kind(&((struct layout_codec *)base)->layout, wanted);
+        if (kind == WORD_NUMBER)
+            row = read_fixed(messages, row, count, code, wanted, column, WORD_NUMBER);
+        else if (kind == WORD_SHORT_TEXT)
+            row = read_fixed(messages, row, count, code, wanted, column, WORD_SHORT_TEXT);
+        if (row == first) {
+            codec_read_cell(base, messages[row], code, column, row);
+            row++;
+        }
+    }
+}
+
+static size_t entries(struct codec *base, const struct message *message, int code, struct message *found)
+{
+    const struct binary_field *wanted = ((const struct message_layout *)message->context)->wanted[code];
+    return wanted && !wanted->in_packet_header
+               ? sbe_entries(&((struct layout_codec *)base)->layout, message, wanted, found)
+               : 0;
 }
 
 static int64_t on_nearest_day(const struct zone *zone, int64_t since_midnight_ns, int64_t near_ns)
@@ -315,7 +382,10 @@ struct codec *layout_codec_open(const struct shipped_layout *base, const struct 
     }
     codec->codec = (struct codec){.frame = framing_runs_on_tcp(layout) ? framing_frame : NULL,
                                   .split = layout->framing.split,
-                                  .skim = layout->framing.skim,
+                                  .number = layout->framing.split == framing_split_any ? framing_number_any
+                                                                                       : layout->framing.number,
+                                  .column = read_column,
+                                  .entries = layout->has_schema ? entries : NULL,
                                   CODEC_FUNCTIONS};
     slot_table_init(&codec->line_slots, MAX_PITCH_LINES);
     codec->field_count = FIELD_FIRST_FREE;

@@ -10,7 +10,6 @@ enum { MAX_WANTED_FIELDS = 128, MAX_PITCH_LINES = 1024 };
 struct layout_codec {
     struct codec codec;
     struct layout layout;
-    const uint8_t *packet; /* the header of the last unit */
     size_t type_count, field_count;
     char field_names[MAX_WANTED_FIELDS][NAME_BYTES];
     struct message_layout unknown; /* stands for every type that the layout lacks */

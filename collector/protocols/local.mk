@@ -12,6 +12,7 @@ libhopstitch_a_SOURCES += \
 	collector/protocols/fix/fix_sessions.c collector/protocols/fix/fix_sessions.h \
 	collector/protocols/fix/fix_standard_groups.c collector/protocols/fix/fix_standard_groups.h \
 	collector/protocols/fix/fix_tags.c collector/protocols/fix/fix_tags.h \
+	collector/protocols/column.c collector/protocols/column.h \
 	collector/protocols/framing.c collector/protocols/framing.h \
 	collector/protocols/layout.c collector/protocols/layout.h \
 	collector/protocols/layout_codec.c collector/protocols/layout_codec.h \

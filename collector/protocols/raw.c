@@ -65,6 +65,7 @@ static void split(struct codec *codec, struct unit *unit)
     unit->messages[unit->count++] = (struct message){.data = layers->payload,
                                                      .length = layers->payload_length,
                                                      .context = layers,
+                                                     .unit = unit,
                                                      .numeric_id = packet_id(layers),
                                                      .type = type_of(layers->ip_protocol),
                                                      .flags = MESSAGE_HAS_NUMERIC_ID};

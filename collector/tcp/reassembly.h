@@ -29,7 +29,7 @@ struct reassembly_hooks {
     bool (*dropped_between)(void *context, int64_t begin_ns, int64_t end_ns); /* by this appliance */
     struct codec *codec;
     struct stream_counters *counters;
-    uint8_t stream;
+    uint16_t stream;
 };
 
 /* A hole that was given up, with the broken frames on either side, in case its bytes come after all. */
@@ -52,6 +52,7 @@ struct reassembly {
     struct old_hole *holes; /* REMEMBERED_HOLES of them, newest first; or NULL */
     /* For the hooks. */
     uint64_t flow;
+    struct ip_endpoint source, destination;
     uint16_t origin;
     uint8_t line;
 };

@@ -149,6 +149,8 @@ static void begin(struct direction *direction, const struct tcp_segment *segment
                                     .begun = true};
     reassembly_begin(&direction->reassembly, segment->hooks, sequence, from_start);
     direction->reassembly.flow = flow_hash(segment->layers, false);
+    direction->reassembly.source = layers_endpoint(segment->layers, false);
+    direction->reassembly.destination = layers_endpoint(segment->layers, true);
     direction->reassembly.last_ns = segment->time_ns < TIME_LIMIT ? segment->time_ns : TIME_NONE;
     segment->hooks->counters->tcp_connections++;
 }

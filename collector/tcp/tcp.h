@@ -1,4 +1,4 @@
-/* The TCP connections of one decoder: their flags, copies and trouble, and a reassembly for each direction. */
+/* The TCP connections of one decode agent: their flags, copies and trouble, and a reassembly for each direction. */
 #pragma once
 
 #include "collector/tcp/reassembly.h"
@@ -28,7 +28,7 @@ void tcp_table_finish(struct tcp_table *table);
 
 uint64_t flow_hash(const struct layers *layers, bool reversed);
 
-static inline uint64_t tcp_direction_key(const struct layers *layers, uint8_t stream, bool reversed)
+static inline uint64_t tcp_direction_key(const struct layers *layers, uint16_t stream, bool reversed)
 {
     return flow_hash(layers, reversed) + stream;
 }

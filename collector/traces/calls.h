@@ -86,4 +86,3 @@ typedef int trace_reader(const struct trace_request *request, struct trace_facts
 trace_reader perf_data_read_calls;   /* starts with PERFILE2, or is a folder with a file `data` */
 trace_reader perf_script_read_calls; /* whatever is nothing else */
 trace_reader ctf_read_calls;         /* any other folder */
-trace_reader tap_read_calls;         /* pcap or pcapng */

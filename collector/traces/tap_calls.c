@@ -6,8 +6,6 @@
 #include "base/bytes.h"
 #include "base/slot_table.h"
 #include "base/text.h"
-#include "collector/files/files.h"
-#include "collector/net/layers.h"
 #include "collector/traces/address_space.h"
 #include "tap/datagram.h"
 
@@ -44,7 +42,6 @@ struct tap_calls {
     const struct trace_request *request;
     struct trace_facts *facts;
     struct tap_call_options options;
-    struct peeler *peeler;
     struct binaries *binaries;
     struct slot_table run_slots;
     struct tap_run runs[MAX_RUNS];
@@ -69,7 +66,6 @@ struct tap_calls *tap_calls_create(const struct trace_request *request, struct t
     reader->request = request;
     reader->facts = facts;
     reader->options = options;
-    reader->peeler = peeler_create();
     reader->binaries = binaries;
     reader->points = must_calloc(MAX_POINTS, sizeof *reader->points);
     slot_table_init(&reader->run_slots, MAX_RUNS);
@@ -118,12 +114,11 @@ void tap_calls_free(struct tap_calls *reader)
         end_run(reader, &reader->runs[i]);
     slot_table_free(&reader->run_slots);
     binaries_free(reader->binaries);
-    peeler_free(reader->peeler);
     free(reader->points);
     free(reader);
 }
 
-/* NULL for a copy, or a datagram that comes after its successors. */
+/* NULL for a datagram that comes after its successors, whose calls have been told as a gap. */
 static struct tap_run *follow_run(struct tap_calls *reader, uint64_t id, uint64_t sequence)
 {
     int slot = slot_table_find(&reader->run_slots, id);
@@ -341,7 +336,7 @@ static bool take_records(struct tap_calls *reader, const uint8_t *record, const 
     return true;
 }
 
-static void take_datagram(struct tap_calls *reader, const uint8_t *datagram, size_t length)
+void tap_calls_take(struct tap_calls *reader, const uint8_t *datagram, size_t length)
 {
     if (length < TAP_HEADER_BYTES || memcmp(datagram, TAP_MAGIC, TAP_MAGIC_BYTES) != 0)
         return;
@@ -364,29 +359,4 @@ static void take_datagram(struct tap_calls *reader, const uint8_t *datagram, siz
     }
     if (reader->ended)
         end_run(reader, reader->run);
-}
-
-void tap_calls_take(struct tap_calls *reader, const struct packet *packet)
-{
-    struct layers layers;
-    /* One that the capture cut short shows as lost. */
-    if (layers_peel(reader->peeler, packet, &layers) && layers.ip_protocol == IPPROTO_UDP && !layers.payload_missing)
-        take_datagram(reader, layers.payload, layers.payload_length);
-}
-
-int tap_read_calls(const struct trace_request *request, struct trace_facts *facts, struct error *err)
-{
-    struct tap_calls *reader = tap_calls_create(request, facts, (struct tap_call_options){0}, err);
-    struct source *files = reader ? files_open(&request->path, 1, &(struct file_options){.progress = true}, err) : NULL;
-    int count = -1;
-    if (files) {
-        struct packet packets[SOURCE_BURST];
-        while ((count = files->receive(files, packets, err)) >= 0)
-            for (int i = 0; i < count; i++)
-                tap_calls_take(reader, &packets[i]);
-        files->close(files);
-    }
-    if (reader)
-        tap_calls_free(reader);
-    return count == SOURCE_ENDED ? 0 : -1;
 }

@@ -1,7 +1,6 @@
 /* The enters and leaves in tap datagrams, as call events. */
 #pragma once
 
-#include "collector/packet.h"
 #include "collector/traces/calls.h"
 
 struct tap_calls;
@@ -16,6 +15,6 @@ struct tap_call_options {
 /* The request's `path` is not used. Both outlive the reader. */
 struct tap_calls *tap_calls_create(const struct trace_request *request, struct trace_facts *facts,
                                    struct tap_call_options options, struct error *err);
-/* Anything that is no tap datagram is passed over. */
-void tap_calls_take(struct tap_calls *reader, const struct packet *packet);
+/* For a UDP payload that is no copy. Anything that is no tap datagram is passed over. */
+void tap_calls_take(struct tap_calls *reader, const uint8_t *datagram, size_t length);
 void tap_calls_free(struct tap_calls *reader);

@@ -6,42 +6,91 @@
 
 static const struct offset_bounds no_bounds = {INT64_MIN, INT64_MIN, INT64_MAX};
 
+/* Once the table is half full, a host that has had no hop to or from the wire for this long gives up its room. */
+enum { QUIET_SECONDS = 600 };
+
+/* The origin of a host's corrected marks. */
+struct corrected_origin {
+    uint64_t serial; /* of the uncorrected one */
+    int64_t error_ns, second;
+    uint16_t origin;
+};
+
 void clocks_init(struct clocks *clocks, const struct stream_list *streams, struct origin_table *origins)
 {
-    clocks->streams = streams;
-    clocks->origins = origins;
+    *clocks = (struct clocks){streams, origins, .notes = must_calloc(MAX_ORIGINS, sizeof *clocks->notes)};
+    slot_table_init(&clocks->slots, MAX_HOSTS);
     for (size_t i = 0; i < streams->host_count; i++)
         clocks->any_correction |= streams->hosts[i].correct;
+    clocks->corrected = clocks->any_correction ? must_calloc(MAX_ORIGINS, sizeof *clocks->corrected) : NULL;
 }
 
-static int find_host(struct clocks *clocks, const struct origin *origin)
+void clocks_free(struct clocks *clocks)
 {
-    for (size_t i = 0; i < clocks->count; i++)
-        if (strcmp(clocks->hosts[i].health.host, origin->host) == 0)
-            return (int)i;
-    if (clocks->count == MAX_HOSTS) {
-        if (!clocks->overflowed)
-            log_warning("more than %d hosts send marks: the clocks of %s and later ones are not checked or corrected",
-                        MAX_HOSTS, origin->host);
-        clocks->overflowed = true;
-        return NO_HOST;
+    slot_table_free(&clocks->slots);
+    free(clocks->hosts.items);
+    free(clocks->notes);
+    free(clocks->corrected);
+}
+
+static const struct origin_notes *notes_of(struct clocks *clocks, uint16_t index)
+{
+    const struct origin *origin = origin_table_get(clocks->origins, index);
+    struct origin_notes *notes = &clocks->notes[index];
+    if (notes->serial != origin->serial)
+        *notes = (struct origin_notes){origin->serial, process_bit(origin), XXH3_64bits(origin->host, NAME_BYTES)};
+    return notes;
+}
+
+uint64_t clocks_process_of(struct clocks *clocks, uint16_t origin)
+{
+    return notes_of(clocks, origin)->process;
+}
+
+static int find_room(struct clocks *clocks, uint64_t key, int64_t second)
+{
+    for (size_t i = 0; clocks->hosts.count >= MAX_HOSTS / 2 && i < clocks->hosts.count; i++) {
+        const struct host_clock *host = &clocks->hosts.items[i];
+        if (host->heard_second < second - QUIET_SECONDS)
+            return slot_table_rekey(&clocks->slots, (int)i, key);
     }
-    struct host_clock *host = &clocks->hosts[clocks->count];
-    memcpy(host->health.host, origin->host, NAME_BYTES);
+    if (clocks->hosts.count == MAX_HOSTS)
+        return NO_SLOT;
+    ARRAY_PUSH(clocks->hosts);
+    return slot_table_claim(&clocks->slots, key, &(bool){false});
+}
+
+static int add_host(struct clocks *clocks, uint64_t key, const char *name, int64_t second)
+{
+    const int slot = clocks->overflowed && clocks->full_second == second ? NO_SLOT : find_room(clocks, key, second);
+    if (slot == NO_SLOT) {
+        if (!clocks->overflowed)
+            log_warning("more than %d hosts send marks: until some go quiet, the clocks of %s and later ones are not "
+                        "checked or corrected",
+                        MAX_HOSTS, name);
+        clocks->overflowed = true;
+        clocks->full_second = second;
+        return NO_SLOT;
+    }
+    struct host_clock *host = &clocks->hosts.items[slot];
+    *host = (struct host_clock){0};
+    memcpy(host->health.host, name, NAME_BYTES);
     for (size_t i = 0; i < CLOCK_SECONDS; i++)
         host->seconds[i] = no_bounds;
     for (size_t i = 0; i < clocks->streams->host_count; i++)
-        host->correct |= clocks->streams->hosts[i].correct && strcmp(clocks->streams->hosts[i].name, origin->host) == 0;
-    return (int)clocks->count++;
+        host->correct |= clocks->streams->hosts[i].correct && strcmp(clocks->streams->hosts[i].name, name) == 0;
+    return slot;
 }
 
-int clocks_host_of(struct clocks *clocks, uint16_t origin)
+struct host_clock *clocks_host_of(struct clocks *clocks, uint16_t origin, int64_t second)
 {
-    if (!clocks->host_of_origin[origin]) {
-        const struct origin *details = origin_table_get(clocks->origins, origin);
-        clocks->host_of_origin[origin] = (details->software ? find_host(clocks, details) : NO_HOST) + 2;
-    }
-    return clocks->host_of_origin[origin] - 2;
+    const uint64_t key = notes_of(clocks, origin)->host_key;
+    int slot = slot_table_find(&clocks->slots, key);
+    if (slot == NO_SLOT &&
+        (slot = add_host(clocks, key, origin_table_get(clocks->origins, origin)->host, second)) == NO_SLOT)
+        return NULL;
+    clocks->hosts.items[slot].heard_second = second;
+    return &clocks->hosts.items[slot];
 }
 
 static void judge(struct host_clock *host)
@@ -68,9 +117,10 @@ static void judge(struct host_clock *host)
     host->error_ns = fits ? origin_round_error(llabs(high_ns - low_ns) / 2 + 1) : 0;
 }
 
-struct offset_bounds *clocks_find_second(struct clocks *clocks, int host_index, int64_t second)
+struct offset_bounds *host_clock_bounds(struct host_clock *host, int64_t second)
 {
-    struct host_clock *host = &clocks->hosts[host_index];
+    if (host->seconds[host->latest].second == second)
+        return &host->seconds[host->latest];
     for (size_t i = 0; i < CLOCK_SECONDS; i++)
         if (host->seconds[i].second == second)
             return &host->seconds[i];
@@ -83,39 +133,48 @@ struct offset_bounds *clocks_find_second(struct clocks *clocks, int host_index, 
 
 void clocks_judge(struct clocks *clocks)
 {
-    for (size_t i = 0; i < clocks->count; i++)
-        judge(&clocks->hosts[i]);
+    for (size_t i = 0; i < clocks->hosts.count; i++)
+        judge(&clocks->hosts.items[i]);
 }
 
-static uint16_t corrected_origin(struct clocks *clocks, uint16_t origin, const struct host_clock *host)
+/* It is added to the table again each second, which keeps its index from going to another. */
+static uint16_t corrected_origin(struct clocks *clocks, uint16_t origin, const struct host_clock *host, int64_t second)
 {
     struct corrected_origin *corrected = &clocks->corrected[origin];
-    if (!corrected->origin || corrected->error_ns != host->error_ns) {
-        struct origin details = *origin_table_get(clocks->origins, origin);
-        corrected->error_ns = details.error_ns = host->error_ns;
-        corrected->origin = origin_table_add(clocks->origins, &details);
+    const struct origin *uncorrected = origin_table_get(clocks->origins, origin);
+    if (corrected->serial != uncorrected->serial || corrected->error_ns != host->error_ns ||
+        corrected->second != second) {
+        struct origin details = *uncorrected;
+        details.error_ns = host->error_ns;
+        *corrected = (struct corrected_origin){uncorrected->serial, host->error_ns, second,
+                                               origin_table_add(clocks->origins, &details, (second + 1) * NS_PER_S)};
     }
     return corrected->origin;
 }
 
 void clocks_correct(struct clocks *clocks, struct journey_batch *batch)
 {
-    for (size_t i = 0; i < batch->count * batch->path->step_count; i++) {
-        int index = batch->times_ns[i] == TIME_NONE ? NO_HOST : clocks_host_of(clocks, batch->step_origins[i]);
-        const struct host_clock *host = index == NO_HOST ? NULL : &clocks->hosts[index];
-        batch->corrections_ns[i] = 0;
-        if (!host || !host->error_ns || batch->times_ns[i] + host->health.correction_ns < 0)
-            continue;
-        batch->corrections_ns[i] = (int32_t)host->health.correction_ns;
-        batch->times_ns[i] += host->health.correction_ns;
-        batch->step_origins[i] = corrected_origin(clocks, batch->step_origins[i], host);
+    const size_t steps = batch->path->step_count;
+    for (size_t row = 0; row < batch->count; row++) {
+        const int64_t second = journey_times(batch, row)[0] / NS_PER_S;
+        for (size_t i = row * steps; i < (row + 1) * steps; i++) {
+            const uint16_t origin = batch->step_origins[i];
+            const bool is_mark = batch->times_ns[i] != TIME_NONE && origin_table_get(clocks->origins, origin)->software;
+            const struct host_clock *host = is_mark ? clocks_host_of(clocks, origin, second) : NULL;
+            batch->corrections_ns[i] = 0;
+            if (!host || !host->error_ns || batch->times_ns[i] + host->health.correction_ns < 0)
+                continue;
+            batch->corrections_ns[i] = (int32_t)host->health.correction_ns;
+            batch->times_ns[i] += host->health.correction_ns;
+            batch->step_origins[i] = corrected_origin(clocks, origin, host, second);
+        }
     }
 }
 
 void clocks_read(const struct clocks *clocks, struct health *health)
 {
     health->clock_count = 0;
-    for (size_t i = 0; i < clocks->count; i++)
-        if (clocks->hosts[i].health.has_low || clocks->hosts[i].health.has_high)
-            health->clocks[health->clock_count++] = clocks->hosts[i].health;
+    for (size_t i = 0; i < clocks->hosts.count; i++)
+        if (clocks->hosts.items[i].health.has_low || clocks->hosts.items[i].health.has_high)
+            health->clocks[health->clock_count++] = clocks->hosts.items[i].health;
 }

@@ -4,9 +4,11 @@
  */
 #pragma once
 
+#include "base/array.h"
+#include "base/slot_table.h"
 #include "correlate/results/health.h"
 
-enum { CLOCK_SECONDS = 10, NO_HOST = -1 };
+enum { CLOCK_SECONDS = 10 };
 
 struct offset_bounds {
     int64_t second;
@@ -17,38 +19,37 @@ struct host_clock {
     struct clock_health health;
     bool correct;
     int64_t error_ns; /* of the correction */
+    int64_t heard_second;
     size_t latest;
     struct offset_bounds seconds[CLOCK_SECONDS];
 };
 
-struct corrected_origin {
-    int64_t error_ns;
-    uint16_t origin; /* 0 until made */
+/* What has been worked out for one index of the origin table. */
+struct origin_notes {
+    uint64_t serial; /* of the origin that they are for */
+    uint64_t process, host_key;
 };
 
 struct clocks {
     const struct stream_list *streams;
     struct origin_table *origins;
     bool any_correction, overflowed;
-    size_t count;
-    struct host_clock hosts[MAX_HOSTS];
-    int8_t host_of_origin[MAX_ORIGINS]; /* its index plus 2; 1 for none; 0 until looked up */
-    struct corrected_origin corrected[MAX_ORIGINS];
+    int64_t full_second; /* when a host last found no room */
+    struct slot_table slots;
+    ARRAY_OF(struct host_clock) hosts; /* by slot */
+    struct origin_notes *notes;
+    struct corrected_origin *corrected; /* by the same index; NULL with no correction */
 };
 
-/* `clocks` must be zeroed. */
 void clocks_init(struct clocks *clocks, const struct stream_list *streams, struct origin_table *origins);
-/* NO_HOST for a wire's origin, and once the table is full. */
-int clocks_host_of(struct clocks *clocks, uint16_t origin);
-struct offset_bounds *clocks_find_second(struct clocks *clocks, int host, int64_t second);
+void clocks_free(struct clocks *clocks);
+/* For a mark's origin, with a journey of that second. NULL while the table is full. Valid until the next call. */
+struct host_clock *clocks_host_of(struct clocks *clocks, uint16_t origin, int64_t second);
+/* The origin's process_bit. */
+uint64_t clocks_process_of(struct clocks *clocks, uint16_t origin);
+struct offset_bounds *host_clock_bounds(struct host_clock *host, int64_t second);
 /* Brings every host's interval, fault and correction up to date. */
 void clocks_judge(struct clocks *clocks);
 /* Moves the marks of hosts with `correct` by their estimate, whose error becomes theirs. Needs `corrections_ns`. */
 void clocks_correct(struct clocks *clocks, struct journey_batch *batch);
 void clocks_read(const struct clocks *clocks, struct health *health);
-
-static inline struct offset_bounds *clocks_bounds(struct clocks *clocks, int host, int64_t second)
-{
-    struct offset_bounds *latest = &clocks->hosts[host].seconds[clocks->hosts[host].latest];
-    return latest->second == second ? latest : clocks_find_second(clocks, host, second);
-}

@@ -1,366 +1,300 @@
 #include "correlate/feeds/arbiter.h"
 
-#include "correlate/feeds/bursts.h"
-#include "correlate/feeds/senders.h"
-#include "correlate/feeds/staleness.h"
+#include "base/clock.h"
+#include "collector/decode/tap_codec.h"
+#include "collector/tcp/tcp.h"
 
-enum { FINGERPRINTS = 1 << 16 };
-
-#define SWEEP_NS (10 * NS_PER_MS)
-/* Without an IP ID, equal datagrams are copies only when they are this close. */
+/* Without an IP ID, equal datagrams on one line are copies only when they are this close. */
 #define SAME_DATAGRAM_NS NS_PER_MS
+#define CHANNEL_SWEEP_NS (100 * NS_PER_MS)
 
-struct stream_state {
-    struct feed feed;
-    struct burst_meter meters[MAX_LINES];
-    struct burst_peak peaks[BURST_WINDOWS];
-    struct staleness staleness;
-    uint64_t plain_gap_ns; /* an arrival sooner than this after the last may be plain; 0 if none may */
-    bool coarse;
-};
-
-/* An unnumbered datagram that was seen lately. */
-struct fingerprint {
-    uint64_t hash;
-    int64_t time_ns;
-    uint8_t line;
-};
-
-struct arbiter {
-    struct feed_context context;
-    struct sequences sequences;
-    struct senders senders;
-    struct verdicts verdicts;
-    struct fingerprint *fingerprints;
-    int64_t progress_ns, swept_ns;
-    int64_t latest_ns; /* of the last event or packet taken, which is fresher than the progress */
-    size_t stream_count;
-    struct stream_state streams[MAX_STREAMS];
-};
-
-static void start_clock(struct arbiter *arbiter)
+void arbiter_init(struct arbiter *arbiter, const struct stream_list *streams, int64_t lateness_ns, size_t agent,
+                  size_t receiver_count, const struct origin_table *origins)
 {
-    arbiter->progress_ns = arbiter->context.first_ns = arbiter->swept_ns = TIME_NONE;
-    arbiter->latest_ns = 0;
-    for (size_t i = 0; i < arbiter->stream_count; i++)
-        staleness_restart(&arbiter->streams[i].staleness);
-}
-
-struct arbiter *arbiter_create(const struct stream_list *streams, int64_t lateness_ns)
-{
-    struct arbiter *arbiter = must_calloc(1, sizeof *arbiter);
-    arbiter->context.lateness_ns = lateness_ns;
-    arbiter->fingerprints = must_calloc(FINGERPRINTS, sizeof *arbiter->fingerprints);
-    sequences_init(&arbiter->sequences);
-    senders_init(&arbiter->senders);
-    for (arbiter->stream_count = 0; arbiter->stream_count < streams->count; arbiter->stream_count++) {
-        const struct stream_settings *settings = &streams->items[arbiter->stream_count];
-        struct stream_state *stream = &arbiter->streams[arbiter->stream_count];
-        stream->feed = (struct feed){&arbiter->context, settings, arbiter->stream_count};
-        staleness_init(&stream->staleness, settings);
-        for (size_t line = 0; line < settings->line_count; line++)
-            burst_meter_init(&stream->meters[line], settings, line);
+    *arbiter = (struct arbiter){.context = {lateness_ns, .first_ns = TIME_NONE, .receiver_count = receiver_count},
+                                .pairing = {&arbiter->channels, &arbiter->sequences},
+                                .feed_count = streams->count,
+                                .feeds = must_calloc(streams->count, sizeof *arbiter->feeds)};
+    for (size_t i = 0; i < receiver_count; i++)
+        arbiter->context.dropping_since_ns[i] = INT64_MAX;
+    channels_init(&arbiter->channels, agent);
+    sequences_init(&arbiter->sequences, lateness_ns);
+    contents_init(&arbiter->contents);
+    senders_init(&arbiter->senders, origins);
+    for (size_t i = 0; i < streams->count; i++) {
+        arbiter->feeds[i] = (struct feed){&arbiter->context, &streams->items[i], i};
+        channels_add_feed(&arbiter->channels, &arbiter->feeds[i]);
     }
-    start_clock(arbiter);
-    return arbiter;
 }
 
 void arbiter_free(struct arbiter *arbiter)
 {
-    if (!arbiter)
-        return;
-    for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++) {
-        for (size_t line = 0; line < MAX_LINES; line++) {
-            burst_meter_free(&stream->meters[line]);
-            free(stream->feed.leads[line]);
-        }
-        free(stream->feed.time_to_fill);
+    for (struct feed *feed = arbiter->feeds; feed < arbiter->feeds + arbiter->feed_count; feed++) {
+        for (size_t line = 0; line < MAX_LINES; line++)
+            free(feed->leads[line]);
+        free(feed->time_to_fill);
+        free(feed->named);
     }
+    channels_free(&arbiter->channels);
     sequences_free(&arbiter->sequences);
+    contents_free(&arbiter->contents);
+    pairing_free(&arbiter->pairing);
     senders_free(&arbiter->senders);
-    free(arbiter->verdicts.list.items);
-    free(arbiter->fingerprints);
-    free(arbiter);
+    free(arbiter->verdicts.items);
+    free(arbiter->by_number.items);
+    free(arbiter->feeds);
 }
 
-/* One arrival, and where its events are. */
-struct taking {
-    struct event_batch *batch;
-    const struct arrival *arrival;
-    size_t first_slot;
-    struct feed *feed;
-};
-
-/* For the messages from `from` up to `to`. */
-static void mark_copies(const struct taking *taking, uint64_t from, uint64_t to, const struct verdict *verdict)
+static __attribute__((noinline)) struct channel *add_channel(struct arbiter *arbiter, const struct datagram *datagram)
 {
-    size_t end = taking->first_slot + taking->arrival->slots;
-    for (size_t slot = taking->first_slot; slot < end; slot += event_slots(&taking->batch->slots.items[slot].event)) {
-        struct event *event = &taking->batch->slots.items[slot].event;
-        if (event->message < from || event->message >= to)
-            continue;
-        event->flags |= EVENT_COPY;
-        if (verdict->fate == FATE_EARLIER_COPY && !taking->feed->settings->is_tap &&
-            !(event->flags & (EVENT_OWN_TIME | EVENT_WITHOUT_ID | EVENT_LATE)))
-            *ARRAY_PUSH(taking->feed->context->findings->retimings) = (struct retiming){slot, verdict->original_ns};
+    struct channel *channel = channels_add(&arbiter->channels, datagram->feed, datagram->arrival);
+    channel->began_ns = datagram->arrival->time_ns;
+    return channel->is_pairing ? pairing_begin(&arbiter->pairing, channel, datagram->arrival) : channel;
+}
+
+static inline struct channel *find_channel(struct arbiter *arbiter, const struct datagram *datagram)
+{
+    const struct arrival *arrival = datagram->arrival;
+    if (arrival->channel != NO_CHANNEL)
+        return datagram->feed->named[arrival->channel];
+    if (datagram->feed->settings->is_tap || datagram->codec->per_packet)
+        return &datagram->feed->unnamed;
+    return channels_find(&arbiter->channels, arrival) ?: add_channel(arbiter, datagram);
+}
+
+/* Sets the numbers of a datagram that has been split. False if it has none that can be used. */
+static inline bool read_numbers(const struct unit *unit, struct numbers *numbers)
+{
+    numbers->first = unit->first;
+    numbers->end = unit->first + (unit->numbering == NUMBERING_UNITS ? 1 : unit->count);
+    numbers->messages = unit->count;
+    numbers->bytes = unit->malformed || !unit->count ? 0 : numbers->bytes;
+    return unit->numbering != NUMBERING_NONE && numbers->end >= numbers->first;
+}
+
+/* Makes verdicts that end at numbers end at messages. */
+static inline void count_in_messages(verdict_list *verdicts, const struct numbers *numbers)
+{
+    for (size_t i = 0; i + 1 < verdicts->count; i++)
+        verdicts->items[i].end -= numbers->first;
+    if (UNLIKELY(!verdicts->count))
+        ARRAY_PUSH(*verdicts)->kind = COPY_NONE;
+    verdicts->items[verdicts->count - 1].end = numbers->messages;
+}
+
+/* A mirror's copy repeats all but the TTL. Another line's repeats only the payload. */
+static struct content content_of_datagram(const struct datagram *datagram)
+{
+    const struct arrival *arrival = datagram->arrival;
+    const struct layers *layers = &arrival->layers;
+    const struct feed *feed = datagram->feed;
+    const bool payload_only = feed->settings->has_lines && layers->ip_protocol == IPPROTO_UDP;
+    const uint8_t *start = payload_only ? layers->payload : layers->transport;
+    uint64_t seed = (uint64_t)arrival->channel << 16 | arrival->stream;
+    seed += payload_only ? 0 : flow_hash(layers, false) + ((uint64_t)layers->ip_id << 32);
+    return (struct content){XXH3_64bits_withSeed(start, layers->payload + layers->payload_length - start, seed),
+                            arrival->time_ns,
+                            layers->ip_id && !payload_only ? feed->context->lateness_ns : SAME_DATAGRAM_NS,
+                            datagram->channel, arrival->line};
+}
+
+static void note_match(struct arbiter *arbiter, struct datagram *datagram, const struct copy_verdict *evidence)
+{
+    pairing_vote(&arbiter->pairing, datagram->channel, evidence->original_channel, evidence->original_line,
+                 datagram->arrival->time_ns);
+    datagram->channel = channel_resolve(datagram->channel);
+}
+
+static bool take_content(struct arbiter *arbiter, const struct content *content, struct copy_verdict *verdict)
+{
+    const bool is_evidence = contents_take(&arbiter->contents, content, verdict);
+    if (verdict->kind != COPY_NONE && verdict->original_channel != content->channel)
+        content->channel->has_matched = verdict->original_channel->has_matched = true;
+    return is_evidence;
+}
+
+static __attribute__((noinline)) void judge_unnumbered(struct arbiter *arbiter, struct datagram *datagram)
+{
+    struct copy_verdict *verdict = ARRAY_PUSH(arbiter->verdicts);
+    *verdict = (struct copy_verdict){datagram->messages, COPY_NONE};
+    if (!datagram->messages)
+        return;
+    const struct content content = content_of_datagram(datagram);
+    const bool is_evidence = take_content(arbiter, &content, verdict);
+    if (verdict->kind == COPY_EARLIER)
+        CHANNEL_LINE_COUNT(verdict->original_channel, verdict->original_line, first, -1);
+    if (verdict->kind != COPY_LATER)
+        CHANNEL_LINE_COUNT(datagram->channel, content.line, first, 1);
+    if (is_evidence)
+        note_match(arbiter, datagram, verdict);
+}
+
+static bool same_verdict(const struct copy_verdict *a, const struct copy_verdict *b)
+{
+    return a->kind == b->kind &&
+           (a->kind == COPY_NONE || (a->original_ns == b->original_ns && a->original_channel == b->original_channel &&
+                                     a->original_line == b->original_line));
+}
+
+static void judge_by_sequence(struct arbiter *arbiter, struct channel *channel, uint64_t session,
+                              const struct numbers *numbers, verdict_list *verdicts)
+{
+    sequences_take(&arbiter->sequences, channel, session, numbers, verdicts);
+    count_in_messages(verdicts, numbers);
+}
+
+/* Two settled channels that are about to be paired have each counted the number as the first to bring it. */
+static void take_back_first(const struct datagram *datagram, const struct copy_verdict *verdict)
+{
+    if (!datagram->channel->is_settled || !verdict->original_channel->is_settled)
+        return;
+    if (verdict->kind == COPY_EARLIER)
+        CHANNEL_LINE_COUNT(verdict->original_channel, verdict->original_line, first, -1);
+    else
+        CHANNEL_LINE_COUNT(datagram->channel, datagram->arrival->line, first, -1);
+}
+
+/* Message by message, since lines may pack their datagrams differently. */
+static __attribute__((noinline)) void judge_while_pairing(struct arbiter *arbiter, struct datagram *datagram,
+                                                          const struct numbers *numbers)
+{
+    struct channel *channel = datagram->channel;
+    const struct unit *unit = datagram->unit;
+    const bool is_whole = unit->numbering == NUMBERING_UNITS;
+    verdict_list *by_number = &arbiter->by_number, *verdicts = &arbiter->verdicts;
+    by_number->count = 0;
+    if (channel->is_settled)
+        judge_by_sequence(arbiter, channel, unit->session, numbers, by_number);
+    struct copy_verdict evidence = {0};
+    struct content content = {0, numbers->time_ns, arbiter->context.lateness_ns, channel, numbers->line};
+    for (size_t i = 0, next = 0; i < unit->count; i = verdicts->items[verdicts->count - 1].end) {
+        const uint64_t place[] = {datagram->feed->index, unit->session, unit->first + i};
+        content.hash =
+            XXH3_64bits_withSeed(is_whole ? unit->data : unit->messages[i].data,
+                                 is_whole ? unit->length : unit->messages[i].length, XXH3_64bits(place, sizeof place));
+        struct copy_verdict verdict = {0};
+        if (take_content(arbiter, &content, &verdict))
+            evidence = verdict;
+        while (next < by_number->count && by_number->items[next].end <= i)
+            next++;
+        if (next < by_number->count && verdict.kind == COPY_NONE)
+            verdict = by_number->items[next];
+        else if (next < by_number->count && by_number->items[next].kind == COPY_NONE)
+            take_back_first(datagram, &verdict);
+        verdicts->count -= verdicts->count && same_verdict(&verdicts->items[verdicts->count - 1], &verdict);
+        verdict.end = is_whole ? unit->count : i + 1;
+        *ARRAY_PUSH(*verdicts) = verdict;
     }
+    if (!verdicts->count)
+        *ARRAY_PUSH(*verdicts) = (struct copy_verdict){0, COPY_NONE};
+    if (!channel->is_settled)
+        pairing_hold(&arbiter->pairing, channel,
+                     &(struct waiting_numbers){datagram->arrival->packet, unit->session, *numbers});
+    if (evidence.kind != COPY_NONE)
+        note_match(arbiter, datagram, &evidence);
 }
 
-/* The three of these return how many of the messages are copies. */
-
-static uint32_t take_numbered(struct arbiter *arbiter, const struct taking *taking, struct sequence *sequence,
-                              const struct numbers *numbers)
+static __attribute__((noinline)) void judge_tap(struct arbiter *arbiter, struct datagram *datagram,
+                                                struct numbers *numbers)
 {
-    sequence_take(&arbiter->sequences, sequence, numbers, &arbiter->verdicts);
-    bool whole = taking->arrival->numbering == NUMBERING_UNITS;
-    uint64_t from = 0, copies = 0;
-    for (size_t i = 0; i < arbiter->verdicts.list.count; i++) {
-        const struct verdict *verdict = &arbiter->verdicts.list.items[i];
-        uint64_t to = whole ? taking->arrival->messages : verdict->end - numbers->first;
-        if (verdict->fate != FATE_FRESH) {
-            mark_copies(taking, from, whole ? UINT64_MAX : to, verdict);
-            copies += to - from;
-        }
-        from = to;
+    const struct tap_findings findings = tap_codec_findings(datagram->codec);
+    numbers->from_ns = INT64_MAX;
+    numbers->until_ns = TIME_NONE;
+    for (const struct tap_report *report = findings.reports; report < findings.reports + findings.report_count;
+         report++) {
+        numbers->from_ns =
+            report->first_ns == TIME_NONE ? numbers->from_ns : min_ns(numbers->from_ns, report->first_ns);
+        numbers->until_ns = max_ns(numbers->until_ns, report->last_ns);
     }
-    return copies;
+    const int64_t now_ns = max_ns(datagram->arrival->now_ns, numbers->until_ns);
+    if (numbers->until_ns == TIME_NONE)
+        numbers->from_ns = numbers->until_ns = now_ns;
+    judge_by_sequence(arbiter, datagram->channel, datagram->unit->session, numbers, &arbiter->verdicts);
+    struct copy_verdict *verdict = arbiter->verdicts.items;
+    /* A mark has its own time, whichever packet brought it. */
+    if (verdict->kind != COPY_NONE)
+        verdict->kind = COPY_LATER;
+    else
+        senders_hear(&arbiter->senders, &arbiter->sequences, datagram->channel, &findings, datagram->arrival,
+                     datagram->messages, now_ns);
 }
 
-static uint32_t take_unnumbered(struct arbiter *arbiter, const struct taking *taking)
+static inline void judge(struct arbiter *arbiter, struct datagram *datagram)
 {
-    const struct arrival *arrival = taking->arrival;
-    struct fingerprint *seen = &arbiter->fingerprints[arrival->sequence % FINGERPRINTS];
-    int64_t reach_ns = arbiter->context.lateness_ns;
-    if (!(arrival->flags & ARRIVAL_HAS_IP_ID) && seen->line == arrival->line)
-        reach_ns = min_ns(reach_ns, SAME_DATAGRAM_NS);
-    bool is_copy = seen->hash == arrival->sequence && llabs(arrival->time_ns - seen->time_ns) <= reach_ns;
-    bool is_first = !is_copy || arrival->time_ns < seen->time_ns;
-    if (is_copy)
-        mark_copies(taking, 0, UINT64_MAX,
-                    &(struct verdict){0, is_first ? FATE_EARLIER_COPY : FATE_COPY, seen->time_ns});
-    if (is_first) {
-        taking->feed->lines[seen->line].first -= is_copy;
-        taking->feed->lines[arrival->line].first++;
-        *seen = (struct fingerprint){arrival->sequence, arrival->time_ns, arrival->line};
+    const struct arrival *arrival = datagram->arrival;
+    struct channel *channel = datagram->channel;
+    struct codec *codec = datagram->codec;
+    const struct unit *unit = datagram->unit;
+    struct numbers numbers = {.time_ns = arrival->time_ns,
+                              .from_ns = arrival->time_ns,
+                              .until_ns = arrival->time_ns,
+                              .bytes = unit->length <= UINT16_MAX ? unit->length : 0,
+                              .line = arrival->line};
+    struct unit_number header;
+    struct seen_number seen;
+    struct sequence *sequence = NULL;
+    if (codec->number && LIKELY(!channel->is_pairing) && codec->number(codec, unit->data, unit->length, &header) &&
+        (sequence = sequences_find(&arbiter->sequences, sequence_key(channel, header.session))))
+        run_look(&sequence->current, channel->feed, &numbers, header.first, &seen);
+
+    if (sequence && seen.same_datagram && LIKELY(!datagram->is_split)) {
+        numbers.first = header.first;
+        numbers.end = receipt_end(seen.same_datagram);
+        datagram->messages = numbers.messages = seen.same_datagram->messages;
+    } else {
+        datagram_split(datagram);
+        datagram->messages = unit->count;
+        if (UNLIKELY(!read_numbers(unit, &numbers)))
+            return judge_unnumbered(arbiter, datagram);
+        if (UNLIKELY(channel->is_pairing))
+            return judge_while_pairing(arbiter, datagram, &numbers);
+        if (!sequence && channel->feed->settings->is_tap)
+            return judge_tap(arbiter, datagram, &numbers);
+        if (!sequence)
+            return judge_by_sequence(arbiter, channel, unit->session, &numbers, &arbiter->verdicts);
     }
-    return is_copy ? arrival->messages : 0;
+    sequence_take(&arbiter->sequences, sequence, &numbers, &seen, &arbiter->verdicts);
+    count_in_messages(&arbiter->verdicts, &numbers);
 }
 
-static inline uint32_t take_wire(struct arbiter *arbiter, const struct taking *taking)
+void arbiter_judge(struct arbiter *arbiter, struct datagram *datagram)
 {
-    const struct arrival *arrival = taking->arrival;
-    if (arrival->numbering == NUMBERING_NONE) {
-        if (UNLIKELY(arrival->flags & ARRIVAL_EARLIER_COPY))
-            mark_copies(taking, 0, UINT64_MAX, &(struct verdict){0, FATE_EARLIER_COPY, (int64_t)arrival->first});
-        return arrival->sequence ? take_unnumbered(arbiter, taking) : 0;
-    }
-    uint64_t end = arrival->first + (arrival->numbering == NUMBERING_UNITS ? 1 : arrival->messages);
-    if (UNLIKELY(end < arrival->first))
-        return 0;
-    struct numbers numbers = {arrival->first,   end,          arrival->first, arrival->time_ns, arrival->time_ns,
-                              arrival->time_ns, arrival->line};
-    struct sequence *sequence = sequences_find(&arbiter->sequences, arrival->sequence);
-    if (UNLIKELY(!sequence && !end))
-        return 0;
-    if (UNLIKELY(!sequence))
-        sequence = sequences_add(&arbiter->sequences, arrival->sequence, taking->feed, &numbers);
-    return LIKELY(sequence_take_quickly(sequence, &numbers)) ? 0 : take_numbered(arbiter, taking, sequence, &numbers);
+    const struct arrival *arrival = datagram->arrival;
+    struct channel *channel = datagram->channel = find_channel(arbiter, datagram);
+    if (UNLIKELY(channel->stale))
+        channel_end_silence(channel, arrival->time_ns);
+    if (UNLIKELY(!channel->is_settled) && !channel->counters.messages)
+        channel->first_message_ns = arrival->time_ns;
+    channel->last_ns = arrival->time_ns;
+    channel->lines[arrival->line].packets++;
+    arbiter->verdicts.count = 0;
+    judge(arbiter, datagram);
 }
 
-/* Moves `*reports` past the datagram's. */
-static uint32_t take_tap(struct arbiter *arbiter, const struct taking *taking, const struct tap_report **reports)
-{
-    const struct arrival *arrival = taking->arrival;
-    const struct tap_report *first = *reports;
-    struct numbers numbers = {arrival->first, arrival->first + 1, arrival->first, arrival->time_ns,
-                              INT64_MAX,      TIME_NONE,          arrival->line};
-    for (bool last = false; !last; last = (*reports)++->last_of_datagram) {
-        numbers.from_ns =
-            (*reports)->first_ns == TIME_NONE ? numbers.from_ns : min_ns(numbers.from_ns, (*reports)->first_ns);
-        numbers.until_ns = max_ns(numbers.until_ns, (*reports)->last_ns);
-    }
-    int64_t now_ns = max_ns(arbiter->progress_ns, max_ns(arbiter->latest_ns, numbers.until_ns));
-    if (numbers.until_ns == TIME_NONE)
-        numbers.from_ns = numbers.until_ns = now_ns;
-    if (!numbers.end)
-        return 0;
-    struct sequence *sequence = sequences_find(&arbiter->sequences, arrival->sequence);
-    if (!sequence)
-        sequence = sequences_add(&arbiter->sequences, arrival->sequence, taking->feed, &numbers);
-    sequence->current.origin = first->origin;
-    if (!sequence_take_quickly(sequence, &numbers)) {
-        uint32_t copies = take_numbered(arbiter, taking, sequence, &numbers);
-        if (arbiter->verdicts.list.items[0].fate != FATE_FRESH)
-            return copies;
-    }
-    arbiter->latest_ns = numbers.until_ns;
-    senders_hear(&arbiter->senders, &arbiter->sequences, taking->feed, arrival, first, now_ns);
-    return 0;
-}
-
-static void allow_plain(struct stream_state *stream)
-{
-    const struct stream_settings *settings = stream->feed.settings;
-    stream->plain_gap_ns = settings->is_tap || settings->has_lines ? 0 : staleness_plain_gap_ns(&stream->staleness);
-}
-
-static void hear(struct arbiter *arbiter, struct stream_state *stream, int64_t time_ns)
-{
-    staleness_hear(&stream->staleness, &stream->feed, arbiter->progress_ns, time_ns);
-    allow_plain(stream);
-}
-
-static void take_incidents(struct arbiter *arbiter, const struct event_batch *batch, struct findings *findings)
+void arbiter_see_drops(struct arbiter *arbiter, size_t receiver, const struct reception *reception)
 {
     struct feed_context *context = &arbiter->context;
-    for (size_t i = 0; i < batch->incidents.count; i++) {
-        const struct incident *incident = &batch->incidents.items[i];
-        bool is_own = incident->kind == INCIDENT_OWN_DROP;
-        if (is_own || incident->kind == INCIDENT_MIRROR_LOSS)
-            *ARRAY_PUSH(findings->losses) =
-                (struct loss){incident->begin_ns, incident->end_ns, is_own ? REASON_OWN_DROP : REASON_MIRROR_LOSS,
-                              ORIGIN_UNKNOWN, incident->stream};
-        if (is_own)
-            *ARRAY_PUSH(findings->incidents) = context->own_drops[context->own_drop_count++ % OWN_DROPS_REMEMBERED] =
-                *incident;
-        else
-            feed_report(&arbiter->streams[incident->stream].feed, *incident);
-    }
+    context->dropping_since_ns[receiver] = reception->growing_drop.count ? reception->growing_drop.begin_ns : INT64_MAX;
+    for (size_t i = 0; i < reception->own_drops.count; i++)
+        context->own_drops[context->own_drop_count++ % OWN_DROPS_REMEMBERED] = reception->own_drops.items[i];
 }
 
-static void sweep_streams(struct arbiter *arbiter, int64_t before_ns)
+void arbiter_advance(struct arbiter *arbiter, int64_t now_ns)
 {
-    for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++) {
-        for (size_t line = 0; line < stream->feed.settings->line_count; line++)
-            burst_meter_sweep(&stream->meters[line], &stream->feed, before_ns);
-        staleness_sweep(&stream->staleness, &stream->feed, arbiter->progress_ns);
-        allow_plain(stream);
-    }
+    if (arbiter->context.first_ns == TIME_NONE)
+        arbiter->context.first_ns = now_ns;
+    pairing_sweep(&arbiter->pairing, now_ns);
+    sequences_sweep(&arbiter->sequences, now_ns);
+    contents_expire(&arbiter->contents, now_ns, arbiter->context.lateness_ns);
+    if (now_ns / CHANNEL_SWEEP_NS != arbiter->channels_swept_ns / CHANNEL_SWEEP_NS)
+        channels_sweep(&arbiter->channels, arbiter->channels_swept_ns = now_ns);
 }
 
-static __attribute__((noinline)) void sweep(struct arbiter *arbiter)
+void arbiter_end_clock(struct arbiter *arbiter, int64_t now_ns)
 {
-    arbiter->context.second = arbiter->progress_ns / NS_PER_S;
-    if (arbiter->swept_ns == TIME_NONE)
-        arbiter->context.first_ns = arbiter->progress_ns;
-    arbiter->swept_ns = arbiter->progress_ns;
-    sequences_sweep(&arbiter->sequences, arbiter->progress_ns);
-    sweep_streams(arbiter, arbiter->progress_ns - NS_PER_MS);
-}
-
-static inline void advance(struct arbiter *arbiter, int64_t progress_ns)
-{
-    arbiter->progress_ns = max_ns(arbiter->progress_ns, progress_ns);
-    if (UNLIKELY(arbiter->progress_ns >= arbiter->swept_ns + SWEEP_NS))
-        sweep(arbiter);
-}
-
-/*
- * Takes arrivals for as long as they are the usual kind, with nothing to report: TCP, or the next numbers of a feed
- * that has one line. Returns the first of another kind, and adds the slots that it passed.
- */
-static __attribute__((noinline)) const struct arrival *take_plain(struct arbiter *arbiter,
-                                                                  const struct arrival *arrival,
-                                                                  const struct arrival *end, int64_t progress_ns,
-                                                                  size_t *slots)
-{
-    const int64_t sweep_ns = progress_ns < arbiter->swept_ns + SWEEP_NS ? INT64_MAX : arbiter->swept_ns + SWEEP_NS;
-    const struct arrival *first = arrival;
-    size_t passed = 0;
-    for (; arrival < end && !arrival->flags && arrival->progress_ns < sweep_ns; passed += arrival++->slots) {
-        struct stream_state *stream = &arbiter->streams[arrival->stream];
-        const int64_t time_ns = arrival->time_ns;
-        if (UNLIKELY((uint64_t)time_ns - stream->staleness.last_ns >= stream->plain_gap_ns || !arrival->wire_bytes))
-            break;
-        if (arrival->sequence) {
-            struct sequence *sequence = sequences_find(&arbiter->sequences, arrival->sequence);
-            uint64_t next = arrival->first + (arrival->numbering == NUMBERING_UNITS ? 1 : arrival->messages);
-            struct numbers numbers = {arrival->first, next, arrival->first, time_ns, time_ns, time_ns};
-            if (UNLIKELY(!sequence || next <= arrival->first || !sequence_is_next(sequence, &numbers)))
-                break;
-            run_append(&sequence->current, &stream->feed, &numbers);
-        }
-        stream->staleness.last_ns = time_ns;
-        stream->feed.counters.messages += arrival->messages;
-        burst_meter_add(stream->meters, &stream->feed, time_ns, arrival->messages, arrival->wire_bytes);
-    }
-    if (arrival > first)
-        arbiter->latest_ns = arrival[-1].time_ns;
-    *slots += passed;
-    return arrival;
-}
-
-void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t progress_ns, struct findings *findings)
-{
-    arbiter->context.findings = findings;
-    take_incidents(arbiter, batch, findings);
-    const struct tap_report *reports = batch->reports.items;
-    const int64_t limit_ns = batch->clock_stepped ? INT64_MAX : progress_ns;
-    struct taking taking = {.batch = batch};
-    const struct arrival *arrival = batch->arrivals.items, *end = arrival ? arrival + batch->arrivals.count : NULL;
-    for (; (arrival = take_plain(arbiter, arrival, end, limit_ns, &taking.first_slot)) != end;
-         taking.first_slot += arrival++->slots) {
-        taking.arrival = arrival;
-        if (UNLIKELY(arrival->flags & ARRIVAL_CLOCK_STEP)) {
-            arbiter_finish(arbiter, findings);
-            start_clock(arbiter);
-            continue;
-        }
-        /* Packet by packet, so that where batches end makes no difference. */
-        advance(arbiter, min_ns(arrival->progress_ns, limit_ns));
-        struct stream_state *stream = &arbiter->streams[arrival->stream];
-        struct feed *feed = taking.feed = &stream->feed;
-        uint32_t copies = 0;
-        if (!feed->settings->is_tap) {
-            copies = take_wire(arbiter, &taking);
-            if (arrival->wire_bytes)
-                hear(arbiter, stream, arbiter->latest_ns = arrival->time_ns);
-        } else if (arrival->numbering != NUMBERING_NONE) {
-            copies = take_tap(arbiter, &taking, &reports);
-            if (arbiter->latest_ns)
-                hear(arbiter, stream,
-                     staleness_tap_time(&stream->staleness, arrival, max_ns(arbiter->latest_ns, arbiter->progress_ns)));
-        }
-        feed->counters.messages += arrival->messages - copies;
-        feed->counters.copies += copies;
-        feed->counters.heartbeats += !!(arrival->flags & ARRIVAL_HEARTBEAT);
-        if (UNLIKELY(arrival->flags & ARRIVAL_COARSE))
-            stream->coarse |= !feed->settings->is_tap;
-        else if (arrival->wire_bytes)
-            burst_meter_add(&stream->meters[arrival->line], feed, arrival->time_ns, arrival->messages,
-                            arrival->wire_bytes);
-    }
-    advance(arbiter, progress_ns);
-}
-
-void arbiter_finish(struct arbiter *arbiter, struct findings *findings)
-{
-    arbiter->context.findings = findings;
-    sequences_settle(&arbiter->sequences, arbiter->progress_ns);
-    sweep_streams(arbiter, INT64_MAX);
-    for (struct stream_state *stream = arbiter->streams; stream < arbiter->streams + arbiter->stream_count; stream++)
-        staleness_finish(&stream->staleness, &stream->feed, arbiter->progress_ns);
-}
-
-void arbiter_read(struct arbiter *arbiter, struct health *health)
-{
-    for (size_t i = 0; i < arbiter->stream_count; i++) {
-        struct stream_state *stream = &arbiter->streams[i];
-        struct stream_health *out = &health->streams[i];
-        *out = (struct stream_health){.feed = stream->feed.counters,
-                                      .time_to_fill = latency_summary_of(stream->feed.time_to_fill, NULL),
-                                      .last_ns = stream->staleness.last_ns,
-                                      .stale = stream->staleness.stale,
-                                      .coarse = stream->coarse};
-        for (size_t line = 0; line < stream->feed.settings->line_count; line++) {
-            out->lines[line] =
-                (struct line_health){stream->feed.lines[line], latency_summary_of(stream->feed.leads[line], NULL)};
-            burst_meter_read(&stream->meters[line], out->recent_peaks);
-        }
-        for (size_t window = 0; window < BURST_WINDOWS; window++) {
-            burst_peak_raise(&stream->peaks[window], &out->recent_peaks[window]);
-            out->peaks[window] = stream->peaks[window];
-        }
-    }
-    senders_read(&arbiter->senders, &arbiter->sequences, health);
+    pairing_settle_all(&arbiter->pairing);
+    sequences_settle(&arbiter->sequences, now_ns);
+    contents_expire(&arbiter->contents, TIME_NONE, 0);
+    channels_sweep(&arbiter->channels, now_ns);
+    channels_end_clock(&arbiter->channels, now_ns);
 }

@@ -1,17 +1,53 @@
-/* The first stage after decoding: marks copies, and keeps every stream's health. One thread. */
+/* The one place where datagrams are judged to be copies or not. It keeps their channels' health. One agent's. */
 #pragma once
 
-#include "correlate/feeds/findings.h"
-#include "correlate/results/health.h"
+#include "collector/protocols/codec.h"
+#include "correlate/feeds/contents.h"
+#include "correlate/feeds/pairing.h"
+#include "correlate/feeds/senders.h"
 
-struct arbiter;
+struct arbiter {
+    struct feed_context context;
+    struct channels channels;
+    struct sequences sequences;
+    struct contents contents;
+    struct pairing pairing;
+    struct senders senders;
+    verdict_list verdicts; /* on the latest datagram. They end at messages, and there is at least one */
+    verdict_list by_number;
+    int64_t channels_swept_ns;
+    size_t feed_count;
+    struct feed *feeds; /* by stream */
+};
 
-struct arbiter *arbiter_create(const struct stream_list *streams, int64_t lateness_ns);
+/* A datagram that is being judged. */
+struct datagram {
+    const struct arrival *arrival;
+    struct feed *feed;
+    struct codec *codec;
+    struct unit *unit; /* ready to be split. It is left whole if it is plainly all copies */
+    bool is_split;
+    /* Set by the arbiter. */
+    struct channel *channel;
+    uint32_t messages;
+};
+
+/* It has none of the streams' named channels until they are added to its `channels`. */
+void arbiter_init(struct arbiter *arbiter, const struct stream_list *streams, int64_t lateness_ns, size_t agent,
+                  size_t receiver_count, const struct origin_table *origins);
 void arbiter_free(struct arbiter *arbiter);
+/* For a datagram that has a time, or a tap's. */
+void arbiter_judge(struct arbiter *arbiter, struct datagram *datagram);
+/* Learns of the packets that a receiver has dropped. */
+void arbiter_see_drops(struct arbiter *arbiter, size_t receiver, const struct reception *reception);
+/* Event time has come to a checkpoint. */
+void arbiter_advance(struct arbiter *arbiter, int64_t now_ns);
+/* At the end of input, or of a clock. `now_ns` may be TIME_NONE. */
+void arbiter_end_clock(struct arbiter *arbiter, int64_t now_ns);
 
-/* Flags the batch's copies with EVENT_COPY, and adds to the findings. With it, event time has come to `progress_ns`. */
-void arbiter_take(struct arbiter *arbiter, struct event_batch *batch, int64_t progress_ns, struct findings *findings);
-/* At the end of input. */
-void arbiter_finish(struct arbiter *arbiter, struct findings *findings);
-/* Fills in the streams, all but `decoding`, and the senders. The health must have its time and tables. */
-void arbiter_read(struct arbiter *arbiter, struct health *health);
+static inline void datagram_split(struct datagram *datagram)
+{
+    if (!datagram->is_split)
+        datagram->codec->split(datagram->codec, datagram->unit);
+    datagram->is_split = true;
+}

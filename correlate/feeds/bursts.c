@@ -1,49 +1,42 @@
 #include "correlate/feeds/bursts.h"
 
-/* A ring is twice the fullest window, which leaves room for the packets that overtake. */
-enum { FIRST_RING = 512, LARGEST_RING = 1 << 18, MOST_OVERTAKEN = 64, JUDGED_WINDOW = 1 };
+#include "base/clock.h"
 
-void burst_meter_init(struct burst_meter *meter, const struct stream_settings *stream, uint8_t line)
+enum { FULLEST_WINDOW = 1 << 17, JUDGED_WINDOW = 1, FEWEST_DROPPED = 512 };
+
+/* Before every window. */
+static const struct burst_entry long_ago = {-TIME_LIMIT};
+
+void burst_meter_init(struct burst_meter *meter, const struct stream_list *streams, size_t stream, size_t line)
 {
-    int64_t limit_bytes = stream->microburst_mbps * burst_window_ns(JUDGED_WINDOW) / 8000;
-    *meter = (struct burst_meter){.ring = must_calloc(FIRST_RING, sizeof *meter->ring),
-                                  .mask = FIRST_RING - 1,
-                                  .limit_bytes = stream->microburst_mbps ? limit_bytes : UINT32_MAX,
-                                  .line = stream->has_lines ? line : EVERY_LINE};
+    const struct stream_settings *settings = &streams->items[stream];
+    int64_t limit_bytes = settings->microburst_mbps * burst_window_ns(JUDGED_WINDOW) / 8000;
+    *meter = (struct burst_meter){.limit_bytes = settings->microburst_mbps ? limit_bytes : UINT32_MAX,
+                                  .stream = stream,
+                                  .line = settings->has_lines ? line : EVERY_LINE};
+    *ARRAY_PUSH(meter->entries) = long_ago;
 }
 
 void burst_meter_free(struct burst_meter *meter)
 {
-    free(meter->ring);
+    free(meter->entries.items);
 }
 
-static struct burst_entry *entry_at(const struct burst_meter *meter, uint32_t index)
-{
-    return &meter->ring[index & meter->mask];
-}
-
-static void grow(struct burst_meter *meter)
-{
-    uint32_t size = meter->mask + 1;
-    meter->ring = must_realloc(meter->ring, 2 * (size_t)size, sizeof *meter->ring);
-    memcpy(meter->ring + size, meter->ring, size * sizeof *meter->ring);
-    meter->mask = 2 * size - 1;
-}
-
-static void end_burst(struct burst_meter *meter, struct feed *feed)
+static void end_burst(struct burst_meter *meter, struct findings *findings)
 {
     if (meter->burst.count)
-        feed_report(feed, meter->burst);
+        *ARRAY_PUSH(findings->incidents) = meter->burst;
     meter->burst.count = 0;
 }
 
-static void extend_burst(struct burst_meter *meter, struct feed *feed, int64_t begin_ns, int64_t end_ns, uint64_t bits)
+static void extend_burst(struct burst_meter *meter, int64_t begin_ns, int64_t end_ns, uint64_t bits,
+                         struct findings *findings)
 {
     if (begin_ns > meter->burst.end_ns || end_ns - meter->burst.begin_ns > NS_PER_S || end_ns < meter->burst.begin_ns)
-        end_burst(meter, feed);
+        end_burst(meter, findings);
     if (!meter->burst.count) {
-        meter->burst = (struct incident){INCIDENT_MICROBURST, 0, meter->line, begin_ns, end_ns, TIME_NONE};
-        feed->counters.microbursts++;
+        meter->burst = (struct incident){INCIDENT_MICROBURST, meter->stream, meter->line, begin_ns, end_ns, TIME_NONE};
+        meter->microbursts++;
     }
     uint64_t rate = bits * (NS_PER_S / burst_window_ns(JUDGED_WINDOW));
     meter->burst.end_ns = max_ns(meter->burst.end_ns, end_ns);
@@ -58,73 +51,100 @@ void burst_peak_raise(struct burst_peak *peak, const struct burst_peak *other)
 }
 
 /* How many packets, up to `last`, are after `from_ns`. The search starts at `count`. */
-static uint32_t count_since(const struct burst_meter *meter, uint32_t last, int64_t from_ns, uint32_t count)
+static uint32_t count_since(const struct burst_entry *last, int64_t from_ns, uint32_t count)
 {
-    uint32_t most = last - meter->gone < LARGEST_RING / 2 ? last - meter->gone : LARGEST_RING / 2;
-    for (count = count < most ? count : most; count > 1 && entry_at(meter, last - count + 1)->time_ns <= from_ns;)
+    for (count = count ?: 1; count > 1 && last[1 - (ptrdiff_t)count].time_ns <= from_ns;)
         count--;
-    while (count < most && entry_at(meter, last - count)->time_ns > from_ns)
+    while (count < FULLEST_WINDOW && last[-(ptrdiff_t)count].time_ns > from_ns)
         count++;
     return count;
 }
 
-static void measure_window(struct burst_meter *meter, struct feed *feed, size_t index, uint32_t last)
+static void measure_window(struct burst_meter *meter, size_t index, const struct burst_entry *last,
+                           struct findings *findings)
 {
     struct burst_window *window = &meter->windows[index];
-    const struct burst_entry end = *entry_at(meter, last);
-    uint32_t count = count_since(meter, last, end.time_ns - burst_window_ns(index), window->lookback);
-    feed->counters.capped_peaks += count == LARGEST_RING / 2;
-    burst_sums sums = end.sums - entry_at(meter, last - count)->sums;
-    uint32_t bytes = sums >> 32;
+    const uint32_t count = count_since(last, last->time_ns - burst_window_ns(index), window->lookback);
+    meter->capped_peaks += count == FULLEST_WINDOW;
+    const burst_sums sums = last->sums - last[-(ptrdiff_t)count].sums;
+    const uint32_t bytes = sums >> 32;
     burst_peak_raise(&window->recent, &(struct burst_peak){count, (uint32_t)sums, 8 * (uint64_t)bytes});
     uint32_t most_bytes = window->recent.bits / 8;
     if (index == JUDGED_WINDOW && most_bytes > meter->limit_bytes) {
         most_bytes = meter->limit_bytes;
-        /* A window that was overtaken must not end a later burst. */
-        if (bytes > most_bytes &&
-            (last == meter->newest || !meter->burst.count || end.time_ns >= meter->burst.begin_ns))
-            extend_burst(meter, feed, entry_at(meter, last - count + 1)->time_ns, end.time_ns, 8 * (uint64_t)bytes);
+        if (bytes > most_bytes)
+            extend_burst(meter, last[1 - (ptrdiff_t)count].time_ns, last->time_ns, 8 * (uint64_t)bytes, findings);
     }
     window->quiet = burst_sums_of(window->recent.messages, most_bytes);
     window->lookback = count >= window->lookback ? count : window->lookback - 1 - (window->lookback - count) / 4;
-    if (count > meter->mask / 2 && meter->mask + 1 < LARGEST_RING)
-        grow(meter);
 }
 
-void burst_meter_measure(struct burst_meter *meter, struct feed *feed, uint32_t last)
+static void meter_window(struct burst_meter *meter, size_t index, const struct burst_entry *entry,
+                         const struct burst_entry *end, struct findings *findings)
 {
+    const uint64_t signs = UINT64_C(1) << 63 | UINT64_C(1) << 31;
+    const int64_t window_ns = burst_window_ns(index);
+    for (; entry < end; entry++) {
+        const burst_sums quiet = meter->windows[index].quiet;
+        const struct burst_entry *before = entry - meter->windows[index].lookback;
+        for (; entry->time_ns - before->time_ns >= window_ns && !((quiet + before->sums - entry->sums) & signs);
+             before++)
+            if (++entry == end)
+                return;
+        measure_window(meter, index, entry, findings);
+    }
+}
+
+/* Keeps all that a window can still reach, and as many as any looks back. */
+static void drop_old_entries(struct burst_meter *meter, int64_t next_ns)
+{
+    size_t kept = 0;
     for (size_t i = 0; i < BURST_WINDOWS; i++)
-        if (burst_meter_doubts(meter, i, i + 1, last, *entry_at(meter, last)))
-            measure_window(meter, feed, i, last);
+        kept = meter->windows[i].lookback > kept ? meter->windows[i].lookback : kept;
+    if (meter->entries.count < 4 * kept + FEWEST_DROPPED)
+        return;
+    struct burst_entry *entries = meter->entries.items, *last = entries + meter->entries.count - 1;
+    const size_t reached = count_since(last, next_ns - burst_window_ns(BURST_WINDOWS - 1), kept);
+    ARRAY_REMOVE(meter->entries, 0, meter->entries.count - 1 - (reached > kept ? reached : kept));
+    entries->time_ns = long_ago.time_ns;
 }
 
-/* Puts a packet that was overtaken in its place, and measures each window that it is in. */
-void burst_meter_insert(struct burst_meter *meter, struct feed *feed, int64_t time_ns, burst_sums packet)
+void burst_meter_add(struct burst_meter *meter, const struct burst_entry *packets, size_t count,
+                     struct findings *findings)
 {
-    uint32_t before = meter->newest;
-    while (before != meter->gone && meter->newest - before < MOST_OVERTAKEN &&
-           entry_at(meter, before)->time_ns > time_ns)
-        before--;
-    /* Starting afresh may understate a peak, but can never invent one. It also leaves a wild time behind. */
-    if (meter->newest - before == MOST_OVERTAKEN || entry_at(meter, meter->newest)->time_ns - time_ns > NS_PER_S)
-        before = meter->gone = meter->newest;
-    for (uint32_t i = meter->newest++; i != before; i--)
-        *entry_at(meter, i + 1) = (struct burst_entry){entry_at(meter, i)->time_ns, entry_at(meter, i)->sums + packet};
-    *entry_at(meter, before + 1) = (struct burst_entry){time_ns, entry_at(meter, before)->sums + packet};
-    while (before != meter->newest)
-        burst_meter_measure(meter, feed, ++before);
+    if (!count)
+        return;
+    /* Starting afresh may understate a peak, but can never invent one. */
+    if (UNLIKELY(packets->time_ns < meter->entries.items[meter->entries.count - 1].time_ns)) {
+        meter->entries.count = 1;
+        for (size_t i = 0; i < BURST_WINDOWS; i++)
+            meter->windows[i].lookback = 0;
+    }
+    drop_old_entries(meter, packets->time_ns);
+    ARRAY_RESERVE(meter->entries, count);
+    struct burst_entry *first = meter->entries.items + meter->entries.count;
+    burst_sums sums = first[-1].sums;
+    for (size_t i = 0; i < count; i++) {
+        first[i].time_ns = packets[i].time_ns;
+        first[i].sums = sums += packets[i].sums;
+    }
+    meter->entries.count += count;
+    for (size_t i = 0; i < BURST_WINDOWS; i++)
+        meter_window(meter, i, first, first + count, findings);
 }
 
-void burst_meter_read(struct burst_meter *meter, struct burst_peak peaks[BURST_WINDOWS])
+void burst_meter_read(struct burst_meter *meter, struct stream_health *health)
 {
+    health->feed.microbursts += meter->microbursts;
+    health->feed.capped_peaks += meter->capped_peaks;
     for (size_t i = 0; i < BURST_WINDOWS; i++) {
-        burst_peak_raise(&peaks[i], &meter->windows[i].recent);
+        burst_peak_raise(&health->recent_peaks[i], &meter->windows[i].recent);
         meter->windows[i] = (struct burst_window){0};
     }
 }
 
-void burst_meter_sweep(struct burst_meter *meter, struct feed *feed, int64_t before_ns)
+void burst_meter_sweep(struct burst_meter *meter, int64_t before_ns, struct findings *findings)
 {
     if (meter->burst.end_ns < before_ns)
-        end_burst(meter, feed);
+        end_burst(meter, findings);
 }

@@ -1,29 +1,19 @@
 #include "correlate/feeds/feed.h"
 
-enum { LISTED_A_SECOND = 200 };
+#include <string.h>
 
-void feed_report(struct feed *feed, struct incident incident)
+void channel_report(const struct channel *channel, struct incident incident)
 {
-    if (feed->listed_second != feed->context->second)
-        memset(feed->listed, 0, sizeof feed->listed);
-    feed->listed_second = feed->context->second;
-    incident.stream = feed->index;
-    if (feed->listed[incident.kind]++ < LISTED_A_SECOND)
-        *ARRAY_PUSH(feed->context->findings->incidents) = incident;
-    else
-        feed->counters.unlisted_incidents++;
+    incident.stream = channel->feed->index;
+    memcpy(incident.channel, channel->name, sizeof incident.channel);
+    *ARRAY_PUSH(channel->feed->context->findings->incidents) = incident;
 }
 
-void feed_measure(struct histogram **histogram, int64_t value_ns)
+bool feed_dropped_between(const struct feed_context *context, int64_t begin_ns, int64_t end_ns)
 {
-    if (!*histogram)
-        *histogram = must_calloc(1, sizeof **histogram);
-    histogram_add(*histogram, value_ns);
-}
-
-bool feed_dropped_between(const struct feed *feed, int64_t begin_ns, int64_t end_ns)
-{
-    const struct feed_context *context = feed->context;
+    for (size_t i = 0; i < context->receiver_count; i++)
+        if (context->dropping_since_ns[i] <= end_ns)
+            return true;
     for (size_t i = 0; i < OWN_DROPS_REMEMBERED && i < context->own_drop_count; i++)
         if (context->own_drops[i].begin_ns <= end_ns && begin_ns <= context->own_drops[i].end_ns)
             return true;

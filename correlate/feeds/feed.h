@@ -1,35 +1,110 @@
-/* One stream's health while it is being counted. */
+/* One decode agent's share of a stream's health, and of its channels', while it is being counted. */
 #pragma once
 
 #include "base/histogram.h"
+#include "collector/decode/route_fields.h"
 #include "correlate/feeds/findings.h"
 #include "correlate/results/health.h"
 
 enum { OWN_DROPS_REMEMBERED = 64 };
 
-/* What all feeds share. */
+/* What all the feeds of one agent share. */
 struct feed_context {
     int64_t lateness_ns;
-    struct findings *findings; /* of the batch in hand */
+    struct findings *findings; /* of the round in hand */
     int64_t first_ns;          /* of event time, or TIME_NONE */
-    int64_t second;            /* of event time */
     struct incident own_drops[OWN_DROPS_REMEMBERED];
     size_t own_drop_count;
+    int64_t dropping_since_ns[MAX_AGENTS]; /* by receiver, while a drop of its own still grows; else INT64_MAX */
+    size_t receiver_count;
+};
+
+struct channel_line {
+    uint64_t packets;
+    struct line_counters counters;
+    uint64_t lead_count;
+    int64_t lead_min_ns, lead_max_ns, lead_sum_ns;
+};
+
+/* The evidence that a channel is the same as one on another line. */
+struct pairing_vote {
+    struct channel *with;
+    uint64_t serial; /* that `with` had */
+    uint32_t count;
+    int64_t since_ns;
+};
+
+struct channel {
+    struct feed *feed;
+    uint64_t serial;
+    uint8_t line_bits;     /* the lines that it is known on */
+    uint8_t expected_bits; /* those that its gaps are counted for */
+    bool is_pairing;       /* other lines' destinations may yet prove to be this channel */
+    bool is_settled;       /* its numbers go to its sequences, and no longer to `waiting` */
+    bool is_listed, stale;
+    int64_t last_ns;
+    struct channel_counters counters;
+    struct channel_line lines[MAX_LINES];
+
+    char name[NAME_BYTES]; /* empty until it is settled */
+    struct ip_endpoint sources[MAX_LINES], destinations[MAX_LINES];
+
+    /* For pairing. */
+    struct channel *same_as; /* once it has become part of another, which then had the serial below */
+    uint64_t same_as_serial;
+    int64_t began_ns, first_message_ns;
+    uint8_t own_line; /* of the destination that it was made for */
+    bool is_watched, has_matched;
+    struct pairing_vote votes[MAX_LINES];
+    ARRAY_OF(struct waiting_numbers) waiting;
 };
 
 struct feed {
     struct feed_context *context;
     const struct stream_settings *settings;
-    uint8_t index;
+    uint16_t index;
     struct feed_counters counters;
     struct line_counters lines[MAX_LINES];
-    struct histogram *leads[MAX_LINES], *time_to_fill; /* NULL until there is a value */
-    int64_t listed_second;
-    uint32_t listed[INCIDENT_KINDS]; /* incidents in that second */
+    struct histogram *leads[MAX_LINES], *time_to_fill; /* since they were last read; NULL until there is a value */
+    struct channel **named;                            /* for `channels`; NULL for those of other agents */
+    struct channel unnamed; /* takes what is of no channel: a tap's runs, raw packets, and forgotten channels' gaps */
+    size_t listed_count;    /* of the channels that were found, not named */
+    /* For pairing: how many destinations each line has shown, and its first. */
+    uint32_t destination_counts[MAX_LINES];
+    struct channel *first_destinations[MAX_LINES];
 };
 
-/* Adds it to the findings, unless this second has had too many of its kind. */
-void feed_report(struct feed *feed, struct incident incident);
-void feed_measure(struct histogram **histogram, int64_t value_ns);
+/* Adds to a counter that both a channel and its feed have. */
+#define CHANNEL_COUNT(channel, counter, amount)       \
+    do {                                              \
+        const uint64_t amount_ = (amount);            \
+        (channel)->counters.counter += amount_;       \
+        (channel)->feed->counters.counter += amount_; \
+    } while (0)
+
+#define CHANNEL_LINE_COUNT(channel, line, counter, amount)  \
+    do {                                                    \
+        const uint64_t amount_ = (amount);                  \
+        (channel)->lines[line].counters.counter += amount_; \
+        (channel)->feed->lines[line].counter += amount_;    \
+    } while (0)
+
+/* Gives the incident its stream and channel, and adds it to the findings. */
+void channel_report(const struct channel *channel, struct incident incident);
 /* Whether this appliance was dropping packets at some time in the span. */
-bool feed_dropped_between(const struct feed *feed, int64_t begin_ns, int64_t end_ns);
+bool feed_dropped_between(const struct feed_context *context, int64_t begin_ns, int64_t end_ns);
+
+static inline void feed_measure(struct histogram **histogram, int64_t value_ns)
+{
+    if (UNLIKELY(!*histogram))
+        *histogram = must_calloc(1, sizeof **histogram);
+    histogram_add(*histogram, value_ns);
+}
+
+/* The channel that it has become part of, or itself. NULL if that one has been forgotten. */
+static inline struct channel *channel_resolve(struct channel *channel)
+{
+    while (channel && UNLIKELY(channel->same_as))
+        channel = channel->same_as->serial == channel->same_as_serial ? channel->same_as : NULL;
+    return channel;
+}

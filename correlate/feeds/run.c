@@ -1,5 +1,7 @@
 #include "correlate/feeds/run.h"
 
+#include "base/clock.h"
+
 void run_begin(struct run *run, const struct numbers *numbers)
 {
     run_free(run);
@@ -8,14 +10,20 @@ void run_begin(struct run *run, const struct numbers *numbers)
                         .began_ns = numbers->time_ns,
                         .began_event_ns = numbers->from_ns,
                         .last_ns = numbers->from_ns,
-                        .began_on = numbers->line,
                         .checkpoint = numbers->first,
-                        .checkpoint_ns = numbers->from_ns};
+                        .checkpoint_ns = numbers->from_ns,
+                        .processes = UINT64_MAX};
+}
+
+void run_forget_receipts(struct run *run)
+{
+    for (size_t i = 0; i < MAX_LINES; i++)
+        receipts_free(&run->lines[i].receipts);
 }
 
 void run_free(struct run *run)
 {
-    sightings_free(&run->sightings);
+    run_forget_receipts(run);
     free(run->gaps.open.items);
     for (size_t i = 0; i < MAX_LINES; i++)
         free(run->lines[i].gaps.open.items);
@@ -32,39 +40,47 @@ void run_forget_gaps(struct run *run)
     run->checkpoint = run->lowest;
 }
 
-static void announce(const struct run *run, struct feed *feed, struct gap *gap)
+void run_fill_from(struct run *run, uint64_t number)
+{
+    size_t index = gaps_find(&run->gaps, number);
+    if (index < run->gaps.open.count && run->gaps.open.items[index].first < number)
+        run->gaps.open.items[index++].end = number;
+    run->gaps.open.count = index;
+}
+
+static void announce(const struct run *run, const struct feed *feed, struct gap *gap)
 {
     enum journey_reason reason = feed->settings->is_tap ? REASON_TAP_DATAGRAM_LOST : REASON_FEED_GAP;
     if (!gap->announced)
         *ARRAY_PUSH(feed->context->findings->losses) =
-            (struct loss){gap->begin_ns, gap->end_ns, reason, run->origin, feed->index};
+            (struct loss){gap->begin_ns, gap->end_ns, run->processes, reason, feed->index};
     gap->announced = true;
 }
 
-static void report_gap(struct feed *feed, const struct gap *gap, uint8_t line, int64_t filled_ns)
+static void report_gap(const struct channel *channel, const struct gap *gap, uint8_t line, int64_t filled_ns)
 {
-    feed_report(feed,
-                (struct incident){feed->settings->is_tap ? INCIDENT_TAP_DATAGRAM_LOST : INCIDENT_FEED_GAP, 0, line,
-                                  gap->begin_ns, gap->end_ns, filled_ns, gap->first, gap->end - gap->first});
+    enum incident_kind kind = channel->feed->settings->is_tap ? INCIDENT_TAP_DATAGRAM_LOST : INCIDENT_FEED_GAP;
+    channel_report(channel, (struct incident){kind, 0, line, gap->begin_ns, gap->end_ns, filled_ns, gap->first,
+                                              gap->end - gap->first});
 }
 
-static void give_up(struct run *run, struct feed *feed, struct gap *gap, uint8_t line)
+static void give_up(struct run *run, struct channel *channel, struct gap *gap, uint8_t line)
 {
     uint64_t count = gap->end - gap->first;
-    if (feed_dropped_between(feed, gap->begin_ns, gap->end_ns)) {
-        feed->counters.own_missing += line == EVERY_LINE ? count : 0;
+    if (feed_dropped_between(channel->feed->context, gap->begin_ns, gap->end_ns)) {
+        CHANNEL_COUNT(channel, own_missing, line == EVERY_LINE ? count : 0);
         return;
     }
     if (line == EVERY_LINE) {
-        announce(run, feed, gap);
-        feed->counters.gaps++;
-        feed->counters.missing += count;
+        announce(run, channel->feed, gap);
+        CHANNEL_COUNT(channel, gaps, 1);
+        CHANNEL_COUNT(channel, missing, count);
         run->lost += count;
     } else {
-        feed->lines[line].gaps += !gap->announced;
-        feed->lines[line].missing += count;
+        CHANNEL_LINE_COUNT(channel, line, gaps, !gap->announced);
+        CHANNEL_LINE_COUNT(channel, line, missing, count);
     }
-    report_gap(feed, gap, line, TIME_NONE);
+    report_gap(channel, gap, line, TIME_NONE);
 }
 
 static struct gaps *gaps_of(struct run *run, uint8_t line)
@@ -72,22 +88,23 @@ static struct gaps *gaps_of(struct run *run, uint8_t line)
     return line == EVERY_LINE ? &run->gaps : &run->lines[line].gaps;
 }
 
-static void limit_gaps(struct run *run, struct feed *feed, uint8_t line)
+static void limit_gaps(struct run *run, struct channel *channel, uint8_t line)
 {
     struct gaps *gaps = gaps_of(run, line);
     if (gaps->open.count < MAX_OPEN_GAPS)
         return;
     for (size_t i = 0; i < MAX_OPEN_GAPS / 4; i++)
-        give_up(run, feed, &gaps->open.items[i], line);
+        give_up(run, channel, &gaps->open.items[i], line);
     ARRAY_REMOVE(gaps->open, 0, MAX_OPEN_GAPS / 4);
 }
 
-static void open_gap(struct run *run, struct feed *feed, uint8_t line, struct gap gap)
+static __attribute__((noinline)) void open_gap(struct run *run, struct channel *channel, uint8_t line, struct gap gap)
 {
     gap = (struct gap){gap.first, gap.end, min_ns(gap.begin_ns, gap.end_ns), max_ns(gap.begin_ns, gap.end_ns),
                        gap.announced};
-    limit_gaps(run, feed, line);
+    limit_gaps(run, channel, line);
     gaps_add(gaps_of(run, line), gap);
+    run->may_have_gaps = true;
 }
 
 static uint64_t lesser(uint64_t a, uint64_t b)
@@ -95,127 +112,123 @@ static uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-enum fate run_peek(const struct run *run, const struct numbers *numbers, int64_t lateness_ns)
+bool run_awaits(const struct run *run, uint64_t number)
 {
-    size_t index = gaps_find(&run->gaps, numbers->first);
-    if (numbers->first >= run->next ||
-        (index < run->gaps.open.count && run->gaps.open.items[index].first <= numbers->first))
-        return FATE_FRESH;
-    index = sightings_find(&run->sightings, numbers->first);
-    const struct sighting *seen = index < run->sightings.all.count ? &run->sightings.all.items[index] : NULL;
-    if (!seen || seen->first > numbers->first || numbers->time_ns - seen->time_ns > lateness_ns)
-        return FATE_UNKNOWN;
-    return numbers->time_ns < seen->time_ns ? FATE_EARLIER_COPY : FATE_COPY;
+    size_t index = gaps_find(&run->gaps, number);
+    return number >= run->next || (index < run->gaps.open.count && run->gaps.open.items[index].first <= number);
 }
 
-static int32_t saturate(int64_t duration_ns)
+/* Notes that the datagram's line brought [first, end). */
+static inline void add_receipt(struct run *run, const struct channel *channel, const struct numbers *numbers,
+                               uint64_t first, uint64_t end)
 {
-    return (int32_t)min_ns(duration_ns, INT32_MAX);
+    struct receipts *receipts = &run->lines[numbers->line].receipts;
+    const bool is_whole = end - first == numbers->end - numbers->first;
+    if (UNLIKELY(first < receipts->end)) {
+        receipts_insert(receipts, &(struct receipt){first, numbers->time_ns, end - first, is_whole ? numbers->bytes : 0,
+                                                    numbers->messages});
+        return;
+    }
+    /* A copy may come `lateness` after its original, and then be as much out of order. */
+    if (UNLIKELY(receipts->all.count >= receipts->all.capacity))
+        receipts_trim(receipts, min_ns(numbers->time_ns, run->last_ns) - 2 * channel->feed->context->lateness_ns);
+    struct receipt *receipt = &receipts->all.items[receipts->all.count++];
+    __builtin_prefetch(receipt + 3, 1);
+    receipt->first = first;
+    receipt->time_ns = numbers->time_ns;
+    receipt->count = end - first;
+    receipt->bytes = is_whole ? numbers->bytes : 0;
+    receipt->messages = numbers->messages;
+    receipts->end = end;
 }
 
-static void measure_leads(struct feed *feed, const struct sighting *seen, const struct numbers *numbers)
+static inline void measure_lead(struct channel *channel, size_t line, int64_t lead_ns)
 {
-    for (uint8_t other = 0; other < feed->settings->line_count; other++) {
-        int64_t ahead_ns = seen->time_ns + seen->after_ns[other] - numbers->time_ns;
-        if (seen->lines >> other & 1 && (other == 0 || numbers->line == 0))
-            feed_measure(&feed->leads[other + numbers->line], other == 0 ? ahead_ns : -ahead_ns);
+    struct channel_line *figures = &channel->lines[line];
+    figures->lead_count++;
+    figures->lead_min_ns = min_ns(figures->lead_min_ns, lead_ns);
+    figures->lead_max_ns = max_ns(figures->lead_max_ns, lead_ns);
+    figures->lead_sum_ns = (int64_t)((uint64_t)figures->lead_sum_ns + (uint64_t)lead_ns);
+    feed_measure(&channel->feed->leads[line], lead_ns);
+}
+
+static inline void measure_leads(struct channel *channel, const struct seen_number *seen, const struct numbers *numbers)
+{
+    /* Every lead is against the first line. */
+    unsigned others = numbers->line ? seen->line_bits & 1 : seen->line_bits;
+    for (; others; others &= others - 1) {
+        const size_t other = __builtin_ctz(others);
+        const int64_t ahead_ns = seen->times_ns[other] - numbers->time_ns;
+        measure_lead(channel, other + numbers->line, other ? -ahead_ns : ahead_ns);
     }
 }
 
-static void see_copy(struct feed *feed, struct sighting *seen, const struct numbers *numbers)
+static inline void take_copy(struct run *run, struct channel *channel, const struct numbers *numbers,
+                             const struct seen_number *seen, uint64_t first, struct copy_verdict *verdict)
 {
-    bool new_line = !(seen->lines >> numbers->line & 1);
-    if (new_line && numbers->first == numbers->datagram_first)
-        measure_leads(feed, seen, numbers);
-    int64_t earlier_ns = seen->time_ns - numbers->time_ns;
-    /* A tie goes to the line that is listed first, so that the order of arrival does not matter. */
-    if (earlier_ns > 0 || (earlier_ns == 0 && numbers->line < seen->winner)) {
-        feed->lines[seen->winner].first -= seen->count;
-        feed->lines[numbers->line].first += seen->count;
-        for (size_t i = 0; i < MAX_LINES; i++)
-            seen->after_ns[i] = saturate(seen->after_ns[i] + earlier_ns);
-        seen->winner = numbers->line;
-        seen->time_ns = numbers->time_ns;
+    const uint8_t line = numbers->line;
+    const bool is_new_line = !(seen->line_bits >> line & 1);
+    const int64_t original_ns = seen->times_ns[seen->winner];
+    if (LIKELY(is_new_line && first == numbers->first))
+        measure_leads(channel, seen, numbers);
+    if (numbers->time_ns < original_ns || (numbers->time_ns == original_ns && line < seen->winner)) {
+        CHANNEL_LINE_COUNT(channel, seen->winner, first, first - verdict->end);
+        CHANNEL_LINE_COUNT(channel, line, first, verdict->end - first);
     }
-    if (new_line || earlier_ns > 0)
-        seen->after_ns[numbers->line] = saturate(numbers->time_ns - seen->time_ns);
-    seen->lines |= 1U << numbers->line;
+    if (LIKELY(is_new_line) || numbers->time_ns < seen->times_ns[line])
+        add_receipt(run, channel, numbers, first, verdict->end);
+    verdict->kind = numbers->time_ns < original_ns ? COPY_EARLIER : COPY_LATER;
+    verdict->original_line = seen->winner;
+    verdict->original_ns = original_ns;
+    verdict->original_channel = channel;
 }
 
-static void fill_gap(struct run *run, struct feed *feed, size_t index, const struct numbers *numbers, uint64_t end)
+static void fill_gap(struct run *run, struct channel *channel, size_t index, const struct numbers *numbers,
+                     uint64_t first, uint64_t end)
 {
     struct gap gap = run->gaps.open.items[index];
-    bool closed = gaps_fill(&run->gaps, index, numbers->first, end);
-    limit_gaps(run, feed, EVERY_LINE);
+    bool closed = gaps_fill(&run->gaps, index, first, end);
+    limit_gaps(run, channel, EVERY_LINE);
     /* Numbers stamped before the gap showed were only read out of order, and a tap's datagrams have no order. */
-    if (!closed || numbers->time_ns <= gap.end_ns || feed->settings->is_tap)
+    if (!closed || numbers->time_ns <= gap.end_ns || channel->feed->settings->is_tap)
         return;
-    feed->counters.filled_gaps++;
-    feed_measure(&feed->time_to_fill, numbers->time_ns - gap.end_ns);
-    report_gap(feed, &gap, EVERY_LINE, numbers->time_ns);
+    CHANNEL_COUNT(channel, filled_gaps, 1);
+    feed_measure(&channel->feed->time_to_fill, numbers->time_ns - gap.end_ns);
+    report_gap(channel, &gap, EVERY_LINE, numbers->time_ns);
 }
 
-/* Numbers that are before `next` and in no sighting: up to `end`, or to the border of a gap. Returns their end. */
-static uint64_t take_unseen(struct run *run, struct feed *feed, const struct numbers *numbers, uint64_t end)
+/* Numbers before `next` that no line brought lately: up to `end`, or to the border of a gap. Returns their end. */
+static __attribute__((noinline)) uint64_t take_unseen(struct run *run, struct channel *channel,
+                                                      const struct numbers *numbers, uint64_t first, uint64_t end)
 {
-    size_t index = gaps_find(&run->gaps, numbers->first);
+    size_t index = gaps_find(&run->gaps, first);
     const struct gap *gap = index < run->gaps.open.count ? &run->gaps.open.items[index] : NULL;
-    if (numbers->first < run->lowest) {
+    if (first < run->lowest) {
         end = lesser(end, run->lowest);
         if (end < run->lowest)
-            open_gap(run, feed, EVERY_LINE, (struct gap){end, run->lowest, numbers->until_ns, run->began_event_ns});
-        run->lowest = numbers->first;
-    } else if (gap && gap->first <= numbers->first) {
+            open_gap(run, channel, EVERY_LINE, (struct gap){end, run->lowest, numbers->until_ns, run->began_event_ns});
+        run->lowest = first;
+    } else if (gap && gap->first <= first) {
         end = lesser(end, gap->end);
-        fill_gap(run, feed, index, numbers, end);
+        fill_gap(run, channel, index, numbers, first, end);
     } else if (gap) {
         end = lesser(end, gap->first);
     }
     return end;
 }
 
-struct verdict run_take(struct run *run, struct feed *feed, const struct numbers *numbers)
-{
-    if (numbers->first >= run->next) {
-        if (numbers->first > run->next)
-            open_gap(run, feed, EVERY_LINE, (struct gap){run->next, numbers->first, run->last_ns, numbers->from_ns});
-        run_append(run, feed, numbers);
-        return (struct verdict){numbers->end, FATE_FRESH};
-    }
-    struct sightings *sightings = &run->sightings;
-    if (sightings->all.count >= MAX_SIGHTINGS)
-        sightings_trim(sightings, TIME_NONE);
-    uint64_t end = lesser(numbers->end, run->next);
-    size_t index = sightings_find(sightings, numbers->first);
-    const struct sighting *next = index < sightings->all.count ? &sightings->all.items[index] : NULL;
-    if (!next || next->first > numbers->first) {
-        end = take_unseen(run, feed, numbers, next ? lesser(end, next->first) : end);
-        ARRAY_INSERT(sightings->all, index);
-    } else {
-        end = lesser(end, next->first + next->count);
-        index = sightings_isolate(sightings, index, numbers->first, end);
-        int64_t original_ns = sightings->all.items[index].time_ns;
-        if (numbers->time_ns - original_ns <= feed->context->lateness_ns) {
-            see_copy(feed, &sightings->all.items[index], numbers);
-            return (struct verdict){end, numbers->time_ns < original_ns ? FATE_EARLIER_COPY : FATE_COPY, original_ns};
-        }
-    }
-    sighting_set(&sightings->all.items[index], numbers->first, end, numbers->time_ns, numbers->line);
-    feed->lines[numbers->line].first += end - numbers->first;
-    return (struct verdict){end, FATE_FRESH};
-}
-
-void run_see_line(struct run *run, struct feed *feed, const struct numbers *numbers)
+/* The datagram does not just go on from the line's last. */
+static __attribute__((noinline)) void see_line_jump(struct run *run, struct channel *channel,
+                                                    const struct numbers *numbers)
 {
     struct run_line *line = &run->lines[numbers->line];
-    const struct feed_context *context = feed->context;
-    if (context->first_ns == TIME_NONE || numbers->time_ns - context->first_ns <= context->lateness_ns)
-        run->head_end = run->next;
-    if (!line->begun && numbers->time_ns - run->began_ns > context->lateness_ns)
-        *line = (struct run_line){line->gaps, run->head_end > run->lowest ? run->head_end : run->lowest,
-                                  run->began_event_ns, .begun = true};
+    if (!line->begun && numbers->time_ns - run->began_ns > channel->feed->context->lateness_ns) {
+        line->next = run->head_end > run->lowest ? run->head_end : run->lowest;
+        line->last_ns = run->began_event_ns;
+        line->begun = true;
+    }
     if (line->begun && numbers->first > line->next)
-        open_gap(run, feed, numbers->line,
+        open_gap(run, channel, numbers->line,
                  (struct gap){line->next, numbers->first, line->last_ns, numbers->from_ns, line->absent});
     for (size_t i; numbers->first < lesser(line->next, numbers->end) &&
                    (i = gaps_find(&line->gaps, numbers->first)) < line->gaps.open.count &&
@@ -223,49 +236,93 @@ void run_see_line(struct run *run, struct feed *feed, const struct numbers *numb
         const struct gap *gap = &line->gaps.open.items[i];
         gaps_fill(&line->gaps, i, gap->first > numbers->first ? gap->first : numbers->first,
                   lesser(gap->end, numbers->end));
-        limit_gaps(run, feed, numbers->line);
+        limit_gaps(run, channel, numbers->line);
     }
-    if (!line->begun || numbers->end >= line->next) {
+    line->next = line->begun ? line->next : 0;
+    line->begun = true;
+}
+
+static inline void see_line(struct run *run, struct channel *channel, const struct numbers *numbers)
+{
+    struct run_line *line = &run->lines[numbers->line];
+    const struct feed_context *context = channel->feed->context;
+    if (UNLIKELY(context->first_ns == TIME_NONE || numbers->time_ns - context->first_ns <= context->lateness_ns))
+        run->head_end = run->next;
+    if (UNLIKELY(numbers->first != line->next || !line->begun))
+        see_line_jump(run, channel, numbers);
+    if (LIKELY(numbers->end >= line->next)) {
         line->next = numbers->end;
         line->last_ns = numbers->until_ns;
     }
-    line->begun = true;
     line->absent = false;
 }
 
-static void sweep_gaps(struct run *run, struct feed *feed, uint8_t line, int64_t announce_ns, int64_t final_ns)
+void run_take(struct run *run, struct channel *channel, const struct numbers *numbers, struct seen_number *seen,
+              verdict_list *verdicts)
+{
+    for (uint64_t first = numbers->first; first < numbers->end || first >= run->next;) {
+        struct copy_verdict *verdict = ARRAY_PUSH(*verdicts);
+        verdict->kind = COPY_NONE;
+        if (first >= run->next) {
+            if (UNLIKELY(first > run->next))
+                open_gap(run, channel, EVERY_LINE, (struct gap){run->next, first, run->last_ns, numbers->from_ns});
+            run->next = verdict->end = numbers->end;
+            run->last_ns = numbers->until_ns;
+        } else {
+            verdict->end = lesser(numbers->end, lesser(run->next, seen->end));
+            if (LIKELY(seen->line_bits))
+                take_copy(run, channel, numbers, seen, first, verdict);
+            else
+                verdict->end = take_unseen(run, channel, numbers, first, verdict->end);
+        }
+        if (verdict->kind == COPY_NONE && LIKELY(verdict->end > first)) {
+            add_receipt(run, channel, numbers, first, verdict->end);
+            CHANNEL_LINE_COUNT(channel, numbers->line, first, verdict->end - first);
+        }
+        if (LIKELY((first = verdict->end) == numbers->end))
+            break;
+        run_look(run, channel->feed, numbers, first, seen);
+    }
+    if (channel->expected_bits)
+        see_line(run, channel, numbers);
+}
+
+static void sweep_gaps(struct run *run, struct channel *channel, uint8_t line, int64_t announce_ns, int64_t final_ns)
 {
     struct gaps *gaps = gaps_of(run, line);
     size_t kept = 0;
-    for (struct gap *gap = gaps->open.items; gap < gaps->open.items + gaps->open.count; gap++) {
+    for (size_t i = 0; i < gaps->open.count; i++) {
+        struct gap *gap = &gaps->open.items[i];
         if (line == EVERY_LINE && gap->end_ns < announce_ns)
-            announce(run, feed, gap);
+            announce(run, channel->feed, gap);
         if (gap->end_ns < final_ns)
-            give_up(run, feed, gap, line);
-        else
-            gaps->open.items[kept++] = *gap;
+            give_up(run, channel, gap, line);
+        else if (kept++ != i)
+            gaps->open.items[kept - 1] = *gap;
     }
     gaps->open.count = kept;
+    run->may_have_gaps |= kept > 0;
 }
 
-void run_sweep(struct run *run, struct feed *feed, int64_t announce_ns, int64_t final_ns)
+void run_sweep(struct run *run, struct channel *channel, int64_t announce_ns, int64_t final_ns)
 {
-    sweep_gaps(run, feed, EVERY_LINE, announce_ns, final_ns);
-    for (uint8_t line = 0; feed->settings->has_lines && line < feed->settings->line_count; line++)
-        sweep_gaps(run, feed, line, announce_ns, final_ns);
-}
-
-void run_check_lines(struct run *run, struct feed *feed, int64_t now_ns, int64_t patience_ns)
-{
-    if (now_ns - run->checkpoint_ns < patience_ns)
+    if (!run->may_have_gaps)
         return;
-    for (uint8_t i = 0; i < feed->settings->line_count; i++) {
+    run->may_have_gaps = false;
+    sweep_gaps(run, channel, EVERY_LINE, announce_ns, final_ns);
+    for (size_t line = 0; line < channel->feed->settings->line_count; line++)
+        sweep_gaps(run, channel, line, announce_ns, final_ns);
+}
+
+void run_check_lines(struct run *run, struct channel *channel, int64_t now_ns)
+{
+    for (size_t i = 0; i < MAX_LINES; i++) {
         struct run_line *line = &run->lines[i];
         uint64_t next = line->begun ? line->next : run->lowest;
-        if (next >= run->checkpoint)
+        if (!(channel->expected_bits >> i & 1) || next >= run->checkpoint)
             continue;
         int64_t last_ns = line->begun ? line->last_ns : run->began_event_ns;
-        open_gap(run, feed, i, (struct gap){next, run->checkpoint, last_ns, run->checkpoint_ns, line->absent});
+        open_gap(run, channel, i, (struct gap){next, run->checkpoint, last_ns, run->checkpoint_ns, line->absent});
         line->next = run->checkpoint;
         line->last_ns = run->checkpoint_ns;
         line->begun = line->absent = true;
@@ -274,12 +331,25 @@ void run_check_lines(struct run *run, struct feed *feed, int64_t now_ns, int64_t
     run->checkpoint_ns = now_ns;
 }
 
-void run_end_lines(struct run *run, struct feed *feed, int64_t before_ns)
+void run_end_lines(struct run *run, struct channel *channel, int64_t before_ns)
 {
-    const struct sighting *seen = run->sightings.all.items;
-    run->checkpoint = run->next;
-    for (size_t i = run->sightings.all.count; i-- > 0 && seen[i].time_ns >= before_ns;)
-        run->checkpoint = seen[i].first;
+    /* The numbers that are recent on every line that has them. */
+    uint64_t old_end = 0, first_recent = run->next;
+    for (size_t line = 0; line < MAX_LINES; line++) {
+        const struct receipts *receipts = &run->lines[line].receipts;
+        size_t old = receipts->all.count;
+        while (old && receipts->all.items[old - 1].time_ns >= before_ns)
+            old--;
+        if (old && receipt_end(&receipts->all.items[old - 1]) > old_end)
+            old_end = receipt_end(&receipts->all.items[old - 1]);
+    }
+    for (size_t line = 0; line < MAX_LINES; line++) {
+        const struct receipts *receipts = &run->lines[line].receipts;
+        size_t index = receipts_search(receipts, old_end);
+        if (index < receipts->all.count)
+            first_recent = lesser(first_recent, receipts->all.items[index].first);
+    }
+    run->checkpoint = first_recent > old_end ? first_recent : old_end;
     run->checkpoint_ns = before_ns;
-    run_check_lines(run, feed, before_ns, 0);
+    run_check_lines(run, channel, before_ns);
 }

@@ -2,10 +2,11 @@
 
 #include "tap/datagram.h"
 
-enum { MAX_TAP_THREADS = 16384 };
+enum { MAX_TAP_THREADS = 65536, LISTED_WITH_ENDED = 256 };
 
-void senders_init(struct senders *senders)
+void senders_init(struct senders *senders, const struct origin_table *origins)
 {
+    *senders = (struct senders){origins};
     slot_table_init(&senders->sender_slots, MAX_SENDERS);
     slot_table_init(&senders->thread_slots, MAX_TAP_THREADS);
     senders->threads = must_calloc(MAX_TAP_THREADS, sizeof *senders->threads);
@@ -15,13 +16,15 @@ void senders_free(struct senders *senders)
 {
     slot_table_free(&senders->sender_slots);
     slot_table_free(&senders->thread_slots);
+    free(senders->all.items);
     free(senders->threads);
 }
 
 /* A full ring drops marks newer than those that it holds, so they may be as recent as now. */
-static void see_thread(struct senders *senders, struct feed *feed, struct sender *sender,
+static void see_thread(struct senders *senders, struct channel *channel, struct sender *sender,
                        const struct tap_report *report, int64_t now_ns)
 {
+    struct feed *feed = channel->feed;
     uint64_t key = sender->sequence + report->tid * UINT64_C(0xBF58476D1CE4E5B9);
     int slot = slot_table_find(&senders->thread_slots, key);
     if (slot == NO_SLOT) {
@@ -37,65 +40,89 @@ static void see_thread(struct senders *senders, struct feed *feed, struct sender
         thread->dropped = report->dropped;
         sender->health.ring_drops += count;
         feed->counters.ring_drops += count;
-        feed_report(feed,
-                    (struct incident){INCIDENT_TAP_RING_FULL, 0, EVERY_LINE, begin_ns, end_ns, TIME_NONE, 0, count});
+        channel_report(channel,
+                       (struct incident){INCIDENT_TAP_RING_FULL, 0, EVERY_LINE, begin_ns, end_ns, TIME_NONE, 0, count});
         *ARRAY_PUSH(feed->context->findings->losses) =
-            (struct loss){begin_ns, end_ns, REASON_TAP_RING_FULL, report->origin, feed->index};
+            (struct loss){begin_ns, end_ns, process_bit(origin_table_get(senders->origins, report->origin)),
+                          REASON_TAP_RING_FULL, feed->index};
     }
     if (report->last_ns != TIME_NONE)
         thread->last_mark_ns = report->last_ns;
 }
 
-void senders_hear(struct senders *senders, struct sequences *sequences, struct feed *feed,
-                  const struct arrival *arrival, const struct tap_report *reports, int64_t now_ns)
+static struct sender *find_sender(struct senders *senders, struct sequences *sequences, const struct channel *channel,
+                                  uint64_t run, int64_t now_ns)
 {
-    int slot = slot_table_find(&senders->sender_slots, arrival->sequence);
-    if (slot == NO_SLOT) {
-        bool reused = false;
-        slot = slot_table_claim(&senders->sender_slots, arrival->sequence, &reused);
-        feed->counters.evicted_senders += reused;
-        if (senders->all[slot].health.ended)
-            sequences_retire(sequences, senders->all[slot].sequence, now_ns);
-        sequences_keep(sequences, arrival->sequence);
-        senders->all[slot] = (struct sender){{.run = reports->run, .stream = feed->index}, arrival->sequence};
-    }
-    struct sender *sender = &senders->all[slot];
-    sender->origin = reports->origin;
+    const uint64_t key = sequence_key(channel, run);
+    int slot = slot_table_find(&senders->sender_slots, key);
+    if (LIKELY(slot != NO_SLOT))
+        return &senders->all.items[slot];
+    /* Up to a point, those that have ended stay listed. */
+    bool evicts = false;
+    slot =
+        senders->all.count < LISTED_WITH_ENDED ? NO_SLOT : slot_table_reclaim(&senders->sender_slots, key, INT64_MAX);
+    if (slot == NO_SLOT)
+        slot = slot_table_claim(&senders->sender_slots, key, &evicts);
+    if ((size_t)slot == senders->all.count)
+        *ARRAY_PUSH(senders->all) = (struct sender){0};
+    channel->feed->counters.evicted_senders += evicts || senders->all.items[slot].health.ended;
+    struct sender *sender = &senders->all.items[slot];
+    if (sender->health.ended)
+        sequences_retire(sequences, sender->sequence, now_ns);
+    sequences_keep(sequences, key);
+    *sender = (struct sender){{.run = run, .stream = channel->feed->index}, key, .process = UINT64_MAX};
+    return sender;
+}
+
+static void take_names(struct sender *sender, const struct origin *origin)
+{
+    memcpy(sender->health.host, origin->host, NAME_BYTES);
+    memcpy(sender->health.process, origin->process, NAME_BYTES);
+    memcpy(sender->health.build, origin->build, NAME_BYTES);
+    sender->origin_serial = origin->serial;
+    sender->process = process_bit(origin);
+}
+
+void senders_hear(struct senders *senders, struct sequences *sequences, struct channel *channel,
+                  const struct tap_findings *findings, const struct arrival *arrival, uint32_t marks, int64_t now_ns)
+{
+    const int64_t packet_ns = arrival->time_ns;
+    const struct tap_report *reports = findings->reports;
+    struct sender *sender = find_sender(senders, sequences, channel, reports->run, now_ns);
+    const struct origin *origin = origin_table_get(senders->origins, reports->origin);
+    if (origin->serial != sender->origin_serial)
+        take_names(sender, origin);
+    struct sequence *sequence = sequences_find(sequences, sender->sequence);
+    if (sequence)
+        sequence->current.processes = sender->process;
+    sender->health.first_packet = sender->health.datagrams ? sender->health.first_packet : arrival->packet;
     sender->health.pid = reports->pid;
     sender->health.clock_error_ns = reports->clock_error_ns;
     sender->health.last_heard_ns = now_ns;
     /* By packet time, since heartbeats alone do not move event time. */
-    if (sender->health.datagrams && arrival->time_ns - sender->last_packet_ns > NS_PER_S) {
-        sender->health.paused_ns = now_ns - (arrival->time_ns - sender->last_packet_ns);
+    if (sender->health.datagrams && packet_ns - sender->last_packet_ns > NS_PER_S) {
+        sender->health.paused_ns = now_ns - (packet_ns - sender->last_packet_ns);
         sender->health.resumed_ns = now_ns;
     }
-    sender->last_packet_ns = arrival->time_ns;
+    sender->last_packet_ns = packet_ns;
     sender->health.system_counter = reports->sender_flags & TAP_SENDER_SYSTEM_COUNTER;
-    sender->health.ended |= !!(reports->sender_flags & TAP_SENDER_ENDED);
-    sender->health.datagrams++;
-    sender->health.marks += arrival->messages;
-    for (const struct tap_report *report = reports;; report++) {
-        if (report->has_thread)
-            see_thread(senders, feed, sender, report, now_ns);
-        if (report->last_of_datagram)
-            break;
+    if (reports->sender_flags & TAP_SENDER_ENDED) {
+        sender->health.ended = true;
+        slot_table_retire(&senders->sender_slots, (int)(sender - senders->all.items), now_ns);
     }
+    sender->health.datagrams++;
+    sender->health.marks += marks;
+    for (size_t i = 0; i < findings->report_count; i++)
+        if (reports[i].has_thread)
+            see_thread(senders, channel, sender, &reports[i], now_ns);
 }
 
-void senders_read(const struct senders *senders, struct sequences *sequences, struct health *health)
+struct sender_health senders_read(const struct sender *sender, struct sequences *sequences, int64_t now_ns)
 {
-    health->sender_count = senders->sender_slots.count;
-    for (size_t i = 0; i < health->sender_count; i++) {
-        const struct sender *sender = &senders->all[i];
-        const struct origin *origin = origin_table_get(health->origins, sender->origin);
-        const struct sequence *sequence = sequences_find(sequences, sender->sequence);
-        struct sender_health *out = &health->senders[i];
-        *out = sender->health;
-        memcpy(out->host, origin->host, NAME_BYTES);
-        memcpy(out->process, origin->process, NAME_BYTES);
-        memcpy(out->build, origin->build, NAME_BYTES);
-        out->lost_datagrams = sequence ? sequence->current.lost : 0;
-        /* One that was heard before event time had begun counts as heard just now. */
-        out->last_heard_ns = out->last_heard_ns ? min_ns(out->last_heard_ns, health->time_ns) : health->time_ns;
-    }
+    const struct sequence *sequence = sequences_find(sequences, sender->sequence);
+    struct sender_health health = sender->health;
+    health.lost_datagrams = sequence ? sequence->current.lost : 0;
+    /* One that was heard before event time had begun counts as heard just now. */
+    health.last_heard_ns = health.last_heard_ns ? min_ns(health.last_heard_ns, now_ns) : now_ns;
+    return health;
 }

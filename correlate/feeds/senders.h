@@ -1,13 +1,15 @@
-/* The tapped processes that have been heard, and the marks that their threads dropped. */
+/* The tapped processes that one agent has heard, and the marks that their threads dropped. */
 #pragma once
 
-#include "base/slot_table.h"
+#include "collector/decode/receiver.h"
+#include "collector/decode/tap_codec.h"
 #include "correlate/feeds/sequences.h"
 
 struct sender {
-    struct sender_health health; /* its names are filled in when it is read */
-    uint64_t sequence;
-    uint16_t origin;
+    struct sender_health health;
+    uint64_t sequence;      /* its key */
+    uint64_t origin_serial; /* that the health's names are from */
+    uint64_t process;       /* its process_bit */
     int64_t last_packet_ns;
 };
 
@@ -17,14 +19,16 @@ struct tap_thread {
 };
 
 struct senders {
+    const struct origin_table *origins;
     struct slot_table sender_slots, thread_slots;
-    struct sender all[MAX_SENDERS];
+    ARRAY_OF(struct sender) all; /* by slot */
     struct tap_thread *threads;
 };
 
-void senders_init(struct senders *senders);
+void senders_init(struct senders *senders, const struct origin_table *origins);
 void senders_free(struct senders *senders);
-/* For a datagram that is no copy, with its reports. */
-void senders_hear(struct senders *senders, struct sequences *sequences, struct feed *feed,
-                  const struct arrival *arrival, const struct tap_report *reports, int64_t now_ns);
-void senders_read(const struct senders *senders, struct sequences *sequences, struct health *health);
+/* For a datagram that is no copy. */
+void senders_hear(struct senders *senders, struct sequences *sequences, struct channel *channel,
+                  const struct tap_findings *findings, const struct arrival *arrival, uint32_t marks, int64_t now_ns);
+/* For each of `all`. */
+struct sender_health senders_read(const struct sender *sender, struct sequences *sequences, int64_t now_ns);

@@ -1,5 +1,7 @@
 #include "correlate/feeds/sequences.h"
 
+#include "base/clock.h"
+
 /* Further ahead than this is another sequence, not a gap. */
 #define LONGEST_GAP (UINT64_C(1) << 31)
 /* How far before a run's first number others may still turn up. */
@@ -12,26 +14,32 @@
 /* After so long a silence, and twice `lateness`, no copy can still come. */
 #define IDLE_NS (10 * NS_PER_S)
 
-void sequences_init(struct sequences *sequences)
+void sequences_init(struct sequences *sequences, int64_t lateness_ns)
 {
-    *sequences = (struct sequences){.all = must_calloc(MAX_SEQUENCES, sizeof *sequences->all)};
+    *sequences = (struct sequences){.idle_ns = IDLE_NS + 2 * lateness_ns};
     slot_table_init(&sequences->slots, MAX_SEQUENCES);
 }
 
 void sequences_free(struct sequences *sequences)
 {
-    for (size_t i = 0; i < sequences->slots.count; i++) {
-        run_free(&sequences->all[i].current);
-        run_free(&sequences->all[i].other);
+    for (size_t i = 0; i < sequences->all.count; i++) {
+        run_free(&sequences->all.items[i]->current);
+        run_free(&sequences->all.items[i]->other);
+        free(sequences->all.items[i]);
     }
     slot_table_free(&sequences->slots);
-    free(sequences->all);
+    free(sequences->all.items);
     free(sequences->watched.items);
 }
 
-static int64_t patience_ns(const struct feed *feed)
+/* A sequence can outlast its channel. What it has left to count then goes to the stream alone. */
+static struct channel *channel_of(struct sequence *sequence)
 {
-    return max_ns(FILL_PATIENCE_NS, feed->context->lateness_ns);
+    if (sequence->channel->serial != sequence->channel_serial) {
+        sequence->channel = &sequence->feed->unnamed;
+        sequence->channel_serial = sequence->channel->serial;
+    }
+    return sequence->channel;
 }
 
 static void count_restart(struct sequence *sequence)
@@ -40,57 +48,71 @@ static void count_restart(struct sequence *sequence)
         return;
     const struct run *run = &sequence->current;
     sequence->other_is = OTHER_IS_ENDED;
-    sequence->feed->counters.restarts++;
-    feed_report(sequence->feed, (struct incident){INCIDENT_RESTART, 0, EVERY_LINE, run->began_ns, run->began_ns,
-                                                  TIME_NONE, run->lowest, 1});
+    CHANNEL_COUNT(sequence->channel, restarts, 1);
+    channel_report(sequence->channel, (struct incident){INCIDENT_RESTART, 0, EVERY_LINE, run->began_ns, run->began_ns,
+                                                        TIME_NONE, run->lowest, 1});
 }
 
 static void drop_other(struct sequence *sequence)
 {
     count_restart(sequence);
-    if (sequence->other_is == OTHER_IS_ENDED && sequence->feed->settings->has_lines)
-        run_end_lines(&sequence->other, sequence->feed, sequence->other.last_ns + 1);
-    if (sequence->other_is == OTHER_IS_ENDED)
-        run_sweep(&sequence->other, sequence->feed, INT64_MAX, INT64_MAX);
+    if (sequence->other_is == OTHER_IS_ENDED) {
+        run_end_lines(&sequence->other, sequence->channel, sequence->other.last_ns + 1);
+        run_sweep(&sequence->other, sequence->channel, INT64_MAX, INT64_MAX);
+    }
     run_free(&sequence->other);
     sequence->other_is = NO_OTHER_RUN;
 }
 
 static void settle(struct sequence *sequence, int64_t now_ns)
 {
-    struct feed *feed = sequence->feed;
+    struct channel *channel = channel_of(sequence);
     drop_other(sequence);
-    if (feed->settings->has_lines && now_ns != TIME_NONE)
-        run_end_lines(&sequence->current, feed, now_ns - feed->context->lateness_ns);
-    run_sweep(&sequence->current, feed, INT64_MAX, INT64_MAX);
+    if (now_ns != TIME_NONE)
+        run_end_lines(&sequence->current, channel, now_ns - channel->feed->context->lateness_ns);
+    run_sweep(&sequence->current, channel, INT64_MAX, INT64_MAX);
 }
 
-struct sequence *sequences_add(struct sequences *sequences, uint64_t key, struct feed *feed,
-                               const struct numbers *numbers)
+static struct sequence *add_sequence(struct sequences *sequences, struct channel *channel, uint64_t session,
+                                     const struct numbers *numbers)
 {
+    const uint64_t key = sequence_key(channel, session);
     bool reused = false;
     int slot = slot_table_reclaim(&sequences->slots, key, sequences->looked_ns);
-    struct sequence *sequence =
-        &sequences->all[slot == NO_SLOT ? slot_table_claim(&sequences->slots, key, &reused) : slot];
+    if (slot == NO_SLOT)
+        slot = slot_table_claim(&sequences->slots, key, &reused);
+    if ((size_t)slot == sequences->all.count)
+        *ARRAY_PUSH(sequences->all) = must_calloc(1, sizeof(struct sequence));
+    struct sequence *sequence = sequences->all.items[slot];
     if (sequence->feed) {
         settle(sequence, TIME_NONE);
         sequence->feed->counters.evicted_sequences += reused;
     }
-    sequence->feed = feed;
+    sequence->feed = channel->feed;
+    sequence->channel = channel;
+    sequence->channel_serial = channel->serial;
+    sequence->session = session;
     run_begin(&sequence->current, numbers);
     return sequence;
 }
 
-static int64_t idle_ns(const struct sequences *sequences)
+void sequences_take(struct sequences *sequences, struct channel *channel, uint64_t session,
+                    const struct numbers *numbers, verdict_list *verdicts)
 {
-    return IDLE_NS + 2 * sequences->all[0].feed->context->lateness_ns;
+    struct sequence *sequence = sequences_find(sequences, sequence_key(channel, session));
+    if (!sequence && !numbers->end)
+        return;
+    sequence = sequence ?: add_sequence(sequences, channel, session, numbers);
+    struct seen_number seen;
+    run_look(&sequence->current, channel->feed, numbers, numbers->first, &seen);
+    sequence_take(sequences, sequence, numbers, &seen, verdicts);
 }
 
 void sequences_retire(struct sequences *sequences, uint64_t key, int64_t now_ns)
 {
     int slot = slot_table_find(&sequences->slots, key);
     if (slot != NO_SLOT)
-        slot_table_retire(&sequences->slots, slot, now_ns + idle_ns(sequences));
+        slot_table_retire(&sequences->slots, slot, now_ns + sequences->idle_ns);
 }
 
 void sequences_keep(struct sequences *sequences, uint64_t key)
@@ -98,6 +120,51 @@ void sequences_keep(struct sequences *sequences, uint64_t key)
     int slot = slot_table_find(&sequences->slots, key);
     if (slot != NO_SLOT)
         slot_table_keep(&sequences->slots, slot);
+}
+
+/* Each of the two lines was taken for the whole channel. The later to begin goes on, and the other's gaps end there. */
+static void keep_younger(struct sequence *kept, struct sequence *ended)
+{
+    if (ended->current.began_ns > kept->current.began_ns) {
+        const struct run younger = ended->current;
+        ended->current = kept->current;
+        kept->current = younger;
+    }
+    run_fill_from(&ended->current, kept->current.lowest);
+    for (size_t i = 0; i < MAX_LINES; i++) {
+        /* From here on, the run that goes on counts each line's gaps. The other knows how far its own lines came. */
+        struct run_line *theirs = &ended->current.lines[i], *ours = &kept->current.lines[i];
+        if (!theirs->receipts.end) {
+            theirs->gaps.open.count = 0;
+        } else if (!ours->receipts.end) {
+            const struct run_line line = *ours;
+            *ours = *theirs;
+            *theirs = line;
+            theirs->gaps.open.count = 0;
+        }
+    }
+    kept->current.next = ended->current.next > kept->current.next ? ended->current.next : kept->current.next;
+    kept->current.may_have_gaps = true;
+    settle(ended, TIME_NONE);
+    run_begin(&ended->current, &(struct numbers){0});
+}
+
+void sequences_move(struct sequences *sequences, struct channel *from, struct channel *to)
+{
+    for (size_t slot = 0; slot < sequences->all.count; slot++) {
+        struct sequence *sequence = sequences->all.items[slot];
+        if (sequence->channel != from || sequence->channel_serial != from->serial)
+            continue;
+        sequence->channel = to;
+        sequence->channel_serial = to->serial;
+        struct sequence *twin = sequences_find(sequences, sequence_key(to, sequence->session));
+        if (twin) {
+            keep_younger(twin, sequence);
+            sequence->channel_serial = 0;
+        } else {
+            slot_table_rekey(&sequences->slots, (int)slot, sequence_key(to, sequence->session));
+        }
+    }
 }
 
 static void swap_runs(struct sequence *sequence)
@@ -113,7 +180,7 @@ static struct run *begin_run(struct sequence *sequence, const struct numbers *nu
     bool another_piece = sequence->other_is == OTHER_IS_UNDECIDED && numbers->first > 1 &&
                          numbers->first < sequence->other.next && sequence->current.lowest > 1;
     if (another_piece) {
-        sequence->feed->counters.resends++;
+        CHANNEL_COUNT(sequence->channel, resends, 1);
     } else {
         drop_other(sequence);
         swap_runs(sequence);
@@ -125,44 +192,42 @@ static struct run *begin_run(struct sequence *sequence, const struct numbers *nu
 
 static void resume_other(struct sequence *sequence)
 {
-    sequence->feed->counters.resends += sequence->other_is == OTHER_IS_UNDECIDED;
+    CHANNEL_COUNT(sequence->channel, resends, sequence->other_is == OTHER_IS_UNDECIDED);
     swap_runs(sequence);
     sequence->other_is = OTHER_IS_RESEND;
 }
 
-static bool is_copy(enum fate fate)
-{
-    return fate == FATE_COPY || fate == FATE_EARLIER_COPY;
-}
-
-/* Whether numbers before the run's first were merely overtaken by it. 0 and 1 are where restarts go, unless the run
- * began near them. */
+/*
+ * Whether numbers before the run's first were merely overtaken by it. 0 and 1 are where restarts go, unless the run
+ * began near them.
+ */
 static bool precedes(const struct run *run, const struct numbers *numbers, int64_t lateness_ns)
 {
     return numbers->first < run->lowest && run->lowest - numbers->first <= LONGEST_HEAD &&
            numbers->time_ns - run->began_ns <= lateness_ns && (numbers->first > 1 || run->lowest <= SHORT_HEAD);
 }
 
-static struct run *choose_other(struct sequence *sequence, const struct numbers *numbers, enum fate in_current)
+static struct run *choose_other(struct sequence *sequence, const struct numbers *numbers, bool current_awaits)
 {
     struct run *current = &sequence->current, *other = &sequence->other;
-    enum fate fate = run_peek(other, numbers, sequence->feed->context->lateness_ns);
-    if (is_copy(fate))
+    struct seen_number seen;
+    run_look(other, sequence->feed, numbers, numbers->first, &seen);
+    if (seen.line_bits)
         return other;
     if (sequence->other_is == OTHER_IS_RESEND)
-        return in_current == FATE_UNKNOWN && numbers->first == other->next ? other : NULL;
+        return !current_awaits && numbers->first == other->next ? other : NULL;
     /* Old numbers that began mid-sequence and have caught up were sent again. */
     if (sequence->other_is == OTHER_IS_UNDECIDED && numbers->first == other->next && current->lowest > 1) {
         resume_other(sequence);
         return current;
     }
-    if (fate != FATE_FRESH || (in_current == FATE_FRESH && numbers->first <= current->next))
+    if (!run_awaits(other, numbers->first) || (current_awaits && numbers->first <= current->next))
         return NULL;
     /* A slower line may still be bringing the end of the old run. */
-    bool line_is_behind = sequence->feed->settings->has_lines && !current->lines[numbers->line].begun;
+    bool line_is_behind = sequence->channel->expected_bits && !current->lines[numbers->line].begun;
     if (numbers->first < other->next)
         return line_is_behind ? other : NULL;
-    if (in_current == FATE_FRESH && numbers->first - current->next <= numbers->first - other->next)
+    if (current_awaits && numbers->first - current->next <= numbers->first - other->next)
         return NULL;
     if (numbers->first - other->next > LONGEST_GAP)
         return NULL;
@@ -172,19 +237,18 @@ static struct run *choose_other(struct sequence *sequence, const struct numbers 
     return current;
 }
 
-/* NULL for a heartbeat that tells nothing. */
 static struct run *choose_run(struct sequence *sequence, const struct numbers *numbers)
 {
     struct run *current = &sequence->current;
-    int64_t lateness_ns = sequence->feed->context->lateness_ns;
-    enum fate fate = run_peek(current, numbers, lateness_ns);
-    if (sequence->feed->settings->is_tap || is_copy(fate))
+    const int64_t lateness_ns = sequence->feed->context->lateness_ns;
+    if (sequence->feed->settings->is_tap)
         return current;
-    struct run *chosen = sequence->other_is ? choose_other(sequence, numbers, fate) : NULL;
+    const bool awaits = run_awaits(current, numbers->first);
+    struct run *chosen = sequence->other_is ? choose_other(sequence, numbers, awaits) : NULL;
     if (chosen)
         return chosen;
-    if (fate == FATE_FRESH ? numbers->first < current->next || numbers->first - current->next <= LONGEST_GAP
-                           : precedes(current, numbers, lateness_ns))
+    if (awaits ? numbers->first < current->next || numbers->first - current->next <= LONGEST_GAP
+               : precedes(current, numbers, lateness_ns))
         return current;
     /* Some feeds' heartbeats carry 0 for "no number", and a slower line's may be out of date. */
     if (numbers->first == numbers->end && (!numbers->first || numbers->time_ns - current->last_ns <= lateness_ns))
@@ -192,66 +256,56 @@ static struct run *choose_run(struct sequence *sequence, const struct numbers *n
     return begin_run(sequence, numbers);
 }
 
-void sequence_take(struct sequences *sequences, struct sequence *sequence, const struct numbers *numbers,
-                   struct verdicts *verdicts)
+struct run *sequence_choose_run(struct sequence *sequence, const struct numbers *numbers, struct seen_number *seen)
 {
-    verdicts->list.count = 0;
     struct run *run = choose_run(sequence, numbers);
-    if (!run)
-        return;
-    struct numbers rest = *numbers;
-    while (rest.first < rest.end || rest.first > run->next || (rest.first == run->next && !verdicts->list.count)) {
-        struct verdict verdict = run_take(run, sequence->feed, &rest);
-        *ARRAY_PUSH(verdicts->list) = verdict;
-        rest.first = verdict.end;
-    }
-    if (sequence->feed->settings->has_lines)
-        run_see_line(run, sequence->feed, numbers);
-    if (run == &sequence->other && sequence->other_is == OTHER_IS_RESEND)
-        run_forget_gaps(run);
-    if (!sequence->watched)
-        *ARRAY_PUSH(sequences->watched) = sequence - sequences->all;
-    sequence->watched = true;
+    if (run)
+        run_look(run, sequence->feed, numbers, numbers->first, seen);
+    return run;
 }
 
 /* Returns whether it needs watching still. */
 static bool sweep(struct sequence *sequence, int64_t now_ns)
 {
-    struct feed *feed = sequence->feed;
+    struct channel *channel = channel_of(sequence);
     struct run *current = &sequence->current;
-    int64_t announce_ns = now_ns - feed->context->lateness_ns, final_ns = now_ns - patience_ns(feed);
-    if (current->began_ns < final_ns)
-        count_restart(sequence);
-    if (sequence->other_is == OTHER_IS_UNDECIDED || sequence->other_is == OTHER_IS_ENDED)
-        run_sweep(&sequence->other, feed, announce_ns, final_ns);
-    bool resend_is_over = sequence->other_is == OTHER_IS_RESEND && sequence->other.last_ns < final_ns;
-    if (resend_is_over ||
-        (sequence->other_is == OTHER_IS_ENDED && current->last_ns - current->began_ns > ENDED_RUN_LIFE_NS))
-        drop_other(sequence);
-    if (feed->settings->has_lines)
-        run_check_lines(current, feed, now_ns, max_ns(NS_PER_S, feed->context->lateness_ns));
-    run_sweep(current, feed, announce_ns, final_ns);
-    return feed->settings->has_lines || sequence->other_is || current->gaps.open.count;
+    const int64_t lateness_ns = channel->feed->context->lateness_ns;
+    const int64_t announce_ns = now_ns - lateness_ns, final_ns = now_ns - max_ns(FILL_PATIENCE_NS, lateness_ns);
+    if (sequence->other_is) {
+        if (current->began_ns < final_ns)
+            count_restart(sequence);
+        if (sequence->other_is != OTHER_IS_RESEND)
+            run_sweep(&sequence->other, channel, announce_ns, final_ns);
+        if ((sequence->other_is == OTHER_IS_RESEND && sequence->other.last_ns < final_ns) ||
+            (sequence->other_is == OTHER_IS_ENDED && current->last_ns - current->began_ns > ENDED_RUN_LIFE_NS))
+            drop_other(sequence);
+    }
+    if (now_ns - current->checkpoint_ns >= max_ns(NS_PER_S, lateness_ns))
+        run_check_lines(current, channel, now_ns);
+    run_sweep(current, channel, announce_ns, final_ns);
+    return channel->expected_bits || sequence->other_is || current->may_have_gaps;
 }
 
 /* Changes whenever the run takes numbers, whatever clock they were stamped by. */
 static uint64_t activity_of(const struct run *run)
 {
-    return run->next + run->sightings.all.count + (uint64_t)run->last_ns;
+    uint64_t activity = run->next + (uint64_t)run->last_ns;
+    for (size_t i = 0; i < MAX_LINES; i++)
+        activity += run->lines[i].receipts.all.count;
+    return activity;
 }
 
 /* Otherwise each sender that has ended would keep the room that its busiest moment needed. */
 static void release_idle(struct sequences *sequences, int64_t now_ns)
 {
-    if (!sequences->slots.count)
-        return;
-    if (now_ns >= sequences->looked_ns && now_ns - sequences->looked_ns < idle_ns(sequences))
+    if (now_ns >= sequences->looked_ns && now_ns - sequences->looked_ns < sequences->idle_ns)
         return;
     sequences->looked_ns = now_ns;
-    for (struct sequence *sequence = sequences->all; sequence < sequences->all + sequences->slots.count; sequence++) {
+    for (size_t i = 0; i < sequences->all.count; i++) {
+        struct sequence *sequence = sequences->all.items[i];
         if (sequence->activity == activity_of(&sequence->current) + activity_of(&sequence->other)) {
-            sightings_free(&sequence->current.sightings);
-            sightings_free(&sequence->other.sightings);
+            run_forget_receipts(&sequence->current);
+            run_forget_receipts(&sequence->other);
         }
         sequence->activity = activity_of(&sequence->current) + activity_of(&sequence->other);
     }
@@ -262,20 +316,20 @@ void sequences_sweep(struct sequences *sequences, int64_t now_ns)
     release_idle(sequences, now_ns);
     size_t kept = 0;
     for (size_t i = 0; i < sequences->watched.count; i++) {
-        struct sequence *sequence = &sequences->all[sequences->watched.items[i]];
+        struct sequence *sequence = sequences->watched.items[i];
         if ((sequence->watched = sweep(sequence, now_ns)))
-            sequences->watched.items[kept++] = sequences->watched.items[i];
+            sequences->watched.items[kept++] = sequence;
     }
     sequences->watched.count = kept;
 }
 
 void sequences_settle(struct sequences *sequences, int64_t now_ns)
 {
-    for (size_t i = 0; i < sequences->slots.count; i++) {
-        struct run *current = &sequences->all[i].current;
-        settle(&sequences->all[i], now_ns);
+    for (size_t i = 0; i < sequences->all.count; i++) {
+        struct run *current = &sequences->all.items[i]->current;
+        settle(sequences->all.items[i], now_ns);
         /* Their times are on a clock that has ended. */
-        current->sightings.all.count = 0;
+        run_forget_receipts(current);
         current->checkpoint_ns = current->began_ns = 0;
         current->checkpoint = current->lowest;
     }

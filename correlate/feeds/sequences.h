@@ -1,65 +1,73 @@
-/* Every stream's sequences: tells fresh numbers from copies, and restarts from resends. */
+/* One agent's sequences: tells fresh numbers from copies, and restarts from resends. */
 #pragma once
 
 #include "base/slot_table.h"
 #include "correlate/feeds/run.h"
 
-enum { MAX_SEQUENCES = 16384 };
+enum { MAX_SEQUENCES = 1 << 17 };
 
 /* When numbers go back, only what follows shows whether they started again or some were sent again. */
 enum other_run { NO_OTHER_RUN, OTHER_IS_UNDECIDED, OTHER_IS_ENDED, OTHER_IS_RESEND };
 
+/* That of one session, unit or tap run on one channel. */
 struct sequence {
-    struct feed *feed;
-    struct run current, other;
+    struct channel *channel;
     enum other_run other_is;
-    bool watched;      /* in the list for sweeping */
+    bool watched; /* in the list for sweeping */
+    struct run current, other;
+    struct feed *feed;
+    uint64_t session, channel_serial;
     uint64_t activity; /* as it was at `looked_ns` */
-};
-
-struct verdicts {
-    ARRAY_OF(struct verdict) list;
 };
 
 struct sequences {
     struct slot_table slots;
-    struct sequence *all;
-    ARRAY_OF(uint32_t) watched;
-    int64_t looked_ns; /* for idle ones */
+    ARRAY_OF(struct sequence *) all; /* by slot */
+    ARRAY_OF(struct sequence *) watched;
+    int64_t looked_ns, idle_ns; /* for idle ones */
 };
 
-void sequences_init(struct sequences *sequences);
+void sequences_init(struct sequences *sequences, int64_t lateness_ns);
 void sequences_free(struct sequences *sequences);
-
-struct sequence *sequences_add(struct sequences *sequences, uint64_t key, struct feed *feed,
-                               const struct numbers *numbers);
+/* As sequence_take, for a sequence that has yet to be found, or made. */
+void sequences_take(struct sequences *sequences, struct channel *channel, uint64_t session,
+                    const struct numbers *numbers, verdict_list *verdicts);
 /* No more numbers will come. Once no copy can either, a new sequence may take its place. Takes an unknown key. */
 void sequences_retire(struct sequences *sequences, uint64_t key, int64_t now_ns);
 /* Takes that back. */
 void sequences_keep(struct sequences *sequences, uint64_t key);
-/* Replaces the verdicts by those on `numbers`. */
-void sequence_take(struct sequences *sequences, struct sequence *sequence, const struct numbers *numbers,
-                   struct verdicts *verdicts);
+/* The two channels have proved to be one, which is `to` from now on. */
+void sequences_move(struct sequences *sequences, struct channel *from, struct channel *to);
+/* The run that numbers belong to when they are neither copies nor simply next. NULL if they tell nothing. */
+struct run *sequence_choose_run(struct sequence *sequence, const struct numbers *numbers, struct seen_number *seen);
 void sequences_sweep(struct sequences *sequences, int64_t now_ns);
 /* At the end of input, or of a clock: gives up every gap. */
 void sequences_settle(struct sequences *sequences, int64_t now_ns);
 
+static inline uint64_t sequence_key(const struct channel *channel, uint64_t session)
+{
+    return channel->serial * UINT64_C(0xBF58476D1CE4E5B9) + session;
+}
+
 static inline struct sequence *sequences_find(struct sequences *sequences, uint64_t key)
 {
     int slot = slot_table_find(&sequences->slots, key);
-    return slot == NO_SLOT ? NULL : &sequences->all[slot];
+    return slot == NO_SLOT ? NULL : sequences->all.items[slot];
 }
 
-static inline bool sequence_is_next(const struct sequence *sequence, const struct numbers *numbers)
+/* `seen` is the current run's, for the first of the numbers. Adds verdicts that end at numbers. */
+static inline void sequence_take(struct sequences *sequences, struct sequence *sequence, const struct numbers *numbers,
+                                 struct seen_number *seen, verdict_list *verdicts)
 {
-    return numbers->first == sequence->current.next && !sequence->other_is;
-}
-
-/* Takes the numbers if they simply go on, and so are all fresh. */
-static inline bool sequence_take_quickly(struct sequence *sequence, const struct numbers *numbers)
-{
-    if (!sequence_is_next(sequence, numbers) || sequence->feed->settings->has_lines)
-        return false;
-    run_append(&sequence->current, sequence->feed, numbers);
-    return true;
+    struct run *run = &sequence->current;
+    if (UNLIKELY(!seen->line_bits && (numbers->first != run->next || sequence->other_is)) &&
+        !(run = sequence_choose_run(sequence, numbers, seen)))
+        return;
+    run_take(run, sequence->channel, numbers, seen, verdicts);
+    if (UNLIKELY(run == &sequence->other && sequence->other_is == OTHER_IS_RESEND))
+        run_forget_gaps(run);
+    if (!sequence->watched && UNLIKELY(sequence->channel->expected_bits || run->may_have_gaps || sequence->other_is)) {
+        *ARRAY_PUSH(sequences->watched) = sequence;
+        sequence->watched = true;
+    }
 }

@@ -1,65 +1,87 @@
 #include "correlate/feeds/staleness.h"
 
-void staleness_init(struct staleness *staleness, const struct stream_settings *stream)
+#include "base/clock.h"
+
+void staleness_init(struct staleness *staleness, const struct stream_list *streams, int64_t lateness_ns)
 {
-    *staleness = (struct staleness){.after_ns = stream->stale_after_ns ? stream->stale_after_ns : TIME_LIMIT};
+    *staleness = (struct staleness){lateness_ns, .count = streams->count,
+                                    .streams = must_calloc(streams->count, sizeof *staleness->streams)};
+    for (size_t i = 0; i < streams->count; i++)
+        staleness->streams[i].after_ns = streams->items[i].stale_after_ns ?: TIME_LIMIT;
     staleness_restart(staleness);
+}
+
+void staleness_free(struct staleness *staleness)
+{
+    free(staleness->streams);
 }
 
 void staleness_restart(struct staleness *staleness)
 {
-    staleness->last_ns = staleness->silent_until_ns = TIME_NONE;
+    staleness->first_ns = staleness->swept_ns = TIME_NONE;
+    for (size_t i = 0; i < staleness->count; i++)
+        staleness->streams[i].last_ns = staleness->streams[i].silent_until_ns = TIME_NONE;
 }
 
-static void end_silence(struct staleness *staleness, struct feed *feed, int64_t begin_ns, int64_t end_ns)
+static void end_silence(struct staleness *staleness, size_t index, int64_t begin_ns, int64_t end_ns,
+                        struct findings *findings)
 {
-    feed->counters.stale_periods += !staleness->stale;
-    feed_report(feed, (struct incident){INCIDENT_STALE, 0, EVERY_LINE, begin_ns, end_ns, TIME_NONE, 0, 1});
-    staleness->stale = false;
-    staleness->silent_until_ns = TIME_NONE;
+    struct stream_silence *stream = &staleness->streams[index];
+    stream->periods += !stream->stale;
+    if (begin_ns != TIME_NONE)
+        *ARRAY_PUSH(findings->incidents) =
+            (struct incident){INCIDENT_STALE, index, EVERY_LINE, begin_ns, end_ns, TIME_NONE, 0, 1};
+    stream->stale = false;
+    stream->silent_until_ns = TIME_NONE;
 }
 
 /* A silence counts once a second packet agrees that the time is real. */
-void staleness_hear(struct staleness *staleness, struct feed *feed, int64_t progress_ns, int64_t time_ns)
+static void hear(struct staleness *staleness, size_t index, int64_t progress_ns, int64_t time_ns,
+                 struct findings *findings)
 {
-    const int64_t last_ns = staleness->last_ns;
-    if (staleness->silent_until_ns != TIME_NONE && time_ns >= staleness->silent_until_ns - feed->context->lateness_ns)
-        end_silence(staleness, feed, staleness->silent_from_ns, staleness->silent_until_ns);
-    staleness->silent_until_ns = TIME_NONE;
-    if (staleness->stale) {
-        end_silence(staleness, feed, max_ns(last_ns, feed->context->first_ns), max_ns(time_ns, progress_ns));
-    } else if (last_ns != TIME_NONE && time_ns - last_ns > staleness->after_ns &&
-               last_ns + staleness->after_ns >= progress_ns) {
-        staleness->silent_from_ns = last_ns;
-        staleness->silent_until_ns = time_ns;
+    struct stream_silence *stream = &staleness->streams[index];
+    const int64_t last_ns = stream->last_ns;
+    if (stream->silent_until_ns != TIME_NONE && time_ns >= stream->silent_until_ns - staleness->lateness_ns)
+        end_silence(staleness, index, stream->silent_from_ns, stream->silent_until_ns, findings);
+    stream->silent_until_ns = TIME_NONE;
+    if (stream->stale) {
+        end_silence(staleness, index, max_ns(last_ns, staleness->first_ns), max_ns(time_ns, progress_ns), findings);
+    } else if (last_ns != TIME_NONE && time_ns - last_ns > stream->after_ns &&
+               last_ns + stream->after_ns >= staleness->swept_ns) {
+        stream->silent_from_ns = last_ns;
+        stream->silent_until_ns = time_ns;
     }
-    staleness->last_ns = time_ns;
+    stream->last_ns = time_ns;
 }
 
-/* A heartbeat moves no event time, so in a capture of taps alone only the packets' spacing shows that time passes. */
-int64_t staleness_tap_time(struct staleness *staleness, const struct arrival *arrival, int64_t latest_ns)
+void staleness_hear(struct staleness *staleness, const struct heard_span *span, struct findings *findings)
 {
-    int64_t gap_ns = arrival->time_ns - staleness->last_packet_ns;
-    staleness->last_packet_ns = arrival->time_ns;
-    bool follows_closely = staleness->last_ns != TIME_NONE && gap_ns >= 0 && gap_ns <= staleness->after_ns;
-    if (arrival->messages || !follows_closely)
-        return latest_ns;
-    return max_ns(latest_ns, min_ns(staleness->last_ns + gap_ns, TIME_LIMIT - 1));
+    hear(staleness, span->stream, span->progress_ns, span->first_ns, findings);
+    if (span->repeated)
+        hear(staleness, span->stream, span->progress_ns, span->first_ns, findings);
+    staleness->streams[span->stream].last_ns = span->last_ns;
 }
 
-void staleness_sweep(struct staleness *staleness, struct feed *feed, int64_t progress_ns)
+void staleness_sweep(struct staleness *staleness, int64_t progress_ns)
 {
-    if (progress_ns == TIME_NONE || staleness->stale ||
-        progress_ns - max_ns(staleness->last_ns, feed->context->first_ns) <= staleness->after_ns)
+    staleness->swept_ns = progress_ns;
+    if (progress_ns == TIME_NONE)
         return;
-    staleness->stale = true;
-    feed->counters.stale_periods++;
+    staleness->first_ns = staleness->first_ns == TIME_NONE ? progress_ns : staleness->first_ns;
+    for (struct stream_silence *stream = staleness->streams; stream < staleness->streams + staleness->count; stream++) {
+        if (!stream->stale && progress_ns - max_ns(stream->last_ns, staleness->first_ns) > stream->after_ns) {
+            stream->stale = true;
+            stream->periods++;
+        }
+    }
 }
 
-void staleness_finish(struct staleness *staleness, struct feed *feed, int64_t progress_ns)
+void staleness_finish(struct staleness *staleness, int64_t progress_ns, struct findings *findings)
 {
-    if (!staleness->stale || progress_ns == TIME_NONE)
-        return;
-    end_silence(staleness, feed, max_ns(staleness->last_ns, feed->context->first_ns), progress_ns);
-    staleness->stale = true;
+    for (size_t i = 0; i < staleness->count && progress_ns != TIME_NONE; i++) {
+        if (!staleness->streams[i].stale)
+            continue;
+        end_silence(staleness, i, max_ns(staleness->streams[i].last_ns, staleness->first_ns), progress_ns, findings);
+        staleness->streams[i].stale = true;
+    }
 }

@@ -1,28 +1,28 @@
 /* Notices when a stream has been silent for longer than its `stale_after`, and reports each such silence. */
 #pragma once
 
-#include "collector/decode/event_batch.h"
-#include "correlate/feeds/feed.h"
+#include "collector/decode/receiver.h"
+#include "correlate/feeds/findings.h"
 
-struct staleness {
+struct stream_silence {
     int64_t last_ns, after_ns;
-    int64_t last_packet_ns;                  /* a tap's */
     int64_t silent_from_ns, silent_until_ns; /* a silence that event time has yet to confirm, or TIME_NONE */
+    uint64_t periods;
     bool stale;
 };
 
-void staleness_init(struct staleness *staleness, const struct stream_settings *stream);
+struct staleness {
+    int64_t lateness_ns;
+    int64_t first_ns, swept_ns; /* of event time, or TIME_NONE */
+    size_t count;
+    struct stream_silence *streams;
+};
+
+void staleness_init(struct staleness *staleness, const struct stream_list *streams, int64_t lateness_ns);
+void staleness_free(struct staleness *staleness);
+void staleness_hear(struct staleness *staleness, const struct heard_span *span, struct findings *findings);
+void staleness_sweep(struct staleness *staleness, int64_t progress_ns);
+/* At the end of input, or of a clock: reports the silences that still last. */
+void staleness_finish(struct staleness *staleness, int64_t progress_ns, struct findings *findings);
 /* After event time has started afresh. */
 void staleness_restart(struct staleness *staleness);
-void staleness_hear(struct staleness *staleness, struct feed *feed, int64_t progress_ns, int64_t time_ns);
-/* When a tap's datagram counts as heard. `latest_ns` is the freshest event time known. */
-int64_t staleness_tap_time(struct staleness *staleness, const struct arrival *arrival, int64_t latest_ns);
-void staleness_sweep(struct staleness *staleness, struct feed *feed, int64_t progress_ns);
-/* Reports a silence that still lasts. */
-void staleness_finish(struct staleness *staleness, struct feed *feed, int64_t progress_ns);
-
-/* A packet sooner than this after `last_ns` needs only to replace it. 0 while a silence is being judged. */
-static inline int64_t staleness_plain_gap_ns(const struct staleness *staleness)
-{
-    return staleness->stale || staleness->silent_until_ns != TIME_NONE ? 0 : staleness->after_ns;
-}

@@ -1,12 +1,14 @@
 #include "correlate/results/finisher.h"
 
+#include "base/clock.h"
+#include "correlate/results/journey_merge.h"
 #include "correlate/results/path_figures.h"
+#include "correlate/results/side_events.h"
+#include "correlate/results/stream_figures.h"
 
 /* A lost tap datagram may show only with its sender's next heartbeat, a second later. */
 #define REASON_PATIENCE_NS (1500 * NS_PER_MS)
 enum { MOST_HELD_JOURNEYS = 1 << 19 };
-/* A wait for a reason holds a batch from every round. If all were kept, each would in time grow to full size. */
-enum { MOST_SPARE_BATCHES = 32 };
 
 struct held_batch {
     struct journey_batch *batch;
@@ -16,8 +18,8 @@ struct held_batch {
 
 struct path_finisher {
     struct path_figures *figures;
+    struct journey_merge merge;
     ARRAY_OF(struct held_batch) held;
-    ARRAY_OF(struct journey_batch *) spares;
     size_t held_journeys;
     int64_t settled_ns;
     uint64_t kept, doubtful_reasons;
@@ -27,13 +29,14 @@ struct path_finisher {
 };
 
 struct finisher {
+    struct finisher_options options;
     ARRAY_OF(struct results_sink) sinks;
-    ARRAY_OF(size_t) side_slots;
+    struct findings findings; /* since the last round that stitched */
     struct known_losses losses;
+    struct stream_figures streams;
     struct clocks clocks;
     int32_t corrections_ns[JOURNEY_BATCH * MAX_STEPS];
-    size_t path_count;
-    struct path_finisher paths[MAX_PATHS];
+    struct path_finisher paths[];
 };
 
 #define TELL_SINKS(finisher, function, ...)                                        \
@@ -42,23 +45,24 @@ struct finisher {
         if (sink->function)                                                        \
     sink->function(sink->context, __VA_ARGS__)
 
-struct finisher *finisher_create(const struct journey_batch *const *likes, size_t path_count,
-                                 const struct stream_list *streams, struct origin_table *origins,
-                                 const struct results_sink *sinks, size_t sink_count)
+struct finisher *finisher_create(const struct finisher_options *options)
 {
-    struct finisher *finisher = must_calloc(1, sizeof *finisher);
+    struct finisher *finisher = must_calloc(1, sizeof *finisher + options->paths->count * sizeof *finisher->paths);
+    finisher->options = *options;
     bool wants_intervals = false;
-    for (size_t i = 0; i < sink_count; i++) {
-        *ARRAY_PUSH(finisher->sinks) = sinks[i];
-        wants_intervals |= sinks[i].interval != NULL;
+    for (size_t i = 0; i < options->sink_count; i++) {
+        *ARRAY_PUSH(finisher->sinks) = options->sinks[i];
+        wants_intervals |= options->sinks[i].interval != NULL;
     }
-    clocks_init(&finisher->clocks, streams, origins);
-    for (; finisher->path_count < path_count; finisher->path_count++) {
-        const struct journey_batch *like = likes[finisher->path_count];
-        struct path_finisher *path = &finisher->paths[finisher->path_count];
-        path->figures = path_figures_create(like, &finisher->clocks, wants_intervals);
-        path->slow_ns = like->path->slow_ns ? like->path->slow_ns : INT64_MAX;
-        if (like->path->keep == KEEP_NOTABLE && !like->path->slow_ns)
+    stream_figures_init(&finisher->streams, options->streams, options->lateness_ns);
+    clocks_init(&finisher->clocks, options->streams, options->origins);
+    for (size_t i = 0; i < options->paths->count; i++) {
+        const struct path_settings *settings = &options->paths->items[i];
+        struct path_finisher *path = &finisher->paths[i];
+        path->figures = path_figures_create(i, settings, &finisher->clocks);
+        journey_merge_init(&path->merge, options->shard_count);
+        path->slow_ns = settings->slow_ns ? settings->slow_ns : INT64_MAX;
+        if (settings->keep == KEEP_NOTABLE && !settings->slow_ns)
             path->spans = must_calloc(1, sizeof *path->spans);
         path->by_second = wants_intervals || path->spans;
     }
@@ -69,77 +73,105 @@ void finisher_free(struct finisher *finisher)
 {
     if (!finisher)
         return;
-    for (struct path_finisher *path = finisher->paths; path < finisher->paths + finisher->path_count; path++) {
+    for (struct path_finisher *path = finisher->paths; path < finisher->paths + finisher->options.paths->count;
+         path++) {
         for (size_t i = 0; i < path->held.count; i++)
             journey_batch_free(path->held.items[i].batch);
-        for (size_t i = 0; i < path->spares.count; i++)
-            journey_batch_free(path->spares.items[i]);
         free(path->held.items);
-        free(path->spares.items);
         free(path->spans);
+        journey_merge_free(&path->merge);
         path_figures_free(path->figures);
     }
+    stream_figures_free(&finisher->streams);
+    clocks_free(&finisher->clocks);
+    findings_free(&finisher->findings);
     free(finisher->sinks.items);
-    free(finisher->side_slots.items);
     free(finisher->losses.list.items);
     free(finisher);
 }
 
-static bool same_id(const struct event *a, const struct event *b, const uint8_t *text)
+static void show_side_event(void *context, const struct side_event *event)
 {
-    if (!(a->flags & b->flags & EVENT_TEXT_ID))
-        return a->id == b->id && !((a->flags | b->flags) & EVENT_TEXT_ID);
-    return text_ref_length(a->id) == text_ref_length(b->id) &&
-           memcmp(text + text_ref_offset(a->id), text + text_ref_offset(b->id), text_ref_length(a->id)) == 0;
+    TELL_SINKS((struct finisher *)context, side_event, event);
 }
 
-/* Its original is in the same batch if the copy came soon after it, and then is near. */
-static void retime_side_event(struct event_batch *batch, const struct retiming *retiming, const size_t *earlier,
-                              size_t earlier_count)
+static void show_incident(void *context, const struct incident *incident)
 {
-    enum { MOST_SEARCHED = 256 };
-    const struct event *copy = &batch->slots.items[retiming->slot].event;
-    for (size_t i = earlier_count; i-- > 0 && earlier_count - i <= MOST_SEARCHED;) {
-        struct event *event = &batch->slots.items[earlier[i]].event;
-        if (event->route == copy->route && event->time_ns == retiming->from_ns &&
-            same_id(event, copy, batch->text.data)) {
-            event->time_ns = copy->time_ns;
-            return;
-        }
-    }
+    TELL_SINKS((struct finisher *)context, incident, incident);
 }
 
-void finisher_give_side_events(struct finisher *finisher, struct event_batch *batch, const struct findings *findings)
+static void give_side_events(struct finisher *finisher, struct round *round)
 {
-    finisher->side_slots.count = 0;
-    for (size_t slot = 0, next = 0; slot < batch->slots.count; slot += event_slots(&batch->slots.items[slot].event)) {
-        const struct event *event = &batch->slots.items[slot].event;
-        if (event_path(event) != SIDE_PATH)
-            continue;
-        while (next < findings->retimings.count && findings->retimings.items[next].slot < slot)
-            next++;
-        if (next < findings->retimings.count && findings->retimings.items[next].slot == slot)
-            retime_side_event(batch, &findings->retimings.items[next], finisher->side_slots.items,
-                              finisher->side_slots.count);
-        else if (!(event->flags & (EVENT_COPY | EVENT_WITHOUT_ID)))
-            *ARRAY_PUSH(finisher->side_slots) = slot;
-    }
-    for (size_t i = 0; i < finisher->side_slots.count; i++) {
-        const union event_slot *slot = &batch->slots.items[finisher->side_slots.items[i]];
-        struct side_event side = {event_step(&slot->event), slot, batch->text.data, finisher->clocks.origins};
-        TELL_SINKS(finisher, side_event, &side);
-    }
+    const struct finisher_options *options = &finisher->options;
+    for (struct agent_output *output = round->outputs; output < round->outputs + options->agent_count; output++)
+        side_events_show(&output->events.lists[options->shard_count], output->events.text.data, options->routes,
+                         options->origins, show_side_event, finisher);
     for (size_t i = 0; i < finisher->sinks.count; i++)
         if (finisher->sinks.items[i].side_events_done)
             finisher->sinks.items[i].side_events_done(finisher->sinks.items[i].context);
 }
 
-void finisher_take_findings(struct finisher *finisher, const struct findings *findings)
+static void add_incidents(struct findings *to, const struct findings *from)
 {
-    for (size_t i = 0; i < findings->losses.count; i++)
-        known_losses_add(&finisher->losses, &findings->losses.items[i], finisher->clocks.origins);
-    for (size_t i = 0; i < findings->incidents.count; i++) {
-        TELL_SINKS(finisher, incident, &findings->incidents.items[i]);
+    for (size_t i = 0; i < from->incidents.count; i++)
+        *ARRAY_PUSH(to->incidents) = from->incidents.items[i];
+}
+
+/* They wait for a round that stitches, so that where the others end makes no difference; but only so many. */
+static void give_findings(struct finisher *finisher, int64_t second)
+{
+    struct findings *findings = &finisher->findings;
+    known_losses_add(&finisher->losses, findings->losses.items, findings->losses.count);
+    stream_figures_list(&finisher->streams, findings->incidents.items, findings->incidents.count, second, show_incident,
+                        finisher);
+    findings_clear(findings);
+}
+
+void finisher_take_round(struct finisher *finisher, struct round *round)
+{
+    enum { MOST_WAITING_FINDINGS = 1 << 16 };
+    struct findings *findings = &finisher->findings;
+    const struct reception *reception = &round->reception;
+    if (finisher->options.routes->first_burst > finisher->options.routes->first_side)
+        give_side_events(finisher, round);
+    for (size_t i = 0; i < reception->own_drops.count; i++) {
+        const struct incident *drop = &reception->own_drops.items[i];
+        *ARRAY_PUSH(findings->incidents) = *drop;
+        *ARRAY_PUSH(findings->losses) =
+            (struct loss){drop->begin_ns, drop->end_ns, UINT64_MAX, REASON_OWN_DROP, EVERY_STREAM};
+    }
+    for (size_t i = 0; i < finisher->options.agent_count; i++) {
+        const struct findings *found = &round->outputs[i].findings;
+        add_incidents(findings, found);
+        for (size_t n = 0; n < found->losses.count; n++)
+            *ARRAY_PUSH(findings->losses) = found->losses.items[n];
+    }
+    struct staleness *staleness = &finisher->streams.staleness;
+    for (size_t i = 0; i < reception->heard.count; i++)
+        staleness_hear(staleness, &reception->heard.items[i], findings);
+    if (round->advances)
+        staleness_sweep(staleness, round->progress_ns);
+    if (round_is_final(round))
+        staleness_finish(staleness, round->progress_ns, findings);
+    if (round->ends_clock)
+        staleness_restart(staleness);
+    if ((round->health && !round_stitches(round)) ||
+        findings->incidents.count + findings->losses.count > MOST_WAITING_FINDINGS)
+        give_findings(finisher, finisher->streams.second);
+}
+
+/* Each shard tells of the events that it dropped. Together they are one loss for each stream. */
+static void add_dropped_events(struct findings *to, const struct findings *from)
+{
+    for (const struct loss *loss = from->losses.items; loss && loss < from->losses.items + from->losses.count; loss++) {
+        struct loss *same = to->losses.items;
+        while (same && same < to->losses.items + to->losses.count &&
+               (same->reason != REASON_OWN_DROP || same->stream != loss->stream))
+            same++;
+        if (!same || same == to->losses.items + to->losses.count)
+            same = memcpy(ARRAY_PUSH(to->losses), loss, sizeof *loss);
+        same->begin_ns = min_ns(same->begin_ns, loss->begin_ns);
+        same->end_ns = max_ns(same->end_ns, loss->end_ns);
     }
 }
 
@@ -181,6 +213,7 @@ static struct journey_batch rows_of(const struct journey_batch *batch, size_t fi
     rows.step_origins += first * steps;
     rows.ids += first * batch->path->id_count;
     rows.values += first * batch->path->dimension_count;
+    rows.orders += first;
     rows.corrections_ns = batch->corrections_ns ? batch->corrections_ns + first * steps : NULL;
     return rows;
 }
@@ -236,20 +269,23 @@ static bool explain(struct finisher *finisher, struct path_finisher *path, struc
     return true;
 }
 
-void finisher_take(struct finisher *finisher, size_t index, struct finished *finished, int64_t settled_ns,
-                   int64_t progress_ns)
+/* Until the round's last pass, a batch that is not full may yet grow. */
+static void hold_merged(struct path_finisher *path, int64_t progress_ns, bool is_last)
 {
-    struct path_finisher *path = &finisher->paths[index];
-    for (size_t i = 0; i < finished->used; i++) {
-        struct journey_batch **batch = &finished->batches.items[i];
-        if (!(*batch)->count)
-            continue;
-        *ARRAY_PUSH(path->held) = (struct held_batch){*batch, progress_ns};
-        path->held_journeys += (*batch)->count;
-        *batch = path->spares.count ? path->spares.items[--path->spares.count] : journey_batch_create(*batch);
+    batch_list *merged = &path->merge.merged;
+    size_t count = 0;
+    for (; count < merged->count && (is_last || merged->items[count]->count == JOURNEY_BATCH); count++) {
+        *ARRAY_PUSH(path->held) = (struct held_batch){merged->items[count], progress_ns};
+        path->held_journeys += merged->items[count]->count;
     }
-    finished->used = 0;
+    ARRAY_REMOVE(*merged, 0, count);
+}
 
+static void finish_path(struct finisher *finisher, struct path_finisher *path, int64_t settled_ns, int64_t progress_ns,
+                        bool is_last)
+{
+    settled_ns = min_ns(settled_ns, journey_merge_run(&path->merge, settled_ns));
+    hold_merged(path, progress_ns, is_last);
     size_t given = 0;
     for (struct held_batch *held = path->held.items; given < path->held.count; given++, held++) {
         bool is_early = progress_ns != INT64_MAX && progress_ns >= held->since_ns &&
@@ -260,30 +296,63 @@ void finisher_take(struct finisher *finisher, size_t index, struct finished *fin
         }
         give_journeys(finisher, path, held->batch);
         path->held_journeys -= held->batch->count;
-        if (path->spares.count < MOST_SPARE_BATCHES)
-            *ARRAY_PUSH(path->spares) = held->batch;
-        else
-            journey_batch_free(held->batch);
+        journey_merge_recycle(&path->merge, held->batch);
     }
     ARRAY_REMOVE(path->held, 0, given);
+    if (!is_last)
+        return;
     path->settled_ns = settled_ns;
     if (path->figures->interval.second < settled_ns / NS_PER_S)
         end_second(finisher, path);
 }
 
-void finisher_give_health(struct finisher *finisher, struct health *health)
+void finisher_take_pass(struct finisher *finisher, struct shard_output *const *outputs, bool is_last)
 {
-    int64_t settled_ns = finisher->path_count ? INT64_MAX : health->time_ns;
-    for (size_t i = 0; i < finisher->path_count; i++) {
+    const struct round *round = outputs[0]->round;
+    const size_t shard_count = finisher->options.shard_count;
+    const int64_t progress_ns = round_is_final(round) ? INT64_MAX : round->progress_ns;
+    for (size_t i = 0; i < shard_count; i++) {
+        add_incidents(&finisher->findings, &outputs[i]->findings);
+        add_dropped_events(&finisher->findings, &outputs[i]->findings);
+    }
+    give_findings(finisher, progress_ns / NS_PER_S);
+    for (size_t index = 0; index < finisher->options.paths->count; index++) {
+        struct path_finisher *path = &finisher->paths[index];
+        int64_t settled_ns = INT64_MAX;
+        for (size_t i = 0; i < shard_count; i++) {
+            journey_merge_take(&path->merge, i, &outputs[i]->finished[index]);
+            settled_ns = min_ns(settled_ns, outputs[i]->settled_ns[index]);
+        }
+        /* Paths are given in turn after the last pass, unless too much has piled up before it. */
+        if (is_last || path->merge.unmerged >= MOST_HELD_JOURNEYS / 16)
+            finish_path(finisher, path, settled_ns, progress_ns, is_last);
+        if (is_last && round->ends_clock)
+            path->settled_ns = 0;
+    }
+}
+
+int64_t finisher_settled_ns(const struct finisher *finisher)
+{
+    int64_t settled_ns = INT64_MAX;
+    for (size_t i = 0; i < finisher->options.paths->count; i++)
+        settled_ns = min_ns(settled_ns, finisher->paths[i].settled_ns);
+    return settled_ns;
+}
+
+void finisher_give_health(struct finisher *finisher, struct health_draft *draft)
+{
+    struct health *health = &draft->health;
+    for (size_t i = 0; i < finisher->options.paths->count; i++) {
         struct path_finisher *path = &finisher->paths[i];
         path_figures_read(path->figures, &health->paths[i]);
         health->paths[i].counters.kept = path->kept;
         health->paths[i].counters.doubtful_reasons = path->doubtful_reasons;
-        health->paths[i].open += path->held_journeys;
-        settled_ns = min_ns(settled_ns, path->settled_ns);
+        health->paths[i].open += path->held_journeys + path->merge.unmerged;
     }
+    int64_t settled_ns = finisher->options.paths->count ? finisher_settled_ns(finisher) : health->time_ns;
     /* At the end of input, all is settled up to the end of the last second. */
     settled_ns = min_ns(settled_ns, (max_ns(health->time_ns, 0) / NS_PER_S + 1) * NS_PER_S);
+    stream_figures_read(&finisher->streams, draft);
     clocks_judge(&finisher->clocks);
     clocks_read(&finisher->clocks, health);
     TELL_SINKS(finisher, health, health, settled_ns);

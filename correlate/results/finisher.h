@@ -1,25 +1,33 @@
 /* The last stage: gives finished journeys their reasons and corrections, sums them up, and calls the sinks. */
 #pragma once
 
-#include "correlate/feeds/findings.h"
 #include "correlate/results/results.h"
-#include "correlate/stitch/finished.h"
+#include "correlate/shard.h"
+
+struct finisher_options {
+    const struct stream_list *streams;
+    const struct path_list *paths;
+    const struct routes *routes;
+    struct origin_table *origins;
+    int64_t lateness_ns;
+    size_t agent_count, shard_count;
+    const struct results_sink *sinks; /* they are copied */
+    size_t sink_count;
+};
 
 struct finisher;
 
-/* `likes` has an empty batch for each path. The sinks are copied. */
-struct finisher *finisher_create(const struct journey_batch *const *likes, size_t path_count,
-                                 const struct stream_list *streams, struct origin_table *origins,
-                                 const struct results_sink *sinks, size_t sink_count);
+struct finisher *finisher_create(const struct finisher_options *options);
+/* Takes NULL. */
 void finisher_free(struct finisher *finisher);
-
-void finisher_give_side_events(struct finisher *finisher, struct event_batch *batch, const struct findings *findings);
-void finisher_take_findings(struct finisher *finisher, const struct findings *findings);
+/* What the round's receiver and agents have found. */
+void finisher_take_round(struct finisher *finisher, struct round *round);
 /*
- * Takes the path's batches, and leaves empty ones in their place. No more of its journeys start before `settled_ns`.
- * A journey that lacks a reason waits for one for a while of `progress_ns`; INT64_MAX ends all waiting.
+ * The shards' outputs for one pass of a round that stitches. It takes their batches, and leaves empty ones. A journey
+ * that lacks a reason waits for one for a while of event time.
  */
-void finisher_take(struct finisher *finisher, size_t path, struct finished *finished, int64_t settled_ns,
-                   int64_t progress_ns);
-/* Completes the paths and the clocks of a health that the earlier stages have filled in, and gives it to the sinks. */
-void finisher_give_health(struct finisher *finisher, struct health *health);
+void finisher_take_pass(struct finisher *finisher, struct shard_output *const *outputs, bool is_last);
+/* Every journey that started before this has been given to the sinks. */
+int64_t finisher_settled_ns(const struct finisher *finisher);
+/* Completes a health that the earlier stages have added to, and gives it to the sinks. */
+void finisher_give_health(struct finisher *finisher, struct health_draft *draft);

@@ -4,8 +4,9 @@
 #include <cJSON.h>
 
 #include "base/histogram.h"
-#include "collector/decode/event_batch.h"
+#include "collector/decode/receiver.h"
 #include "collector/source.h"
+#include "collector/stream_counters.h"
 #include "correlate/stitch/journey.h"
 
 struct latency_summary {
@@ -33,8 +34,12 @@ void latency_summary_to_json(cJSON *object, const struct latency_summary *latenc
     X(microbursts, "Bursts above the stream's microburst rate")                                            \
     X(ring_drops, "Marks that tapped threads dropped at a full ring")                                      \
     X(own_missing, "Sequence numbers that went missing while this appliance was dropping packets")         \
+    X(unlisted_channels, "Destinations that have no health of their own, because the stream has too many") \
+    X(evicted_channels, "Destinations forgotten because their table was full")                             \
+    X(forgotten_contents,                                                                                  \
+      "Datagrams or messages forgotten while they could still have copies, because their table was full")  \
     X(evicted_sequences, "Sequences forgotten because their table was full")                               \
-    X(unlisted_incidents, "Incidents that were counted but not listed, because their second had too many") \
+    X(unlisted_incidents, "Incidents that were summarised, because their second had too many")             \
     X(evicted_senders, "Senders that left the list because it was full")                                   \
     X(evicted_threads, "Tapped threads forgotten because their table was full")                            \
     X(capped_peaks, "Times that a burst window held more packets than can be metered")
@@ -135,6 +140,7 @@ struct hop_health {
 
 struct step_health {
     uint64_t events;
+    int64_t latest_ns;       /* about when its latest event was */
     struct origin origin;    /* of its latest event */
     uint64_t strays;         /* events that were orphans, late or evicted */
     int64_t stray_offset_ns; /* how long after their ID was given most of those came; 0 if that is unknown */
@@ -153,6 +159,7 @@ struct path_health {
 struct sender_health {
     char host[NAME_BYTES], process[NAME_BYTES], build[NAME_BYTES];
     uint64_t run;
+    uint64_t first_packet; /* its number among its receiver's */
     uint32_t pid;
     uint16_t stream;
     bool system_counter;           /* its marks are timed with clock_gettime, for want of a usable TSC */

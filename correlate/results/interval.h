@@ -5,19 +5,23 @@
 #include "correlate/stitch/journey.h"
 
 struct interval_hop {
-    uint8_t hop;      /* the total is hop step_count - 1 */
-    uint16_t group;   /* 0 covers every journey. A path with dimensions also has a row for each group */
-    bool coarse;      /* one end was stamped at poll time */
-    int64_t error_ns; /* the largest error bar, or ERROR_UNKNOWN */
+    uint8_t hop;                       /* the total is hop step_count - 1 */
+    bool coarse;                       /* one end was stamped at poll time */
+    int64_t error_ns;                  /* the largest error bar, or ERROR_UNKNOWN */
     struct sparse_histogram histogram; /* never empty */
 };
 
 struct interval {
     size_t path_index;
     const struct path_settings *path;
-    const struct group_table *groups;
     int64_t second; /* since 1970. If the clock is set back, a second can come again: the two add up */
     uint64_t statuses[STATUSES], reasons[REASONS];
     size_t hop_count;
     const struct interval_hop *hops;
 };
+
+/* Of two error bars, either of which may be ERROR_UNKNOWN. */
+static inline int64_t larger_error_ns(int64_t a, int64_t b)
+{
+    return (uint64_t)a > (uint64_t)b ? a : b;
+}

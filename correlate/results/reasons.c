@@ -1,32 +1,36 @@
 #include "correlate/results/reasons.h"
 
-#include <xxhash.h>
-
 /* A forwarder drains its rings in turn, so a lost datagram's marks may lie a little outside its neighbours'. */
 #define TAP_DISORDER_NS NS_PER_MS
 
-uint64_t process_bit(const struct origin *origin)
+static int by_end(const void *left, const void *right)
 {
-    uint64_t hash = XXH3_64bits_withSeed(origin->process, NAME_BYTES, XXH3_64bits(origin->host, NAME_BYTES));
-    return UINT64_C(1) << hash % 64;
+    const struct loss *a = left, *b = right;
+    if (a->end_ns != b->end_ns)
+        return a->end_ns < b->end_ns ? -1 : 1;
+    if (a->begin_ns != b->begin_ns)
+        return a->begin_ns < b->begin_ns ? -1 : 1;
+    return (int)a->reason - (int)b->reason;
 }
 
-void known_losses_add(struct known_losses *losses, const struct loss *loss, const struct origin_table *origins)
+void known_losses_add(struct known_losses *losses, struct loss *found, size_t count)
 {
-    if (losses->list.count == REMEMBERED_LOSSES) {
-        losses->forgotten_end_ns = losses->list.items[REMEMBERED_LOSSES / 2 - 1].latest_end_ns;
-        ARRAY_REMOVE(losses->list, 0, REMEMBERED_LOSSES / 2);
+    if (count)
+        qsort(found, count, sizeof *found, by_end);
+    for (size_t i = 0; i < count; i++) {
+        if (losses->list.count == REMEMBERED_LOSSES) {
+            losses->forgotten_end_ns = losses->list.items[REMEMBERED_LOSSES / 2 - 1].latest_end_ns;
+            ARRAY_REMOVE(losses->list, 0, REMEMBERED_LOSSES / 2);
+        }
+        int64_t latest_ns = losses->list.count ? losses->list.items[losses->list.count - 1].latest_end_ns : TIME_NONE;
+        *ARRAY_PUSH(losses->list) = (struct known_loss){found[i], max_ns(latest_ns, found[i].end_ns)};
     }
-    int64_t latest_ns = losses->list.count ? losses->list.items[losses->list.count - 1].latest_end_ns : TIME_NONE;
-    uint64_t process =
-        loss->origin == ORIGIN_UNKNOWN ? UINT64_MAX : process_bit(origin_table_get(origins, loss->origin));
-    *ARRAY_PUSH(losses->list) = (struct known_loss){*loss, process, max_ns(latest_ns, loss->end_ns)};
 }
 
 struct due {
     int64_t begin_ns, end_ns;
     uint64_t processes;
-    uint8_t stream;
+    const struct stream_set *streams;
 };
 
 /* A loss that overlaps beats one that is only near, and our own beats any other. */
@@ -52,7 +56,8 @@ static enum journey_reason find_loss(const struct known_losses *losses, const st
             *doubtful = true;
         }
         const struct loss *loss = &list[i].loss;
-        if ((loss->stream != EVERY_STREAM && loss->stream != due->stream) || !(list[i].process & due->processes))
+        if ((loss->stream != EVERY_STREAM && !stream_set_has(due->streams, loss->stream)) ||
+            !(loss->processes & due->processes))
             continue;
         int64_t distance_ns = max_ns(0, max_ns(loss->begin_ns - due->end_ns, due->begin_ns - loss->end_ns));
         if (loss->reason == REASON_OWN_DROP && !distance_ns)
@@ -80,7 +85,8 @@ static struct due due_time(const struct path_settings *path, const struct path_h
     else if (habits->slowest_ns[before] != TIME_NONE)
         end_ns = min_ns(end_ns, times_ns[before] + 2 * max_ns(habits->slowest_ns[before], 0));
     return (struct due){min_ns(times_ns[before], end_ns), max_ns(times_ns[before], end_ns),
-                        habits->processes[step] ? habits->processes[step] : UINT64_MAX, path->steps[step].match.stream};
+                        habits->processes[step] ? habits->processes[step] : UINT64_MAX,
+                        &path->steps[step].match.streams};
 }
 
 enum journey_reason known_losses_explain(const struct known_losses *losses, const struct path_settings *path,

@@ -7,7 +7,6 @@ enum { REMEMBERED_LOSSES = 1 << 16 };
 
 struct known_loss {
     struct loss loss;
-    uint64_t process;      /* see process_bit; all ones for a loss that is no tap's */
     int64_t latest_end_ns; /* of this loss and all before it */
 };
 
@@ -23,10 +22,8 @@ struct path_habits {
     int64_t slowest_ns[MAX_STEPS]; /* each hop's maximum, or TIME_NONE */
 };
 
-/* One of 64 bits, by the host and process. */
-uint64_t process_bit(const struct origin *origin);
-
-void known_losses_add(struct known_losses *losses, const struct loss *loss, const struct origin_table *origins);
+/* Sorts them first, so that it makes no difference which agent found which. */
+void known_losses_add(struct known_losses *losses, struct loss *found, size_t count);
 /* REASON_NONE if no known loss explains it. Sets `doubtful` if one that was forgotten or passed over might. */
 enum journey_reason known_losses_explain(const struct known_losses *losses, const struct path_settings *path,
                                          const struct path_habits *habits, const int64_t *times_ns, bool *doubtful);

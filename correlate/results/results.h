@@ -8,12 +8,12 @@
 #include "correlate/results/health.h"
 #include "correlate/results/interval.h"
 
-/* An event of one of the engine's `side_steps`. It has its IDs, is no copy, and has the time of any earlier copy in its
- * batch. */
+/* An event of one of the engine's `side_steps`. It has its IDs, and is no copy. */
 struct side_event {
     size_t step;
-    const union event_slot *slot;
-    const uint8_t *text; /* that the slot's text_refs are in */
+    const struct event *event;
+    const struct event_layout *layout; /* it has all the step's values */
+    const uint8_t *text;               /* that goes with the event */
     const struct origin_table *origins;
 };
 
@@ -30,7 +30,7 @@ struct results_sink {
      * all at the end of input. Every interval that ends at or before `settled_ns` has been given.
      */
     void (*health)(void *context, const struct health *health, int64_t settled_ns);
-    /* In order of arrival, without waiting for `lateness`. The second follows each batch, even one that had none. */
+    /* In order of arrival, without waiting for `lateness`. The second follows each round, even one that had none. */
     void (*side_event)(void *context, const struct side_event *event);
     void (*side_events_done)(void *context);
 };

@@ -24,8 +24,8 @@ static void warn_of_offset(const struct health *health, const struct path_settin
     while (path->id_at_step[giver] != path->id_at_step[step - 1])
         giver++;
     const struct stream_settings *streams = health->stream_settings->items;
-    const char *own = streams[path->steps[step].match.stream].name,
-               *other = streams[path->steps[giver].match.stream].name;
+    const char *own = streams[stream_set_next(&path->steps[step].match.streams, 0)].name,
+               *other = streams[stream_set_next(&path->steps[giver].match.streams, 0)].name;
     int64_t seconds = (llabs(offset_ns) + NS_PER_S / 2) / NS_PER_S;
     if (own != other && seconds && llabs(llabs(offset_ns) - seconds * NS_PER_S) < NS_PER_S / 10) {
         log_warning("path %s: stream %s is %" PRId64 " s ahead of stream %s%s, so events of step %s join no journey; "
@@ -45,12 +45,16 @@ static void warn_of_step(warned_set *warned, const struct health *health, size_t
     enum { ENOUGH_STRAYS = 100 };
     const struct path_settings *path = &health->path_settings->items[index];
     const struct step_health *seen = &health->paths[index].steps[step];
-    size_t stream = path->steps[step].match.stream;
-    uint64_t messages = health->streams[stream].feed.messages;
+    const struct stream_set *streams = &path->steps[step].match.streams;
+    const size_t stream = stream_set_next(streams, 0);
+    uint64_t messages = 0;
+    EACH_STREAM(each, streams)
+        messages += health->streams[each].feed.messages;
     if (warn_once(warned, 0, is_final && !seen->events && messages))
-        log_warning("path %s: step %s matched none of the %" PRIu64 " messages of stream %s; compare its 'type', "
+        log_warning("path %s: step %s matched none of the %" PRIu64 " messages of stream %s%s; compare its 'type', "
                     "'where' and 'id' with 'hopstitch decode'",
-                    path->name, path->steps[step].name, messages, health->stream_settings->items[stream].name);
+                    path->name, path->steps[step].name, messages, health->stream_settings->items[stream].name,
+                    stream_set_next(streams, stream + 1) < MAX_STREAMS ? " and its others" : "");
     if (step == 0 || seen->strays <= seen->events / 2 || (!is_final && seen->strays < ENOUGH_STRAYS))
         return;
     if (warn_once(warned, 1, llabs(seen->stray_offset_ns) > path->timeout_ns))
@@ -88,6 +92,13 @@ static void warn_of_path(warned_set *warned, const struct path_settings *path, c
         log_warning("path %s: there were too many losses or incomplete journeys to match them all, so %" PRIu64
                     " journeys may read no_reply wrongly; see the streams' own counters of losses",
                     path->name, counters->doubtful_reasons);
+    for (size_t i = 0; i + 1 < path->step_count; i++)
+        if (warn_once(warned, 5 + MAX_DIMENSIONS, health->hops[i].negative_on_one_clock))
+            log_warning("path %s: %" PRIu64 " hops from %s to %s are negative, though one clock timed both ends; most "
+                        "likely IDs collide, as when several sessions count alike: add 'connection', or the field that "
+                        "names the session, to the steps' 'id'",
+                        path->name, health->hops[i].negative_on_one_clock, path->steps[i].name,
+                        path->steps[i + 1].name);
     bool coarse = false;
     for (size_t i = 0; i < path->step_count; i++)
         coarse |= health->hops[i].coarse;
@@ -144,6 +155,10 @@ void warnings_print(struct warnings *warnings, const struct health *health, bool
     if (warn_once(&warnings->general, 0, shed))
         log_warning("correlation cannot keep up, and has shed %" PRIu64 " messages; give 'correlators' more cores",
                     shed);
+    if (warn_once(&warnings->general, 2, health->packets.shed_packets))
+        log_warning("decoding cannot keep up, and has shed %" PRIu64
+                    " packets; give the sources and 'correlators' more cores",
+                    health->packets.shed_packets);
     if (warn_once(&warnings->general, 1, health->packets.clock_steps))
         log_warning("event time went back and stayed there, which closed all open journeys; a clock was set back, or "
                     "the streams' clocks differ and one needs an 'offset'");

@@ -1,106 +1,184 @@
 #include "correlate/stitch/event_queue.h"
 
-enum { FIRST_RING = 256, MOST_SHIFTED = 16 };
+#include <stdlib.h>
 
-void event_queue_init(struct event_queue *queue)
+enum { MOST_SPARE_SLOTS = 16, SMALL_SLOT_WORDS = 1024 };
+
+static void free_slot(struct time_slot *slot)
 {
-    *queue = (struct event_queue){must_calloc(FIRST_RING, sizeof *queue->ring), FIRST_RING - 1};
+    free(slot->words.items);
+    buffer_free(&slot->text);
+    free(slot);
 }
 
 void event_queue_free(struct event_queue *queue)
 {
-    free(queue->ring);
-    free(queue->heap.items);
+    if (queue->first)
+        free_slot(queue->first);
+    for (size_t i = 0; i < queue->slots.entries.count; i++)
+        free_slot(queue->slots.entries.items[i].item);
+    for (size_t i = 0; i < queue->spares.count; i++)
+        free_slot(queue->spares.items[i]);
+    free(queue->slots.entries.items);
+    free(queue->spares.items);
+    free(queue->recent);
 }
 
-static void grow(struct event_queue *queue)
+static struct time_slot **recent_place(const struct event_queue *queue, int64_t start_ns)
 {
-    size_t size = queue->mask + 1, tail = queue->tail & queue->mask, count = queue->head - queue->tail;
-    queue->ring = must_realloc(queue->ring, 2 * size, sizeof *queue->ring);
-    memcpy(queue->ring + size, queue->ring, size * sizeof *queue->ring);
-    queue->tail = tail;
-    queue->head = tail + count;
-    queue->mask = 2 * size - 1;
+    return &queue->recent[((uint64_t)start_ns >> SLOT_BITS) * UINT64_C(0x9E3779B97F4A7C15) /
+                          (UINT64_MAX / RECENT_SLOTS + 1)];
 }
 
-/* Puts `event` at `hole`, or as far above or below it as the heap's order needs. */
-static void heap_place(struct event_queue *queue, size_t hole, struct event event)
+static __attribute__((noinline)) struct time_slot *add_slot(struct event_queue *queue, int64_t start_ns)
 {
-    struct event *heap = queue->heap.items;
-    for (; hole && heap[(hole - 1) / 2].time_ns > event.time_ns; hole = (hole - 1) / 2)
-        heap[hole] = heap[(hole - 1) / 2];
-    for (size_t child; (child = 2 * hole + 1) < queue->heap.count; hole = child) {
-        child += child + 1 < queue->heap.count && heap[child + 1].time_ns < heap[child].time_ns;
-        if (heap[child].time_ns >= event.time_ns)
-            break;
-        heap[hole] = heap[child];
+    if (!queue->recent)
+        queue->recent = must_calloc(RECENT_SLOTS, sizeof(void *));
+    struct time_slot *slot =
+        queue->spares.count ? queue->spares.items[--queue->spares.count] : must_calloc(1, sizeof *slot);
+    slot->start_ns = start_ns;
+    heap_push(&queue->slots, (struct heap_entry){start_ns, queue->slots_made++, slot});
+    return *recent_place(queue, start_ns) = slot;
+}
+
+static inline struct time_slot *find_slot(struct event_queue *queue, int64_t start_ns)
+{
+    struct time_slot *slot = LIKELY(queue->recent) ? *recent_place(queue, start_ns) : NULL;
+    return LIKELY(slot && slot->start_ns == start_ns) ? slot : add_slot(queue, start_ns);
+}
+
+/* With room after them, so that whole events can be read from any. */
+static inline uint64_t *append_words(struct time_slot *slot, const void *words, size_t count)
+{
+    ARRAY_RESERVE(slot->words, count + MAX_EVENT_WORDS);
+    slot->words.count += count;
+    return memcpy(slot->words.items + slot->words.count - count, words, count * sizeof(uint64_t));
+}
+
+const uint64_t *event_queue_add_run(struct event_queue *queue, const uint64_t *record, const uint64_t *end,
+                                    int64_t floor_ns, uint16_t flags)
+{
+    const size_t words = queue->layout.words;
+    while (record < end && (int64_t)record[0] >= floor_ns && !(record[1] & flags)) {
+        const uint64_t *first = record, start_ns = slot_start_ns((int64_t)record[0]);
+        size_t count = 0;
+        do {
+            record += words;
+            count++;
+        } while (record < end && !((record[0] - start_ns) >> SLOT_BITS | (record[1] & flags)));
+        append_words(find_slot(queue, (int64_t)start_ns), first, record - first);
+        queue->count += count;
     }
-    heap[hole] = event;
+    return record;
 }
 
-static void heap_remove(struct event_queue *queue, size_t index)
+void event_queue_add(struct event_queue *queue, const struct event *event, const uint8_t *text)
 {
-    if (index < --queue->heap.count)
-        heap_place(queue, index, queue->heap.items[queue->heap.count]);
+    struct time_slot *slot = find_slot(queue, slot_start_ns(event->time_ns));
+    struct event *added = (struct event *)append_words(slot, event, queue->layout.words);
+    if (event->flags & EVENT_HAS_TEXT)
+        event_move_text(added, &queue->layout, text, &slot->text);
+    slot->has_retractions |= !!(event->flags & EVENT_RETRACTED);
+    queue->count++;
 }
 
-int64_t event_queue_line_up(struct event_queue *queue, int64_t before_ns)
+static void recycle(struct event_queue *queue, struct time_slot *slot)
 {
-    int64_t first_ns = queue->head == queue->tail ? INT64_MAX : event_queue_at(queue, queue->tail)->time_ns;
-    if (queue->heap.count && queue->heap.items->time_ns < min_ns(first_ns, before_ns)) {
-        if (queue->head - queue->tail > queue->mask)
-            grow(queue);
-        first_ns = queue->heap.items->time_ns;
-        *event_queue_at(queue, --queue->tail) = queue->heap.items[0];
-        heap_remove(queue, 0);
-    }
-    if (first_ns >= before_ns)
-        return TIME_NONE;
-    return queue->heap.count ? min_ns(before_ns, queue->heap.items->time_ns + 1) : before_ns;
-}
-
-void event_queue_insert(struct event_queue *queue, const struct event *event)
-{
-    size_t count = queue->head - queue->tail;
-    if (count > MOST_SHIFTED && event_queue_at(queue, queue->head - MOST_SHIFTED - 1)->time_ns > event->time_ns) {
-        ARRAY_RESERVE(queue->heap, 1);
-        heap_place(queue, queue->heap.count++, *event);
+    /* One that a burst made large is not kept for the quiet times after it. */
+    if (queue->spares.count == MOST_SPARE_SLOTS || slot->words.capacity > SMALL_SLOT_WORDS + 16 * slot->words.count) {
+        free_slot(slot);
         return;
     }
-    if (count >= queue->mask)
-        grow(queue);
-    size_t place = queue->head++;
-    for (; place != queue->tail && event_queue_at(queue, place - 1)->time_ns > event->time_ns; place--)
-        *event_queue_at(queue, place) = *event_queue_at(queue, place - 1);
-    *event_queue_at(queue, place) = *event;
-    queue->floor_ns = event_queue_at(queue, queue->head - 1)->time_ns;
+    slot->words.count = slot->taken = slot->text.length = 0;
+    slot->has_retractions = false;
+    *ARRAY_PUSH(queue->spares) = slot;
 }
 
-bool event_queue_remove(struct event_queue *queue, int64_t time_ns, event_test *test, const void *context,
-                        struct event *removed)
+static struct time_slot *pop_slot(struct event_queue *queue)
 {
-    size_t low = queue->tail;
-    for (size_t high = queue->head; low != high;) {
-        size_t middle = low + (high - low) / 2;
-        if (event_queue_at(queue, middle)->time_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low != queue->head && event_queue_at(queue, low)->time_ns == time_ns; low++) {
-        if (!test(event_queue_at(queue, low), context))
+    struct time_slot *slot = heap_pop(&queue->slots).item, **recent = recent_place(queue, slot->start_ns);
+    *recent = *recent == slot ? NULL : *recent;
+    return slot;
+}
+
+static void join_slots(struct event_queue *queue, struct time_slot *slot, struct time_slot *other)
+{
+    uint64_t *record = append_words(slot, other->words.items, other->words.count);
+    for (; other->text.length && record < slot->words.items + slot->words.count; record += queue->layout.words)
+        if (((struct event *)record)->flags & EVENT_HAS_TEXT)
+            event_move_text((struct event *)record, &queue->layout, other->text.data, &slot->text);
+    slot->has_retractions |= other->has_retractions;
+    recycle(queue, other);
+}
+
+static bool is_twin(const struct event *retracted, const struct event *event, const uint8_t *text)
+{
+    const uint16_t compared = EVENT_KIND_MASK | EVENT_KIND_MASK << EVENT_LINK_SHIFT | EVENT_RETRACTED | EVENT_LATE;
+    return (event->flags & compared) == (retracted->flags & compared & ~EVENT_RETRACTED) &&
+           same_id(event_id_kind(event), event->id, text, retracted->id, text) &&
+           (!event_link_kind(event) || same_id(event_link_kind(event), event->more[0], text, retracted->more[0], text));
+}
+
+/* Of events that all have one time. A twin is flagged as late, which no event in a slot otherwise is. */
+static void flag_twins(struct event_queue *queue, uint64_t *first, const uint64_t *end, const uint8_t *text)
+{
+    const size_t words = queue->layout.words;
+    /* Retractions mostly come in their twins' order, so each search goes on from the last. */
+    uint64_t *from = first;
+    for (const uint64_t *record = first; record < end; record += words) {
+        if (!(((const struct event *)record)->flags & EVENT_RETRACTED))
             continue;
-        *removed = *event_queue_at(queue, low);
-        for (queue->head--; low != queue->head; low++)
-            *event_queue_at(queue, low) = *event_queue_at(queue, low + 1);
-        return true;
+        uint64_t *other = from;
+        bool found;
+        while (!(found = is_twin((const struct event *)record, (struct event *)other, text)) &&
+               (other = other + words < end ? other + words : first) != from)
+            continue;
+        ((struct event *)other)->flags |= found ? EVENT_LATE : 0;
+        queue->unmatched_retractions += !found;
+        from = other + words < end ? other + words : first;
     }
-    for (size_t i = queue->heap.count; i-- > 0;) {
-        if (queue->heap.items[i].time_ns == time_ns && test(&queue->heap.items[i], context)) {
-            *removed = queue->heap.items[i];
-            heap_remove(queue, i);
-            return true;
+}
+
+static void apply_retractions(struct event_queue *queue, struct time_slot *slot)
+{
+    const size_t words = queue->layout.words;
+    uint64_t *kept = slot->words.items, *end = kept + slot->words.count;
+    for (uint64_t *record = kept, *tie_end; record < end;) {
+        uint16_t flags = 0;
+        for (tie_end = record; tie_end < end && *tie_end == *record; tie_end += words)
+            flags |= ((struct event *)tie_end)->flags;
+        if (flags & EVENT_RETRACTED)
+            flag_twins(queue, record, tie_end, slot->text.data);
+        for (; record < tie_end; record += words) {
+            const bool goes = ((struct event *)record)->flags & (EVENT_RETRACTED | EVENT_LATE);
+            for (size_t i = 0; i < words; i++)
+                kept[i] = record[i];
+            kept += goes ? 0 : words;
+            queue->count -= goes;
         }
     }
-    return false;
+    slot->words.count = kept - slot->words.items;
+}
+
+struct time_slot *event_queue_first(struct event_queue *queue, int64_t before_ns)
+{
+    if (event_queue_earliest_ns(queue) >= slot_start_ns(before_ns))
+        return NULL;
+    if (queue->first)
+        return queue->first;
+    struct time_slot *slot = queue->first = pop_slot(queue);
+    while (heap_least_key(&queue->slots) == slot->start_ns)
+        join_slots(queue, slot, pop_slot(queue));
+    if (queue->needs_order || slot->has_retractions)
+        slot_sort(queue->sorter, slot->words.items, slot->words.count, queue->layout.words);
+    if (slot->has_retractions)
+        apply_retractions(queue, slot);
+    return slot;
+}
+
+void event_queue_pop(struct event_queue *queue)
+{
+    queue->count -= queue->first->words.count / queue->layout.words;
+    recycle(queue, queue->first);
+    queue->first = NULL;
 }

@@ -1,65 +1,56 @@
-/* One step's events, waiting to be taken in order of time. Most come in order; the stragglers go to a heap. */
+/*
+ * Records that start with a time, waiting until none can come before them. Each is appended to the slot of its
+ * millisecond, and whole slots are taken in order, so the work is linear in any order of arrival.
+ */
 #pragma once
 
-#include "base/array.h"
-#include "collector/decode/event_batch.h"
-#include "correlate/stitch/groups.h"
+#include "base/heap.h"
+#include "collector/decode/event.h"
+#include "correlate/stitch/slot_sorter.h"
 
-/*
- * While an event waits, its text IDs are keys in the id_pool, and with EVENT_HAS_DIMENSIONS its dimension_set takes the
- * place of its route and message.
- */
-enum { WAITING_DIMENSIONS_SHIFT = 24 };
+enum { RECENT_SLOTS = 512 };
 
-static inline dimension_set waiting_dimensions(const struct event *event)
-{
-    return event->details >> WAITING_DIMENSIONS_SHIFT;
-}
-
-/* Events wait long enough to leave the cache. */
-enum { PREFETCHED_EVENTS = 16 };
-
-struct event_queue {
-    struct event *ring;
-    size_t mask, head, tail; /* events are added at the head */
-    int64_t floor_ns;        /* no earlier than the ring's newest: an event before it cannot just be appended */
-    ARRAY_OF(struct event) heap;
+struct time_slot {
+    int64_t start_ns;
+    ARRAY_OF(uint64_t) words;
+    size_t taken; /* words, for whoever takes it */
+    struct buffer text;
+    bool has_retractions;
 };
 
-void event_queue_init(struct event_queue *queue);
+struct event_queue {
+    struct event_layout layout; /* with fewer than EVENT_WORDS, its records are no events */
+    bool needs_order;           /* within a slot too: by time, and then by the events' `order` */
+    struct slot_sorter *sorter;
+    size_t count; /* of records */
+    uint64_t unmatched_retractions;
+    struct time_slot *first; /* the one being taken, or NULL */
+    struct heap slots;
+    uint64_t slots_made;
+    struct time_slot **recent; /* by a hash of the time. One that is not found here is made again, and joined later */
+    ARRAY_OF(struct time_slot *) spares;
+};
+
 void event_queue_free(struct event_queue *queue);
-void event_queue_insert(struct event_queue *queue, const struct event *event);
 /*
- * Makes the earliest event the ring's first. Returns a time, no later than `before_ns`, such that the ring's events
- * before it come next; or TIME_NONE if no event is before `before_ns`.
+ * Adds the records from `record` on, and returns the first that it did not: `end`, one from before `floor_ns`, or one
+ * that has any of `flags`. Those must include EVENT_HAS_TEXT and EVENT_RETRACTED.
  */
-int64_t event_queue_line_up(struct event_queue *queue, int64_t before_ns);
+const uint64_t *event_queue_add_run(struct event_queue *queue, const uint64_t *record, const uint64_t *end,
+                                    int64_t floor_ns, uint16_t flags);
+/* Any one event. A retracted one takes its twin out of the slot when that is taken. */
+void event_queue_add(struct event_queue *queue, const struct event *event, const uint8_t *text);
+/* The earliest slot, if all of it is before `before_ns`. It stays the first until event_queue_pop. */
+struct time_slot *event_queue_first(struct event_queue *queue, int64_t before_ns);
+void event_queue_pop(struct event_queue *queue);
 
-typedef bool event_test(const struct event *event, const void *context);
-/* Takes out an event of exactly that time which passes the test. False if there is none. */
-bool event_queue_remove(struct event_queue *queue, int64_t time_ns, event_test *test, const void *context,
-                        struct event *removed);
-
-static inline size_t event_queue_count(const struct event_queue *queue)
+static inline int64_t slot_start_ns(int64_t time_ns)
 {
-    return queue->head - queue->tail + queue->heap.count;
+    return time_ns >> SLOT_BITS << SLOT_BITS;
 }
 
-static inline struct event *event_queue_at(const struct event_queue *queue, size_t index)
+/* The start of the earliest slot, or INT64_MAX. */
+static inline int64_t event_queue_earliest_ns(const struct event_queue *queue)
 {
-    return &queue->ring[index & queue->mask];
-}
-
-/* False if the event needs event_queue_insert. */
-static inline bool event_queue_append(struct event_queue *queue, const struct event *event)
-{
-    size_t head = queue->head;
-    if (UNLIKELY(event->time_ns < queue->floor_ns || head - queue->tail >= queue->mask))
-        return false;
-    struct event *place = event_queue_at(queue, head);
-    __builtin_prefetch(place + PREFETCHED_EVENTS, 1);
-    queue->head = head + 1;
-    queue->floor_ns = event->time_ns;
-    *place = *event;
-    return true;
+    return queue->first ? queue->first->start_ns : heap_least_key(&queue->slots);
 }

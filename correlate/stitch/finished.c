@@ -1,9 +1,13 @@
 #include "correlate/stitch/finished.h"
 
+#include <stdlib.h>
+
+#include "base/clock.h"
+
 struct journey_batch *journey_batch_create(const struct journey_batch *like)
 {
     struct journey_batch *batch = must_calloc(1, sizeof *batch);
-    *batch = (struct journey_batch){like->path_index, like->path, like->origins, like->groups};
+    *batch = (struct journey_batch){like->path_index, like->path, like->origins};
     return batch;
 }
 
@@ -14,27 +18,81 @@ void journey_batch_free(struct journey_batch *batch)
     free(batch->step_origins);
     free(batch->ids);
     free(batch->values);
+    free(batch->orders);
     buffer_free(&batch->text);
     free(batch);
 }
 
-void journey_batch_grow(struct journey_batch *batch)
+static void make_room(struct journey_batch *batch, size_t rows)
 {
-    size_t rows = batch->capacity = batch->capacity ? 4 * batch->capacity : JOURNEY_BATCH / 64;
-    batch->journeys = must_realloc(batch->journeys, rows, sizeof *batch->journeys);
-    batch->times_ns = must_realloc(batch->times_ns, rows * batch->path->step_count, sizeof *batch->times_ns);
-    batch->step_origins =
-        must_realloc(batch->step_origins, rows * batch->path->step_count, sizeof *batch->step_origins);
-    batch->ids = must_realloc(batch->ids, rows * batch->path->id_count, sizeof *batch->ids);
-    batch->values = must_realloc(batch->values, rows * batch->path->dimension_count, sizeof *batch->values);
+    const struct path_settings *path = batch->path;
+    size_t capacity = JOURNEY_BATCH / 64;
+    while (capacity < rows)
+        capacity *= 4;
+    batch->capacity = capacity;
+    batch->journeys = must_realloc(batch->journeys, capacity, sizeof *batch->journeys);
+    batch->times_ns = must_realloc(batch->times_ns, capacity * path->step_count, sizeof *batch->times_ns);
+    batch->step_origins = must_realloc(batch->step_origins, capacity * path->step_count, sizeof *batch->step_origins);
+    batch->ids = must_realloc(batch->ids, capacity * path->id_count, sizeof *batch->ids);
+    batch->values = must_realloc(batch->values, capacity * path->dimension_count, sizeof *batch->values);
+    batch->orders = must_realloc(batch->orders, capacity, sizeof *batch->orders);
 }
 
-struct journey_batch *finished_add_batch(struct finished *finished, const struct journey_batch *like)
+void journey_batch_append(struct journey_batch *batch, const struct journey_batch *from, size_t row)
+{
+    const size_t steps = batch->path->step_count, id_count = batch->path->id_count;
+    const size_t dimensions = batch->path->dimension_count, to = batch->count++;
+    if (UNLIKELY(to == batch->capacity))
+        make_room(batch, to + 1);
+    batch->journeys[to] = from->journeys[row];
+    batch->orders[to] = from->orders[row];
+    const int64_t *restrict times = from->times_ns + row * steps;
+    const uint16_t *restrict origins = from->step_origins + row * steps;
+    int64_t *restrict to_times = batch->times_ns + to * steps;
+    uint16_t *restrict to_origins = batch->step_origins + to * steps;
+    for (size_t i = 0; i < steps; i++) {
+        to_times[i] = times[i];
+        to_origins[i] = origins[i];
+    }
+    const struct journey_id *ids = from->ids + row * id_count;
+    for (struct journey_id *id = batch->ids + to * id_count, *end = id + id_count; id < end; id++) {
+        *id = *ids++;
+        if (id->kind != ID_TEXT)
+            continue;
+        buffer_append(&batch->text, from->text.data + id->value, id->length);
+        id->value = batch->text.length - id->length;
+    }
+    const text_word *values = from->values + row * dimensions;
+    for (text_word *value = batch->values + to * dimensions, *end = value + dimensions; value < end; value++)
+        *value = text_word_move(*values++, from->text.data, &batch->text);
+}
+
+static struct journey_batch *add_batch(struct finished *finished, const struct journey_batch *like)
 {
     if (finished->used == finished->batches.count)
         *ARRAY_PUSH(finished->batches) = journey_batch_create(like);
     struct journey_batch *batch = finished->batches.items[finished->used++];
     batch->count = batch->text.length = 0;
+    return batch;
+}
+
+struct journey_batch *finished_add_rows(struct finished *finished, const struct journey_batch *like, size_t *count)
+{
+    enum { BLANK_TIMES = 512 };
+    static const int64_t no_times[] = {[0 ... BLANK_TIMES - 1] = TIME_NONE};
+    struct journey_batch *batch = finished->used ? finished->batches.items[finished->used - 1] : NULL;
+    if (!batch || batch->count == JOURNEY_BATCH)
+        batch = add_batch(finished, like);
+    const struct path_settings *path = like->path;
+    const size_t first = batch->count, rows = *count < JOURNEY_BATCH - first ? *count : JOURNEY_BATCH - first;
+    if (first + rows > batch->capacity)
+        make_room(batch, first + rows);
+    batch->count += *count = rows;
+    for (size_t at = first * path->step_count, end = batch->count * path->step_count; at < end; at += BLANK_TIMES)
+        memcpy(batch->times_ns + at, no_times, (end - at < BLANK_TIMES ? end - at : BLANK_TIMES) * sizeof *no_times);
+    memset(batch->step_origins + first * path->step_count, ORIGIN_UNKNOWN, rows * path->step_count * sizeof(uint16_t));
+    memset(batch->ids + first * path->id_count, ID_ABSENT, rows * path->id_count * sizeof *batch->ids);
+    memset(batch->values + first * path->dimension_count, UINT8_MAX, rows * path->dimension_count * sizeof(text_word));
     return batch;
 }
 

@@ -10,11 +10,12 @@ struct finished {
     size_t used; /* the rest are empty */
 };
 
+/* Empty, with the path and the origins of `like`. */
 struct journey_batch *journey_batch_create(const struct journey_batch *like);
 void journey_batch_free(struct journey_batch *batch);
-/* For a batch whose count has reached its capacity, and not yet JOURNEY_BATCH. */
-void journey_batch_grow(struct journey_batch *batch);
+/* For a batch that is not full. */
+void journey_batch_append(struct journey_batch *batch, const struct journey_batch *from, size_t row);
 
-/* A new last batch, with the path and tables of `like`. */
-struct journey_batch *finished_add_batch(struct finished *finished, const struct journey_batch *like);
+/* Adds up to `*count` rows with no step, ID or value to one batch, and says how many. They are that batch's last. */
+struct journey_batch *finished_add_rows(struct finished *finished, const struct journey_batch *like, size_t *count);
 void finished_free(struct finished *finished);

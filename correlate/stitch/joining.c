@@ -1,254 +1,296 @@
 #include "correlate/stitch/joining.h"
 
-/* First-step events taken before the other steps catch up, which keeps chains short. */
-enum { SLICE = 256 };
-/* Pays when IDs count up. */
-enum { PREFETCHED_CHAINS = 48 };
+#include "base/clock.h"
 
-static inline void release_ids(struct stitcher *stitcher, const struct event *event, unsigned which)
-{
-    if ((event->flags & (which & EVENT_TEXT_ID)))
-        id_pool_remove(&stitcher->open.ids, event->id);
-    if ((event->flags & (which & EVENT_TEXT_LINK)))
-        id_pool_remove(&stitcher->open.ids, event->link);
-}
-
-static uint64_t id_digest_of(const struct event *event)
-{
-    return id_digest(event->id, (event->flags & EVENT_TEXT_ID));
-}
+/* Events wait long enough to leave the cache. */
+enum { PREFETCHED_WORDS = 96, MOST_EXTRA_BRANCHES = 1 << 18 };
 
 static void see_stray(struct stitcher *stitcher, size_t step, const struct event *event)
 {
     const struct path_settings *path = stitcher->path;
+    const uint64_t key = id_key(event->id, event_id_kind(event));
     stitcher->steps[step].strays++;
     if (step == 0)
-        offset_finder_see_given(&stitcher->offsets, 0, id_digest_of(event), event->time_ns);
+        offset_finder_see_given(&stitcher->offsets, 0, key, event->time_ns);
     else
-        offset_finder_see_stray(&stitcher->offsets, path->id_at_step[step - 1], step, id_digest_of(event),
-                                event->time_ns);
+        offset_finder_see_stray(&stitcher->offsets, stitcher->steps[step].part, step, key, event->time_ns);
     if (step_becomes(&path->steps[step]))
         offset_finder_see_given(&stitcher->offsets, path->id_at_step[step],
-                                id_digest(event->link, (event->flags & EVENT_TEXT_LINK)), event->time_ns);
-    release_ids(stitcher, event, EVENT_TEXT_ID | EVENT_TEXT_LINK);
+                                id_key(event->more[0], event_link_kind(event)), event->time_ns);
 }
 
 void stitcher_drop_event(struct stitcher *stitcher, size_t step, const struct event *event, uint64_t *counter)
 {
     struct loss *loss = &stitcher->steps[step].loss;
     if (!loss->reason)
-        *loss = (struct loss){event->time_ns, event->time_ns, REASON_OWN_DROP, ORIGIN_UNKNOWN,
-                              stitcher->path->steps[step].match.stream};
+        *loss = (struct loss){event->time_ns, event->time_ns, UINT64_MAX, REASON_OWN_DROP};
     loss->begin_ns = min_ns(loss->begin_ns, event->time_ns);
     loss->end_ns = max_ns(loss->end_ns, event->time_ns);
     ++*counter;
     see_stray(stitcher, step, event);
 }
 
-static inline void record(const struct legs *legs, struct leg *leg, size_t step, const struct event *event)
+static __attribute__((noinline)) void move_values(struct step_cell *cell, size_t count, const uint8_t *text,
+                                                  struct buffer *to)
 {
-    leg->times_ns[step - legs->first_step] = event->time_ns;
-    leg_origins(legs, leg)[step - legs->first_step] = event->origin;
-    if (UNLIKELY(event->flags & EVENT_HAS_DIMENSIONS))
-        leg_add_dimensions(leg, waiting_dimensions(event), step);
+    for (size_t i = 0; i < count; i++)
+        cell->values[i] = text_word_move(cell->values[i], text, to);
 }
 
-static inline __attribute__((always_inline)) struct leg *add_leg(struct stitcher *stitcher, size_t part, size_t step,
-                                                                 const struct event *event)
+static inline void fill_cell(struct step_cell *cell, const struct event *event, const struct event_layout layout,
+                             const uint8_t *text, const struct indexed_ring *ring, uint32_t number)
 {
-    struct legs *legs = &stitcher->open.parts[part];
-    uint64_t id = part ? event->link : event->id;
-    bool is_text = (event->flags & (part ? EVENT_TEXT_LINK : EVENT_TEXT_ID));
-    struct leg *leg = legs_add(legs, id, is_text);
-    record(legs, leg, step, event);
-    if (UNLIKELY(offset_finder_wants(&stitcher->offsets, part, event->time_ns)))
-        offset_finder_see_given(&stitcher->offsets, part, id_digest(id, is_text), event->time_ns);
-    return leg;
+    cell->time_ns = event->time_ns;
+    cell->details = event->details;
+    for (size_t i = 0; i < layout.value_count; i++)
+        cell->values[i] = event->more[layout.has_link + i];
+    if (UNLIKELY(event->flags & EVENT_HAS_TEXT))
+        move_values(cell, layout.value_count, text, &ring_block_of(ring, number)->text);
 }
 
-static void add_child(struct stitcher *stitcher, size_t step, uint32_t parent_number, const struct event *event)
+/* For an entry that has been linked. */
+static inline void begin_entry(struct journey_entry *entry, const struct indexed_ring *ring, uint32_t number,
+                               uint64_t id, enum word_kind kind, size_t step, const uint8_t *text)
 {
-    size_t part = stitcher->path->id_at_step[step];
-    struct legs *children = &stitcher->open.parts[part], *parents = children - 1;
-    struct leg *parent = legs_at(parents, parent_number);
-    uint32_t number = children->head;
-    struct leg_family *family = leg_family(children, add_leg(stitcher, part, step, event));
-    *family = (struct leg_family){leg_start_ns(parents, parent), parent_number, number};
-    if (parent->details & LEG_HAS_CHILD) {
-        struct leg_family *last = leg_family(children, legs_at(children, parent->last_child));
-        family->next_sibling = last->next_sibling;
+    entry->kind = kind;
+    entry->flags = 0;
+    entry->seen = 1U << step;
+    if (UNLIKELY(kind == WORD_LONG_TEXT))
+        entry->text_at =
+            text_word_store(&ring_block_of(ring, number)->text, text + (uint32_t)id + 1, text[(uint32_t)id]);
+}
+
+static inline bool has_id(const struct journey_entry *entry, const struct indexed_ring *ring, uint32_t number,
+                          uint64_t id, enum word_kind kind, const uint8_t *text)
+{
+    return entry->link.key == id_key(id, kind) && entry->kind == kind &&
+           (kind != WORD_LONG_TEXT ||
+            same_stored_text(ring_block_of(ring, number)->text.data + entry->text_at, text + (uint32_t)id));
+}
+
+static void send_stub(const struct stitcher *stitcher, size_t step, uint32_t branch, int64_t start_ns,
+                      const struct event *event, const uint8_t *text, const struct post *post)
+{
+    const enum word_kind kind = event_link_kind(event);
+    const uint64_t flags = kind | (kind == WORD_LONG_TEXT ? EVENT_HAS_TEXT : 0);
+    const uint64_t words[] = {event->time_ns, (event->details & ~(uint64_t)UINT16_MAX) | flags, event->more[0],
+                              [EVENT_WORDS + STUB_START] = start_ns,
+                              [EVENT_WORDS + STUB_HOME] = (uint64_t)post->shard << 32 | branch};
+    struct mail *mail = post->outgoing;
+    struct event *stub = mail_add(mail, &mail->stubs[id_shard(id_key(event->more[0], kind), post->shard_count)],
+                                  stitcher->first_route + step, branch, (const struct event *)words, COUNT_OF(words));
+    if (kind == WORD_LONG_TEXT)
+        event_move_text(stub, &(struct event_layout){0}, text, &mail->text);
+}
+
+/* Its siblings' rows will follow its own. */
+static void flag_fan_out(struct open_journeys *open, size_t part, struct journey_entry *entry)
+{
+    for (; part; part--)
+        entry = ring_at(&open->parts[part - 1].ring, entry_lineage(&open->parts[part], entry)->parent);
+    entry->flags |= ENTRY_FANS_OUT;
+    open->branches++;
+}
+
+static void add_branch(struct stitcher *stitcher, size_t step, uint32_t parent_number, const struct event *event,
+                       const uint8_t *text, const struct post *post)
+{
+    const size_t part = stitcher->path->id_at_step[step];
+    struct path_part *children = &stitcher->open.parts[part], *parents = children - 1;
+    struct journey_entry *parent = ring_at(&parents->ring, parent_number);
+    const uint32_t number = children->ring.head;
+    const enum word_kind kind = event_link_kind(event);
+    struct journey_entry *child = ring_add(&children->ring, id_key(event->more[0], kind));
+    begin_entry(child, &children->ring, number, event->more[0], kind, step, text);
+    fill_cell(entry_cell(child, sizeof *child), event, stitcher->open.layouts[step], text, &children->ring, number);
+    struct lineage *lineage = entry_lineage(children, child);
+    *lineage = (struct lineage){entry_start_ns(parents, parent), parent_number, {number}};
+    if (parent->flags & ENTRY_HAS_CHILD) {
+        struct lineage *last = entry_lineage(children, ring_at(&children->ring, parent->last_child));
+        lineage->next_sibling = last->next_sibling;
         last->next_sibling = number;
-        stitcher->open.branches++;
+        flag_fan_out(&stitcher->open, part - 1, parent);
     }
     parent->last_child = number;
-    parent->details |= LEG_HAS_CHILD;
+    parent->flags |= ENTRY_HAS_CHILD;
+    if (part < stitcher->joined_parts)
+        send_stub(stitcher, step, number, lineage->start_ns, event, text, post);
 }
 
-static inline void prefetch_ids(const struct stitcher *stitcher, const struct event_queue *queue, size_t tail)
+static void see_given(struct stitcher *stitcher, size_t part, const struct time_slot *slot, size_t words)
 {
-    const struct event *soon = event_queue_at(queue, tail + PREFETCHED_EVENTS / 4);
-    if (soon->flags & EVENT_TEXT_ID)
-        __builtin_prefetch(id_pool_entry(&stitcher->open.ids, soon->id));
-    if (soon->flags & EVENT_TEXT_LINK)
-        __builtin_prefetch(id_pool_entry(&stitcher->open.ids, soon->link));
+    for (size_t at = 0; at < slot->words.count && offset_finder_wants(&stitcher->offsets, part, slot->start_ns);
+         at += words) {
+        const struct event *event = (const struct event *)(slot->words.items + at);
+        offset_finder_see_given(&stitcher->offsets, part, id_key(event->id, event_id_kind(event)), event->time_ns);
+    }
+}
+
+/* An entry for each of the slot's events, with its first cell. */
+static void open_entries(struct indexed_ring *shared, size_t step, const struct time_slot *slot,
+                         const struct event_layout layout)
+{
+    const uint8_t *text = slot->text.data;
+    for (const uint64_t *words = slot->words.items, *end = words + slot->words.count; words < end;) {
+        const uint32_t last = shared->head + ring_make_room(shared);
+        /* The compiler can keep a copy in registers. */
+        const struct indexed_ring ring = *shared;
+        uint32_t number = ring.head;
+        for (uint8_t *place = ring_at(&ring, number); number != last && words < end;
+             number++, place += ring.record_bytes, words += layout.words) {
+            const struct event *event = (const struct event *)words;
+            struct journey_entry *entry = (struct journey_entry *)place;
+            const enum word_kind kind = event_id_kind(event);
+            ring_link_record(&ring, &entry->link, number, id_key(event->id, kind));
+            begin_entry(entry, shared, number, event->id, kind, step, text);
+            fill_cell(entry_cell(entry, sizeof *entry), event, layout, text, shared, number);
+        }
+        shared->head = number;
+    }
+}
+
+void stitcher_open_journeys(struct stitcher *stitcher, const struct time_slot *slot, const struct post *post)
+{
+    const struct event_layout layout = stitcher->open.layouts[0];
+    struct indexed_ring *ring = &stitcher->open.parts->ring;
+    const uint32_t first = ring->head;
+    open_entries(ring, 0, slot, layout);
+    see_given(stitcher, 0, slot, layout.words);
+    stitcher->steps[0].left += ring->head - first;
+    for (uint32_t i = 0; layout.has_link && i < ring->head - first; i++)
+        add_branch(stitcher, 0, first + i, (const struct event *)(slot->words.items + i * layout.words),
+                   slot->text.data, post);
+}
+
+void stitcher_open_stubs(struct stitcher *stitcher, size_t index, const struct time_slot *slot)
+{
+    struct path_part *part = &stitcher->stubs[index].part;
+    const struct event_layout layout = stitcher->stubs[index].queue.layout;
+    uint32_t number = part->ring.head;
+    open_entries(&part->ring, part->first_step, slot, layout);
+    see_given(stitcher, index, slot, layout.words);
+    for (size_t at = 0; at < slot->words.count; at += layout.words) {
+        const uint64_t *more = ((const struct event *)(slot->words.items + at))->more;
+        *entry_lineage(part, ring_at(&part->ring, number++)) =
+            (struct lineage){(int64_t)more[STUB_START], (uint32_t)more[STUB_HOME], {more[STUB_HOME] >> 32}};
+    }
 }
 
 /*
- * Opens journeys for the ring's plain events before `before_ns`, to the end of a block of legs, and returns how many.
- * This and join_plain work on copies of the tables, which the compiler can keep in registers.
+ * Of the entries with the event's ID whose journey started within the timeout: the last to get it at or before the
+ * event, or else the first.
  */
-static inline __attribute__((always_inline)) size_t open_plain(struct legs *first, const struct event_queue queue,
-                                                               int64_t before_ns, size_t step_count)
+static inline __attribute__((always_inline)) struct journey_entry *find_entry(const struct path_part *part,
+                                                                              const struct event *event,
+                                                                              const uint8_t *text, int64_t timeout_ns,
+                                                                              uint32_t *number)
 {
-    struct legs legs = *first;
-    legs.step_count = step_count;
-    size_t most = -legs.head % LEG_BLOCK, count = 0;
-    most = most < queue.head - queue.tail ? most : queue.head - queue.tail;
-    for (char *leg = most ? (char *)legs_at(&legs, legs.head) : NULL; count < most; count++, leg += legs.leg_bytes) {
-        const struct event *event = event_queue_at(&queue, queue.tail + count);
-        if (event->time_ns >= before_ns || event->flags)
-            break;
-        __builtin_prefetch(event + PREFETCHED_EVENTS);
-        __builtin_prefetch(legs_chain(&legs, event->id, false) + PREFETCHED_CHAINS, 1);
-        legs_begin(&legs, (struct leg *)leg, legs.head + count, event->id, false);
-        ((struct leg *)leg)->times_ns[0] = event->time_ns;
-        leg_origins(&legs, (struct leg *)leg)[0] = event->origin;
-    }
-    first->head += count;
-    return count;
-}
-
-int64_t stitcher_open_slice(struct stitcher *stitcher, int64_t horizon_ns)
-{
-    struct step_state *state = &stitcher->steps[0];
-    struct event_queue *queue = &state->queue;
-    struct legs *first = &stitcher->open.parts[0];
-    const bool becomes = step_becomes(&stitcher->path->steps[0]);
-    const uint64_t most_left = state->left + SLICE;
-    for (int64_t before_ns; (before_ns = event_queue_line_up(queue, horizon_ns)) != TIME_NONE;) {
-        const struct event *event = event_queue_at(queue, queue->tail);
-        if (state->left >= most_left)
-            return event->time_ns;
-        size_t count = 0;
-        if (!becomes && !event->flags && !offset_finder_wants(&stitcher->offsets, 0, event->time_ns))
-            count = first->step_count == 2 ? open_plain(first, *queue, before_ns, 2)
-                                           : open_plain(first, *queue, before_ns, first->step_count);
-        if (!count) {
-            count = 1;
-            prefetch_ids(stitcher, queue, queue->tail);
-            add_leg(stitcher, 0, 0, event);
-            if (becomes)
-                add_child(stitcher, 0, first->head - 1, event);
-        }
-        queue->tail += count;
-        state->left += count;
-    }
-    return horizon_ns;
-}
-
-/* Of the legs with the event's ID whose journey started within the timeout: the last at or before it, or else the
- * first. */
-static inline struct leg *find_leg(const struct stitcher *stitcher, const struct legs *legs, const struct event *event,
-                                   uint32_t *found_number)
-{
-    const int64_t timeout_ns = stitcher->path->timeout_ns, time_ns = event->time_ns;
-    const bool is_text = (event->flags & EVENT_TEXT_ID);
-    struct leg *found = NULL;
-    uint32_t newer = legs->head - legs->tail;
-    for (uint32_t number = *legs_chain(legs, event->id, is_text); number - legs->tail < newer;) {
-        struct leg *leg = legs_at(legs, number);
-        if (leg_has_id(leg, &stitcher->open.ids, event->id, is_text) &&
-            llabs(time_ns - leg_start_ns(legs, leg)) <= timeout_ns) {
-            found = leg;
-            *found_number = number;
-            if (LIKELY(leg->times_ns[0] <= time_ns))
+    const enum word_kind kind = event_id_kind(event);
+    struct journey_entry *found = NULL;
+    struct ring_walk walk = ring_walk(&part->ring, id_key(event->id, kind));
+    for (struct journey_entry *entry; (entry = ring_walk_on(&part->ring, &walk));) {
+        if (LIKELY(has_id(entry, &part->ring, walk.number, event->id, kind, text) &&
+                   (uint64_t)(event->time_ns - entry_start_ns(part, entry) + timeout_ns) <= 2 * (uint64_t)timeout_ns)) {
+            found = entry;
+            *number = walk.number;
+            if (LIKELY(entry_time_ns(entry) <= event->time_ns))
                 break;
-        } else if (leg->times_ns[0] < time_ns - 2 * timeout_ns) {
+        } else if (entry_time_ns(entry) < event->time_ns - 2 * timeout_ns) {
             break;
         }
-        newer = number - legs->tail;
-        number = leg->older;
     }
     return found;
 }
 
-static bool has_child_with_link(const struct stitcher *stitcher, const struct legs *children, uint32_t parent_number,
-                                const struct event *event)
+static bool has_branch(const struct path_part *children, uint32_t parent_number, const struct event *event,
+                       const uint8_t *text)
 {
-    const bool is_text = (event->flags & EVENT_TEXT_LINK);
-    uint32_t newer = children->head - children->tail;
-    for (uint32_t number = *legs_chain(children, event->link, is_text); number - children->tail < newer;) {
-        const struct leg *leg = legs_at(children, number);
-        if (leg_family(children, leg)->parent == parent_number &&
-            leg_has_id(leg, &stitcher->open.ids, event->link, is_text))
+    const enum word_kind kind = event_link_kind(event);
+    struct ring_walk walk = ring_walk(&children->ring, id_key(event->more[0], kind));
+    for (const struct journey_entry *entry; (entry = ring_walk_on(&children->ring, &walk));)
+        if (entry_lineage(children, entry)->parent == parent_number && !(entry->flags & ENTRY_CLOSED) &&
+            has_id(entry, &children->ring, walk.number, event->more[0], kind, text))
             return true;
-        newer = number - children->tail;
-        number = leg->older;
-    }
     return false;
 }
 
-static void branch(struct stitcher *stitcher, size_t step, const struct leg *parent, uint32_t parent_number,
-                   const struct event *event)
+/* A step with `becomes` takes its events in order of time, so the first for a parent is the earliest. */
+static __attribute__((noinline)) void branch(struct stitcher *stitcher, size_t step, const struct journey_entry *parent,
+                                             uint32_t parent_number, const struct event *event, const uint8_t *text,
+                                             const struct post *post)
 {
-    const struct legs *children = &stitcher->open.parts[stitcher->path->id_at_step[step]];
-    bool repeated = parent->details & LEG_HAS_CHILD && (!stitcher->path->steps[step].fanout ||
-                                                        has_child_with_link(stitcher, children, parent_number, event));
-    if (repeated) {
+    const struct path_part *children = &stitcher->open.parts[stitcher->path->id_at_step[step]];
+    if (parent->flags & ENTRY_HAS_CHILD &&
+        (!stitcher->path->steps[step].fanout || has_branch(children, parent_number, event, text)))
         stitcher->counters.duplicates++;
-        release_ids(stitcher, event, EVENT_TEXT_LINK);
-    } else if (open_journeys_count(&stitcher->open) >= 2 * (uint64_t)stitcher->path->max_open + SLICE) {
+    else if (parent->flags & ENTRY_HAS_CHILD && stitcher->open.branches >= 2 * stitcher->max_open + MOST_EXTRA_BRANCHES)
         stitcher_drop_event(stitcher, step, event, &stitcher->counters.evicted);
+    else
+        add_branch(stitcher, step, parent_number, event, text, post);
+}
+
+static inline bool is_before(const struct event *event, const struct step_cell *cell)
+{
+    return event->time_ns < cell->time_ns ||
+           (event->time_ns == cell->time_ns && event->order < cell->details >> EVENT_ORDER_SHIFT);
+}
+
+static inline __attribute__((always_inline)) void join(struct stitcher *stitcher, size_t step,
+                                                       const struct event_layout layout, size_t cell_at,
+                                                       const struct indexed_ring *ring, struct journey_entry *entry,
+                                                       uint32_t number, const struct event *event, const uint8_t *text,
+                                                       const struct post *post)
+{
+    if (layout.has_link) {
+        branch(stitcher, step, entry, number, event, text, post);
         return;
-    } else {
-        add_child(stitcher, step, parent_number, event);
     }
-    release_ids(stitcher, event, EVENT_TEXT_ID);
+    struct step_cell *cell = entry_cell(entry, cell_at);
+    if (UNLIKELY(entry->seen >> step & 1)) {
+        stitcher->counters.duplicates++;
+        if (!is_before(event, cell))
+            return;
+    }
+    entry->seen |= 1U << step;
+    fill_cell(cell, event, layout, text, ring, number);
 }
 
-/* Joins the ring's plain events before `before_ns` for as long as each finds its journey at once. Returns how many. */
-static __attribute__((noinline)) size_t join_plain(const struct legs *first, const struct event_queue *waiting,
-                                                   int64_t before_ns, size_t step, uint64_t timeout_ns)
+void stitcher_take_match(struct stitcher *stitcher, size_t step, uint32_t number, const struct event *event,
+                         const uint8_t *text, const struct post *post)
 {
-    const struct legs legs = *first;
-    const struct event_queue queue = *waiting;
-    const uint32_t open = legs_count(&legs);
-    size_t tail = queue.tail;
-    for (; tail != queue.head; tail++) {
-        const struct event *event = event_queue_at(&queue, tail);
-        uint32_t number = *legs_chain(&legs, event->id, false);
-        if (event->time_ns >= before_ns || event->flags || number - legs.tail >= open)
-            break;
-        __builtin_prefetch(event + PREFETCHED_EVENTS);
-        struct leg *leg = legs_at(&legs, number);
-        if (!leg_has_id(leg, NULL, event->id, false) || (uint64_t)(event->time_ns - leg->times_ns[0]) > timeout_ns ||
-            leg->times_ns[step] != TIME_NONE)
-            break;
-        leg->times_ns[step] = event->time_ns;
-        leg_origins(&legs, leg)[step] = event->origin;
+    const struct indexed_ring *ring = &stitcher->open.parts[stitcher->steps[step].part].ring;
+    struct journey_entry *entry = ring_has(ring, number) ? ring_at(ring, number) : NULL;
+    if (LIKELY(entry && !(entry->flags & ENTRY_CLOSED))) {
+        join(stitcher, step, stitcher->open.layouts[step], stitcher->open.cell_at[step], ring, entry, number, event,
+             text, post);
+        return;
     }
-    return tail - queue.tail;
+    /* Its journey was closed early. */
+    stitcher->counters.orphans++;
+    stitcher->steps[step].strays++;
 }
 
-/* False if the event must wait for journeys that have yet to get their IDs, which all have up to `given_ns`. */
-static inline bool take_event(struct stitcher *stitcher, size_t step, const struct legs *legs,
-                              const struct event *event, int64_t given_ns)
+static __attribute__((noinline)) void send_home(const struct stitcher *stitcher, size_t step,
+                                                const struct lineage *stub, const struct event *event,
+                                                const uint8_t *text, const struct post *post)
 {
-    uint32_t number = 0;
-    struct leg *leg = find_leg(stitcher, legs, event, &number);
-    if (LIKELY(leg) && step_becomes(&stitcher->path->steps[step])) {
-        branch(stitcher, step, leg, number, event);
-    } else if (LIKELY(leg)) {
-        if (LIKELY(leg->times_ns[step - legs->first_step] == TIME_NONE))
-            record(legs, leg, step, event);
-        else
-            stitcher->counters.duplicates++;
-        release_ids(stitcher, event, EVENT_TEXT_ID);
-    } else if (event->time_ns < given_ns - (legs->first_step ? 2 : 1) * stitcher->path->timeout_ns) {
-        /* A journey that it could join would have started within the timeout, and got the ID within another. */
+    const struct event_layout *layout = &stitcher->open.layouts[step];
+    struct mail *mail = post->outgoing;
+    struct event *sent =
+        mail_add(mail, &mail->matches[stub->home], stitcher->first_route + step, stub->parent, event, layout->words);
+    if (sent->flags & EVENT_HAS_TEXT)
+        event_move_text(sent, layout, text, &mail->text);
+}
+
+/* False if the event must wait for entries that have yet to be made, as all have been before `given_ns`. */
+static __attribute__((noinline)) bool give_up(struct stitcher *stitcher, size_t step, const struct event *event,
+                                              int64_t given_ns)
+{
+    /* A journey that it could join would have started within the timeout, and got the ID within another. */
+    if (event->time_ns < given_ns - (stitcher->steps[step].part ? 2 : 1) * stitcher->path->timeout_ns) {
         stitcher->counters.orphans++;
         see_stray(stitcher, step, event);
-    } else if (event_queue_count(&stitcher->steps[step].queue) > MAX_WAITING / 2) {
+    } else if (stitcher->steps[step].queue.count > MAX_WAITING / 2) {
         stitcher_drop_event(stitcher, step, event, &stitcher->counters.evicted);
     } else {
         return false;
@@ -256,30 +298,42 @@ static inline bool take_event(struct stitcher *stitcher, size_t step, const stru
     return true;
 }
 
-void stitcher_take_step(struct stitcher *stitcher, size_t step)
+/* Returns whether it took all of the slot. */
+static inline __attribute__((always_inline)) bool take_slot(struct stitcher *stitcher, size_t step,
+                                                            const struct path_part *shared, bool is_home,
+                                                            struct time_slot *slot, int64_t given_ns,
+                                                            const struct post *post)
 {
-    const struct legs *legs = &stitcher->open.parts[stitcher->path->id_at_step[step - 1]];
-    const int64_t given_ns = stitcher->steps[legs->first_step].done_ns;
-    const bool may_be_plain = legs->is_first && !step_becomes(&stitcher->path->steps[step]);
-    struct step_state *state = &stitcher->steps[step];
-    struct event_queue *queue = &state->queue;
-    state->done_ns = given_ns;
-    for (int64_t before_ns; (before_ns = event_queue_line_up(queue, given_ns)) != TIME_NONE;) {
-        for (const struct event *event;
-             queue->tail != queue->head && (event = event_queue_at(queue, queue->tail))->time_ns < before_ns;) {
-            size_t count = may_be_plain && !event->flags
-                               ? join_plain(legs, queue, before_ns, step, stitcher->path->timeout_ns)
-                               : 0;
-            if (!count) {
-                count = 1;
-                prefetch_ids(stitcher, queue, queue->tail);
-                if (!take_event(stitcher, step, legs, event, given_ns)) {
-                    state->done_ns = event->time_ns;
-                    return;
-                }
-            }
-            queue->tail += count;
-            state->left += count;
-        }
+    const struct path_part part = *shared;
+    const struct event_layout layout = stitcher->open.layouts[step];
+    const size_t cell_at = stitcher->open.cell_at[step];
+    const int64_t timeout_ns = stitcher->path->timeout_ns;
+    const uint8_t *text = slot->text.data;
+    const uint64_t *first = slot->words.items + slot->taken, *end = slot->words.items + slot->words.count,
+                   *words = first;
+    for (; words < end; words += layout.words) {
+        const struct event *event = (const struct event *)words;
+        __builtin_prefetch(words + PREFETCHED_WORDS);
+        uint32_t number = 0;
+        struct journey_entry *entry = find_entry(&part, event, text, timeout_ns, &number);
+        if (LIKELY(entry) && is_home)
+            join(stitcher, step, layout, cell_at, &shared->ring, entry, number, event, text, post);
+        else if (LIKELY(entry))
+            send_home(stitcher, step, entry_lineage(&part, entry), event, text, post);
+        else if (!give_up(stitcher, step, event, given_ns))
+            break;
     }
+    stitcher->steps[step].left += (words - first) / layout.words;
+    slot->taken = words - slot->words.items;
+    return words == end;
+}
+
+int64_t stitcher_take_step(struct stitcher *stitcher, size_t step, int64_t given_ns, const struct post *post)
+{
+    struct step_state *state = &stitcher->steps[step];
+    for (struct time_slot *slot; (slot = event_queue_first(&state->queue, given_ns)); event_queue_pop(&state->queue))
+        if (state->part ? !take_slot(stitcher, step, &stitcher->stubs[state->part].part, false, slot, given_ns, post)
+                        : !take_slot(stitcher, step, stitcher->open.parts, true, slot, given_ns, post))
+            break;
+    return min_ns(given_ns, event_queue_earliest_ns(&state->queue));
 }

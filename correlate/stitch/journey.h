@@ -50,17 +50,8 @@ struct journey {
      * been given with an earlier sibling, and must not be counted again. 0 for the first sibling.
      */
     uint8_t first_own_step;
-    bool kept;      /* by the path's `keep` */
-    uint16_t group; /* its dimension values; 0 if the path has none */
+    bool kept; /* by the path's `keep` */
 };
-
-/* Group 0 has no values, and GROUP_OTHER stands for every combination past MAX_GROUPS. */
-enum { GROUP_OTHER = 1 };
-
-struct group_table;
-
-/* From any thread. Valid UTF-8, "(other)", or NULL where the journey had no such field. Never changes or moves. */
-const char *group_value(const struct group_table *groups, uint16_t group, size_t dimension);
 
 enum { JOURNEY_BATCH = 1024 };
 
@@ -69,7 +60,6 @@ struct journey_batch {
     size_t path_index;
     const struct path_settings *path;
     const struct origin_table *origins;
-    const struct group_table *groups;
     size_t count;
     struct journey *journeys;
     int64_t *times_ns;       /* step_count a row; TIME_NONE where a step was not seen. The first always was */
@@ -78,7 +68,9 @@ struct journey_batch {
     struct journey_id *ids;  /* id_count a row */
     text_word *values;       /* dimension_count a row */
     struct buffer text;      /* of the IDs and the values */
-    size_t capacity;         /* in rows; of no concern to a sink */
+    /* Of no concern to a sink. */
+    uint32_t *orders; /* of each row's first event */
+    size_t capacity;  /* in rows */
 };
 
 static inline const int64_t *journey_times(const struct journey_batch *batch, size_t index)

@@ -1,235 +1,249 @@
 #include "correlate/stitch/open_journeys.h"
 
-#include "base/bytes.h"
+#include <stdlib.h>
 
-_Static_assert(offsetof(struct journey, group) == sizeof(uint32_t), "close_plain copies all before it as one word");
+#include "base/clock.h"
 
-void open_journeys_init(struct open_journeys *open, size_t path_index, const struct path_settings *path,
-                        const struct origin_table *origins)
+void open_journeys_init(struct open_journeys *open, const struct journey_batch *like,
+                        const struct event_layout *layouts)
 {
-    *open = (struct open_journeys){.path = path, .groups = group_table_create()};
-    open->like = (struct journey_batch){path_index, path, origins, open->groups};
+    const struct path_settings *path = like->path;
+    *open = (struct open_journeys){path, layouts, must_calloc(path->id_count, sizeof *open->parts), .like = *like};
     open->all_steps = (1U << path->step_count) - 1;
     for (size_t step = 1; step < path->step_count; step++)
         open->filtered_ends |= (uint32_t)path->steps[step].selective << (step - 1);
-    for (size_t part = 0, step = 0; part < path->id_count; part++) {
-        size_t first = step;
-        while (step < path->step_count && path->id_at_step[step] == part)
+    for (size_t index = 0, step = 0; index < path->id_count; index++) {
+        struct path_part *part = &open->parts[index];
+        part->first_step = step;
+        while (step < path->step_count && path->id_at_step[step] == index)
             step++;
-        /* If the first step has `becomes`, the opening ID's leg holds that step too. */
-        legs_init(&open->parts[part], first, step > first ? step - first : 1, part == 0);
+        /* If the first step has `becomes`, both the first part and the second hold it. */
+        part->end_step = step ?: 1;
+        size_t bytes = sizeof(struct journey_entry);
+        for (size_t i = part->first_step; i < part->end_step; i++) {
+            open->cell_at[i] = bytes;
+            bytes += sizeof(struct step_cell) + layouts[i].value_count * sizeof(text_word);
+        }
+        part->start_at = index ? bytes : sizeof(struct journey_entry);
+        ring_init(&part->ring, bytes + (index ? sizeof(struct lineage) : 0));
     }
 }
 
 void open_journeys_free(struct open_journeys *open)
 {
-    for (size_t part = 0; part < open->path->id_count; part++)
-        legs_free(&open->parts[part]);
-    id_pool_free(&open->ids);
-    group_table_free(open->groups);
+    for (size_t i = 0; i < open->path->id_count; i++)
+        ring_free(&open->parts[i].ring);
+    free(open->parts);
+}
+
+/* Entries that follow each other in one block, and their rows, which do too. */
+struct stretch {
+    const uint8_t *entries;
+    size_t entry_bytes, count;
+    const uint8_t *text;
+    struct journey_batch *batch;
+    size_t row;
+};
+
+static inline const struct journey_entry *entry_in(const struct stretch *stretch, size_t index)
+{
+    return (const struct journey_entry *)(stretch->entries + index * stretch->entry_bytes);
+}
+
+static inline void write_step(const struct open_journeys *open, const struct stretch stretch, size_t step)
+{
+    const size_t steps = open->path->step_count, at = open->cell_at[step];
+    const unsigned bit = 1U << step;
+    int64_t *times = stretch.batch->times_ns + stretch.row * steps + step;
+    uint16_t *origins = stretch.batch->step_origins + stretch.row * steps + step;
+    for (size_t i = 0; i < stretch.count; i++, times += steps, origins += steps) {
+        const struct journey_entry *entry = entry_in(&stretch, i);
+        if (LIKELY(entry->seen & bit)) {
+            *times = entry_cell(entry, at)->time_ns;
+            *origins = entry_cell(entry, at)->details >> EVENT_ORIGIN_SHIFT;
+        }
+    }
+}
+
+/* Where several steps hold a dimension, the earliest one's value counts. */
+static inline void write_value(const struct open_journeys *open, const struct stretch stretch, size_t step,
+                               size_t which)
+{
+    const size_t dimensions = open->path->dimension_count, at = open->cell_at[step];
+    const unsigned bit = 1U << step;
+    text_word *values = stretch.batch->values + stretch.row * dimensions + open->layouts[step].dimensions[which];
+    for (size_t i = 0; i < stretch.count; i++, values += dimensions) {
+        const struct journey_entry *entry = entry_in(&stretch, i);
+        if (*values != TEXT_WORD_NONE || UNLIKELY(!(entry->seen & bit)))
+            continue;
+        *values = entry_cell(entry, at)->values[which];
+        if (UNLIKELY(*values >= TEXT_WORD_LONG))
+            *values = text_word_move(*values, stretch.text, &stretch.batch->text);
+    }
+}
+
+static struct journey_id text_id(const struct journey_entry *entry, const uint8_t *text, struct buffer *to)
+{
+    const uint64_t id = entry->kind == WORD_LONG_TEXT ? entry->text_at : entry->link.key;
+    size_t length;
+    const char *bytes = id_text(&id, entry->kind, text, NULL, &length);
+    memcpy(buffer_extend(to, length), bytes, length);
+    return (struct journey_id){to->length - length, length, ID_TEXT};
+}
+
+/* The rows have no step, ID or value of this part or a later one yet. */
+static inline __attribute__((always_inline)) void write_part(const struct open_journeys *open, size_t index,
+                                                             const struct stretch stretch)
+{
+    const size_t id_count = open->path->id_count;
+    struct journey_id *id = stretch.batch->ids + stretch.row * id_count + index;
+    for (size_t i = 0; i < stretch.count; i++, id += id_count) {
+        const struct journey_entry *entry = entry_in(&stretch, i);
+        id->value = entry->link.key;
+        id->kind = ID_NUMBER;
+        if (UNLIKELY(entry->kind != WORD_NUMBER))
+            *id = text_id(entry, stretch.text, &stretch.batch->text);
+    }
+    for (size_t step = open->parts[index].first_step; step < open->parts[index].end_step; step++) {
+        write_step(open, stretch, step);
+        for (size_t which = 0; which < open->layouts[step].value_count; which++)
+            write_value(open, stretch, step, which);
+    }
 }
 
 struct closing {
     struct open_journeys *open;
     struct finished *finished;
-    struct journey_batch *batch;
     enum journey_reason reason;
-    size_t blank_rows;                     /* after the batch's last */
-    const struct leg *legs[MAX_STEPS + 1]; /* from the first to the one in hand */
+    uint32_t numbers[MAX_STEPS + 1]; /* of the entries from the journey's to the branch in hand */
 };
 
-static inline void copy_id(const struct closing *closing, const struct leg *leg, struct journey_id *id)
-{
-    id->value = leg->id;
-    id->kind = ID_NUMBER;
-    if (!(leg->details & LEG_TEXT_ID))
-        return;
-    const uint8_t *entry = id_pool_entry(&closing->open->ids, leg->id);
-    __builtin_prefetch(entry + PREFETCHED_ID_BYTES);
-    id->value = closing->batch->text.length;
-    id->length = entry[0];
-    id->kind = ID_TEXT;
-    buffer_append(&closing->batch->text, entry + 1, entry[0]);
-}
-
-static uint16_t group_of(const struct closing *closing, size_t last_part)
-{
-    dimension_set values = 0;
-    for (size_t part = 0; part <= last_part; part++)
-        for (dimension_set mask = VALUE_MASK; mask >> MAX_DIMENSIONS * VALUE_BITS == 0; mask <<= VALUE_BITS)
-            values |= values & mask ? 0 : leg_dimensions(closing->legs[part]) & mask;
-    return group_table_group(closing->open->groups, values);
-}
-
-static inline enum journey_status status_of(const struct open_journeys *open, uint32_t seen)
-{
-    if (seen > open->all_steps >> 1)
-        return seen == open->all_steps ? STATUS_COMPLETE : STATUS_PARTIAL;
-    return open->filtered_ends >> (31 - __builtin_clz(seen)) & 1 ? STATUS_FILTERED : STATUS_LOST;
-}
-
-/* Fills rows with journeys that have no step and no ID, in bulk, so that each then needs only what it has. */
-static void blank_rows(struct closing *closing)
-{
-    enum { BLANKED_ROWS = 64 };
-    const struct open_journeys *open = closing->open;
-    const size_t steps = open->path->step_count, id_count = open->path->id_count;
-    if (!closing->batch || closing->batch->count == JOURNEY_BATCH)
-        closing->batch = finished_add_batch(closing->finished, &open->like);
-    struct journey_batch *batch = closing->batch;
-    if (batch->count == batch->capacity)
-        journey_batch_grow(batch);
-    size_t rows = batch->capacity - batch->count < BLANKED_ROWS ? batch->capacity - batch->count : BLANKED_ROWS;
-    static const int64_t no_times[] = {[0 ... BLANKED_ROWS * MAX_STEPS - 1] = TIME_NONE};
-    memcpy(batch->times_ns + batch->count * steps, no_times, rows * steps * sizeof *no_times);
-    memset(batch->step_origins + batch->count * steps, ORIGIN_UNKNOWN, rows * steps * sizeof *batch->step_origins);
-    memset(batch->ids + batch->count * id_count, ID_ABSENT, rows * id_count * sizeof *batch->ids);
-    closing->blank_rows = rows;
-}
-
-/* Returns a bit for each of its steps that was seen. */
-static inline __attribute__((always_inline)) uint32_t copy_steps(const struct leg *leg, size_t count, int64_t *times,
-                                                                 uint16_t *origins)
-{
-    uint32_t seen = 1;
-    for (size_t i = 0; i < count; i++) {
-        times[i] = leg->times_ns[i];
-        origins[i] = ((const uint16_t *)(leg->times_ns + count))[i];
-        seen |= i ? (uint32_t)(leg->times_ns[i] != TIME_NONE) << i : 0;
-    }
-    return seen;
-}
-
-static inline void set_journey(const struct closing *closing, struct journey *journey, enum journey_status status)
-{
-    journey->status = status;
-    journey->reason = status == STATUS_LOST ? closing->reason : REASON_NONE;
-    journey->first_own_step = 0;
-    journey->kept = closing->open->path->keep != KEEP_NONE;
-    journey->group = 0;
-}
-
-static void write_journey(struct closing *closing, size_t last_part, size_t first_own_step)
+static struct journey journey_of(const struct closing *closing, uint32_t seen, size_t first_own_step)
 {
     const struct open_journeys *open = closing->open;
-    if (!closing->blank_rows)
-        blank_rows(closing);
-    closing->blank_rows--;
-    struct journey_batch *batch = closing->batch;
-    const size_t row = batch->count++;
+    enum journey_status status = seen == open->all_steps ? STATUS_COMPLETE : STATUS_PARTIAL;
+    if (seen <= open->all_steps >> 1)
+        status = open->filtered_ends >> (31 - __builtin_clz(seen)) & 1 ? STATUS_FILTERED : STATUS_LOST;
+    return (struct journey){status, status == STATUS_LOST ? closing->reason : REASON_NONE, first_own_step,
+                            open->path->keep != KEEP_NONE};
+}
+
+static struct stretch stretch_of(const struct path_part *part, uint32_t number, size_t count,
+                                 struct journey_batch *batch, size_t row)
+{
+    return (struct stretch){ring_at(&part->ring, number),
+                            part->ring.record_bytes,
+                            count,
+                            ring_block_of(&part->ring, number)->text.data,
+                            batch,
+                            row};
+}
+
+/* Writes the parts from `first_part` of the branch in hand, whose row has those before. */
+static void write_branch(const struct closing *closing, size_t first_part, size_t last_part, size_t first_own_step,
+                         struct journey_batch *batch, size_t row)
+{
+    const struct open_journeys *open = closing->open;
     uint32_t seen = 0;
-    for (size_t part = 0; part <= last_part; part++) {
-        const struct legs *legs = &open->parts[part];
-        size_t at = row * open->path->step_count + legs->first_step;
-        seen |= copy_steps(closing->legs[part], legs->step_count, batch->times_ns + at, batch->step_origins + at)
-                << legs->first_step;
-        copy_id(closing, closing->legs[part], &batch->ids[row * open->path->id_count + part]);
+    for (size_t index = 0; index <= last_part; index++) {
+        const struct stretch one = stretch_of(&open->parts[index], closing->numbers[index], 1, batch, row);
+        seen |= entry_in(&one, 0)->seen;
+        if (index >= first_part)
+            write_part(open, index, one);
     }
-    struct journey *journey = &batch->journeys[row];
-    set_journey(closing, journey, status_of(open, seen));
-    journey->first_own_step = first_own_step;
-    journey->group = open->path->dimension_count ? group_of(closing, last_part) : 0;
-    for (size_t i = 0; i < open->path->dimension_count; i++) {
-        const char *value = group_value(open->groups, journey->group, i);
-        batch->values[row * open->path->dimension_count + i] =
-            value ? text_word_of(value, strnlen(value, TEXT_WORD_MAX_BYTES), &batch->text) : TEXT_WORD_NONE;
-    }
+    batch->journeys[row] = journey_of(closing, seen, first_own_step);
 }
 
-/*
- * The usual case: closes up to `most` of the oldest while they have a number as their only ID, within one block of legs
- * and the blank rows. Returns how many.
+/* The first of the entry's branches takes `*row`, which has the first part. Others are added, and `*row` is SIZE_MAX.
  */
-static inline __attribute__((always_inline)) size_t close_plain(struct closing *closing, int64_t before_ns, size_t most,
-                                                                size_t leg_steps)
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the path has steps */
+static void close_branches(struct closing *closing, size_t index, size_t first_own_step, struct journey_batch *batch,
+                           size_t *row)
 {
-    struct legs *first = &closing->open->parts[0];
-    struct journey_batch *batch = closing->batch;
-    const size_t steps = batch->path->step_count, id_count = batch->path->id_count, leg_bytes = first->leg_bytes;
-    most = min_ns(min_ns(most, closing->blank_rows), min_ns(legs_count(first), LEG_BLOCK - first->tail % LEG_BLOCK));
-    const uint32_t all_seen = (1U << leg_steps) - 1;
-    struct journey usual;
-    set_journey(closing, &usual, status_of(closing->open, all_seen));
-    uint32_t usual_head = load_le32(&usual); /* a struct would be put together on the stack for each */
-    struct journey *journeys = batch->journeys + batch->count, *journey = journeys;
-    int64_t *times = batch->times_ns + batch->count * steps;
-    uint16_t *origins = batch->step_origins + batch->count * steps;
-    struct journey_id *id = batch->ids + batch->count * id_count;
-    for (const struct leg *leg = legs_at(first, first->tail);
-         journey < journeys + most && !leg->details && leg->times_ns[0] < before_ns;
-         leg = (const struct leg *)((const char *)leg + leg_bytes), times += steps, origins += steps, id += id_count) {
-        uint32_t seen = copy_steps(leg, leg_steps, times, origins);
-        __builtin_prefetch((const char *)leg + PREFETCHED_LEG_BYTES);
-        store_le32(journey, usual_head);
-        journey->group = 0;
-        if (UNLIKELY(seen != all_seen))
-            set_journey(closing, journey, status_of(closing->open, seen));
-        journey++;
-        id->value = leg->id;
-        id->kind = ID_NUMBER;
+    struct open_journeys *open = closing->open;
+    const struct journey_entry *entry = ring_at(&open->parts[index].ring, closing->numbers[index]);
+    if (!(entry->flags & ENTRY_HAS_CHILD)) {
+        const bool is_first = *row != SIZE_MAX;
+        if (!is_first) {
+            size_t count = 1;
+            batch = finished_add_rows(closing->finished, &open->like, &count);
+            *row = batch->count - 1;
+            const struct journey_entry *journey = ring_at(&open->parts->ring, closing->numbers[0]);
+            batch->orders[*row] = entry_cell(journey, sizeof *journey)->details >> EVENT_ORDER_SHIFT;
+        }
+        write_branch(closing, is_first, index, first_own_step, batch, *row);
+        *row = SIZE_MAX;
+        return;
     }
-    size_t count = journey - journeys;
-    batch->count += count;
-    closing->blank_rows -= count;
-    if (count) {
-        first->tail += count - 1;
-        legs_remove_oldest(first);
+    struct path_part *children = &open->parts[index + 1];
+    uint32_t number = entry->last_child;
+    do {
+        closing->numbers[index + 1] = number = entry_lineage(children, ring_at(&children->ring, number))->next_sibling;
+        close_branches(closing, index + 1, first_own_step, batch, row);
+        ((struct journey_entry *)ring_at(&children->ring, number))->flags |= ENTRY_CLOSED;
+        first_own_step = children->first_step;
+        open->branches -= number != entry->last_child;
+    } while (number != entry->last_child);
+}
+
+/* How many of the oldest can be written together: siblings follow their journey's row, so it has to be the last. */
+static size_t measure_stretch(const struct path_part *first, int64_t before_ns, size_t most)
+{
+    const struct indexed_ring *ring = &first->ring;
+    most = most < ring_count(ring) ? most : ring_count(ring);
+    most = most < RING_BLOCK - ring->tail % RING_BLOCK ? most : RING_BLOCK - ring->tail % RING_BLOCK;
+    size_t count = 0;
+    for (const uint8_t *entry = most ? ring_at(ring, ring->tail) : NULL;
+         count < most && entry_time_ns((const struct journey_entry *)entry) < before_ns; entry += ring->record_bytes) {
+        __builtin_prefetch(entry + 1024);
+        count++;
+        if (UNLIKELY(((const struct journey_entry *)entry)->flags & ENTRY_FANS_OUT))
+            break;
     }
     return count;
 }
 
-static inline void release(struct open_journeys *open, struct leg *leg)
+static void write_journeys(struct closing *closing, const struct stretch stretch)
 {
-    if (leg->details & LEG_TEXT_ID)
-        id_pool_remove(&open->ids, leg->id);
-    leg->details |= LEG_CLOSED;
-}
-
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than the path has steps */
-static void close_branches(struct closing *closing, size_t part, size_t first_own_step)
-{
-    const struct leg *leg = closing->legs[part];
-    if (!(leg->details & LEG_HAS_CHILD)) {
-        write_journey(closing, part, first_own_step);
-        return;
+    const struct open_journeys *open = closing->open;
+    write_part(open, 0, stretch);
+    struct journey *journeys = stretch.batch->journeys + stretch.row, usual = {0};
+    uint32_t *orders = stretch.batch->orders + stretch.row, usual_seen = 0;
+    uint8_t parents[RING_BLOCK];
+    size_t parent_count = 0;
+    for (size_t i = 0; i < stretch.count; i++) {
+        const struct journey_entry *entry = entry_in(&stretch, i);
+        if (UNLIKELY(entry->seen != usual_seen))
+            usual = journey_of(closing, usual_seen = entry->seen, 0);
+        journeys[i] = usual;
+        orders[i] = entry_cell(entry, sizeof *entry)->details >> EVENT_ORDER_SHIFT;
+        parents[parent_count] = i;
+        parent_count += entry->flags & ENTRY_HAS_CHILD;
     }
-    struct legs *children = &closing->open->parts[part + 1];
-    uint32_t number = leg->last_child;
-    do {
-        number = leg_family(children, legs_at(children, number))->next_sibling;
-        struct leg *child = legs_at(children, number);
-        __builtin_prefetch((const char *)child + PREFETCHED_LEG_BYTES);
-        closing->legs[part + 1] = child;
-        close_branches(closing, part + 1, first_own_step);
-        release(closing->open, child);
-        first_own_step = children->first_step;
-        closing->open->branches -= number != leg->last_child;
-    } while (number != leg->last_child);
+    for (size_t i = 0; i < parent_count; i++) {
+        size_t row = stretch.row + parents[i];
+        closing->numbers[0] = open->parts->ring.tail + parents[i];
+        close_branches(closing, 0, 0, stretch.batch, &row);
+    }
 }
 
 size_t open_journeys_close(struct open_journeys *open, int64_t before_ns, size_t most, enum journey_reason reason,
                            struct finished *finished)
 {
-    struct closing closing = {open, finished, finished->used ? finished->batches.items[finished->used - 1] : NULL,
-                              reason};
-    struct legs *first = &open->parts[0];
+    struct closing closing = {open, finished, reason};
+    struct path_part *first = open->parts;
     size_t closed = 0;
-    while (closed < most && open_journeys_oldest_ns(open) < before_ns) {
-        struct leg *leg = legs_at(first, first->tail);
-        if (!leg->details && !open->path->dimension_count && closing.blank_rows) {
-            size_t left = most - closed < LEG_BLOCK ? most - closed : LEG_BLOCK;
-            closed += first->step_count == 2 ? close_plain(&closing, before_ns, left, 2)
-                                             : close_plain(&closing, before_ns, left, first->step_count);
-            continue;
-        }
-        closing.legs[0] = leg;
-        close_branches(&closing, 0, 0);
-        release(open, leg);
-        legs_remove_oldest(first);
-        closed++;
+    for (size_t count; (count = measure_stretch(first, before_ns, most - closed)); closed += count) {
+        struct journey_batch *batch = finished_add_rows(finished, &open->like, &count);
+        write_journeys(&closing, stretch_of(first, first->ring.tail, count, batch, batch->count - count));
+        ring_remove_oldest(&first->ring, count);
     }
-    for (struct legs *legs = first + 1; legs < first + open->path->id_count; legs++)
-        while (legs_count(legs) && legs_at(legs, legs->tail)->details & LEG_CLOSED)
-            legs_remove_oldest(legs);
+    for (struct path_part *part = first + 1; closed && part < first + open->path->id_count; part++) {
+        uint32_t count = 0;
+        while (count < ring_count(&part->ring) &&
+               ((const struct journey_entry *)ring_at(&part->ring, part->ring.tail + count))->flags & ENTRY_CLOSED)
+            count++;
+        ring_remove_oldest(&part->ring, count);
+    }
     return closed;
 }

@@ -8,13 +8,14 @@ enum { DEFAULT_MAX_OPEN = 2000000 };
 
 struct step_keys {
     struct step_settings step;
-    const char *stream, *time;
+    const struct node *streams;
+    const char *time;
 };
 
 #define STEP(member) offsetof(struct step_keys, member)
 static const struct setting step_table[] = {
     {"name", SETTING_NAME, STEP(step.name), .required = true},
-    {"stream", SETTING_NAME, STEP(stream), .required = true},
+    {"stream", SETTING_TEXTS, STEP(streams), .required = true, .min = 1, .max = MAX_STREAMS},
     {"type", SETTING_TEXTS, STEP(step.match.type), .min = 1, .max = MAX_WANTED_TYPES},
     {"where", SETTING_MAP, STEP(step.match.where)},
     {"id", SETTING_TEXTS, STEP(step.match.id), .required = true, .min = 1, .max = MAX_ID_FIELDS},
@@ -48,13 +49,10 @@ static int read_step(const struct node *root, const struct node *node, const str
     struct step_keys keys = {0};
     if (settings_read(node, step_table, &keys, err))
         return -1;
-    int stream = settings_find_named(node_get(root, "streams"), node_get(node, "stream"), err);
-    if (stream < 0)
-        return -1;
     *step = keys.step;
     step->match.node = node;
-    step->match.stream = stream;
-    stream_set_add(&step->match.streams, stream);
+    if (step_match_read_streams(&step->match, root, err))
+        return -1;
     step->match.time = node_get(node, "time");
     step->match.dimensions = by;
     if (step->fanout && !step_becomes(step))

@@ -1,194 +1,257 @@
 #include "correlate/stitch/stitcher.h"
 
-#include <stdio.h>
-
+#include "base/clock.h"
 #include "correlate/stitch/joining.h"
 
-static void start_clock(struct stitcher *stitcher)
-{
-    stitcher->watermark_ns = 0;
-    for (size_t i = 0; i < stitcher->path->step_count; i++)
-        stitcher->steps[i].done_ns = stitcher->steps[i].queue.floor_ns = 0;
-}
+/*
+ * A pass closes no more than this, so a jump in time closes its journeys in little memory. As many may be open beyond
+ * `max_open` while they have timed out and only wait for the other shards.
+ */
+enum { CLOSED_A_PASS = 1 << 15, OPENED_A_PASS = 1 << 15, MOST_OVERDUE = 8 * OPENED_A_PASS };
 
-/* A time that a message carries is on its sender's clock, of which nothing is known. */
-static uint16_t own_time_origin(const struct step_match *match, const struct stream_list *streams,
-                                struct origin_table *origins)
+struct stitcher *stitcher_create(const struct journey_batch *like, const struct event_layout *layouts,
+                                 uint32_t first_route, size_t shard_count, struct slot_sorter *sorter)
 {
-    char clock[2 * NAME_BYTES];
-    snprintf(clock, sizeof clock, "%s.%s", streams->items[match->stream].name, match->time->text);
-    struct origin origin = {.error_ns = ERROR_UNKNOWN};
-    struct value name = value_text(clock, strlen(clock));
-    origin_set_name(origin.clock, &name);
-    return origin_table_add(origins, &origin);
-}
-
-struct stitcher *stitcher_create(size_t path_index, const struct path_settings *path, const struct stream_list *streams,
-                                 struct origin_table *origins)
-{
-    struct stitcher *stitcher = must_calloc(1, sizeof *stitcher);
+    const struct path_settings *path = like->path;
+    struct stitcher *stitcher = must_calloc(1, sizeof *stitcher + path->step_count * sizeof *stitcher->steps);
     stitcher->path = path;
-    open_journeys_init(&stitcher->open, path_index, path, origins);
+    stitcher->first_route = first_route;
+    stitcher->max_open = (path->max_open + shard_count - 1) / shard_count;
+    stitcher->joined_parts = path->id_at_step[path->step_count - 2] + 1;
+    open_journeys_init(&stitcher->open, like, layouts);
+    offset_finder_init(&stitcher->offsets, path);
     for (size_t i = 0; i < path->step_count; i++) {
-        event_queue_init(&stitcher->steps[i].queue);
-        if (path->steps[i].match.time)
-            stitcher->steps[i].own_time_origin = own_time_origin(&path->steps[i].match, streams, origins);
+        /* Of a step's events for one journey the earliest counts, which needs no order unless it gives a new ID. */
+        stitcher->steps[i].queue = (struct event_queue){layouts[i], i == 0 || step_becomes(&path->steps[i]), sorter};
+        stitcher->steps[i].part = i ? path->id_at_step[i - 1] : 0;
+    }
+    stitcher->stubs = must_calloc(stitcher->joined_parts, sizeof *stitcher->stubs);
+    for (size_t i = 1; i < stitcher->joined_parts; i++) {
+        struct stubs *stubs = &stitcher->stubs[i];
+        const size_t step = stitcher->open.parts[i].first_step;
+        stubs->queue = (struct event_queue){{EVENT_WORDS + STUB_MORE_WORDS}, true, sorter};
+        stubs->part =
+            (struct path_part){.first_step = step, step + 1, sizeof(struct journey_entry) + sizeof(struct step_cell)};
+        ring_init(&stubs->part.ring, stubs->part.start_at + sizeof(struct lineage));
     }
     return stitcher;
 }
 
 void stitcher_free(struct stitcher *stitcher)
 {
-    if (!stitcher)
-        return;
     for (size_t i = 0; i < stitcher->path->step_count; i++)
         event_queue_free(&stitcher->steps[i].queue);
+    for (size_t i = 1; i < stitcher->joined_parts; i++) {
+        event_queue_free(&stitcher->stubs[i].queue);
+        ring_free(&stitcher->stubs[i].part.ring);
+    }
     open_journeys_free(&stitcher->open);
+    offset_finder_free(&stitcher->offsets);
+    free(stitcher->stubs);
     free(stitcher);
 }
 
-static uint64_t keep_id(struct stitcher *stitcher, size_t writer, uint64_t id, bool is_text, const uint8_t *text)
+static void add_unusual(struct stitcher *stitcher, size_t index, const struct event *event, const uint8_t *text)
 {
-    return is_text ? id_pool_add(&stitcher->open.ids, writer, text + text_ref_offset(id), text_ref_length(id)) : id;
-}
-
-void stitcher_add(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text)
-{
-    const struct event *event = &slot->event;
-    const size_t index = event_step(event);
     struct step_state *step = &stitcher->steps[index];
+    const bool is_late = event->flags & EVENT_LATE || event->time_ns < stitcher->horizon_ns;
     if (event->flags & EVENT_WITHOUT_ID) {
-        stitcher->counters.without_id++;
-        return;
-    }
-    dimension_set values = 0;
-    for (size_t i = 0; event->flags & EVENT_HAS_DIMENSIONS && i < stitcher->path->dimension_count; i++) {
-        uint64_t ref = slot[1].dimensions[i];
-        if (ref != NO_TEXT)
-            values |= group_table_value(stitcher->open.groups, i, text + text_ref_offset(ref), text_ref_length(ref));
-    }
-    struct event waiting;
-    waiting.time_ns = event->time_ns;
-    waiting.id = keep_id(stitcher, index, event->id, event->flags & EVENT_TEXT_ID, text);
-    waiting.link = keep_id(stitcher, MAX_STEPS + index, event->link, event->flags & EVENT_TEXT_LINK, text);
-    waiting.details = (event->flags & EVENT_OWN_TIME ? step->own_time_origin : event->origin) |
-                      (uint64_t)event->flags << EVENT_FLAGS_SHIFT | values << WAITING_DIMENSIONS_SHIFT;
-    bool is_late = event->flags & EVENT_LATE || event->time_ns < stitcher->watermark_ns;
-    if (is_late || event_queue_count(&step->queue) >= MAX_WAITING) {
+        stitcher->counters.without_id += !(event->flags & (EVENT_RETRACTED | EVENT_REPLACING));
+    } else if (event->flags & EVENT_RETRACTED) {
+        if (!is_late)
+            event_queue_add(&step->queue, event, text);
+        step->events -= !is_late;
+    } else if (is_late || step->queue.count >= MAX_WAITING) {
+        step->events++;
         step->left++;
-        stitcher_drop_event(stitcher, index, &waiting,
-                            is_late ? &stitcher->counters.late : &stitcher->counters.evicted);
-    } else if (!event_queue_append(&step->queue, &waiting)) {
-        event_queue_insert(&step->queue, &waiting);
+        stitcher_drop_event(stitcher, index, event, is_late ? &stitcher->counters.late : &stitcher->counters.evicted);
+    } else {
+        step->events++;
+        event_queue_add(&step->queue, event, text);
     }
 }
 
-struct original {
-    const struct id_pool *ids;
-    uint64_t id;
-    bool is_text;
-};
-
-static bool is_original(const struct event *event, const void *context)
+void stitcher_add(struct stitcher *stitcher, size_t index, const uint64_t *events, const uint64_t *end,
+                  const uint8_t *text)
 {
-    const struct original *wanted = context;
-    return (event->flags & EVENT_TEXT_ID) == wanted->is_text &&
-           (wanted->is_text ? id_pool_same(wanted->ids, event->id, wanted->id) : event->id == wanted->id);
-}
-
-void stitcher_retime(struct stitcher *stitcher, const struct event *copy, const uint8_t *text, int64_t from_ns)
-{
-    if (copy->time_ns < stitcher->watermark_ns)
-        return;
-    bool is_text = copy->flags & EVENT_TEXT_ID;
-    struct original wanted = {&stitcher->open.ids, keep_id(stitcher, event_step(copy), copy->id, is_text, text),
-                              is_text};
-    struct event_queue *queue = &stitcher->steps[event_step(copy)].queue;
-    struct event event;
-    if (event_queue_remove(queue, from_ns, is_original, &wanted, &event)) {
-        event.time_ns = copy->time_ns;
-        event.origin = copy->origin;
-        event_queue_insert(queue, &event);
+    struct step_state *step = &stitcher->steps[index];
+    const size_t words = step->queue.layout.words;
+    const struct event *last = (const struct event *)(end - words);
+    if (slot_start_ns(last->time_ns) != step->latest_ns || !step->events) {
+        step->latest_ns = slot_start_ns(last->time_ns);
+        step->origin = *origin_table_get(stitcher->open.like.origins, last->origin);
     }
-    if (is_text)
-        id_pool_remove(&stitcher->open.ids, wanted.id);
+    while (events < end) {
+        const size_t count = step->queue.count, room = count < MAX_WAITING ? (MAX_WAITING - count) * words : 0;
+        events =
+            event_queue_add_run(&step->queue, events, (size_t)(end - events) < room ? end : events + room,
+                                stitcher->horizon_ns, EVENT_HAS_TEXT | EVENT_WITHOUT_ID | EVENT_LATE | EVENT_RETRACTED);
+        step->events += step->queue.count - count;
+        if (events < end) {
+            add_unusual(stitcher, index, (const struct event *)events, text);
+            events += words;
+        }
+    }
 }
 
 /* Journeys that started before this can get no more events. */
 static int64_t expired_before_ns(const struct stitcher *stitcher)
 {
-    int64_t done_ns = INT64_MAX;
+    int64_t applied_ns = INT64_MAX;
     for (size_t i = 0; i < stitcher->path->step_count; i++)
-        done_ns = min_ns(done_ns, stitcher->steps[i].done_ns);
-    return done_ns - stitcher->path->timeout_ns;
+        applied_ns = min_ns(applied_ns, stitcher->steps[i].progress.applied_ns);
+    return applied_ns - stitcher->path->timeout_ns;
+}
+
+/* Takes the steps that join one part, as far as its entries have been made. Returns how far the slowest has come. */
+static int64_t take_steps(struct stitcher *stitcher, size_t part, int64_t given_ns, const struct post *post)
+{
+    int64_t slowest_ns = given_ns;
+    for (size_t index = stitcher->open.parts[part].first_step + 1;
+         index < stitcher->path->step_count && stitcher->steps[index].part == part; index++) {
+        struct step_progress *progress = &stitcher->steps[index].progress;
+        progress->matched_ns = stitcher_take_step(stitcher, index, given_ns, post);
+        progress->applied_ns = part ? progress->applied_ns : progress->matched_ns;
+        slowest_ns = min_ns(slowest_ns, progress->matched_ns);
+    }
+    return slowest_ns;
+}
+
+static void advance_stubs(struct stitcher *stitcher, size_t part, const struct post *post)
+{
+    struct stubs *stubs = &stitcher->stubs[part];
+    struct indexed_ring *ring = &stubs->part.ring;
+    const int64_t given_ns = post_progress(post, stitcher->first_route + stubs->part.first_step).applied_ns;
+    for (int64_t opened_ns = TIME_NONE; opened_ns < given_ns;) {
+        struct time_slot *slot = event_queue_first(&stubs->queue, given_ns);
+        if (slot) {
+            stitcher_open_stubs(stitcher, part, slot);
+            event_queue_pop(&stubs->queue);
+        }
+        opened_ns = min_ns(given_ns, event_queue_earliest_ns(&stubs->queue));
+        const int64_t expired_ns = take_steps(stitcher, part, opened_ns, post) - stitcher->path->timeout_ns;
+        /* Those of journeys that were closed early are bounded too. */
+        uint32_t count = 0;
+        while (count < ring_count(ring) &&
+               (entry_start_ns(&stubs->part, ring_at(ring, ring->tail + count)) < expired_ns ||
+                ring_count(ring) - count > 4 * stitcher->max_open + MOST_OVERDUE))
+            count++;
+        ring_remove_oldest(ring, count);
+    }
 }
 
 static void limit_open(struct stitcher *stitcher, struct finished *finished)
 {
     struct open_journeys *open = &stitcher->open;
-    for (uint64_t count; (count = open_journeys_count(open)) > (uint64_t)stitcher->path->max_open;) {
-        bool early = open_journeys_oldest_ns(open) >= expired_before_ns(stitcher);
+    const int64_t timed_out_ns = stitcher->steps[0].progress.applied_ns - stitcher->path->timeout_ns;
+    for (uint64_t count; (count = open_journeys_count(open)) > stitcher->max_open;) {
+        const int64_t oldest_ns = open_journeys_oldest_ns(open);
+        if (oldest_ns < timed_out_ns && count <= stitcher->max_open + MOST_OVERDUE)
+            return;
+        const bool early = oldest_ns >= expired_before_ns(stitcher);
         open_journeys_close(open, INT64_MAX, 1, early ? REASON_OWN_DROP : REASON_NONE, finished);
         stitcher->counters.closed_early += early ? count - open_journeys_count(open) : 0;
     }
 }
 
-void stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, size_t most, struct finished *finished,
-                      struct findings *findings)
+/* A slot at a time, so that chains stay short and entries in the cache. Returns false if it stopped to rest. */
+static bool advance_journeys(struct stitcher *stitcher, const struct stitching *stitching)
 {
-    stitcher->watermark_ns = max_ns(stitcher->watermark_ns, watermark_ns);
-    struct step_state *steps = stitcher->steps;
-    stitcher->offsets.strays_are_few = true;
-    for (size_t step = 0; step < stitcher->path->step_count; step++) {
-        steps[step].queue.floor_ns = max_ns(steps[step].queue.floor_ns, stitcher->watermark_ns);
-        stitcher->offsets.strays_are_few &= steps[step].strays < steps[step].left / 4;
-    }
+    struct step_state *first = &stitcher->steps[0];
+    const uint64_t most_left = first->left + OPENED_A_PASS;
+    size_t closable = CLOSED_A_PASS;
     do {
-        steps[0].done_ns = stitcher_open_slice(stitcher, stitcher->watermark_ns);
-        for (size_t step = 1; step < stitcher->path->step_count; step++)
-            stitcher_take_step(stitcher, step);
-        most -= open_journeys_close(&stitcher->open, expired_before_ns(stitcher), most, REASON_NONE, finished);
-        limit_open(stitcher, finished);
-    } while (most && steps[0].done_ns < stitcher->watermark_ns);
-
-    for (size_t step = 0; step < stitcher->path->step_count; step++) {
-        if (steps[step].loss.reason)
-            *ARRAY_PUSH(findings->losses) = steps[step].loss;
-        steps[step].loss.reason = REASON_NONE;
-    }
+        struct time_slot *slot = event_queue_first(&first->queue, stitcher->horizon_ns);
+        if (slot) {
+            stitcher_open_journeys(stitcher, slot, stitching->post);
+            event_queue_pop(&first->queue);
+        }
+        const int64_t opened_ns = min_ns(stitcher->horizon_ns, event_queue_earliest_ns(&first->queue));
+        first->progress = (struct step_progress){opened_ns, opened_ns};
+        take_steps(stitcher, 0, opened_ns, stitching->post);
+        closable -= open_journeys_close(&stitcher->open, expired_before_ns(stitcher), closable, REASON_NONE,
+                                        stitching->finished);
+        limit_open(stitcher, stitching->finished);
+    } while (closable && first->left < most_left && first->progress.applied_ns < stitcher->horizon_ns);
+    return closable && first->progress.applied_ns == stitcher->horizon_ns;
 }
 
-void stitcher_start_afresh(struct stitcher *stitcher, struct finished *finished, struct findings *findings)
+/* Returns whether another shard, or this one in its next pass, has anything new to go on. */
+static bool publish_progress(const struct stitcher *stitcher, const struct post *post)
 {
-    stitcher_advance(stitcher, INT64_MAX, SIZE_MAX, finished, findings);
-    start_clock(stitcher);
-    /* A batch is in order of time, so the new clock's journeys begin another. */
-    finished_add_batch(finished, &stitcher->open.like);
+    const struct step_progress *before = post->incoming[post->shard]->progress + stitcher->first_route;
+    bool is_news = false;
+    for (size_t i = 0; i < stitcher->path->step_count; i++) {
+        const struct step_progress *progress = &stitcher->steps[i].progress;
+        const bool gives_stubs = i + 1 < stitcher->path->step_count && step_becomes(&stitcher->path->steps[i]);
+        is_news |= (stitcher->steps[i].part && progress->matched_ns != before[i].matched_ns) ||
+                   (gives_stubs && progress->applied_ns != before[i].applied_ns);
+        post->outgoing->progress[stitcher->first_route + i] = *progress;
+    }
+    return is_news;
+}
+
+bool stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, const struct stitching *stitching)
+{
+    const struct post *post = stitching->post;
+    stitcher->horizon_ns =
+        max_ns(stitcher->horizon_ns, watermark_ns == INT64_MAX ? INT64_MAX : slot_start_ns(watermark_ns));
+    stitcher->offsets.strays_are_few = true;
+    for (size_t i = 0; i < stitcher->path->step_count; i++) {
+        struct step_state *step = &stitcher->steps[i];
+        stitcher->offsets.strays_are_few &= step->strays < step->left / 4;
+        /* What had been matched by the last pass was in the mail that has just been taken. */
+        if (step->part)
+            step->progress.applied_ns = post_progress(post, stitcher->first_route + i).matched_ns;
+    }
+    for (size_t part = 1; part < stitcher->joined_parts; part++)
+        advance_stubs(stitcher, part, post);
+    const bool is_done = advance_journeys(stitcher, stitching);
+    for (size_t i = 0; i < stitcher->path->step_count; i++) {
+        struct loss *loss = &stitcher->steps[i].loss;
+        if (UNLIKELY(loss->reason)) {
+            EACH_STREAM(stream, &stitcher->path->steps[i].match.streams) {
+                loss->stream = stream;
+                *ARRAY_PUSH(stitching->findings->losses) = *loss;
+            }
+        }
+        loss->reason = REASON_NONE;
+    }
+    return (stitcher->joined_parts > 1 && publish_progress(stitcher, post)) || !is_done;
+}
+
+void stitcher_start_afresh(struct stitcher *stitcher)
+{
+    stitcher->horizon_ns = 0;
+    for (size_t i = 0; i < stitcher->path->step_count; i++)
+        stitcher->steps[i].progress = (struct step_progress){0};
 }
 
 int64_t stitcher_settled_ns(const struct stitcher *stitcher)
 {
-    return min_ns(open_journeys_oldest_ns(&stitcher->open), stitcher->steps[0].done_ns);
+    return min_ns(open_journeys_oldest_ns(&stitcher->open), stitcher->steps[0].progress.applied_ns);
 }
 
 void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
 {
     struct path_counters *counters = &health->counters;
-    *counters = stitcher->counters;
-    health->waiting = 0;
-    health->dimensions_seen = group_table_dimensions_seen(stitcher->open.groups);
-    health->open = open_journeys_count(&stitcher->open);
+    counters_add(path_counter_set(), counters, &stitcher->counters);
+    counters->joined -= stitcher->counters.duplicates;
+    health->open += open_journeys_count(&stitcher->open);
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         const struct step_state *step = &stitcher->steps[i];
         const struct offset_vote *vote = &stitcher->offsets.votes[i];
-        size_t waiting = event_queue_count(&step->queue);
-        uint16_t origin = event_queue_at(&step->queue, step->queue.head - 1)->origin;
-        health->steps[i] = (struct step_health){
-            step->left + waiting, *origin_table_get(stitcher->open.like.origins, step->left + waiting ? origin : 0),
-            step->strays, vote->margin ? vote->offset_ns : 0};
-        health->waiting += waiting;
-        counters->events += step->left + waiting;
+        const uint64_t events = step->events + step->queue.unmatched_retractions;
+        struct step_health *sum = &health->steps[i];
+        if (events && (!sum->events || step->latest_ns > sum->latest_ns)) {
+            sum->latest_ns = step->latest_ns;
+            sum->origin = step->origin;
+        }
+        sum->events += events;
+        sum->strays += step->strays;
+        sum->stray_offset_ns = vote->margin ? vote->offset_ns : sum->stray_offset_ns;
+        health->waiting += events - step->left;
+        counters->events += events;
         counters->joined += step->left - step->strays;
     }
-    counters->joined -= counters->duplicates;
 }

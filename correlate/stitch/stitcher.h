@@ -1,49 +1,67 @@
 /*
- * One path's events to journeys. Events wait until none can come before them. Each step then takes its own in order of
- * time, behind the step that gives it its IDs, so that the order of arrival makes no difference.
+ * One shard's share of one path: events to journeys. Events wait until none can come before them. Each step then takes
+ * its own, behind the step that gives it its IDs, so that the order of arrival makes no difference.
  */
 #pragma once
 
 #include "correlate/feeds/findings.h"
 #include "correlate/results/health.h"
 #include "correlate/stitch/event_queue.h"
+#include "correlate/stitch/mail.h"
 #include "correlate/stitch/offset_finder.h"
 #include "correlate/stitch/open_journeys.h"
 
 struct step_state {
     struct event_queue queue;
-    int64_t done_ns;          /* every event before this has been taken */
-    uint64_t left, strays;    /* events that no longer wait; those of them that joined nothing */
-    uint16_t own_time_origin; /* for a step with `time` */
-    struct loss loss;         /* of the events that it has dropped since the last call; its reason is none if none */
+    size_t part; /* whose ID its events have */
+    struct step_progress progress;
+    uint64_t events, left, strays; /* all; those that no longer wait; those of them that joined nothing */
+    struct loss loss;              /* of the events that it has dropped in this pass; its reason is none if none */
+    int64_t latest_ns;
+    struct origin origin; /* of its latest event */
+};
+
+/* The branches, from any shard, that have got an ID of this shard's in one part. */
+struct stubs {
+    struct event_queue queue;
+    struct path_part part;
 };
 
 struct stitcher {
     const struct path_settings *path;
-    int64_t watermark_ns;
+    uint32_t first_route;          /* its steps' follow */
+    uint64_t max_open;             /* its share */
+    int64_t horizon_ns;            /* events before this are late */
+    size_t joined_parts;           /* how many of its parts any step joins, or is the first */
     struct path_counters counters; /* but for `events` and `joined`, which follow from the rest */
-    struct step_state steps[MAX_STEPS];
     struct open_journeys open;
+    struct stubs *stubs; /* by part; the first is unused */
     struct offset_finder offsets;
+    struct step_state steps[];
 };
 
-struct stitcher *stitcher_create(size_t path_index, const struct path_settings *path, const struct stream_list *streams,
-                                 struct origin_table *origins);
-void stitcher_free(struct stitcher *stitcher);
+/* Where one pass of a shard puts what it makes. */
+struct stitching {
+    const struct post *post;
+    struct finished *finished;
+    struct findings *findings;
+};
 
-/* `text` is its batch's. An event with no flags may be appended to its step's queue instead. */
-void stitcher_add(struct stitcher *stitcher, const union event_slot *slot, const uint8_t *text);
-/* Gives the waiting event that `copy` repeats the copy's time. */
-void stitcher_retime(struct stitcher *stitcher, const struct event *copy, const uint8_t *text, int64_t from_ns);
+/* `like` has the path and the origins. It, the steps' layouts and the sorter must outlive the stitcher. */
+struct stitcher *stitcher_create(const struct journey_batch *like, const struct event_layout *layouts,
+                                 uint32_t first_route, size_t shard_count, struct slot_sorter *sorter);
+void stitcher_free(struct stitcher *stitcher);
+/* A run of one step's events, which go with `text`. */
+void stitcher_add(struct stitcher *stitcher, size_t step, const uint64_t *events, const uint64_t *end,
+                  const uint8_t *text);
 /*
- * Promises that no more events come before `watermark_ns`, and closes up to `most` journeys, or more if too many are
- * open.
+ * After the pass's mail has been taken. Promises that no more events come before `watermark_ns`, and does a bounded
+ * amount of work. Returns true if it needs another pass.
  */
-void stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, size_t most, struct finished *finished,
-                      struct findings *findings);
-/* Closes every journey, after which event time may be anything. */
-void stitcher_start_afresh(struct stitcher *stitcher, struct finished *finished, struct findings *findings);
+bool stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, const struct stitching *stitching);
+/* Once it has come to INT64_MAX: event time may then be anything. */
+void stitcher_start_afresh(struct stitcher *stitcher);
 /* Every journey that started before this has been closed. */
 int64_t stitcher_settled_ns(const struct stitcher *stitcher);
-/* Fills in the counters but `kept`, what is waiting and open, and the steps. */
+/* Adds its share of the counters but `kept`, of what is waiting and open, and of the steps. */
 void stitcher_read(const struct stitcher *stitcher, struct path_health *health);

@@ -52,7 +52,7 @@ static inline void rig_take_health(void *context, const struct health *health,
     rig->totals = health_copy(health, rig->totals_room);
 }
 
-static inline struct rig *rig_create(size_t agents, size_t correlators)
+static inline struct rig *rig_create(size_t receivers, size_t shards)
 {
     static const char config[] = "streams: [{name: app, protocol: tap}]\n"
                                  "paths:\n"
@@ -73,7 +73,8 @@ static inline struct rig *rig_create(size_t agents, size_t correlators)
                      0);
     struct results_sink sink = {rig, rig_take_journeys, rig_take_interval, rig_take_incident, rig_take_health};
     rig->engine = engine_create(
-        &(struct engine_options){&rig->streams, &rig->paths, 100 * NS_PER_MS, &sink, 1, agents, correlators}, &err);
+        &(struct engine_options){&rig->streams, &rig->paths, 100 * NS_PER_MS, &sink, 1, receivers, receivers, shards},
+        &err);
     assert_non_null(rig->engine);
     return rig;
 }

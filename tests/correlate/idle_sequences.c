@@ -2,15 +2,15 @@
 #include "correlate/feeds/sequences.h"
 #include "tests/support/unit.h"
 
-static enum fate take(struct sequences *sequences, struct feed *feed, uint64_t key, uint64_t number, int64_t time_ns)
+static enum copy_kind take(struct sequences *sequences, struct feed *feed, uint64_t session, uint64_t number,
+                           int64_t time_ns)
 {
-    struct numbers numbers = {number, number + 1, number, time_ns, time_ns, time_ns};
-    struct sequence *sequence = sequences_find(sequences, key);
-    struct verdicts verdicts = {0};
-    sequence_take(sequences, sequence ? sequence : sequences_add(sequences, key, feed, &numbers), &numbers, &verdicts);
-    enum fate fate = verdicts.list.items[0].fate;
-    free(verdicts.list.items);
-    return fate;
+    verdict_list verdicts = {0};
+    sequences_take(sequences, &feed->unnamed, session, &(struct numbers){number, number + 1, time_ns, time_ns, time_ns},
+                   &verdicts);
+    enum copy_kind kind = verdicts.items[0].kind;
+    free(verdicts.items);
+    return kind;
 }
 
 TEST(only_the_silent_give_back_their_memory)
@@ -19,18 +19,20 @@ TEST(only_the_silent_give_back_their_memory)
     struct feed_context context = {.lateness_ns = NS_PER_S};
     struct feed feed = {&context, &(struct stream_settings){.line_count = 1}};
     struct sequences sequences;
-    sequences_init(&sequences);
+    feed.unnamed.feed = &feed;
+    sequences_init(&sequences, context.lateness_ns);
     for (int number = 1; number <= 1000; number++)
         take(&sequences, &feed, ENDED, number, number);
     for (int second = 1; second <= SECONDS; second++) {
-        assert_int_equal(take(&sequences, &feed, BUSY, second, second * NS_PER_S), FATE_FRESH);
+        assert_int_equal(take(&sequences, &feed, BUSY, second, second * NS_PER_S), COPY_NONE);
         sequences_sweep(&sequences, second * NS_PER_S);
-        assert_int_equal(take(&sequences, &feed, BUSY, second, second * NS_PER_S + 1), FATE_COPY);
+        assert_int_equal(take(&sequences, &feed, BUSY, second, second * NS_PER_S + 1), COPY_LATER);
     }
-    assert_int_equal(sequences_find(&sequences, ENDED)->current.sightings.all.capacity, 0);
+    assert_int_equal(
+        sequences_find(&sequences, sequence_key(&feed.unnamed, ENDED))->current.lines->receipts.all.capacity, 0);
 
-    assert_int_equal(take(&sequences, &feed, ENDED, 1001, SECONDS * NS_PER_S), FATE_FRESH);
-    assert_int_equal(take(&sequences, &feed, ENDED, 1001, SECONDS * NS_PER_S), FATE_COPY);
+    assert_int_equal(take(&sequences, &feed, ENDED, 1001, SECONDS * NS_PER_S), COPY_NONE);
+    assert_int_equal(take(&sequences, &feed, ENDED, 1001, SECONDS * NS_PER_S), COPY_LATER);
     sequences_settle(&sequences, SECONDS * NS_PER_S);
     assert_int_equal(feed.counters.gaps + feed.counters.restarts, 0);
     sequences_free(&sequences);

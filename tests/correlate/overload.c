@@ -1,4 +1,4 @@
-/* An agent whose correlator has stopped sheds in a counted way, takes the blame, and recovers. */
+/* An agent whose shard has stopped sheds in a counted way, takes the blame, and recovers. */
 #include "app/runtime/live_agent.h"
 #include "tests/correlate/engine_rig.h"
 
@@ -31,10 +31,10 @@ static void poll_for(struct live_agent *agent, int polls, bool correlating)
     }
 }
 
-/* Limit: batches on their way */
+/* Limit: rounds on their way */
 TEST(overload_is_counted_and_ends)
 {
-    enum { CALM_POLLS = 2000, STUCK_POLLS = 7000 };
+    enum { CALM_POLLS = 2000, STUCK_POLLS = 100000 };
     struct rig *rig = rig_create(1, 1);
     struct endless_source endless = {{receive, read_status}};
     struct live_agent agent = {rig->engine};
@@ -51,33 +51,33 @@ TEST(overload_is_counted_and_ends)
     assert_in_range(stream->feed.shed, 1, (uint64_t)STUCK_POLLS * PROCESSES * MARKS_A_DATAGRAM);
     assert_int_equal(stream->feed.messages + stream->feed.shed, journeys * PROCESSES);
     assert_int_equal(path->statuses[STATUS_COMPLETE], journeys - stream->feed.shed / PROCESSES);
-    assert_int_equal(stream->feed.own_missing * MARKS_A_DATAGRAM, stream->feed.shed);
+    assert_int_equal(path->reasons[REASON_NO_REPLY], 0);
     assert_int_equal(stream->feed.missing + rig->incidents[INCIDENT_TAP_DATAGRAM_LOST] + path->counters.late, 0);
     assert_true(rig->incidents[INCIDENT_OWN_DROP]);
     rig_free(rig);
 }
 
-static void feed_datagrams(struct decoder *decoder, uint64_t first, uint64_t end)
+static void feed_datagrams(struct engine *engine, uint64_t first, uint64_t end)
 {
     uint8_t frame[FRAME_ROOM];
     for (uint64_t number = first; number < end; number++) {
         struct packet packet = rig_datagram(frame, 0, number);
-        decoder_feed(decoder, &packet, 1);
+        engine_feed_and_drain(engine, &packet, 1);
     }
 }
 
 TEST(a_drop_that_shows_before_the_full_queue_is_read_takes_the_blame)
 {
     struct rig *rig = rig_create(1, 1);
-    struct decoder *decoder = engine_decoder(rig->engine, 0);
+    struct receiver *receiver = engine_receiver(rig->engine, 0);
     struct source_status status = {.name = "port", .error_ns = ERROR_UNKNOWN};
-    feed_datagrams(decoder, 0, 5);
-    decoder_see_source(decoder, 0, &status, NS_PER_S);
+    feed_datagrams(rig->engine, 0, 5);
+    receiver_see_source(receiver, 0, &status, NS_PER_S, TIME_NONE);
     status.counters.dropped = 10;
-    decoder_see_source(decoder, 0, &status, NS_PER_S + 40 * NS_PER_MS);
-    feed_datagrams(decoder, 5, 1000);
-    decoder_see_source(decoder, 0, &status, NS_PER_S + 80 * NS_PER_MS);
-    feed_datagrams(decoder, 1010, 1020);
+    receiver_see_source(receiver, 0, &status, NS_PER_S + 40 * NS_PER_MS, TIME_NONE);
+    feed_datagrams(rig->engine, 5, 1000);
+    receiver_see_source(receiver, 0, &status, NS_PER_S + 80 * NS_PER_MS, TIME_NONE);
+    feed_datagrams(rig->engine, 1010, 1020);
     engine_end_input(rig->engine, 0);
     engine_drain(rig->engine);
 

@@ -1,4 +1,4 @@
-"""A flow that the decoder knows goes a short way, which must give what the long way gives."""
+"""The filters' answer for a flow is remembered, which must give what asking them for each packet gives."""
 
 import random
 import re
@@ -43,7 +43,7 @@ def damaged(rng, frame):
 
 @pytest.mark.parametrize("stamps", STAMPERS)
 @pytest.mark.parametrize("protocol", FEEDS, ids=lambda protocol: protocol.split(",")[0])
-def test_the_short_way_and_the_long_agree_on_damaged_traffic(tmp_path, protocol, stamps):
+def test_remembered_and_fresh_answers_agree_on_damaged_traffic(tmp_path, protocol, stamps):
     rng, line, records, seq = random.Random(protocol[:3] + stamps), Connection(), [], 1
     wanted_type, payload = FEEDS[protocol]
     for n in range(1, 1500):
@@ -60,9 +60,9 @@ def test_the_short_way_and_the_long_agree_on_damaged_traffic(tmp_path, protocol,
     capture.write_bytes(pcap(records))
     config = CONFIG % (protocol, stamps, stamps, wanted_type)
     # A filter that reads a packet's length has to judge each anew, so no flow is ever known.
-    short, long = (analyze_files(tmp_path, config % {"more": more}, [capture]) for more in ("", "and len > 0"))
-    assert short == long
-    assert short.path["journeys"]["complete"] > 50 and short.stream("feed")["malformed_short"] > 0
+    remembered, fresh = (analyze_files(tmp_path, config % {"more": more}, [capture]) for more in ("", "and len > 0"))
+    assert remembered == fresh
+    assert remembered.path["journeys"]["complete"] > 50 and remembered.stream("feed")["malformed_short"] > 0
 
 
 def test_a_trailer_that_also_reads_as_a_time_four_bytes_further_on(tmp_path):

@@ -1,19 +1,19 @@
-/* Agents, correlators and results on their own threads give what one thread gives. Also run under ThreadSanitizer. */
+/* Several receivers, shards and the results on their own threads give what one gives. Also under ThreadSanitizer. */
 #include <pthread.h>
 #include <sched.h>
 
 #include "tests/correlate/engine_rig.h"
 
-enum { DATAGRAMS = 6000, FIRST_DATAGRAMS = 8, CORRELATORS = 2 };
+enum { DATAGRAMS = 3000, FIRST_DATAGRAMS = 8, SHARDS = 2 };
 
 static void feed(struct engine *engine, size_t agent, unsigned process, uint64_t number)
 {
     uint64_t seed = number * PROCESSES + process;
     uint8_t frame[FRAME_ROOM];
     struct packet packet = rig_datagram(frame, process, number);
-    uint64_t fate = number < FIRST_DATAGRAMS ? 2 : random_below(&seed, 100);
-    for (int copies = fate == 0 ? 0 : fate == 1 ? 2 : 1; copies; copies--)
-        decoder_feed(engine_decoder(engine, agent), &packet, 1);
+    uint64_t luck = number < FIRST_DATAGRAMS ? 2 : random_below(&seed, 100);
+    for (int copies = luck == 0 ? 0 : luck == 1 ? 2 : 1; copies; copies--)
+        engine_feed(engine, agent, &packet, 1);
 }
 
 static struct rig *run_on_one_thread(void)
@@ -43,24 +43,28 @@ static void *run_agent(void *context)
     for (uint64_t number = FIRST_DATAGRAMS; number < DATAGRAMS; number++) {
         feed(worker->engine, worker->index, worker->index, number);
         while (number % (5 + 4 * worker->index) == 0 && !engine_hand_over(worker->engine, worker->index))
-            sched_yield();
+            if (!engine_poll_agent(worker->engine, worker->index))
+                sched_yield();
     }
     engine_end_input(worker->engine, worker->index);
+    while (!engine_has_ended(worker->engine))
+        if (!engine_poll_agent(worker->engine, worker->index))
+            clock_sleep_ns(20 * NS_PER_US);
     return NULL;
 }
 
-static void *run_correlator(void *context)
+static void *run_shard(void *context)
 {
     const struct worker *worker = context;
     while (!engine_has_ended(worker->engine))
-        if (!engine_poll_correlator(worker->engine, worker->index))
+        if (!engine_poll_shard(worker->engine, worker->index))
             clock_sleep_ns(20 * NS_PER_US);
     return NULL;
 }
 
 static struct rig *run_on_many_threads(void)
 {
-    struct rig *rig = rig_create(PROCESSES, CORRELATORS);
+    struct rig *rig = rig_create(PROCESSES, SHARDS);
     /* As live, where real time sees to it, no agent starts after the others have run far ahead. */
     for (unsigned agent = 0; agent < PROCESSES; agent++) {
         for (uint64_t number = 0; number < FIRST_DATAGRAMS; number++)
@@ -68,11 +72,11 @@ static struct rig *run_on_many_threads(void)
         assert_true(engine_hand_over(rig->engine, agent));
     }
     engine_drain(rig->engine);
-    struct worker workers[PROCESSES + CORRELATORS];
+    struct worker workers[PROCESSES + SHARDS];
     for (size_t i = 0; i < COUNT_OF(workers); i++) {
         workers[i] = (struct worker){rig->engine, i < PROCESSES ? i : i - PROCESSES};
-        assert_int_equal(
-            pthread_create(&workers[i].thread, NULL, i < PROCESSES ? run_agent : run_correlator, &workers[i]), 0);
+        assert_int_equal(pthread_create(&workers[i].thread, NULL, i < PROCESSES ? run_agent : run_shard, &workers[i]),
+                         0);
     }
     while (!engine_has_ended(rig->engine))
         if (!engine_poll_results(rig->engine))

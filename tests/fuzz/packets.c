@@ -130,12 +130,12 @@ static void check_ledger(const struct health *totals, uint64_t packets)
     }
 }
 
-/* The first byte says after how many packets a batch is handed over. */
+/* The first byte says after how many packets a round is handed over. */
 static uint64_t feed_engine(struct engine *engine, struct input_bytes input)
 {
     uint64_t batch_packets = 1 + take_number(&input, 1), count = 0;
     for (struct packet packet = {0}; take_packet(&input, &packet);) {
-        decoder_feed(engine_decoder(engine, 0), &packet, 1);
+        engine_feed_and_drain(engine, &packet, 1);
         if (++count % batch_packets == 0 && engine_hand_over(engine, 0))
             engine_drain(engine);
     }

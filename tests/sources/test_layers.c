@@ -242,7 +242,10 @@ static void check_against_libpcap(const char *filter, uint64_t seed)
         assert_true(layers_peel(peeler, &packet, &layers));
         bool passes = bpf_filter(program.bf_insns, layers.ip, layers.ip_length, layers.ip_length);
         bool is_in_place = (packet.source == 1 || packet.any_source) && !packet.interface && layers.vlan == 10;
-        assert_int_equal(classifier_match(classifier, &packet, &layers), passes ? 1 | is_in_place << 1 : 0);
+        struct selector_matches taken = classifier_match(classifier, &packet, &layers);
+        assert_int_equal(taken.count, passes ? 1 + is_in_place : 0);
+        for (size_t n = 0; n < taken.count; n++)
+            assert_int_equal(taken.items[n].selector, n);
         matches += passes;
     }
     assert_in_range(matches, 1, 9999);

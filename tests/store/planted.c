@@ -72,7 +72,7 @@ struct planted *planted_create(const struct planted_options *options)
         }
         origin.coarse = i % 7 == 6;
         origin.error_ns = i % 5 == 4 ? ERROR_UNKNOWN : 10 + i;
-        planted->origin_list[i] = origin_table_add(planted->origins, &origin);
+        planted->origin_list[i] = origin_table_add(planted->origins, &origin, ORIGIN_FOR_EVER);
     }
     planted->batch = (struct journey_batch){.path = &planted->paths.items[0],
                                             .origins = planted->origins,

@@ -55,7 +55,7 @@ def analyze(folder, config, records, *options):
 
 def check_ledger(analysis):
     summary = analysis.summary
-    packets = dict(summary["packets"], clock_steps=0)
+    packets = dict(summary["packets"], clock_steps=0, shed_packets=0)
     assert packets.pop("received") == sum(packets.values()) == sum(source["packets"] for source in summary["sources"])
     for stream in summary["streams"]:
         assert stream["decoded"] == stream["messages"] + stream["copies"] + stream["shed"]

@@ -109,7 +109,7 @@ TEST(each_seconds_slowest_are_kept_once_and_whole)
     static struct picks picks;
     struct path_settings path = {.step_count = STEPS, .id_count = 1, .dimension_count = 1};
     struct origin_table *table = origin_table_create();
-    uint16_t origin = origin_table_add(table, &(struct origin){.clock = "tap", .host = "tap"});
+    uint16_t origin = origin_table_add(table, &(struct origin){.clock = "tap", .host = "tap"}, ORIGIN_FOR_EVER);
     struct journey_batch all = {
         .path = &path, .origins = table, .times_ns = times_ns[0], .journeys = journeys, .values = values};
     uint64_t seed = 2;

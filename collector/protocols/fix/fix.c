@@ -197,7 +197,7 @@ static inline __attribute__((always_inline)) void add_message(struct fix_codec *
     *message = (struct message){.data = data, .context = recent, .unit = unit, .length = length};
     if (UNLIKELY(!fix_is_standard(data))) {
         recent->record.data = NULL;
-        message->flags = MESSAGE_UNKNOWN_TYPE;
+        unit->message_flags |= message->flags = MESSAGE_UNKNOWN_TYPE;
         unit->count++;
         return;
     }
@@ -226,6 +226,7 @@ static inline __attribute__((always_inline)) void add_message(struct fix_codec *
     uint64_t sub_ids = hash_sub_ids(record);
     if (UNLIKELY(!unit->flow || !fix_sessions_note_next(&fix->sessions, unit->flow, sub_ids, message->seq)))
         message->flags |= judge_sequence(fix, unit, record, sub_ids, message->seq);
+    unit->message_flags |= message->flags & MESSAGE_FAULTS;
 }
 
 static __attribute__((noinline)) void split_datagram(struct fix_codec *fix, struct unit *unit)
@@ -403,7 +404,8 @@ static void close_codec(struct codec *codec)
 struct codec *fix_codec_open(void)
 {
     struct fix_codec *fix = must_calloc(1, sizeof *fix);
-    fix->codec = (struct codec){.frame = fix_frame, .split = split, .entries = entries, CODEC_FUNCTIONS};
+    fix->codec = (struct codec){
+        .frame = fix_frame, .split = split, .entries = entries, CODEC_FUNCTIONS, .spans_connections = true};
     for (size_t i = 0; i < COUNT_OF(header_tags); i++)
         fix_index_want(&fix->index, header_tags[i]);
     return &fix->codec;

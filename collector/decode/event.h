@@ -1,0 +1,126 @@
+/* Events, as a decode agent hands them to the shards. They point at no packet, so they may cross to another thread. */
+#pragma once
+
+#include "base/array.h"
+#include "base/limits.h"
+#include "collector/protocols/column.h"
+
+/* Below these, two bits each, are the word_kinds of the ID and of the link. */
+enum event_flag {
+    EVENT_HAS_TEXT = 1 << 4, /* its ID, its link or one of its values is long text */
+    EVENT_WITHOUT_ID = 1 << 5,
+    EVENT_LATE = 1 << 6,
+    /* A copy with an earlier time gives each event twice: to take back the one first given, and in its place. */
+    EVENT_RETRACTED = 1 << 7,
+    EVENT_REPLACING = 1 << 8,
+};
+
+enum { EVENT_KIND_MASK = 3, EVENT_LINK_SHIFT = 2, EVENT_ORIGIN_SHIFT = 16, EVENT_ORDER_SHIFT = 32 };
+
+/*
+ * A message, or one entry of it, as one step sees it. An ID or a link is a number, a short text_word, or else a hash of
+ * its text above the text's place in the buffer that goes with the event.
+ */
+struct event {
+    int64_t time_ns;
+    union {
+        struct {
+            uint16_t flags, origin;
+            uint32_t order; /* of arrival, whichever agent decoded it: this settles ties of time. It wraps */
+        };
+        uint64_t details; /* all of those at once */
+    };
+    uint64_t id;
+    uint64_t more[]; /* the link, if its step has `becomes`; then its values, as text_words */
+};
+
+enum { EVENT_WORDS = 3, MAX_EVENT_WORDS = EVENT_WORDS + 1 + MAX_DIMENSIONS };
+
+/* What all the events of one step hold. */
+struct event_layout {
+    uint8_t words, value_count;
+    bool has_link;
+    uint8_t dimensions[MAX_DIMENSIONS]; /* which each value is */
+};
+
+static inline struct event_layout event_layout_of(bool has_link, unsigned dimension_bits)
+{
+    struct event_layout layout = {.has_link = has_link};
+    for (size_t i = 0; i < MAX_DIMENSIONS; i++)
+        if (dimension_bits >> i & 1)
+            layout.dimensions[layout.value_count++] = i;
+    layout.words = EVENT_WORDS + has_link + layout.value_count;
+    return layout;
+}
+
+static inline enum word_kind event_id_kind(const struct event *event)
+{
+    return event->flags & EVENT_KIND_MASK;
+}
+
+static inline enum word_kind event_link_kind(const struct event *event)
+{
+    return event->flags >> EVENT_LINK_SHIFT & EVENT_KIND_MASK;
+}
+
+/* The same for equal IDs, and seldom for others. */
+static inline uint64_t id_key(uint64_t id, enum word_kind kind)
+{
+    return kind == WORD_LONG_TEXT ? id >> 32 : id;
+}
+
+/* Which of `count` shards an ID belongs to. */
+static inline size_t id_shard(uint64_t key, size_t count)
+{
+    return (key * UINT64_C(0xD6E8FEB86659FD93) >> 32) * count >> 32;
+}
+
+/* Two texts behind their lengths. */
+static inline bool same_stored_text(const uint8_t *a, const uint8_t *b)
+{
+    return *a == *b && memcmp(a + 1, b + 1, *a) == 0;
+}
+
+/* Two IDs of one kind, each with its buffer. */
+static inline bool same_id(enum word_kind kind, uint64_t a, const uint8_t *a_text, uint64_t b, const uint8_t *b_text)
+{
+    return id_key(a, kind) == id_key(b, kind) &&
+           (kind != WORD_LONG_TEXT || same_stored_text(a_text + (uint32_t)a, b_text + (uint32_t)b));
+}
+
+/* An ID's bytes. Those of a number are spelled into `scratch`. */
+const char *id_text(const uint64_t *id, enum word_kind kind, const uint8_t *text, char scratch[DECIMAL_BYTES],
+                    size_t *length);
+/* Makes an event with EVENT_HAS_TEXT, which went with `from`, go with `to`. */
+void event_move_text(struct event *event, const struct event_layout *layout, const uint8_t *from, struct buffer *to);
+
+/*
+ * Runs of records of one size, each run behind a word that says what they are and how many words they
+ * take. MAX_EVENT_WORDS can be read from any record. Starts as `{0}`.
+ */
+struct event_list {
+    ARRAY_OF(uint64_t) words;
+};
+
+/* `route` tells apart the steps of all paths, and whatever else travels with them. */
+static inline uint64_t event_run_head(uint32_t route, uint32_t words)
+{
+    return (uint64_t)route << 32 | words;
+}
+
+static inline uint32_t event_run_route(uint64_t head)
+{
+    return head >> 32;
+}
+
+static inline uint32_t event_run_words(uint64_t head)
+{
+    return (uint32_t)head;
+}
+
+/* All that one agent gives for one round of packets. */
+struct event_output {
+    struct event_list *lists; /* one for each shard, and one more for the events that are of no path */
+    struct buffer text;
+    struct message *entries; /* room for MAX_UNIT_MESSAGES, which the agent lends to its matchers */
+};

@@ -1,0 +1,75 @@
+/* What the receiver's files share: receiver.c is its packet path. */
+#pragma once
+
+#include "collector/decode/event_time.h"
+#include "collector/decode/receiver.h"
+
+/* Event time reaches a checkpoint whenever it passes a multiple of this. */
+#define CHECKPOINT_NS (10 * NS_PER_MS)
+/* An own drop grows for this long before it is reported. */
+#define OWN_DROP_REPORT_NS (500 * NS_PER_MS)
+
+/* What an agent is chosen by. All that can be copies of each other must meet in one agent. */
+enum spread { SPREAD_BY_STREAM, SPREAD_BY_FLOW, SPREAD_BY_RUN };
+
+struct received_stream {
+    const struct stream_settings *settings;
+    struct stream_traits traits;
+    enum spread datagram_spread, segment_spread;
+    struct heard_span heard;
+    uint64_t heard_reach_ns; /* how far from `heard.last_ns` a packet may be and still be of that span; 0 with none */
+    int64_t last_packet_ns;  /* a tap's */
+};
+
+/* One selector. */
+struct received_line {
+    struct received_stream *stream;
+    int64_t offset_ns;
+    uint16_t stream_index;
+    uint8_t index;
+    struct stamp_format stamps;
+    uint16_t origins[MAX_SOURCES][STAMP_POLL + 1]; /* 0 until needed */
+};
+
+struct source_clock {
+    char name[NAME_BYTES];
+    int64_t error_ns;
+    uint64_t dropped;
+    bool was_dropping;
+    int64_t checked_ns, checked_steady_ns; /* when `dropped` was read, in event time and on the steady clock */
+};
+
+struct receiver {
+    struct receiver_options options;
+    struct peeler *peeler;
+    struct classifier *classifier;
+    struct stamp_reader *stamps; /* the classifier's */
+    struct event_time time;
+    int64_t latest_ns; /* of the last packet or mark, which is fresher than the progress */
+    int64_t next_checkpoint_ns;
+    bool is_at_checkpoint;
+    struct reception reception;
+    int64_t idle_from_ns, idle_progress_ns, idle_steady_ns;
+    struct source_clock clocks[MAX_SOURCES];
+    struct received_stream *streams;
+    ARRAY_OF(struct received_line) lines;
+    ARRAY_OF(uint16_t) heard_streams; /* those with a span */
+    struct arrivals unowned;          /* stands in for the own agent's list, if it has no agent */
+};
+
+/* Starts or widens the current own drop. */
+void receiver_note_drop(struct receiver *receiver, int64_t begin_ns, int64_t end_ns, uint64_t count);
+void receiver_report_drop(struct receiver *receiver);
+
+static inline void receiver_advance(struct receiver *receiver, int64_t progress_ns)
+{
+    if (progress_ns <= receiver->time.progress_ns)
+        return;
+    receiver->time.progress_ns = progress_ns;
+    receiver->time.watermark_ns = progress_ns - receiver->time.lateness_ns;
+    if (UNLIKELY(progress_ns >= receiver->next_checkpoint_ns)) {
+        receiver->next_checkpoint_ns = (progress_ns / CHECKPOINT_NS + 1) * CHECKPOINT_NS;
+        receiver->reception.progress_ns = progress_ns;
+        receiver->is_at_checkpoint = true;
+    }
+}

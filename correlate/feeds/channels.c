@@ -1,0 +1,218 @@
+#include "correlate/feeds/channels.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+_Static_assert((int)ENDPOINT_TEXT_BYTES <= (int)NAME_BYTES, "an address can be a name");
+
+void channels_init(struct channels *channels, size_t agent)
+{
+    *channels = (struct channels){.serial = (uint64_t)agent << 48};
+    slot_table_init(&channels->slots, MAX_DESTINATIONS);
+}
+
+void channels_free(struct channels *channels)
+{
+    for (size_t i = 0; i < channels->found.count; i++) {
+        free(channels->found.items[i]->waiting.items);
+        free(channels->found.items[i]);
+    }
+    for (size_t i = 0; i < channels->named.count; i++)
+        free(channels->named.items[i]);
+    free(channels->found.items);
+    free(channels->named.items);
+    slot_table_free(&channels->slots);
+}
+
+static uint8_t all_lines(const struct feed *feed)
+{
+    return (1U << feed->settings->line_count) - 1;
+}
+
+static void begin_channel(struct channels *channels, struct channel *channel, struct feed *feed)
+{
+    *channel = (struct channel){feed,
+                                ++channels->serial,
+                                all_lines(feed),
+                                feed->settings->has_lines ? all_lines(feed) : 0,
+                                .is_settled = true,
+                                .last_ns = TIME_NONE,
+                                .is_watched = channel->is_watched};
+    for (size_t line = 0; line < MAX_LINES; line++)
+        channel->lines[line] = (struct channel_line){.lead_min_ns = INT64_MAX, .lead_max_ns = INT64_MIN};
+}
+
+void channels_add_feed(struct channels *channels, struct feed *feed)
+{
+    begin_channel(channels, &feed->unnamed, feed);
+    feed->named = feed->settings->channels ? must_calloc(feed->settings->channel_count, sizeof(void *)) : NULL;
+}
+
+void channels_add_named(struct channels *channels, struct feed *feed, size_t index)
+{
+    const struct channel_settings *settings = &feed->settings->channels[index];
+    struct channel *channel = feed->named[index] = *ARRAY_PUSH(channels->named) = must_calloc(1, sizeof *channel);
+    begin_channel(channels, channel, feed);
+    snprintf(channel->name, sizeof channel->name, "%s", settings->name);
+    memcpy(channel->destinations, settings->lines, sizeof channel->destinations);
+    for (size_t line = 0; line < MAX_LINES; line++)
+        channel->line_bits &= ~((unsigned)!settings->lines[line].address_bytes << line);
+    channel->expected_bits = channel->line_bits;
+    channel->is_listed = true;
+}
+
+void channel_settle(struct channel *channel)
+{
+    endpoint_spell(&channel->destinations[__builtin_ctz(channel->line_bits)], channel->name);
+    channel->is_settled = true;
+    channel->is_listed = channel->feed->listed_count < MAX_CHANNELS;
+    channel->feed->listed_count += channel->is_listed;
+    channel->feed->counters.unlisted_channels += !channel->is_listed;
+}
+
+static void unlist(struct channel *channel)
+{
+    channel->feed->listed_count -= channel->is_listed;
+    channel->is_listed = false;
+}
+
+void channel_absorb(struct channel *to, struct channel *from)
+{
+    /* What a listed channel has counted is on record under its own name. */
+    if (!from->is_settled)
+        counters_add(channel_counter_set(), &to->counters, &from->counters);
+    for (size_t line = 0; line < MAX_LINES; line++) {
+        if (!(from->line_bits >> line & 1))
+            continue;
+        to->sources[line] = from->sources[line];
+        to->destinations[line] = from->destinations[line];
+        if (!from->is_settled) {
+            to->lines[line].packets += from->lines[line].packets;
+            to->lines[line].counters.first += from->lines[line].counters.first;
+        }
+    }
+    to->last_ns = max_ns(to->last_ns, from->last_ns);
+    to->line_bits |= from->line_bits;
+    to->is_pairing = to->line_bits != all_lines(to->feed);
+    unlist(from);
+    from->same_as = to;
+    from->same_as_serial = to->serial;
+    from->is_pairing = false;
+}
+
+/* Its destination's slot goes to another. If it was part of a channel, that one can be paired on its line again. */
+static void forget(struct channel *channel, size_t line)
+{
+    struct channel *whole = channel_resolve(channel);
+    if (whole && whole != channel) {
+        whole->line_bits &= ~(1U << line);
+        whole->is_pairing = true;
+    }
+    unlist(channel);
+    free(channel->waiting.items);
+}
+
+struct channel *channels_add(struct channels *channels, struct feed *feed, const struct arrival *arrival)
+{
+    const uint64_t key = destination_key(&arrival->layers, arrival->stream, arrival->line);
+    bool evicts = false;
+    int slot = slot_table_find(&channels->slots, key);
+    if (slot == NO_SLOT)
+        slot = slot_table_claim(&channels->slots, key, &evicts);
+    if ((size_t)slot == channels->found.count)
+        *ARRAY_PUSH(channels->found) = must_calloc(1, sizeof(struct channel));
+    struct channel *channel = channels->found.items[slot];
+    if (channel->feed) {
+        channel->feed->counters.evicted_channels += evicts;
+        forget(channel, channel->own_line);
+    }
+    begin_channel(channels, channel, feed);
+    channel->own_line = arrival->line;
+    channel->line_bits = 1U << arrival->line;
+    channel->destinations[arrival->line] = layers_endpoint(&arrival->layers, true);
+    channel->began_ns = TIME_NONE;
+    channel->is_pairing = feed->settings->line_count > 1;
+    channel->is_settled = false;
+    if (!feed->destination_counts[arrival->line]++)
+        feed->first_destinations[arrival->line] = channel;
+    if (!channel->is_pairing)
+        channel_settle(channel);
+    return channel;
+}
+
+static int64_t silent_since_ns(const struct channel *channel)
+{
+    return max_ns(channel->last_ns, channel->feed->context->first_ns);
+}
+
+static bool is_silent(const struct channel *channel, int64_t now_ns)
+{
+    const int64_t after_ns = channel->feed->settings->stale_after_ns, since_ns = silent_since_ns(channel);
+    return after_ns && since_ns != TIME_NONE && now_ns != TIME_NONE && now_ns - since_ns > after_ns;
+}
+
+void channels_sweep(struct channels *channels, int64_t now_ns)
+{
+    for (size_t i = 0; i < channels->named.count; i++) {
+        struct channel *channel = channels->named.items[i];
+        if (!channel->stale && is_silent(channel, now_ns)) {
+            channel->stale = true;
+            channel->counters.stale_periods++;
+        }
+    }
+}
+
+void channel_end_silence(struct channel *channel, int64_t end_ns)
+{
+    const int64_t since_ns = silent_since_ns(channel);
+    channel->stale = false;
+    /* A stream's only channel has nothing to add to the stream's own incident. */
+    if (channel->feed->settings->channel_count > 1)
+        channel_report(channel, (struct incident){INCIDENT_STALE, 0, EVERY_LINE, since_ns, max_ns(since_ns, end_ns),
+                                                  TIME_NONE, 0, 1});
+}
+
+void channels_end_clock(struct channels *channels, int64_t now_ns)
+{
+    for (size_t i = 0; i < channels->named.count; i++)
+        if (channels->named.items[i]->stale)
+            channel_end_silence(channels->named.items[i], now_ns);
+}
+
+static void read_channel(const struct channel *channel, int64_t now_ns, struct channel_health *health)
+{
+    *health = (struct channel_health){.serial = channel->serial,
+                                      .stream = channel->feed->index,
+                                      .stale = is_silent(channel, now_ns),
+                                      .last_ns = channel->last_ns,
+                                      .counters = channel->counters};
+    memcpy(health->name, channel->name, sizeof health->name);
+    for (size_t i = 0; i < channel->feed->settings->line_count; i++) {
+        const struct channel_line *line = &channel->lines[i];
+        health->lines[i] = (struct channel_line_health){"",
+                                                        line->packets,
+                                                        line->counters,
+                                                        line->lead_count,
+                                                        line->lead_count ? line->lead_min_ns : 0,
+                                                        line->lead_count ? line->lead_max_ns : 0,
+                                                        line->lead_sum_ns};
+        health->counters.packets += line->packets;
+        if (channel->line_bits >> i & 1)
+            endpoint_spell(&channel->destinations[i], health->lines[i].address);
+    }
+}
+
+size_t channels_read(const struct channels *channels, int64_t now_ns, struct channel_health *health)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < channels->named.count + channels->found.count; i++) {
+        const struct channel *channel =
+            i < channels->named.count ? channels->named.items[i] : channels->found.items[i - channels->named.count];
+        if (channel->is_listed && health)
+            read_channel(channel, now_ns, &health[count]);
+        count += channel->is_listed;
+    }
+    return count;
+}

@@ -1,0 +1,33 @@
+/*
+ * Tells copies by their bytes, where no sequence can: datagrams that have no number, and messages on lines whose
+ * destinations have not been paired yet. It remembers them for all of `lateness`.
+ */
+#pragma once
+
+#include "base/indexed_ring.h"
+#include "correlate/feeds/feed.h"
+#include "correlate/feeds/verdict.h"
+
+enum { MAX_CONTENTS = 1 << 23 };
+
+struct contents {
+    struct indexed_ring ring;
+};
+
+struct content {
+    uint64_t hash;
+    int64_t time_ns;
+    int64_t repeat_ns; /* the same bytes on the same line are a copy only within this time */
+    struct channel *channel;
+    uint8_t line;
+};
+
+void contents_init(struct contents *contents);
+void contents_free(struct contents *contents);
+/*
+ * Gives a verdict, all but its `end`. Returns true if the copy is evidence that its channel and the original's are
+ * one: no other destination of either's line has brought the same bytes.
+ */
+bool contents_take(struct contents *contents, const struct content *content, struct copy_verdict *verdict);
+/* Forgets what can have no more copies. With TIME_NONE, all. */
+void contents_expire(struct contents *contents, int64_t now_ns, int64_t lateness_ns);

@@ -1,0 +1,168 @@
+#include "correlate/feeds/pairing.h"
+
+#include "base/clock.h"
+
+/* A match stands once `lateness` has passed with no rival, or after this many in a row. */
+enum { ENOUGH_VOTES = 64, MOST_WAITING = 1 << 16 };
+
+void pairing_free(struct pairing *pairing)
+{
+    free(pairing->watched.items);
+    free(pairing->verdicts.items);
+}
+
+static void watch(struct pairing *pairing, struct channel *channel)
+{
+    if (!channel->is_watched)
+        *ARRAY_PUSH(pairing->watched) = channel;
+    channel->is_watched = true;
+}
+
+static void drop_waiting(struct channel *channel)
+{
+    free(channel->waiting.items);
+    channel->waiting.items = NULL;
+    channel->waiting.count = channel->waiting.capacity = 0;
+}
+
+static void settle(struct pairing *pairing, struct channel *channel)
+{
+    if (!channel->is_settled)
+        channel_settle(channel);
+    for (size_t i = 0; i < channel->waiting.count; i++) {
+        const struct waiting_numbers *waiting = &channel->waiting.items[i];
+        pairing->verdicts.count = 0;
+        sequences_take(pairing->sequences, channel, waiting->session, &waiting->numbers, &pairing->verdicts);
+    }
+    drop_waiting(channel);
+}
+
+static int by_packet(const void *left, const void *right)
+{
+    const struct waiting_numbers *a = left, *b = right;
+    return (a->packet > b->packet) - (a->packet < b->packet);
+}
+
+static struct channel *pair(struct pairing *pairing, struct channel *a, struct channel *b)
+{
+    const bool a_stays =
+        a->is_settled != b->is_settled ? a->is_settled : __builtin_ctz(a->line_bits) < __builtin_ctz(b->line_bits);
+    struct channel *to = a_stays ? a : b, *from = a_stays ? b : a;
+    if (from->is_settled)
+        sequences_move(pairing->sequences, from, to);
+    for (size_t i = 0; i < from->waiting.count; i++)
+        *ARRAY_PUSH(to->waiting) = from->waiting.items[i];
+    if (to->waiting.count)
+        qsort(to->waiting.items, to->waiting.count, sizeof *to->waiting.items, by_packet);
+    drop_waiting(from);
+    for (size_t line = 0; line < MAX_LINES; line++)
+        to->votes[line] = to->votes[line].count ? to->votes[line] : from->votes[line];
+    to->has_matched = false;
+    channel_absorb(to, from);
+    /* A further line is usually as near as these two were, and would be charged for what came before it is paired. */
+    if (to->is_settled || !to->is_pairing)
+        settle(pairing, to);
+    watch(pairing, to);
+    return to;
+}
+
+static bool can_pair(const struct channel *a, const struct channel *b)
+{
+    return b && a->feed == b->feed && !(a->line_bits & b->line_bits);
+}
+
+struct channel *pairing_begin(struct pairing *pairing, struct channel *channel, const struct arrival *arrival)
+{
+    watch(pairing, channel);
+    struct arrival elsewhere = *arrival;
+    for (elsewhere.line = 0; elsewhere.line < channel->feed->settings->line_count; elsewhere.line++) {
+        struct channel *other = channels_find(pairing->channels, &elsewhere);
+        if (can_pair(channel, other))
+            return pair(pairing, channel, other);
+    }
+    return channel;
+}
+
+void pairing_hold(struct pairing *pairing, struct channel *channel, const struct waiting_numbers *numbers)
+{
+    *ARRAY_PUSH(channel->waiting) = *numbers;
+    if (channel->waiting.count >= MOST_WAITING)
+        settle(pairing, channel);
+}
+
+static struct channel *voted_for(const struct pairing_vote *vote)
+{
+    return vote->count && vote->with->serial == vote->serial ? channel_resolve(vote->with) : NULL;
+}
+
+void pairing_vote(struct pairing *pairing, struct channel *channel, struct channel *other, size_t line, int64_t time_ns)
+{
+    struct pairing_vote *vote = &channel->votes[line];
+    if (voted_for(vote) != other)
+        *vote = (struct pairing_vote){other, other->serial, 0, time_ns};
+    watch(pairing, channel);
+    if (++vote->count >= ENOUGH_VOTES && can_pair(channel, other))
+        pair(pairing, channel, other);
+}
+
+/* Where each line has just one destination, the config itself says that they are one channel, whatever they carry. */
+static struct channel *only_other(const struct channel *channel, int64_t old_ns)
+{
+    const struct feed *feed = channel->feed;
+    struct channel *found = NULL;
+    for (size_t line = 0; line < MAX_LINES; line++) {
+        struct channel *other = channel_resolve(feed->first_destinations[line]);
+        if (feed->destination_counts[line] > 1)
+            return NULL;
+        if (can_pair(channel, other) && other->began_ns < old_ns)
+            found = other;
+    }
+    return found;
+}
+
+/* Returns whether it needs watching still. */
+static bool sweep(struct pairing *pairing, struct channel *channel, int64_t now_ns)
+{
+    const int64_t lateness_ns = channel->feed->context->lateness_ns, old_ns = now_ns - 2 * lateness_ns;
+    bool has_votes = false;
+    for (size_t line = 0; line < MAX_LINES && channel->is_pairing; line++) {
+        struct channel *other = voted_for(&channel->votes[line]);
+        if (can_pair(channel, other) && channel->votes[line].since_ns < now_ns - lateness_ns)
+            pair(pairing, channel, other);
+        else
+            has_votes |= can_pair(channel, other);
+    }
+    if (!channel->is_pairing || has_votes || channel->began_ns >= old_ns)
+        return channel->is_pairing;
+    for (struct channel *other; channel->is_pairing && (other = only_other(channel, old_ns));)
+        pair(pairing, channel, other);
+    /* Heartbeats are no evidence, and a channel whose bytes have matched another's has a partner somewhere. */
+    const bool is_alone = channel->counters.messages && channel->first_message_ns < old_ns && !channel->has_matched;
+    if (!channel->same_as && is_alone && now_ns != INT64_MAX)
+        settle(pairing, channel);
+    return channel->is_pairing && !channel->is_settled;
+}
+
+void pairing_sweep(struct pairing *pairing, int64_t now_ns)
+{
+    for (size_t i = 0; i < pairing->watched.count; i++) {
+        struct channel *channel = pairing->watched.items[i];
+        if (!sweep(pairing, channel, now_ns)) {
+            channel->is_watched = false;
+            pairing->watched.items[i] = NULL;
+        }
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < pairing->watched.count; i++)
+        if (pairing->watched.items[i])
+            pairing->watched.items[kept++] = pairing->watched.items[i];
+    pairing->watched.count = kept;
+}
+
+void pairing_settle_all(struct pairing *pairing)
+{
+    pairing_sweep(pairing, INT64_MAX);
+    for (size_t i = 0; i < pairing->watched.count; i++)
+        if (!pairing->watched.items[i]->same_as)
+            settle(pairing, pairing->watched.items[i]);
+}
