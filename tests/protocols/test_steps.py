@@ -101,7 +101,7 @@ def test_a_senders_own_time_can_start_a_path(tmp_path, stream, field, payload):
     assert sent_to_seen(tmp_path, stream, field, LEAP_DAY + 135 * US, payload) == 15 * US
 
 
-def test_a_step_reads_the_first_entry_of_an_sbe_group(tmp_path):
+def test_a_step_reads_every_entry_of_an_sbe_group(tmp_path):
     def book(seq, *order_ids):
         levels = b"".join(struct.pack("<qQ", 1, order_id) for order_id in order_ids)
         message = messages.sbe(1, bytes(8), struct.pack("<HB", 16, len(order_ids)) + levels)
@@ -111,7 +111,7 @@ def test_a_step_reads_the_first_entry_of_an_sbe_group(tmp_path):
             {"type": "1", "where": {"Levels": "2"}, "id": "OrderID"}]
     summary = analyze(tmp_path, [book(1, 7), book(2, 8, 7), book(3, 7, 9)],
                       {"protocol": "mdp3", "schema": str(SCHEMA)}, path)
-    assert hop_of(summary["paths"][0]) == (1, 2 * US, 2 * US)
+    assert hop_of(summary["paths"][0]) == (1, US, US)
 
 
 def test_a_password_is_masked_even_as_an_id(tmp_path):

@@ -83,7 +83,7 @@ TEST(the_index_finds_what_a_walk_finds)
     fix_index_free(&index);
 }
 
-/* Messages through a codec. `|` stands for the delimiter. */
+/* Messages through a codec. `|` stands for the delimiter, and `~` for NUL. */
 
 static struct message split_text(struct codec *codec, struct codec_flow *flow, const char *body)
 {
@@ -91,7 +91,7 @@ static struct message split_text(struct codec *codec, struct codec_flow *flow, c
     buffer_printf(&bytes, "8=FIX.4.4|9=%zu|%s", strlen(body), body);
     uint8_t sum = 0;
     for (size_t i = 0; i < bytes.length; i++)
-        sum += bytes.data[i] = bytes.data[i] == '|' ? FIX_DELIMITER : bytes.data[i];
+        sum += bytes.data[i] = bytes.data[i] == '|' ? FIX_DELIMITER : bytes.data[i] == '~' ? 0 : bytes.data[i];
     buffer_printf(&bytes, "10=%03u\001", sum);
     struct message message;
     struct unit unit = {.data = must_realloc(bytes.data, bytes.length, 1), .length = bytes.length};
@@ -297,6 +297,34 @@ TEST(entries_past_the_limit_are_left_out)
     codec->close(codec);
 }
 
+TEST(a_column_holds_what_each_field_reads_as)
+{
+    struct codec *codec = fix_codec_open();
+    int codes[] = {want(codec, "11"), want(codec, "8"), want(codec, "Password"), FIELD_SEQ};
+    struct buffer text = {0}, other_text = {0};
+    struct field_column got = {&text}, expected = {&other_text};
+    uint64_t seed = 8;
+    for (int round = 0; round < 4000; round++) {
+        char body[64] = "35=D|34=1|554=x|11=", *value = body + strlen(body);
+        size_t length = random_below(&seed, round % 2 ? 10 : 23);
+        for (size_t i = 0; i < length; i++)
+            value[i] = "0123456789:A~\xFF-"[random_below(&seed, round % 3 ? 15 : 10)];
+        value[length] = '|';
+        struct message message = split_text(codec, NULL, round % 50 ? body : "35=0|");
+        const struct message *row = &message;
+        for (size_t i = 0; i < COUNT_OF(codes); i++) {
+            codec->column(codec, &row, 1, codes[i], &got);
+            codec_read_cell(codec, row, codes[i], &expected, 0);
+            assert_int_equal(got.kinds[0], expected.kinds[0]);
+            assert_int_equal(got.words[0], expected.words[0]);
+        }
+        free((void *)message.data);
+    }
+    buffer_free(&text);
+    buffer_free(&other_text);
+    codec->close(codec);
+}
+
 /* Sequence numbers */
 
 TEST(numbers_of_any_length_are_read)
@@ -437,6 +465,7 @@ int main(void)
         cmocka_unit_test(a_field_outside_any_group_has_no_entries),
         cmocka_unit_test(entries_are_read_in_any_order_however_many_messages_came_between),
         cmocka_unit_test(entries_past_the_limit_are_left_out),
+        cmocka_unit_test(a_column_holds_what_each_field_reads_as),
         cmocka_unit_test(numbers_of_any_length_are_read),
         cmocka_unit_test(a_set_of_numbers_is_exact),
         cmocka_unit_test(a_resend_is_a_copy_exactly_if_its_own_session_showed_it),

@@ -154,19 +154,19 @@ static __attribute__((noinline)) uint8_t judge_sequence(struct fix_codec *fix, c
     return fix_sessions_note(&fix->sessions, unit->flow, &heading);
 }
 
-/* Up to eight digits at once. A standard message has eight bytes before the end of any MsgSeqNum. */
-static inline bool read_seq(const uint8_t *data, struct fix_span span, uint64_t *seq)
+/* Up to eight at once. A standard message has eight bytes before the end of any field but its first. */
+static inline bool read_digits(const uint8_t *data, struct fix_span span, uint64_t *number)
 {
     const uint64_t ones = UINT64_C(0x0101010101010101);
     size_t length = fix_span_length(span);
     if (UNLIKELY(length - 1 >= 8))
-        return fix_read_number(data + span.start, length, seq);
+        return fix_read_number(data + span.start, length, number);
     uint64_t digits = (load_le64(data + span.end - 8) ^ ones * '0') & UINT64_MAX << (64 - 8 * length);
     if (UNLIKELY((digits | (digits + ones * 6)) & ones * 0xF0))
         return false;
     uint64_t pairs = digits * (10 << 8 | 1) >> 8 & UINT64_C(0x00FF00FF00FF00FF);
     uint64_t fours = pairs * (100 << 16 | 1) >> 16 & UINT64_C(0x0000FFFF0000FFFF);
-    *seq = fours * (UINT64_C(10000) << 32 | 1) >> 32;
+    *number = fours * (UINT64_C(10000) << 32 | 1) >> 32;
     return true;
 }
 
@@ -218,7 +218,7 @@ static inline __attribute__((always_inline)) void add_message(struct fix_codec *
         return;
     }
     unit->count++;
-    if (UNLIKELY(!read_seq(data, record->spans[SLOT_SEQ], &message->seq)))
+    if (UNLIKELY(!read_digits(data, record->spans[SLOT_SEQ], &message->seq)))
         return;
     message->flags = MESSAGE_HAS_SEQ;
     if (UNLIKELY(is_gap_fill)) /* it borrows the number of what it stands in for */
@@ -315,15 +315,58 @@ static __attribute__((noinline)) bool read_any_field(struct fix_codec *fix, cons
     return span.start;
 }
 
+static inline bool is_indexed_whole(const struct message *message)
+{
+    return ((const struct fix_record *)message->context)->data == message->data && !(message->flags & MESSAGE_IS_ENTRY);
+}
+
 static bool field(struct codec *codec, const struct message *message, int code, struct value *value)
 {
     struct fix_codec *fix = (struct fix_codec *)codec;
     const struct fix_record *record = message->context;
-    if (UNLIKELY(record->data != message->data || message->flags & MESSAGE_IS_ENTRY || !fix->is_plain[code]))
+    if (UNLIKELY(!is_indexed_whole(message) || !fix->is_plain[code]))
         return read_any_field(fix, message, code, value);
     struct fix_span span = record->spans[(ptrdiff_t)code - FIELD_FIRST_FREE];
     value_set_text(value, message->data + span.start, fix_span_length(span));
     return span.start;
+}
+
+/* As column_set_text, but a word at a time where the value is short. The trailer makes eight bytes readable. */
+static inline void set_cell(struct field_column *out, size_t row, const uint8_t *data, struct fix_span span)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    size_t length = fix_span_length(span);
+    uint8_t first = data[span.start];
+    uint64_t word;
+    if (length - 1 < 7 && first > '9') {
+        uint64_t mask = (UINT64_C(1) << 8 * length) - 1;
+        word = load_le64(data + span.start) & mask;
+        if (LIKELY(!((word - ones) & ~word & ones << 7 & mask))) { /* no NUL */
+            column_set(out, row, WORD_SHORT_TEXT, word);
+            return;
+        }
+    } else if (first > '0' && span.end >= 8 && read_digits(data, span, &word)) {
+        column_set(out, row, WORD_NUMBER, word);
+        return;
+    }
+    column_set_text(out, row, data + span.start, length);
+}
+
+static void column(struct codec *codec, const struct message *const *messages, size_t count, int code,
+                   struct field_column *out)
+{
+    const bool is_plain = ((struct fix_codec *)codec)->is_plain[code];
+    const ptrdiff_t slot = code - FIELD_FIRST_FREE;
+    for (size_t row = 0; row < count; row++) {
+        const struct message *message = messages[row];
+        const struct fix_record *record = message->context;
+        if (UNLIKELY(!is_plain || !is_indexed_whole(message)))
+            codec_read_cell(codec, message, code, out, row);
+        else if (record->spans[slot].start)
+            set_cell(out, row, message->data, record->spans[slot]);
+        else
+            column_set_absent(out, row);
+    }
 }
 
 static bool time_field(struct codec *codec, const struct message *message, int code, int64_t near_ns, int64_t *time_ns)
@@ -404,8 +447,12 @@ static void close_codec(struct codec *codec)
 struct codec *fix_codec_open(void)
 {
     struct fix_codec *fix = must_calloc(1, sizeof *fix);
-    fix->codec = (struct codec){
-        .frame = fix_frame, .split = split, .entries = entries, CODEC_FUNCTIONS, .spans_connections = true};
+    fix->codec = (struct codec){.frame = fix_frame,
+                                .split = split,
+                                .column = column,
+                                .entries = entries,
+                                CODEC_FUNCTIONS,
+                                .spans_connections = true};
     for (size_t i = 0; i < COUNT_OF(header_tags); i++)
         fix_index_want(&fix->index, header_tags[i]);
     return &fix->codec;
