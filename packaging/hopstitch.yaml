@@ -17,22 +17,25 @@ sources:
 
 streams:
   - {name: app, protocol: tap, filter: udp dst port 7700}
-# A feed on two lines, and orders, both with the times that a switch on TAI wrote into them.
+# A feed whose channels each come on two lines, and orders, both with the times that a switch on TAI wrote.
 #  - name: feed
 #    protocol: itch50
-#    lines: [{name: a, filter: udp dst port 26400}, {name: b, filter: udp dst port 26401}]
+#    channels:
+#      - {name: "1", a: "233.252.0.1:26400", b: "233.252.0.129:26400"}
+#      - {name: "2", a: "233.252.0.2:26400", b: "233.252.0.130:26400"}
 #    timestamps: metamako
 #    offset: -37s
 #  - {name: orders, protocol: fix, filter: tcp port 9876, timestamps: metamako, offset: -37s}
 
-# The steps that a message passes, and the field by which each step knows it.
+# The steps that a message passes, and the field by which each step knows it. Sessions often number their orders
+# alike, so an order is known by its session too: the link of the mark here is a text such as FIRM1|17.
 #paths:
 #  - name: tick_to_trade
 #    timeout: 20ms
 #    steps:
-#      - {name: tick, stream: feed, type: A, id: seq}
+#      - {name: tick, stream: feed, type: A, id: order_ref}
 #      - {name: decision, stream: app, type: strategy.decide, id: id, becomes: link, selective: true}
-#      - {name: order, stream: orders, type: D, id: ClOrdID}
+#      - {name: order, stream: orders, type: D, id: [SenderCompID, ClOrdID]}
 
 # `systemctl reload hopstitch` takes up changed rules with no break in capture.
 #alerts:

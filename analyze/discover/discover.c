@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analyze/discover/round_trips.h"
+#include "analyze/discover/stream_text.h"
 #include "analyze/discover/tap_paths.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -19,42 +20,39 @@ struct discovery {
     struct survey survey;
     struct stream_plan plan;
     struct stream_list streams; /* the plan, read back as a config is */
-    struct order_tally tallies[MAX_STREAMS];
+    struct order_tally tallies[CANDIDATE_COUNT];
     struct joins *joins;
     enum pass pass;
 };
 
 static void take_message(struct discovery *discovery, const struct sighting *sighting)
 {
-    const struct planned_stream *stream = &discovery->plan.streams[sighting->stream];
-    enum traffic_role role = stream->candidate->role;
+    enum traffic_role role = sighting->candidate->role;
     if (discovery->pass == PASS_JOIN) {
-        if (role != ROLE_ORDERS || is_order_request(stream, sighting->type))
+        if (role != ROLE_ORDERS || is_order_request(sighting))
             joins_look_up(discovery->joins, sighting);
     } else if (role == ROLE_TAP) {
         joins_add_anchors(discovery->joins, sighting);
     } else {
-        order_tally_add(&discovery->tallies[sighting->stream], stream, sighting->codec, sighting->message,
-                        sighting->type);
+        order_tally_add(&discovery->tallies[sighting->candidate - candidates], sighting);
     }
 }
 
 static void take_unit(void *context, const struct decoded *decoded)
 {
     struct discovery *discovery = context;
-    const struct planned_stream *stream = &discovery->plan.streams[decoded->stream];
+    const struct candidate *candidate = discovery->plan.streams.items[decoded->stream].candidate;
     const struct unit *unit = decoded->unit;
-    if (stream->candidate->role == ROLE_FEED && (discovery->pass == PASS_TALLY || decoded->line > 0))
+    if (candidate->role == ROLE_FEED && (discovery->pass == PASS_TALLY || decoded->line > 0))
         return;
     for (const struct message *message = unit->messages; message < unit->messages + unit->count; message++) {
         char type[TYPE_NAME_BYTES];
-        bool is_mark = stream->candidate->role == ROLE_TAP;
-        struct sighting sighting = {decoded->stream, is_mark, type, is_mark ? message->time_ns : unit->time_ns,
-                                    decoded->codec,  message};
-        if (sighting.time_ns < 0 || sighting.time_ns >= TIME_LIMIT || message->flags & MESSAGE_UNKNOWN_TYPE)
+        int64_t time_ns = candidate->role == ROLE_TAP ? message->time_ns : unit->time_ns;
+        if (time_ns < 0 || time_ns >= TIME_LIMIT || message->flags & (MESSAGE_UNKNOWN_TYPE | MESSAGE_RESENT))
             continue;
         decoded->codec->type_name(decoded->codec, message, type);
-        take_message(discovery, &sighting);
+        take_message(discovery, &(struct sighting){candidate, decoded->stream, type, time_ns, unit->route,
+                                                   decoded->codec, message});
     }
 }
 
@@ -80,20 +78,12 @@ static int run_pass(struct discovery *discovery, enum pass pass, struct error *e
     return count == SOURCE_ENDED ? 0 : -1;
 }
 
-static size_t streams_of_role(const struct stream_plan *plan, enum traffic_role role)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < plan->count; i++)
-        count += plan->streams[i].candidate->role == role;
-    return count;
-}
-
 static int study_messages(struct discovery *discovery, struct error *err)
 {
-    if (streams_of_role(&discovery->plan, ROLE_FEED) == discovery->plan.count)
+    if (stream_plan_count(&discovery->plan, ROLE_FEED) == discovery->plan.streams.count)
         return 0;
     struct buffer text = {0};
-    stream_plan_write(&discovery->plan, &text);
+    stream_text_write(&discovery->plan, &text);
     struct node *root = document_parse("the proposed config", (const char *)text.data, text.length, err);
     bool failed = !root || stream_list_read(root, &discovery->streams, err) || run_pass(discovery, PASS_TALLY, err) ||
                   (discovery->joins->column_count && run_pass(discovery, PASS_JOIN, err));
@@ -122,32 +112,20 @@ static void write_config(struct discovery *discovery, struct buffer *config)
 {
     struct stream_plan *plan = &discovery->plan;
     struct buffer paths = {0};
-    size_t room = MAX_PATHS - tap_paths_write(discovery->joins, plan, &paths), without_room = 0;
-    bool qualify = streams_of_role(plan, ROLE_ORDERS) > 1;
-    for (size_t i = 0; i < plan->count; i++) {
-        size_t needed = round_trip_count(&discovery->tallies[i]);
-        if (needed > room) {
-            without_room++;
-            continue;
-        }
-        room -= needed;
-        round_trips_write(&discovery->tallies[i], &plan->streams[i], qualify, &paths);
-    }
+    tap_paths_write(discovery->joins, plan, &paths);
+    round_trips_write(discovery->tallies, plan, &paths);
 
     buffer_printf(config,
                   "# Proposed by `hopstitch discover` from %" PRIu64 " packets. Try it with\n"
                   "#   hopstitch analyze CAPTURE... -c THIS_FILE\n"
                   "# For live traffic add, for example, `sources: [{name: mirror, interface: eth1}]`.\n\n",
                   discovery->survey.packets);
-    stream_plan_write(plan, config);
+    stream_text_write(plan, config);
     if (paths.length)
         buffer_printf(config, "\npaths:\n%s", buffer_text(&paths));
     else
         buffer_printf(config,
                       "\n# No path: the capture shows no answered order, and no tap mark whose ID is seen again.\n");
-    if (without_room)
-        buffer_printf(config, "# The round trips of %zu more streams are left out: a config can have %d paths.\n",
-                      without_room, MAX_PATHS);
     buffer_free(&paths);
 }
 
@@ -166,6 +144,9 @@ int discover_config(const char *const *paths, size_t path_count, struct buffer *
     if (!result)
         write_config(discovery, config);
     joins_free(discovery->joins);
+    for (size_t i = 0; i < CANDIDATE_COUNT; i++)
+        order_connections_free(&discovery->tallies[i].connections);
+    stream_plan_free(&discovery->plan);
     survey_free(&discovery->survey);
     free(discovery);
     return result;

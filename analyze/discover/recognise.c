@@ -143,10 +143,26 @@ void recogniser_try(struct recogniser *recogniser, size_t index, const struct la
         return;
     recognition->score = score;
     recognition->sent_ns = timed && time_ns >= 0 ? sent_ns : TIME_NONE;
-    for (size_t i = 0; unit.numbering && i < unit.count && i < PACKET_PRINTS; i++) {
-        const struct message *message = &unit.messages[i];
-        /* Different channels can send the same heartbeat under the same number, but not at the same instant. */
-        uint64_t seed = message->seq + (unit.numbering == NUMBERING_UNITS ? (uint64_t)sent_ns : unit.session << 32);
-        recognition->prints[recognition->print_count++] = XXH3_64bits_withSeed(message->data, message->length, seed);
+}
+
+void recogniser_sample(struct recogniser *recogniser, size_t index, const struct layers *layers,
+                       struct samples *samples)
+{
+    if (candidates[index].role != ROLE_FEED || layers->payload_missing)
+        return;
+    struct unit unit = {layers->payload, layers->payload_length, 0, layers, .messages = recogniser->messages};
+    recogniser->codecs[index]->split(recogniser->codecs[index], &unit);
+    if (unit.malformed || !unit.numbering)
+        return;
+    /* Lines may pack numbered messages into datagrams differently. A numbered datagram is the same on both. */
+    bool is_whole = unit.numbering == NUMBERING_UNITS;
+    for (size_t i = 0; i < (is_whole ? 1 : unit.count); i++) {
+        uint64_t seq = unit.first + i, number = XXH3_64bits_withSeed(&seq, sizeof seq, unit.session);
+        samples->highest_seq = seq > samples->highest_seq ? seq : samples->highest_seq;
+        if (!samples_want(samples, number))
+            continue;
+        const uint8_t *data = is_whole ? unit.data : unit.messages[i].data;
+        size_t length = is_whole ? unit.length : unit.messages[i].length;
+        samples_add(samples, (struct sample){number, XXH3_64bits_withSeed(data, length, number)});
     }
 }

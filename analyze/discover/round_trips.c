@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "analyze/discover/stream_text.h"
 
 enum { KIND_NEW, KIND_CANCEL, KIND_REPLACE, MAX_REPLY_TYPES = 4 };
 
@@ -22,10 +22,10 @@ static const struct dialogue dialogues[] = {
     {"ilink3", "ClOrdID", false, {{"514", {"522", "523"}}, {"516", {"534", "535"}}, {"515", {"531", "536"}}}},
 };
 
-static const struct dialogue *dialogue_of(const struct planned_stream *stream)
+static const struct dialogue *dialogue_of(const struct candidate *candidate)
 {
     for (size_t i = 0; i < COUNT_OF(dialogues); i++)
-        if (strcmp(dialogues[i].protocol, stream->candidate->protocol) == 0)
+        if (strcmp(dialogues[i].protocol, candidate->protocol) == 0)
             return &dialogues[i];
     return NULL;
 }
@@ -35,91 +35,138 @@ static bool is_fix(const struct dialogue *dialogue)
     return strcmp(dialogue->protocol, "fix") == 0;
 }
 
-bool is_order_request(const struct planned_stream *stream, const char *type)
+/* Each order of a FIX list is acknowledged as a single one is. */
+static bool is_order_list(const struct dialogue *dialogue, const char *type)
 {
-    const struct dialogue *dialogue = dialogue_of(stream);
-    for (size_t kind = 0; dialogue && kind < REQUEST_KINDS; kind++)
-        if (strcmp(dialogue->kinds[kind].request, type) == 0)
+    return is_fix(dialogue) && strcmp(type, "E") == 0;
+}
+
+static bool asks(const struct dialogue *dialogue, size_t kind, const char *type)
+{
+    return strcmp(dialogue->kinds[kind].request, type) == 0 || (kind == KIND_NEW && is_order_list(dialogue, type));
+}
+
+static bool answers(const struct dialogue *dialogue, size_t kind, const char *type)
+{
+    for (const char *const *reply = dialogue->kinds[kind].replies; *reply; reply++)
+        if (strcmp(*reply, type) == 0)
             return true;
     return false;
 }
 
-struct fix_facts {
-    int comp_ids;
-    bool is_new;
+struct text_search {
+    const char *field, *text;
+    bool found;
 };
 
-static void note_fix_field(void *context, const char *name, const struct value *value)
+static void compare_field(void *context, const char *name, const struct value *value)
 {
-    struct fix_facts *facts = context;
-    facts->comp_ids += strcmp(name, "SenderCompID") == 0 || strcmp(name, "TargetCompID") == 0;
-    facts->is_new |= strcmp(name, "ExecType") == 0 && value->text.length == 1 && value->text.bytes[0] == '0';
+    struct text_search *search = context;
+    search->found |= strcmp(name, search->field) == 0 && value->kind == VALUE_TEXT &&
+                     value->text.length == strlen(search->text) &&
+                     memcmp(value->text.bytes, search->text, value->text.length) == 0;
 }
 
-void order_tally_add(struct order_tally *tally, const struct planned_stream *stream, struct codec *codec,
-                     const struct message *message, const char *type)
+static bool has_text(const struct sighting *sighting, const char *field, const char *text)
 {
-    const struct dialogue *dialogue = dialogue_of(stream);
-    bool counted = false;
-    for (size_t kind = 0; dialogue && kind < REQUEST_KINDS; kind++) {
-        const struct exchange *exchange = &dialogue->kinds[kind];
-        bool is_request = strcmp(exchange->request, type) == 0, is_reply = false;
-        for (const char *const *reply = exchange->replies; *reply; reply++)
-            is_reply |= strcmp(*reply, type) == 0;
-        tally->requests[kind] += is_request;
-        tally->replies[kind] += is_reply;
-        counted |= is_request || is_reply;
+    struct text_search search = {field, text};
+    sighting->codec->each_field(sighting->codec, sighting->message, compare_field, &search);
+    return search.found;
+}
+
+static enum order_role role_in(const struct dialogue *dialogue, const struct sighting *sighting)
+{
+    bool is_request = false, is_reply = false;
+    for (size_t kind = 0; kind < REQUEST_KINDS; kind++) {
+        is_request |= asks(dialogue, kind, sighting->type);
+        is_reply |= answers(dialogue, kind, sighting->type);
     }
-    if (counted && is_fix(dialogue) && !tally->has_exec_type_new) {
-        struct fix_facts facts = {0};
-        codec->each_field(codec, message, note_fix_field, &facts);
-        tally->lacks_comp_ids |= facts.comp_ids < 2;
-        tally->has_exec_type_new = facts.is_new;
-    }
+    if (is_request && is_reply)
+        is_request = has_text(sighting, "from", "client");
+    return is_request ? ORDER_REQUEST : is_reply ? ORDER_REPLY : ORDER_OTHER;
 }
 
-static void write_id(struct buffer *out, const struct order_tally *tally, const struct dialogue *dialogue,
-                     const char *comp_id)
+bool is_order_request(const struct sighting *sighting)
 {
-    if (is_fix(dialogue) && !tally->lacks_comp_ids)
-        buffer_printf(out, ", id: [%s, %s]}\n", comp_id, dialogue->id);
-    else
-        buffer_printf(out, ", id: %s}\n", dialogue->id);
+    const struct dialogue *dialogue = dialogue_of(sighting->candidate);
+    return dialogue && role_in(dialogue, sighting) == ORDER_REQUEST;
 }
 
-static void write_round_trip(const struct order_tally *tally, const struct planned_stream *stream, size_t kind,
-                             bool qualify, struct buffer *out)
+void order_tally_add(struct order_tally *tally, const struct sighting *sighting)
+{
+    const struct dialogue *dialogue = dialogue_of(sighting->candidate);
+    if (!dialogue)
+        return;
+    enum order_role role = role_in(dialogue, sighting);
+    order_connections_add(&tally->connections, sighting, role);
+    for (size_t kind = 0; kind < REQUEST_KINDS; kind++) {
+        tally->requests[kind] += role == ORDER_REQUEST && asks(dialogue, kind, sighting->type);
+        tally->replies[kind] += role == ORDER_REPLY && answers(dialogue, kind, sighting->type);
+    }
+    tally->has_lists |= is_order_list(dialogue, sighting->type);
+    if (role == ORDER_REPLY && is_fix(dialogue) && !tally->has_exec_type_new)
+        tally->has_exec_type_new = has_text(sighting, "ExecType", "0");
+}
+
+/* What the round trips of one protocol share. */
+struct writer {
+    const struct order_tally *tally;
+    const struct dialogue *dialogue;
+    const char *prefix, *streams;
+    session_key key;
+};
+
+static void write_round_trip(const struct writer *writer, size_t kind, struct buffer *out)
 {
     static const char *const requests[REQUEST_KINDS] = {"order", "cancel", "replace"};
-    const struct dialogue *dialogue = dialogue_of(stream);
+    const struct dialogue *dialogue = writer->dialogue;
     const struct exchange *exchange = &dialogue->kinds[kind];
     bool needs_sides = dialogue->has_sides && kind == KIND_REPLACE;
-    buffer_printf(out, "  - name: %s%s%s_to_ack\n    timeout: 5s\n    steps:\n", qualify ? stream->name : "",
-                  qualify ? "." : "", requests[kind]);
-    buffer_printf(out, "      - {name: %s, stream: %s, type: \"%s\"%s", requests[kind], stream->name, exchange->request,
-                  needs_sides ? ", where: {from: client}" : "");
-    write_id(out, tally, dialogue, "SenderCompID");
-    buffer_printf(out, "      - {name: ack, stream: %s, type: [", stream->name);
+    buffer_printf(
+        out, "  - name: %s%s%s_to_ack%s\n    timeout: 5s\n    steps:\n", writer->prefix, *writer->prefix ? "." : "",
+        requests[kind],
+        writer->key ? "" : " # only their connections tell its sessions apart, so an answer on a later one is missed");
+    buffer_printf(out, "      - {name: %s, stream: %s, type: ", requests[kind], writer->streams);
+    buffer_printf(out, kind == KIND_NEW && writer->tally->has_lists ? "[\"%s\", \"E\"]" : "\"%s\"", exchange->request);
+    buffer_printf(out, "%s, id: ", needs_sides ? ", where: {from: client}" : "");
+    session_key_write(writer->key, ORDER_REQUEST, dialogue->id, out);
+    buffer_printf(out, "}\n      - {name: ack, stream: %s, type: [", writer->streams);
     for (const char *const *reply = exchange->replies; *reply; reply++)
         buffer_printf(out, "%s\"%s\"", reply == exchange->replies ? "" : ", ", *reply);
     buffer_printf(out, "]%s", needs_sides ? ", where: {from: server}" : "");
-    if (kind == KIND_NEW && tally->has_exec_type_new) /* accepted or rejected: a fill is no second acknowledgement */
+    if (kind == KIND_NEW && writer->tally->has_exec_type_new) /* a fill is no second acknowledgement */
         buffer_printf(out, ", where: {ExecType: [\"0\", \"8\"]}");
-    write_id(out, tally, dialogue, "TargetCompID");
+    buffer_printf(out, ", id: ");
+    session_key_write(writer->key, ORDER_REPLY, dialogue->id, out);
+    buffer_printf(out, "}\n");
 }
 
-size_t round_trip_count(const struct order_tally *tally)
+static bool has_round_trip(const struct order_tally *tally, size_t kind)
 {
-    size_t count = 0;
-    for (size_t kind = 0; kind < REQUEST_KINDS; kind++)
-        count += tally->requests[kind] && tally->replies[kind];
-    return count;
+    return tally->requests[kind] && tally->replies[kind];
 }
 
-void round_trips_write(const struct order_tally *tally, const struct planned_stream *stream, bool qualify,
-                       struct buffer *out)
+static bool has_round_trips(const struct order_tally *tally)
 {
-    for (size_t kind = 0; kind < REQUEST_KINDS; kind++)
-        if (tally->requests[kind] && tally->replies[kind])
-            write_round_trip(tally, stream, kind, qualify, out);
+    return has_round_trip(tally, KIND_NEW) || has_round_trip(tally, KIND_CANCEL) || has_round_trip(tally, KIND_REPLACE);
+}
+
+void round_trips_write(const struct order_tally *tallies, const struct stream_plan *plan, struct buffer *out)
+{
+    size_t protocols = 0;
+    for (size_t i = 0; i < CANDIDATE_COUNT; i++)
+        protocols += has_round_trips(&tallies[i]);
+    for (size_t i = 0; i < CANDIDATE_COUNT; i++) {
+        const struct dialogue *dialogue = dialogue_of(&candidates[i]);
+        if (!dialogue || !has_round_trips(&tallies[i]))
+            continue;
+        struct buffer streams = {0};
+        stream_text_write_names(plan, &candidates[i], &streams);
+        struct writer writer = {&tallies[i], dialogue, protocols > 1 ? dialogue->protocol : "", buffer_text(&streams),
+                                session_key_choose(&tallies[i].connections, is_fix(dialogue))};
+        for (size_t kind = 0; kind < REQUEST_KINDS; kind++)
+            if (has_round_trip(&tallies[i], kind))
+                write_round_trip(&writer, kind, out);
+        buffer_free(&streams);
+    }
 }

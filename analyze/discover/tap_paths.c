@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "analyze/discover/stream_text.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/units.h"
@@ -12,9 +13,10 @@ enum { MAX_TAP_PATHS = 8, MIN_DISTINCT_IDS = 3, CLOCK_SLACK_NS = 10 * NS_PER_US 
 
 static const double least_share = 0.3;   /* of one field's values in another, for the two to be one ID */
 static const double filter_share = 0.95; /* a step that fewer messages reach is selective */
+static const double most_share = 0.9;
 
 struct step {
-    size_t column;
+    size_t column, from;
     int link; /* the column of the ID that it becomes, or -1 */
     struct join join;
     int64_t after_ns; /* the point that it was found from */
@@ -34,18 +36,18 @@ struct finder {
     char path_names[MAX_TAP_PATHS][NAME_BYTES];
 };
 
-static const struct column *column_at(const struct finder *finder, size_t index)
+static const struct join_column *column_at(const struct finder *finder, size_t index)
 {
     return &finder->joins->columns[index];
 }
 
 static enum traffic_role role_of(const struct finder *finder, size_t column)
 {
-    return finder->plan->streams[column_at(finder, column)->stream].candidate->role;
+    return column_at(finder, column)->candidate->role;
 }
 
 /* A mark that always has the same ID equals other fields only by chance. */
-static bool is_varied(const struct column *column)
+static bool is_varied(const struct join_column *column)
 {
     return column->anchor_count >= MIN_DISTINCT_IDS ||
            (column->anchor_count && column->anchor_count == column->sightings);
@@ -53,14 +55,14 @@ static bool is_varied(const struct column *column)
 
 static bool is_point_id(const struct finder *finder, size_t index)
 {
-    const struct column *column = column_at(finder, index);
+    const struct join_column *column = column_at(finder, index);
     return column->point >= 0 && strcmp(column->field, "id") == 0 && is_varied(column);
 }
 
 static int link_of(const struct finder *finder, size_t id)
 {
     for (size_t i = 0; i < finder->joins->column_count; i++) {
-        const struct column *column = column_at(finder, i);
+        const struct join_column *column = column_at(finder, i);
         if (column->point == column_at(finder, id)->point && strcmp(column->field, "link") == 0 && is_varied(column))
             return (int)i;
     }
@@ -71,7 +73,7 @@ static int link_of(const struct finder *finder, size_t id)
  */
 static bool relate(const struct finder *finder, size_t from, size_t to, struct step *step)
 {
-    *step = (struct step){.column = to, .link = -1};
+    *step = (struct step){to, from, .link = -1};
     struct join backward;
     joins_get(finder->joins, from, to, &step->join);
     if (joins_get(finder->joins, to, from, &backward) && backward.share > step->join.share) {
@@ -235,11 +237,23 @@ static bool has_type(const struct finder *finder, const struct step *step, size_
     return point >= 0 ? type == (size_t)point : step->join.types[type];
 }
 
+static bool has_colliding_ids(const struct step *step)
+{
+    return step->join.place && step->join.shared_share > 1 - most_share;
+}
+
+/* Channels and sessions may all count alike. If no mark repeats an ID, the marks can be about only one of them. */
+static bool is_tied_to_place(const struct finder *finder, const struct step *step)
+{
+    return has_colliding_ids(step) && step->join.place_share >= most_share && !column_at(finder, step->from)->repeats;
+}
+
 static uint64_t event_count(const struct finder *finder, const struct step *step)
 {
+    const struct join_place *place = is_tied_to_place(finder, step) ? step->join.place : NULL;
     uint64_t count = 0;
     for (size_t type = 0; type < finder->joins->type_count; type++)
-        count += has_type(finder, step, type) ? finder->joins->types[type].count : 0;
+        count += has_type(finder, step, type) ? joins_count(finder->joins, type, place) : 0;
     return count;
 }
 
@@ -252,23 +266,43 @@ static double share_reaching(const struct finder *finder, const struct step *bef
     return join.share;
 }
 
+static void write_place(const struct finder *finder, const struct step *step, struct buffer *out)
+{
+    const struct join_place *place = step->join.place;
+    if (!is_tied_to_place(finder, step))
+        return;
+    char source[ENDPOINT_TEXT_BYTES], destination[ENDPOINT_TEXT_BYTES];
+    const struct message_route *route = &place->route;
+    if (*place->channel) {
+        buffer_printf(out, ", where: {channel: \"%s\"}", place->channel);
+        return;
+    }
+    endpoint_spell_address(&route->source, source);
+    endpoint_spell_address(&route->destination, destination);
+    buffer_printf(out, ", where: {src_ip: \"%s\", dst_ip: \"%s\", %s: %u}", source, destination,
+                  route->source.port ? "src_port" : "dst_port", route->source.port + route->destination.port);
+}
+
 static void write_step(const struct finder *finder, const struct path *path, size_t index, const char *name,
                        struct buffer *out)
 {
     const struct step *step = &path->steps[index];
-    const struct column *column = column_at(finder, step->column);
+    const struct join_column *column = column_at(finder, step->column);
     size_t type_count = 0, written = 0;
     for (size_t type = 0; type < finder->joins->type_count; type++)
         type_count += has_type(finder, step, type);
-    buffer_printf(out, "      - {name: %s, stream: %s, type: %s", name, finder->plan->streams[column->stream].name,
-                  type_count > 1 ? "[" : "");
+    buffer_printf(out, "      - {name: %s, stream: ", name);
+    stream_text_write_names(finder->plan, column->candidate, out);
+    buffer_printf(out, ", type: %s", type_count > 1 ? "[" : "");
     for (size_t type = 0; type < finder->joins->type_count; type++) {
         if (has_type(finder, step, type)) {
             buffer_printf(out, "%s", written++ ? ", " : "");
             write_quoted(out, finder->joins->types[type].name);
         }
     }
-    buffer_printf(out, "%s, id: %s", type_count > 1 ? "]" : "", column->field);
+    buffer_printf(out, "%s", type_count > 1 ? "]" : "");
+    write_place(finder, step, out);
+    buffer_printf(out, ", id: %s", column->field);
     if (step->link >= 0 && index + 1 < path->count)
         buffer_printf(out, ", becomes: link, fanout: true");
     double share = index ? share_reaching(finder, step - 1, step) : 1;
@@ -276,6 +310,9 @@ static void write_step(const struct finder *finder, const struct path *path, siz
         buffer_printf(out, ", selective: true} # about %.2g%% get this far\n", 100 * share);
     else
         buffer_printf(out, "}\n");
+    if (has_colliding_ids(step) && !is_tied_to_place(finder, step))
+        buffer_printf(out, "      # Several channels or sessions use these IDs at once, so a mark may be joined to "
+                           "another's message.\n");
 }
 
 static int64_t timeout_ns(const struct path *path)
@@ -288,17 +325,24 @@ static int64_t timeout_ns(const struct path *path)
     return timeout;
 }
 
+/* The evidence holds for all streams of the protocol that are stamped like this one. */
+static void note_tai(struct stream_plan *plan, size_t index, const char *evidence)
+{
+    const struct planned_stream *seen = &plan->streams.items[index];
+    for (struct planned_stream *stream = plan->streams.items; stream < plan->streams.items + plan->streams.count;
+         stream++)
+        if (stream->candidate == seen->candidate && stream->stamps[0] == seen->stamps[0])
+            stream->tai_evidence = evidence;
+}
+
 static void note_clocks(struct finder *finder, const struct path *path, size_t tap_stream)
 {
     for (const struct step *step = path->steps; step < path->steps + path->count; step++) {
-        if (role_of(finder, step->column) == ROLE_TAP)
-            continue;
-        struct planned_stream *wire = &finder->plan->streams[column_at(finder, step->column)->stream];
-        if (is_near_tai_lead(step->join.median_ns))
-            wire->tai_evidence = "its messages show 37 s after the tap marks that have their IDs";
-        else if (is_near_tai_lead(-step->join.median_ns))
-            finder->plan->streams[tap_stream].tai_evidence =
-                "its marks show 37 s after the messages that have their IDs";
+        if (step->join.place && is_near_tai_lead(step->join.median_ns))
+            note_tai(finder->plan, step->join.place->stream,
+                     "its messages show 37 s after the tap marks that have their IDs");
+        else if (step->join.place && is_near_tai_lead(-step->join.median_ns))
+            note_tai(finder->plan, tap_stream, "its marks show 37 s after the messages that have their IDs");
     }
 }
 
@@ -322,7 +366,7 @@ static void propose(struct finder *finder, size_t id, struct buffer *out)
     finder->has_more_paths |= path.count >= 2 && finder->path_count == MAX_TAP_PATHS;
     if (path.count < 2 || finder->path_count == MAX_TAP_PATHS)
         return;
-    note_clocks(finder, &path, column_at(finder, id)->stream);
+    note_clocks(finder, &path, finder->joins->types[column_at(finder, id)->point].stream);
     char names[MAX_STEPS][NAME_BYTES];
     name_steps(finder, &path, names);
     write_path_name(finder, names[0], names[path.count - 1], out);
@@ -347,7 +391,7 @@ static bool follows_a_link(const struct finder *finder, size_t id)
     return false;
 }
 
-size_t tap_paths_write(const struct joins *joins, struct stream_plan *plan, struct buffer *out)
+void tap_paths_write(const struct joins *joins, struct stream_plan *plan, struct buffer *out)
 {
     struct finder finder = {.joins = joins, .plan = plan};
     /* Paths grow outwards from the first point that has a link; then from any point that is left. */
@@ -361,5 +405,4 @@ size_t tap_paths_write(const struct joins *joins, struct stream_plan *plan, stru
     if (joins->overflowed && joins->column_count)
         log_warning("there are too many points, types or fields to compare them all, so some paths of marks may be "
                     "missing; filter the capture first");
-    return finder.path_count;
 }

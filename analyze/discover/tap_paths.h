@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analyze/discover/joins.h"
+#include "analyze/discover/stream_plan.h"
+#include "base/buffer.h"
 
-/* Writes entries of `paths` and returns how many. A clock that they show to be 37 s ahead is noted in the plan. */
-size_t tap_paths_write(const struct joins *joins, struct stream_plan *plan, struct buffer *out);
+/* Writes entries of `paths`. A clock that they show to be 37 s ahead is noted in the plan. */
+void tap_paths_write(const struct joins *joins, struct stream_plan *plan, struct buffer *out);

@@ -15,6 +15,7 @@ streams:
   - {name: orders, protocol: fix, filter: tcp port 9876, timestamps: metamako, clock_error: 0ns}
   - {name: trader, protocol: tap, filter: udp dst port 7700}
 
+# The trader's marks carry a bare ClOrdID, which is unique only within a session, so the steps name the session.
 paths:
   - name: tick_to_trade
     timeout: 200ms
@@ -24,13 +25,13 @@ paths:
       - {name: decoded, stream: trader, type: feed.decoded, id: id}
       - {name: decided, stream: trader, type: strategy.decided, id: id, becomes: link, selective: true}
       - {name: checked, stream: trader, type: risk.checked, id: id}
-      - {name: order, stream: orders, type: D, id: ClOrdID}
+      - {name: order, stream: orders, type: D, where: {SenderCompID: TRADER}, id: ClOrdID}
   - name: order_to_ack
     timeout: 200ms
     by: [Symbol]
     steps:
-      - {name: order, stream: orders, type: D, id: ClOrdID}
-      - {name: ack, stream: orders, type: "8", id: ClOrdID}
+      - {name: order, stream: orders, type: D, where: {SenderCompID: TRADER}, id: ClOrdID}
+      - {name: ack, stream: orders, type: "8", where: {TargetCompID: TRADER}, id: ClOrdID}
       - {name: handled, stream: trader, type: ack.handled, id: id}
 
 alerts:

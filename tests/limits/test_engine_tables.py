@@ -300,9 +300,9 @@ def test_subjects_past_those_that_a_rule_watches_are_counted(tmp_path):
 # Limit: destinations
 def test_destinations_past_those_that_discover_surveys_are_counted(tmp_path):
     packet = ticks(1)
-    capture = write_raw(tmp_path, spaced(patched(packet, 22, ">H", 10000 + n) for n in range(4100)))
+    capture = write_raw(tmp_path, spaced(patched(packet, 22, ">H", 10000 + n) for n in range(32772)))
     warnings = hopstitch("discover", capture, memory_mib=256).stderr
-    assert "4 packets, past the first 4096 destinations" in warnings
+    assert "4 packets, past the first 32768 destinations" in warnings
 
 
 # Limit: paths of marks | what discover compares

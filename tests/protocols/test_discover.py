@@ -28,6 +28,11 @@ def outline(path):
     return [(step["type"], step["id"], step.get("becomes"), step.get("selective")) for step in path["steps"]]
 
 
+def without_names(paths):
+    return [(path["journeys"], path["orphans"], [(hop["count"], hop["min_ns"], hop["max_ns"]) for hop in path["hops"]])
+            for path in paths]
+
+
 def trading(folder, wire_ahead_ns=0, marks_ahead_ns=0, point="decide", handles_acks=False):
     """Every fourth tick becomes an intent and then an OUCH order. All IDs count from 1, so they overlap."""
     tcp, records = frames.Connection(), []
@@ -51,7 +56,8 @@ def test_a_path_is_followed_through_two_links(tmp_path):
     assert outline(through_marks) == [
         ("A", "order_ref", None, None), ("parsed", "id", None, None), ("decide", "id", "link", True),
         ("risk", "id", None, None), ("encode", "id", "link", None), ("O", "token", None, None)]
-    assert outline(round_trip) == [("O", "token", None, None), (["A", "J"], "token", None, None)]
+    assert outline(round_trip) == [("O", ["src_ip", "dst_ip", "dst_port", "token"], None, None),
+                                   (["A", "J"], ["dst_ip", "src_ip", "src_port", "token"], None, None)]
 
 
 def test_a_mark_after_the_order_gets_a_path_of_its_own(tmp_path):
@@ -66,15 +72,21 @@ def test_the_proposal_for_a_scenario_is_right_without_an_edit(tmp_path, scenario
     if not accept.exists():
         pytest.skip(f"{accept} is absent")
     subprocess.run([sys.executable, "-B", accept, "make", scenario, tmp_path, "--ticks", "3000"], check=True)
-
-    def without_names(paths):
-        return [(path["journeys"], path["orphans"],
-                 [(hop["count"], hop["min_ns"], hop["max_ns"]) for hop in path["hops"]])
-                for path in paths]
-
     found = analyze_as_proposed(tmp_path, tmp_path / "capture.pcap")["paths"]
     assert [path["name"] for path in found] == ["tick_to_order", "order_to_ack"]
     assert without_names(found) == without_names(json.loads((tmp_path / "expected.json").read_text())["paths"])
+
+
+def test_the_proposal_for_a_floor_is_right_without_an_edit(tmp_path):
+    accept = SHARED / "acceptance" / "accept-floor"
+    if not accept.exists():
+        pytest.skip(f"{accept} is absent")
+    subprocess.run([sys.executable, "-B", accept, "make", tmp_path, "--ticks", "5000"], check=True)
+    found = analyze_as_proposed(tmp_path, tmp_path / "capture.pcap")
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    assert without_names(found["paths"]) == without_names(expected["paths"])
+    assert ({stream["name"]: stream["messages"] for stream in found["streams"]} ==
+            {stream["name"]: stream["messages"] for stream in expected["streams"]})
 
 
 def test_the_boe_session_has_eleven_round_trips(captures, tmp_path):
@@ -137,7 +149,7 @@ def test_noise_and_tls_are_listed_and_not_guessed_at(tmp_path):
     assert "tcp port 443 and host 10.0.0.2: 200 packets, encrypted" in text
 
 
-def test_more_feeds_than_a_config_has_streams_still_decode(tmp_path):
+def test_channels_may_be_on_ipv6(tmp_path):
     capture = save(tmp_path, [frames.udp(("2001:db8::1", 1), ("ff0e::1", 1000 + n), messages.iextp(
         1, [messages.iex_trade(n)], session=n)) for n in range(50)])
     config = write(tmp_path / "proposed.yaml", hopstitch("discover", capture).stdout)
@@ -162,5 +174,6 @@ def test_public_captures_are_recognised(captures, folder, protocol):
     for capture in sorted((captures / folder).glob("*.pcap*")):
         streams = discover(capture)["streams"]
         assert {stream["protocol"] for stream in streams} == {protocol}, capture
-        assert all(("lines" in stream) == ("_AB" in capture.name) for stream in streams), capture
+        channels = [channel for stream in streams for channel in stream.get("channels", [])]
+        assert all(("b" in channel) == ("_AB" in capture.name) for channel in channels), capture
         assert all(("offset" in stream) == ("deep_2026" in capture.name) for stream in streams), capture
