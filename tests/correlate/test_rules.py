@@ -130,16 +130,13 @@ def test_journeys_past_max_open_are_closed_early_and_counted(tmp_path):
     assert "raise 'max_open'" in got.warnings
 
 
-# Limit: values of a dimension
-def test_dimensions_come_from_the_earliest_step_and_are_capped(tmp_path):
+def test_dimensions_come_from_the_earliest_step_and_keep_their_true_values(tmp_path):
     records = []
     for n in range(1100):
         records += [(T0 + n * US, marks(0, ("begin", T0 + n * US, n), process=f"p{n}", run=n + 2)),
                     (T0 + n * US, marks(n, ("end", T0 + n * US + 5, n), host="far", process="gateway"))]
     got = analyze(tmp_path, work("by: [process, end.host]"), records)
-    values = [row["dimensions"] for row in got.journeys]
-    assert values[:1021] == [{"process": f"p{n}", "end.host": "far"} for n in range(1021)]
-    assert {value["process"] for value in values[1021:]} == {"(other)"}
+    assert [row["dimensions"] for row in got.journeys] == [{"process": f"p{n}", "end.host": "far"} for n in range(1100)]
 
 
 def test_notable_keeps_all_but_the_quick_filtered_journeys(tmp_path):

@@ -8,7 +8,8 @@ import pytest
 from support.analysis import MS, S, STREAMS, T0, US, analyze_files, marks, tap_packet, ticks
 from support.frames import SYN, Connection, erspan3, ethernet, fragments, tcp, udp
 from support.limits import MARKED, overfill, patched, spaced, write_raw
-from support.messages import fix, fix_order, moldudp64, pitch, pitch_delete, pitch_time, tap, tap_record, tap_text
+from support.messages import (fix, fix_order, moldudp64, pitch, pitch_delete, pitch_time, tap, tap_mark, tap_record,
+                              tap_text)
 from support.programs import hopstitch
 
 UNFINISHED = b"8=FIX.4.4\x019=999999\x0135=D\x01"
@@ -84,17 +85,36 @@ def test_a_frame_that_claims_over_a_mebibyte_is_skipped(tmp_path):
 
 # Limit: sequences
 def test_the_idlest_sequences_are_forgotten(tmp_path):
-    packet = ticks(1)
-    got = overfill(tmp_path, spaced(patched(packet, 28, "10s", b"%010d" % n) for n in range(16384 + 300)))
-    assert (got.stream("feed")["evicted_sequences"], got.stream("feed")["messages"]) == (300, 16384 + 300)
+    packet, count = ticks(1), (1 << 17) + 300
+    got = overfill(tmp_path, spaced(patched(packet, 28, "10s", b"%010d" % n) for n in range(count)), memory_mib=320)
+    assert (got.stream("feed")["evicted_sequences"], got.stream("feed")["messages"]) == (300, count)
 
 
-# Limit: gaps that wait | incidents listed
-def test_gaps_past_those_kept_open_or_listed_are_still_counted(tmp_path):
+# Limit: destinations, for each agent | destinations listed
+def test_destinations_past_those_listed_or_remembered_are_still_counted(tmp_path):
+    packet, count = ticks(1), 65536 + 300
+    got = overfill(tmp_path, spaced(patched(packet, 16, ">I", 233 << 24 | n) for n in range(count)), memory_mib=320)
+    feed = got.stream("feed")
+    assert (feed["messages"], feed["evicted_channels"], len(feed["channels"])) == (count, 300, 4096)
+    assert feed["unlisted_channels"] >= 65536 - 4096
+
+
+# Limit: contents remembered
+def test_contents_past_those_remembered_are_counted(tmp_path):
+    """While a destination has yet to be paired, each of its messages is remembered by its bytes."""
+    config = """streams:
+  - {name: feed, protocol: itch50, lines: [{name: a, filter: dst port 26400}, {name: b, filter: dst port 26401}]}"""
+    crowded = crowd(20000)
+    sent = spaced(patched(crowded, 38, ">Q", 1 + 20000 * n) for n in range(420))
+    got = overfill(tmp_path, sent, config, memory_mib=800).stream("feed")
+    assert (got["messages"], got["forgotten_contents"], got["gaps"]) == (8_400_000, 8_400_000 - (1 << 23), 0)
+
+
+# Limit: gaps that wait
+def test_gaps_past_those_kept_open_are_still_counted(tmp_path):
     packet = ticks(1)
     got = overfill(tmp_path, spaced(patched(packet, 38, ">Q", 1 + 3 * n) for n in range(10001))).stream("feed")
     assert (got["gaps"], got["missing"]) == (10000, 20000)
-    assert got["unlisted_incidents"] >= 10000 - 2 * 200
 
 
 # Limit: a gap
@@ -117,40 +137,78 @@ def test_the_oldest_unfinished_ip_packets_are_given_up(tmp_path):
     assert (got.summary["packets"]["matched"], got.summary["packets"]["fragments"]) == (256, 600 - 256)
 
 
+def tap_packets(datagrams):
+    """Far quicker than building each packet."""
+    empty = tap_packet(b"")
+    return (patched(patched(empty, 2, ">H", 28 + len(one)), 24, ">H", 8 + len(one)) + one for one in datagrams)
+
+
 # Limit: senders listed
-def test_senders_past_those_listed_are_still_counted_and_stitched(tmp_path):
-    got = overfill(tmp_path, spaced(marks(0, ("begin", T0 + n * US, n), ("end", T0 + n * US + 5, n), run=n + 1)
-                                    for n in range(300)), MARKED)
-    assert (len(got.summary["senders"]), got.path["journeys"]["complete"]) == (256, 300)
-    assert got.stream("app")["evicted_senders"] == 300 - 256
+@pytest.mark.parametrize("cores", [1, 2])
+def test_senders_past_those_listed_are_still_counted_and_stitched(tmp_path, cores):
+    sent = (tap(0, [("begin", T0 + n * US, n), ("end", T0 + n * US + 5, n)], run=n + 1) for n in range(4200))
+    got = analyze_files(tmp_path, MARKED, [write_raw(tmp_path, spaced(tap_packets(sent)))], "--cores", cores)
+    assert (len(got.summary["senders"]), got.path["journeys"]["complete"]) == (4096, 4200)
+    assert (got.stream("app")["evicted_senders"], got.stream("app")["messages"]) == (4200 - 4096, 8400)
 
 
 # Limit: tap threads
 def test_threads_past_those_remembered_have_their_drops_counted(tmp_path):
-    threads = [tap_record(3, struct.pack("<IQ", 1000 + n, 2) + tap_text("t")) for n in range(20000)]
-    sent = [tap_packet(tap(n, []) + b"".join(threads[1000 * n:][:1000])) for n in range(20)]
+    threads = [tap_record(3, struct.pack("<IQ", 1000 + n, 2) + tap_text("t")) for n in range(70000)]
+    sent = [tap_packet(tap(n, []) + b"".join(threads[1000 * n:][:1000])) for n in range(70)]
     got = overfill(tmp_path, spaced(sent)).stream("app")
-    assert got["ring_drops"] == 40000 and got["evicted_threads"] >= 20000 - 16384
+    assert got["ring_drops"] == 140000 and 70000 - 65536 <= got["evicted_threads"] <= 70070 - 65536
+
+
+def hosts_that_answer_ticks(folder, gap):
+    """Each of 1,030 hosts marks one tick, 5 ns after it."""
+    sent = [(T0 + n * gap + 5 * n_th, packet) for n in range(1, 1031)
+            for n_th, packet in enumerate([ticks(n), marks(0, ("end", T0 + n * gap + 5, n), host=f"h{n}", run=n)])]
+    return overfill(folder, sent, MARKED.replace("app, type: begin, id: id", "feed, id: seq"))
 
 
 # Limit: tap hosts
 def test_hosts_past_those_whose_clocks_are_checked_are_named(tmp_path):
-    config = MARKED.replace("app, type: begin, id: id", "feed, id: seq")
-    sent = (packet for n in range(1, 71)
-            for packet in (ticks(n), marks(0, ("end", T0 + 2 * n * US, n), host=f"h{n}", run=n)))
-    got = overfill(tmp_path, spaced(sent), config)
-    assert (len(got.summary["clocks"]), got.path["journeys"]["complete"]) == (64, 70)
-    assert got.warnings.count("more than 64 hosts") == 1 and "h65" in got.warnings
+    got = hosts_that_answer_ticks(tmp_path, US)
+    assert (len(got.summary["clocks"]), got.path["journeys"]["complete"]) == (1024, 1030)
+    assert got.warnings.count("more than 1024 hosts") == 1
+    unchecked = {f"h{n}" for n in range(1, 1031)} - {clock["host"] for clock in got.summary["clocks"]}
+    assert any(f" {host} " in got.warnings for host in unchecked)
+
+
+def test_hosts_that_have_gone_quiet_give_up_their_room(tmp_path):
+    got = hosts_that_answer_ticks(tmp_path, 2 * S)
+    bounds = {clock["host"]: clock["high_ns"] for clock in got.summary["clocks"]}
+    assert [bounds.get(f"h{n}") for n in range(731, 1031)] == [5] * 300, "those of the last ten minutes"
+    assert "hosts" not in got.warnings
+
+
+def threads_that_mark_once(folder, count, gap):
+    """Each has a name of its own, and is in a datagram with 99 others."""
+    def thread(n):
+        return (tap_record(3, struct.pack("<IQ", 7, 0) + tap_text(f"t{n}")) + tap_mark(0, T0 + n * gap, n) +
+                tap_mark(1, T0 + n * gap + 5, n))
+
+    points = b"".join(tap_record(2, struct.pack("<I", n) + tap_text(name) + b"\0")
+                      for n, name in enumerate(["begin", "end"]))
+    sent = (tap(seq, []) + points + b"".join(map(thread, range(100 * seq, 100 * seq + 100)))
+            for seq in range(count // 100))
+    records = ((T0 + 100 * gap * (seq + 1), packet) for seq, packet in enumerate(tap_packets(sent)))
+    got = overfill(folder, records, MARKED.replace("by: process", "by: thread"))
+    assert [got.path["total"][name] for name in ("count", "min_ns", "max_ns")] == [count, 5, 5]
+    return got
 
 
 # Limit: combinations of host
-def test_origins_past_the_table_lose_their_names_but_not_their_times(tmp_path):
-    sent = (tap(n, [("begin", T0 + n * US, n), ("end", T0 + n * US + 5, n)], process=f"p{n}") for n in range(16500))
-    empty = tap_packet(b"")
-    got = overfill(tmp_path, spaced(patched(patched(empty, 2, ">H", 28 + len(one)), 24, ">H", 8 + len(one)) + one
-                                    for one in sent), MARKED)
-    assert [got.path["total"][name] for name in ("count", "min_ns", "max_ns")] == [16500, 5, 5]
-    assert got.warnings.count("16383 combinations") == 1
+def test_origins_past_the_table_keep_their_times(tmp_path):
+    got = threads_that_mark_once(tmp_path, 66000, US)
+    assert got.warnings.count("65534 combinations") == 1 and got.path["total"]["error_ns"] is None
+
+
+def test_threads_that_have_gone_quiet_give_up_their_room(tmp_path):
+    got = threads_that_mark_once(tmp_path, 80000, MS // 2)
+    assert "combinations" not in got.warnings and got.path["total"]["error_ns"] == 0
+    assert all(row["dimensions"] == {"thread": f"t{row['id']}"} for row in got.journeys)
 
 
 # Limit: an ID
@@ -178,7 +236,7 @@ def test_a_silence_of_decades_takes_no_work(tmp_path):
 
 # Limit: datagrams remembered
 def test_a_copy_of_a_datagram_that_is_forgotten_is_taken_for_a_resend(tmp_path):
-    count, packet = 1_420_000, crowd(1)
+    count, packet = 2_100_000, crowd(1)
     numbers = itertools.chain(range(1, count), [count - (1 << 20), 5, count])
     capture, pack = write_raw(tmp_path, []), struct.Struct("<4I38s8s5s").pack
     with open(capture, "ab") as out:  # far quicker than pcap()
@@ -297,7 +355,7 @@ def test_subjects_past_those_that_a_rule_watches_are_counted(tmp_path):
     assert overfill(tmp_path, sent, config, 640).summary["alerts"]["counters"]["unwatched"] > 0
 
 
-# Limit: destinations
+# Limit: destinations that discover
 def test_destinations_past_those_that_discover_surveys_are_counted(tmp_path):
     packet = ticks(1)
     capture = write_raw(tmp_path, spaced(patched(packet, 22, ">H", 10000 + n) for n in range(32772)))

@@ -34,11 +34,13 @@ def forwards(count, **keys):
 COUNTS = {
     "sources": (16, lambda n: {"sources": [{"name": f"n{i}", "udp": f"127.0.0.1:{7700 + i}"} for i in range(n)]}),
     "queues of a source": (16, lambda n: {"sources": [{"name": "port", "dpdk": "net_null0", "queues": n}]}),
-    "streams": (32, lambda n: {"streams": named(n, protocol="fix")}),
+    "streams": (1024, lambda n: {"streams": named(n, protocol="fix")}),
     "lines of a stream": (4, lambda n: {"streams": [APP | {"lines": named(n)}]}),
-    "lines in all": (64, lambda n: {"streams": named(16, protocol="fix", lines=named(4)) + [APP] * (n - 64)}),
-    "entries of hosts": (64, lambda n: {"hosts": named(n)}),
-    "paths": (32, lambda n: {"paths": [path(name=name) for name in words(n)]}),
+    "channels of a stream": (4096, lambda n: {"streams": [{"name": "feed", "protocol": "itch50", "channels": [
+        {"name": f"n{i}", **{line: f"233.252.0.{at}:{1 + i}" for at, line in enumerate("abcd")}} for i in range(n)]}]}),
+    "bytes of a where": (255, lambda n: {"paths": [path(step={"where": {"host": "x" * n}})]}),
+    "entries of hosts": (1024, lambda n: {"hosts": named(n)}),
+    "paths": (1024, lambda n: {"paths": [path(name=name) for name in words(n)]}),
     "steps of a path": (16, lambda n: {"paths": [path(n)]}),
     "fields of an id": (4, lambda n: {"paths": [path(step={"id": words(n)})]}),
     "types that": (255, lambda n: {"paths": [path(step={"type": words(n)})]}),

@@ -14,7 +14,9 @@ import pytest
 from support.analysis import MS, S, STREAMS, T0, US, marks, ticks
 from support.appliance import IDLE_CONFIG, Appliance
 from support.calls import TWO_BUILDS_CONFIG, Thread
+from support.frames import udp
 from support.limits import MARKED, spaced, write_raw
+from support.messages import moldudp64
 from support.postgres import new_database
 from support.programs import hopstitch
 
@@ -106,19 +108,19 @@ def test_a_hop_of_too_many_calls_and_a_period_of_too_many_paths_say_so(tmp_path)
 
 # Limit: values of one dimension in a period
 def test_a_period_with_too_many_values_of_a_dimension_is_refused(tmp_path):
-    def capture(part):
-        time = T0 + part * 10 * S
-        made = [(name, time, 820 * part + n) for n in range(820) for name in ("begin", "end")]
-        return write_raw(tmp_path, [(time, marks(part, *made))])
-
-    database, config = new_database(), tmp_path / "config.yaml"
-    config.write_text(MARKED.replace("by: process", "by: id"))
-    for part in range(4):
-        hopstitch("import", capture(part), "-c", config, "--dsn", database.dsn)
-    with Appliance(config.read_text(), replay=[capture(4)], database=database) as appliance:
-        fits, too_long = (appliance.request("paths/work/groups", by="id", from_=T0, to=T0 + seconds * S)
-                          for seconds in (35, 45))
-    assert (fits.status, too_long.status) == (200, 422) and "more than 4096 values" in too_long.json["error"]
+    """Each second has 524,288 values."""
+    config = STREAMS + """
+paths:
+  - {name: work, by: seq, keep: none, steps: [{name: a, stream: feed, id: seq}, {name: b, stream: feed, id: seq}]}
+"""
+    times = [T0 + n * S // 32 for n in range(65)]
+    sent = [(time, udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(1 + 16384 * n, [b"?"] * 16384)))
+            for n, time in enumerate(times)]
+    with Appliance(config, replay=[write_raw(tmp_path, sent)]) as appliance:
+        fits, too_long = (appliance.request("paths/work/dimensions", limit=1, from_=T0, to=T0 + seconds * S)
+                          for seconds in (2, 3))
+    assert fits.json["dimensions"][0]["total"] == 1 << 20
+    assert too_long.status == 422 and "more than 1048576 values" in too_long.json["error"]
 
 
 # Limit: an export | traffic read for one search | a packet in the rolling capture
