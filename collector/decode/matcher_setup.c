@@ -115,6 +115,8 @@ struct step_matcher *step_matcher_create(const struct step_match *match, const s
         want_fields(matcher, match->id, &matcher->id, err) ||
         want_fields(matcher, match->becomes, &matcher->becomes, err) ||
         want_time(matcher, match->time, stream, origins, err)) {
+        if (node_item_count(node_get(match->node, "stream")) > 1)
+            error_prefix(err, "stream %s", stream->name);
         step_matcher_free(matcher);
         return NULL;
     }
