@@ -170,7 +170,8 @@ RETURNS TABLE (second timestamptz, bound bigint) STABLE LANGUAGE plpgsql AS $$
 DECLARE
     text_wanted text := (s.filter).texts[1];
     key integer := text_key(convert_to(coalesce(text_wanted, ''), 'UTF8'));
-    stored_hop integer := (SELECT CASE WHEN cardinality(steps) = 2 THEN 1 ELSE s.hop END FROM paths WHERE id = s.path_id);
+    stored_hop integer := (SELECT CASE WHEN cardinality(steps) = 2 THEN 1 ELSE s.hop END FROM paths
+                           WHERE id = s.path_id);
 BEGIN
     RETURN QUERY
     SELECT each_second, CASE WHEN known THEN found_ns ELSE minute_bound END

@@ -28,8 +28,9 @@ RETURN hopstitch_private.unpack_plain(packed || ''::bytea);
 -- Entry `n`, from 0, of a plain copy.
 CREATE FUNCTION hopstitch_private.entry(bytes bytea, n integer) RETURNS bigint IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN get_byte(bytes, 0) = 8 THEN hopstitch_private.bigint_at(bytes, 9 + 8 * n)
-            ELSE hopstitch_private.bigint_at(bytes, 1) + (hopstitch_private.integer_at(bytes, 9 + n * get_byte(bytes, 0))
-                                                          & ((1::bigint << (8 * get_byte(bytes, 0))) - 1)) END;
+            ELSE hopstitch_private.bigint_at(bytes, 1)
+                 + (hopstitch_private.integer_at(bytes, 9 + n * get_byte(bytes, 0))
+                    & ((1::bigint << (8 * get_byte(bytes, 0))) - 1)) END;
 
 -- Which of `count` entries from `first` on equal `wanted`, counted from there. Searches their bytes, and unpacks none.
 CREATE FUNCTION hopstitch_private.positions(bytes bytea, first integer, count integer, wanted bigint) RETURNS integer[]

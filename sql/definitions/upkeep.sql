@@ -91,6 +91,10 @@ BEGIN
         WHERE appliance = gone.appliance AND time >= gone.since AND time < gone.until
           AND is_chunk = (gone.kind = 'chunks');
     END IF;
+    IF gone.kind = 'chunks' THEN
+        DELETE FROM origins
+        WHERE used_until <= coalesce((SELECT min(since) FROM partitions WHERE kind = 'chunks'), gone.until);
+    END IF;
     IF gone.kind = 'hour_histograms' THEN
         UPDATE paths SET first_time = gone.until
         WHERE appliance = gone.appliance AND first_time >= gone.since AND first_time < gone.until

@@ -54,7 +54,8 @@ BEGIN
     passed := hopstitch_private.positions(value_places, (filter.dimensions[1] - 1) * count, count, wanted[1]);
     FOR i IN 2 .. cardinality(filter.dimensions) LOOP
         passed := ARRAY(SELECT n FROM unnest(passed) n
-                        WHERE hopstitch_private.entry(value_places, (filter.dimensions[i] - 1) * count + n) = wanted[i]);
+                        WHERE hopstitch_private.entry(value_places, (filter.dimensions[i] - 1) * count + n)
+                              = wanted[i]);
     END LOOP;
     RETURN passed;
 END $$;

@@ -120,13 +120,17 @@ LANGUAGE sql AS $$
                                    last_time = greatest(old.last_time, excluded.last_time)
     WHERE old.first_time IS NULL OR excluded.first_time < old.first_time OR excluded.last_time > old.last_time;
 
+    -- Only batches of version 1 have any.
     INSERT INTO hopstitch_private.groups
     SELECT * FROM jsonb_populate_recordset(NULL::hopstitch_private.groups, notes -> 'groups') ORDER BY id
     ON CONFLICT DO NOTHING;
 
-    INSERT INTO hopstitch_private.origins
-    SELECT * FROM jsonb_populate_recordset(NULL::hopstitch_private.origins, notes -> 'origins') ORDER BY id
-    ON CONFLICT DO NOTHING;
+    INSERT INTO hopstitch_private.origins AS old
+    SELECT DISTINCT ON (id) id, origin,
+           (SELECT hopstitch_private.round_up(to_timestamp(max(last) + 1), '1 h')
+            FROM jsonb_to_recordset(notes -> 'paths') p(last bigint))
+    FROM jsonb_to_recordset(notes -> 'origins') o(id bigint, origin jsonb) ORDER BY id
+    ON CONFLICT (id) DO UPDATE SET used_until = excluded.used_until WHERE excluded.used_until > old.used_until;
 
     INSERT INTO hopstitch_private.alerts (appliance, id, run, time, alert)
     SELECT DISTINCT ON (2) run.appliance, (a ->> 'id')::bigint, run.id,

@@ -44,6 +44,12 @@ BEGIN
     END LOOP;
 END $$;
 
+-- No journey that starts later has the origin, so that retention can tell when it is no longer needed.
+ALTER TABLE hopstitch_private.origins ADD used_until timestamptz;
+UPDATE hopstitch_private.origins
+SET used_until = coalesce((SELECT max(until) FROM hopstitch_private.partitions WHERE kind = 'chunks'), now());
+CREATE INDEX ON hopstitch_private.origins (used_until);
+
 -- A capture's second now claims its `part`, which does not depend on its dimensions.
 INSERT INTO hopstitch_private.digests
 SELECT h.part, h.time, false, h.appliance

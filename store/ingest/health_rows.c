@@ -36,6 +36,14 @@ static void add_counters(cJSON *json, struct counter_set set, const void *counte
         json_add_count(json, set.names[i].name, counter_value(counters, i));
 }
 
+static bool has_counted(struct counter_set set, const void *counters)
+{
+    for (size_t i = 0; i < set.count; i++)
+        if (counter_value(counters, i))
+            return true;
+    return false;
+}
+
 static void add_path_accounts(cJSON *ledger, const char *name, const struct path_health *path)
 {
     cJSON *events = add_account(ledger, "events", name), *journeys = add_account(ledger, "journeys", name);
@@ -48,6 +56,7 @@ static void add_path_accounts(cJSON *ledger, const char *name, const struct path
         json_add_count(journeys, journey_reason_name(reason), path->reasons[reason]);
 }
 
+/* It is stored each second, so streams and paths that have counted nothing are left out. */
 static cJSON *describe_ledger(const struct draft *draft, const struct health *health)
 {
     cJSON *ledger = cJSON_CreateArray();
@@ -58,12 +67,16 @@ static cJSON *describe_ledger(const struct draft *draft, const struct health *he
     add_counters(packets, packet_counter_set(), &health->packets);
     add_counters(packets, layer_counter_set(), &health->layers);
     for (size_t i = 0; i < draft->streams->count; i++) {
+        if (!has_counted(stream_counter_set(), &health->streams[i].decoding) &&
+            !has_counted(feed_counter_set(), &health->streams[i].feed))
+            continue;
         cJSON *messages = add_account(ledger, "messages", draft->streams->items[i].name);
         add_counters(messages, stream_counter_set(), &health->streams[i].decoding);
         add_counters(messages, feed_counter_set(), &health->streams[i].feed);
     }
     for (size_t i = 0; i < draft->paths->count; i++)
-        add_path_accounts(ledger, draft->paths->items[i].name, &health->paths[i]);
+        if (has_counted(path_counter_set(), &health->paths[i].counters))
+            add_path_accounts(ledger, draft->paths->items[i].name, &health->paths[i]);
     return ledger;
 }
 

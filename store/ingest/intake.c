@@ -56,8 +56,10 @@ int intake_look_back(struct intake *intake, struct pool *pool, struct error *err
 {
     intake->lookup.pool = pool;
     intake->lookup.appliance = intake->draft.run.appliance;
+    PGresult *paths = stored_second_ask_paths(&intake->lookup);
     for (size_t i = 0; i < intake->draft.paths->count; i++)
-        overlap_init(&intake->paths[i].overlap, &intake->lookup, intake->draft.names[i].id);
+        overlap_init(&intake->paths[i].overlap, paths, intake->draft.names[i].id);
+    PQclear(paths);
     feed_overlap_init(&intake->feed_overlap, &intake->lookup, intake->draft.streams);
     return intake_has_failed(intake, err) ? -1 : 0;
 }

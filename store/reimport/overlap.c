@@ -26,9 +26,9 @@ static void remainder_free(struct remainder *remainder)
     free(remainder);
 }
 
-void overlap_init(struct overlap *overlap, struct lookup *lookup, uint64_t path_id)
+void overlap_init(struct overlap *overlap, const PGresult *paths, uint64_t path_id)
 {
-    stored_second_init(&overlap->stored, lookup, path_id);
+    stored_second_init(&overlap->stored, paths, path_id);
 }
 
 void overlap_free(struct overlap *overlap)

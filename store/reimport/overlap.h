@@ -17,7 +17,8 @@ struct overlap {
     bool told_of_differing, told_of_strangers, told_of_unkept;
 };
 
-void overlap_init(struct overlap *overlap, struct lookup *lookup, uint64_t path_id);
+/* `paths` is from stored_second_ask_paths. */
+void overlap_init(struct overlap *overlap, const PGresult *paths, uint64_t path_id);
 void overlap_free(struct overlap *overlap);
 
 /* Journeys of one second. False if it has none stored, and they can go on as they are. May wait for the database. */

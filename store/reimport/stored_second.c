@@ -9,8 +9,9 @@
 #define IN_SECOND "time = to_timestamp($3::bigint)"
 #define IN_NEXT_HOUR "time >= to_timestamp($3::bigint) AND time < to_timestamp($3::bigint + 3600)"
 
-static const char ever_sql[] = "SELECT extract(epoch FROM first_time)::bigint, extract(epoch FROM last_time)::bigint"
-                               " FROM hopstitch_private.paths WHERE appliance = $1 AND id = $2";
+static const char ever_sql[] =
+    "SELECT id, extract(epoch FROM first_time)::bigint, extract(epoch FROM last_time)::bigint"
+    " FROM hopstitch_private.paths WHERE appliance = $1 AND first_time IS NOT NULL";
 static const char empty_sql[] =
     "SELECT $3::bigint, coalesce(extract(epoch FROM least("
     "  (SELECT min(time) FROM hopstitch_private.chunks" OF_PATH IN_NEXT_HOUR "),"
@@ -24,10 +25,17 @@ static const char chunks_sql[] =
 
 enum { COUNT, WIDTH, ID_WIDTH, STARTS, OFFSETS, IDS, ID_TEXTS, FIRST_OWN_STEPS, VARIANTS, VARIANT_NUMBERS };
 
-void stored_second_init(struct stored_second *stored, struct lookup *lookup, uint64_t path_id)
+PGresult *stored_second_ask_paths(struct lookup *lookup)
 {
-    *stored = (struct stored_second){.second = -1, .path_id = path_id, .empty = {0, -1}};
-    stored->ever = lookup_range(lookup, ever_sql, (int64_t[]){(int64_t)path_id}, 1);
+    return lookup_ask(lookup, ever_sql, NULL, 0);
+}
+
+void stored_second_init(struct stored_second *stored, const PGresult *paths, uint64_t path_id)
+{
+    *stored = (struct stored_second){.second = -1, .path_id = path_id, .ever = {0, -1}, .empty = {0, -1}};
+    for (int row = 0; row < PQntuples(paths); row++)
+        if ((uint64_t)field_bigint(paths, row, 0) == path_id)
+            stored->ever = (struct second_range){field_bigint(paths, row, 1), field_bigint(paths, row, 2)};
 }
 
 void stored_second_free(struct stored_second *stored)

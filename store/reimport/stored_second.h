@@ -25,7 +25,9 @@ struct stored_second {
     struct second_range ever, empty; /* where the path had anything at the start; a stretch known to have nothing */
 };
 
-void stored_second_init(struct stored_second *stored, struct lookup *lookup, uint64_t path_id);
+/* Once for all paths, and for the caller to PQclear. */
+PGresult *stored_second_ask_paths(struct lookup *lookup);
+void stored_second_init(struct stored_second *stored, const PGresult *paths, uint64_t path_id);
 void stored_second_free(struct stored_second *stored);
 /* Finds nothing once the lookup has failed. */
 void stored_second_read(struct stored_second *stored, struct lookup *lookup, const struct path_settings *path,

@@ -21,7 +21,8 @@ size_t hop_samples_take(const struct journey_batch *batch, size_t hop, size_t fi
     struct origin_pair pairs[PAIRS] = {0};
     size_t found = 0;
     for (size_t row = 0; row < count; row++, times_ns += steps, origins += steps) {
-        if (times_ns[to] == TIME_NONE || times_ns[from] == TIME_NONE || to < batch->journeys[first + row].first_own_step)
+        if (times_ns[to] == TIME_NONE || times_ns[from] == TIME_NONE ||
+            to < batch->journeys[first + row].first_own_step)
             continue;
         struct origin_pair *pair = &pairs[(origins[from] * 7U + origins[to]) % PAIRS];
         const uint32_t both = (uint32_t)origins[from] << 16 | origins[to];

@@ -4,7 +4,7 @@
 #include "store/values/value_histograms.h"
 #include "store/values/value_table.h"
 
-#define VALUE_ROW_COLUMNS                                                                                           \
+#define VALUE_ROW_COLUMNS                                                                                            \
     "(time, path_id, part, hop, grouped, appliance, dimension, chunk_parts, slice, slices, value_texts, value_sums," \
     " value_counts, value_mins, value_maxes, value_errors, value_coarse, value_ends, value_buckets, bucket_counts)"
 

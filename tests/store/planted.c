@@ -60,6 +60,10 @@ struct planted *planted_create(const struct planted_options *options)
     };
     for (size_t step = 0; step < STEPS; step++)
         stream_set_add(&planted->paths.items[0].steps[step].match.streams, 0);
+    if (options->wild) {
+        planted->streams.items[planted->streams.count++] = (struct stream_settings){.name = "idle", .line_count = 1};
+        stream_set_add(&planted->paths.items[0].steps[STEPS - 1].match.streams, 1);
+    }
     planted->origins = origin_table_create();
     for (int i = 0; i < ORIGINS; i++) {
         struct origin origin;

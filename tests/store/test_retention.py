@@ -40,6 +40,20 @@ def test_each_level_lasts_as_long_as_its_setting_even_for_an_old_capture(tmp_pat
     assert database.value(edge, HOUR + 1) == 80, "the seconds did not come back, so the period is still widened"
 
 
+def test_origins_go_with_their_last_journeys(tmp_path):
+    database, origins = new_database(), "SELECT count(*) FROM hopstitch_private.origins"
+    with Plant(tmp_path, "import", "wild", dsn=database.dsn) as plant:
+        plant.ask("add", HOUR, 1, 150)
+    let_days_pass(database, 8)
+    assert database.value(origins) == 40
+    with Plant(tmp_path, "import", dsn=database.dsn) as plant:
+        plant.ask("add", HOUR + 3600, 1, 20)
+    with Plant(tmp_path, "replay", dsn=database.dsn) as plant:
+        plant.ask("flush")
+    assert database.value(origins) == 2
+    assert database.rows("SELECT DISTINCT origins -> 1 ->> 'thread' FROM journeys") == [("thread1",)]
+
+
 def test_recent_data_stays_however_long_ago_it_was_written(tmp_path):
     database = new_database()
     with Plant(tmp_path, dsn=database.dsn) as plant:

@@ -96,6 +96,11 @@ def test_each_hop_is_there_once(stored):
     assert stored.database.rows("SELECT journeys, hops FROM runs") == [(len(stored.truth), len(expected))]
 
 
+def test_a_step_has_all_its_streams_and_an_idle_one_has_no_account(stored):
+    assert stored.database.value("SELECT streams FROM paths") == [["feed"]] * 4 + [["feed", "idle"]]
+    assert stored.database.rows("SELECT DISTINCT subject FROM ledger WHERE stage = 'messages'") == [("feed",)]
+
+
 def test_a_condition_on_time_reads_no_other_period(stored):
     sql = "EXPLAIN (ANALYZE, FORMAT JSON) SELECT count(*) FROM hop_latencies WHERE time = to_timestamp(%s)"
     scans, nodes = [], [stored.database.value(sql, HOUR + 5)[0]["Plan"]]

@@ -65,7 +65,6 @@ def random_question(dice):
             dice.choice([None, None, 1, 60, 3600]))
 
 
-# Limit: values of a dimension
 @pytest.mark.parametrize("keep", ["all", "notable", "none"])
 def test_one_dimension_is_exact_whatever_is_kept(keep):
     (database, truth), dice = stored(keep), random.Random(1)
@@ -74,6 +73,20 @@ def test_one_dimension_is_exact_whatever_is_kept(keep):
         symbol = {"Symbol": dice.choice(truth)["dimensions"]["Symbol"]}
         assert_exact(database, truth, *random_question(dice), by=dice.choice(["Symbol", "build"]))
         assert_exact(database, truth, *random_question(dice), symbol, dice.choice(["Symbol", None]))
+
+
+# Limit: values of a dimension
+def test_more_than_a_million_values_reach_minutes_and_hours(tmp_path):
+    database, journeys = new_database(), 1_100_000
+    with Plant(tmp_path, "import", "dimensions=1", f"symbols={10**9}", dsn=database.dsn) as planter:
+        planter.ask("add", HOUR, 2, journeys // 2)
+        planter.ask("flush")
+    assert database.value("""SELECT sum(n) FROM hopstitch_private.hour_histograms,
+                             unnest(hopstitch_private.unpack(value_counts)) n WHERE hop = 1""") == journeys
+    for number in 0, journeys // 2, journeys - 1:
+        [(values, latency_ns)] = database.rows("SELECT dimensions, hops_ns[2] FROM find_journeys(%s)", str(number))
+        sql = "SELECT count, max_ns FROM percentiles('trade', 'tick->decoded', dimensions => %s)"
+        assert database.rows(sql, json.dumps(values)) == [(1, latency_ns)]
 
 
 def test_sparse_seconds_refer_to_their_journeys_only_if_all_are_kept():
