@@ -61,9 +61,9 @@ struct store *store_open(const struct store_options *options, struct error *err)
 /* For reading a hub, which must exist. Only store_query, store_read_histograms and store_close take the result. */
 struct store *store_open_hub(const struct store_settings *settings, struct error *err);
 /*
- * After the last call from every other thread, and while the engine's origin and group tables still exist. Stores
- * everything, stops the private server and frees the store. With the database down, a live store leaves the rest in
- * the spool and says so. -1 if something is neither stored nor spooled. Takes NULL.
+ * After the last call from every other thread. Stores everything, stops the private server and frees the store. With
+ * the database down, a live store leaves the rest in the spool and says so. -1 if something is neither stored nor
+ * spooled. Takes NULL.
  */
 int store_close(struct store *store, struct error *err);
 

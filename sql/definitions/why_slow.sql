@@ -140,7 +140,8 @@ BEGIN ATOMIC
     FROM shares;
 END;
 
-CREATE FUNCTION hopstitch_private.tail_dimensions(tail hopstitch_private.tail, journeys hopstitch_private.tail_journey[],
+CREATE FUNCTION hopstitch_private.tail_dimensions(tail hopstitch_private.tail,
+                                                  journeys hopstitch_private.tail_journey[],
                                                   slow hopstitch_private.tail_journey[], median_ns bigint,
                                                   hop_medians bigint[], path hopstitch_private.paths)
 RETURNS jsonb STABLE

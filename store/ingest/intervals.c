@@ -70,8 +70,7 @@ static void write_outcomes(struct draft *draft, const struct interval *interval,
 
 static void write_rows(struct draft *draft, const struct interval *interval, uint64_t part)
 {
-    /* The rows of all journeys come first, in order of their hops. */
-    for (size_t i = 0; i < interval->hop_count && (!i || interval->hops[i].hop > interval->hops[i - 1].hop); i++)
+    for (size_t i = 0; i < interval->hop_count; i++)
         write_row(draft, interval, part, (int16_t)(interval->hops[i].hop + 1), &interval->hops[i]);
     write_outcomes(draft, interval, part);
 }

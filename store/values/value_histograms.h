@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "base/array.h"
-#include "base/histogram.h"
+#include "correlate/results/interval.h"
 #include "store/values/hop_samples.h"
 
 struct value_totals {
@@ -40,7 +40,7 @@ static inline void value_histograms_add_totals(struct value_histograms *histogra
     totals->min_ns = min_ns(totals->min_ns, part.min_ns);
     totals->max_ns = max_ns(totals->max_ns, part.max_ns);
     totals->sum_ns += part.sum_ns;
-    totals->error_ns = (uint64_t)part.error_ns > (uint64_t)totals->error_ns ? part.error_ns : totals->error_ns;
+    totals->error_ns = larger_error_ns(totals->error_ns, part.error_ns);
     totals->coarse |= part.coarse;
 }
 

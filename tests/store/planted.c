@@ -209,7 +209,7 @@ static void measure(struct planted *planted, size_t row)
         struct interval_hop *sum = &planted->hops[hop];
         int64_t error_ns = origin_hop_error_ns(a, b);
         sum->coarse |= a->coarse || b->coarse;
-        sum->error_ns = min_ns(sum->error_ns, error_ns) < 0 ? ERROR_UNKNOWN : max_ns(sum->error_ns, error_ns);
+        sum->error_ns = larger_error_ns(sum->error_ns, error_ns);
     }
 }
 

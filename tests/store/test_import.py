@@ -108,8 +108,8 @@ def test_the_cookbook(imported):
     assert [row["to_process"] for row in exact] == ["strategy"] and 3900 < exact[0]["p99_ns"] < 6000
     assert lost == [{"reason": "no_reply", "count": 1}]
     assert [(row["line"], row["first"], row["missing"]) for row in lines] == [("a", desk.TICKS - 1, 1), ("b", 0, 1)]
-    assert all(row["missing"] == 1 for row in channels)
-    assert {row["line"]: row["gaps"] for row in line_gaps}[None] == 1
+    assert [(row["messages"], row["missing"]) for row in channels] == [(desk.TICKS - 1, 1)]
+    assert {row["line"]: row["gaps"] for row in line_gaps} == {"a": 1, "b": 1, None: 1}
     assert [(row["first"], row["count"]) for row in gaps] == [(desk.MISSING, 1)]
     assert [row["name"] for row in alerts] == ["slow"] and int(alerts[0]["worst_id"]) in desk.STALL
     stored = imported.report["journeys"]

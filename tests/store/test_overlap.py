@@ -20,7 +20,9 @@ LATENCIES = ["SELECT * FROM percentiles('trade')",
              "SELECT * FROM percentiles('trade', bucket => '1 s', by => 'Symbol')"]
 COUNTS = "SELECT * FROM count_journeys('trade', bucket => '1 s')"
 FEEDS = ["SELECT stream, sum(packets), sum(bytes), sum(messages), sum(missing) FROM feed_health GROUP BY 1",
-         "SELECT line, sum(first), sum(missing) FROM line_health GROUP BY 1"]
+         "SELECT line, sum(first), sum(missing) FROM line_health GROUP BY 1",
+         "SELECT channel, packets, messages, missing FROM channel_health()",
+         "SELECT address, packets, first, missing FROM channel_line_health()"]
 ALERTS = "SELECT id, resolved_ns, cause, peak_value, worst::text FROM alerts"
 
 
