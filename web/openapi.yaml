@@ -933,7 +933,7 @@ components:
           items:
             type: object
             properties:
-              stage: {enum: [capture, packets, messages, events, journeys, store]}
+              stage: {enum: [capture, packets, decoding, messages, events, journeys, store]}
               name: {type: [string, "null"], description: "The source, stream or path"}
               total: {type: integer}
               balanced: {type: boolean}

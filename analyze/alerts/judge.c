@@ -15,7 +15,7 @@ static int64_t round_down(int64_t time_ns, int64_t step_ns)
     return time_ns - time_ns % step_ns;
 }
 
-_Static_assert(MAX_SOURCES + MAX_STREAMS + MAX_PATHS <= MAX_WATCHES && MAX_HOSTS <= +MAX_WATCHES, "room for all");
+_Static_assert(MAX_SOURCES + 1 + MAX_STREAMS + MAX_PATHS <= MAX_WATCHES && MAX_HOSTS <= +MAX_WATCHES, "room for all");
 
 static int claim_slot(struct judge *judge, uint64_t key)
 {

@@ -51,6 +51,7 @@ static void read_drops(const struct health *health, reading_list *readings)
 {
     for (size_t i = 0; i < health->source_count; i++)
         read_source_drops(&health->sources[i], readings);
+    add_reading(readings, "decoding", NULL)->total = health->packets.shed_packets;
     for (size_t i = 0; i < health->stream_settings->count; i++)
         add_reading(readings, "stream", health->stream_settings->items[i].name)->total = health->streams[i].feed.shed;
     for (size_t i = 0; i < health->path_settings->count; i++) {

@@ -1,10 +1,9 @@
 """The screens, over a replayed capture whose every figure is known."""
 
-import csv
-import io
 import subprocess
 from urllib.parse import parse_qsl
 
+from browser.tables import exported, rows
 from support.appliance import Appliance
 from support.programs import wait_for
 from support.trading_minute import (CONFIG, HOSTILE, HOSTILE_ID, NEVER_SENT, NS, STALLED, START_NS, TICKS, UNANSWERED,
@@ -13,22 +12,8 @@ from support.trading_minute import (CONFIG, HOSTILE, HOSTILE_ID, NEVER_SENT, NS,
 MINUTE = f"from={START_NS}&to={START_NS + 60 * NS}"
 
 
-def rows(page, title):
-    """The cells of a table, once it answers the question that the address asks."""
-    table = page.locator(f'table[aria-label="{title}"]:not([aria-busy="true"] *)')
-    table.waitFor()
-    lines = table.locator("tbody tr").allInnerTexts()
-    return [[" ".join(cell.split()) for cell in line.split("\t")] for line in lines]
-
-
 def listed_ticks(page):
     return sorted(int(row[1].split()[0]) for row in rows(page, "Journeys"))
-
-
-def exported(browser, page, title):
-    rows(page, title)
-    text = browser.download(page.getByRole("button", name=f"Export {title} as CSV")).decode()
-    return list(csv.DictReader(io.StringIO(text)))
 
 
 def address(page):

@@ -39,6 +39,10 @@ def test_the_screens_show_what_one_database_would(fleet, hub):
     assert hub.get(f"journeys/{listed['key']}")["journey"]["total_ns"] == slowest.latency("total")
     assert hub.get("journeys", id=slowest.order_id)["journeys"] == [listed]
     assert len(hub.get("incidents", **PERIOD)["incidents"]) == fleet.whole.value("SELECT count(*) FROM incidents") > 0
+    channels = hub.get("channels", **PERIOD)["channels"]
+    assert sorted((channel["appliance"], channel["name"], channel["counters"]["messages"]) for channel in channels) == (
+        sorted(fleet.whole.rows("SELECT appliance, channel, messages FROM channel_health()"))) != []
+    assert all(len(channel["lines"]) == 2 for channel in channels if channel["stream"] == "feed")
     assert len(hub.get("alerts/history")["firings"]) == fleet.whole.value("SELECT count(*) FROM alerts") > 1
     assert hub.get("clocks", **PERIOD)["points"]
     for route in "feeds", "system", "ledger", "summary", "/metrics":
@@ -50,7 +54,8 @@ def test_a_shard_that_is_down_is_named_in_place_of_figures(fleet, hub):
     assert before["paths"][0]["total"]["latency"]["count"] > 0
     fleet.west_server.stop()
     try:
-        for route in "paths/trade/hops", "paths/trade/series", "paths/trade/tail", "paths/trade/journeys", "incidents":
+        of_path = [f"paths/trade/{question}" for question in ("hops", "series", "tail", "journeys")]
+        for route in *of_path, "incidents", "channels":
             reply = hub.request(route, **PERIOD)
             assert reply.status == 503 and "chicago" in reply.json["error"], route
         live = hub.wait_for(lambda: not (live := hub.get("live"))["shards"][0]["up"] and live, "the survey")

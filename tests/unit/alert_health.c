@@ -65,7 +65,10 @@ TEST(each_place_that_drops_has_its_own_alert)
     rig->health.paths[0].counters.evicted = 1;
     rig_reach(rig, 2);
     assert_string_equal(rig->latest.summary, "1 drop on path/trade within 10s");
-    assert_changes(rig, "fired drop 1; fired drop 2; ");
+    rig->health.packets.shed_packets = 7;
+    rig_reach(rig, 3);
+    assert_string_equal(rig->latest.summary, "7 drops on decoding within 10s");
+    assert_changes(rig, "fired drop 1; fired drop 2; fired drop 3; ");
     rig_free(rig);
 }
 

@@ -52,6 +52,7 @@ def test_the_ledger_balances_from_the_packets_to_the_rows(desk):
         assert account["balanced"] and account["total"] == sum(entry["count"] for entry in account["entries"])
         assert not any(entry["count"] for entry in account["entries"] if entry["own_loss"])
     assert accounts["packets", None]["total"] == 2 * (TICKS - 1) + 2 * len(TRADES) - 1
+    assert accounts["decoding", None]["total"] == accounts["packets", None]["total"]
     assert accounts["events", "trade"]["total"] == TICKS - 1 + 2 * len(TRADES) - 1
     stored = desk.database.value("SELECT count(*) FROM journeys")
     assert accounts["journeys", "trade"]["total"] == accounts["store", None]["entries"][0]["count"] == stored == TICKS

@@ -90,8 +90,7 @@ def test_a_route_takes_the_parameters_described_within_their_limits(desk, descri
 @pytest.mark.parametrize("route", [route for route in READS if "text/csv" in str(WRITTEN["paths"][route])])
 def test_a_table_exports_with_the_same_number_of_cells_in_each_row(desk, description, route):
     rows = list(csv.reader(io.StringIO(ask(desk, description, route, format="csv").text, newline="")))
-    may_be_empty = route.endswith(("/silences", "/channels"))
-    assert may_be_empty or (len(rows) > 1 and len({len(row) for row in rows}) == 1)
+    assert route == "/api/v1/silences" or (len(rows) > 1 and len({len(row) for row in rows}) == 1)
 
 
 def test_changes_are_answered_as_described(desk, description):

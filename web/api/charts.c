@@ -59,7 +59,7 @@ static void describe_series(cJSON *answer, const struct columns *columns)
         if (latency.count)
             add_latency(add_column(points, columns, i), "latency", &latency);
         coarse |= columns->tallies[i].coarse;
-        error_ns = wider_error_ns(error_ns, columns->tallies[i].error_ns);
+        error_ns = larger_error_ns(error_ns, columns->tallies[i].error_ns);
     }
     cJSON_AddBoolToObject(answer, "coarse", coarse);
     add_error_bar(answer, "error_ns", error_ns);

@@ -43,7 +43,7 @@ static void add_part(void *context, const struct part *part)
     struct hop_side *side = context;
     durations_merge_sparse(hop_series_next(&side->series[part->hop]), part->histogram);
     side->coarse[part->hop] |= part->coarse;
-    side->errors_ns[part->hop] = wider_error_ns(side->errors_ns[part->hop], part->error_ns);
+    side->errors_ns[part->hop] = larger_error_ns(side->errors_ns[part->hop], part->error_ns);
     side->last_ns = max_ns(side->last_ns, part->time_ns + side->scope.period.step_ns);
 }
 
@@ -64,7 +64,7 @@ static void add_accuracy(cJSON *comparison, const struct hop_side sides[SIDES])
     size_t hop = 0;
     for (cJSON *row = first_item(first_item(comparison, "paths"), "hops"); row; row = row->next, hop++) {
         cJSON_AddBoolToObject(row, "coarse", sides[BEFORE].coarse[hop] || sides[AFTER].coarse[hop]);
-        add_error_bar(row, "error_ns", wider_error_ns(sides[BEFORE].errors_ns[hop], sides[AFTER].errors_ns[hop]));
+        add_error_bar(row, "error_ns", larger_error_ns(sides[BEFORE].errors_ns[hop], sides[AFTER].errors_ns[hop]));
     }
 }
 

@@ -64,6 +64,14 @@ static void add_packets(cJSON *accounts, const struct health *health)
     close_account(accounts, &draft, "packets", NULL, health->packets.received);
 }
 
+static void add_decoding(cJSON *accounts, const struct packet_counters *packets)
+{
+    struct account_draft draft = {0};
+    enter(&draft, "passed_on", packets->matched - packets->shed_packets, false, "Packets that went on to be decoded");
+    ENTER_LOSS(&draft, packet, packets, shed_packets);
+    close_account(accounts, &draft, "decoding", NULL, packets->matched);
+}
+
 static void add_messages(cJSON *accounts, const char *name, const struct stream_health *stream)
 {
     struct account_draft draft = {0};
@@ -125,6 +133,7 @@ int api_ledger(struct request *request)
     for (size_t i = 0; i < health->source_count; i++)
         add_capture(accounts, &health->sources[i]);
     add_packets(accounts, health);
+    add_decoding(accounts, &health->packets);
     for (size_t i = 0; i < content->streams->count; i++)
         add_messages(accounts, content->streams->items[i].name, &health->streams[i]);
     for (size_t i = 0; i < content->paths->count; i++)

@@ -95,6 +95,7 @@ static void add_streams(cJSON *live, const struct web *web, const struct glance 
 static void add_capture(cJSON *live, const struct web *web, const struct glance *glance, uint64_t dropped)
 {
     const struct health *health = &glance->health;
+    dropped += health->packets.shed_packets;
     for (size_t i = 0; i < health->source_count; i++)
         dropped += health->sources[i].counters.dropped;
     for (size_t i = 0; i < web->content.streams->count; i++)

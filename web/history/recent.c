@@ -117,35 +117,24 @@ static void add_to_totals(struct hop_totals *totals, const struct sparse_histogr
         totals->octaves[octave_of(histogram->buckets[i])] += histogram->counts[i];
 }
 
-static const struct interval_hop *find_hop(const struct interval *interval, size_t hop)
-{
-    for (size_t i = 0; i < interval->hop_count; i++)
-        if (interval->hops[i].hop == hop)
-            return &interval->hops[i];
-    return NULL;
-}
-
 static struct record *copy_interval(const struct interval *interval)
 {
-    const struct interval_hop *found[MAX_STEPS];
-    size_t count = 0, length = 0;
-    for (size_t hop = 0; hop < interval->path->step_count; hop++)
-        if ((found[count] = find_hop(interval, hop)))
-            length += found[count++]->histogram.length;
-    size_t bytes =
-        sizeof *interval + count * sizeof(struct interval_hop) + length * (sizeof(uint64_t) + sizeof(int16_t));
+    size_t length = 0;
+    for (size_t i = 0; i < interval->hop_count; i++)
+        length += interval->hops[i].histogram.length;
+    size_t bytes = sizeof *interval + interval->hop_count * sizeof(struct interval_hop) +
+                   length * (sizeof(uint64_t) + sizeof(int16_t));
     int64_t begin_ns = interval->second * NS_PER_S;
     struct record *record = record_create(bytes, interval->path_index, begin_ns, begin_ns + NS_PER_S - 1);
     struct interval *copy = (struct interval *)record->payload;
     struct interval_hop *hops = (struct interval_hop *)(copy + 1);
-    uint64_t *counts = (uint64_t *)(hops + count);
+    uint64_t *counts = (uint64_t *)(hops + interval->hop_count);
     int16_t *buckets = (int16_t *)(counts + length);
     *copy = *interval;
     copy->hops = hops;
-    copy->hop_count = count;
-    for (size_t i = 0; i < count; i++) {
-        const struct sparse_histogram *histogram = &found[i]->histogram;
-        hops[i] = *found[i];
+    for (size_t i = 0; i < interval->hop_count; i++) {
+        const struct sparse_histogram *histogram = &interval->hops[i].histogram;
+        hops[i] = interval->hops[i];
         hops[i].histogram.counts = memcpy(counts, histogram->counts, histogram->length * sizeof *counts);
         hops[i].histogram.buckets = memcpy(buckets, histogram->buckets, histogram->length * sizeof *buckets);
         counts += histogram->length;
@@ -160,14 +149,12 @@ static void on_interval(void *context, const struct interval *interval)
     struct recent_path *path = &recent->by_path[interval->path_index];
     if (path->picks.second == interval->second)
         picks_shelve(&path->picks, recent->shelves[SHELF_JOURNEYS]);
-    struct record *record = copy_interval(interval);
-    const struct interval *copy = (const struct interval *)record->payload;
-    for (const struct interval_hop *hop = copy->hops; hop < copy->hops + copy->hop_count; hop++)
+    for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++)
         add_to_totals(&path->totals[hop->hop], &hop->histogram);
     int64_t begin_ns = interval->second * NS_PER_S;
     recent->first_ns = recent->first_ns == TIME_NONE ? begin_ns : min_ns(recent->first_ns, begin_ns);
     recent->last_ns = max_ns(recent->last_ns, begin_ns);
-    shelf_add(recent->shelves[SHELF_INTERVALS], record);
+    shelf_add(recent->shelves[SHELF_INTERVALS], copy_interval(interval));
 }
 
 static void shelve_copy(struct shelf *shelf, const void *payload, size_t bytes, int64_t begin_ns, int64_t end_ns)

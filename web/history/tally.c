@@ -30,7 +30,7 @@ void tally_add(struct tally *tally, const struct sparse_histogram *part, bool co
     sum->sum_ns += part->sum_ns;
     merge_buckets(sum, part);
     tally->coarse |= coarse;
-    tally->error_ns = wider_error_ns(tally->error_ns, error_ns);
+    tally->error_ns = larger_error_ns(tally->error_ns, error_ns);
 }
 
 void tally_free(struct tally *tally)

@@ -17,8 +17,3 @@ struct latency_summary tally_summary(const struct tally *tally);
 
 /* The least value that falls in a bucket. */
 int64_t bucket_floor_ns(int bucket);
-
-static inline int64_t wider_error_ns(int64_t a_ns, int64_t b_ns)
-{
-    return a_ns == ERROR_UNKNOWN || b_ns == ERROR_UNKNOWN ? ERROR_UNKNOWN : max_ns(a_ns, b_ns);
-}
