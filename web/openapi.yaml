@@ -810,6 +810,12 @@ components:
             stale: {type: integer}
             counters: {$ref: "#/components/schemas/Counters"}
             lines: {$ref: "#/components/schemas/Counters"}
+        left_out:
+          type: [object, "null"]
+          description: "Since the start, whatever the period. These count in their stream's figures only. Null on a hub"
+          properties:
+            unlisted_channels: {type: integer, description: "Destinations beyond the 4,096 that a stream lists"}
+            evicted_channels: {type: integer, description: "Destinations forgotten because their table was full"}
         channels: {type: array, items: {$ref: "#/components/schemas/Channel"}}
     IncidentKind:
       enum: [feed_gap, restart, stale, microburst, retransmission, zero_window, reset, mirror_loss, tap_ring_full, tap_datagram_lost, own_drop]

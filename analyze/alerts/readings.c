@@ -52,8 +52,11 @@ static void read_drops(const struct health *health, reading_list *readings)
     for (size_t i = 0; i < health->source_count; i++)
         read_source_drops(&health->sources[i], readings);
     add_reading(readings, "decoding", NULL)->total = health->packets.shed_packets;
-    for (size_t i = 0; i < health->stream_settings->count; i++)
-        add_reading(readings, "stream", health->stream_settings->items[i].name)->total = health->streams[i].feed.shed;
+    for (size_t i = 0; i < health->stream_settings->count; i++) {
+        const struct feed_counters *feed = &health->streams[i].feed;
+        add_reading(readings, "stream", health->stream_settings->items[i].name)->total =
+            feed->shed + feed->forgotten_contents;
+    }
     for (size_t i = 0; i < health->path_settings->count; i++) {
         const struct path_counters *path = &health->paths[i].counters;
         add_reading(readings, "path", health->path_settings->items[i].name)->total = path->evicted + path->closed_early;

@@ -40,6 +40,9 @@ static void print_stream_trouble(const char *name, const struct stream_health *s
     add_count(&line, stream->feed.stale_periods, "stale periods");
     add_count(&line, stream->feed.microbursts, "microbursts");
     add_count(&line, stream->feed.ring_drops, "marks dropped at a full ring");
+    add_count(&line, stream->feed.unlisted_channels, "destinations not listed as channels");
+    add_count(&line, stream->feed.evicted_channels, "idle destinations forgotten");
+    add_count(&line, stream->feed.forgotten_contents, "datagrams or messages forgotten while copies could come");
     add_count(&line, stream->decoding.unknown_types, "messages of unknown type");
     add_count(&line, stream->decoding.tcp_retransmissions, "TCP retransmissions");
     add_count(&line, stream->decoding.tcp_zero_windows, "zero windows");

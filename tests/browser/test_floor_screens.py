@@ -5,7 +5,7 @@ from browser.tables import exported, rows
 from support.appliance import Appliance
 from support.programs import wait_for
 from web import floor
-from web.floor import BURST, CHANNELS, FLAKY, GAPPED, GONE_QUIET, NEVER_HEARD, SLOW, TICKS
+from web.floor import BURST, CHANNELS, FLAKY, GAPPED, GONE_QUIET, LISTED, NEVER_HEARD, SLOW, TICKS
 
 
 @pytest.fixture(scope="module")
@@ -40,12 +40,12 @@ def test_a_channel_opens_into_its_lines_and_its_incidents(page):
     page.getByRole("table", name="Channels").getByRole("link", name=FLAKY, exact=True).click()
     lines = rows(page, f"Lines of channel {FLAKY}")
     assert [(line[0], line[1], line[5]) for line in lines] == [
-        ("a", "233.252.0.30:14000", "0"), ("b", "233.252.1.30:14000", str(BURST // 2))]
+        ("a", "233.252.0.30:14000", "0"), ("b", "233.252.1.30:14000", f"{BURST // 2:,}")]
     incidents = page.getByRole("region", name="Incidents")
-    incidents.getByText(f"{BURST // 2} incidents").waitFor()
+    incidents.getByText(f"of {BURST // 2:,} in the period").waitFor()
     listed = rows(page, "Incidents")
     assert {(row[3], row[4]) for row in listed} == {(FLAKY, "b")}
-    assert sum(int(row[1].partition("×")[2] or 1) for row in listed) == BURST // 2 > len(listed)
+    assert [row[1] for row in listed[:2]] == [f"Gap on a line × {BURST // 2 - LISTED}", "Gap on a line"]
     page.getByRole("button", name="All channels").click()
     incidents.getByLabel("Line").selectOption({"label": "a"})
     wait_for(lambda: [row[3] for row in rows(page, "Incidents")] == [GAPPED], "line a's one gap")

@@ -72,6 +72,18 @@ TEST(each_place_that_drops_has_its_own_alert)
     rig_free(rig);
 }
 
+TEST(forgetting_what_tells_copies_is_a_drop_and_an_unlisted_channel_is_not)
+{
+    struct rig *rig = rig_create("{name: drop, metric: drops}", NULL);
+    rig->health.streams[FEED].feed.unlisted_channels = rig->health.streams[FEED].feed.evicted_channels = 5;
+    rig_reach(rig, 1);
+    rig->health.streams[FEED].feed.forgotten_contents = 2;
+    rig_reach(rig, 2);
+    assert_string_equal(rig->latest.summary, "2 drops on stream/feed within 10s");
+    assert_changes(rig, "fired drop 2; ");
+    rig_free(rig);
+}
+
 TEST(a_stale_feed_fires_until_it_speaks)
 {
     struct rig *rig = rig_create("{name: quiet, metric: stale}", NULL);

@@ -13,7 +13,8 @@ CHANNELS, ROUNDS, SPACING = 120, 40, 100_000_000
 B_BEHIND = 900
 # By name. Line b of the flaky one loses every other datagram of one burst, too many to list one by one.
 GAPPED, FLAKY, GONE_QUIET, NEVER_HEARD = "7", "30", "90", "120"
-GAP, BURST, BURST_ROUND, QUIET_FROM = range(20, 23), 800, 12, 10
+GAP, BURST, BURST_ROUND, QUIET_FROM = range(20, 23), 2400, 12, 10
+LISTED = 1000  # of one line's gaps in a second
 SLOW = "S1499"
 SYMBOLS = [f"S{n}" for n in range(1500)]
 
@@ -68,7 +69,7 @@ def plant_ticks():
                 seq += 1
                 symbol = SLOW if len(ticks) % 200 == 0 else SYMBOLS[len(ticks) * 7 % 1499]
                 latency_ns = chance.randrange(2000, 4000) + 80_000 * (symbol == SLOW)
-                time_ns = START + turn * SPACING + number * 500_000 + place * 20_000
+                time_ns = START + turn * SPACING + number * 500_000 + place * 10_000
                 if channel != GAPPED or seq not in GAP:
                     ticks.append(Tick(channel, seq, symbol, time_ns, latency_ns, "a" if place % 2 else "ab"))
     return sorted(ticks, key=lambda tick: tick.time_ns)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import subprocess
+from collections import Counter
 
 import pytest
 from support.analysis import marks
@@ -12,7 +13,8 @@ from support.frames import udp, write_packets
 from support.messages import itch_add, moldudp64
 from support.programs import hopstitch
 from web import floor
-from web.floor import BURST, CHANNELS, FLAKY, GAP, GAPPED, GONE_QUIET, NEVER_HEARD, SECOND, SLOW, START, TICKS
+from web.floor import (BURST, CHANNELS, FLAKY, GAP, GAPPED, GONE_QUIET, LISTED, NEVER_HEARD, SECOND, SLOW, START,
+                       TICKS)
 
 PERIOD = {"from_": START - SECOND, "to": START + 10 * SECOND}
 
@@ -89,9 +91,9 @@ def test_a_period_counts_only_its_own_and_still_lists_the_silent(stored):
 
 def test_incidents_are_filtered_by_line_and_channel_and_summaries_count_in_full(either):
     appliance, _ = either
-    answer = appliance.get("incidents", **PERIOD, channel=FLAKY, line="b", limit=1000)
-    assert answer["total"] == sum(incident["incidents"] for incident in answer["incidents"]) == BURST // 2
-    assert len(answer["incidents"]) < BURST // 2
+    answer = appliance.get("incidents", **PERIOD, channel=FLAKY, line="b", limit=3)
+    assert answer["total"] == BURST // 2
+    assert [incident["incidents"] for incident in answer["incidents"]] == [BURST // 2 - LISTED, 1, 1]
     cut = appliance.get("incidents", **PERIOD, kind="feed_gap", limit=1)
     assert (cut["more"], cut["total"]) == (True, BURST // 2 + 3)
     [gap] = appliance.get("incidents", **PERIOD, kind="feed_gap", line="")["incidents"]
@@ -162,12 +164,13 @@ def test_a_step_lists_its_streams_and_a_journey_has_their_incidents(stored):
 
 
 def test_the_last_of_1024_streams_and_paths_is_judged_and_shown(tmp_path):
-    last = 1022
+    last, taps = 1018, 5  # one stream's steps may name 255 types
     config = "streams:\n" + "".join(
         f"  - {{name: s{n}, protocol: itch50, filter: udp dst port {20000 + n}}}\n" for n in range(last + 1))
-    config += "  - {name: app, protocol: tap, filter: udp dst port 7700}\npaths:\n" + "".join(
+    config += "".join(f"  - {{name: app{n}, protocol: tap, filter: udp dst port {7700 + n}}}\n" for n in range(taps))
+    config += "paths:\n" + "".join(
         f"  - {{name: p{n}, timeout: 20ms, steps: [{{name: in, stream: s{min(n, last)}, type: A, id: order_ref}},"
-        f" {{name: out, stream: app, type: m{n}, id: id}}]}}\n" for n in range(1024))
+        f" {{name: out, stream: app{(1023 - n) % taps}, type: m{n}, id: id}}]}}\n" for n in range(1024))
     config += "alerts: [{name: gap, metric: gaps}, {name: slow, path: p1023, metric: max, above: 1us}]\n"
     packets = [(START + seq * SECOND, udp(("10.0.0.9", 5000), ("233.252.0.1", 20000 + last),
                                           moldudp64(seq, [itch_add(seq)]))) for seq in (1, 3, 6)]
@@ -178,3 +181,38 @@ def test_the_last_of_1024_streams_and_paths_is_judged_and_shown(tmp_path):
         assert appliance.get("incidents", stream=f"s{last % 32}")["total"] == 0
         fired = {(alert["name"], alert["subject"]) for alert in appliance.get("alerts/history")["firings"]}
         assert fired == {("gap", f"s{last}"), ("slow", "p1023")}
+        assert len(appliance.get("feeds")["streams"]) == 1024
+        database = appliance.database
+        assert database.rows("SELECT path, latency_ns FROM hop_latencies") == [("p1023", 5000)]
+        assert database.rows("SELECT max_ns FROM percentiles('p1023', 'total')") == [(5000,)]
+        assert database.rows("SELECT stream, messages, missing FROM channel_health()") == [(f"s{last}", 3, 3)]
+        assert database.value("SELECT count(DISTINCT path) FROM paths") == 1024
+
+
+def test_destinations_past_the_limit_are_counted_wherever_channels_are_listed(tmp_path):
+    listed, more = 4096, 30
+    packets = [(START + n * 1000, udp(("10.0.0.9", 5000), ("233.252.0.1", 20000 + n), moldudp64(1, [itch_add(n)])))
+               for n in range(listed + more)]
+    capture = write_packets(tmp_path / "many.pcap", packets)
+    with Appliance("streams: [{name: feed, protocol: itch50, filter: udp}]", replay=[capture]) as appliance:
+        answer = appliance.get("channels")
+        assert (answer["total"], answer["left_out"]) == (listed, {"unlisted_channels": more, "evicted_channels": 0})
+        assert f'hopstitch_feed_unlisted_channels_total{{stream="feed"}} {more}\n' in appliance.request("/metrics").text
+        ledger = dict(appliance.database.rows("SELECT stage || '.' || counter, value FROM ledger"))
+        assert (ledger["messages.messages"], ledger["messages.unlisted_channels"]) == (listed + more, more)
+        assert [ledger[name] for name in (
+            "packets.shed_packets", "messages.evicted_channels", "messages.forgotten_contents")] == [0, 0, 0]
+        assert f"{more} destinations not listed" in hopstitch("analyze", capture, "-c", appliance.config).stdout
+
+
+def test_sql_has_every_channel_with_its_lines_and_every_gap(stored):
+    database = stored.database
+    heard = Counter(tick.channel for tick in TICKS)
+    assert dict(database.rows("SELECT channel, messages FROM channel_health('feed') WHERE packets > 0")) == heard
+    lines = database.rows("SELECT channel, line, address, packets FROM channel_line_health('feed') WHERE packets > 0")
+    assert set(lines) == {(channel, line, "%s:%d" % floor.address(channel, line), count) for (channel, line), count
+                          in Counter((tick.channel, line) for tick in TICKS for line in tick.lines).items()}
+    gaps = database.rows("""SELECT channel, line, sum(incidents), sum(count) FROM incidents WHERE kind = 'feed_gap'
+                            GROUP BY 1, 2""")
+    assert set(gaps) == {(FLAKY, "b", BURST // 2, BURST // 2), *((GAPPED, line, 1, len(GAP)) for line in (*"ab", None))}
+    assert database.value("SELECT why_slow('decode') #>> '{tails,0,dimensions,0,value}'") == SLOW

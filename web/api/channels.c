@@ -125,6 +125,23 @@ static int add_page(struct request *request, struct paging *paging, const struct
     return result;
 }
 
+/* A hub has no streams of its own, and so cannot tell. */
+static void add_left_out(struct request *request, const struct stream_settings *stream)
+{
+    if (request->web->fleet) {
+        cJSON_AddNullToObject(request->json, "left_out");
+        return;
+    }
+    const struct health *health = &request_glance(request)->health;
+    struct feed_counters sums = {0};
+    for (size_t i = 0; i < health->stream_settings->count; i++)
+        if (!stream || strcmp(stream->name, health->stream_settings->items[i].name) == 0)
+            counters_add(feed_counter_set(), &sums, &health->streams[i].feed);
+    cJSON *json = json_add_object(request->json, "left_out");
+    json_add_count(json, "unlisted_channels", sums.unlisted_channels);
+    json_add_count(json, "evicted_channels", sums.evicted_channels);
+}
+
 int api_channels(struct request *request)
 {
     struct period period;
@@ -136,6 +153,7 @@ int api_channels(struct request *request)
     int result = channel_list_read(request, stream ? stream->name : NULL, &period, &list);
     if (!result) {
         period_describe(request->json, &period);
+        add_left_out(request, stream);
         result = add_page(request, &paging, &list);
     }
     channel_list_free(&list);

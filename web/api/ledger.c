@@ -67,7 +67,8 @@ static void add_packets(cJSON *accounts, const struct health *health)
 static void add_decoding(cJSON *accounts, const struct packet_counters *packets)
 {
     struct account_draft draft = {0};
-    enter(&draft, "passed_on", packets->matched - packets->shed_packets, false, "Packets that went on to be decoded");
+    uint64_t passed_on = packets->matched > packets->shed_packets ? packets->matched - packets->shed_packets : 0;
+    enter(&draft, "passed_on", passed_on, false, "Packets that went on to be decoded");
     ENTER_LOSS(&draft, packet, packets, shed_packets);
     close_account(accounts, &draft, "decoding", NULL, packets->matched);
 }

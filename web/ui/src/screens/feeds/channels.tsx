@@ -76,6 +76,15 @@ function describeTotals(answer: Api["Channels"]): string {
   return `${plural(answer.total, "channel")}, ${count(troubled)} with trouble; ${losses} ${coverage(answer)}`;
 }
 
+function describeLeftOut({ left_out }: Api["Channels"]): string {
+  const { unlisted_channels: unlisted = 0, evicted_channels: evicted = 0 } = left_out ?? {};
+  const parts = [
+    unlisted && `${plural(unlisted, "destination")} had no room in this list`,
+    evicted && `${plural(evicted, "idle destination")} had to be forgotten`,
+  ].filter(Boolean);
+  return parts.length ? `. Since the start, ${parts.join(", and ")}` : "";
+}
+
 function ChannelsPanel({ params }: { params: Params }) {
   const list = usePagedList<Api["Channels"]>("Channels", SORTS, periodOf(params), ["channels"], {
     stream: params.stream,
@@ -84,7 +93,7 @@ function ChannelsPanel({ params }: { params: Params }) {
     <PagedTable
       list={list}
       find="Name or address"
-      note={list.query.data && describeTotals(list.query.data)}
+      note={list.query.data && describeTotals(list.query.data) + describeLeftOut(list.query.data)}
       rows={(data) => data.channels}
       columns={channelColumns(useConfig().counters.channel)}
       empty={<Empty title="No channels in this period">A stream of datagrams has one for each sequence.</Empty>}
