@@ -3,13 +3,15 @@
 import gzip
 import json
 import re
+import subprocess
+import sys
 from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 from support import desk
 from support.postgres import new_database
-from support.programs import ROOT, hopstitch
+from support.programs import ROOT, SHARED, hopstitch
 
 MANUAL = (ROOT / "docs/sql.md").read_text()
 ORDERS = [trade for trade in desk.TRADES if trade.order_ns]
@@ -55,6 +57,21 @@ def test_feed_health_falls_in_the_right_seconds(imported):
     assert imported.database.rows("SELECT line, min_ns, max_ns FROM line_leads") == [("b", -700, -700)]
     assert imported.database.rows("SELECT max(messages) FROM feed_peaks WHERE stream = 'feed'") == [(1,)]
     assert imported.database.rows("SELECT DISTINCT host FROM clocks") == [(desk.HOST,)]
+
+
+def test_every_gap_of_two_lossy_lines_is_stored(tmp_path):
+    accept = SHARED / "acceptance" / "accept"
+    if not accept.exists():
+        pytest.skip(f"{accept} is absent")
+    subprocess.run([sys.executable, accept, "make", "ab-lines", tmp_path], check=True)
+    database = new_database()
+    hopstitch("import", tmp_path / "capture.pcap", "-c", tmp_path / "config.yaml", "--dsn", database.dsn)
+    rows = database.rows("SELECT line, count(*), sum(count) FROM incidents WHERE kind = 'feed_gap' GROUP BY 1")
+    gaps = {line: (count, missing) for line, count, missing in rows}
+    assert gaps["b"][0] == 612
+    assert gaps.pop(None)[1] == json.loads((tmp_path / "expected.json").read_text())["streams"][0]["missing"]
+    assert gaps == {line: (count, missing) for line, count, missing
+                    in database.rows("SELECT line, gaps, missing FROM channel_line_health()")}
 
 
 def row_counts(database):

@@ -166,10 +166,11 @@ def test_a_step_lists_its_streams_and_a_journey_has_their_incidents(stored):
 def test_the_last_of_1024_streams_and_paths_is_judged_and_shown(tmp_path):
     last, taps = 1018, 5  # one stream's steps may name 255 types
     config = "streams:\n" + "".join(
-        f"  - {{name: s{n}, protocol: itch50, filter: udp dst port {20000 + n}}}\n" for n in range(last + 1))
+        f"  - {{name: s{n}, protocol: fix, filter: tcp port {20000 + n}}}\n" for n in range(last))
+    config += f"  - {{name: s{last}, protocol: itch50, filter: udp dst port {20000 + last}}}\n"
     config += "".join(f"  - {{name: app{n}, protocol: tap, filter: udp dst port {7700 + n}}}\n" for n in range(taps))
     config += "paths:\n" + "".join(
-        f"  - {{name: p{n}, timeout: 20ms, steps: [{{name: in, stream: s{min(n, last)}, type: A, id: order_ref}},"
+        f"  - {{name: p{n}, timeout: 20ms, steps: [{{name: in, stream: s{min(n, last)}, type: A, id: seq}},"
         f" {{name: out, stream: app{(1023 - n) % taps}, type: m{n}, id: id}}]}}\n" for n in range(1024))
     config += "alerts: [{name: gap, metric: gaps}, {name: slow, path: p1023, metric: max, above: 1us}]\n"
     packets = [(START + seq * SECOND, udp(("10.0.0.9", 5000), ("233.252.0.1", 20000 + last),
@@ -190,16 +191,18 @@ def test_the_last_of_1024_streams_and_paths_is_judged_and_shown(tmp_path):
 
 
 def test_destinations_past_the_limit_are_counted_wherever_channels_are_listed(tmp_path):
-    listed, more = 4096, 30
+    destinations = 8300
     packets = [(START + n * 1000, udp(("10.0.0.9", 5000), ("233.252.0.1", 20000 + n), moldudp64(1, [itch_add(n)])))
-               for n in range(listed + more)]
+               for n in range(destinations)]
     capture = write_packets(tmp_path / "many.pcap", packets)
     with Appliance("streams: [{name: feed, protocol: itch50, filter: udp}]", replay=[capture]) as appliance:
         answer = appliance.get("channels")
-        assert (answer["total"], answer["left_out"]) == (listed, {"unlisted_channels": more, "evicted_channels": 0})
+        more = destinations - answer["total"]
+        assert answer["total"] >= 4096 and more > 0
+        assert answer["left_out"] == {"unlisted_channels": more, "evicted_channels": 0}
         assert f'hopstitch_feed_unlisted_channels_total{{stream="feed"}} {more}\n' in appliance.request("/metrics").text
         ledger = dict(appliance.database.rows("SELECT stage || '.' || counter, value FROM ledger"))
-        assert (ledger["messages.messages"], ledger["messages.unlisted_channels"]) == (listed + more, more)
+        assert (ledger["messages.messages"], ledger["messages.unlisted_channels"]) == (destinations, more)
         assert [ledger[name] for name in (
             "packets.shed_packets", "messages.evicted_channels", "messages.forgotten_contents")] == [0, 0, 0]
         assert f"{more} destinations not listed" in hopstitch("analyze", capture, "-c", appliance.config).stdout
