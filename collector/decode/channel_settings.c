@@ -89,8 +89,9 @@ static int check_addresses(const struct node *list, const struct stream_settings
                 slot = slot_table_claim(&seen, key, &(bool){false});
             else if (users[slot].line == line || !has_own_keys(stream, line) || !has_own_keys(stream, users[slot].line))
                 status = node_error(node_get(node_item(list, i), channel_line_name(line)), err,
-                                    "this is already the address of line %s of channel %s",
-                                    channel_line_name(users[slot].line), stream->channels[users[slot].channel].name);
+                                    "this is already the address of line %s of channel %s%s",
+                                    channel_line_name(users[slot].line), stream->channels[users[slot].channel].name,
+                                    users[slot].line == line ? "" : "; tell the two apart under 'lines', as by 'vlan'");
             users[slot] = (struct user){i, line};
         }
     }

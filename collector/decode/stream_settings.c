@@ -130,8 +130,8 @@ static int read_channel_lines(const struct node *root, const struct stream_keys 
         while (name && index < stream->line_count && strcmp(name->text ?: "", channel_line_name(index)) != 0)
             index++;
         if (!name || index == stream->line_count)
-            return node_error(name ?: line, err, "with 'channels', a line's name must be one that they use, a to %s",
-                              channel_line_name(stream->line_count - 1));
+            return node_error(name ?: line, err, "with 'channels', a line's name must be one that they use: %s%s",
+                              stream->line_count > 1 ? "a to " : "", channel_line_name(stream->line_count - 1));
         nodes[index] = line;
     }
     for (size_t i = 0; i < stream->line_count; i++) {

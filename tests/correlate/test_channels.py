@@ -88,6 +88,13 @@ def test_a_silent_channel_is_stale_while_its_stream_is_not(tmp_path):
     assert [channels_of(got)[name]["last"] for name in ("c2", "c3")] == [str(T0 + 900 * MS + US + 2), None]
 
 
+def test_a_silence_of_the_whole_feed_is_one_of_each_channel(tmp_path):
+    sent = [datagram for channel in range(6) for start in (0, 20)
+            for datagram in steady(channel, range(1 + start, 21 + start), start=T0 + start * S)]
+    got = run(tmp_path, named_config(6, stale_after="5s"), sorted(sent))
+    assert [health["stale_periods"] for health in [got.stream("feed"), *channels_of(got).values()]] == [1] * 7
+
+
 def test_a_restart_a_resend_and_a_dead_line_are_each_their_own_channels(tmp_path):
     sent = steady(0, [*range(1, 31), *range(1, 31)]) + steady(1, [*range(1, 31), 10, 11, *range(31, 59)])
     sent += steady(2, range(1, 61), lines=[0]) + steady(2, range(1, 11), lines=[1]) + steady(3, range(1, 61), pace=MS)
@@ -144,6 +151,13 @@ def test_a_tick_has_the_addresses_of_the_line_that_was_earliest_whichever_was_re
         for (channel, seq), winner in earliest(sent).items()}
 
 
+def test_an_earlier_copy_of_part_of_a_datagram_replaces_the_right_one_of_equal_ids(tmp_path):
+    path = {"name": "p", "by": "seq", "steps": [step | {"id": "symbol"} for step in EVERY_TICK["steps"]]}
+    got = run(tmp_path, named_config(1, path=path), [Datagram(T0 + 10, 0, 0, 1, 3), Datagram(T0 + 5, 0, 1, 3)])
+    assert [(row["dimensions"]["seq"], int(row["times"]["tick"]) - T0) for row in got.journeys] == [
+        ("3", 5), ("1", 10), ("2", 10)]
+
+
 ONE = '{name: x, a: "233.0.0.1:1"}'
 
 
@@ -157,8 +171,8 @@ ONE = '{name: x, a: "233.0.0.1:1"}'
     ('channels: [{name: x, a: "233.0.0.1:65536"}]', ["a:", "233.0.0.1:65536"]),
     (f'channels: [{ONE}, {{name: x, a: "233.0.0.1:2"}}]', ["'x'", "already used"]),
     (f'channels: [{ONE}, {{name: y, a: "233.0.0.1:1"}}]', ["already the address of line a of channel x"]),
-    (f'channels: [{ONE}, {{name: y, b: "233.0.0.1:1"}}]', ["b:", "already the address of line a of channel x"]),
-    (f"channels: [{ONE}], lines: [{{name: b, vlan: 2}}]", ["name:", "a line's name must be one that they use"]),
+    (f'channels: [{ONE}, {{name: y, b: "233.0.0.1:1"}}]', ["b:", "the address of line a of channel x", "'lines'"]),
+    (f"channels: [{ONE}], lines: [{{name: b, vlan: 2}}]", ["name:", "must be one that they use: a"]),
     (f"channels: [{ONE}], protocol: tap", ["channels:", "a tap has no channels"]),
     (f"channels: [{ONE}], protocol: ctf", ["no channels"]),
 ])

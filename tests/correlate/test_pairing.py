@@ -10,7 +10,7 @@ from support.feed_model import (EVERY_TICK, Datagram, address, channels_of, chec
                                 earliest, order_ref, plain_config, random_feed, spelled)
 from support.frames import udp
 from support.limits import patched, write_raw
-from support.messages import pitch, pitch_delete
+from support.messages import moldudp64, pitch, pitch_delete
 
 
 def run(folder, sent, lines=2, ref=order_ref):
@@ -119,6 +119,22 @@ def test_one_destination_on_each_line_is_one_channel_whatever_they_carry(tmp_pat
     check_ticks(got, sent)
     assert [(name, health["messages"], health["missing"]) for name, health in channels_of(got).items()] == [
         (name_of(0), 499, 0)]
+
+
+def test_two_channels_that_are_at_first_each_alone_on_a_line_are_not_merged_for_good(tmp_path):
+    """Their other lines come up after a second. By the third, each has to be with its own."""
+    sent = sorted(datagram for channel in (0, 1) for line in (0, 1)
+                  for datagram in steady(channel, line, range(1 if line == channel else 100, 601)))
+    ticks = [divmod(int(row["id"]), 10**6) for row in run(tmp_path, sent).journeys]
+    assert sorted(tick for tick in ticks if tick[1] > 300) == [(channel, seq) for channel in (0, 1)
+                                                               for seq in range(301, 601)]
+
+
+def test_a_copy_of_a_message_of_an_unknown_type_is_not_counted_again(tmp_path):
+    records = [(T0 + seq * 10 * MS + line, udp(("10.0.0.9", 1), address(0, line), moldudp64(seq, [b"?"])))
+               for seq in range(1, 101) for line in (0, 1)]
+    feed = analyze(tmp_path, plain_config(), records).stream("feed")
+    assert (feed["messages"], feed["unknown_types"]) == (100, 100)
 
 
 def test_lines_whose_bytes_differ_are_copies_by_number_when_each_has_one_destination(tmp_path):
