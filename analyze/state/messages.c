@@ -47,9 +47,45 @@ static void hold(struct messages *messages, int64_t time_ns, uint64_t identity, 
     messages->held_bytes += bytes_of(held);
 }
 
-static void add_field(void *packing, const char *name, const struct value *value)
+/* The one field of a wire message's route that tells its session or channel from others. */
+struct route_label {
+    const char *name; /* NULL for none */
+    struct value value;
+};
+
+struct packer {
+    struct buffer *out;
+    struct route_label label;
+};
+
+static struct route_label label_of(const struct unit *unit, char scratch[ROUTE_TEXT_BYTES])
 {
-    pack_field(packing, &(struct trace_field){name, *value});
+    if (unit->flow)
+        return (struct route_label){"connection", route_field_read(unit->route, ROUTE_CONNECTION, scratch)};
+    return (struct route_label){"channel", route_field_read(unit->route, ROUTE_CHANNEL, scratch)};
+}
+
+static void add_field(void *context, const char *name, const struct value *value)
+{
+    struct packer *packer = context;
+    pack_field(packer->out, &(struct trace_field){name, *value});
+    if (packer->label.name && *name == *packer->label.name && strcmp(name, packer->label.name) == 0)
+        packer->label.name = NULL; /* the protocol's own field wins */
+}
+
+static void pack_message(struct buffer *out, const struct decoded *decoded, const struct message *message,
+                         struct route_label label)
+{
+    const char *stream = decoded->unit->route->stream;
+    char type[TYPE_NAME_BYTES];
+    decoded->codec->type_name(decoded->codec, message, type);
+    out->length = 0;
+    pack_event(out, &(struct trace_event){.type = type});
+    struct packer packer = {out, label};
+    decoded->codec->each_field(decoded->codec, message, add_field, &packer);
+    pack_field(out, &(struct trace_field){"stream", value_text(stream, strlen(stream))});
+    if (packer.label.name)
+        pack_field(out, &(struct trace_field){label.name, label.value});
 }
 
 static void hold_unit(void *context, const struct decoded *decoded)
@@ -57,8 +93,10 @@ static void hold_unit(void *context, const struct decoded *decoded)
     struct messages *messages = context;
     const struct stream_settings *stream = &messages->streams->items[decoded->stream];
     struct buffer *packing = &messages->packing;
-    if (stream->is_tap)
+    if (stream->is_tap && decoded->verdicts->kind == COPY_NONE)
         tap_losses_see(&messages->tap_losses, decoded->unit->first, tap_codec_findings(decoded->codec));
+    char scratch[ROUTE_TEXT_BYTES];
+    const struct route_label label = stream->is_tap ? (struct route_label){0} : label_of(decoded->unit, scratch);
     for (uint32_t i = 0; i < decoded->unit->count; i++) {
         const struct message *message = &decoded->unit->messages[i];
         int64_t time_ns = stream->is_tap ? message->time_ns : decoded->unit->time_ns;
@@ -69,12 +107,7 @@ static void hold_unit(void *context, const struct decoded *decoded)
         const uint64_t identity = XXH3_64bits_withSeed(message->data, message->length, decoded->stream);
         if (verdict.kind == COPY_EARLIER)
             hold(messages, verdict.original_ns, identity, "", 0);
-        char type[TYPE_NAME_BYTES];
-        decoded->codec->type_name(decoded->codec, message, type);
-        packing->length = 0;
-        pack_event(packing, &(struct trace_event){.type = type});
-        decoded->codec->each_field(decoded->codec, message, add_field, packing);
-        pack_field(packing, &(struct trace_field){"stream", value_text(stream->name, strlen(stream->name))});
+        pack_message(packing, decoded, message, label);
         hold(messages, time_ns, identity, packing->data, packing->length);
     }
 }

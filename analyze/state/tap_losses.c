@@ -4,11 +4,11 @@
 
 #include "base/memory.h"
 
-enum { REMEMBERED = 16384, AWAITED = 64 };
+enum { REMEMBERED = 16384 };
 
 struct tap_run {
-    uint64_t latest;
-    uint64_t awaited; /* bit n: the datagram n before the latest has not come */
+    uint64_t lowest, highest;
+    uint64_t missing; /* between them */
 };
 
 void tap_losses_init(struct tap_losses *losses)
@@ -43,17 +43,17 @@ static void see_thread(struct tap_losses *losses, const struct tap_report *repor
 
 static void see_sequence(struct tap_losses *losses, struct tap_run *run, uint64_t sequence)
 {
-    if (sequence > run->latest) {
-        uint64_t step = sequence - run->latest;
-        losses->lost_datagrams += step - 1;
-        run->awaited =
-            (step < AWAITED ? run->awaited << step | ((UINT64_C(1) << step) - 1) : UINT64_MAX) & ~UINT64_C(1);
-        run->latest = sequence;
-    } else if (run->latest - sequence < AWAITED) {
-        uint64_t bit = UINT64_C(1) << (run->latest - sequence);
-        losses->lost_datagrams -= (run->awaited & bit) != 0;
-        run->awaited &= ~bit;
+    losses->lost_datagrams -= run->missing;
+    if (sequence > run->highest) {
+        run->missing += sequence - run->highest - 1;
+        run->highest = sequence;
+    } else if (sequence < run->lowest) {
+        run->missing += run->lowest - sequence - 1;
+        run->lowest = sequence;
+    } else if (run->missing) {
+        run->missing--;
     }
+    losses->lost_datagrams += run->missing;
 }
 
 void tap_losses_see(struct tap_losses *losses, uint64_t sequence, struct tap_findings findings)
@@ -63,7 +63,7 @@ void tap_losses_see(struct tap_losses *losses, uint64_t sequence, struct tap_fin
     int slot = slot_table_find(&losses->run_slots, findings.reports->run);
     if (slot == NO_SLOT) {
         slot = slot_table_claim(&losses->run_slots, findings.reports->run, &(bool){false});
-        losses->runs[slot] = (struct tap_run){sequence};
+        losses->runs[slot] = (struct tap_run){sequence, sequence};
     }
     see_sequence(losses, &losses->runs[slot], sequence);
     for (size_t i = 0; i < findings.report_count; i++)

@@ -15,5 +15,5 @@ struct tap_losses {
 
 void tap_losses_init(struct tap_losses *losses);
 void tap_losses_free(struct tap_losses *losses);
-/* Takes copies too. */
+/* For a datagram that is no copy. */
 void tap_losses_see(struct tap_losses *losses, uint64_t sequence, struct tap_findings findings);

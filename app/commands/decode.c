@@ -52,11 +52,12 @@ static void start_line(struct printer *printer, const struct decoded *decoded, i
 {
     const struct stream_settings *stream = &printer->streams->items[decoded->stream];
     const char *line_name = stream->has_lines ? stream->lines[decoded->line].name : NULL;
+    const char *channel = decoded->unit->route->channel;
     struct buffer *line = &printer->line;
     line->length = 0;
     if (!printer->as_json) {
-        buffer_printf(line, "%s %s%s%s ", time_ns == TIME_NONE ? "(no time)" : format_instant(time_ns).text,
-                      stream->name, line_name ? "/" : "", line_name ? line_name : "");
+        buffer_printf(line, "%s %s%s%s%s%s ", time_ns == TIME_NONE ? "(no time)" : format_instant(time_ns).text,
+                      stream->name, channel ? "/" : "", channel ? channel : "", line_name ? "/" : "", line_name ? line_name : "");
         text_append_printable(line, type, strlen(type));
         return;
     }
@@ -64,6 +65,8 @@ static void start_line(struct printer *printer, const struct decoded *decoded, i
         buffer_printf(line, "{\"time\":null,\"stream\":\"%s\",", stream->name);
     else
         buffer_printf(line, "{\"time\":\"%lld\",\"stream\":\"%s\",", (long long)time_ns, stream->name);
+    if (channel)
+        buffer_printf(line, "\"channel\":\"%s\",", channel);
     if (line_name)
         buffer_printf(line, "\"line\":\"%s\",", line_name);
     buffer_printf(line, "\"packet\":%llu,\"type\":", (unsigned long long)decoded->last_packet + 1);
