@@ -16,24 +16,51 @@ struct filter {
     struct call_sink next;
     int64_t from_ns, to_ns;
     const uint64_t *thread_key;
-    /* If the times are event times: what tells each datagram's offset, which depends on its stream and its host. */
-    struct decoder *decoder;
-    struct origin_table *origins;
+    const int64_t *offsets_ns; /* if the times are event times: for each packet of the excerpt; or NULL */
+    const struct tap_input *input;
+};
+
+/* A datagram's offset depends on its stream and its host. */
+struct offset_search {
     const struct stream_list *streams;
-    int64_t offset_ns; /* of the datagram in hand */
-    size_t packet;     /* its place in the excerpt */
+    struct origin_table *origins;
+    int64_t *offsets_ns;
 };
 
 static void note_offset(void *context, const struct decoded *decoded)
 {
-    struct filter *filter = context;
-    const struct stream_settings *stream = &filter->streams->items[decoded->stream];
+    const struct offset_search *search = context;
+    const struct stream_settings *stream = &search->streams->items[decoded->stream];
     if (!stream->is_tap)
         return;
     struct tap_findings findings = tap_codec_findings(decoded->codec);
     uint16_t origin = findings.report_count ? findings.reports->origin : ORIGIN_UNKNOWN;
-    filter->offset_ns =
-        origin == ORIGIN_UNKNOWN ? stream->offset_ns : origin_table_get(filter->origins, origin)->offset_ns;
+    search->offsets_ns[decoded->last_packet] =
+        origin == ORIGIN_UNKNOWN ? stream->offset_ns : origin_table_get(search->origins, origin)->offset_ns;
+}
+
+/* For each packet. The caller frees them. NULL on failure. */
+static int64_t *find_offsets(const struct evidence_options *options, const struct excerpt *excerpt, struct error *err)
+{
+    struct offset_search search = {options->streams, origin_table_create()};
+    struct decoder *decoder = decoder_create(options->streams, options->lateness_ns, search.origins, err);
+    if (decoder) {
+        search.offsets_ns = must_calloc(excerpt->count + 1, sizeof *search.offsets_ns);
+        decoder_set_visitor(decoder, note_offset, &search);
+        for (size_t i = 0; i < excerpt->count; i++) {
+            const struct packet packet = excerpt_packet(excerpt, i);
+            decoder_feed(decoder, &packet, 1);
+        }
+    }
+    decoder_free(decoder);
+    origin_table_free(search.origins);
+    return search.offsets_ns;
+}
+
+/* Of the datagram in hand. */
+static int64_t offset_of(const struct filter *filter)
+{
+    return filter->offsets_ns ? filter->offsets_ns[tap_input_packet(filter->input)] : 0;
 }
 
 static void filter_events(void *context, const struct traced_thread *thread, const struct call_event *events,
@@ -43,9 +70,10 @@ static void filter_events(void *context, const struct traced_thread *thread, con
     if (!filter->next.events || (filter->thread_key && *filter->thread_key != thread->key))
         return;
     if (events->kind != CALL_GAP && events->kind != CALL_END) {
-        for (; count && events->time_ns < filter->from_ns - filter->offset_ns; count--)
+        const int64_t offset_ns = offset_of(filter);
+        for (; count && events->time_ns < filter->from_ns - offset_ns; count--)
             events++;
-        while (count && events[count - 1].time_ns >= filter->to_ns - filter->offset_ns)
+        while (count && events[count - 1].time_ns >= filter->to_ns - offset_ns)
             count--;
     }
     filter->next.events(filter->next.context, thread, events, count);
@@ -59,14 +87,11 @@ static void read_excerpt(struct evidence *evidence, const struct excerpt *excerp
                                     .sink = {filter_events, filter},
                                     .from_other_hosts = true};
     struct error unused; /* only a listing can fail */
-    struct tap_input *input = tap_input_create(&request, &profile->facts, options, &unused);
-    if (filter->decoder)
-        decoder_set_visitor(filter->decoder, note_offset, filter);
+    struct tap_input *input =
+        tap_input_create(&request, &profile->facts, options, evidence_options(evidence)->lateness_ns, &unused);
+    filter->input = input;
     for (size_t i = 0; i < excerpt->count; i++) {
         struct packet packet = excerpt_packet(excerpt, i);
-        filter->packet = i;
-        if (filter->decoder)
-            decoder_feed(filter->decoder, &packet, 1);
         tap_input_take(input, &packet, 1);
     }
     tap_input_free(input);
@@ -80,8 +105,9 @@ struct reach {
 
 static void reach_this_packet(struct reach *reach)
 {
-    reach->begin = reach->end ? reach->begin : reach->filter.packet;
-    reach->end = reach->filter.packet + 1;
+    const size_t packet = tap_input_packet(reach->filter.input);
+    reach->begin = reach->end && reach->begin < packet ? reach->begin : packet;
+    reach->end = reach->end > packet ? reach->end : packet + 1;
 }
 
 static void reach_events(void *context, const struct traced_thread *thread __attribute__((unused)),
@@ -94,7 +120,7 @@ static void reach_events(void *context, const struct traced_thread *thread __att
 static void reach_mark(void *context, const struct traced_thread *thread __attribute__((unused)), int64_t time_ns)
 {
     const struct filter *filter = &((struct reach *)context)->filter;
-    if (time_ns >= filter->from_ns - filter->offset_ns && time_ns < filter->to_ns - filter->offset_ns)
+    if (time_ns >= filter->from_ns - offset_of(filter) && time_ns < filter->to_ns - offset_of(filter))
         reach_this_packet(context);
 }
 
@@ -143,18 +169,14 @@ static struct profile *profile_excerpt(struct evidence *evidence, const struct e
 static struct profile *profile_period(struct evidence *evidence, const struct excerpt *excerpt,
                                       const struct calls_query *query, struct error *err)
 {
-    const struct evidence_options *options = evidence_options(evidence);
-    struct filter filter = {.from_ns = query->from_ns,
-                            .to_ns = query->to_ns,
-                            .origins = origin_table_create(),
-                            .streams = options->streams};
-    struct profile *profile = NULL;
-    if ((filter.decoder = decoder_create(options->streams, options->lateness_ns, filter.origins, err))) {
-        struct excerpt near = part_near(evidence, excerpt, filter);
-        profile = profile_excerpt(evidence, &near, &filter, query->build, (struct call_watcher){0});
-    }
-    decoder_free(filter.decoder);
-    origin_table_free(filter.origins);
+    int64_t *offsets_ns = find_offsets(evidence_options(evidence), excerpt, err);
+    if (!offsets_ns)
+        return NULL;
+    struct filter filter = {.from_ns = query->from_ns, .to_ns = query->to_ns, .offsets_ns = offsets_ns};
+    struct excerpt near = part_near(evidence, excerpt, filter);
+    filter.offsets_ns += near.count ? near.packets - excerpt->packets : 0;
+    struct profile *profile = profile_excerpt(evidence, &near, &filter, query->build, (struct call_watcher){0});
+    free(offsets_ns);
     return profile;
 }
 

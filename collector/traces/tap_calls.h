@@ -15,6 +15,6 @@ struct tap_call_options {
 /* The request's `path` is not used. Both outlive the reader. */
 struct tap_calls *tap_calls_create(const struct trace_request *request, struct trace_facts *facts,
                                    struct tap_call_options options, struct error *err);
-/* For a UDP payload that is no copy. Anything that is no tap datagram is passed over. */
+/* For a UDP payload that is no copy, in its run's order. Anything that is no tap datagram is passed over. */
 void tap_calls_take(struct tap_calls *reader, const uint8_t *datagram, size_t length);
 void tap_calls_free(struct tap_calls *reader);

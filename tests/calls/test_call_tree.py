@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import pytest
 from support.calls import T0, Thread, by_path, nested_as_a_viewer_would, profile
+from support.messages import tap_record
 from support.programs import SHARED, hopstitch
 
 
@@ -212,3 +213,27 @@ def test_lttng_counts_match_the_published_ones():
     assert {row["name"]: row["calls"] for row in report["functions"]} == expected["calls"]
     assert {row["name"]: row["total_ns"] for row in report["functions"] if row["total_ns"]} == expected[
         "inclusive_ns_of_completed_calls"]
+
+
+@pytest.mark.parametrize("late, behind_ms, lost", [(5, 90, 0), (5, 120, 1), (0, 90, 0)])
+def test_a_datagram_that_was_overtaken_is_waited_for(tmp_path, late, behind_ms, lost):
+    thread = Thread()
+    for _ in range(200):
+        thread.call("work", 10**6)
+        thread.flush()
+    time_ns, packet = thread.packets[late]
+    thread.packets[late] = time_ns + behind_ms * 10**6, packet
+    report = profile(thread.write(tmp_path / "calls.pcap"))
+    assert (report["functions"][0]["calls"], report["gaps"], report["lost_datagrams"]) == (200 - lost, lost, lost)
+
+
+# Limit: tap datagrams that wait
+@pytest.mark.parametrize("count, lost", [(1000, 0), (1200, 1)])
+def test_only_so_many_datagrams_wait_for_one(tmp_path, count, lost):
+    thread = Thread()
+    for number in range(count):
+        thread.call("work", 10)
+        thread.records += [tap_record(99, bytes(60000))] * (number > 1)
+        thread.flush()
+    thread.packets[1] = thread.now + 1, thread.packets[1][1]
+    assert profile(thread.write(tmp_path / "calls.pcap"))["lost_datagrams"] == lost
