@@ -50,7 +50,7 @@ FOLDED int key_at(const struct framing *framing, const uint8_t *data, size_t len
 
 FOLDED void describe(struct layout_codec *codec, struct unit *unit, struct message *message, int key)
 {
-    const struct message_layout *known = LIKELY(key >= 0) ? codec->layout.by_key[key] : NULL;
+    const struct message_layout *known = layout_find_message(&codec->layout, key);
     if (UNLIKELY(!known)) {
         known = &codec->unknown;
         message->flags |= codec->layout.framing.carries_sbe && !codec->layout.has_schema ? 0 : MESSAGE_UNKNOWN_TYPE;
@@ -72,7 +72,8 @@ FOLDED size_t message_bytes(const struct layout *layout, const struct framing *f
     int key = prefix <= left ? key_at(framing, data + prefix, left - prefix) : -1;
     if (key < 0)
         return 0;
-    return layout->by_key[key] && layout->by_key[key]->length ? prefix + layout->by_key[key]->length : left;
+    const struct message_layout *known = layout_find_message(layout, key);
+    return known && known->length ? prefix + known->length : left;
 }
 
 FOLDED size_t least_message_bytes(const struct framing *framing)
@@ -88,6 +89,7 @@ FOLDED void split_messages(struct layout_codec *codec, const struct framing *fra
     struct message *message = unit->messages, *last = message + expected;
     uint64_t seq = unit->first;
     const struct message_layout *const *by_key = (const struct message_layout *const *)codec->layout.by_key;
+    const uint32_t key_count = framing->type.size == 1 ? BYTE_KEYS : codec->layout.key_count;
     for (; message < last && at < end; message++) {
         size_t left = end - at, whole = message_bytes(&codec->layout, framing, at, left);
         if (UNLIKELY(whole - 1 >= left || whole < least_message_bytes(framing))) {
@@ -101,7 +103,7 @@ FOLDED void split_messages(struct layout_codec *codec, const struct framing *fra
         message->seq = seq;
         message->flags = flags;
         int key = key_at(framing, at + framing->prefix_bytes, length);
-        const struct message_layout *known = LIKELY(key >= 0) ? by_key[key] : NULL;
+        const struct message_layout *known = LIKELY((uint32_t)key < key_count) ? by_key[key] : NULL;
         if (LIKELY(known && length >= known->length)) {
             message->context = known;
             message->type = known->code;
@@ -234,6 +236,10 @@ static struct codec_flow *pitch_line(struct layout_codec *codec, const struct un
     const struct layers *layers = unit->layers;
     uint64_t key = XXH3_64bits_withSeed(layers->addresses, 2 * layers->address_bytes,
                                         layers->destination_port | unit->session << 16);
+    if (UNLIKELY(!codec->lines)) {
+        slot_table_init(&codec->line_slots, MAX_PITCH_LINES);
+        codec->lines = must_calloc(MAX_PITCH_LINES, sizeof *codec->lines);
+    }
     int slot = slot_table_find(&codec->line_slots, key);
     if (slot == NO_SLOT) {
         slot = slot_table_claim(&codec->line_slots, key, &(bool){false});
@@ -378,7 +384,7 @@ static int declared_length(const struct layout *layout, const uint8_t *data, siz
     if (framing->has_sides && !(data[2] && strchr("SULAJHZRO+", data[2])))
         return FRAME_INVALID;
     if (!framing->header_bytes && !framing->message_length.size &&
-        !layout->by_key[key_at(framing, data + framing->prefix_bytes, length - framing->prefix_bytes)])
+        !layout_find_message(layout, key_at(framing, data + framing->prefix_bytes, length - framing->prefix_bytes)))
         return FRAME_INVALID;
     whole = framing->header_bytes ? length_at(framing, framing->packet_length, data)
                                   : message_bytes(layout, framing, data, length);
@@ -396,7 +402,7 @@ static bool message_convinces(const struct layout *layout, const uint8_t *data, 
     if (length < prefix + end_of(framing->type))
         return true;
     int key = framing->has_sides ? soup_key(data, length) : key_at(framing, data + prefix, length - prefix);
-    const struct message_layout *known = layout->by_key[key];
+    const struct message_layout *known = layout_find_message(layout, key);
     size_t slack = framing->has_sides && !in_soup ? 4 : MAX_APPENDED_BYTES;
     return known && whole - prefix >= known->length && whole - prefix <= known->length + slack;
 }

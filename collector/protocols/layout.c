@@ -38,6 +38,11 @@ static void block_free(struct block *block)
 
 struct message_layout *layout_add_message(struct layout *layout, uint32_t key)
 {
+    if (key >= layout->key_count) {
+        layout->by_key = must_realloc(layout->by_key, key + 1, sizeof(void *));
+        while (layout->key_count <= key)
+            layout->by_key[layout->key_count++] = NULL;
+    }
     struct message_layout *message = layout->by_key[key];
     if (message) {
         block_free(&message->body);

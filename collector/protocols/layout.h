@@ -25,7 +25,7 @@ struct block_part {
 
 /* SoupBinTCP uses one letter for up to three things, so the side is part of a message's key. */
 enum side { SIDE_SERVER, SIDE_CLIENT, SIDE_SESSION, SIDE_COUNT };
-enum { MESSAGE_KEYS = 1 << 16 };
+enum { BYTE_KEYS = 1 << 8, MESSAGE_KEYS = 1 << 16 };
 
 struct message_layout {
     uint32_t length; /* the least */
@@ -44,7 +44,8 @@ struct sbe_header {
 
 struct layout {
     struct framing framing;
-    struct message_layout **by_key; /* MESSAGE_KEYS of them, NULL for an unknown type */
+    struct message_layout **by_key; /* NULL for an unknown type */
+    uint32_t key_count;             /* up to the highest that is known, and at least BYTE_KEYS */
     struct message_layout **messages;
     size_t message_count;
     struct block packet; /* the fields of the packet header, which every message has */
@@ -67,6 +68,12 @@ const struct shipped_layout *shipped_layout_find(const char *name);
 int layout_load(struct layout *layout, const struct shipped_layout *base, const char *path, struct error *err);
 /* Also after a failure to load. */
 void layout_free(struct layout *layout);
+
+/* NULL for an unknown type, or for -1. */
+static inline struct message_layout *layout_find_message(const struct layout *layout, int key)
+{
+    return (uint32_t)key < layout->key_count ? layout->by_key[key] : NULL;
+}
 
 /* An empty message, in place of any that had the key. */
 struct message_layout *layout_add_message(struct layout *layout, uint32_t key);

@@ -58,14 +58,14 @@ static int want_type(struct codec *base, const char *name, struct error *err)
     int key = key_of_type(layout, name);
     if (key < 0)
         return refuse_type(layout, name, err);
-    if (!layout->by_key[key] && layout->framing.carries_sbe && !layout->has_schema) {
+    if (!layout_find_message(layout, key) && layout->framing.carries_sbe && !layout->has_schema) {
         struct message_layout *added = layout_add_message(layout, key);
-        added->wanted = must_calloc(MAX_WANTED_FIELDS, sizeof(void *));
-        memcpy(added->wanted, codec->unknown.wanted, MAX_WANTED_FIELDS * sizeof(void *));
+        added->wanted = must_calloc(codec->field_count, sizeof(void *));
+        memcpy(added->wanted, codec->unknown.wanted, codec->field_count * sizeof(void *));
     }
-    struct message_layout *message = layout->by_key[key];
+    struct message_layout *message = layout_find_message(layout, key);
     struct message_layout *clients =
-        layout->framing.has_sides && key < 256 ? layout->by_key[SIDE_CLIENT << 8 | key] : NULL;
+        layout->framing.has_sides && key < 256 ? layout_find_message(layout, SIDE_CLIENT << 8 | key) : NULL;
     message = message ? message : clients;
     if (!message)
         return refuse_type(layout, name, err);
@@ -102,6 +102,7 @@ static bool bind_field(struct layout_codec *codec, struct message_layout *messag
     const struct binary_field *found = find_deep(&message->body, name);
     if (!found && has_common_fields(codec, message))
         found = block_find_field(&codec->layout.common, name);
+    message->wanted = must_realloc(message->wanted, code + 1, sizeof(void *));
     message->wanted[code] = found ? found : block_find_field(&codec->layout.packet, name);
     return message->wanted[code];
 }
@@ -349,6 +350,7 @@ static void close_codec(struct codec *base)
     struct layout_codec *codec = (struct layout_codec *)base;
     layout_free(&codec->layout);
     slot_table_free(&codec->line_slots);
+    free(codec->lines);
     free(codec->unknown.wanted);
     free(codec);
 }
@@ -387,10 +389,9 @@ struct codec *layout_codec_open(const struct shipped_layout *base, const struct 
                                   .column = read_column,
                                   .entries = layout->has_schema ? entries : NULL,
                                   CODEC_FUNCTIONS};
-    slot_table_init(&codec->line_slots, MAX_PITCH_LINES);
     codec->field_count = FIELD_FIRST_FREE;
-    codec->unknown.wanted = must_calloc(MAX_WANTED_FIELDS, sizeof(void *));
+    codec->unknown.wanted = must_calloc(FIELD_FIRST_FREE, sizeof(void *));
     for (size_t i = 0; i < layout->message_count; i++)
-        layout->messages[i]->wanted = must_calloc(MAX_WANTED_FIELDS, sizeof(void *));
+        layout->messages[i]->wanted = must_calloc(FIELD_FIRST_FREE, sizeof(void *));
     return &codec->codec;
 }

@@ -15,7 +15,7 @@ struct layout_codec {
     struct message_layout unknown; /* stands for every type that the layout lacks */
     /* What each line of each PITCH unit last announced. On TCP the connection holds it. */
     struct slot_table line_slots;
-    struct codec_flow lines[MAX_PITCH_LINES];
+    struct codec_flow *lines; /* NULL until the first datagram */
     struct zone zone;
 };
 

@@ -370,7 +370,7 @@ static int read_shipped(struct reader *reader, const struct shipped_layout *ship
 int layout_load(struct layout *layout, const struct shipped_layout *base, const char *path, struct error *err)
 {
     struct reader reader = {.layout = layout, .err = err};
-    layout->by_key = must_calloc(MESSAGE_KEYS, sizeof(void *));
+    layout->by_key = must_calloc(layout->key_count = BYTE_KEYS, sizeof(void *));
     if (base && read_shipped(&reader, base))
         return -1;
     return path ? read_and_free(&reader, document_load(path, err)) : 0;

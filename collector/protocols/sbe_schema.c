@@ -391,7 +391,7 @@ static int compile_message(struct compiler *compiler, const struct xml_element *
     uint32_t id = MESSAGE_KEYS;
     if (read_number(compiler, element, "id", &id))
         return -1;
-    if (id == MESSAGE_KEYS || layout->by_key[id])
+    if (id == MESSAGE_KEYS || layout_find_message(layout, (int)id))
         return xml_error(element, compiler->err, "a message needs an id of its own");
     struct message_layout *message = layout_add_message(layout, id);
     message->length = layout->sbe.bytes;

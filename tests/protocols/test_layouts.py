@@ -203,3 +203,20 @@ def test_a_raw_id_survives_a_router_and_tells_packets_apart(tmp_path):
     assert [ids.index(each) for each in ids] == [0, 0, 2, 3, 4, 4, 6, 7]
     assert payload_ids[0] == payload_ids[2] != payload_ids[3]
     assert (lines[-1]["type"], lines[-1]["fields"]["destination"]) == ("icmp", "2001:db8::2")
+
+
+@pytest.mark.parametrize("protocol", ["itch50", "mdp3"])
+def test_a_thousand_streams_of_one_layout_take_little_memory(tmp_path, protocol):
+    config = write(tmp_path / "c.yaml", "streams:\n" + "".join(
+        f"  - {{name: s{n}, protocol: {protocol}, filter: udp dst port {26400 + n}}}\n" for n in range(1024)))
+    payload = messages.moldudp64(1, [messages.itch_add(1)]) if protocol == "itch50" else messages.mdp3(
+        1, [messages.sbe(60000, bytes(8))])
+    assert len(hopstitch("decode", datagrams(tmp_path, payload), "-c", config, memory_mib=256).stdout.splitlines()) == 1
+
+
+def test_decode_names_a_messages_channel_and_line(tmp_path):
+    config = write(tmp_path / "c.yaml", 'streams: [{name: feed, protocol: itch50, channels: '
+                                        '[{name: "310", a: "233.252.0.2:1", b: "233.252.0.1:26400"}]}]')
+    capture = datagrams(tmp_path, messages.moldudp64(1, [messages.itch_add(1)]))
+    assert [(line["channel"], line["line"]) for line in decode(capture, "-c", config)] == [("310", "b")]
+    assert " feed/310/b A " in hopstitch("decode", capture, "-c", config).stdout
