@@ -37,34 +37,58 @@ static struct subject subject_of(struct codec *codec)
     for (size_t i = 0; codec && i < MAX_FIELDS; i++)
         if ((subject.fields[subject.field_count] = codec->want_field(codec, names[i], &err)) >= 0)
             subject.field_count++;
-    for (size_t i = 0; codec && codec->skim && i < COUNT_OF(types); i++)
+    for (size_t i = 0; codec && i < COUNT_OF(types); i++)
         codec->want_type(codec, types[i], &err);
     return subject;
 }
 
-/* Whatever a codec skims, it must have split into the same messages. */
-static void check_skim(struct codec *codec, const struct unit *unit)
+/* A copy is told by its header alone, so that must give the numbers that splitting does. */
+static void check_number(struct codec *codec, const struct unit *unit)
 {
-    enum { TAG = 1, RULE_SHIFT = 16 };
-    static struct skim_rule rules[MAX_WANTED_TYPES + 1];
-    for (uint64_t code = MAX_WANTED_TYPES; !rules[1].bytes; code--)
-        rules[code] = (struct skim_rule){code << RULE_SHIFT, sizeof(struct skimmed)};
-    struct skimmed *first = must_realloc(NULL, unit->length / 2 + 1, sizeof *first), *next = first;
-    struct skim skim = {rules, TAG, unit->time_ns, first};
-    enum numbering numbering = codec->skim(codec, unit->data, unit->length, &skim);
-    REQUIRE(!numbering || (numbering == unit->numbering && !unit->malformed && skim.count == unit->count &&
-                           skim.first == unit->first && skim.session == unit->session));
-    for (uint64_t i = 0; numbering && i < unit->count; i++) {
-        const struct message *message = &unit->messages[i];
-        REQUIRE(message->flags == MESSAGE_HAS_SEQ);
-        if (!message->type)
-            continue;
-        REQUIRE(next < skim.next && next->time_ns == unit->time_ns && next->seq == message->seq &&
-                next->tag == (TAG | rules[message->type].tag | i << SKIMMED_POSITION_SHIFT));
-        next++;
+    struct unit_number number;
+    if (codec->number && codec->number(codec, unit->data, unit->length, &number) && !unit->malformed)
+        REQUIRE(unit->numbering && number.session == unit->session && number.first == unit->first);
+}
+
+/* A column must hold what its rows read as, one at a time. */
+static void check_column(struct codec *codec, const struct message *messages, size_t count, int field)
+{
+    struct buffer text = {0}, other_text = {0};
+    struct field_column got = {&text}, expected = {&other_text};
+    const struct message *rows[COLUMN_ROWS];
+    count = count < COLUMN_ROWS ? count : COLUMN_ROWS;
+    for (size_t row = 0; row < count; row++)
+        codec_read_cell(codec, rows[row] = &messages[row], field, &expected, row);
+    if (codec->column && count) {
+        codec->column(codec, rows, count, field, &got);
+        REQUIRE(!memcmp(got.kinds, expected.kinds, count) &&
+                !memcmp(got.words, expected.words, count * sizeof *got.words));
     }
-    REQUIRE(skim.next == next);
-    free(first);
+    buffer_free(&text);
+    buffer_free(&other_text);
+}
+
+/* As steps do. */
+static void read_fields(const struct subject *subject, const struct message *messages, size_t count)
+{
+    struct codec *codec = subject->codec;
+    for (const int *field = subject->fields; field < subject->fields + subject->field_count; field++) {
+        check_column(codec, messages, count, *field);
+        for (const struct message *message = messages; message < messages + count; message++) {
+            struct value value;
+            if (codec->field(codec, message, *field, &value))
+                spell(NULL, "", &value);
+            codec->time_field(codec, message, *field, START_NS, &(int64_t){0});
+        }
+    }
+}
+
+static void read_entries(const struct subject *subject, const struct message *message)
+{
+    static struct message entries[MAX_UNIT_MESSAGES];
+    struct codec *codec = subject->codec;
+    for (size_t i = 0; codec->entries && i < subject->field_count; i++)
+        read_fields(subject, entries, codec->entries(codec, message, subject->fields[i], entries));
 }
 
 static void split(const struct subject *subject, struct input_bytes bytes, struct codec_flow *flow)
@@ -77,18 +101,13 @@ static void split(const struct subject *subject, struct input_bytes bytes, struc
     layers.transport = layers.payload = data;
     struct unit unit = {data, bytes.length, START_NS, flow ? NULL : &layers, flow, .messages = messages};
     codec->split(codec, &unit);
-    if (codec->skim && !flow)
-        check_skim(codec, &unit);
+    if (!flow)
+        check_number(codec, &unit);
+    read_fields(subject, messages, unit.count);
     for (const struct message *message = messages; message < messages + unit.count; message++) {
         char type[TYPE_NAME_BYTES];
-        struct value value;
-        int64_t time_ns;
         read_all(message->data, message->length);
-        for (size_t i = 0; i < subject->field_count; i++) {
-            if (codec->field(codec, message, subject->fields[i], &value))
-                spell(NULL, "", &value);
-            codec->time_field(codec, message, subject->fields[i], START_NS, &time_ns);
-        }
+        read_entries(subject, message);
         codec->type_name(codec, message, type);
         codec->each_field(codec, message, spell, NULL);
     }

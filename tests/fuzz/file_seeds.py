@@ -60,7 +60,7 @@ def tap_calls():
     record = messages.tap_record
     module = record(MODULE, struct.pack("<3Q", 0x1000, 0x1000, 0) + b"\2id" + struct.pack("<H", 2) + b"/a")
     datagrams = []
-    for n in 0, 1, 3:
+    for n in 0, 2, 1, 4:
         time = T0 + 1000 * n
         datagram = messages.tap(n, [("handle", time, 1), ("parse", time, 1)]) + module
         for at, (kind, point) in enumerate([(ENTER, 0), (ENTER, 1), (LEAVE, 1)]):

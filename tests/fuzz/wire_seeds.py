@@ -14,6 +14,9 @@ LAYOUTS = sorted((ROOT / "collector/protocols/layouts").glob("*.yaml"))
 TYPED_POINT = messages.tap_record(2, struct.pack("<I", 7) + b"\1p\4" + b"\1\1a\2\1b\3\1c\4\6Symbol")
 TYPED_MARK = messages.tap_record(4, struct.pack("<IQQqQd", 7, T0, 1, -1, 2, 0.5) + b"\4ZVZT")
 ORDER = messages.sbe(1, bytes(range(40)), struct.pack("<HH", 8, 2) + bytes([1, 0] * 20))
+GROUPS = [b"35=E|34=1|73=2|11=a|55=A|453=2|448=P|448=Q|11=b|44=1.5|",
+          b"35=i|34=2|296=2|302=s|295=2|299=1|55=A|299=2|55=B|302=t|295=1|299=1|",
+          b"35=U|34=3|9000=2|9001=x|55=A|9001=y|55=B|"]
 TRAFFIC = {
     "boe": [messages.boe(0x38, bytes(range(48, 110)), seq=1)],
     "iex": [messages.iextp(1, [messages.iex_trade(1), messages.iex_trade(2)], T0)],
@@ -88,6 +91,7 @@ def fix():
     head = b"35=D|49=A|56=B|34=%d|43=Y|52=20260528-20:26:40.123|"
     for rest in b"11=a|44=1.25|55=A|55=B|", b"95=3|96=||||554=secret|141=Y|123=Y|36=9|":
         yield b"\n".join(head % seq + rest for seq in (1, 5, 3, 1)).replace(b"|", b"\1")
+    yield b"\n".join(GROUPS).replace(b"|", b"\1")
     yield pieces([messages.fix_order(1, "a", (52, "20260528-20:26:40.123456789"), (44, "1.25")) * 2])
     yield pieces(messages.fix_order(seq, "a", (43, "Y"), (55, "A"), (55, "B")) for seq in (1, 5, 3, 1))
     yield pieces([messages.fix((35, "A"), (34, 1), (141, "Y"), (95, 3), (96, b"\1\1\1"), (554, "secret"))])
@@ -136,6 +140,9 @@ def engine():
     yield b"\3" + packets(segments, frames.RAW) + earlier_copies
     yield b"\3" + packets(frames.metamako(ethernet(ticks(n, port=26402)), T0 + n * 9000) for n in range(1, 6))
     yield b"\3" + packets([ethernet(ticks(1, port=26403))] * 3)
+    yield b"\3" + packets((ticks(n, 2, port=26404 + n % 2) for n in (1, 2, 6, 3, 9, 1)), frames.RAW)
+    line, listed = frames.Connection(), messages.fix((35, "E"), (34, 1), (73, 2), (11, "a"), (55, "A"), (11, "b"))
+    yield b"\3" + packets([line.send(listed), line.reply(messages.fix_report(1, "b"))], frames.RAW)
     yield b"\3" + clock_set_back()
 
 
