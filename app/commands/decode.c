@@ -57,7 +57,8 @@ static void start_line(struct printer *printer, const struct decoded *decoded, i
     line->length = 0;
     if (!printer->as_json) {
         buffer_printf(line, "%s %s%s%s%s%s ", time_ns == TIME_NONE ? "(no time)" : format_instant(time_ns).text,
-                      stream->name, channel ? "/" : "", channel ? channel : "", line_name ? "/" : "", line_name ? line_name : "");
+                      stream->name, channel ? "/" : "", channel ? channel : "", line_name ? "/" : "",
+                      line_name ? line_name : "");
         text_append_printable(line, type, strlen(type));
         return;
     }
