@@ -62,6 +62,20 @@ def test_wire_events_cross_with_their_fields_and_the_appliance_as_host():
     assert [row[1] for row in rows] == ["ABC", "XYZ"] and all(before < row[2] < after for row in rows)
 
 
+def test_an_entry_forwards_the_streams_that_it_lists():
+    near_config = """
+name: london
+sources: [{name: in, udp: "127.0.0.1:TAP_PORT"}]
+streams: [{name: first, protocol: itch50}, {name: second, protocol: itch50}, {name: third, protocol: itch50}]
+forward: [{name: london.sent, to: "127.0.0.1:%d", stream: [first, third], id: [stream, seq], link: seq}]
+"""
+    with Appliance(FAR) as far, Appliance(near_config % far.tap_port) as near:
+        near.send(moldudp64(1, [itch_add(70)]))
+        received(far, 2)
+        far.stop()
+        assert far.database.rows("SELECT message_id FROM hopstitch.journeys ORDER BY 1") == [("first|1",), ("third|1",)]
+
+
 @pytest.mark.parametrize("second_clock, error_ns", [("switch", 0), ("card", 200)])
 def test_two_clocks_of_one_site_stay_two(second_clock, error_ns):
     near_config = f"""

@@ -121,6 +121,15 @@ def test_one_destination_on_each_line_is_one_channel_whatever_they_carry(tmp_pat
         (name_of(0), 499, 0)]
 
 
+def test_retransmissions_on_a_line_of_their_own_fill_the_gaps(tmp_path):
+    lost = [100, 300, 301]
+    sent = [datagram for line in (0, 1) for datagram in steady(0, line, range(1, 601)) if datagram.seq not in lost]
+    sent = sorted(sent + steady(0, 2, lost, delay=300 * MS))
+    got = run(tmp_path, sent, lines=3)
+    assert [got.stream("feed")[name] for name in ("messages", "missing", "filled_gaps")] == [600, 0, 2]
+    check_ticks(got, sent)
+
+
 def test_two_channels_that_are_at_first_each_alone_on_a_line_are_not_merged_for_good(tmp_path):
     """Their other lines come up after a second. By the third, each has to be with its own."""
     sent = sorted(datagram for channel in (0, 1) for line in (0, 1)

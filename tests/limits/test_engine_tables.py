@@ -211,6 +211,17 @@ def test_threads_that_have_gone_quiet_give_up_their_room(tmp_path):
     assert all(row["dimensions"] == {"thread": f"t{row['id']}"} for row in got.journeys)
 
 
+def test_values_that_have_gone_quiet_take_no_room(tmp_path):
+    """Four million values of 19 digits, whose text alone would not fit."""
+    config = STREAMS + """
+paths:
+  - {name: p, timeout: 1ms, by: seq, steps: [{name: a, stream: feed, id: seq}, {name: b, stream: feed, id: seq}]}
+"""
+    crowded = crowd(500)
+    sent = spaced((patched(crowded, 38, ">Q", 10**18 + 500 * n) for n in range(8000)), 5 * MS)
+    assert overfill(tmp_path, sent, config, 72, list_journeys=False).path["journeys"]["complete"] == 4_000_000
+
+
 # Limit: an ID
 def test_an_id_that_is_too_long_is_counted(tmp_path):
     config = MARKED.replace("app, type: begin, id: id", "orders, id: ClOrdID")
