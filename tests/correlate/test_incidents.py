@@ -28,8 +28,10 @@ def gaps_in(database):
     return {(channel, line): (gaps, missing) for channel, line, gaps, missing in database.rows(GAPS)}
 
 
-@pytest.mark.parametrize("config, name_of", [(named_config(10), "c{}".format), (plain_config(), lambda n: spelled(n, 0))],
-                         ids=["channels", "lines"])
+@pytest.mark.parametrize("config, name_of", [
+    (named_config(10), "c{}".format),
+    (plain_config(), lambda channel: spelled(channel, 0)),
+], ids=["channels", "lines"])
 def test_the_gaps_in_sql_are_those_of_the_model(tmp_path, config, name_of):
     rng = random.Random(1)
     sent = random_feed(rng, 10, 2, 300, loss=0.25)

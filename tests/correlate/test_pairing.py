@@ -149,14 +149,16 @@ def test_a_copy_of_a_message_of_an_unknown_type_is_not_counted_again(tmp_path):
 def test_lines_whose_bytes_differ_are_copies_by_number_when_each_has_one_destination(tmp_path):
     """As where each line's publisher puts its own time into the datagram."""
     sent = sorted(steady(0, 0, range(1, 300)) + steady(0, 1, range(1, 300)))
-    records = [(time, packet[:-1] + bytes([datagram.line])) for datagram in sent for time, packet in [datagram.record()]]
+    records = [(time, packet[:-1] + bytes([datagram.line]))
+               for datagram in sent for time, packet in [datagram.record()]]
     got = analyze(tmp_path, plain_config(), records)
     check_ticks(got, sent)
     check_health(got, sent, 2, name_of)
 
 
 def test_a_line_that_fails_over_to_another_address_stays_on_its_channel(tmp_path):
-    sent = sorted(datagram for channel in range(3) for line in (0, 1) for datagram in steady(channel, line, range(1, 601)))
+    sent = sorted(datagram for channel in range(3) for line in (0, 1)
+                  for datagram in steady(channel, line, range(1, 601)))
     records = [(time, patched(packet, 22, ">H", 9999) if datagram.line and datagram.seq > 300 else packet)
                for datagram in sent for time, packet in [datagram.record()]]
     check_ticks(analyze(tmp_path, plain_config(), records), sent)

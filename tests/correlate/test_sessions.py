@@ -55,7 +55,7 @@ def test_negative_hops_on_one_clock_name_colliding_ids(tmp_path):
     mixed, apart = (analyze(tmp_path, config(OUCH, *round_trip("orders", "O", "A", ident)), records)
                     for ident in ("user_ref", ["connection", "user_ref"]))
     assert (mixed.path["total"]["min_ns"], apart.path["total"]["min_ns"]) == (-10 * US, 50 * US)
-    assert "from order to ack" in mixed.warnings and "IDs collide" in mixed.warnings and "'connection'" in mixed.warnings
+    assert all(words in mixed.warnings for words in ("from order to ack", "IDs collide", "'connection'"))
     assert apart.warnings == ""
 
 
@@ -100,7 +100,8 @@ def venues(count):
 
 def trade_on_venues(count, orders):
     lines = [Connection(server=("10.0.0.2", 9000 + n)) for n in range(count)]
-    return sessions_that_count_alike(random.Random(2), lines, lambda n: fix_order(n, n), lambda n: fix_report(n, n), orders)
+    return sessions_that_count_alike(random.Random(2), lines, lambda n: fix_order(n, n), lambda n: fix_report(n, n),
+                                     orders)
 
 
 @pytest.mark.parametrize("cores", [1, 2])

@@ -162,8 +162,8 @@ def test_threads_past_those_remembered_have_their_drops_counted(tmp_path):
 
 def hosts_that_answer_ticks(folder, gap):
     """Each of 1,030 hosts marks one tick, 5 ns after it."""
-    sent = [(T0 + n * gap + 5 * n_th, packet) for n in range(1, 1031)
-            for n_th, packet in enumerate([ticks(n), marks(0, ("end", T0 + n * gap + 5, n), host=f"h{n}", run=n)])]
+    sent = [(T0 + n * gap, packet) for n in range(1, 1031)
+            for packet in (ticks(n), marks(0, ("end", T0 + n * gap + 5, n), host=f"h{n}", run=n))]
     return overfill(folder, sent, MARKED.replace("app, type: begin, id: id", "feed, id: seq"))
 
 
@@ -212,14 +212,14 @@ def test_threads_that_have_gone_quiet_give_up_their_room(tmp_path):
 
 
 def test_values_that_have_gone_quiet_take_no_room(tmp_path):
-    """Four million values of 19 digits, whose text alone would not fit."""
+    """Four million values of 19 digits, whose text would not fit beside the 100 MiB that any run reserves."""
     config = STREAMS + """
 paths:
   - {name: p, timeout: 1ms, by: seq, steps: [{name: a, stream: feed, id: seq}, {name: b, stream: feed, id: seq}]}
 """
     crowded = crowd(500)
     sent = spaced((patched(crowded, 38, ">Q", 10**18 + 500 * n) for n in range(8000)), 5 * MS)
-    assert overfill(tmp_path, sent, config, 72, list_journeys=False).path["journeys"]["complete"] == 4_000_000
+    assert overfill(tmp_path, sent, config, 160, list_journeys=False).path["journeys"]["complete"] == 4_000_000
 
 
 # Limit: an ID

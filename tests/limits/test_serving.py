@@ -17,8 +17,6 @@ from support.calls import TWO_BUILDS_CONFIG, Thread
 from support.frames import udp
 from support.limits import MARKED, spaced, write_raw
 from support.messages import moldudp64
-from support.postgres import new_database
-from support.programs import hopstitch
 
 PASSWORD = "correct horse"
 

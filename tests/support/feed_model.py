@@ -49,7 +49,8 @@ class Datagram:
 def named_config(channels, lines=2, path=EVERY_TICK, **keys):
     listed = [{"name": f"c{channel}", **{LINES[line]: spelled(channel, line) for line in range(lines)}}
               for channel in range(channels)]
-    return json.dumps({"streams": [{"name": "feed", "protocol": "itch50", "channels": listed, **keys}], "paths": [path]})
+    return json.dumps({"streams": [{"name": "feed", "protocol": "itch50", "channels": listed, **keys}],
+                       "paths": [path]})
 
 
 def plain_config(lines=2, path=EVERY_TICK, **keys):
@@ -107,8 +108,8 @@ def channel_health(sent, channel, lines):
 
 def leads(sent, channel, line):
     """For lines that pack alike."""
-    first, own = ({datagram.seq: datagram.time for datagram in sent if (datagram.channel, datagram.line) == (channel, n)}
-                  for n in (0, line))
+    first, own = ({datagram.seq: datagram.time for datagram in sent
+                   if (datagram.channel, datagram.line) == (channel, one)} for one in (0, line))
     return [first[seq] - time for seq, time in own.items() if seq in first]
 
 
