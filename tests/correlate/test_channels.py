@@ -158,6 +158,16 @@ def test_an_earlier_copy_of_part_of_a_datagram_replaces_the_right_one_of_equal_i
         ("3", 5), ("1", 10), ("2", 10)]
 
 
+def test_an_earlier_copy_replaces_an_original_whose_line_has_since_changed_its_source(tmp_path):
+    def sent(time, source, line, seq):
+        return T0 + time, udp((source, 5000), address(0, line), moldudp64(seq, [itch_add(seq)]))
+
+    path = {"name": "p", "steps": [step | {"id": ["src_ip", "seq"]} for step in EVERY_TICK["steps"]]}
+    records = [sent(10, "10.0.0.1", 0, 1), sent(20, "10.0.0.2", 0, 2), sent(5, "10.0.1.1", 1, 1)]
+    got = analyze(tmp_path, named_config(1, path=path), records)
+    assert [row["id"] for row in got.journeys] == ["10.0.1.1|1", "10.0.0.2|2"]
+
+
 ONE = '{name: x, a: "233.0.0.1:1"}'
 
 
