@@ -71,9 +71,9 @@ static void pass_checkpoint(struct decoder *decoder, bool ends_input)
 
 void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count;) {
         decoder->arrivals.list.count = 0;
-        receiver_take(decoder->receiver, &packets[i], 1, &decoder->arrivals, false);
+        i += receiver_take(decoder->receiver, &packets[i], 1, &decoder->arrivals, false);
         agent_take(decoder->agent, decoder->arrivals.list.items, decoder->arrivals.list.count, &decoder->output);
         if (receiver_is_at_checkpoint(decoder->receiver))
             pass_checkpoint(decoder, false);

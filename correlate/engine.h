@@ -39,7 +39,7 @@ enum {
 /* For a receiver's own thread. */
 
 struct receiver *engine_receiver(struct engine *engine, size_t receiver);
-/* Adds packets to the round in hand, and returns how many: at least one, and none past a checkpoint. */
+/* Adds packets to the round in hand, and returns how many: none past a checkpoint, and else at least one. */
 size_t engine_feed(struct engine *engine, size_t receiver, const struct packet *packets, size_t count);
 /* The receiver's totals for one source. They travel with the round in hand. */
 void engine_report_source(struct engine *engine, size_t receiver, size_t source, const struct source_status *status);

@@ -222,6 +222,20 @@ static size_t drop_all(struct receiver *receiver, size_t count)
     return count;
 }
 
+/* The packet that showed a clock's end belongs to the next clock, so the caller has to offer it again. */
+static void give_back_last(struct receiver *receiver, struct arrivals *to)
+{
+    const uint64_t last = --receiver->reception.packets.received;
+    receiver->reception.packets.matched--;
+    for (size_t agent = 0; agent < receiver->options.agent_count; agent++) {
+        struct arrivals *given = &to[agent];
+        while (given->list.count && given->list.items[given->list.count - 1].packet == last) {
+            const size_t copied = given->list.items[--given->list.count].layers.ip_length;
+            given->bytes.length -= agent == receiver->options.own_agent ? 0 : copied;
+        }
+    }
+}
+
 size_t receiver_take(struct receiver *receiver, const struct packet *packets, size_t count, struct arrivals *to,
                      bool is_shedding)
 {
@@ -235,14 +249,14 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
     ARRAY_RESERVE(own->list, count + receiver->lines.count);
     struct arrival *arrival = own->list.items + own->list.count;
     const struct arrival *last = arrival + count;
-    const struct packet *packet = packets, *end = packets + count;
+    const struct packet *packet = packets, *end = packets + count, *reassembled = NULL;
     for (; packet < end && !receiver->is_at_checkpoint; packet++, counters->received++) {
         if (UNLIKELY(!layers_peel_quickly(packet, &arrival->layers))) {
             if (!layers_peel_slowly(receiver->peeler, packet, &arrival->layers))
                 continue;
             /* A packet that came in fragments lasts only until the next is peeled. */
             if ((uintptr_t)arrival->layers.ip - (uintptr_t)packet->data >= packet->length)
-                end = packet + 1;
+                end = (reassembled = packet) + 1;
         }
         const struct selector_matches taken = classifier_match(receiver->classifier, packet, &arrival->layers);
         if (UNLIKELY(!taken.count)) {
@@ -262,5 +276,9 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
     }
     own->list.count = arrival - own->list.items;
     receiver->is_at_checkpoint |= was_at_checkpoint;
+    if (UNLIKELY(receiver->reception.ends_clock) && packet - 1 != reassembled && !is_shedding) {
+        give_back_last(receiver, to);
+        packet--;
+    }
     return packet - packets;
 }

@@ -99,8 +99,8 @@ void receiver_free(struct receiver *receiver);
 size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t channel, size_t agent_count);
 
 /*
- * Returns how many of the packets it took: at least one, and none past a checkpoint. `to` has a list for each agent.
- * What goes to the receiver's own agent is valid until the next call. With `is_shedding`, that is flagged, and what
+ * Returns how many of the packets it took: none past a checkpoint, and else at least one. `to` has a list for each
+ * agent. What goes to the receiver's own agent is valid until the next call. With `is_shedding`, that is flagged, and what
  * would go to other agents is dropped.
  */
 size_t receiver_take(struct receiver *receiver, const struct packet *packets, size_t count, struct arrivals *to,
