@@ -8,7 +8,7 @@
 #include "base/origin.h"
 #include "collector/packet.h"
 
-enum { SOURCE_BURST = 64, SOURCE_ENDED = -2 };
+enum { SOURCE_BURST = 256, SOURCE_ENDED = -2 };
 
 #define SOURCE_COUNTERS(X)                                                   \
     X(packets, "Packets received")                                           \

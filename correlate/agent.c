@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "correlate/agent_state.h"
+#include "correlate/feeds/in_order.h"
 
 /* While its events are shed, an agent still finds things, but it has nowhere to send them. */
 enum { MOST_FINDINGS_WHILE_SHEDDING = 1 << 16, PACKET_ORDER_SHIFT = EVENT_ORDER_SHIFT + 8 };
@@ -223,10 +224,9 @@ void agent_connect_stream(struct agent_stream *stream)
     stream->hooks.dropped_between = dropped_between;
 }
 
-/* Both return how many messages the packet had, for its line's bursts. */
+/* Those that take a packet return how many messages it had, for its line's bursts. */
 
-static __attribute__((noinline)) uint32_t take_segment(struct agent *agent, struct agent_stream *stream,
-                                                       const struct arrival *arrival)
+static uint32_t take_segment(struct agent *agent, struct agent_stream *stream, const struct arrival *arrival)
 {
     const struct tcp_segment segment = {
         &stream->hooks,   &arrival->layers, tcp_direction_key(&arrival->layers, arrival->stream, false),
@@ -251,19 +251,8 @@ static void route_datagram(struct agent *agent, const struct arrival *arrival, s
     }
 }
 
-/* Its messages give no events, but a visitor may show them. */
-static __attribute__((noinline)) void take_untimed(struct agent *agent, struct agent_stream *stream,
-                                                   struct datagram *datagram)
-{
-    if (!agent->visit)
-        return;
-    datagram_split(datagram);
-    route_datagram(agent, datagram->arrival, datagram->unit, NULL);
-    show_datagram(agent, stream, datagram->arrival, datagram->unit, &(struct copy_verdict){UINT64_MAX, COPY_NONE});
-}
-
-static inline uint32_t take_datagram(struct agent *agent, struct agent_stream *stream, const struct arrival *arrival,
-                                     bool is_tap)
+static inline __attribute__((always_inline)) struct unit *
+begin_datagram(struct agent *agent, struct agent_stream *stream, const struct arrival *arrival)
 {
     struct unit *unit = next_unit(agent, stream);
     begin_unit(unit, arrival->layers.payload, arrival->layers.payload_length, arrival->time_ns, arrival->packet,
@@ -272,14 +261,29 @@ static inline uint32_t take_datagram(struct agent *agent, struct agent_stream *s
     unit->flow = NULL;
     unit->route = NULL;
     unit->watermark_ns = arrival->watermark_ns;
-    struct datagram datagram = {arrival, stream->feed, stream->hooks.codec, unit};
-    if (UNLIKELY(arrival->flags & ARRIVAL_UNTIMED)) {
+    return unit;
+}
+
+/* Its messages give no events, but a visitor may show them. */
+static void show_untimed(struct agent *agent, struct agent_stream *stream, const struct arrival *arrival)
+{
+    struct unit *unit = begin_datagram(agent, stream, arrival);
+    unit->time_ns = TIME_NONE;
+    stream->hooks.codec->split(stream->hooks.codec, unit);
+    route_datagram(agent, arrival, unit, NULL);
+    show_datagram(agent, stream, arrival, unit, &(struct copy_verdict){UINT64_MAX, COPY_NONE});
+}
+
+/* `split` is the batch's next unit, if the datagram has been split into it; else NULL. */
+static __attribute__((noinline)) uint32_t judge_datagram(struct agent *agent, struct agent_stream *stream,
+                                                         const struct arrival *arrival, struct channel *channel,
+                                                         struct unit *split)
+{
+    const bool is_tap = stream->feed->settings->is_tap;
+    struct unit *unit = split ?: begin_datagram(agent, stream, arrival);
+    struct datagram datagram = {arrival, stream->feed, stream->hooks.codec, unit, split != NULL, channel};
+    if (UNLIKELY(arrival->flags & ARRIVAL_UNTIMED))
         unit->time_ns = TIME_NONE;
-        if (!is_tap) {
-            take_untimed(agent, stream, &datagram);
-            return 0;
-        }
-    }
     if (UNLIKELY(agent->visit))
         datagram_split(&datagram);
     arbiter_judge(&agent->arbiter, &datagram);
@@ -312,11 +316,47 @@ static inline uint32_t take_datagram(struct agent *agent, struct agent_stream *s
     return datagram.messages;
 }
 
+/* For one that has a time and room for its events, with no visitor. */
+static inline __attribute__((always_inline)) uint32_t take_datagram(struct agent *agent, struct agent_stream *stream,
+                                                                    const struct arrival *arrival)
+{
+    struct feed *feed = stream->feed;
+    struct codec *codec = stream->hooks.codec;
+    struct channel *channel = arbiter_find_channel(&agent->arbiter, feed, arrival, stream->has_channels);
+    const size_t line = arrival->line;
+    struct sequence *sequence = in_order_sequence(channel, line);
+    struct unit *unit = NULL;
+    if (LIKELY(sequence) && in_order_is_behind(sequence, line)) {
+        struct unit_number header;
+        const uint32_t bytes = arrival->layers.payload_length;
+        const uint32_t copies = LIKELY(codec->number && codec->number(codec, arrival->layers.payload, bytes, &header))
+                                    ? in_order_take_copy(sequence, channel, line, header, bytes, arrival->time_ns)
+                                    : 0;
+        if (LIKELY(copies)) {
+            CHANNEL_COUNT(channel, copies, copies);
+            stream->hooks.counters->decoded += copies;
+            return copies;
+        }
+    } else if (LIKELY(sequence)) {
+        unit = begin_datagram(agent, stream, arrival);
+        codec->split(codec, unit);
+        if (LIKELY(!unit->message_flags && in_order_take_next(sequence, channel, line, unit))) {
+            if (UNLIKELY(stream->reads_routes))
+                route_datagram(agent, arrival, unit, channel);
+            commit_unit(&agent->batch, unit->count);
+            CHANNEL_COUNT(channel, messages, unit->count);
+            stream->hooks.counters->decoded += unit->count;
+            return unit->count;
+        }
+    }
+    return judge_datagram(agent, stream, arrival, channel, unit);
+}
+
 static void send_bursts(struct agent *agent, const struct agent_stream *stream)
 {
     for (size_t line = 0; line < stream->feed->settings->line_count; line++) {
-        const size_t words = agent->burst_counts[line] * BURST_ENTRY_WORDS;
-        agent->burst_counts[line] = 0;
+        const size_t words = (agent->burst_ends[line] - agent->bursts[line]) * BURST_ENTRY_WORDS;
+        agent->burst_ends[line] = agent->bursts[line];
         if (!words || !agent->options.shard_count)
             continue;
         const uint32_t meter = stream->first_line + line;
@@ -347,25 +387,47 @@ static __attribute__((noinline)) bool count_oddities(struct agent_stream *stream
     return is_readable;
 }
 
-/* The stream's arrivals, from its `first_arrival` along `next`. */
-static void take_stream(struct agent *agent, struct agent_stream *stream, const struct arrival *arrivals,
-                        const uint16_t *next)
+static inline void add_burst_entry(struct burst_entry **ends, const struct arrival *arrival, uint32_t messages)
 {
-    const bool is_tap = stream->feed->settings->is_tap, per_packet = stream->hooks.codec->per_packet;
+    *ends[arrival->line]++ = (struct burst_entry){arrival->time_ns, burst_sums_of(messages, arrival->wire_bytes)};
+}
+
+static __attribute__((noinline)) void take_unusual(struct agent *agent, struct agent_stream *stream,
+                                                   const struct arrival *arrival)
+{
+    if (arrival->flags | arrival->layers.payload_missing && !count_oddities(stream, arrival))
+        return;
+    uint32_t messages = 0;
+    if (arrival->layers.ip_protocol != IPPROTO_UDP && !stream->hooks.codec->per_packet)
+        messages = take_segment(agent, stream, arrival);
+    else if (arrival->flags == ARRIVAL_COARSE && !agent->visit)
+        messages = take_datagram(agent, stream, arrival);
+    else if (!(arrival->flags & ARRIVAL_UNTIMED) || stream->feed->settings->is_tap)
+        messages =
+            judge_datagram(agent, stream, arrival,
+                           arbiter_find_channel(&agent->arbiter, stream->feed, arrival, stream->has_channels), NULL);
+    else if (agent->visit)
+        show_untimed(agent, stream, arrival);
+    /* The spacing of packets that were stamped at poll time is unknown. */
+    if (!arrival->flags)
+        add_burst_entry(agent->burst_ends, arrival, messages);
+}
+
+/* The stream's arrivals, from its `first_arrival` along `next`. */
+static __attribute__((noinline)) void take_stream(struct agent *agent, struct agent_stream *stream,
+                                                  const struct arrival *arrivals, const uint16_t *next)
+{
+    const int usual_protocol = agent->visit ? -1 : IPPROTO_UDP;
     uint64_t packets = 0, bytes = 0;
     for (size_t at = stream->first_arrival; at != NO_ARRIVAL; at = next[at]) {
         const struct arrival *arrival = &arrivals[at];
         packets++;
         bytes += arrival->wire_bytes;
-        if (UNLIKELY(arrival->flags | arrival->layers.payload_missing) && !count_oddities(stream, arrival))
-            continue;
-        const uint32_t messages = arrival->layers.ip_protocol == IPPROTO_UDP || per_packet
-                                      ? take_datagram(agent, stream, arrival, is_tap)
-                                      : take_segment(agent, stream, arrival);
-        /* The spacing of packets that were stamped at poll time is unknown. */
-        if (LIKELY(!arrival->flags))
-            agent->bursts[arrival->line][agent->burst_counts[arrival->line]++] =
-                (struct burst_entry){arrival->time_ns, burst_sums_of(messages, arrival->wire_bytes)};
+        if (LIKELY(!arrival->flags && !arrival->layers.payload_missing &&
+                   arrival->layers.ip_protocol == usual_protocol))
+            add_burst_entry(agent->burst_ends, arrival, take_datagram(agent, stream, arrival));
+        else
+            take_unusual(agent, stream, arrival);
     }
     stream->first_arrival = NO_ARRIVAL;
     stream->hooks.counters->packets += packets;

@@ -37,6 +37,7 @@ static int open_stream(struct agent *agent, uint32_t first_line, struct error *e
     *stream = (struct agent_stream){agent,
                                     &agent->arbiter.feeds[index],
                                     {.codec = codec, .counters = &agent->counters[index], .stream = index},
+                                    .has_channels = !settings->is_tap && !codec->per_packet,
                                     .first_arrival = NO_ARRIVAL,
                                     .first_line = first_line};
     agent_connect_stream(stream);
@@ -62,6 +63,8 @@ struct agent *agent_create(const struct agent_options *options, struct error *er
     agent->batch.messages = must_calloc(BATCH_MESSAGES + MAX_UNIT_MESSAGES, sizeof(struct message));
     agent->spare_messages = must_calloc(MAX_UNIT_MESSAGES, sizeof(struct message));
     agent->entries = must_calloc(MAX_UNIT_MESSAGES, sizeof(struct message));
+    for (size_t line = 0; line < MAX_LINES; line++)
+        agent->burst_ends[line] = agent->bursts[line];
     ARRAY_RESERVE(agent->streams, streams->count); /* the hooks point at them */
     for (uint32_t i = 0, first_line = 0; i < streams->count; first_line += streams->items[i++].line_count) {
         if (open_stream(agent, first_line, err)) {
@@ -152,8 +155,10 @@ void agent_end_clock(struct agent *agent, int64_t progress_ns, bool ends_input, 
         tcp_table_finish(agent->tcp);
     agent->tcp_waiting_since_ns = ends_input ? INT64_MAX : tcp_table_release(agent->tcp, INT64_MAX);
     arbiter_end_clock(&agent->arbiter, progress_ns);
-    if (!ends_input)
-        agent->watermark_ns = agent->arbiter.context.first_ns = TIME_NONE;
+    if (!ends_input) {
+        agent->watermark_ns = TIME_NONE;
+        feed_context_set_start(&agent->arbiter.context, TIME_NONE);
+    }
 }
 
 void agent_read(struct agent *agent, struct health_draft *draft)

@@ -14,6 +14,7 @@ struct agent_stream {
     struct reassembly_hooks hooks; /* with its codec, counters and index */
     ARRAY_OF(struct step_matcher *) matchers;
     bool reads_routes, coarse;
+    bool has_channels;      /* unlike a tap, or raw packets */
     uint16_t first_arrival; /* of those being grouped, or NO_ARRIVAL */
     uint32_t first_line;    /* among those of all streams */
 };
@@ -45,7 +46,7 @@ struct agent {
     struct stream_counters *counters;
     ARRAY_OF(struct agent_stream) streams;
     struct message *spare_messages, *entries; /* room for a unit's each */
-    size_t burst_counts[MAX_LINES];
+    struct burst_entry *burst_ends[MAX_LINES];
     struct burst_entry bursts[MAX_LINES][BATCH_UNITS]; /* of the stream in hand */
     struct message_batch batch;
 };

@@ -18,6 +18,7 @@ libhopstitch_a_SOURCES += \
 	correlate/feeds/feed.c correlate/feeds/feed.h \
 	correlate/feeds/findings.h \
 	correlate/feeds/gaps.h \
+	correlate/feeds/in_order.h \
 	correlate/feeds/pairing.c correlate/feeds/pairing.h \
 	correlate/feeds/receipts.c correlate/feeds/receipts.h \
 	correlate/feeds/run.c correlate/feeds/run.h \

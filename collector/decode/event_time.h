@@ -72,13 +72,20 @@ static inline int64_t event_time_see_mark(struct event_time *time, int64_t mark_
     return mark_ns > time->progress_ns ? event_time_witness(time, mark_ns) : TIME_NONE;
 }
 
+/* A time that is not late shows that the clock has not stepped back. */
+static inline bool event_time_is_timely(struct event_time *time, int64_t time_ns)
+{
+    if (UNLIKELY(time_ns < time->watermark_ns))
+        return false;
+    time->behind_since_ns = TIME_NONE;
+    return true;
+}
+
 /* True once nothing but late times have come for a second, by their own clock and the capture's: one was set back. */
 static inline bool event_time_has_stepped_back(struct event_time *time, int64_t time_ns, int64_t captured_ns)
 {
-    if (LIKELY(time_ns >= time->watermark_ns)) {
-        time->behind_since_ns = TIME_NONE;
+    if (event_time_is_timely(time, time_ns))
         return false;
-    }
     if (time->behind_since_ns == TIME_NONE || time_ns < time->behind_since_ns - NS_PER_S ||
         time_ns > time->behind_since_ns + LONG_JUMP_NS) {
         time->behind_since_ns = time_ns;

@@ -1,8 +1,7 @@
 #include "collector/decode/receiver_state.h"
 #include "collector/decode/tap_codec.h"
 
-static __attribute__((noinline)) uint16_t learn_origin(struct receiver *receiver, const struct received_line *line,
-                                                       const struct packet *packet)
+static uint16_t learn_origin(struct receiver *receiver, const struct received_line *line, const struct packet *packet)
 {
     static const char *const stamp_names[] = {SWITCH_STAMP_NAMES};
     const struct stream_settings *settings = line->stream->settings;
@@ -50,25 +49,31 @@ static void end_clock(struct receiver *receiver)
     receiver->reception.progress_ns = receiver->time.progress_ns;
 }
 
-static inline void see_wire(struct receiver *receiver, struct received_line *line, const struct packet *packet,
-                            struct arrival *arrival)
+/* For a packet whose time is of the present clock. Returns whether it reaches a checkpoint. */
+static inline bool see_wire_time(struct receiver *receiver, struct received_stream *stream, int64_t time_ns,
+                                 int64_t captured_ns)
+{
+    hear(receiver, stream, receiver->latest_ns = time_ns);
+    return receiver_advance(receiver, event_time_see_wire(&receiver->time, time_ns, captured_ns));
+}
+
+static void see_wire(struct receiver *receiver, struct received_line *line, const struct packet *packet,
+                     struct arrival *arrival, bool is_shedding)
 {
     const int64_t time_ns = arrival->time_ns;
-    uint16_t *origin = &line->origins[packet->source][packet->stamp];
-    if (UNLIKELY(!*origin))
-        *origin = learn_origin(receiver, line, packet);
-    arrival->origin = *origin;
-    if (UNLIKELY(time_ns == TIME_LIMIT)) {
+    if (!arrival->origin)
+        arrival->origin = line->origins[packet->source][packet->stamp] = learn_origin(receiver, line, packet);
+    if (time_ns == TIME_LIMIT) {
         arrival->flags |= ARRIVAL_UNTIMED;
         receiver_note_drop(receiver, receiver->time.wire_ns, receiver->time.wire_ns, 1);
         return;
     }
-    if (UNLIKELY(event_time_has_stepped_back(&receiver->time, time_ns, time_ns))) {
+    if (is_shedding)
+        receiver_note_drop(receiver, time_ns, time_ns, 1);
+    if (event_time_has_stepped_back(&receiver->time, time_ns, time_ns))
         end_clock(receiver);
-        return;
-    }
-    hear(receiver, line->stream, receiver->latest_ns = time_ns);
-    receiver_advance(receiver, event_time_see_wire(&receiver->time, time_ns, packet->time_ns));
+    else
+        see_wire_time(receiver, line->stream, time_ns, packet->time_ns);
 }
 
 /* A heartbeat moves no event time, so in a capture of taps alone only the packets' spacing shows that time passes. */
@@ -85,13 +90,11 @@ static void hear_tap(struct receiver *receiver, struct received_stream *stream, 
 }
 
 /* Returns its run. */
-static __attribute__((noinline)) uint64_t see_tap(struct receiver *receiver, struct received_stream *stream,
-                                                  const struct packet *packet, struct arrival *arrival,
-                                                  bool is_shedding)
+static uint64_t see_tap(struct receiver *receiver, struct received_stream *stream, const struct packet *packet,
+                        struct arrival *arrival, bool is_shedding)
 {
     const struct layers *layers = &arrival->layers;
     arrival->now_ns = max_ns(receiver->latest_ns, receiver->time.progress_ns);
-    arrival->origin = ORIGIN_UNKNOWN;
     if (arrival->time_ns == TIME_LIMIT) {
         arrival->flags |= ARRIVAL_UNTIMED;
         arrival->time_ns = max_ns(receiver->time.progress_ns, 0);
@@ -121,8 +124,8 @@ size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t c
     return (stream + (traits->spans_connections ? 0 : channel)) % agent_count;
 }
 
-static size_t choose_agent(const struct received_stream *stream, const struct arrival *arrival, uint64_t run,
-                           size_t agent_count)
+static inline size_t choose_agent(const struct received_stream *stream, const struct arrival *arrival, uint64_t run,
+                                  size_t agent_count)
 {
     const struct layers *layers = &arrival->layers;
     const bool is_segment = layers->ip_protocol == IPPROTO_TCP && !stream->traits.per_packet;
@@ -162,62 +165,124 @@ void arrivals_find_bytes(struct arrivals *arrivals)
 static inline int64_t packet_time(struct receiver *receiver, const struct received_line *line,
                                   const struct packet *packet, const struct layers *layers)
 {
-    int64_t stamped_ns = packet->time_ns;
-    if (line->stamps.kind) {
-        struct stamp_reading reading;
-        stamped_ns =
-            stamp_read(receiver->stamps, &line->stamps, packet, layers, &reading) ? reading.time_ns : TIME_NONE;
-    }
+    const int64_t stamped_ns =
+        line->stamps.kind ? stamp_read_time(receiver->stamps, &line->stamps, packet, layers) : packet->time_ns;
     uint64_t time_ns = (uint64_t)stamped_ns + (uint64_t)line->offset_ns;
     return LIKELY(((uint64_t)stamped_ns | time_ns) < TIME_LIMIT) ? (int64_t)time_ns : TIME_LIMIT;
 }
 
-/* `arrival` is the next of the own agent's, and has its layers. Returns whether it stays there. */
-static inline bool take_selection(struct receiver *receiver, struct selector_match selection,
-                                  const struct packet *packet, struct arrival *arrival, struct arrivals *to,
-                                  bool is_shedding)
+/* What one call of receiver_take is given. */
+struct intake {
+    struct receiver *receiver;
+    struct arrivals *to;
+    bool is_shedding;
+};
+
+/* The arrival has its layers. */
+static inline __attribute__((always_inline)) struct received_line *begin_arrival(struct receiver *receiver,
+                                                                                 struct selector_match match,
+                                                                                 const struct packet *packet,
+                                                                                 struct arrival *arrival)
 {
-    struct received_line *line = &receiver->lines.items[selection.selector];
-    struct received_stream *stream = line->stream;
-    const struct layers *layers = &arrival->layers;
-    arrival->time_ns = packet_time(receiver, line, packet, layers);
+    struct received_line *line = &receiver->lines.items[match.selector];
+    arrival->time_ns = packet_time(receiver, line, packet, &arrival->layers);
     arrival->watermark_ns = receiver->time.watermark_ns;
     arrival->packet = receiver->reception.packets.received;
     arrival->wire_bytes = packet->wire_length;
     arrival->stream = line->stream_index;
-    arrival->channel = selection.channel;
+    arrival->channel = match.channel;
+    arrival->origin = line->origins[packet->source][packet->stamp];
     arrival->line = line->index;
     arrival->flags = UNLIKELY(packet->stamp == STAMP_POLL) && !line->stamps.kind ? ARRIVAL_COARSE : 0;
-    uint64_t run = 0;
-    if (layers->ip_protocol != IPPROTO_UDP && !stream->traits.per_packet &&
-        UNLIKELY(layers->ip_protocol != IPPROTO_TCP || !stream->traits.runs_on_tcp)) {
-        arrival->flags |= ARRIVAL_WRONG_TRANSPORT;
-    } else if (stream->datagram_spread == SPREAD_BY_RUN) {
-        run = see_tap(receiver, stream, packet, arrival, is_shedding);
-    } else {
-        if (UNLIKELY(is_shedding) && arrival->time_ns != TIME_LIMIT)
-            receiver_note_drop(receiver, arrival->time_ns, arrival->time_ns, 1);
-        see_wire(receiver, line, packet, arrival);
-    }
-    const size_t agent_count = receiver->options.agent_count;
-    const size_t agent = agent_count > 1 ? choose_agent(stream, arrival, run, agent_count) : 0;
-    if (agent == receiver->options.own_agent) {
-        if (UNLIKELY(is_shedding))
-            arrival->flags |= ARRIVAL_SHED;
+    return line;
+}
+
+/* Returns whether the arrival stays with the receiver's own agent. */
+static inline __attribute__((always_inline)) bool
+send_arrival(const struct intake intake, const struct received_stream *stream, struct arrival *arrival, uint64_t run)
+{
+    const struct receiver_options *options = &intake.receiver->options;
+    const size_t agent = options->agent_count > 1 ? choose_agent(stream, arrival, run, options->agent_count) : 0;
+    if (agent == options->own_agent) {
+        arrival->flags |= intake.is_shedding ? ARRIVAL_SHED : 0;
         return true;
     }
-    if (UNLIKELY(is_shedding))
-        receiver->reception.packets.shed_packets++;
+    if (intake.is_shedding)
+        intake.receiver->reception.packets.shed_packets++;
     else
-        copy_arrival(arrival, &to[agent]);
+        copy_arrival(arrival, &intake.to[agent]);
     return false;
+}
+
+/* Whatever is unusual about an arrival that has been begun. Returns whether it stays with the own agent. */
+static __attribute__((noinline)) bool finish_arrival(const struct intake *intake, struct received_line *line,
+                                                     const struct packet *packet, struct arrival *arrival)
+{
+    struct received_stream *stream = line->stream;
+    const uint8_t protocol = arrival->layers.ip_protocol;
+    uint64_t run = 0;
+    if (protocol != IPPROTO_UDP && protocol != line->other_protocol && !stream->traits.per_packet)
+        arrival->flags |= ARRIVAL_WRONG_TRANSPORT;
+    else if (stream->datagram_spread == SPREAD_BY_RUN)
+        run = see_tap(intake->receiver, stream, packet, arrival, intake->is_shedding);
+    else
+        see_wire(intake->receiver, line, packet, arrival, intake->is_shedding);
+    return send_arrival(*intake, stream, arrival, run);
+}
+
+/* For a packet whose layers are in the own agent's next arrival. Returns how many stay there. */
+static __attribute__((noinline)) size_t take_matches(const struct intake *intake, const struct packet *packet,
+                                                     struct arrival *arrival)
+{
+    struct receiver *receiver = intake->receiver;
+    const struct selector_matches taken = classifier_match(receiver->classifier, packet, &arrival->layers);
+    receiver->unselected += !taken.count;
+    receiver->reception.packets.unmatched += !taken.count;
+    size_t kept = 0;
+    for (size_t i = 0; i < taken.count; i++) {
+        if (kept)
+            arrival[kept].layers = arrival->layers;
+        struct received_line *line = begin_arrival(receiver, taken.items[i], packet, arrival + kept);
+        kept += finish_arrival(intake, line, packet, arrival + kept);
+    }
+    return kept;
+}
+
+/*
+ * Takes packets for as long as each is a plain frame of a known flow with one selector, up to a checkpoint. Returns the
+ * first that it did not take. Not for shedding.
+ */
+static __attribute__((noinline)) const struct packet *take_known_flows(struct receiver *receiver,
+                                                                       const struct intake *intake,
+                                                                       const struct packet *packet,
+                                                                       const struct packet *end, struct arrivals *own)
+{
+    struct arrival *arrival = own->list.items + own->list.count;
+    for (; packet < end; packet++, receiver->reception.packets.received++) {
+        const struct selector_match *match;
+        if (UNLIKELY(!layers_peel_quickly(packet, &arrival->layers) ||
+                     !(match = flow_only_match(receiver->flows, packet, &arrival->layers))))
+            break;
+        const uint8_t protocol = arrival->layers.ip_protocol;
+        struct received_line *line = begin_arrival(receiver, *match, packet, arrival);
+        if (LIKELY(arrival->origin && (protocol == IPPROTO_UDP || protocol == line->other_protocol) &&
+                   arrival->time_ns != TIME_LIMIT && event_time_is_timely(&receiver->time, arrival->time_ns))) {
+            if (UNLIKELY(see_wire_time(receiver, line->stream, arrival->time_ns, packet->time_ns)))
+                end = packet;
+            arrival += send_arrival((struct intake){receiver, intake->to}, line->stream, arrival, 0);
+        } else {
+            arrival += finish_arrival(intake, line, packet, arrival);
+            end = receiver->is_at_checkpoint ? packet : end;
+        }
+    }
+    own->list.count = arrival - own->list.items;
+    return packet;
 }
 
 /* Until the old clock's last round has gone, there is nowhere to put the new one's packets. */
 static size_t drop_all(struct receiver *receiver, size_t count)
 {
     receiver->reception.packets.received += count;
-    receiver->reception.packets.matched += count;
     receiver->reception.packets.shed_packets += count;
     return count;
 }
@@ -226,7 +291,6 @@ static size_t drop_all(struct receiver *receiver, size_t count)
 static void give_back_last(struct receiver *receiver, struct arrivals *to)
 {
     const uint64_t last = --receiver->reception.packets.received;
-    receiver->reception.packets.matched--;
     for (size_t agent = 0; agent < receiver->options.agent_count; agent++) {
         struct arrivals *given = &to[agent];
         while (given->list.count && given->list.items[given->list.count - 1].packet == last) {
@@ -244,37 +308,25 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
     const size_t own_agent = receiver->options.own_agent;
     struct arrivals *own = own_agent < receiver->options.agent_count ? &to[own_agent] : &receiver->unowned;
     struct packet_counters *counters = &receiver->reception.packets;
+    const struct intake intake = {receiver, to, is_shedding};
     const bool was_at_checkpoint = receiver->is_at_checkpoint;
     receiver->is_at_checkpoint = false;
-    ARRAY_RESERVE(own->list, count + receiver->lines.count);
-    struct arrival *arrival = own->list.items + own->list.count;
-    const struct arrival *last = arrival + count;
     const struct packet *packet = packets, *end = packets + count, *reassembled = NULL;
     for (; packet < end && !receiver->is_at_checkpoint; packet++, counters->received++) {
-        if (UNLIKELY(!layers_peel_quickly(packet, &arrival->layers))) {
-            if (!layers_peel_slowly(receiver->peeler, packet, &arrival->layers))
-                continue;
-            /* A packet that came in fragments lasts only until the next is peeled. */
-            if ((uintptr_t)arrival->layers.ip - (uintptr_t)packet->data >= packet->length)
-                end = (reassembled = packet) + 1;
-        }
-        const struct selector_matches taken = classifier_match(receiver->classifier, packet, &arrival->layers);
-        if (UNLIKELY(!taken.count)) {
-            counters->unmatched++;
+        ARRAY_RESERVE(own->list, (end - packet) + receiver->lines.count);
+        packet = is_shedding ? packet : take_known_flows(receiver, &intake, packet, end, own);
+        if (packet == end || receiver->is_at_checkpoint)
+            break;
+        struct arrival *arrival = own->list.items + own->list.count;
+        if (!layers_peel(receiver->peeler, packet, &arrival->layers)) {
+            receiver->unselected++;
             continue;
         }
-        counters->matched++;
-        for (size_t i = 0;;) {
-            const bool stays = take_selection(receiver, taken.items[i], packet, arrival, to, is_shedding);
-            arrival += stays;
-            if (LIKELY(++i == taken.count))
-                break;
-            if (stays)
-                arrival->layers = arrival[-1].layers;
-            end = arrival + (end - packet) > last ? packet + 1 : end;
-        }
+        /* A packet that came in fragments lasts only until the next is peeled. */
+        if ((uintptr_t)arrival->layers.ip - (uintptr_t)packet->data >= packet->length)
+            end = (reassembled = packet) + 1;
+        own->list.count += take_matches(&intake, packet, arrival);
     }
-    own->list.count = arrival - own->list.items;
     receiver->is_at_checkpoint |= was_at_checkpoint;
     if (UNLIKELY(receiver->reception.ends_clock) && packet - 1 != reassembled && !is_shedding) {
         give_back_last(receiver, to);

@@ -25,8 +25,12 @@ static void add_stream(struct receiver *receiver, size_t index, struct selector 
     for (size_t i = 0; i < settings->line_count; i++) {
         const struct selector *selector = &settings->lines[i].selector;
         selectors[receiver->lines.count] = *selector;
-        *ARRAY_PUSH(receiver->lines) =
-            (struct received_line){stream, settings->offset_ns, index, i, selector_stamp_format(selector)};
+        *ARRAY_PUSH(receiver->lines) = (struct received_line){stream,
+                                                              settings->offset_ns,
+                                                              index,
+                                                              i,
+                                                              stream->traits.runs_on_tcp ? IPPROTO_TCP : IPPROTO_UDP,
+                                                              selector_stamp_format(selector)};
     }
 }
 
@@ -57,6 +61,7 @@ struct receiver *receiver_create(const struct receiver_options *options, struct 
         receiver_free(receiver);
         return NULL;
     }
+    receiver->flows = classifier_flows(receiver->classifier);
     receiver->stamps = classifier_stamps(receiver->classifier);
     return receiver;
 }
@@ -113,6 +118,7 @@ void receiver_read(struct receiver *receiver, struct reception *reception)
     }
     receiver->heard_streams.count = 0;
     receiver->is_at_checkpoint = false;
+    own->packets.matched = own->packets.received - receiver->unselected;
     own->packets.clock_steps += own->ends_clock;
     own->progress_is_sure = receiver->time.witnesses[TIME_WITNESSES - 1] != TIME_NONE;
     own->layers = *peeler_counters(receiver->peeler);

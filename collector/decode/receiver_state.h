@@ -27,8 +27,9 @@ struct received_line {
     int64_t offset_ns;
     uint16_t stream_index;
     uint8_t index;
+    uint8_t other_protocol; /* that the stream can read besides UDP: TCP, or UDP again */
     struct stamp_format stamps;
-    uint16_t origins[MAX_SOURCES][STAMP_POLL + 1]; /* 0 until needed */
+    uint16_t origins[MAX_SOURCES][STAMP_POLL + 1]; /* 0 until needed, and always for a tap */
 };
 
 struct source_clock {
@@ -43,12 +44,14 @@ struct receiver {
     struct receiver_options options;
     struct peeler *peeler;
     struct classifier *classifier;
-    struct stamp_reader *stamps; /* the classifier's */
+    const struct flow_cache *flows; /* the classifier's */
+    struct stamp_reader *stamps;    /* likewise */
     struct event_time time;
     int64_t latest_ns; /* of the last packet or mark, which is fresher than the progress */
     int64_t next_checkpoint_ns;
     bool is_at_checkpoint;
     struct reception reception;
+    uint64_t unselected; /* packets that were received and not matched */
     int64_t idle_from_ns, idle_progress_ns, idle_steady_ns;
     struct source_clock clocks[MAX_SOURCES];
     struct received_stream *streams;
@@ -61,15 +64,16 @@ struct receiver {
 void receiver_note_drop(struct receiver *receiver, int64_t begin_ns, int64_t end_ns, uint64_t count);
 void receiver_report_drop(struct receiver *receiver);
 
-static inline void receiver_advance(struct receiver *receiver, int64_t progress_ns)
+/* Returns whether that is a checkpoint. */
+static inline bool receiver_advance(struct receiver *receiver, int64_t progress_ns)
 {
     if (progress_ns <= receiver->time.progress_ns)
-        return;
+        return false;
     receiver->time.progress_ns = progress_ns;
     receiver->time.watermark_ns = progress_ns - receiver->time.lateness_ns;
-    if (UNLIKELY(progress_ns >= receiver->next_checkpoint_ns)) {
-        receiver->next_checkpoint_ns = (progress_ns / CHECKPOINT_NS + 1) * CHECKPOINT_NS;
-        receiver->reception.progress_ns = progress_ns;
-        receiver->is_at_checkpoint = true;
-    }
+    if (LIKELY(progress_ns < receiver->next_checkpoint_ns))
+        return false;
+    receiver->next_checkpoint_ns = (progress_ns / CHECKPOINT_NS + 1) * CHECKPOINT_NS;
+    receiver->reception.progress_ns = progress_ns;
+    return receiver->is_at_checkpoint = true;
 }

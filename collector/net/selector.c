@@ -13,29 +13,10 @@
 #include "base/slot_table.h"
 
 enum {
-    FIRST_CACHE_BITS = 8,
-    LAST_CACHE_BITS = 19, /* a cache of that size starts again when it is half full */
+    FIRST_CACHE_SIZE = 1 << 8,
+    LAST_CACHE_SIZE = 1 << 19, /* a cache of that size starts again when it is half full */
     MOST_CACHED_SELECTIONS = 1 << 20,
-    PLAIN_IPV4 = 0x45, /* the first byte of a header with no options: only such packets are cached */
-    FLAGS_AT = 6,      /* fragment flags, TTL and protocol */
-    ADDRESSES_AT = 12,
-    KEYED_BYTES = IPV4_BYTES + 4, /* to the end of the ports */
     SNAP_LENGTH = 1 << 18,
-};
-
-struct cache_key {
-    uint64_t addresses;
-    uint64_t ports_and_flags;
-    uint64_t place; /* source, interface and VLAN */
-};
-
-struct cache_entry {
-    struct cache_key key; /* its place is 0 if the entry is unused */
-    uint32_t count;
-    union {
-        struct selector_match only;
-        uint32_t first; /* of several, in `cached` */
-    };
 };
 
 struct compiled_selector {
@@ -48,11 +29,7 @@ struct compiled_selector {
 typedef ARRAY_OF(struct selector_match) selection_list;
 
 struct classifier {
-    struct cache_key mask;
-    struct cache_entry *cache;
-    unsigned cache_bits;
-    size_t cache_count;
-    bool judges_flows; /* no selector looks at anything but the key */
+    struct flow_cache flows;
     selection_list cached, found;
     ARRAY_OF(uint16_t) uncached; /* selectors */
     struct stamp_reader *stamps;
@@ -95,21 +72,11 @@ static bool mark_loads(const struct bpf_insn *instruction, uint8_t read[KEYED_BY
     return true;
 }
 
-static struct cache_key key_of(const uint8_t *ip, const struct packet *packet, uint16_t vlan)
-{
-    return (struct cache_key){
-        .addresses = load_le64(ip + ADDRESSES_AT),
-        .ports_and_flags = (uint64_t)load_le32(ip + IPV4_BYTES) << 32 | load_le32(ip + FLAGS_AT),
-        /* All from `link_type` on, with the VLAN in its place, and never 0. */
-        .place = (load_le64(&packet->link_type) & ~(uint64_t)UINT16_MAX) | 0x8000 | vlan,
-    };
-}
-
 static void widen_mask(struct classifier *classifier, const uint8_t read[KEYED_BYTES])
 {
-    struct cache_key mask = key_of(read, &(struct packet){0}, 0);
-    classifier->mask.addresses |= mask.addresses;
-    classifier->mask.ports_and_flags |= mask.ports_and_flags;
+    struct flow_key mask = flow_key_of(read, &(struct packet){0}, 0);
+    classifier->flows.mask.addresses |= mask.addresses;
+    classifier->flows.mask.ports_and_flags |= mask.ports_and_flags;
 }
 
 /* Compiled for IPv4 alone, a filter has no branches for IPv6, whose loads would widen the key. */
@@ -171,9 +138,9 @@ struct classifier *classifier_create(const struct selector *selectors, size_t co
 {
     struct classifier *classifier = must_calloc(1, sizeof *classifier);
     classifier->stamps = stamp_reader_create();
-    classifier->cache_bits = FIRST_CACHE_BITS;
-    classifier->cache = must_calloc((size_t)1 << FIRST_CACHE_BITS, sizeof *classifier->cache);
-    classifier->judges_flows = true;
+    classifier->flows = (struct flow_cache){.entries = must_calloc(FIRST_CACHE_SIZE, sizeof(struct flow_entry)),
+                                            .last = FIRST_CACHE_SIZE - 1,
+                                            .is_final = true};
     for (size_t i = 0; i < count; i++) {
         const struct selector *selector = &selectors[i];
         struct compiled_selector *compiled = ARRAY_PUSH(classifier->selectors);
@@ -188,7 +155,7 @@ struct classifier *classifier_create(const struct selector *selectors, size_t co
         compiled->is_cached = !selector->filter || widen_key(classifier, selector->filter);
         if (!compiled->is_cached)
             *ARRAY_PUSH(classifier->uncached) = i;
-        classifier->judges_flows &= compiled->is_cached && !is_by_switch(selector);
+        classifier->flows.is_final &= compiled->is_cached && !is_by_switch(selector);
     }
     return classifier;
 }
@@ -206,7 +173,7 @@ void classifier_free(struct classifier *classifier)
     free(classifier->uncached.items);
     free(classifier->cached.items);
     free(classifier->found.items);
-    free(classifier->cache);
+    free(classifier->flows.entries);
     free(classifier);
 }
 
@@ -237,53 +204,39 @@ static void run_selector(struct classifier *classifier, size_t index, const stru
     *ARRAY_PUSH(*list) = (struct selector_match){index, channel};
 }
 
-static inline struct cache_entry *find_entry(const struct classifier *classifier, struct cache_key key)
-{
-    uint64_t mixed =
-        key.addresses + (key.addresses >> 32) + (key.ports_and_flags + key.place) * UINT64_C(0xBF58476D1CE4E5B9);
-    const size_t mask = ((size_t)1 << classifier->cache_bits) - 1;
-    for (size_t at = (mixed ^ mixed >> 32) * UINT64_C(0x9E3779B97F4A7C15) >> (64 - classifier->cache_bits);;
-         at = (at + 1) & mask) {
-        struct cache_entry *entry = &classifier->cache[at];
-        if (LIKELY(entry->key.addresses == key.addresses && entry->key.ports_and_flags == key.ports_and_flags &&
-                   entry->key.place == key.place) ||
-            !entry->key.place)
-            return entry;
-    }
-}
-
 static void make_cache_room(struct classifier *classifier)
 {
-    struct cache_entry *old = classifier->cache;
-    const size_t size = (size_t)1 << classifier->cache_bits;
-    const bool starts_again = (classifier->cache_bits == LAST_CACHE_BITS && classifier->cache_count >= size / 2) ||
-                              classifier->cached.count > MOST_CACHED_SELECTIONS;
-    if (!starts_again && (classifier->cache_count < size / 4 || classifier->cache_bits == LAST_CACHE_BITS))
+    struct flow_cache *flows = &classifier->flows;
+    struct flow_entry *old = flows->entries;
+    const size_t size = flows->last + 1;
+    const bool starts_again =
+        (size == LAST_CACHE_SIZE && flows->count >= size / 2) || classifier->cached.count > MOST_CACHED_SELECTIONS;
+    /* It is kept sparse, since each flow that has to probe further costs a mispredicted branch. */
+    if (!starts_again && (flows->count < size / 8 || size == LAST_CACHE_SIZE))
         return;
-    classifier->cache_bits += !starts_again;
-    classifier->cache = must_calloc((size_t)1 << classifier->cache_bits, sizeof *old);
+    flows->last += starts_again ? 0 : size;
+    flows->entries = must_calloc(flows->last + 1, sizeof *old);
     for (size_t i = 0; i < size && !starts_again; i++)
         if (old[i].key.place)
-            *find_entry(classifier, old[i].key) = old[i];
+            *flow_cache_find(flows, old[i].key) = old[i];
     if (starts_again)
-        classifier->cache_count = classifier->cached.count = 0;
+        flows->count = classifier->cached.count = 0;
     free(old);
 }
 
-static __attribute__((noinline)) struct cache_entry *learn_flow(struct classifier *classifier, struct cache_key key,
-                                                                const struct packet *packet,
-                                                                const struct layers *layers)
+static __attribute__((noinline)) struct flow_entry *learn_flow(struct classifier *classifier, struct flow_key key,
+                                                               const struct packet *packet, const struct layers *layers)
 {
     make_cache_room(classifier);
     const size_t first = classifier->cached.count;
     for (size_t i = 0; i < classifier->selectors.count; i++)
         if (classifier->selectors.items[i].is_cached)
             run_selector(classifier, i, packet, layers, &classifier->cached);
-    struct cache_entry *entry = find_entry(classifier, key);
-    *entry = (struct cache_entry){key, classifier->cached.count - first, .first = first};
+    struct flow_entry *entry = flow_cache_find(&classifier->flows, key);
+    *entry = (struct flow_entry){key, classifier->cached.count - first, .first = first};
     if (entry->count == 1)
         entry->only = classifier->cached.items[--classifier->cached.count];
-    classifier->cache_count++;
+    classifier->flows.count++;
     return entry;
 }
 
@@ -324,17 +277,20 @@ static __attribute__((noinline)) struct selector_matches judge_packet(struct cla
 struct selector_matches classifier_match(struct classifier *classifier, const struct packet *packet,
                                          const struct layers *layers)
 {
-    if (UNLIKELY(layers->ip[0] != PLAIN_IPV4 || layers->ip_length < KEYED_BYTES))
+    if (UNLIKELY(!flow_has_key(layers)))
         return judge_packet(classifier, NULL, packet, layers);
-    struct cache_key key = key_of(layers->ip, packet, layers->vlan);
-    key.addresses &= classifier->mask.addresses;
-    key.ports_and_flags &= classifier->mask.ports_and_flags;
-    const struct cache_entry *entry = find_entry(classifier, key);
+    const struct flow_key key = flow_cache_key(&classifier->flows, packet, layers);
+    const struct flow_entry *entry = flow_cache_find(&classifier->flows, key);
     if (UNLIKELY(!entry->key.place))
         entry = learn_flow(classifier, key, packet, layers);
     struct selector_matches of_flow = {
         LIKELY(entry->count <= 1) ? &entry->only : classifier->cached.items + entry->first, entry->count};
-    return LIKELY(classifier->judges_flows) ? of_flow : judge_packet(classifier, &of_flow, packet, layers);
+    return LIKELY(classifier->flows.is_final) ? of_flow : judge_packet(classifier, &of_flow, packet, layers);
+}
+
+const struct flow_cache *classifier_flows(const struct classifier *classifier)
+{
+    return &classifier->flows;
 }
 
 struct stamp_reader *classifier_stamps(const struct classifier *classifier)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/settings.h"
+#include "collector/net/flow_cache.h"
 #include "collector/net/stamps.h"
 
 enum { SELECT_ANY = -1, NO_CHANNEL = UINT16_MAX };
@@ -23,12 +24,6 @@ struct selector {
     size_t channel_count;
 };
 
-/* A selector that took a packet. */
-struct selector_match {
-    uint16_t selector;
-    uint16_t channel; /* or NO_CHANNEL */
-};
-
 struct selector_matches {
     const struct selector_match *items; /* in the selectors' order */
     size_t count;
@@ -43,9 +38,19 @@ void classifier_free(struct classifier *classifier);
 /* Valid until the next call. Its cost does not depend on the number of channels. */
 struct selector_matches classifier_match(struct classifier *classifier, const struct packet *packet,
                                          const struct layers *layers);
+/* Lasts as long as the classifier. */
+const struct flow_cache *classifier_flows(const struct classifier *classifier);
 struct stamp_reader *classifier_stamps(const struct classifier *classifier);
 
 static inline struct stamp_format selector_stamp_format(const struct selector *selector)
 {
     return (struct stamp_format){selector->timestamps, selector->trailer_fcs, selector->erspan_tick_ps};
+}
+
+/* What classifier_match gives, if the flow is known and has just one selector; else NULL. For a packet with a key. */
+static inline const struct selector_match *flow_only_match(const struct flow_cache *flows, const struct packet *packet,
+                                                           const struct layers *layers)
+{
+    const struct flow_entry *entry = flow_cache_find(flows, flow_cache_key(flows, packet, layers));
+    return LIKELY(entry->count == 1 && flows->is_final) ? &entry->only : NULL;
 }

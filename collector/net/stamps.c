@@ -280,29 +280,28 @@ bool stamp_read(struct stamp_reader *reader, const struct stamp_format *format, 
            believe(clock, reading->time_ns, packet->time_ns);
 }
 
-static __attribute__((noinline)) int64_t search_trailer_time(struct wall_clock *clock,
-                                                             const struct stamp_format *format,
-                                                             const struct packet *packet, size_t room)
+static __attribute__((noinline)) int64_t search_time(struct stamp_reader *reader, const struct stamp_format *format,
+                                                     const struct packet *packet, const struct layers *layers)
 {
     struct stamp_reading reading = {0};
-    struct trailer_search search = {
-        .format = format, .capture_ns = packet->time_ns, .last_ns = clock->last_ns, .best = &reading};
-    bool found = try_both_places(&search, packet->data + packet->length, room);
-    return found && believe(clock, reading.time_ns, packet->time_ns) ? reading.time_ns : TIME_NONE;
+    return stamp_read(reader, format, packet, layers, &reading) ? reading.time_ns : TIME_NONE;
 }
 
-int64_t stamp_read_trailer(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
-                           size_t room)
+int64_t stamp_read_time(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
+                        const struct layers *layers)
 {
     struct wall_clock *clock = &reader->wall_clocks[format->kind];
+    const uint8_t *end = packet->data + packet->length;
+    const size_t room = end - layers->ip - layers->ip_length;
+    const bool is_trailer = format->kind == SWITCH_STAMP_METAMAKO || format->kind == SWITCH_STAMP_EXABLAZE;
     /* Where a trailer has only one place to be, and its time follows the last, there is nothing to weigh. */
-    bool has_one_place = format->trailer_fcs != TRAILER_FCS_AUTO || room < TRAILER_BYTES + FCS_BYTES;
+    const bool has_one_place = format->trailer_fcs != TRAILER_FCS_AUTO || room < TRAILER_BYTES + FCS_BYTES;
     struct stamp_reading reading;
-    if (has_one_place && clock->last_ns && !clock->doubted_ns &&
-        parse_trailer(format, packet->data + packet->length, room, format->trailer_fcs == TRAILER_FCS_KEPT, &reading) &&
+    if (is_trailer && !layers->wrapping && has_one_place && clock->last_ns && !clock->doubted_ns &&
+        parse_trailer(format, end, room, format->trailer_fcs == TRAILER_FCS_KEPT, &reading) &&
         (uint64_t)(reading.time_ns - clock->last_ns) < NS_PER_S)
         return clock->last_ns = reading.time_ns;
-    return search_trailer_time(clock, format, packet, room);
+    return search_time(reader, format, packet, layers);
 }
 
 enum switch_stamp stamp_detect(const struct packet *packet, const struct layers *layers, struct stamp_reading *reading)

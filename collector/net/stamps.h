@@ -39,9 +39,9 @@ struct stamp_format {
 bool stamp_read(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
                 const struct layers *layers, struct stamp_reading *reading);
 
-/* The same for the time alone, or TIME_NONE, of a trailer in the `room` bytes after a plain frame's IP packet. */
-int64_t stamp_read_trailer(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
-                           size_t room);
+/* The same for the time alone, or TIME_NONE. */
+int64_t stamp_read_time(struct stamp_reader *reader, const struct stamp_format *format, const struct packet *packet,
+                        const struct layers *layers);
 
 /*
  * The kind of stamp that the packet carries, judged from it alone: one within a day of its capture time. An ERSPAN III

@@ -11,10 +11,11 @@
 void arbiter_init(struct arbiter *arbiter, const struct stream_list *streams, int64_t lateness_ns, size_t agent,
                   size_t receiver_count, const struct origin_table *origins)
 {
-    *arbiter = (struct arbiter){.context = {lateness_ns, .first_ns = TIME_NONE, .receiver_count = receiver_count},
+    *arbiter = (struct arbiter){.context = {lateness_ns, .receiver_count = receiver_count},
                                 .pairing = {&arbiter->channels, &arbiter->sequences},
                                 .feed_count = streams->count,
                                 .feeds = must_calloc(streams->count, sizeof *arbiter->feeds)};
+    feed_context_set_start(&arbiter->context, TIME_NONE);
     for (size_t i = 0; i < receiver_count; i++)
         arbiter->context.dropping_since_ns[i] = INT64_MAX;
     channels_init(&arbiter->channels, agent);
@@ -45,21 +46,11 @@ void arbiter_free(struct arbiter *arbiter)
     free(arbiter->feeds);
 }
 
-static __attribute__((noinline)) struct channel *add_channel(struct arbiter *arbiter, const struct datagram *datagram)
+struct channel *arbiter_add_channel(struct arbiter *arbiter, struct feed *feed, const struct arrival *arrival)
 {
-    struct channel *channel = channels_add(&arbiter->channels, datagram->feed, datagram->arrival);
-    channel->began_ns = datagram->arrival->time_ns;
-    return channel->is_pairing ? pairing_begin(&arbiter->pairing, channel, datagram->arrival) : channel;
-}
-
-static inline struct channel *find_channel(struct arbiter *arbiter, const struct datagram *datagram)
-{
-    const struct arrival *arrival = datagram->arrival;
-    if (arrival->channel != NO_CHANNEL)
-        return datagram->feed->named[arrival->channel];
-    if (datagram->feed->settings->is_tap || datagram->codec->per_packet)
-        return &datagram->feed->unnamed;
-    return channels_find(&arbiter->channels, arrival) ?: add_channel(arbiter, datagram);
+    struct channel *channel = channels_add(&arbiter->channels, feed, arrival);
+    channel->began_ns = arrival->time_ns;
+    return channel->is_pairing ? pairing_begin(&arbiter->pairing, channel, arrival) : channel;
 }
 
 /* Sets the numbers of a datagram that has been split. False if it has none that can be used. */
@@ -136,11 +127,12 @@ static bool same_verdict(const struct copy_verdict *a, const struct copy_verdict
                                      a->original_line == b->original_line));
 }
 
-static void judge_by_sequence(struct arbiter *arbiter, struct channel *channel, uint64_t session,
-                              const struct numbers *numbers, verdict_list *verdicts)
+static struct sequence *judge_by_sequence(struct arbiter *arbiter, struct channel *channel, uint64_t session,
+                                          const struct numbers *numbers, verdict_list *verdicts)
 {
-    sequences_take(&arbiter->sequences, channel, session, numbers, verdicts);
+    struct sequence *sequence = sequences_take(&arbiter->sequences, channel, session, numbers, verdicts);
     count_in_messages(verdicts, numbers);
+    return sequence;
 }
 
 /* Two settled channels that are about to be paired have each counted the number as the first to bring it. */
@@ -250,17 +242,20 @@ static inline void judge(struct arbiter *arbiter, struct datagram *datagram)
             return judge_while_pairing(arbiter, datagram, &numbers);
         if (!sequence && channel->feed->settings->is_tap)
             return judge_tap(arbiter, datagram, &numbers);
-        if (!sequence)
-            return judge_by_sequence(arbiter, channel, unit->session, &numbers, &arbiter->verdicts);
+        if (!sequence) {
+            channel->sequence = judge_by_sequence(arbiter, channel, unit->session, &numbers, &arbiter->verdicts);
+            return;
+        }
     }
     sequence_take(&arbiter->sequences, sequence, &numbers, &seen, &arbiter->verdicts);
+    channel->sequence = sequence;
     count_in_messages(&arbiter->verdicts, &numbers);
 }
 
 void arbiter_judge(struct arbiter *arbiter, struct datagram *datagram)
 {
     const struct arrival *arrival = datagram->arrival;
-    struct channel *channel = datagram->channel = find_channel(arbiter, datagram);
+    struct channel *channel = datagram->channel;
     if (UNLIKELY(channel->stale))
         channel_end_silence(channel, arrival->time_ns);
     if (UNLIKELY(!channel->is_settled) && !channel->counters.messages)
@@ -282,7 +277,7 @@ void arbiter_see_drops(struct arbiter *arbiter, size_t receiver, const struct re
 void arbiter_advance(struct arbiter *arbiter, int64_t now_ns)
 {
     if (arbiter->context.first_ns == TIME_NONE)
-        arbiter->context.first_ns = now_ns;
+        feed_context_set_start(&arbiter->context, now_ns);
     pairing_sweep(&arbiter->pairing, now_ns);
     sequences_sweep(&arbiter->sequences, now_ns);
     contents_expire(&arbiter->contents, now_ns, arbiter->context.lateness_ns);

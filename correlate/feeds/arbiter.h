@@ -27,15 +27,16 @@ struct datagram {
     struct codec *codec;
     struct unit *unit; /* ready to be split. It is left whole if it is plainly all copies */
     bool is_split;
-    /* Set by the arbiter. */
-    struct channel *channel;
-    uint32_t messages;
+    struct channel *channel; /* from arbiter_find_channel. The arbiter may find that it is part of another */
+    uint32_t messages;       /* set by the arbiter */
 };
 
 /* It has none of the streams' named channels until they are added to its `channels`. */
 void arbiter_init(struct arbiter *arbiter, const struct stream_list *streams, int64_t lateness_ns, size_t agent,
                   size_t receiver_count, const struct origin_table *origins);
 void arbiter_free(struct arbiter *arbiter);
+/* For a destination that has none. */
+struct channel *arbiter_add_channel(struct arbiter *arbiter, struct feed *feed, const struct arrival *arrival);
 /* For a datagram that has a time, or a tap's. */
 void arbiter_judge(struct arbiter *arbiter, struct datagram *datagram);
 /* Learns of the packets that a receiver has dropped. */
@@ -44,6 +45,16 @@ void arbiter_see_drops(struct arbiter *arbiter, size_t receiver, const struct re
 void arbiter_advance(struct arbiter *arbiter, int64_t now_ns);
 /* At the end of input, or of a clock. `now_ns` may be TIME_NONE. */
 void arbiter_end_clock(struct arbiter *arbiter, int64_t now_ns);
+
+static inline struct channel *arbiter_find_channel(struct arbiter *arbiter, struct feed *feed,
+                                                   const struct arrival *arrival, bool has_channels)
+{
+    if (arrival->channel != NO_CHANNEL)
+        return feed->named[arrival->channel];
+    if (!has_channels)
+        return &feed->unnamed;
+    return channels_find(&arbiter->channels, arrival) ?: arbiter_add_channel(arbiter, feed, arrival);
+}
 
 static inline void datagram_split(struct datagram *datagram)
 {

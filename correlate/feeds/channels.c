@@ -34,6 +34,7 @@ static uint8_t all_lines(const struct feed *feed)
 static void begin_channel(struct channels *channels, struct channel *channel, struct feed *feed)
 {
     *channel = (struct channel){feed,
+                                NULL,
                                 ++channels->serial,
                                 all_lines(feed),
                                 feed->settings->has_lines ? all_lines(feed) : 0,

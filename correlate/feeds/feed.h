@@ -13,6 +13,7 @@ struct feed_context {
     int64_t lateness_ns;
     struct findings *findings; /* of the round in hand */
     int64_t first_ns;          /* of event time, or TIME_NONE */
+    int64_t head_until_ns;     /* `lateness` after that, or INT64_MAX */
     struct incident own_drops[OWN_DROPS_REMEMBERED];
     size_t own_drop_count;
     int64_t dropping_since_ns[MAX_AGENTS]; /* by receiver, while a drop of its own still grows; else INT64_MAX */
@@ -36,6 +37,7 @@ struct pairing_vote {
 
 struct channel {
     struct feed *feed;
+    struct sequence *sequence; /* of its latest datagram, unless that has since gone to another; or NULL */
     uint64_t serial;
     uint8_t line_bits;     /* the lines that it is known on */
     uint8_t expected_bits; /* those that its gaps are counted for */
@@ -94,6 +96,12 @@ void channel_report(const struct channel *channel, struct incident incident);
 /* Whether this appliance was dropping packets at some time in the span. */
 bool feed_dropped_between(const struct feed_context *context, int64_t begin_ns, int64_t end_ns);
 
+static inline void feed_context_set_start(struct feed_context *context, int64_t first_ns)
+{
+    context->first_ns = first_ns;
+    context->head_until_ns = first_ns == TIME_NONE ? INT64_MAX : first_ns + context->lateness_ns;
+}
+
 static inline void feed_measure(struct histogram **histogram, int64_t value_ns)
 {
     if (UNLIKELY(!*histogram))
@@ -107,4 +115,14 @@ static inline struct channel *channel_resolve(struct channel *channel)
     while (channel && UNLIKELY(channel->same_as))
         channel = channel->same_as->serial == channel->same_as_serial ? channel->same_as : NULL;
     return channel;
+}
+
+static inline void channel_measure_lead(struct channel *channel, size_t line, int64_t lead_ns)
+{
+    struct channel_line *figures = &channel->lines[line];
+    figures->lead_count++;
+    figures->lead_min_ns = min_ns(figures->lead_min_ns, lead_ns);
+    figures->lead_max_ns = max_ns(figures->lead_max_ns, lead_ns);
+    figures->lead_sum_ns = (int64_t)((uint64_t)figures->lead_sum_ns + (uint64_t)lead_ns);
+    feed_measure(&channel->feed->leads[line], lead_ns);
 }

@@ -129,27 +129,9 @@ static inline void add_receipt(struct run *run, const struct channel *channel, c
                                                     numbers->messages});
         return;
     }
-    /* A copy may come `lateness` after its original, and then be as much out of order. */
-    if (UNLIKELY(receipts->all.count >= receipts->all.capacity))
-        receipts_trim(receipts, min_ns(numbers->time_ns, run->last_ns) - 2 * channel->feed->context->lateness_ns);
-    struct receipt *receipt = &receipts->all.items[receipts->all.count++];
-    __builtin_prefetch(receipt + 3, 1);
-    receipt->first = first;
-    receipt->time_ns = numbers->time_ns;
-    receipt->count = end - first;
-    receipt->bytes = is_whole ? numbers->bytes : 0;
-    receipt->messages = numbers->messages;
-    receipts->end = end;
-}
-
-static inline void measure_lead(struct channel *channel, size_t line, int64_t lead_ns)
-{
-    struct channel_line *figures = &channel->lines[line];
-    figures->lead_count++;
-    figures->lead_min_ns = min_ns(figures->lead_min_ns, lead_ns);
-    figures->lead_max_ns = max_ns(figures->lead_max_ns, lead_ns);
-    figures->lead_sum_ns = (int64_t)((uint64_t)figures->lead_sum_ns + (uint64_t)lead_ns);
-    feed_measure(&channel->feed->leads[line], lead_ns);
+    run_append_receipt(
+        run, channel, receipts,
+        (struct receipt){first, numbers->time_ns, end - first, is_whole ? numbers->bytes : 0, numbers->messages});
 }
 
 static inline void measure_leads(struct channel *channel, const struct seen_number *seen, const struct numbers *numbers)
@@ -159,7 +141,7 @@ static inline void measure_leads(struct channel *channel, const struct seen_numb
     for (; others; others &= others - 1) {
         const size_t other = __builtin_ctz(others);
         const int64_t ahead_ns = seen->times_ns[other] - numbers->time_ns;
-        measure_lead(channel, other + numbers->line, other ? -ahead_ns : ahead_ns);
+        channel_measure_lead(channel, other + numbers->line, other ? -ahead_ns : ahead_ns);
     }
 }
 
@@ -245,8 +227,7 @@ static __attribute__((noinline)) void see_line_jump(struct run *run, struct chan
 static inline void see_line(struct run *run, struct channel *channel, const struct numbers *numbers)
 {
     struct run_line *line = &run->lines[numbers->line];
-    const struct feed_context *context = channel->feed->context;
-    if (UNLIKELY(context->first_ns == TIME_NONE || numbers->time_ns - context->first_ns <= context->lateness_ns))
+    if (UNLIKELY(numbers->time_ns <= channel->feed->context->head_until_ns))
         run->head_end = run->next;
     if (UNLIKELY(numbers->first != line->next || !line->begun))
         see_line_jump(run, channel, numbers);
@@ -285,6 +266,8 @@ void run_take(struct run *run, struct channel *channel, const struct numbers *nu
     }
     if (channel->expected_bits)
         see_line(run, channel, numbers);
+    else
+        run->lines[numbers->line].next = run->next;
 }
 
 static void sweep_gaps(struct run *run, struct channel *channel, uint8_t line, int64_t announce_ns, int64_t final_ns)

@@ -16,10 +16,10 @@ struct numbers {
 };
 
 struct run_line {
-    struct receipts receipts;
     uint64_t next;
     int64_t last_ns;
-    bool begun, absent; /* absent: its gap is still growing */
+    bool begun, absent; /* absent: its gap is still growing. A line whose gaps are not counted never begins */
+    struct receipts receipts;
     struct gaps gaps;
 };
 
@@ -62,6 +62,19 @@ void run_forget_gaps(struct run *run);
 /* Takes the numbers from `number` on out of the gaps that no line filled. */
 void run_fill_from(struct run *run, uint64_t number);
 void run_forget_receipts(struct run *run);
+
+/* For numbers after all that the line has brought. */
+static inline void run_append_receipt(const struct run *run, const struct channel *channel, struct receipts *receipts,
+                                      const struct receipt receipt)
+{
+    /* A copy may come `lateness` after its original, and then be as much out of order. */
+    if (UNLIKELY(receipts->all.count >= receipts->all.capacity))
+        receipts_trim(receipts, min_ns(receipt.time_ns, run->last_ns) - 2 * channel->feed->context->lateness_ns);
+    struct receipt *last = &receipts->all.items[receipts->all.count++];
+    __builtin_prefetch(last + 3, 1);
+    *last = receipt;
+    receipts->end = receipt_end(&receipt);
+}
 
 /* For `number`, as the datagram of `numbers` brings it. Only its time, line and bytes are read. */
 static inline void run_look(struct run *run, const struct feed *feed, const struct numbers *numbers, uint64_t number,

@@ -92,20 +92,22 @@ static struct sequence *add_sequence(struct sequences *sequences, struct channel
     sequence->channel = channel;
     sequence->channel_serial = channel->serial;
     sequence->session = session;
+    sequence->used_lately = &sequences->slots.slots[slot].used_lately;
     run_begin(&sequence->current, numbers);
     return sequence;
 }
 
-void sequences_take(struct sequences *sequences, struct channel *channel, uint64_t session,
-                    const struct numbers *numbers, verdict_list *verdicts)
+struct sequence *sequences_take(struct sequences *sequences, struct channel *channel, uint64_t session,
+                                const struct numbers *numbers, verdict_list *verdicts)
 {
     struct sequence *sequence = sequences_find(sequences, sequence_key(channel, session));
     if (!sequence && !numbers->end)
-        return;
+        return NULL;
     sequence = sequence ?: add_sequence(sequences, channel, session, numbers);
     struct seen_number seen;
     run_look(&sequence->current, channel->feed, numbers, numbers->first, &seen);
     sequence_take(sequences, sequence, numbers, &seen, verdicts);
+    return sequence;
 }
 
 void sequences_retire(struct sequences *sequences, uint64_t key, int64_t now_ns)

@@ -12,11 +12,12 @@ enum other_run { NO_OTHER_RUN, OTHER_IS_UNDECIDED, OTHER_IS_ENDED, OTHER_IS_RESE
 /* That of one session, unit or tap run on one channel. */
 struct sequence {
     struct channel *channel;
+    uint64_t session, channel_serial;
+    bool *used_lately; /* its slot's */
     enum other_run other_is;
     bool watched; /* in the list for sweeping */
     struct run current, other;
     struct feed *feed;
-    uint64_t session, channel_serial;
     uint64_t activity; /* as it was at `looked_ns` */
 };
 
@@ -29,9 +30,9 @@ struct sequences {
 
 void sequences_init(struct sequences *sequences, int64_t lateness_ns);
 void sequences_free(struct sequences *sequences);
-/* As sequence_take, for a sequence that has yet to be found, or made. */
-void sequences_take(struct sequences *sequences, struct channel *channel, uint64_t session,
-                    const struct numbers *numbers, verdict_list *verdicts);
+/* As sequence_take, for a sequence that has yet to be found, or made. Returns it, or NULL if none is needed. */
+struct sequence *sequences_take(struct sequences *sequences, struct channel *channel, uint64_t session,
+                                const struct numbers *numbers, verdict_list *verdicts);
 /* No more numbers will come. Once no copy can either, a new sequence may take its place. Takes an unknown key. */
 void sequences_retire(struct sequences *sequences, uint64_t key, int64_t now_ns);
 /* Takes that back. */

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 /* Events wait long enough to leave the cache. */
-enum { PREFETCHED_WORDS = 96, MOST_EXTRA_BRANCHES = 1 << 18 };
+enum { PREFETCHED_WORDS = 96, CHAINS_AHEAD = 12, MOST_EXTRA_BRANCHES = 1 << 18 };
 
 static void see_stray(struct stitcher *stitcher, size_t step, const struct event *event)
 {
@@ -141,6 +141,10 @@ static void open_entries(struct indexed_ring *shared, size_t step, const struct 
             const struct event *event = (const struct event *)words;
             struct journey_entry *entry = (struct journey_entry *)place;
             const enum word_kind kind = event_id_kind(event);
+            const uint64_t *later = words + CHAINS_AHEAD * layout.words;
+            __builtin_prefetch(words + PREFETCHED_WORDS);
+            if (LIKELY(later < end))
+                __builtin_prefetch(ring_chain(&ring, ((const struct event *)later)->id), 1);
             ring_link_record(&ring, &entry->link, number, id_key(event->id, kind));
             begin_entry(entry, shared, number, event->id, kind, step, text);
             fill_cell(entry_cell(entry, sizeof *entry), event, layout, text, shared, number);

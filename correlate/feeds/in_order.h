@@ -1,0 +1,85 @@
+/*
+ * Arbitration of whole datagrams. Nearly every one goes on from its line's last, and is either the channel's next or a
+ * later copy of one that another line brought. What these functions decline, arbiter_judge takes number by number.
+ */
+#pragma once
+
+#include "collector/protocols/codec.h"
+#include "correlate/feeds/sequences.h"
+
+/* The sequence of the channel's latest datagram, or NULL while anything about it is undecided. */
+static inline struct sequence *in_order_sequence(const struct channel *channel, size_t line)
+{
+    struct sequence *sequence = channel->sequence;
+    if (UNLIKELY(!sequence || sequence->channel_serial != channel->serial || sequence->other_is ||
+                 channel->is_pairing || channel->stale ||
+                 (!sequence->current.lines[line].begun && channel->expected_bits)))
+        return NULL;
+    return sequence;
+}
+
+/* Whether another line has brought the numbers that this one will bring next. */
+static inline bool in_order_is_behind(const struct sequence *sequence, size_t line)
+{
+    return sequence->current.lines[line].next != sequence->current.next;
+}
+
+static inline __attribute__((always_inline)) void in_order_advance(struct sequence *sequence, struct channel *channel,
+                                                                   size_t index, const struct receipt receipt)
+{
+    struct run *run = &sequence->current;
+    struct run_line *line = &run->lines[index];
+    *sequence->used_lately = true;
+    channel->last_ns = line->last_ns = receipt.time_ns;
+    channel->lines[index].packets++;
+    line->next = receipt_end(&receipt);
+    line->absent = false;
+    if (UNLIKELY(receipt.time_ns <= channel->feed->context->head_until_ns))
+        run->head_end = run->next;
+    run_append_receipt(run, channel, &line->receipts, receipt);
+}
+
+/* For a line that is not behind, and a datagram that has been split. False, with nothing done, unless it is next. */
+static inline __attribute__((always_inline)) bool in_order_take_next(struct sequence *sequence, struct channel *channel,
+                                                                     size_t line, const struct unit *unit)
+{
+    struct run *run = &sequence->current;
+    const uint64_t first = unit->first, end = first + (unit->numbering == NUMBERING_UNITS ? 1 : unit->count);
+    if (UNLIKELY(first != run->next || unit->session != sequence->session || end < first || !unit->count ||
+                 unit->numbering == NUMBERING_NONE || unit->malformed || unit->length > UINT16_MAX))
+        return false;
+    run->next = end;
+    run->last_ns = unit->time_ns;
+    CHANNEL_LINE_COUNT(channel, line, first, end - first);
+    in_order_advance(sequence, channel, line,
+                     (struct receipt){first, unit->time_ns, end - first, unit->length, unit->count});
+    return true;
+}
+
+/* For a line that is behind. Returns how many messages the datagram has if it is a later copy; else does nothing. */
+static inline __attribute__((always_inline)) uint32_t in_order_take_copy(struct sequence *sequence,
+                                                                         struct channel *channel, size_t line,
+                                                                         struct unit_number header, uint32_t bytes,
+                                                                         int64_t time_ns)
+{
+    struct run *run = &sequence->current;
+    if (UNLIKELY(header.first != run->lines[line].next || header.session != sequence->session))
+        return 0;
+    unsigned ahead = 0;
+    for (size_t i = 0; i < MAX_LINES; i++)
+        ahead |= (unsigned)(header.first < run->lines[i].receipts.end) << i;
+    if (UNLIKELY(!ahead || ahead & (ahead - 1) || ahead >> line & 1))
+        return 0;
+    const size_t other = __builtin_ctz(ahead);
+    struct receipt receipt = *receipts_find(&run->lines[other].receipts, header.first, line);
+    const int64_t lag_ns = time_ns - receipt.time_ns;
+    if (UNLIKELY(receipt.first != header.first || receipt.bytes != bytes ||
+                 (uint64_t)(lag_ns - 1) >= (uint64_t)channel->feed->context->lateness_ns))
+        return 0;
+    /* Every lead is against the first line. */
+    if (LIKELY(!line || !other))
+        channel_measure_lead(channel, line + other, other ? lag_ns : -lag_ns);
+    receipt.time_ns = time_ns;
+    in_order_advance(sequence, channel, line, receipt);
+    return receipt.messages;
+}
