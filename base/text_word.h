@@ -15,7 +15,7 @@ typedef uint64_t text_word;
 /* Its low 32 bits are the place in the buffer. No UTF-8 text has this top byte. */
 #define TEXT_WORD_LONG (UINT64_C(0xFF) << 56)
 
-enum { TEXT_WORD_MAX_BYTES = 255 };
+enum { TEXT_WORD_MAX_BYTES = 255, TEXT_WORD_SLACK = 32 };
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "short text is read in place");
 
@@ -40,13 +40,25 @@ static inline bool text_word_pack(const void *text, size_t length, text_word *wo
     return packed < TEXT_WORD_LONG;
 }
 
-/* Appends the text behind its length, and returns the place. */
+/* Appends the text behind its length, and returns the place. The buffer has TEXT_WORD_SLACK bytes from there on. */
 static inline uint32_t text_word_store(struct buffer *buffer, const void *text, size_t length)
 {
-    uint8_t *entry = buffer_extend(buffer, 1 + length);
+    uint8_t *entry = buffer_extend(buffer, 1 + length + TEXT_WORD_SLACK);
+    buffer->length -= TEXT_WORD_SLACK;
     entry[0] = length;
     memcpy(entry + 1, text, length);
     return entry - buffer->data;
+}
+
+/* The same for text that is still where text_word_store, or this, put it. Most is copied with no call. */
+static inline uint32_t text_word_store_again(struct buffer *buffer, const uint8_t *stored)
+{
+    const size_t place = buffer->length, bytes = 1 + *stored;
+    if (__builtin_expect(bytes > TEXT_WORD_SLACK || place + TEXT_WORD_SLACK >= buffer->capacity, 0))
+        return text_word_store(buffer, stored + 1, *stored);
+    memcpy(buffer->data + place, stored, TEXT_WORD_SLACK);
+    buffer->length = place + bytes;
+    return place;
 }
 
 static inline text_word text_word_of(const void *text, size_t length, struct buffer *buffer)

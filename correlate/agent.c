@@ -324,7 +324,7 @@ static inline __attribute__((always_inline)) uint32_t take_datagram(struct agent
     struct codec *codec = stream->hooks.codec;
     struct channel *channel = arbiter_find_channel(&agent->arbiter, feed, arrival, stream->has_channels);
     const size_t line = arrival->line;
-    struct sequence *sequence = in_order_sequence(channel, line);
+    struct sequence *sequence = channel->sequence;
     struct unit *unit = NULL;
     if (LIKELY(sequence) && in_order_is_behind(sequence, line)) {
         struct unit_number header;

@@ -107,7 +107,7 @@ static void add_events(struct shard *shard, const struct event_output *from)
                          from->text.data);
         } else {
             const uint32_t meter = (route - routes->first_burst) / (uint32_t)shard->options.shard_count;
-            event_queue_add_run(&shard->meters.items[meter].queue, first, end, TIME_NONE, 0);
+            event_queue_add_run(&shard->meters.items[meter].queue, first, end, TIME_NONE, 0, NULL);
         }
         at = end - list->words.items;
     }

@@ -4,11 +4,25 @@
 
 #include "collector/decode/event.h"
 
-static inline uint64_t key_of(uint64_t word, enum word_kind kind, const uint8_t *text)
+enum { UNUSED_KIND = WORD_CUT_TEXT + 1 };
+
+static uint64_t hash_text(const uint8_t *stored)
 {
-    if (UNLIKELY(kind >= WORD_LONG_TEXT))
-        word = XXH3_64bits(text + (uint32_t)word + 1, text[(uint32_t)word]);
-    return word * UINT64_C(0xBF58476D1CE4E5B9) + kind;
+    return XXH3_64bits(stored + 1, *stored);
+}
+
+static inline size_t place_of(uint64_t key, unsigned shift)
+{
+    return key * UINT64_C(0x9E3779B97F4A7C15) >> shift;
+}
+
+static void add_value(struct allowed_values *allowed, uint64_t word, enum word_kind kind)
+{
+    const uint64_t key = kind == WORD_LONG_TEXT ? hash_text(allowed->text.data + (uint32_t)word) : word;
+    struct allowed_value *entry = &allowed->table[place_of(key, allowed->shift)];
+    for (; entry->kind != UNUSED_KIND; entry++)
+        entry->is_overflowed = true;
+    *entry = (struct allowed_value){key, word, kind};
 }
 
 int allowed_values_read(struct allowed_values *allowed, const struct node *node, struct error *err)
@@ -19,43 +33,57 @@ int allowed_values_read(struct allowed_values *allowed, const struct node *node,
         plain &= node_item(node, i)->kind == NODE_TEXT;
     if (!plain)
         return node_error(node, err, "must be a value or a list of values");
-    /* With room to spare, so that chains are short. */
-    slot_table_init(&allowed->slots, 32U << (31 - __builtin_clz(count)));
+    /* With room to spare, so that few overflow. */
+    allowed->shift = __builtin_clzll(count) - 4;
+    const size_t size = (UINT64_MAX >> allowed->shift) + 1 + count;
+    allowed->table = must_calloc(size, sizeof *allowed->table);
+    for (size_t i = 0; i < size; i++)
+        allowed->table[i].kind = UNUSED_KIND;
     struct field_column column = {&allowed->text};
     for (size_t i = 0; i < count; i++) {
         const char *text = node_item(node, i)->text;
         column_set_text(&column, 0, text, strlen(text));
         if (*column.kinds == WORD_CUT_TEXT)
             return node_error(node_item(node, i), err, "a value may have at most %d bytes", TEXT_WORD_MAX_BYTES);
-        slot_table_claim(&allowed->slots, key_of(*column.words, *column.kinds, allowed->text.data), &(bool){false});
-        *ARRAY_PUSH(allowed->values) = (struct allowed_value){*column.words, *column.kinds};
+        add_value(allowed, *column.words, *column.kinds);
     }
     return 0;
 }
 
 void allowed_values_free(struct allowed_values *allowed)
 {
-    slot_table_free(&allowed->slots);
-    free(allowed->values.items);
+    free(allowed->table);
     buffer_free(&allowed->text);
 }
 
-size_t allowed_values_filter(struct allowed_values *allowed, const struct field_column *column,
+static __attribute__((noinline)) bool search(const struct allowed_values *allowed, uint64_t word, enum word_kind kind,
+                                             const uint8_t *text)
+{
+    const uint64_t key = kind == WORD_LONG_TEXT ? hash_text(text + (uint32_t)word) : word;
+    for (const struct allowed_value *entry = &allowed->table[place_of(key, allowed->shift)];; entry++) {
+        if (entry->key == key && entry->kind == kind &&
+            (kind != WORD_LONG_TEXT || same_stored_text(text + (uint32_t)word, allowed->text.data + entry->text_at)))
+            return true;
+        if (!entry->is_overflowed)
+            return false;
+    }
+}
+
+size_t allowed_values_filter(const struct allowed_values *allowed, const struct field_column *column,
                              const struct message **messages, size_t count)
 {
-    const uint8_t *text = column->text->data;
-    struct slot_table slots = allowed->slots;
-    const struct allowed_value *values = allowed->values.items;
+    const struct allowed_value *table = allowed->table;
+    const unsigned shift = allowed->shift;
     size_t kept = 0;
     for (size_t row = 0; row < count; row++) {
         const uint64_t word = column->words[row];
-        const enum word_kind kind = column->kinds[row];
-        int slot = slot_table_find(&slots, key_of(word, kind, text));
-        /* Within one kind, only long text can share its key with another value. */
-        if (slot != NO_SLOT && values[slot].kind == kind &&
-            (kind != WORD_LONG_TEXT ||
-             same_stored_text(text + (uint32_t)word, allowed->text.data + (uint32_t)values[slot].word)))
-            messages[kept++] = messages[row];
+        const uint8_t kind = column->kinds[row];
+        const struct allowed_value *entry = &table[place_of(word, shift)];
+        messages[kept] = messages[row];
+        /* Which messages pass is as good as random, so there is no branch for it. */
+        kept += UNLIKELY(entry->is_overflowed || kind == WORD_LONG_TEXT)
+                    ? search(allowed, word, kind, column->text->data)
+                    : !((entry->key ^ word) | (entry->kind ^ kind));
     }
     return kept;
 }

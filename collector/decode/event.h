@@ -91,8 +91,25 @@ static inline bool same_id(enum word_kind kind, uint64_t a, const uint8_t *a_tex
 /* An ID's bytes. Those of a number are spelled into `scratch`. */
 const char *id_text(const uint64_t *id, enum word_kind kind, const uint8_t *text, char scratch[DECIMAL_BYTES],
                     size_t *length);
+
+/* An ID or a value that is long text, to go with another buffer. */
+static inline uint64_t event_move_word(uint64_t word, const uint8_t *from, struct buffer *to)
+{
+    return word >> 32 << 32 | text_word_store_again(to, from + (uint32_t)word);
+}
+
 /* Makes an event with EVENT_HAS_TEXT, which went with `from`, go with `to`. */
-void event_move_text(struct event *event, const struct event_layout *layout, const uint8_t *from, struct buffer *to);
+static inline void event_move_text(struct event *event, const struct event_layout *layout, const uint8_t *from,
+                                   struct buffer *to)
+{
+    if (event_id_kind(event) == WORD_LONG_TEXT)
+        event->id = event_move_word(event->id, from, to);
+    if (event_link_kind(event) == WORD_LONG_TEXT)
+        event->more[0] = event_move_word(event->more[0], from, to);
+    for (size_t i = layout->has_link; i < (size_t)layout->has_link + layout->value_count; i++)
+        if (text_word_is_long(event->more[i]))
+            event->more[i] = event_move_word(event->more[i], from, to);
+}
 
 /*
  * Runs of records of one size, each run behind a word that says what they are and how many words they

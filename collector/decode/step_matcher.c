@@ -88,9 +88,10 @@ static unsigned settle_text_id(uint64_t *word, enum word_kind kind, unsigned shi
 
 /* Gives each row an event, with its time and ID, at the cursor of its ID's list. */
 static inline __attribute__((always_inline)) void place_events(const struct event_route *route, struct rows *rows,
-                                                               uint64_t **cursors, bool of_marks)
+                                                               uint64_t **cursors, bool of_marks, size_t list_count)
 {
-    const size_t words = route->layout.words, list_count = route->list_count;
+    const size_t words = route->layout.words;
+    uint64_t *only = *cursors;
     for (size_t row = 0, count = rows->count; row < count; row++) {
         const struct message *message = rows->messages[row];
         const struct unit *unit = message->unit;
@@ -106,13 +107,14 @@ static inline __attribute__((always_inline)) void place_events(const struct even
             details |= settle_text_id(&rows->column.words[row], rows->column.kinds[row], 0, rows->column.text);
             key = id_key(id = rows->column.words[row], details & EVENT_KIND_MASK);
         }
-        uint64_t **cursor = &cursors[id_shard(key, list_count)];
+        uint64_t **cursor = list_count == 1 ? &only : &cursors[id_shard(key, list_count)];
         struct event *event = rows->events[row] = (struct event *)*cursor;
         *cursor += words;
         event->time_ns = time_ns;
         event->details = details;
         event->id = id;
     }
+    *cursors = list_count == 1 ? only : *cursors;
 }
 
 static void write_links(const struct step_matcher *matcher, struct rows *rows)
@@ -201,10 +203,12 @@ static void write_events(struct step_matcher *matcher, struct rows *rows, struct
         cursors[i] = lists[i].words.items + lists[i].words.count + 1;
     }
     read_ids(matcher, &matcher->id, rows);
-    if (matcher->of_marks)
-        place_events(route, rows, cursors, true);
+    if (route->list_count > 1)
+        place_events(route, rows, cursors, matcher->of_marks, route->list_count);
+    else if (matcher->of_marks)
+        place_events(route, rows, cursors, true, 1);
     else
-        place_events(route, rows, cursors, false);
+        place_events(route, rows, cursors, false, 1);
     if (route->layout.has_link)
         write_links(matcher, rows);
     for (size_t i = 0; i < route->layout.value_count; i++)
@@ -280,6 +284,7 @@ void step_matcher_run(struct step_matcher *matcher, const struct message *messag
         const struct message *stop = end - message < COLUMN_ROWS ? end : message + COLUMN_ROWS;
         /* Which types are wanted is as good as random, so this has no branch for it. */
         size_t taken = 0;
+#pragma GCC unroll 4
         for (; message < stop; message++) {
             rows.messages[taken] = message;
             taken += matcher->types[message->type];

@@ -324,6 +324,16 @@ struct codec *tap_codec_open(const struct stream_list *streams, const struct str
     return &tap->codec;
 }
 
+/* Of the records that are like this one and follow it, only the last two matter. Returns the one before those. */
+static inline const uint8_t *skip_alike(const uint8_t *record, size_t bytes, const uint8_t *end)
+{
+    const uint32_t head = load_le32(record);
+    const uint8_t *last = record;
+    for (end -= bytes; last + bytes <= end && load_le32(last + bytes) == head;)
+        last += bytes;
+    return (size_t)(last - record) > 2 * bytes ? last - 2 * bytes : record;
+}
+
 bool tap_outline_read(const struct stream_list *streams, const struct stream_settings *stream, const uint8_t *data,
                       size_t length, struct tap_outline *outline)
 {
@@ -343,6 +353,7 @@ bool tap_outline_read(const struct stream_list *streams, const struct stream_set
             last_ns = (int64_t)time_ns;
             if (UNLIKELY(first_ns == TIME_NONE))
                 first_ns = last_ns;
+            record = skip_alike(record, bytes, end);
         } else if (record[TAP_RECORD_KIND_AT] == TAP_RECORD_SENDER && streams->host_count) {
             struct cursor body = {record + TAP_RECORD_HEADER_BYTES, record + bytes};
             take(&body, 8);

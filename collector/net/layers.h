@@ -111,21 +111,25 @@ static inline __attribute__((always_inline)) bool layers_peel_quickly(const stru
         if (UNLIKELY(header_bytes < TCP_BYTES || header_bytes > length - IPV4_BYTES))
             return false;
     }
-    *layers = (struct layers){
-        .ip = ip,
-        .addresses = ip + 12,
-        .transport = transport,
-        .payload = transport + header_bytes,
-        .ip_length = length,
-        .payload_length = length - IPV4_BYTES - header_bytes,
-        .source_port = load_be16(transport),
-        .destination_port = load_be16(transport + 2),
-        .vlan = vlan,
-        .ip_id = load_be16(ip + 4),
-        .address_bytes = 4,
-        .ip_protocol = ip[9],
-        .ttl = ip[8],
-    };
+    /* Member by member, since a whole structure would be zeroed first. */
+    const uint32_t ports = load_be32(transport);
+    const uint16_t ip_id = load_be16(ip + 4);
+    const uint8_t protocol = ip[9], ttl = ip[8];
+    layers->ip = ip;
+    layers->addresses = ip + 12;
+    layers->transport = transport;
+    layers->payload = transport + header_bytes;
+    layers->wrapping = NULL;
+    layers->ip_length = length;
+    layers->payload_length = length - IPV4_BYTES - header_bytes;
+    layers->payload_missing = 0;
+    layers->source_port = ports >> 16;
+    layers->destination_port = ports;
+    layers->vlan = vlan;
+    layers->ip_id = ip_id;
+    layers->address_bytes = 4;
+    layers->ip_protocol = protocol;
+    layers->ttl = ttl;
     return true;
 }
 

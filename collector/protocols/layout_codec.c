@@ -187,43 +187,43 @@ static bool field(struct codec *base, const struct message *message, int code, s
     return wanted && read_field((struct layout_codec *)base, message, wanted, value);
 }
 
-/* The next eight bytes may be loaded. False if it is not a plain word: it has a NUL, or may be a number. */
-static inline bool read_short_text(const uint8_t *bytes, size_t size, text_word *word)
+/* Takes the spaces off the end of a word's text. False if it is not a plain word: it has a NUL, or may be a number. */
+static inline bool trim_short_text(uint64_t padded, text_word *word)
 {
     const uint64_t ones = UINT64_C(0x0101010101010101), spaces = ones * ' ';
-    const uint64_t mask = UINT64_MAX >> (64 - 8 * size), padded = (load_le64(bytes) & mask) | (spaces & ~mask);
-    if ((padded - ones) & ~padded & ones << 7 || padded == spaces || *bytes - (unsigned)'0' <= 9)
+    if (UNLIKELY((padded - ones) & ~padded & ones << 7 || padded == spaces || (uint8_t)(padded - '0') <= 9))
         return false;
     *word = padded & UINT64_MAX >> (__builtin_clzll(padded ^ spaces) & 56);
-    return *word < TEXT_WORD_LONG;
+    return LIKELY(*word < TEXT_WORD_LONG);
 }
 
-/* Reads rows for as long as they have `wanted` whole, at its fixed place. Returns the first that it did not read. */
+enum fixed_form { FIXED_BIG_ENDIAN, FIXED_LITTLE_ENDIAN, FIXED_LETTER, FIXED_TEXT };
+
+/* Reads rows for as long as they have the first's layout, and `wanted` whole. Returns the first that it did not read.
+ */
 static inline __attribute__((always_inline)) size_t read_fixed(const struct message *const *messages, size_t row,
-                                                               size_t count, int code,
-                                                               const struct binary_field *wanted,
-                                                               struct field_column *column, enum word_kind kind)
+                                                               size_t count, const struct binary_field *wanted,
+                                                               struct field_column *column, enum fixed_form form)
 {
-    const size_t offset = wanted->offset, size = wanted->size, spare_bits = 64 - 8 * size;
-    const bool big_endian = wanted->big_endian;
+    const void *layout = messages[row]->context;
+    const size_t size = wanted->size, end = wanted->offset + size;
+    /* A whole word is loaded: the one that ends with the field, or else the message's first. */
+    const size_t least = end < sizeof(uint64_t) ? sizeof(uint64_t) : end, at = least - sizeof(uint64_t);
+    const unsigned shift = 8 * (form == FIXED_BIG_ENDIAN ? least - end : wanted->offset - at);
+    const uint64_t mask = UINT64_MAX >> (64 - 8 * size), padding = UINT64_C(0x2020202020202020) & ~mask;
     for (; row < count; row++) {
         const struct message *message = messages[row];
-        if (((const struct message_layout *)message->context)->wanted[code] != wanted ||
-            offset + size > message->length)
+        if (UNLIKELY(message->context != layout || message->length < least))
             break;
-        /* A word is loaded whole: from the field's start if the message has room, and else up to its end. */
-        uint8_t copy[sizeof(uint64_t)];
-        const uint8_t *bytes = message->data + offset;
-        if (UNLIKELY(offset + sizeof copy > message->length)) {
-            if (offset + size < sizeof copy)
-                break;
-            store_le64(copy, load_le64(bytes + size - sizeof copy) >> spare_bits);
-            bytes = copy;
-        }
-        uint64_t word = big_endian ? load_be64(bytes) >> spare_bits : load_le64(bytes) << spare_bits >> spare_bits;
-        if (kind == WORD_SHORT_TEXT && !read_short_text(bytes, size, &word))
+        const uint8_t *bytes = message->data + at;
+        uint64_t word = form == FIXED_LETTER
+                            ? message->data[end - 1]
+                            : (form == FIXED_BIG_ENDIAN ? load_be64(bytes) : load_le64(bytes)) >> shift & mask;
+        if (form == FIXED_TEXT && !trim_short_text(word | padding, &word))
             break;
-        column_set(column, row, kind, word);
+        if (form == FIXED_LETTER && UNLIKELY(word <= '9'))
+            break;
+        column_set(column, row, form >= FIXED_LETTER ? WORD_SHORT_TEXT : WORD_NUMBER, word);
     }
     return row;
 }
@@ -253,10 +253,14 @@ static void read_column(struct codec *base, const struct message *const *message
     for (size_t row = 0, first = 0; row < count; first = row) {
         const struct binary_field *wanted = ((const struct message_layout *)messages[row]->context)->wanted[code];
         enum word_kind kind = fixed_kind(&((struct layout_codec *)base)->layout, wanted);
-        if (kind == WORD_NUMBER)
-            row = read_fixed(messages, row, count, code, wanted, column, WORD_NUMBER);
+        if (kind == WORD_NUMBER && wanted->big_endian)
+            row = read_fixed(messages, row, count, wanted, column, FIXED_BIG_ENDIAN);
+        else if (kind == WORD_NUMBER)
+            row = read_fixed(messages, row, count, wanted, column, FIXED_LITTLE_ENDIAN);
+        else if (kind == WORD_SHORT_TEXT && wanted->size == 1)
+            row = read_fixed(messages, row, count, wanted, column, FIXED_LETTER);
         else if (kind == WORD_SHORT_TEXT)
-            row = read_fixed(messages, row, count, code, wanted, column, WORD_SHORT_TEXT);
+            row = read_fixed(messages, row, count, wanted, column, FIXED_TEXT);
         if (row == first) {
             codec_read_cell(base, messages[row], code, column, row);
             row++;

@@ -260,10 +260,13 @@ void arbiter_judge(struct arbiter *arbiter, struct datagram *datagram)
         channel_end_silence(channel, arrival->time_ns);
     if (UNLIKELY(!channel->is_settled) && !channel->counters.messages)
         channel->first_message_ns = arrival->time_ns;
-    channel->last_ns = arrival->time_ns;
+    channel_hear(channel, arrival->time_ns);
+    channel->sequence = NULL;
     channel->lines[arrival->line].packets++;
     arbiter->verdicts.count = 0;
     judge(arbiter, datagram);
+    if (channel->sequence && channel->sequence->other_is)
+        channel->sequence = NULL;
 }
 
 void arbiter_see_drops(struct arbiter *arbiter, size_t receiver, const struct reception *reception)

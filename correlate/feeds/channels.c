@@ -110,6 +110,7 @@ static void forget(struct channel *channel, size_t line)
     if (whole && whole != channel) {
         whole->line_bits &= ~(1U << line);
         whole->is_pairing = true;
+        whole->sequence = NULL;
     }
     unlist(channel);
     free(channel->waiting.items);
@@ -160,6 +161,7 @@ void channels_sweep(struct channels *channels, int64_t now_ns)
         struct channel *channel = channels->named.items[i];
         if (!channel->stale && is_silent(channel, now_ns)) {
             channel->stale = true;
+            channel->sequence = NULL;
             channel->counters.stale_periods++;
         }
     }

@@ -37,7 +37,7 @@ struct pairing_vote {
 
 struct channel {
     struct feed *feed;
-    struct sequence *sequence; /* of its latest datagram, unless that has since gone to another; or NULL */
+    struct sequence *sequence; /* of its latest datagram. NULL while anything about the two is undecided */
     uint64_t serial;
     uint8_t line_bits;     /* the lines that it is known on */
     uint8_t expected_bits; /* those that its gaps are counted for */
@@ -125,4 +125,11 @@ static inline void channel_measure_lead(struct channel *channel, size_t line, in
     figures->lead_max_ns = max_ns(figures->lead_max_ns, lead_ns);
     figures->lead_sum_ns = (int64_t)((uint64_t)figures->lead_sum_ns + (uint64_t)lead_ns);
     feed_measure(&channel->feed->leads[line], lead_ns);
+}
+
+/* Datagrams may be read out of order, but a time that is far ahead of the others must not last. */
+static inline void channel_hear(struct channel *channel, int64_t time_ns)
+{
+    if ((uint64_t)channel->last_ns - time_ns > (uint64_t)channel->feed->context->lateness_ns)
+        channel->last_ns = time_ns;
 }

@@ -1,22 +1,14 @@
 /*
  * Arbitration of whole datagrams. Nearly every one goes on from its line's last, and is either the channel's next or a
  * later copy of one that another line brought. What these functions decline, arbiter_judge takes number by number.
+ * They are for a channel that has its `sequence`.
  */
 #pragma once
 
+#include <limits.h>
+
 #include "collector/protocols/codec.h"
 #include "correlate/feeds/sequences.h"
-
-/* The sequence of the channel's latest datagram, or NULL while anything about it is undecided. */
-static inline struct sequence *in_order_sequence(const struct channel *channel, size_t line)
-{
-    struct sequence *sequence = channel->sequence;
-    if (UNLIKELY(!sequence || sequence->channel_serial != channel->serial || sequence->other_is ||
-                 channel->is_pairing || channel->stale ||
-                 (!sequence->current.lines[line].begun && channel->expected_bits)))
-        return NULL;
-    return sequence;
-}
 
 /* Whether another line has brought the numbers that this one will bring next. */
 static inline bool in_order_is_behind(const struct sequence *sequence, size_t line)
@@ -30,9 +22,11 @@ static inline __attribute__((always_inline)) void in_order_advance(struct sequen
     struct run *run = &sequence->current;
     struct run_line *line = &run->lines[index];
     *sequence->used_lately = true;
-    channel->last_ns = line->last_ns = receipt.time_ns;
+    line->last_ns = receipt.time_ns;
+    channel_hear(channel, receipt.time_ns);
     channel->lines[index].packets++;
     line->next = receipt_end(&receipt);
+    line->begun = true;
     line->absent = false;
     if (UNLIKELY(receipt.time_ns <= channel->feed->context->head_until_ns))
         run->head_end = run->next;
@@ -65,12 +59,14 @@ static inline __attribute__((always_inline)) uint32_t in_order_take_copy(struct 
     struct run *run = &sequence->current;
     if (UNLIKELY(header.first != run->lines[line].next || header.session != sequence->session))
         return 0;
-    unsigned ahead = 0;
-    for (size_t i = 0; i < MAX_LINES; i++)
-        ahead |= (unsigned)(header.first < run->lines[i].receipts.end) << i;
-    if (UNLIKELY(!ahead || ahead & (ahead - 1) || ahead >> line & 1))
+    unsigned ahead = channel->expected_bits & ~(1U << line);
+    for (unsigned rest = UNLIKELY(ahead & (ahead - 1)) ? ahead : 0; rest; rest &= rest - 1)
+        ahead &= header.first < run->lines[__builtin_ctz(rest)].receipts.end ? UINT_MAX : ~(rest & -rest);
+    if (UNLIKELY(!ahead || ahead & (ahead - 1)))
         return 0;
     const size_t other = __builtin_ctz(ahead);
+    if (UNLIKELY(header.first >= run->lines[other].receipts.end || header.first < run->lines[line].receipts.end))
+        return 0;
     struct receipt receipt = *receipts_find(&run->lines[other].receipts, header.first, line);
     const int64_t lag_ns = time_ns - receipt.time_ns;
     if (UNLIKELY(receipt.first != header.first || receipt.bytes != bytes ||

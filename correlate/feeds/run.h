@@ -18,7 +18,7 @@ struct numbers {
 struct run_line {
     uint64_t next;
     int64_t last_ns;
-    bool begun, absent; /* absent: its gap is still growing. A line whose gaps are not counted never begins */
+    bool begun, absent; /* absent: its gap is still growing */
     struct receipts receipts;
     struct gaps gaps;
 };

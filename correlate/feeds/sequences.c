@@ -85,6 +85,8 @@ static struct sequence *add_sequence(struct sequences *sequences, struct channel
         *ARRAY_PUSH(sequences->all) = must_calloc(1, sizeof(struct sequence));
     struct sequence *sequence = sequences->all.items[slot];
     if (sequence->feed) {
+        if (sequence->channel->sequence == sequence)
+            sequence->channel->sequence = NULL;
         settle(sequence, TIME_NONE);
         sequence->feed->counters.evicted_sequences += reused;
     }

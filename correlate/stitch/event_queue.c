@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 enum { MOST_SPARE_SLOTS = 16, SMALL_SLOT_WORDS = 1024 };
 
 static void free_slot(struct time_slot *slot)
@@ -55,31 +57,46 @@ static inline uint64_t *append_words(struct time_slot *slot, const void *words, 
     return memcpy(slot->words.items + slot->words.count - count, words, count * sizeof(uint64_t));
 }
 
+/* For the slot's events from `record` on, which have come with `text`. Returns how many are retracted. */
+static size_t adopt_events(const struct event_queue *queue, struct time_slot *slot, uint64_t *record,
+                           const uint8_t *text)
+{
+    const struct event_layout layout = queue->layout;
+    size_t retracted = 0;
+    for (const uint64_t *end = slot->words.items + slot->words.count; record < end; record += layout.words) {
+        struct event *event = (struct event *)record;
+        if (event->flags & EVENT_HAS_TEXT)
+            event_move_text(event, &layout, text, &slot->text);
+        retracted += !!(event->flags & EVENT_RETRACTED);
+    }
+    slot->has_retractions |= retracted;
+    return retracted;
+}
+
 const uint64_t *event_queue_add_run(struct event_queue *queue, const uint64_t *record, const uint64_t *end,
-                                    int64_t floor_ns, uint16_t flags)
+                                    int64_t floor_ns, uint16_t refused, const uint8_t *text)
 {
     const size_t words = queue->layout.words;
-    while (record < end && (int64_t)record[0] >= floor_ns && !(record[1] & flags)) {
-        const uint64_t *first = record, start_ns = slot_start_ns((int64_t)record[0]);
-        size_t count = 0;
+    while (record < end && (int64_t)record[0] >= floor_ns && !(record[1] & refused)) {
+        const uint64_t *first = record, time_ns = record[0];
+        uint64_t flags = 0;
         do {
+            flags |= record[1];
             record += words;
-            count++;
-        } while (record < end && !((record[0] - start_ns) >> SLOT_BITS | (record[1] & flags)));
-        append_words(find_slot(queue, (int64_t)start_ns), first, record - first);
-        queue->count += count;
+        } while (record < end && (record[0] ^ time_ns) < 1 << SLOT_BITS && !(record[1] & refused));
+        struct time_slot *slot = find_slot(queue, slot_start_ns((int64_t)time_ns));
+        uint64_t *added = append_words(slot, first, record - first);
+        queue->count += (uint32_t)(record - first) / (uint32_t)words;
+        if (flags & (EVENT_HAS_TEXT | EVENT_RETRACTED) && words >= EVENT_WORDS)
+            queue->retractions += adopt_events(queue, slot, added, text);
     }
     return record;
 }
 
 void event_queue_add(struct event_queue *queue, const struct event *event, const uint8_t *text)
 {
-    struct time_slot *slot = find_slot(queue, slot_start_ns(event->time_ns));
-    struct event *added = (struct event *)append_words(slot, event, queue->layout.words);
-    if (event->flags & EVENT_HAS_TEXT)
-        event_move_text(added, &queue->layout, text, &slot->text);
-    slot->has_retractions |= !!(event->flags & EVENT_RETRACTED);
-    queue->count++;
+    const uint64_t *record = (const uint64_t *)event;
+    event_queue_add_run(queue, record, record + queue->layout.words, TIME_NONE, 0, text);
 }
 
 static void recycle(struct event_queue *queue, struct time_slot *slot)
@@ -104,10 +121,8 @@ static struct time_slot *pop_slot(struct event_queue *queue)
 static void join_slots(struct event_queue *queue, struct time_slot *slot, struct time_slot *other)
 {
     uint64_t *record = append_words(slot, other->words.items, other->words.count);
-    for (; other->text.length && record < slot->words.items + slot->words.count; record += queue->layout.words)
-        if (((struct event *)record)->flags & EVENT_HAS_TEXT)
-            event_move_text((struct event *)record, &queue->layout, other->text.data, &slot->text);
-    slot->has_retractions |= other->has_retractions;
+    if (other->text.length || other->has_retractions)
+        adopt_events(queue, slot, record, other->text.data);
     recycle(queue, other);
 }
 

@@ -22,9 +22,9 @@ struct event_queue {
     struct event_layout layout; /* with fewer than EVENT_WORDS, its records are no events */
     bool needs_order;           /* within a slot too: by time, and then by the events' `order` */
     struct slot_sorter *sorter;
-    size_t count; /* of records */
-    uint64_t unmatched_retractions;
-    struct time_slot *first; /* the one being taken, or NULL */
+    size_t count;                                /* of records */
+    uint64_t retractions, unmatched_retractions; /* since the start */
+    struct time_slot *first;                     /* the one being taken, or NULL */
     struct heap slots;
     uint64_t slots_made;
     struct time_slot **recent; /* by a hash of the time. One that is not found here is made again, and joined later */
@@ -34,11 +34,10 @@ struct event_queue {
 void event_queue_free(struct event_queue *queue);
 /*
  * Adds the records from `record` on, and returns the first that it did not: `end`, one from before `floor_ns`, or one
- * that has any of `flags`. Those must include EVENT_HAS_TEXT and EVENT_RETRACTED.
+ * that has any of the `refused` flags. A retracted event takes its twin out of the slot when that is taken.
  */
 const uint64_t *event_queue_add_run(struct event_queue *queue, const uint64_t *record, const uint64_t *end,
-                                    int64_t floor_ns, uint16_t flags);
-/* Any one event. A retracted one takes its twin out of the slot when that is taken. */
+                                    int64_t floor_ns, uint16_t refused, const uint8_t *text);
 void event_queue_add(struct event_queue *queue, const struct event *event, const uint8_t *text);
 /* The earliest slot, if all of it is before `before_ns`. It stays the first until event_queue_pop. */
 struct time_slot *event_queue_first(struct event_queue *queue, int64_t before_ns);

@@ -4,6 +4,8 @@
 
 #include "base/clock.h"
 
+enum { BLANK_WORDS = 256 };
+
 struct journey_batch *journey_batch_create(const struct journey_batch *like)
 {
     struct journey_batch *batch = must_calloc(1, sizeof *batch);
@@ -76,10 +78,19 @@ static struct journey_batch *add_batch(struct finished *finished, const struct j
     return batch;
 }
 
+/* In pieces that libc copies with vector moves: its string instructions are slow to start. */
+static void blank(void *to, size_t bytes, const int64_t pattern[BLANK_WORDS])
+{
+    const size_t piece = BLANK_WORDS * sizeof *pattern;
+    for (size_t at = 0; at < bytes; at += piece)
+        memcpy((uint8_t *)to + at, pattern, bytes - at < piece ? bytes - at : piece);
+}
+
 struct journey_batch *finished_add_rows(struct finished *finished, const struct journey_batch *like, size_t *count)
 {
-    enum { BLANK_TIMES = 512 };
-    static const int64_t no_times[] = {[0 ... BLANK_TIMES - 1] = TIME_NONE};
+    static const int64_t no_times[] = {[0 ... BLANK_WORDS - 1] = TIME_NONE}, zeroes[BLANK_WORDS];
+    static const int64_t no_values[] = {[0 ... BLANK_WORDS - 1] = (int64_t)TEXT_WORD_NONE};
+    _Static_assert(!ORIGIN_UNKNOWN && !ID_ABSENT, "zeroes are blanks");
     struct journey_batch *batch = finished->used ? finished->batches.items[finished->used - 1] : NULL;
     if (!batch || batch->count == JOURNEY_BATCH)
         batch = add_batch(finished, like);
@@ -88,11 +99,10 @@ struct journey_batch *finished_add_rows(struct finished *finished, const struct 
     if (first + rows > batch->capacity)
         make_room(batch, first + rows);
     batch->count += *count = rows;
-    for (size_t at = first * path->step_count, end = batch->count * path->step_count; at < end; at += BLANK_TIMES)
-        memcpy(batch->times_ns + at, no_times, (end - at < BLANK_TIMES ? end - at : BLANK_TIMES) * sizeof *no_times);
-    memset(batch->step_origins + first * path->step_count, ORIGIN_UNKNOWN, rows * path->step_count * sizeof(uint16_t));
-    memset(batch->ids + first * path->id_count, ID_ABSENT, rows * path->id_count * sizeof *batch->ids);
-    memset(batch->values + first * path->dimension_count, UINT8_MAX, rows * path->dimension_count * sizeof(text_word));
+    blank(batch->times_ns + first * path->step_count, rows * path->step_count * sizeof(int64_t), no_times);
+    blank(batch->step_origins + first * path->step_count, rows * path->step_count * sizeof(uint16_t), zeroes);
+    blank(batch->ids + first * path->id_count, rows * path->id_count * sizeof *batch->ids, zeroes);
+    blank(batch->values + first * path->dimension_count, rows * path->dimension_count * sizeof(text_word), no_values);
     return batch;
 }
 

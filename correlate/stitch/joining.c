@@ -34,7 +34,14 @@ static __attribute__((noinline)) void move_values(struct step_cell *cell, size_t
                                                   struct buffer *to)
 {
     for (size_t i = 0; i < count; i++)
-        cell->values[i] = text_word_move(cell->values[i], text, to);
+        if (text_word_is_long(cell->values[i]))
+            cell->values[i] = event_move_word(cell->values[i], text, to);
+}
+
+/* Events with no long text come with NULL for `text`. Their loops are compiled apart, and so test no flags for it. */
+static inline uint64_t key_of(uint64_t id, enum word_kind kind, const uint8_t *text)
+{
+    return text ? id_key(id, kind) : id;
 }
 
 static inline void fill_cell(struct step_cell *cell, const struct event *event, const struct event_layout layout,
@@ -44,7 +51,7 @@ static inline void fill_cell(struct step_cell *cell, const struct event *event, 
     cell->details = event->details;
     for (size_t i = 0; i < layout.value_count; i++)
         cell->values[i] = event->more[layout.has_link + i];
-    if (UNLIKELY(event->flags & EVENT_HAS_TEXT))
+    if (text && event->flags & EVENT_HAS_TEXT && layout.value_count)
         move_values(cell, layout.value_count, text, &ring_block_of(ring, number)->text);
 }
 
@@ -55,16 +62,15 @@ static inline void begin_entry(struct journey_entry *entry, const struct indexed
     entry->kind = kind;
     entry->flags = 0;
     entry->seen = 1U << step;
-    if (UNLIKELY(kind == WORD_LONG_TEXT))
-        entry->text_at =
-            text_word_store(&ring_block_of(ring, number)->text, text + (uint32_t)id + 1, text[(uint32_t)id]);
+    if (text && kind == WORD_LONG_TEXT)
+        entry->text_at = text_word_store_again(&ring_block_of(ring, number)->text, text + (uint32_t)id);
 }
 
 static inline bool has_id(const struct journey_entry *entry, const struct indexed_ring *ring, uint32_t number,
                           uint64_t id, enum word_kind kind, const uint8_t *text)
 {
-    return entry->link.key == id_key(id, kind) && entry->kind == kind &&
-           (kind != WORD_LONG_TEXT ||
+    return entry->link.key == key_of(id, kind, text) && entry->kind == kind &&
+           (!text || kind != WORD_LONG_TEXT ||
             same_stored_text(ring_block_of(ring, number)->text.data + entry->text_at, text + (uint32_t)id));
 }
 
@@ -127,10 +133,10 @@ static void see_given(struct stitcher *stitcher, size_t part, const struct time_
 }
 
 /* An entry for each of the slot's events, with its first cell. */
-static void open_entries(struct indexed_ring *shared, size_t step, const struct time_slot *slot,
-                         const struct event_layout layout)
+static inline __attribute__((always_inline)) void link_entries(struct indexed_ring *shared, size_t step,
+                                                               const struct time_slot *slot,
+                                                               const struct event_layout layout, const uint8_t *text)
 {
-    const uint8_t *text = slot->text.data;
     for (const uint64_t *words = slot->words.items, *end = words + slot->words.count; words < end;) {
         const uint32_t last = shared->head + ring_make_room(shared);
         /* The compiler can keep a copy in registers. */
@@ -143,14 +149,23 @@ static void open_entries(struct indexed_ring *shared, size_t step, const struct 
             const enum word_kind kind = event_id_kind(event);
             const uint64_t *later = words + CHAINS_AHEAD * layout.words;
             __builtin_prefetch(words + PREFETCHED_WORDS);
-            if (LIKELY(later < end))
+            if (!text && LIKELY(later < end))
                 __builtin_prefetch(ring_chain(&ring, ((const struct event *)later)->id), 1);
-            ring_link_record(&ring, &entry->link, number, id_key(event->id, kind));
+            ring_link_record(&ring, &entry->link, number, key_of(event->id, kind, text));
             begin_entry(entry, shared, number, event->id, kind, step, text);
             fill_cell(entry_cell(entry, sizeof *entry), event, layout, text, shared, number);
         }
         shared->head = number;
     }
+}
+
+static void open_entries(struct indexed_ring *ring, size_t step, const struct time_slot *slot,
+                         const struct event_layout layout)
+{
+    if (slot->text.length)
+        link_entries(ring, step, slot, layout, slot->text.data);
+    else
+        link_entries(ring, step, slot, layout, NULL);
 }
 
 void stitcher_open_journeys(struct stitcher *stitcher, const struct time_slot *slot, const struct post *post)
@@ -191,7 +206,7 @@ static inline __attribute__((always_inline)) struct journey_entry *find_entry(co
 {
     const enum word_kind kind = event_id_kind(event);
     struct journey_entry *found = NULL;
-    struct ring_walk walk = ring_walk(&part->ring, id_key(event->id, kind));
+    struct ring_walk walk = ring_walk(&part->ring, key_of(event->id, kind, text));
     for (struct journey_entry *entry; (entry = ring_walk_on(&part->ring, &walk));) {
         if (LIKELY(has_id(entry, &part->ring, walk.number, event->id, kind, text) &&
                    (uint64_t)(event->time_ns - entry_start_ns(part, entry) + timeout_ns) <= 2 * (uint64_t)timeout_ns)) {
@@ -235,8 +250,7 @@ static __attribute__((noinline)) void branch(struct stitcher *stitcher, size_t s
 
 static inline bool is_before(const struct event *event, const struct step_cell *cell)
 {
-    return event->time_ns < cell->time_ns ||
-           (event->time_ns == cell->time_ns && event->order < cell->details >> EVENT_ORDER_SHIFT);
+    return event->time_ns < cell->time_ns || (event->time_ns == cell->time_ns && event->order < cell->order);
 }
 
 static inline __attribute__((always_inline)) void join(struct stitcher *stitcher, size_t step,
@@ -305,14 +319,13 @@ static __attribute__((noinline)) bool give_up(struct stitcher *stitcher, size_t 
 /* Returns whether it took all of the slot. */
 static inline __attribute__((always_inline)) bool take_slot(struct stitcher *stitcher, size_t step,
                                                             const struct path_part *shared, bool is_home,
-                                                            struct time_slot *slot, int64_t given_ns,
-                                                            const struct post *post)
+                                                            struct time_slot *slot, const uint8_t *text,
+                                                            int64_t given_ns, const struct post *post)
 {
     const struct path_part part = *shared;
     const struct event_layout layout = stitcher->open.layouts[step];
     const size_t cell_at = stitcher->open.cell_at[step];
     const int64_t timeout_ns = stitcher->path->timeout_ns;
-    const uint8_t *text = slot->text.data;
     const uint64_t *first = slot->words.items + slot->taken, *end = slot->words.items + slot->words.count,
                    *words = first;
     for (; words < end; words += layout.words) {
@@ -332,12 +345,21 @@ static inline __attribute__((always_inline)) bool take_slot(struct stitcher *sti
     return words == end;
 }
 
+static __attribute__((noinline)) bool take_at_home(struct stitcher *stitcher, size_t step, struct time_slot *slot,
+                                                   int64_t given_ns, const struct post *post)
+{
+    const struct path_part *part = stitcher->open.parts;
+    return slot->text.length ? take_slot(stitcher, step, part, true, slot, slot->text.data, given_ns, post)
+                             : take_slot(stitcher, step, part, true, slot, NULL, given_ns, post);
+}
+
 int64_t stitcher_take_step(struct stitcher *stitcher, size_t step, int64_t given_ns, const struct post *post)
 {
     struct step_state *state = &stitcher->steps[step];
     for (struct time_slot *slot; (slot = event_queue_first(&state->queue, given_ns)); event_queue_pop(&state->queue))
-        if (state->part ? !take_slot(stitcher, step, &stitcher->stubs[state->part].part, false, slot, given_ns, post)
-                        : !take_slot(stitcher, step, stitcher->open.parts, true, slot, given_ns, post))
+        if (state->part ? !take_slot(stitcher, step, &stitcher->stubs[state->part].part, false, slot, slot->text.data,
+                                     given_ns, post)
+                        : !take_at_home(stitcher, step, slot, given_ns, post))
             break;
     return min_ns(given_ns, event_queue_earliest_ns(&state->queue));
 }

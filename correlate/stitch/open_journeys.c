@@ -50,18 +50,23 @@ static inline const struct journey_entry *entry_in(const struct stretch *stretch
     return (const struct journey_entry *)(stretch->entries + index * stretch->entry_bytes);
 }
 
+#define EACH_ENTRY(entry, stretch)                                                                                   \
+    for (const struct journey_entry *entry = entry_in(&(stretch), 0), *end_ = entry_in(&(stretch), (stretch).count); \
+         entry != end_; entry = (const struct journey_entry *)((const uint8_t *)entry + (stretch).entry_bytes))
+
 static inline void write_step(const struct open_journeys *open, const struct stretch stretch, size_t step)
 {
     const size_t steps = open->path->step_count, at = open->cell_at[step];
     const unsigned bit = 1U << step;
     int64_t *times = stretch.batch->times_ns + stretch.row * steps + step;
     uint16_t *origins = stretch.batch->step_origins + stretch.row * steps + step;
-    for (size_t i = 0; i < stretch.count; i++, times += steps, origins += steps) {
-        const struct journey_entry *entry = entry_in(&stretch, i);
+    size_t cell = 0;
+    EACH_ENTRY(entry, stretch) {
         if (LIKELY(entry->seen & bit)) {
-            *times = entry_cell(entry, at)->time_ns;
-            *origins = entry_cell(entry, at)->details >> EVENT_ORIGIN_SHIFT;
+            times[cell] = entry_cell(entry, at)->time_ns;
+            origins[cell] = entry_cell(entry, at)->origin;
         }
+        cell += steps;
     }
 }
 
@@ -72,23 +77,24 @@ static inline void write_value(const struct open_journeys *open, const struct st
     const size_t dimensions = open->path->dimension_count, at = open->cell_at[step];
     const unsigned bit = 1U << step;
     text_word *values = stretch.batch->values + stretch.row * dimensions + open->layouts[step].dimensions[which];
-    for (size_t i = 0; i < stretch.count; i++, values += dimensions) {
-        const struct journey_entry *entry = entry_in(&stretch, i);
-        if (*values != TEXT_WORD_NONE || UNLIKELY(!(entry->seen & bit)))
-            continue;
-        *values = entry_cell(entry, at)->values[which];
-        if (UNLIKELY(*values >= TEXT_WORD_LONG))
-            *values = text_word_move(*values, stretch.text, &stretch.batch->text);
+    EACH_ENTRY(entry, stretch) {
+        const text_word value = entry_cell(entry, at)->values[which];
+        if (LIKELY(*values == TEXT_WORD_NONE && entry->seen & bit))
+            *values = UNLIKELY(value >= TEXT_WORD_LONG) && value != TEXT_WORD_NONE
+                          ? event_move_word(value, stretch.text, &stretch.batch->text)
+                          : value;
+        values += dimensions;
     }
 }
 
 static struct journey_id text_id(const struct journey_entry *entry, const uint8_t *text, struct buffer *to)
 {
-    const uint64_t id = entry->kind == WORD_LONG_TEXT ? entry->text_at : entry->link.key;
+    if (entry->kind == WORD_LONG_TEXT)
+        return (struct journey_id){text_word_store_again(to, text + entry->text_at) + 1, text[entry->text_at], ID_TEXT};
+    const text_word word = entry->link.key;
     size_t length;
-    const char *bytes = id_text(&id, entry->kind, text, NULL, &length);
-    memcpy(buffer_extend(to, length), bytes, length);
-    return (struct journey_id){to->length - length, length, ID_TEXT};
+    const char *bytes = text_word_read(&word, text, &length);
+    return (struct journey_id){text_word_store(to, bytes, length) + 1, length, ID_TEXT};
 }
 
 /* The rows have no step, ID or value of this part or a later one yet. */
@@ -97,12 +103,12 @@ static inline __attribute__((always_inline)) void write_part(const struct open_j
 {
     const size_t id_count = open->path->id_count;
     struct journey_id *id = stretch.batch->ids + stretch.row * id_count + index;
-    for (size_t i = 0; i < stretch.count; i++, id += id_count) {
-        const struct journey_entry *entry = entry_in(&stretch, i);
+    EACH_ENTRY(entry, stretch) {
         id->value = entry->link.key;
         id->kind = ID_NUMBER;
         if (UNLIKELY(entry->kind != WORD_NUMBER))
             *id = text_id(entry, stretch.text, &stretch.batch->text);
+        id += id_count;
     }
     for (size_t step = open->parts[index].first_step; step < open->parts[index].end_step; step++) {
         write_step(open, stretch, step);
@@ -169,7 +175,7 @@ static void close_branches(struct closing *closing, size_t index, size_t first_o
             batch = finished_add_rows(closing->finished, &open->like, &count);
             *row = batch->count - 1;
             const struct journey_entry *journey = ring_at(&open->parts->ring, closing->numbers[0]);
-            batch->orders[*row] = entry_cell(journey, sizeof *journey)->details >> EVENT_ORDER_SHIFT;
+            batch->orders[*row] = entry_cell(journey, sizeof *journey)->order;
         }
         write_branch(closing, is_first, index, first_own_step, batch, *row);
         *row = SIZE_MAX;
@@ -216,7 +222,7 @@ static void write_journeys(struct closing *closing, const struct stretch stretch
         if (UNLIKELY(entry->seen != usual_seen))
             usual = journey_of(closing, usual_seen = entry->seen, 0);
         journeys[i] = usual;
-        orders[i] = entry_cell(entry, sizeof *entry)->details >> EVENT_ORDER_SHIFT;
+        orders[i] = entry_cell(entry, sizeof *entry)->order;
         parents[parent_count] = i;
         parent_count += entry->flags & ENTRY_HAS_CHILD;
     }

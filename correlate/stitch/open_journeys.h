@@ -23,7 +23,13 @@ struct journey_entry {
 /* An event, less its IDs. */
 struct step_cell {
     int64_t time_ns;
-    uint64_t details;
+    union {
+        struct {
+            uint16_t flags, origin;
+            uint32_t order;
+        };
+        uint64_t details;
+    };
     text_word values[]; /* as its step's layout has them, with its entry's block's text */
 };
 

@@ -51,21 +51,18 @@ void stitcher_free(struct stitcher *stitcher)
     free(stitcher);
 }
 
-static void add_unusual(struct stitcher *stitcher, size_t index, const struct event *event, const uint8_t *text)
+/* For one that has no ID, is late, or finds the queue full. */
+static void add_refused(struct stitcher *stitcher, size_t index, const struct event *event, const uint8_t *text)
 {
     struct step_state *step = &stitcher->steps[index];
     const bool is_late = event->flags & EVENT_LATE || event->time_ns < stitcher->horizon_ns;
     if (event->flags & EVENT_WITHOUT_ID) {
         stitcher->counters.without_id += !(event->flags & (EVENT_RETRACTED | EVENT_REPLACING));
-    } else if (event->flags & EVENT_RETRACTED) {
-        if (!is_late)
-            event_queue_add(&step->queue, event, text);
-        step->events -= !is_late;
-    } else if (is_late || step->queue.count >= MAX_WAITING) {
+    } else if (!(event->flags & EVENT_RETRACTED)) {
         step->events++;
         step->left++;
         stitcher_drop_event(stitcher, index, event, is_late ? &stitcher->counters.late : &stitcher->counters.evicted);
-    } else {
+    } else if (!is_late) {
         step->events++;
         event_queue_add(&step->queue, event, text);
     }
@@ -83,12 +80,11 @@ void stitcher_add(struct stitcher *stitcher, size_t index, const uint64_t *event
     }
     while (events < end) {
         const size_t count = step->queue.count, room = count < MAX_WAITING ? (MAX_WAITING - count) * words : 0;
-        events =
-            event_queue_add_run(&step->queue, events, (size_t)(end - events) < room ? end : events + room,
-                                stitcher->horizon_ns, EVENT_HAS_TEXT | EVENT_WITHOUT_ID | EVENT_LATE | EVENT_RETRACTED);
+        events = event_queue_add_run(&step->queue, events, (size_t)(end - events) < room ? end : events + room,
+                                     stitcher->horizon_ns, EVENT_WITHOUT_ID | EVENT_LATE, text);
         step->events += step->queue.count - count;
         if (events < end) {
-            add_unusual(stitcher, index, (const struct event *)events, text);
+            add_refused(stitcher, index, (const struct event *)events, text);
             events += words;
         }
     }
@@ -241,7 +237,8 @@ void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         const struct step_state *step = &stitcher->steps[i];
         const struct offset_vote *vote = &stitcher->offsets.votes[i];
-        const uint64_t events = step->events + step->queue.unmatched_retractions;
+        /* A retraction is no event, and takes its twin with it. */
+        const uint64_t events = step->events - 2 * step->queue.retractions + step->queue.unmatched_retractions;
         struct step_health *sum = &health->steps[i];
         if (events && (!sum->events || step->latest_ns > sum->latest_ns)) {
             sum->latest_ns = step->latest_ns;
