@@ -43,9 +43,9 @@ static void sort_pairs(pair_list *pairs)
         qsort(pairs->items, pairs->count, sizeof *pairs->items, compare_pairs);
 }
 
-static bool is_line(const struct service *service)
+bool service_is_line(const struct service *service)
 {
-    return service->candidate && service->candidate->role == ROLE_FEED && !service->is_tcp;
+    return service->candidate && service->candidate->role == ROLE_FEED && !service->is_tcp && service->endpoint.port;
 }
 
 /* Destinations that share a message which no more have than a channel has lines. A pair may be listed again. */
@@ -57,7 +57,7 @@ static void find_pairs(const struct survey *survey, pair_list *pairs)
     struct holder *holders = must_calloc(total + 1, sizeof *holders), *end = holders;
     for (size_t i = 0; i < survey->services.count; i++) {
         const struct service *service = &survey->services.items[i];
-        for (size_t k = 0; is_line(service) && k < service->samples.kept.count; k++)
+        for (size_t k = 0; service_is_line(service) && k < service->samples.kept.count; k++)
             *end++ = (struct holder){service->samples.kept.items[k].content, i};
     }
     qsort(holders, end - holders, sizeof *holders, compare_holders);
@@ -144,7 +144,7 @@ void channels_find(const struct survey *survey, found_channel_list *channels)
     struct found_channel *found = must_calloc(count + 1, sizeof *found);
     size_t *channel_of = must_calloc(count + 1, sizeof *channel_of); /* named by its first line */
     for (size_t i = 0; i < count; i++) {
-        found[i] = (struct found_channel){is_line(&services[i]), {&services[i]}};
+        found[i] = (struct found_channel){service_is_line(&services[i]), {&services[i]}};
         channel_of[i] = i;
     }
     pair_list pairs = {0};

@@ -11,5 +11,7 @@ struct found_channel {
 
 typedef ARRAY_OF(struct found_channel) found_channel_list;
 
-/* Every destination of a feed on UDP becomes a line of exactly one channel. */
+/* Whether it is a feed on UDP that `channels` can name, which port 0 is not. */
+bool service_is_line(const struct service *service);
+/* Each such service becomes a line of exactly one channel. */
 void channels_find(const struct survey *survey, found_channel_list *channels);

@@ -38,7 +38,7 @@ static void add_filtered(struct stream_plan *plan, enum traffic_role role)
 {
     for (size_t i = 0; i < plan->survey->services.count; i++) {
         const struct service *service = &plan->survey->services.items[i];
-        if (service->candidate && service->candidate->role == role && (role != ROLE_FEED || service->is_tcp))
+        if (service->candidate && service->candidate->role == role && !service_is_line(service))
             add_to_plan(plan, &(struct found_channel){1, {service}}, false);
     }
 }

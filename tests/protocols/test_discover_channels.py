@@ -80,6 +80,12 @@ def test_more_channels_than_a_stream_has_are_all_covered(tmp_path):
     assert [sum(stream[name] for stream in streams) for name in ("messages", "copies", "gaps")] == [2 * count] * 2 + [0]
 
 
+def test_a_feed_to_port_0_gets_a_filter(tmp_path):
+    capture, config = propose(tmp_path, [frames.udp(("10.0.0.9", 5000), ("233.0.0.1", port), moldudp64(1, [itch_add(1)]))
+                                         for port in (0, 1)])
+    assert [stream["messages"] for stream in analyze_files(tmp_path, config, [capture]).summary["streams"]] == [1, 1]
+
+
 def test_lines_may_be_stamped_in_different_ways(tmp_path):
     records = [(T0 + n * US, stamp(frames.ethernet(packet(0, line, moldudp64(n, [itch_add(n)]))), T0 + n * US))
                for n in range(1, 20) for line, stamp in enumerate([frames.metamako, frames.arista])]
