@@ -50,6 +50,18 @@ static void check_number(struct codec *codec, const struct unit *unit)
         REQUIRE(unit->numbering && number.session == unit->session && number.first == unit->first);
 }
 
+static bool have_same_cell(const struct field_column *one, const struct field_column *other, size_t row)
+{
+    if (one->kinds[row] != other->kinds[row])
+        return false;
+    if (one->kinds[row] < WORD_LONG_TEXT)
+        return one->words[row] == other->words[row];
+    size_t length, other_length;
+    const char *text = text_word_read(&one->words[row], one->text->data, &length);
+    const char *other_text = text_word_read(&other->words[row], other->text->data, &other_length);
+    return text && other_text && length == other_length && memcmp(text, other_text, length) == 0;
+}
+
 /* A column must hold what its rows read as, one at a time. */
 static void check_column(struct codec *codec, const struct message *messages, size_t count, int field)
 {
@@ -61,8 +73,8 @@ static void check_column(struct codec *codec, const struct message *messages, si
         codec_read_cell(codec, rows[row] = &messages[row], field, &expected, row);
     if (codec->column && count) {
         codec->column(codec, rows, count, field, &got);
-        REQUIRE(!memcmp(got.kinds, expected.kinds, count) &&
-                !memcmp(got.words, expected.words, count * sizeof *got.words));
+        for (size_t row = 0; row < count; row++)
+            REQUIRE(have_same_cell(&got, &expected, row));
     }
     buffer_free(&text);
     buffer_free(&other_text);

@@ -1,4 +1,7 @@
 /* From a capture's bytes to journeys. */
+#include <stdio.h>
+#include <unistd.h>
+
 #include "analyze/alerts/alerts.h"
 #include "analyze/discover/discover.h"
 #include "analyze/tail/tail.h"
@@ -61,7 +64,10 @@ void fuzz_discover(struct input_bytes input)
     shortcuts_begin();
     if (!discover_config(&path, 1, &text, &err)) {
         struct config *config = config_parse("proposal", buffer_text(&text), text.length, &err);
-        REQUIRE(config && !config_check_streams(config, &err));
+        const bool runs = config && !config_check_streams(config, &err);
+        if (!runs)
+            dprintf(STDERR_FILENO, "%s%s\n", buffer_text(&text), err.text);
+        REQUIRE(runs);
         config_free(config);
     }
     buffer_free(&text);

@@ -7,6 +7,7 @@
 #include "analyze/calls/report.h"
 #include "collector/traces/symbols.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/shortcuts.h"
 
 /* Takes NULL. */
 static void report_and_free(struct profile *profile)
@@ -33,7 +34,9 @@ static void read_trace(struct input_bytes input)
 
 void fuzz_tap_calls(struct input_bytes input)
 {
+    shortcuts_begin();
     read_trace(input);
+    shortcuts_end();
 }
 
 void fuzz_perf_script(struct input_bytes input)

@@ -158,5 +158,7 @@ def clock_set_back():
 
 def discover():
     yield frames.pcap(timed(trading(6)))
+    yield frames.pcap(timed(frames.udp(("2001:db8::1", 1), (f"ff0e::{n % 4}", 2), messages.moldudp64(
+        1 + n // 4, [messages.itch_add(n // 2)])) for n in range(8)))
     for parts in TRAFFIC.values():
         yield frames.pcap(timed([frames.udp(("10.0.0.1", 1), ("233.252.0.1", 2), parts[0])] * 3))
