@@ -1,14 +1,16 @@
 -- Roll-ups and retention, which the collector calls on a connection of their own.
 
--- The minutes, or with a span of 60 the hours, that are over or have gone quiet; with `everything`, all that wait.
-CREATE FUNCTION hopstitch_private.due_roll_ups(wanted_appliance text, from_span integer, everything boolean)
+-- The minutes, or with a span of 60 the hours, that are over or have gone quiet. Once a capture has `ended`, also
+-- the unfinished ones with many parts: a few cost a reader little more than their sum would.
+CREATE FUNCTION hopstitch_private.due_roll_ups(wanted_appliance text, from_span integer, ended boolean)
 RETURNS TABLE (path_id bigint, second bigint, steps integer, dimensions integer) LANGUAGE sql AS $$
     SELECT p.id, extract(epoch FROM w.start)::bigint, cardinality(p.steps), cardinality(p.dimensions)
-    FROM (SELECT path_id, round_down(time, from_span * interval '60 s') AS start, max(added) AS added FROM unrolled
-          WHERE span = from_span GROUP BY 1, 2) w
+    FROM (SELECT path_id, round_down(time, from_span * interval '60 s') AS start, max(added) AS added,
+                 count(*) AS parts
+          FROM unrolled WHERE span = from_span GROUP BY 1, 2) w
     JOIN paths p ON p.id = w.path_id
     WHERE p.appliance = wanted_appliance
-      AND (everything OR p.last_time > w.start + from_span * interval '60 s' + '2 s'
+      AND (ended AND w.parts > 4 OR p.last_time > w.start + from_span * interval '60 s' + '2 s'
            OR w.added < now() - from_span * interval '60 s')
     ORDER BY w.start
 $$;

@@ -171,11 +171,6 @@ void draft_end_record(struct draft *draft, struct record record)
         return;
     draft->last_hours[record.table] = record.second / 3600;
     ask_for_partition(draft, table_name(record.table), record.second);
-    /* So that the roll-up at the end of a capture, which the user waits for, need not make them. */
-    if (record.table == TABLE_HISTOGRAMS && draft->run.from_capture) {
-        ask_for_partition(draft, "minute_histograms", record.second);
-        ask_for_partition(draft, "hour_histograms", record.second);
-    }
 }
 
 void draft_replace_channels(struct draft *draft, size_t stream, int64_t second)

@@ -145,7 +145,7 @@ static int roll_up_one(struct database *database, const struct level *level, con
     return failed || database_run(database, PLAIN_STATEMENT("COMMIT"), err);
 }
 
-int roll_up(struct database *database, const char *appliance, bool everything, struct error *err)
+int roll_up(struct database *database, const char *appliance, bool capture_ended, struct error *err)
 {
     static const struct level levels[] = {{"1", "second_histograms", "minute_histograms"},
                                           {"60", "minute_histograms", "hour_histograms"}};
@@ -153,7 +153,7 @@ int roll_up(struct database *database, const char *appliance, bool everything, s
     for (const struct level *level = levels; level < levels + COUNT_OF(levels) && !failed; level++) {
         PGresult *due = database_query(
             database,
-            STATEMENT("SELECT * FROM due_roll_ups($1, $2, $3)", appliance, level->span, everything ? "t" : "f"), err);
+            STATEMENT("SELECT * FROM due_roll_ups($1, $2, $3)", appliance, level->span, capture_ended ? "t" : "f"), err);
         failed = !due;
         for (int row = 0; row < PQntuples(due) && !failed; row++)
             failed = roll_up_one(database, level, appliance, due, row, err);

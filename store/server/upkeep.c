@@ -28,7 +28,7 @@ struct upkeep {
     atomic_int_least64_t hurry_ns; /* 0 once it is to stop */
     struct error last_error;
     struct wakeup wakeup; /* guards the rest */
-    bool stopping, everything, name_shared;
+    bool stopping, capture_ended, name_shared;
     struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
     int64_t database_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
@@ -157,7 +157,7 @@ static int reconnect(struct upkeep *upkeep, struct error *err)
     return failed;
 }
 
-static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struct error *err)
+static int do_round(struct upkeep *upkeep, bool thorough, bool capture_ended, struct error *err)
 {
     if (!upkeep->hurry_ns)
         return 0;
@@ -166,7 +166,7 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool everything, struc
     database_allow(&upkeep->database, WORK_NS);
     if (thorough && upkeep->options.mode == STORE_LIVE && watch_name(upkeep, err))
         return -1;
-    if (roll_up(&upkeep->database, upkeep->options.name, everything, err))
+    if (roll_up(&upkeep->database, upkeep->options.name, capture_ended, err))
         return -1;
     if (thorough && database_run(&upkeep->database, STATEMENT("CALL roll_up_channels($1)", upkeep->options.name), err))
         return -1;
@@ -195,12 +195,12 @@ static void *keep_up(void *context)
             continue;
         uint64_t asked = upkeep->asked;
         bool thorough = asked != upkeep->answered || clock_steady_ns() >= next_thorough_ns;
-        bool everything = upkeep->everything;
-        upkeep->everything = false;
+        bool capture_ended = upkeep->capture_ended;
+        upkeep->capture_ended = false;
         wakeup_unlock(&upkeep->wakeup);
         struct error err;
         /* The first failure may be that of a connection which died while idle. */
-        for (int attempt = 0; attempt < 2 && do_round(upkeep, thorough, everything, &err); attempt++)
+        for (int attempt = 0; attempt < 2 && do_round(upkeep, thorough, capture_ended, &err); attempt++)
             note_failure(upkeep, &err);
         next_round_ns = clock_steady_ns() + ROUND_NS;
         next_thorough_ns = thorough ? clock_steady_ns() + RETENTION_NS : next_thorough_ns;
@@ -265,11 +265,11 @@ void upkeep_stop(struct upkeep *upkeep)
     free(upkeep);
 }
 
-void upkeep_catch_up(struct upkeep *upkeep, bool everything)
+void upkeep_catch_up(struct upkeep *upkeep, bool capture_ended)
 {
     wakeup_lock(&upkeep->wakeup);
     uint64_t request = ++upkeep->asked;
-    upkeep->everything |= everything;
+    upkeep->capture_ended |= capture_ended;
     pthread_cond_broadcast(&upkeep->wakeup.changed);
     while (upkeep->answered < request)
         wakeup_wait(&upkeep->wakeup);

@@ -11,7 +11,7 @@ struct upkeep *upkeep_start(struct server *server, const struct store_options *o
 /* Takes NULL. */
 void upkeep_stop(struct upkeep *upkeep);
 
-/* Waits for a whole round that begins after the call. With `everything`, unfinished minutes and hours are rolled up. */
-void upkeep_catch_up(struct upkeep *upkeep, bool everything);
+/* Waits for a whole round that begins after the call. After a capture's end, long unfinished minutes and hours count. */
+void upkeep_catch_up(struct upkeep *upkeep, bool capture_ended);
 /* Sets `database_bytes`, the instants and `partitions_dropped`; and clears `up` if it cannot connect. */
 void upkeep_read_status(struct upkeep *upkeep, struct store_status *status);

@@ -80,6 +80,7 @@ def test_more_than_a_million_values_reach_minutes_and_hours(tmp_path):
     database, journeys = new_database(), 1_100_000
     with Plant(tmp_path, "import", "dimensions=1", f"symbols={10**9}", dsn=database.dsn) as planter:
         planter.ask("add", HOUR, 2, journeys // 2)
+        planter.ask("add", HOUR + 3700, 1, 1)  # so that their hour is over
         planter.ask("flush")
     assert database.value("""SELECT sum(n) FROM hopstitch_private.hour_histograms,
                              unnest(hopstitch_private.unpack(value_counts)) n WHERE hop = 1""") == journeys
