@@ -1,7 +1,9 @@
 #include "store/values/value_histograms.h"
 
-/* Fewer new entries than this are not worth a merge. */
-enum { LEAST_UNMERGED = 1 << 16 };
+/* Fewer new entries than the first are not worth a merge. A list shorter than the second costs little memory. */
+enum { LEAST_UNMERGED = 1 << 16, SHORT_LIST = 1 << 19 };
+/* The totals of so many stay in the processor's cache from one batch to the next. */
+enum { CACHED_VALUES = 256 };
 
 _Static_assert(HISTOGRAM_BUCKETS <= 1 << (ENTRY_VALUE_SHIFT - ENTRY_BUCKET_SHIFT), "an entry holds any bucket");
 
@@ -12,7 +14,8 @@ static int bucket_of(uint64_t entry)
 
 void value_histograms_make_room(struct value_histograms *histograms, size_t last_value, size_t entries)
 {
-    if (histograms->entries.count > histograms->merged + histograms->merged / 2 + LEAST_UNMERGED)
+    const size_t merged = histograms->merged;
+    if (histograms->entries.count > merged + (merged < SHORT_LIST ? 3 * merged : merged / 2) + LEAST_UNMERGED)
         value_histograms_merge(histograms);
     while (histograms->totals.count <= last_value)
         *ARRAY_PUSH(histograms->totals) = (struct value_totals){.min_ns = INT64_MAX, .max_ns = INT64_MIN};
@@ -24,6 +27,10 @@ void value_histograms_add_samples(struct value_histograms *histograms, const str
 {
     struct value_histograms copy = *histograms; /* so that its pointers stay in registers */
     uint64_t *entries = copy.entries.items + copy.entries.count;
+    for (size_t i = 0; copy.totals.count > CACHED_VALUES && i < count; i++) {
+        __builtin_prefetch(&copy.totals.items[values[samples[i].row]].count);
+        __builtin_prefetch(&copy.totals.items[values[samples[i].row]].coarse);
+    }
     for (size_t i = 0; i < count; i++) {
         const uint32_t value = values[samples[i].row];
         const int64_t ns = samples[i].latency_ns;

@@ -1,6 +1,6 @@
 /*
  * One hop's histogram for each value of a dimension. Most values have few latencies, so the buckets of all lie in one
- * list, which is sorted and merged whenever it has grown by half.
+ * list, which is sorted and merged whenever it has grown enough.
  */
 #pragma once
 

@@ -6,6 +6,9 @@
 
 #define NOT_ASCII UINT64_C(0x8080808080808080)
 
+/* The slots of so many stay in the processor's cache from one batch to the next. */
+enum { CACHED_VALUES = 1024 };
+
 static size_t slot_count(const struct value_table *table)
 {
     return table->slots ? (size_t)1 << (64 - table->shift) : 0;
@@ -107,6 +110,8 @@ void value_table_add_words(struct value_table *table, const text_word *words, si
 {
     /* Room for all at once, or a table that lasts for one chunk would spend its time growing. */
     make_room(table, count);
+    for (size_t i = 0; table->places.count > CACHED_VALUES && i < count; i++)
+        __builtin_prefetch(&table->slots[first_slot(table, words[i])]);
     for (size_t i = 0; i < count; i++) {
         const struct value_slot *slot = &table->slots[first_slot(table, words[i])];
         bool known = slot->key == words[i] && slot->number != NO_VALUE && words[i] < TEXT_WORD_LONG;
