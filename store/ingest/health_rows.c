@@ -118,6 +118,9 @@ static int64_t second_covered(const struct health_rows *previous, const struct h
 size_t health_rows_take_feeds(struct health_rows *previous, const struct run *run, const struct health *health)
 {
     const struct stream_list *streams = health->stream_settings;
+    /* A capture with nothing for any stream has no time at which to note their channels. */
+    if (run->from_capture && !health->packets.matched)
+        return 0;
     if (!previous->started) {
         previous->streams = must_calloc(streams->count + 1, sizeof *previous->streams);
         previous->feeds = must_calloc(streams->count + 1, sizeof *previous->feeds);

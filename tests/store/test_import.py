@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 from support import desk
+from support.frames import write_packets
 from support.postgres import new_database
 from support.programs import ROOT, SHARED, hopstitch
 
@@ -72,6 +73,13 @@ def test_every_gap_of_two_lossy_lines_is_stored(tmp_path):
     assert gaps.pop(None)[1] == json.loads((tmp_path / "expected.json").read_text())["streams"][0]["missing"]
     assert gaps == {line: (count, missing) for line, count, missing
                     in database.rows("SELECT line, gaps, missing FROM channel_line_health()")}
+
+
+def test_a_capture_with_no_packets_stores_no_health(tmp_path):
+    database, config = new_database(), tmp_path / "config.yaml"
+    config.write_text("streams: [{name: feed, protocol: itch50, channels: [{name: one, a: '233.252.0.1:14310'}]}]")
+    hopstitch("import", write_packets(tmp_path / "empty.pcap", []), "-c", config, "--dsn", database.dsn)
+    assert database.rows("SELECT time FROM feed_health UNION SELECT since FROM channel_health()") == []
 
 
 def row_counts(database):

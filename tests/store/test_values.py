@@ -90,6 +90,13 @@ def test_more_than_a_million_values_reach_minutes_and_hours(tmp_path):
         assert database.rows(sql, json.dumps(values)) == [(1, latency_ns)]
 
 
+@pytest.mark.parametrize("seconds, waiting", [(3, [(1, 3)]), (30, [(60, 1)]), (300, [])])
+def test_a_capture_leaves_only_a_few_parts_unsummed(seconds, waiting):
+    database, truth = plant("import", f"symbols={SYMBOLS}", plantings=[(HOUR, seconds, 5)])
+    assert database.rows("SELECT span, count(*) FROM hopstitch_private.unrolled GROUP BY 1") == waiting
+    assert assert_exact(database, truth, "tick->decoded", by="Symbol")
+
+
 def test_sparse_seconds_refer_to_their_journeys_only_if_all_are_kept():
     sql = "SELECT count(chunk_parts) FROM hopstitch_private.second_histograms"
     assert [stored(keep)[0].value(sql) for keep in ("all", "notable", "none")] == [5, 0, 0]
