@@ -119,7 +119,7 @@ size_t health_rows_take_feeds(struct health_rows *previous, const struct run *ru
 {
     const struct stream_list *streams = health->stream_settings;
     /* A capture with nothing for any stream has no time at which to note their channels. */
-    if (run->from_capture && !health->packets.matched)
+    if (health->time_ns <= 0 && !health->packets.matched)
         return 0;
     if (!previous->started) {
         previous->streams = must_calloc(streams->count + 1, sizeof *previous->streams);

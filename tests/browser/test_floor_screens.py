@@ -65,3 +65,18 @@ def test_a_value_is_found_among_thousands_and_filters_add_up(page):
         dialog.getByRole("button", name=value).click()
     count = sum((tick.symbol, tick.channel) == (SLOW, FLAKY) for tick in TICKS)
     wait_for(lambda: [(row[0], row[2]) for row in rows(page, "Groups")] == [(SLOW, str(count))], "both filters")
+
+
+def test_the_last_of_1024_paths_and_streams_can_be_reached(browser, tmp_path):
+    capture = floor.write_wide_capture(tmp_path / "wide.pcap")
+    with Appliance(floor.WIDE_CONFIG, replay=[capture]) as appliance, browser.page(appliance.url) as page:
+        page.goto("/#/overview")
+        page.getByText("1–10 of 1,024").waitFor()
+        assert page.locator(".path-card").count() == 10
+        page.getByLabel("Find a path").fill("p1023")
+        page.getByRole("region", name="p1023").getByText("5.000 µs").first().waitFor()
+        page.goto("/#/feeds?offset.streams=800")
+        page.getByRole("region", name="Streams").getByRole("button", name="Next page").click()
+        page.getByText("1,001–1,024 of 1,024").waitFor()
+        assert [row[0] for row in rows(page, "Streams")][-6:-4] == [f"s{floor.LAST_FEED}", "app0"]
+        assert len(exported(browser, page, "Streams")) == 1024

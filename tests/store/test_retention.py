@@ -14,6 +14,7 @@ def hours_with(database, view):
 
 def let_days_pass(database, days):
     database.rows("UPDATE hopstitch_private.partitions SET written = written - %s * interval '1 day'", days)
+    database.rows("UPDATE hopstitch_private.unrolled SET added = added - %s * interval '1 day'", days)
 
 
 def test_each_level_lasts_as_long_as_its_setting_even_for_an_old_capture(tmp_path):

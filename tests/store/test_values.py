@@ -150,6 +150,7 @@ def test_a_stored_journey_has_its_own_values():
 def test_once_journeys_have_gone_minutes_still_answer_and_nothing_gives_a_part():
     database, truth = plant("replay", f"symbols={SYMBOLS}", plantings=[(HOUR, 3, 200), (HOUR + 60, 3, 200)])
     database.rows("UPDATE hopstitch_private.partitions SET written = written - interval '8 days'")
+    database.rows("UPDATE hopstitch_private.unrolled SET added = added - interval '8 days'")
     plant("replay", plantings=[], database=database)
     assert not database.rows("SELECT FROM journeys")
     hop, since, until = "tick->decoded", HOUR + 1, HOUR + 61

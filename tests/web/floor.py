@@ -86,3 +86,24 @@ def write_capture(path):
                      udp(("10.0.0.9", 5000), address(tick.channel, line), payload)) for line in tick.lines]
         packets.append((tick.time_ns + 100_000, marks(ref, ("decoded", tick.time_ns + tick.latency_ns, ref))))
     return write_packets(path, sorted(packets))
+
+
+# As many streams and paths as there may be. One stream's steps may name only 255 types, hence several for the marks.
+LAST_FEED, TAPS = 1018, 5
+WIDE_CONFIG = "\n".join([
+    "streams:",
+    *(f"  - {{name: s{n}, protocol: fix, filter: tcp port {20000 + n}}}" for n in range(LAST_FEED)),
+    f"  - {{name: s{LAST_FEED}, protocol: itch50, filter: udp dst port 26400}}",
+    *(f"  - {{name: app{n}, protocol: tap, filter: udp dst port {7700 + n}}}" for n in range(TAPS)),
+    "paths:",
+    *(f"  - {{name: p{n}, timeout: 20ms, steps: [{{name: in, stream: s{min(n, LAST_FEED)}, type: A, id: seq}},"
+      f" {{name: out, stream: app{(1023 - n) % TAPS}, type: m{n}, id: id}}]}}" for n in range(1024)),
+    "alerts: [{name: gap, metric: gaps}, {name: slow, path: p1023, metric: max, above: 1us}]"])
+
+
+def write_wide_capture(path):
+    """The last feed has two gaps, and the last path one journey of 5 us."""
+    packets = [(START + seq * SECOND, udp(("10.0.0.9", 5000), ("233.252.0.1", 26400), moldudp64(seq, [itch_add(seq)])))
+               for seq in (1, 3, 6)]
+    packets.append((START + SECOND + 9000, marks(0, ("m1023", START + SECOND + 5000, 1))))
+    return write_packets(path, sorted(packets))

@@ -7,7 +7,6 @@ import subprocess
 from collections import Counter
 
 import pytest
-from support.analysis import marks
 from support.appliance import Appliance
 from support.frames import udp, write_packets
 from support.messages import itch_add, moldudp64
@@ -164,19 +163,8 @@ def test_a_step_lists_its_streams_and_a_journey_has_their_incidents(stored):
 
 
 def test_the_last_of_1024_streams_and_paths_is_judged_and_shown(tmp_path):
-    last, taps = 1018, 5  # one stream's steps may name 255 types
-    config = "streams:\n" + "".join(
-        f"  - {{name: s{n}, protocol: fix, filter: tcp port {20000 + n}}}\n" for n in range(last))
-    config += f"  - {{name: s{last}, protocol: itch50, filter: udp dst port {20000 + last}}}\n"
-    config += "".join(f"  - {{name: app{n}, protocol: tap, filter: udp dst port {7700 + n}}}\n" for n in range(taps))
-    config += "paths:\n" + "".join(
-        f"  - {{name: p{n}, timeout: 20ms, steps: [{{name: in, stream: s{min(n, last)}, type: A, id: seq}},"
-        f" {{name: out, stream: app{(1023 - n) % taps}, type: m{n}, id: id}}]}}\n" for n in range(1024))
-    config += "alerts: [{name: gap, metric: gaps}, {name: slow, path: p1023, metric: max, above: 1us}]\n"
-    packets = [(START + seq * SECOND, udp(("10.0.0.9", 5000), ("233.252.0.1", 20000 + last),
-                                          moldudp64(seq, [itch_add(seq)]))) for seq in (1, 3, 6)]
-    packets.append((START + SECOND + 9000, marks(0, ("m1023", START + SECOND + 5000, 1))))
-    with Appliance(config, replay=[write_packets(tmp_path / "wide.pcap", sorted(packets))]) as appliance:
+    last = floor.LAST_FEED
+    with Appliance(floor.WIDE_CONFIG, replay=[floor.write_wide_capture(tmp_path / "wide.pcap")]) as appliance:
         assert appliance.get("live")["paths"][1023]["total"]["latency"]["max_ns"] == 5000
         assert appliance.get("incidents", stream=f"s{last}")["total"] == 2
         assert appliance.get("incidents", stream=f"s{last % 32}")["total"] == 0

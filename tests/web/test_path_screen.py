@@ -149,11 +149,16 @@ def test_the_overview_of_a_replay_covers_all_of_it(either):
     assert int(live["end"]) > TRADES[-1].tick_ns
 
 
+def let_an_hour_pass(database):
+    database.rows("""UPDATE hopstitch_private.partitions SET written = written - interval '1 h';
+                     UPDATE hopstitch_private.unrolled SET added = added - interval '1 h'""")
+
+
 def test_a_period_whose_seconds_have_passed_their_retention_is_answered_in_minutes(desk_capture):
     config = CONFIG + "sources: [{name: taps, udp: '127.0.0.1:TAP_PORT'}]"
     appliance = Appliance(config, retention="{journeys: 1s, seconds: 1s}")
     hopstitch("import", desk_capture, "-c", appliance.config, "--dsn", appliance.database.dsn)
-    appliance.database.rows("UPDATE hopstitch_private.partitions SET written = written - interval '1 h'")
+    let_an_hour_pass(appliance.database)
     period, minute = {"from_": START + 20 * SECOND, "to": START + 30 * SECOND}, 60 * SECOND
     begin = (START + 20 * SECOND) // minute * minute
     with appliance:
@@ -185,7 +190,7 @@ def test_values_whose_seconds_went_with_their_journeys_widen_the_period_or_say_w
     with appliance:
         assert covered() == (period["from_"], period["to"], 3)
         appliance.stop()
-        appliance.database.rows("UPDATE hopstitch_private.partitions SET written = written - interval '1 h'")
+        let_an_hour_pass(appliance.database)
         appliance.start()
         appliance.wait_for(lambda: not appliance.database.value("SELECT count(*) FROM journeys"), "them to be dropped")
         assert covered() == (begin, begin + 3 * minute, 5)

@@ -5,25 +5,19 @@ import { useEffect } from "preact/hooks";
 import { useAction } from "../api/action";
 import { apiUrl, request } from "../api/client";
 import { type Query, type Ranged, usePeriodQuery } from "../api/query";
-import { count } from "../format/quantity";
 import type { Period } from "../state/period";
-import { type ParamChanges, change, hrefWith, numberParam, redirect, useRoute } from "../state/route";
+import { type ParamChanges, hrefWith, numberParam, redirect, useRoute } from "../state/route";
 import { Answer } from "./Answer";
 import { type Column, csvName } from "./columns";
 import { download } from "./download";
 import { FindBox } from "./FindBox";
-import { Icon, IconButton } from "./Icon";
+import { Icon } from "./Icon";
 import { Empty, Notice } from "./Notice";
+import { type Page, Pager, offsetParam } from "./Pager";
 import { Panel } from "./Panel";
-import { type Sorts, Table, chosenOrder, offsetParam } from "./Table";
+import { type Sorts, Table, chosenOrder } from "./Table";
 
 const PAGE_ROWS = 50;
-
-interface Page {
-  total: number;
-  offset: number;
-  more: boolean;
-}
 
 interface PagedList<T> {
   title: string;
@@ -57,27 +51,6 @@ export function usePagedList<T extends Page>(
   return { title, sorts, query, csvUrl: apiUrl(parts, { ...whole, ...query.data?.range, format: "csv" }) };
 }
 
-function Pager({ title, page: { total, offset, more } }: { title: string; page: Page }) {
-  if (!offset && !more) return null;
-  const turnTo = (first: number) => change({ [offsetParam(title)]: first > 0 ? first : undefined });
-  return (
-    <nav class="inline" aria-label={`Pages of ${title}`}>
-      <span class="figure muted">
-        {count(offset + 1)}–{count(Math.min(offset + PAGE_ROWS, total))} of {count(total)}
-      </span>
-      <span class="button-group">
-        <IconButton
-          icon="earlier"
-          label="Previous page"
-          disabled={!offset}
-          onClick={() => turnTo(offset - PAGE_ROWS)}
-        />
-        <IconButton icon="later" label="Next page" disabled={!more} onClick={() => turnTo(offset + PAGE_ROWS)} />
-      </span>
-    </nav>
-  );
-}
-
 interface Props<T, Row> {
   list: PagedList<T>;
   rows: (data: T) => Row[];
@@ -100,7 +73,7 @@ export function PagedTable<T extends Page, Row>({ list, rows, find, note, action
     <>
       {actions}
       <FindBox label={find} value={search} onChange={onFind} />
-      {query.data && <Pager title={title} page={query.data} />}
+      {query.data && <Pager title={title} page={query.data} size={PAGE_ROWS} />}
       <button
         class="button quiet"
         aria-label={`Export ${title} as CSV`}

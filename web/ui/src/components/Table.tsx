@@ -6,7 +6,11 @@ import { type Params, change, useRoute } from "../state/route";
 import { type Column, csvName } from "./columns";
 import { download } from "./download";
 import { Icon } from "./Icon";
+import { offsetParam, usePage } from "./Pager";
 import { Panel } from "./Panel";
+
+/** More would make a table that is redrawn each second sluggish. */
+export const MOST_ROWS = 200;
 
 /** By a column's title, the server's name for sorting by it. */
 export type Sorts = Record<string, string>;
@@ -28,7 +32,6 @@ function compareCells(a: Cell, b: Cell): number {
 
 /** The order is part of the address: sort.TABLE=COLUMN, or -COLUMN for the largest first. */
 const sortParam = (title: string) => `sort.${csvName(title)}`;
-export const offsetParam = (title: string) => `offset.${csvName(title)}`;
 
 export function chosenOrder(title: string, params: Params) {
   const order = params[sortParam(title)];
@@ -57,32 +60,37 @@ function useOrder<Row>({ title, columns, rows, sorts }: TableProps<Row>) {
 export function Table<Row>(props: TableProps<Row>) {
   const { title, columns, isSelected } = props;
   const { sorted, canSort, directionOf, sortBy } = useOrder(props);
+  // The offset of a list that the server has cut is not this table's to apply again.
+  const { shown, pager } = usePage(props.sorts ? "" : title, sorted, MOST_ROWS);
   const align = (column: Column<Row>) => (column.numeric ? "numeric" : column.wide ? "wide" : undefined);
   return (
-    <div class="table-scroll">
-      <table aria-label={title}>
-        <thead>
-          <tr>
-            {columns.map((column, index) => (
-              <th key={index} scope="col" class={align(column)} title={column.help} aria-sort={directionOf(column)}>
-                {canSort(column) ? <button onClick={() => sortBy(column)}>{column.title}</button> : column.title}
-              </th>
-            ))}
-          </tr>
-        </thead>
-        <tbody>
-          {sorted.map((row, rowIndex) => (
-            <tr key={rowIndex} class={isSelected?.(row) ? "selected" : undefined}>
+    <>
+      <div class="table-scroll">
+        <table aria-label={title}>
+          <thead>
+            <tr>
               {columns.map((column, index) => (
-                <td key={index} class={align(column)}>
-                  {column.show ? column.show(row) : (column.value(row)?.toString() ?? ABSENT)}
-                </td>
+                <th key={index} scope="col" class={align(column)} title={column.help} aria-sort={directionOf(column)}>
+                  {canSort(column) ? <button onClick={() => sortBy(column)}>{column.title}</button> : column.title}
+                </th>
               ))}
             </tr>
-          ))}
-        </tbody>
-      </table>
-    </div>
+          </thead>
+          <tbody>
+            {shown.map((row, rowIndex) => (
+              <tr key={rowIndex} class={isSelected?.(row) ? "selected" : undefined}>
+                {columns.map((column, index) => (
+                  <td key={index} class={align(column)}>
+                    {column.show ? column.show(row) : (column.value(row)?.toString() ?? ABSENT)}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+      {pager}
+    </>
   );
 }
 

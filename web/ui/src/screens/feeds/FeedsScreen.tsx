@@ -16,12 +16,13 @@ import {
 import { CountersPanel, countersOf } from "../../components/Counters";
 import { INCIDENT_KINDS, describeListed, incidentColumns } from "../../components/incidents";
 import { Empty } from "../../components/Notice";
+import { offsetParam } from "../../components/Pager";
 import { Heading } from "../../components/Panel";
 import { ParamChip } from "../../components/ParamChip";
 import { PeriodPicker } from "../../components/PeriodPicker";
 import { QueryTable } from "../../components/QueryTable";
 import { Select } from "../../components/Select";
-import { TablePanel, offsetParam } from "../../components/Table";
+import { TablePanel } from "../../components/Table";
 import { Instant } from "../../components/values";
 import { rate, sum } from "../../format/quantity";
 import { periodOf } from "../../state/period";

@@ -6,14 +6,20 @@ import { useLive } from "../../api/live";
 import { useQuery } from "../../api/query";
 import type { Alert, Api, Live } from "../../api/types";
 import { AlertLine, byUrgency } from "../../components/alerts";
-import { NoPaths, Notice } from "../../components/Notice";
+import { FindBox } from "../../components/FindBox";
+import { Empty, NoPaths, Notice } from "../../components/Notice";
+import { searchParam } from "../../components/PagedTable";
+import { offsetParam, usePage } from "../../components/Pager";
+import { Heading } from "../../components/Panel";
 import { count } from "../../format/quantity";
-import { href } from "../../state/route";
+import { href, hrefWith, redirect, useRoute } from "../../state/route";
 import { HealthTiles } from "./HealthTiles";
 import { PathCard } from "./PathCard";
 import { ShardsPanel } from "./ShardsPanel";
 
 const MOST_ALERTS = 4;
+/** Each card keeps asking the server for its chart and its journeys. */
+const MOST_CARDS = 10;
 const HISTORY_EVERY_MS = 3000;
 
 /** The latest alert; in a replay, all that fired during it. */
@@ -54,8 +60,32 @@ function FirstSteps({ figures }: { figures: Live }) {
   );
 }
 
+function PathCards({ figures }: { figures: Live }) {
+  const title = "Paths";
+  const { paths } = useConfig();
+  const search = useRoute().params[searchParam(title)];
+  const matching = paths.filter(({ name }) => name.toLowerCase().includes(search?.toLowerCase() ?? ""));
+  const { shown, pager } = usePage(title, matching, MOST_CARDS);
+  const onFind = (text?: string) => redirect(hrefWith({ [searchParam(title)]: text, [offsetParam(title)]: undefined }));
+  if (!paths.length) return <NoPaths />;
+  return (
+    <>
+      {(paths.length > MOST_CARDS || search) && (
+        <Heading title={title}>
+          <FindBox label="Find a path" value={search} onChange={onFind} />
+          {pager}
+        </Heading>
+      )}
+      {shown.map((path) => (
+        <PathCard key={path.name} path={path} figures={figures} />
+      ))}
+      {!shown.length && <Empty title="Nothing matches the search" />}
+    </>
+  );
+}
+
 export function OverviewScreen() {
-  const { paths, replay } = useConfig();
+  const { replay } = useConfig();
   const figures = useLive();
   const firings = useFirings(figures);
   if (!figures) return null;
@@ -69,10 +99,7 @@ export function OverviewScreen() {
       )}
       <AlertLines alerts={alerts} />
       <FirstSteps figures={figures} />
-      {paths.map((path) => (
-        <PathCard key={path.name} path={path} figures={figures} />
-      ))}
-      {!paths.length && <NoPaths />}
+      <PathCards figures={figures} />
     </>
   );
 }

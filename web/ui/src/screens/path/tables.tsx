@@ -8,7 +8,7 @@ import { Empty } from "../../components/Notice";
 import { PagedTable, searchParam, usePagedList } from "../../components/PagedTable";
 import { QueryTable } from "../../components/QueryTable";
 import { Select } from "../../components/Select";
-import { offsetParam } from "../../components/Table";
+import { offsetParam } from "../../components/Pager";
 import { WireText } from "../../components/values";
 import { ABSENT, signed } from "../../format/duration";
 import { change, hrefWith, useRoute } from "../../state/route";

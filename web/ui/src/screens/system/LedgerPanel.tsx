@@ -4,8 +4,9 @@ import type { Api } from "../../api/types";
 import { Answer } from "../../components/Answer";
 import { Badge } from "../../components/Badge";
 import { type Column, FaultCount } from "../../components/columns";
+import { usePage } from "../../components/Pager";
 import { Panel } from "../../components/Panel";
-import { CsvButton } from "../../components/Table";
+import { CsvButton, MOST_ROWS } from "../../components/Table";
 import { count, words } from "../../format/quantity";
 
 type Account = Api["Ledger"]["accounts"][number];
@@ -56,14 +57,20 @@ export function LedgerPanel() {
   const rows = (query.data?.accounts ?? []).flatMap((account) =>
     account.entries.map((entry) => ({ ...entry, account })),
   );
+  const { shown, pager } = usePage("Ledger", query.data?.accounts ?? [], MOST_ROWS);
   return (
     <Panel
       title="Ledger"
       note="Where everything since the start has gone"
-      actions={<CsvButton title="Ledger" columns={CSV_COLUMNS} rows={rows} />}
+      actions={
+        <>
+          {pager}
+          <CsvButton title="Ledger" columns={CSV_COLUMNS} rows={rows} />
+        </>
+      }
     >
       <Answer query={query} what="the ledger">
-        {({ accounts }) => (
+        {() => (
           <div class="table-scroll ledger">
             <table aria-label="Ledger">
               <thead>
@@ -76,7 +83,7 @@ export function LedgerPanel() {
                 </tr>
               </thead>
               <tbody>
-                {accounts.map((account) => (
+                {shown.map((account) => (
                   <AccountRow key={`${account.stage} ${account.name}`} account={account} />
                 ))}
               </tbody>
