@@ -56,23 +56,26 @@ static void set_route(struct agent *agent, struct unit *unit, const struct ip_en
 }
 
 /* Counts what is wrong with a unit that has been split. Returns whether any of its messages is resent. */
-static __attribute__((noinline)) bool count_faults(struct stream_counters *counters, const struct unit *unit)
+static __attribute__((noinline)) bool count_faults(struct stream_counters *counters, const struct unit *unit,
+                                                   const struct copy_verdict *verdict)
 {
     counters->malformed_short += unit->malformed == MALFORMED_SHORT;
     counters->malformed_header += unit->malformed == MALFORMED_HEADER;
     counters->malformed_length += unit->malformed == MALFORMED_LENGTH;
     counters->malformed_checksum += unit->malformed == MALFORMED_CHECKSUM;
     for (const struct message *message = unit->messages; message < unit->messages + unit->count; message++) {
-        counters->unknown_types += !!(message->flags & MESSAGE_UNKNOWN_TYPE);
+        verdict += verdict->end == (size_t)(message - unit->messages);
+        counters->unknown_types += message->flags & MESSAGE_UNKNOWN_TYPE && verdict->kind == COPY_NONE;
         counters->fix_evicted_sessions += !!(message->flags & MESSAGE_EVICTED_SESSION);
         counters->fix_unjudged_resends += !!(message->flags & MESSAGE_UNJUDGED_RESEND);
     }
     return unit->message_flags & MESSAGE_RESENT;
 }
 
-static inline bool check_unit(struct stream_counters *counters, const struct unit *unit)
+static inline bool check_unit(struct stream_counters *counters, const struct unit *unit,
+                              const struct copy_verdict *verdicts)
 {
-    return UNLIKELY(unit->malformed || unit->message_flags) && count_faults(counters, unit);
+    return UNLIKELY(unit->malformed || unit->message_flags) && count_faults(counters, unit, verdicts);
 }
 
 /* Adds the messages [first, end) of a unit that is not in the batch, but for resent ones. Returns how many. */
@@ -98,20 +101,15 @@ static size_t add_messages(struct agent *agent, struct agent_stream *stream, con
 
 /* The events that the original gave are made again, to take them back, and then with the earlier time. */
 static void replace_messages(struct agent *agent, struct agent_stream *stream, const struct unit *copy, size_t first,
-                             const struct copy_verdict *verdict, size_t line)
+                             const struct copy_verdict *verdict)
 {
     if (copy->time_ns < max_ns(copy->watermark_ns, agent->watermark_ns))
         return;
     struct unit original = *copy;
-    struct message_route route;
     original.time_ns = verdict->original_ns;
-    const struct channel *channel = verdict->original_channel;
-    if (copy->route && channel && verdict->original_line != line) {
-        route = (struct message_route){channel->sources[verdict->original_line],
-                                       channel->destinations[verdict->original_line], copy->route->stream,
-                                       *channel->name ? channel->name : NULL};
-        original.route = &route;
-    }
+    if (copy->route && verdict->original_channel)
+        original.route =
+            route_log_find(&verdict->original_channel->routes, verdict->original_line, original.time_ns) ?: copy->route;
     add_messages(agent, stream, &original, first, verdict->end, EVENT_RETRACTED);
     add_messages(agent, stream, copy, first, verdict->end, EVENT_REPLACING);
 }
@@ -119,7 +117,7 @@ static void replace_messages(struct agent *agent, struct agent_stream *stream, c
 /* For the batch's next unit, when not all of it is simply new. Returns how many of its messages are no copies. */
 static __attribute__((noinline)) size_t add_by_verdicts(struct agent *agent, struct agent_stream *stream,
                                                         const struct unit *next, const struct copy_verdict *verdicts,
-                                                        size_t line, bool is_shed)
+                                                        bool is_shed)
 {
     struct unit unit = *next;
     const struct message_route route = unit.route ? *unit.route : (struct message_route){0};
@@ -132,7 +130,7 @@ static __attribute__((noinline)) size_t add_by_verdicts(struct agent *agent, str
         if (verdicts->kind == COPY_NONE && !is_shed)
             add_messages(agent, stream, &unit, first, verdicts->end, 0);
         else if (verdicts->kind == COPY_EARLIER && !is_shed)
-            replace_messages(agent, stream, &unit, first, verdicts, line);
+            replace_messages(agent, stream, &unit, first, verdicts);
     }
     return fresh;
 }
@@ -189,8 +187,8 @@ static void take_frame(void *context, const struct reassembly *from, const struc
     const bool is_shed = segment && segment->flags & ARRIVAL_SHED;
     const size_t count = is_copy ? 0 : unit->count;
     size_t fresh = count;
-    if (UNLIKELY(is_copy || check_unit(stream->hooks.counters, unit) || is_shed))
-        fresh = add_by_verdicts(agent, stream, unit, &verdict, from->line, is_shed);
+    if (UNLIKELY(is_copy || check_unit(stream->hooks.counters, unit, &verdict) || is_shed))
+        fresh = add_by_verdicts(agent, stream, unit, &verdict, is_shed);
     else
         commit_unit(&agent->batch, count);
     stream->hooks.counters->decoded += count;
@@ -245,10 +243,8 @@ static void route_datagram(struct agent *agent, const struct arrival *arrival, s
     const struct ip_endpoint source = layers_endpoint(&arrival->layers, false);
     const struct ip_endpoint destination = layers_endpoint(&arrival->layers, true);
     set_route(agent, unit, &source, &destination, channel);
-    if (channel) {
-        channel->sources[arrival->line] = source;
-        channel->destinations[arrival->line] = destination;
-    }
+    if (channel && unit->time_ns != TIME_NONE && channel->feed->settings->has_lines)
+        route_log_add(&channel->routes, arrival->line, unit->route, unit->time_ns, 2 * agent->options.lateness_ns);
 }
 
 static inline __attribute__((always_inline)) struct unit *
@@ -300,10 +296,11 @@ static __attribute__((noinline)) uint32_t judge_datagram(struct agent *agent, st
         if (UNLIKELY(!unit->count && !unit->malformed))
             stream->feed->counters.heartbeats++;
         const bool is_shed = arrival->flags & ARRIVAL_SHED;
-        if (LIKELY(!check_unit(stream->hooks.counters, unit) && is_alike && verdicts->kind == COPY_NONE && !is_shed))
+        if (LIKELY(!check_unit(stream->hooks.counters, unit, verdicts) && is_alike && verdicts->kind == COPY_NONE &&
+                   !is_shed))
             commit_unit(&agent->batch, fresh = unit->count);
         else if (!is_alike || verdicts->kind != COPY_LATER)
-            fresh = add_by_verdicts(agent, stream, unit, verdicts, arrival->line, is_shed);
+            fresh = add_by_verdicts(agent, stream, unit, verdicts, is_shed);
         datagram.channel->counters.messages += fresh;
         *(is_shed ? &stream->feed->counters.shed : &stream->feed->counters.messages) += fresh;
     }

@@ -21,6 +21,7 @@ libhopstitch_a_SOURCES += \
 	correlate/feeds/in_order.h \
 	correlate/feeds/pairing.c correlate/feeds/pairing.h \
 	correlate/feeds/receipts.c correlate/feeds/receipts.h \
+	correlate/feeds/route_log.c correlate/feeds/route_log.h \
 	correlate/feeds/run.c correlate/feeds/run.h \
 	correlate/feeds/senders.c correlate/feeds/senders.h \
 	correlate/feeds/sequences.c correlate/feeds/sequences.h \

@@ -207,10 +207,12 @@ send_arrival(const struct intake intake, const struct received_stream *stream, s
         arrival->flags |= intake.is_shedding ? ARRIVAL_SHED : 0;
         return true;
     }
-    if (intake.is_shedding)
-        intake.receiver->reception.packets.shed_packets++;
-    else
+    if (intake.is_shedding) {
+        intake.receiver->reception.packets.shed_packets += intake.receiver->after_last_shed != arrival->packet + 1;
+        intake.receiver->after_last_shed = arrival->packet + 1;
+    } else {
         copy_arrival(arrival, &intake.to[agent]);
+    }
     return false;
 }
 

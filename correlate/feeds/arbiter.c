@@ -23,7 +23,8 @@ void arbiter_init(struct arbiter *arbiter, const struct stream_list *streams, in
     contents_init(&arbiter->contents);
     senders_init(&arbiter->senders, origins);
     for (size_t i = 0; i < streams->count; i++) {
-        arbiter->feeds[i] = (struct feed){&arbiter->context, &streams->items[i], i};
+        arbiter->feeds[i] =
+            (struct feed){&arbiter->context, &streams->items[i], i, streams->items[i].stale_after_ns ?: TIME_LIMIT};
         channels_add_feed(&arbiter->channels, &arbiter->feeds[i]);
     }
 }
@@ -35,6 +36,7 @@ void arbiter_free(struct arbiter *arbiter)
             free(feed->leads[line]);
         free(feed->time_to_fill);
         free(feed->named);
+        free(feed->unnamed.routes.spans.items);
     }
     channels_free(&arbiter->channels);
     sequences_free(&arbiter->sequences);
@@ -146,6 +148,14 @@ static void take_back_first(const struct datagram *datagram, const struct copy_v
         CHANNEL_LINE_COUNT(datagram->channel, datagram->arrival->line, first, -1);
 }
 
+/* The original may have come before the channel's messages were being compared. */
+static void recall_original(struct arbiter *arbiter, struct content content, const struct copy_verdict *by_number)
+{
+    content.time_ns = by_number->original_ns;
+    content.line = by_number->original_line;
+    contents_take(&arbiter->contents, &content, &(struct copy_verdict){0});
+}
+
 /* Message by message, since lines may pack their datagrams differently. */
 static __attribute__((noinline)) void judge_while_pairing(struct arbiter *arbiter, struct datagram *datagram,
                                                           const struct numbers *numbers)
@@ -161,14 +171,16 @@ static __attribute__((noinline)) void judge_while_pairing(struct arbiter *arbite
     struct content content = {0, numbers->time_ns, arbiter->context.lateness_ns, channel, numbers->line};
     for (size_t i = 0, next = 0; i < unit->count; i = verdicts->items[verdicts->count - 1].end) {
         const uint64_t place[] = {datagram->feed->index, unit->session, unit->first + i};
-        content.hash =
-            XXH3_64bits_withSeed(is_whole ? unit->data : unit->messages[i].data,
-                                 is_whole ? unit->length : unit->messages[i].length, XXH3_64bits(place, sizeof place));
+        const uint64_t seed = XXH3_64bits(place, sizeof place);
+        content.hash = is_whole ? pairing_hash(unit, seed)
+                                : XXH3_64bits_withSeed(unit->messages[i].data, unit->messages[i].length, seed);
+        while (next < by_number->count && by_number->items[next].end <= i)
+            next++;
+        if (next < by_number->count && by_number->items[next].kind != COPY_NONE)
+            recall_original(arbiter, content, &by_number->items[next]);
         struct copy_verdict verdict = {0};
         if (take_content(arbiter, &content, &verdict))
             evidence = verdict;
-        while (next < by_number->count && by_number->items[next].end <= i)
-            next++;
         if (next < by_number->count && verdict.kind == COPY_NONE)
             verdict = by_number->items[next];
         else if (next < by_number->count && by_number->items[next].kind == COPY_NONE)
@@ -232,12 +244,16 @@ static inline void judge(struct arbiter *arbiter, struct datagram *datagram)
     if (sequence && seen.same_datagram && LIKELY(!datagram->is_split)) {
         numbers.first = header.first;
         numbers.end = receipt_end(seen.same_datagram);
+        numbers.fingerprint = seen.same_datagram->fingerprint;
         datagram->messages = numbers.messages = seen.same_datagram->messages;
     } else {
         datagram_split(datagram);
         datagram->messages = unit->count;
         if (UNLIKELY(!read_numbers(unit, &numbers)))
             return judge_unnumbered(arbiter, datagram);
+        numbers.fingerprint = datagram->feed->pairs && unit->count ? pairing_hash(unit, 0) : 0;
+        if (UNLIKELY(channel->is_pairing))
+            channel = datagram->channel = pairing_look_around(&arbiter->pairing, channel, unit->session, &numbers);
         if (UNLIKELY(channel->is_pairing))
             return judge_while_pairing(arbiter, datagram, &numbers);
         if (!sequence && channel->feed->settings->is_tap)
@@ -256,8 +272,10 @@ void arbiter_judge(struct arbiter *arbiter, struct datagram *datagram)
 {
     const struct arrival *arrival = datagram->arrival;
     struct channel *channel = datagram->channel;
-    if (UNLIKELY(channel->stale))
+    if (UNLIKELY(channel->stale)) {
         channel_end_silence(channel, arrival->time_ns);
+        channel->last_ns = arrival->time_ns;
+    }
     if (UNLIKELY(!channel->is_settled) && !channel->counters.messages)
         channel->first_message_ns = arrival->time_ns;
     channel_hear(channel, arrival->time_ns);
@@ -265,8 +283,8 @@ void arbiter_judge(struct arbiter *arbiter, struct datagram *datagram)
     channel->lines[arrival->line].packets++;
     arbiter->verdicts.count = 0;
     judge(arbiter, datagram);
-    if (channel->sequence && channel->sequence->other_is)
-        channel->sequence = NULL;
+    if (datagram->channel->sequence && datagram->channel->sequence->other_is)
+        datagram->channel->sequence = NULL;
 }
 
 void arbiter_see_drops(struct arbiter *arbiter, size_t receiver, const struct reception *reception)

@@ -13,14 +13,22 @@ void channels_init(struct channels *channels, size_t agent)
     slot_table_init(&channels->slots, MAX_DESTINATIONS);
 }
 
+static void free_parts(struct channel *channel)
+{
+    free(channel->waiting.items);
+    free(channel->routes.spans.items);
+}
+
 void channels_free(struct channels *channels)
 {
     for (size_t i = 0; i < channels->found.count; i++) {
-        free(channels->found.items[i]->waiting.items);
+        free_parts(channels->found.items[i]);
         free(channels->found.items[i]);
     }
-    for (size_t i = 0; i < channels->named.count; i++)
+    for (size_t i = 0; i < channels->named.count; i++) {
+        free_parts(channels->named.items[i]);
         free(channels->named.items[i]);
+    }
     free(channels->found.items);
     free(channels->named.items);
     slot_table_free(&channels->slots);
@@ -48,6 +56,7 @@ static void begin_channel(struct channels *channels, struct channel *channel, st
 void channels_add_feed(struct channels *channels, struct feed *feed)
 {
     begin_channel(channels, &feed->unnamed, feed);
+    feed->pairs = feed->settings->line_count > 1 && !feed->settings->channels;
     feed->named = feed->settings->channels ? must_calloc(feed->settings->channel_count, sizeof(void *)) : NULL;
 }
 
@@ -87,15 +96,17 @@ void channel_absorb(struct channel *to, struct channel *from)
     for (size_t line = 0; line < MAX_LINES; line++) {
         if (!(from->line_bits >> line & 1))
             continue;
-        to->sources[line] = from->sources[line];
         to->destinations[line] = from->destinations[line];
         if (!from->is_settled) {
             to->lines[line].packets += from->lines[line].packets;
             to->lines[line].counters.first += from->lines[line].counters.first;
         }
     }
+    route_log_merge(&to->routes, &from->routes);
     to->last_ns = max_ns(to->last_ns, from->last_ns);
     to->line_bits |= from->line_bits;
+    to->vacated_bits = (to->vacated_bits | from->vacated_bits) & ~to->line_bits;
+    to->sequence = from->sequence = NULL;
     to->is_pairing = to->line_bits != all_lines(to->feed);
     unlist(from);
     from->same_as = to;
@@ -103,17 +114,28 @@ void channel_absorb(struct channel *to, struct channel *from)
     from->is_pairing = false;
 }
 
+void channel_open_line(struct channel *channel, size_t line)
+{
+    channel->line_bits &= ~(1U << line);
+    channel->is_pairing = true;
+    channel->sequence = NULL;
+}
+
+void channel_restore_lines(struct channel *channel)
+{
+    channel->line_bits |= channel->vacated_bits;
+    channel->vacated_bits = 0;
+    channel->is_pairing = channel->line_bits != all_lines(channel->feed);
+}
+
 /* Its destination's slot goes to another. If it was part of a channel, that one can be paired on its line again. */
 static void forget(struct channel *channel, size_t line)
 {
     struct channel *whole = channel_resolve(channel);
-    if (whole && whole != channel) {
-        whole->line_bits &= ~(1U << line);
-        whole->is_pairing = true;
-        whole->sequence = NULL;
-    }
+    if (whole && whole != channel)
+        channel_open_line(whole, line);
     unlist(channel);
-    free(channel->waiting.items);
+    free_parts(channel);
 }
 
 struct channel *channels_add(struct channels *channels, struct feed *feed, const struct arrival *arrival)
@@ -135,7 +157,7 @@ struct channel *channels_add(struct channels *channels, struct feed *feed, const
     channel->line_bits = 1U << arrival->line;
     channel->destinations[arrival->line] = layers_endpoint(&arrival->layers, true);
     channel->began_ns = TIME_NONE;
-    channel->is_pairing = feed->settings->line_count > 1;
+    channel->is_pairing = feed->pairs;
     channel->is_settled = false;
     if (!feed->destination_counts[arrival->line]++)
         feed->first_destinations[arrival->line] = channel;
@@ -155,10 +177,24 @@ static bool is_silent(const struct channel *channel, int64_t now_ns)
     return after_ns && since_ns != TIME_NONE && now_ns != TIME_NONE && now_ns - since_ns > after_ns;
 }
 
+static void report_silence(const struct channel *channel, int64_t since_ns, int64_t end_ns)
+{
+    /* A stream's only channel has nothing to add to the stream's own incident. */
+    if (channel->feed->settings->channel_count > 1)
+        channel_report(channel, (struct incident){INCIDENT_STALE, 0, EVERY_LINE, since_ns, max_ns(since_ns, end_ns),
+                                                  TIME_NONE, 0, 1});
+}
+
 void channels_sweep(struct channels *channels, int64_t now_ns)
 {
     for (size_t i = 0; i < channels->named.count; i++) {
         struct channel *channel = channels->named.items[i];
+        /* Where all was silent, event time stood still until the packets that ended the silence. */
+        if (channel->resumed_ns && now_ns >= channel->resumed_ns - channel->feed->context->lateness_ns) {
+            channel->counters.stale_periods++;
+            report_silence(channel, channel->paused_ns, channel->resumed_ns);
+            channel->paused_ns = channel->resumed_ns = 0;
+        }
         if (!channel->stale && is_silent(channel, now_ns)) {
             channel->stale = true;
             channel->sequence = NULL;
@@ -169,12 +205,8 @@ void channels_sweep(struct channels *channels, int64_t now_ns)
 
 void channel_end_silence(struct channel *channel, int64_t end_ns)
 {
-    const int64_t since_ns = silent_since_ns(channel);
+    report_silence(channel, silent_since_ns(channel), end_ns);
     channel->stale = false;
-    /* A stream's only channel has nothing to add to the stream's own incident. */
-    if (channel->feed->settings->channel_count > 1)
-        channel_report(channel, (struct incident){INCIDENT_STALE, 0, EVERY_LINE, since_ns, max_ns(since_ns, end_ns),
-                                                  TIME_NONE, 0, 1});
 }
 
 void channels_end_clock(struct channels *channels, int64_t now_ns)
@@ -202,7 +234,7 @@ static void read_channel(const struct channel *channel, int64_t now_ns, struct c
                                                         line->lead_count ? line->lead_max_ns : 0,
                                                         line->lead_sum_ns};
         health->counters.packets += line->packets;
-        if (channel->line_bits >> i & 1)
+        if ((channel->line_bits | channel->vacated_bits) >> i & 1)
             endpoint_spell(&channel->destinations[i], health->lines[i].address);
     }
 }

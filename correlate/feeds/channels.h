@@ -27,6 +27,10 @@ struct channel *channels_add(struct channels *channels, struct feed *feed, const
 void channel_settle(struct channel *channel);
 /* `from` becomes part of `to`. */
 void channel_absorb(struct channel *to, struct channel *from);
+/* Lets it be paired with another destination of that line. */
+void channel_open_line(struct channel *channel, size_t line);
+/* Gives it its `vacated_bits` back. */
+void channel_restore_lines(struct channel *channel);
 /* Notices the named channels that have fallen silent. */
 void channels_sweep(struct channels *channels, int64_t now_ns);
 /* Ends a channel's silence, which had made it stale. */

@@ -15,6 +15,7 @@ struct seen_content {
     bool is_ambiguous;
     int64_t time_ns;
     struct channel *channels[MAX_LINES]; /* that brought it on each line, or NULL */
+    int64_t times_ns[MAX_LINES];         /* and when */
 };
 
 void contents_init(struct contents *contents)
@@ -64,7 +65,9 @@ static struct seen_content *find_original(struct contents *contents, const struc
             *is_ambiguous = true;
             fits = false;
         }
-        if (fits && (seen->winner != content->line || distance_ns <= content->repeat_ns) &&
+        if (fits &&
+            (!seen->channels[content->line] ||
+             llabs(content->time_ns - seen->times_ns[content->line]) <= content->repeat_ns) &&
             (!nearest || distance_ns < llabs(content->time_ns - nearest->time_ns)))
             nearest = seen;
     }
@@ -85,6 +88,7 @@ bool contents_take(struct contents *contents, const struct content *content, str
         seen = ring_add(&contents->ring, content->hash);
         *seen = (struct seen_content){seen->link, content->line, is_ambiguous, content->time_ns};
         seen->channels[content->line] = content->channel;
+        seen->times_ns[content->line] = content->time_ns;
         verdict->kind = COPY_NONE;
         return false;
     }
@@ -92,6 +96,8 @@ bool contents_take(struct contents *contents, const struct content *content, str
     verdict->original_line = seen->winner;
     verdict->original_ns = seen->time_ns;
     verdict->original_channel = channel_resolve(seen->channels[seen->winner]);
+    if (!seen->channels[content->line])
+        seen->times_ns[content->line] = content->time_ns;
     seen->channels[content->line] = content->channel;
     seen->is_ambiguous |= is_ambiguous;
     if (verdict->kind == COPY_EARLIER) {

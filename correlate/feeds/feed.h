@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/histogram.h"
-#include "collector/decode/route_fields.h"
 #include "correlate/feeds/findings.h"
+#include "correlate/feeds/route_log.h"
 #include "correlate/results/health.h"
 
 enum { OWN_DROPS_REMEMBERED = 64 };
@@ -49,7 +49,9 @@ struct channel {
     struct channel_line lines[MAX_LINES];
 
     char name[NAME_BYTES]; /* empty until it is settled */
-    struct ip_endpoint sources[MAX_LINES], destinations[MAX_LINES];
+    struct ip_endpoint destinations[MAX_LINES];
+    struct route_log routes;       /* only where a step reads them */
+    int64_t paused_ns, resumed_ns; /* a silence that ended before a sweep could notice it, or both 0 */
 
     /* For pairing. */
     struct channel *same_as; /* once it has become part of another, which then had the serial below */
@@ -57,6 +59,10 @@ struct channel {
     int64_t began_ns, first_message_ns;
     uint8_t own_line; /* of the destination that it was made for */
     bool is_watched, has_matched;
+    bool is_assumed;      /* to be part of `same_as`, with no evidence in their bytes */
+    uint8_t looks;        /* how often it has looked around */
+    uint8_t vacated_bits; /* lines that are out of `line_bits` for now, since they may have moved */
+    int64_t looked_ns, vacated_ns;
     struct pairing_vote votes[MAX_LINES];
     ARRAY_OF(struct waiting_numbers) waiting;
 };
@@ -65,12 +71,14 @@ struct feed {
     struct feed_context *context;
     const struct stream_settings *settings;
     uint16_t index;
+    uint64_t silence_ns; /* its `stale_after`, or else longer than any */
     struct feed_counters counters;
     struct line_counters lines[MAX_LINES];
     struct histogram *leads[MAX_LINES], *time_to_fill; /* since they were last read; NULL until there is a value */
     struct channel **named;                            /* for `channels`; NULL for those of other agents */
     struct channel unnamed; /* takes what is of no channel: a tap's runs, raw packets, and forgotten channels' gaps */
     size_t listed_count;    /* of the channels that were found, not named */
+    bool pairs;             /* it has several lines, and no `channels` */
     /* For pairing: how many destinations each line has shown, and its first. */
     uint32_t destination_counts[MAX_LINES];
     struct channel *first_destinations[MAX_LINES];
@@ -93,6 +101,8 @@ struct feed {
 
 /* Gives the incident its stream and channel, and adds it to the findings. */
 void channel_report(const struct channel *channel, struct incident incident);
+/* For a time that is before the channel's last, or long after it. */
+void channel_hear_out_of_step(struct channel *channel, int64_t time_ns);
 /* Whether this appliance was dropping packets at some time in the span. */
 bool feed_dropped_between(const struct feed_context *context, int64_t begin_ns, int64_t end_ns);
 
@@ -127,9 +137,10 @@ static inline void channel_measure_lead(struct channel *channel, size_t line, in
     feed_measure(&channel->feed->leads[line], lead_ns);
 }
 
-/* Datagrams may be read out of order, but a time that is far ahead of the others must not last. */
 static inline void channel_hear(struct channel *channel, int64_t time_ns)
 {
-    if ((uint64_t)channel->last_ns - time_ns > (uint64_t)channel->feed->context->lateness_ns)
+    if (LIKELY((uint64_t)time_ns - channel->last_ns <= channel->feed->silence_ns))
         channel->last_ns = time_ns;
+    else
+        channel_hear_out_of_step(channel, time_ns);
 }

@@ -7,8 +7,7 @@
 
 #include <limits.h>
 
-#include "collector/protocols/codec.h"
-#include "correlate/feeds/sequences.h"
+#include "correlate/feeds/pairing.h"
 
 /* Whether another line has brought the numbers that this one will bring next. */
 static inline bool in_order_is_behind(const struct sequence *sequence, size_t line)
@@ -46,7 +45,8 @@ static inline __attribute__((always_inline)) bool in_order_take_next(struct sequ
     run->last_ns = unit->time_ns;
     CHANNEL_LINE_COUNT(channel, line, first, end - first);
     in_order_advance(sequence, channel, line,
-                     (struct receipt){first, unit->time_ns, end - first, unit->length, unit->count});
+                     (struct receipt){first, unit->time_ns, end - first, unit->length, unit->count,
+                                      channel->feed->pairs ? pairing_hash(unit, 0) : 0});
     return true;
 }
 

@@ -4,6 +4,11 @@
 
 /* A match stands once `lateness` has passed with no rival, or after this many in a row. */
 enum { ENOUGH_VOTES = 64, MOST_WAITING = 1 << 16 };
+/* How many numbers one line may be ahead of another; and those beyond which two channels are not that near by chance.
+ */
+enum { LONGEST_LEAD = 4096, HIGH_NUMBER = 1 << 16 };
+/* Looking around visits every sequence. */
+enum { MOST_LOOKS = 16, MOST_VISITED = 4 * MAX_CHANNELS };
 
 void pairing_free(struct pairing *pairing)
 {
@@ -43,10 +48,14 @@ static int by_packet(const void *left, const void *right)
     return (a->packet > b->packet) - (a->packet < b->packet);
 }
 
+static int first_line(const struct channel *channel)
+{
+    return __builtin_ctz(channel->line_bits | 1U << MAX_LINES);
+}
+
 static struct channel *pair(struct pairing *pairing, struct channel *a, struct channel *b)
 {
-    const bool a_stays =
-        a->is_settled != b->is_settled ? a->is_settled : __builtin_ctz(a->line_bits) < __builtin_ctz(b->line_bits);
+    const bool a_stays = a->is_settled != b->is_settled ? a->is_settled : first_line(a) < first_line(b);
     struct channel *to = a_stays ? a : b, *from = a_stays ? b : a;
     if (from->is_settled)
         sequences_move(pairing->sequences, from, to);
@@ -71,9 +80,33 @@ static bool can_pair(const struct channel *a, const struct channel *b)
     return b && a->feed == b->feed && !(a->line_bits & b->line_bits);
 }
 
+static struct channel *assume_one(struct pairing *pairing, struct channel *a, struct channel *b)
+{
+    struct channel *to = pair(pairing, a, b);
+    (to == a ? b : a)->is_assumed = true;
+    return to;
+}
+
+/* A line has shown a second destination, so its first may have been taken for one of another channel. */
+static void take_back_assumptions(struct pairing *pairing, const struct feed *feed)
+{
+    for (size_t line = 0; line < MAX_LINES; line++) {
+        struct channel *part = feed->first_destinations[line];
+        struct channel *whole = part && part->feed == feed && part->is_assumed ? channel_resolve(part) : NULL;
+        if (!whole)
+            continue;
+        channel_open_line(whole, part->own_line);
+        watch(pairing, whole);
+        part->is_assumed = false;
+        part->same_as_serial = 0; /* as if forgotten: its next datagram begins a channel */
+    }
+}
+
 struct channel *pairing_begin(struct pairing *pairing, struct channel *channel, const struct arrival *arrival)
 {
     watch(pairing, channel);
+    if (channel->feed->destination_counts[arrival->line] > 1)
+        take_back_assumptions(pairing, channel->feed);
     struct arrival elsewhere = *arrival;
     for (elsewhere.line = 0; elsewhere.line < channel->feed->settings->line_count; elsewhere.line++) {
         struct channel *other = channels_find(pairing->channels, &elsewhere);
@@ -120,6 +153,68 @@ static struct channel *only_other(const struct channel *channel, int64_t old_ns)
     return found;
 }
 
+static bool is_near(const struct channel *other, uint64_t session, uint64_t number)
+{
+    const struct waiting_numbers *last = other->waiting.count ? &other->waiting.items[other->waiting.count - 1] : NULL;
+    return last && last->session == session &&
+           number - last->numbers.first + LONGEST_LEAD <= 2 * (uint64_t)LONGEST_LEAD;
+}
+
+/* Whether the numbers are about where the sequence has come to, and its own destination on their line has not. */
+static bool may_have_moved(const struct sequence *sequence, const struct channel *newcomer, uint64_t session,
+                           const struct numbers *numbers)
+{
+    const struct run *run = &sequence->current;
+    return sequence->session == session && sequence->feed == newcomer->feed && sequence->channel != newcomer &&
+           sequence->channel->serial == sequence->channel_serial && sequence->channel != &sequence->feed->unnamed &&
+           numbers->first >= run->lines[numbers->line].next && numbers->first >= run->lowest &&
+           (numbers->first <= run->next || numbers->first - run->next <= LONGEST_LEAD);
+}
+
+static bool has_brought(struct sequence *sequence, const struct numbers *numbers)
+{
+    struct seen_number seen;
+    run_look(&sequence->current, sequence->feed, numbers, numbers->first, &seen);
+    return seen.same_datagram && seen.same_datagram->fingerprint == numbers->fingerprint;
+}
+
+/* Its messages are compared with others' for a while, as if it had no destination on that line. */
+static void vacate(struct pairing *pairing, struct channel *channel, const struct numbers *numbers)
+{
+    channel->vacated_bits |= channel->line_bits & 1U << numbers->line;
+    channel->vacated_ns = numbers->time_ns;
+    channel_open_line(channel, numbers->line);
+    watch(pairing, channel);
+}
+
+struct channel *pairing_look_around(struct pairing *pairing, struct channel *channel, uint64_t session,
+                                    const struct numbers *numbers)
+{
+    const int64_t lateness_ns = channel->feed->context->lateness_ns;
+    if (numbers->first <= 1 || !numbers->bytes || channel->line_bits != 1U << numbers->line || channel->vacated_bits ||
+        channel->looks == MOST_LOOKS || (channel->looks && numbers->time_ns - channel->looked_ns < lateness_ns))
+        return channel;
+    channel->looks++;
+    channel->looked_ns = numbers->time_ns;
+    struct channel *only = only_other(channel, INT64_MAX);
+    if (only && numbers->first > HIGH_NUMBER && is_near(only, session, numbers->first))
+        return assume_one(pairing, channel, only);
+    struct channel *proven = NULL;
+    size_t proofs = 0;
+    for (size_t i = 0; i < pairing->sequences->all.count && i < MOST_VISITED; i++) {
+        struct sequence *sequence = pairing->sequences->all.items[i];
+        if (!may_have_moved(sequence, channel, session, numbers) || sequence->channel->line_bits == channel->line_bits)
+            continue;
+        vacate(pairing, sequence->channel, numbers);
+        /* One that never had the line has had its messages compared all along, which is surer. */
+        if (sequence->channel->vacated_bits && has_brought(sequence, numbers)) {
+            proven = sequence->channel;
+            proofs++;
+        }
+    }
+    return proofs == 1 ? pair(pairing, channel, proven) : channel;
+}
+
 /* Returns whether it needs watching still. */
 static bool sweep(struct pairing *pairing, struct channel *channel, int64_t now_ns)
 {
@@ -132,10 +227,12 @@ static bool sweep(struct pairing *pairing, struct channel *channel, int64_t now_
         else
             has_votes |= can_pair(channel, other);
     }
-    if (!channel->is_pairing || has_votes || channel->began_ns >= old_ns)
+    if (channel->vacated_bits && !channel->same_as && !has_votes && channel->vacated_ns < old_ns - lateness_ns)
+        channel_restore_lines(channel);
+    if (!channel->is_pairing || has_votes || channel->vacated_bits || channel->began_ns >= old_ns)
         return channel->is_pairing;
     for (struct channel *other; channel->is_pairing && (other = only_other(channel, old_ns));)
-        pair(pairing, channel, other);
+        assume_one(pairing, channel, other);
     /* Heartbeats are no evidence, and a channel whose bytes have matched another's has a partner somewhere. */
     const bool is_alone = channel->counters.messages && channel->first_message_ns < old_ns && !channel->has_matched;
     if (!channel->same_as && is_alone && now_ns != INT64_MAX)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "collector/protocols/codec.h"
 #include "correlate/feeds/channels.h"
 #include "correlate/feeds/sequences.h"
 
@@ -24,6 +25,12 @@ struct pairing {
 void pairing_free(struct pairing *pairing);
 /* For a new destination. Returns its channel, which is another's if another line has the same address. */
 struct channel *pairing_begin(struct pairing *pairing, struct channel *channel, const struct arrival *arrival);
+/*
+ * For a datagram that has been split, of a channel that is pairing. A destination that begins mid-sequence may be where
+ * one line of another channel has moved to. Returns its channel, which is that one if this datagram proves it.
+ */
+struct channel *pairing_look_around(struct pairing *pairing, struct channel *channel, uint64_t session,
+                                    const struct numbers *numbers);
 /* For a channel that is not settled. */
 void pairing_hold(struct pairing *pairing, struct channel *channel, const struct waiting_numbers *numbers);
 /* A datagram of `channel` was a copy of one that only `other` brought, on `line`. */
@@ -33,3 +40,9 @@ void pairing_vote(struct pairing *pairing, struct channel *channel, struct chann
 void pairing_sweep(struct pairing *pairing, int64_t now_ns);
 /* At the end of input, or of a clock. */
 void pairing_settle_all(struct pairing *pairing);
+
+/* Of a datagram with messages. Its header is left out, since each line's sender may put its own time there. */
+static inline uint64_t pairing_hash(const struct unit *unit, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(unit->messages->data, unit->data + unit->length - unit->messages->data, seed);
+}

@@ -14,8 +14,9 @@ enum { MAX_RECEIPTS = 1 << 21 };
 struct receipt {
     uint64_t first;
     int64_t time_ns;
-    uint32_t count;
+    uint16_t count;
     uint16_t bytes, messages; /* of its datagram, if it is all of a well-formed one; else 0 */
+    uint16_t fingerprint;     /* likewise, and only where destinations are paired */
 };
 
 /* Ascending, and apart. Starts as `{0}`. */

@@ -126,12 +126,12 @@ static inline void add_receipt(struct run *run, const struct channel *channel, c
     const bool is_whole = end - first == numbers->end - numbers->first;
     if (UNLIKELY(first < receipts->end)) {
         receipts_insert(receipts, &(struct receipt){first, numbers->time_ns, end - first, is_whole ? numbers->bytes : 0,
-                                                    numbers->messages});
+                                                    numbers->messages, numbers->fingerprint});
         return;
     }
-    run_append_receipt(
-        run, channel, receipts,
-        (struct receipt){first, numbers->time_ns, end - first, is_whole ? numbers->bytes : 0, numbers->messages});
+    run_append_receipt(run, channel, receipts,
+                       (struct receipt){first, numbers->time_ns, end - first, is_whole ? numbers->bytes : 0,
+                                        numbers->messages, numbers->fingerprint});
 }
 
 static inline void measure_leads(struct channel *channel, const struct seen_number *seen, const struct numbers *numbers)
@@ -208,6 +208,14 @@ static __attribute__((noinline)) void see_line_jump(struct run *run, struct chan
         line->next = run->head_end > run->lowest ? run->head_end : run->lowest;
         line->last_ns = run->began_event_ns;
         line->begun = true;
+    }
+    /* Its first numbers may be read after later ones. */
+    if (!line->begun || (numbers->first < line->lowest && numbers->time_ns <= line->began_ns)) {
+        if (line->begun && numbers->end < line->lowest)
+            open_gap(run, channel, numbers->line,
+                     (struct gap){numbers->end, line->lowest, numbers->until_ns, line->began_ns});
+        line->lowest = numbers->first;
+        line->began_ns = numbers->time_ns;
     }
     if (line->begun && numbers->first > line->next)
         open_gap(run, channel, numbers->line,

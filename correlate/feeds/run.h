@@ -9,9 +9,9 @@
 /* Numbers that one datagram brought; a heartbeat has `first == end`. */
 struct numbers {
     uint64_t first, end;
-    int64_t time_ns;           /* of the packet: tells copies from resends */
-    int64_t from_ns, until_ns; /* of its events: bounds the gaps next to it */
-    uint16_t bytes, messages;  /* as in a receipt */
+    int64_t time_ns;                       /* of the packet: tells copies from resends */
+    int64_t from_ns, until_ns;             /* of its events: bounds the gaps next to it */
+    uint16_t bytes, messages, fingerprint; /* as in a receipt */
     uint8_t line;
 };
 
@@ -20,6 +20,8 @@ struct run_line {
     int64_t last_ns;
     bool begun, absent; /* absent: its gap is still growing */
     struct receipts receipts;
+    uint64_t lowest; /* where it began, and when */
+    int64_t began_ns;
     struct gaps gaps;
 };
 

@@ -142,6 +142,32 @@ static void warn_of_slow_line(warned_set *warned, const struct stream_settings *
     }
 }
 
+/* Where two lines each carry much that the other seems not to, their destinations have failed to pair. */
+static void warn_of_unpaired(struct warnings *warnings, const struct health *health)
+{
+    enum { ENOUGH_MESSAGES = 100 };
+    const struct channel_health *channel = health->channels, *end = channel + health->channel_count;
+    while (channel < end) {
+        const size_t stream = channel->stream;
+        const struct stream_settings *settings = &health->stream_settings->items[stream];
+        uint64_t alone[MAX_LINES] = {0};
+        for (; channel < end && channel->stream == stream; channel++) {
+            size_t known = 0, line = 0;
+            for (size_t i = 0; i < settings->line_count; i++)
+                if (channel->lines[i].address[0] && !known++)
+                    line = i;
+            alone[line] += known == 1 ? channel->counters.messages : 0;
+        }
+        size_t lonely_lines = 0;
+        for (size_t i = 0; i < MAX_LINES; i++)
+            lonely_lines += alone[i] >= ENOUGH_MESSAGES && alone[i] > health->streams[stream].feed.messages / 8;
+        if (warn_once(&warnings->streams[stream], 17, lonely_lines > 1 && !settings->channels))
+            log_warning("stream %s: many destinations of its lines have found no partner, so their messages may count "
+                        "twice; raise 'lateness' if the lines are further apart than that, or list the 'channels'",
+                        settings->name);
+    }
+}
+
 void warnings_print(struct warnings *warnings, const struct health *health, bool is_final)
 {
     warn_of_layers(&warnings->layers, &health->layers);
@@ -152,6 +178,7 @@ void warnings_print(struct warnings *warnings, const struct health *health, bool
         warn_of_slow_line(&warnings->streams[i], &health->stream_settings->items[i], &health->streams[i]);
         shed += health->streams[i].feed.shed;
     }
+    warn_of_unpaired(warnings, health);
     if (warn_once(&warnings->general, 0, shed))
         log_warning("correlation cannot keep up, and has shed %" PRIu64 " messages; give 'correlators' more cores",
                     shed);

@@ -134,23 +134,44 @@ static bool is_twin(const struct event *retracted, const struct event *event, co
            (!event_link_kind(event) || same_id(event_link_kind(event), event->more[0], text, retracted->more[0], text));
 }
 
+static bool same_values(const struct event_layout *layout, const struct event *a, const struct event *b,
+                        const uint8_t *text)
+{
+    for (size_t i = layout->has_link; i < (size_t)layout->has_link + layout->value_count; i++)
+        if (a->more[i] != b->more[i] && !(text_word_is_long(a->more[i]) && text_word_is_long(b->more[i]) &&
+                                          same_stored_text(text + (uint32_t)a->more[i], text + (uint32_t)b->more[i])))
+            return false;
+    return true;
+}
+
+/* Among the events from `first` to `end`, starting at `from`. One with other values will do if none has the same. */
+static uint64_t *find_twin(const struct event_queue *queue, const struct event *retracted, uint64_t *first,
+                           const uint64_t *end, uint64_t *from, const uint8_t *text)
+{
+    uint64_t *other = from, *found = NULL;
+    do {
+        if (is_twin(retracted, (const struct event *)other, text)) {
+            if (same_values(&queue->layout, retracted, (const struct event *)other, text))
+                return other;
+            found = found ?: other;
+        }
+        other = other + queue->layout.words < end ? other + queue->layout.words : first;
+    } while (other != from);
+    return found;
+}
+
 /* Of events that all have one time. A twin is flagged as late, which no event in a slot otherwise is. */
 static void flag_twins(struct event_queue *queue, uint64_t *first, const uint64_t *end, const uint8_t *text)
 {
-    const size_t words = queue->layout.words;
     /* Retractions mostly come in their twins' order, so each search goes on from the last. */
     uint64_t *from = first;
-    for (const uint64_t *record = first; record < end; record += words) {
+    for (const uint64_t *record = first; record < end; record += queue->layout.words) {
         if (!(((const struct event *)record)->flags & EVENT_RETRACTED))
             continue;
-        uint64_t *other = from;
-        bool found;
-        while (!(found = is_twin((const struct event *)record, (struct event *)other, text)) &&
-               (other = other + words < end ? other + words : first) != from)
-            continue;
-        ((struct event *)other)->flags |= found ? EVENT_LATE : 0;
-        queue->unmatched_retractions += !found;
-        from = other + words < end ? other + words : first;
+        uint64_t *twin = find_twin(queue, (const struct event *)record, first, end, from, text);
+        if (twin)
+            ((struct event *)(from = twin))->flags |= EVENT_LATE;
+        queue->unmatched_retractions += !twin;
     }
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import struct
 from dataclasses import replace
 
 import pytest
@@ -147,8 +148,9 @@ def test_a_copy_of_a_message_of_an_unknown_type_is_not_counted_again(tmp_path):
 
 
 def test_lines_whose_bytes_differ_are_copies_by_number_when_each_has_one_destination(tmp_path):
-    """As where each line's publisher puts its own time into the datagram."""
-    sent = sorted(steady(0, 0, range(1, 300)) + steady(0, 1, range(1, 300)))
+    """Two channels would not be at one high number by chance."""
+    sent = sorted(replace(datagram, seq=datagram.seq + 70_000) for line in (0, 1)
+                  for datagram in steady(0, line, range(1, 300)))
     records = [(time, packet[:-1] + bytes([datagram.line]))
                for datagram in sent for time, packet in [datagram.record()]]
     got = analyze(tmp_path, plain_config(), records)
@@ -156,12 +158,36 @@ def test_lines_whose_bytes_differ_are_copies_by_number_when_each_has_one_destina
     check_health(got, sent, 2, name_of)
 
 
-def test_a_line_that_fails_over_to_another_address_stays_on_its_channel(tmp_path):
+def test_lines_may_each_put_their_own_time_into_the_header(tmp_path):
+    stream = json.loads(plain_config())["streams"][0] | {"protocol": "mdp3"}
+    records = [(T0 + seq * MS + channel * 10 + line * US,
+                udp(("10.0.0.9", 1), address(channel, line),
+                    struct.pack("<IQ5HI", seq, line, 14, 4, 12, 1, 9, channel)))
+               for seq in range(1, 301) for line in (0, 1) for channel in range(3)]
+    got = analyze(tmp_path, json.dumps({"streams": [stream]}), records)
+    assert [(health["messages"], health["copies"]) for health in channels_of(got).values()] == [(300, 300)] * 3
+
+
+@pytest.mark.parametrize("moved, lag", [(0, 0), (1, 0), (0, 35 * MS), (1, 35 * MS), (1, -35 * MS)])
+def test_a_line_that_fails_over_to_another_address_stays_on_its_channel(tmp_path, moved, lag):
     sent = sorted(datagram for channel in range(3) for line in (0, 1)
-                  for datagram in steady(channel, line, range(1, 601)))
-    records = [(time, patched(packet, 22, ">H", 9999) if datagram.line and datagram.seq > 300 else packet)
+                  for datagram in steady(channel, line, range(1, 601), delay=line * lag))
+    records = [(time, patched(packet, 22, ">H", 9999) if datagram.line == moved and datagram.seq > 300 else packet)
                for datagram in sent for time, packet in [datagram.record()]]
-    check_ticks(analyze(tmp_path, plain_config(), records), sent)
+    got = analyze(tmp_path, plain_config(), records)
+    check_ticks(got, sent)
+    assert [(health["messages"], health["missing"], health["lines"][moved]["address"][-5:],
+             [line["missing"] for line in health["lines"]])
+            for health in channels_of(got).values()] == [(600, 0, ":9999", [0, 0])] * 3
+
+
+def test_a_channel_that_begins_at_anothers_number_is_not_taken_for_its_line(tmp_path):
+    sent = sorted(datagram for channel in range(3) for line in (0, 1)
+                  for datagram in steady(channel, line, range(1 + 299 * (channel == 2), 601),
+                                         delay=-25 * (channel == 2)))
+    got = run(tmp_path, sent)
+    check_ticks(got, sent)
+    check_health(got, sent, 2, name_of)
 
 
 def test_lines_of_many_destinations_that_are_further_apart_than_lateness_are_named(tmp_path):
