@@ -17,7 +17,8 @@
 
 struct printer {
     const struct stream_list *streams;
-    bool as_json, is_first_field;
+    bool as_json, with_addresses, is_first_field;
+    unsigned own_names; /* a bit for each address field whose name the message in hand has taken */
     struct buffer line; /* building a cJSON tree for each of millions takes several times as long */
 };
 
@@ -41,11 +42,25 @@ static void add_field(void *context, const char *name, const struct value *value
         const char *quote = length && memchr(text, ' ', length) ? "\"" : "";
         add_word(&printer->line, " ");
         text_append_printable(&printer->line, name, strlen(name));
-        buffer_printf(&printer->line, "=%s", quote);
+        add_word(&printer->line, *quote ? "=\"" : "=");
         text_append_printable(&printer->line, text, length);
         add_word(&printer->line, quote);
     }
     printer->is_first_field = false;
+    printer->own_names |= printer->with_addresses ? 1U << route_field_find(name) : 0;
+}
+
+/* A protocol's own field of the same name wins, as in a step. */
+static void add_addresses(struct printer *printer, const struct message_route *route)
+{
+    static const char *const names[] = {"channel", "src_ip", "src_port", "dst_ip", "dst_port", "connection"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const enum route_field field = route_field_find(names[i]);
+        char scratch[ROUTE_TEXT_BYTES];
+        const struct value value = route_field_read(route, field, scratch);
+        if (!(printer->own_names >> field & 1))
+            add_field(printer, names[i], &value);
+    }
 }
 
 static void start_line(struct printer *printer, const struct decoded *decoded, int64_t time_ns, const char *type)
@@ -88,7 +103,10 @@ static void print_unit(void *context, const struct decoded *decoded)
         codec->type_name(codec, message, type);
         start_line(printer, decoded, is_tap ? message->time_ns : unit->time_ns, type);
         printer->is_first_field = true;
+        printer->own_names = 0;
         codec->each_field(codec, message, add_field, printer);
+        if (printer->with_addresses && !is_tap)
+            add_addresses(printer, unit->route);
         add_word(&printer->line, printer->as_json ? "}}\n" : "\n");
         fwrite(printer->line.data, 1, printer->line.length, stdout);
     }
@@ -110,10 +128,10 @@ static int feed_files(struct decoder *decoder, const struct command_line *line, 
     return count == SOURCE_ENDED ? 0 : -1;
 }
 
-static int decode(const struct command_line *line, const struct stream_list *streams, int64_t lateness_ns, bool as_json,
-                  struct error *err)
+static int decode(const struct command_line *line, const struct stream_list *streams, int64_t lateness_ns,
+                  struct printer printer, struct error *err)
 {
-    struct printer printer = {.streams = streams, .as_json = as_json};
+    printer.streams = streams;
     struct origin_table *origins = origin_table_create();
     struct decoder *decoder = decoder_create(streams, lateness_ns, origins, err);
     int result = -1;
@@ -142,7 +160,7 @@ int command_decode(int argc, char **argv)
 {
     struct codec_settings codec = {0};
     const char *config_path = NULL, *filter = NULL, *timestamps = NULL;
-    bool as_json = false;
+    struct printer printer = {0};
     const struct command_option options[] = {
         {"config", 'c', "FILE", "decode the streams of this config", .value = &config_path},
         {"protocol", 0, "NAME", "or take all traffic for this protocol, such as fix or itch50",
@@ -151,7 +169,9 @@ int command_decode(int argc, char **argv)
         {"schema", 0, "XML", "the schema of an SBE protocol", .value = &codec.schema},
         {"filter", 0, "BPF", "only the packets that this libpcap filter takes", .value = &filter},
         {"timestamps", 0, "KIND", "source, metamako, exablaze, arista or erspan", .value = &timestamps},
-        {"json", 0, NULL, "a JSON object on each line", .flag = &as_json},
+        {"addresses", 0, NULL, "also each wire message's channel, addresses, ports and connection",
+         .flag = &printer.with_addresses},
+        {"json", 0, NULL, "a JSON object on each line", .flag = &printer.as_json},
         {0},
     };
     struct command_line line = {.usage = "decode CAPTURE... (-c CONFIG | --protocol NAME | --layout FILE) [OPTION...]",
@@ -163,7 +183,8 @@ int command_decode(int argc, char **argv)
     if (!line.operand_count)
         return command_misused(&line, "name a capture file, or - for standard input");
     if (config_path && (codec.protocol || codec.layout || codec.schema || filter || timestamps))
-        return command_misused(&line, "with -c, the config's streams say what to decode; only --json can be added");
+        return command_misused(
+            &line, "with -c, the config's streams say what to decode; only --addresses and --json can be added");
     if (!config_path && !codec.protocol && !codec.layout)
         return command_misused(&line,
                                "give -c, --protocol or --layout; `hopstitch discover` finds a capture's protocols");
@@ -176,13 +197,13 @@ int command_decode(int argc, char **argv)
         struct config *config = config_load(config_path, &err);
         if (!config)
             return command_failed(&err);
-        result = decode(&line, &config->streams, config->lateness_ns, as_json, &err);
+        result = decode(&line, &config->streams, config->lateness_ns, printer, &err);
         config_free(config);
     } else {
         static struct stream_list streams;
         stream_list_of_one(&streams, &codec, filter);
         streams.items[0].lines[0].selector.timestamps = stamp;
-        result = decode(&line, &streams, LATENESS_WITHOUT_CONFIG_NS, as_json, &err);
+        result = decode(&line, &streams, LATENESS_WITHOUT_CONFIG_NS, printer, &err);
     }
     return result ? command_failed(&err) : EXIT_FINE;
 }
