@@ -9,9 +9,14 @@
 
 enum { MAX_HELD_BYTES = 256 << 20 };
 
+/* Hashes. Channels that the config does not name may share a number, and the lines of one may differ in their bytes. */
+struct identity {
+    uint64_t number, content;
+};
+
 /* A message that waits for `lateness`. With no length, it takes back the one that has its time and identity. */
 struct held {
-    uint64_t identity;
+    struct identity identity;
     size_t length;
     uint8_t packed[];
 };
@@ -29,8 +34,7 @@ struct messages {
     bool ended;
     int64_t settled_ns;
     struct held *taken;
-    int64_t retracted_ns;
-    ARRAY_OF(uint64_t) retracted; /* identities, of that time */
+    ARRAY_OF(struct heap_entry) of_one_time;
 };
 
 static size_t bytes_of(const struct held *held)
@@ -38,7 +42,8 @@ static size_t bytes_of(const struct held *held)
     return sizeof(struct heap_entry) + sizeof *held + held->length;
 }
 
-static void hold(struct messages *messages, int64_t time_ns, uint64_t identity, const void *packed, size_t length)
+static void hold(struct messages *messages, int64_t time_ns, struct identity identity, const void *packed,
+                 size_t length)
 {
     struct held *held = must_realloc(NULL, 1, sizeof *held + length);
     *held = (struct held){identity, length};
@@ -88,6 +93,18 @@ static void pack_message(struct buffer *out, const struct decoded *decoded, cons
         pack_field(out, &(struct trace_field){label.name, label.value});
 }
 
+static struct identity identity_of(const struct stream_settings *stream, const struct decoded *decoded, uint32_t index)
+{
+    const struct unit *unit = decoded->unit;
+    /* Any other channel's name changes when its lines are paired. */
+    const char *channel = stream->channel_count && unit->route->channel ? unit->route->channel : "";
+    const uint64_t seed = XXH3_64bits_withSeed(channel, strlen(channel), decoded->stream);
+    const uint64_t content = XXH3_64bits_withSeed(unit->messages[index].data, unit->messages[index].length, seed);
+    const bool is_whole = unit->numbering == NUMBERING_UNITS;
+    const uint64_t place[] = {unit->session, unit->first + (is_whole ? 0 : index), is_whole ? index : 0};
+    return (struct identity){unit->numbering ? XXH3_64bits_withSeed(place, sizeof place, seed) : content, content};
+}
+
 static void hold_unit(void *context, const struct decoded *decoded)
 {
     struct messages *messages = context;
@@ -104,7 +121,7 @@ static void hold_unit(void *context, const struct decoded *decoded)
         if (time_ns == TIME_NONE || verdict.kind == COPY_LATER ||
             (verdict.kind == COPY_EARLIER && (time_ns < messages->settled_ns || message->flags & MESSAGE_RESENT)))
             continue;
-        const uint64_t identity = XXH3_64bits_withSeed(message->data, message->length, decoded->stream);
+        const struct identity identity = identity_of(stream, decoded, i);
         if (verdict.kind == COPY_EARLIER)
             hold(messages, verdict.original_ns, identity, "", 0);
         pack_message(packing, decoded, message, label);
@@ -136,7 +153,7 @@ void messages_free(struct messages *messages)
     tap_losses_free(&messages->tap_losses);
     buffer_free(&messages->packing);
     free(messages->heap.entries.items);
-    free(messages->retracted.items);
+    free(messages->of_one_time.items);
     free(messages->taken);
     free(messages);
 }
@@ -151,22 +168,48 @@ void messages_end(struct messages *messages)
     messages->ended = true;
 }
 
-/* True for what takes a message back, and for that message: a copy of it has come with an earlier time. */
-static bool is_retracted(struct messages *messages, int64_t time_ns, const struct held *held)
+static void discard(struct messages *messages, struct heap_entry *entry)
 {
-    messages->retracted.count = time_ns == messages->retracted_ns ? messages->retracted.count : 0;
-    messages->retracted_ns = time_ns;
-    if (!held->length) {
-        *ARRAY_PUSH(messages->retracted) = held->identity;
-        return true;
-    }
-    for (size_t i = 0; i < messages->retracted.count; i++) {
-        if (messages->retracted.items[i] == held->identity) {
-            messages->retracted.items[i] = messages->retracted.items[--messages->retracted.count];
-            return true;
+    messages->held_bytes -= bytes_of(entry->item);
+    free(entry->item);
+    entry->item = NULL;
+}
+
+/* Discards the retraction, and the first of the entries that it takes back, if there is one. */
+static void retract(struct messages *messages, struct heap_entry *retraction, struct heap_entry *entry,
+                    const struct heap_entry *end, bool needs_content)
+{
+    for (; retraction->item && entry < end; entry++) {
+        const struct held *wanted = retraction->item, *held = entry->item;
+        if (held && held->identity.number == wanted->identity.number &&
+            (!needs_content || held->identity.content == wanted->identity.content)) {
+            discard(messages, entry);
+            discard(messages, retraction);
         }
     }
-    return false;
+}
+
+/* Takes out the messages of the heap's first time whose copies have come with an earlier one. */
+static void apply_retractions(struct messages *messages)
+{
+    const int64_t time_ns = heap_least_key(&messages->heap);
+    size_t retractions = 0;
+    messages->of_one_time.count = 0;
+    while (messages->heap.entries.count && heap_least_key(&messages->heap) == time_ns) {
+        const struct heap_entry entry = heap_pop(&messages->heap);
+        *ARRAY_PUSH(messages->of_one_time) = entry;
+        retractions += !entry.tie;
+    }
+    struct heap_entry *all = messages->of_one_time.items, *end = all + messages->of_one_time.count;
+    for (int needs_content = 1; needs_content >= 0; needs_content--)
+        for (size_t i = 0; i < retractions; i++)
+            retract(messages, &all[i], all + retractions, end, needs_content);
+    for (struct heap_entry *entry = all; entry < end; entry++) {
+        if (entry->item && entry->tie)
+            heap_push(&messages->heap, *entry);
+        else if (entry->item)
+            discard(messages, entry);
+    }
 }
 
 bool messages_take(struct messages *messages, struct series_entry *event)
@@ -175,12 +218,15 @@ bool messages_take(struct messages *messages, struct series_entry *event)
     int64_t due_ns = progress_ns == TIME_NONE ? TIME_NONE : progress_ns - messages->lateness_ns;
     while (messages->heap.entries.count &&
            (heap_least_key(&messages->heap) < due_ns || messages->ended || messages->held_bytes > MAX_HELD_BYTES)) {
+        if (!messages->heap.entries.items->tie) {
+            apply_retractions(messages);
+            continue;
+        }
         const struct heap_entry next = heap_pop(&messages->heap);
         free(messages->taken);
         const struct held *held = messages->taken = next.item;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a heap gives each item only once */
         messages->held_bytes -= bytes_of(held);
-        if (is_retracted(messages, next.key, held))
-            continue;
         if (next.key < messages->settled_ns) {
             messages->late++;
             continue;

@@ -67,7 +67,7 @@ static void start_line(struct printer *printer, const struct decoded *decoded, i
 {
     const struct stream_settings *stream = &printer->streams->items[decoded->stream];
     const char *line_name = stream->has_lines ? stream->lines[decoded->line].name : NULL;
-    const char *channel = decoded->unit->route->channel;
+    const char *channel = stream->channel_count ? decoded->unit->route->channel : NULL;
     struct buffer *line = &printer->line;
     line->length = 0;
     if (!printer->as_json) {

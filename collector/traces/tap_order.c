@@ -46,6 +46,7 @@ static void release(struct tap_order *order, struct ordered_run *run, uint64_t s
     while (run->waiting.entries.count &&
            (run->waiting.entries.items->tie <= sequence || run->waiting.entries.items->tie <= run->next_sequence)) {
         struct tap_datagram *datagram = heap_pop(&run->waiting).item;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a heap gives each item only once */
         order->waiting_bytes -= sizeof *datagram + datagram->length;
         hand_on(order, run, datagram);
         free(datagram);

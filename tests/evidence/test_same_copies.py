@@ -9,6 +9,7 @@ from support.analysis import MS, T0, US, analyze_files
 from support.appliance import Appliance
 from support.calls import Thread, by_path, profile
 from support.messages import fix_order, itch_add, moldudp64
+from support.programs import hopstitch
 from support.state import build, client_of
 
 CHANNELS, TICKS = 3, 300
@@ -135,6 +136,13 @@ def test_evidence_gives_each_journey_again_and_every_call(tmp_path, capture, con
             assert [one["times"] for one in again.journeys] == [times[id]]
         half = appliance.get("calls", from_=tick_time(0, 101), to=tick_time(0, 251))["profile"]
     assert (by_path(half["tree"])["loop>work"]["total_ns"], half["gaps"]) == (150 * CHANNELS * 700, 0)
+
+
+def test_decode_names_only_the_channels_that_the_config_does(tmp_path, capture, config):
+    (tmp_path / "c.yaml").write_text(config)
+    lines = hopstitch("decode", capture, "-c", tmp_path / "c.yaml").stdout.splitlines()
+    feeds = ["feed/c0", "feed/c1", "feed/c2"] if "channels" in config else ["feed"]
+    assert {line.split()[1] for line in lines} == {"app", "orders", *(f"{feed}/{b}" for feed in feeds for b in "ab")}
 
 
 def test_a_call_tree_has_what_either_line_brought(capture):

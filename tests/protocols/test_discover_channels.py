@@ -81,8 +81,8 @@ def test_more_channels_than_a_stream_has_are_all_covered(tmp_path):
 
 
 def test_a_feed_to_port_0_gets_a_filter(tmp_path):
-    capture, config = propose(tmp_path, [frames.udp(("10.0.0.9", 5000), ("233.0.0.1", port), moldudp64(1, [itch_add(1)]))
-                                         for port in (0, 1)])
+    packets = [frames.udp(("10.0.0.9", 5000), ("233.0.0.1", port), moldudp64(1, [itch_add(1)])) for port in (0, 1)]
+    capture, config = propose(tmp_path, packets)
     assert [stream["messages"] for stream in analyze_files(tmp_path, config, [capture]).summary["streams"]] == [1, 1]
 
 

@@ -217,7 +217,8 @@ def test_a_thousand_streams_of_one_layout_take_little_memory(tmp_path, protocol)
 def test_decode_shows_the_address_fields_that_a_layout_has_left_free(tmp_path):
     layout = write(tmp_path / "own.yaml", "version: 1\npacket: {channel: {at: 0, as: text4}}\n")
     capture = datagrams(tmp_path, messages.moldudp64(1, [messages.itch_add(1)]))
-    [plain], [own] = (decode(capture, "--protocol", "itch50", "--addresses", *more) for more in ([], ["--layout", layout]))
+    [plain], [own] = (decode(capture, "--protocol", "itch50", "--addresses", *more)
+                      for more in ([], ["--layout", layout]))
     assert list(plain["fields"].items())[-6:] == [
         ("channel", "233.252.0.1:26400"), ("src_ip", "10.0.0.9"), ("src_port", "5000"), ("dst_ip", "233.252.0.1"),
         ("dst_port", "26400"), ("connection", "233.252.0.1:26400-10.0.0.9:5000")]

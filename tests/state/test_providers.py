@@ -9,7 +9,7 @@ from support.analysis import MS, STREAMS, T0, analyze_files, marks, ticks
 from support.calls import Thread
 from support.frames import Connection, udp, write_packets
 from support.lttng import lttng_session
-from support.messages import fix_order, fix_report, itch_delete, moldudp64
+from support.messages import fix_order, fix_report, itch_add, itch_delete, moldudp64
 from support.programs import ROOT, hopstitch
 from support.state import EXAMPLES, build, client_of, compile_provider, get, script, write_trace
 
@@ -122,6 +122,19 @@ def test_messages_marks_and_traces_merge_by_time_without_copies(tmp_path, trace)
             (0, "other"), (5, "A"), (10, "enqueue"), (11, "x"), (12, "decide"), (20, "dequeue"), (30, "A")]
 
 
+@pytest.mark.parametrize("prices", [(1, 1), (1, 2)], ids=["equal bytes", "bytes that differ by line"])
+def test_an_earlier_copy_replaces_the_message_of_its_own_channel(tmp_path, prices):
+    config = """streams: [{name: feed, protocol: itch50, channels: [{name: x, a: "233.0.0.1:1", b: "233.0.0.1:2"},
+                                                                   {name: y, a: "233.0.0.2:1", b: "233.0.0.2:2"}]}]"""
+    packets = [(T0 + after, udp(("10.0.0.9", 5000), (group, 1 + line), moldudp64(1, [itch_add(1, price=prices[line])])))
+               for after, group, line in ((50, "233.0.0.1", 0), (50, "233.0.0.2", 0), (20, "233.0.0.2", 1))]
+    history = build(tmp_path / "history", "linux", write_packets(tmp_path / "c.pcap", packets),
+                    "-c", script(tmp_path, config, "c.yaml"))
+    with client_of(history) as client:
+        assert [(int(event["time"]) - T0, event["fields"]["channel"]) for event in client.events()] == [
+            (20, "y"), (50, "x")]
+
+
 def test_a_path_from_the_wire_into_a_trace(tmp_path):
     config = """
 streams: [{name: feed, protocol: itch50, filter: udp dst port 26400}, {name: app, protocol: ctf}]
@@ -154,6 +167,14 @@ def test_what_a_tap_lost_is_counted_once_despite_copies_and_overtaking(tmp_path)
     with client_of(history) as client:
         losses = client.call("traces.info")["losses"]
     assert (losses["discarded_events"], losses["discarded_packets"]) == (9, len(range(2, 100)) - 6)
+
+
+def test_a_tap_datagram_is_not_lost_however_many_overtook_it(tmp_path):
+    sent = [(T0 + n, marks(n, ("m", T0 + n, n))) for n in range(300)]
+    capture = write_packets(tmp_path / "c.pcap", sent[:5] + sent[7:] + sent[5:6])
+    with client_of(build(tmp_path / "history", "linux", capture, "-c", script(tmp_path, STREAMS, "c.yaml"))) as client:
+        lost = client.call("traces.info")["losses"]["discarded_packets"]
+    assert lost == analyze_files(tmp_path, STREAMS, [capture]).stream("app")["missing"] == 1
 
 
 def test_a_trace_that_cannot_be_read_whole_is_refused(tmp_path, trace):
