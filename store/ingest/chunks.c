@@ -411,20 +411,20 @@ static size_t add_piece(struct chunks *chunks, struct draft *draft, const struct
 {
     const size_t count = min_ns(JOURNEY_BATCH, (int64_t)(batch->count - first)), step_count = batch->path->step_count;
     uint8_t widths[JOURNEY_BATCH]; /* 0 if not kept */
-    uint32_t present = 0;
+    bool present[MAX_STEPS + 1] = {0};
     for (size_t i = 0; i < count; i++) {
         const int64_t *times = batch->times_ns + (first + i) * step_count;
         size_t width = step_count;
         while (times[width - 1] == TIME_NONE)
             width--;
         widths[i] = batch->journeys[first + i].kept ? width : 0;
-        present |= 1U << widths[i];
+        present[widths[i]] = true;
     }
     size_t kept = 0;
     for (size_t width = 1; width <= step_count; width++) {
         uint32_t rows[JOURNEY_BATCH];
         size_t found = 0;
-        for (size_t i = 0; present >> width & 1 && i < count; i++) {
+        for (size_t i = 0; present[width] && i < count; i++) {
             rows[found] = first + i;
             found += widths[i] == width;
         }

@@ -226,7 +226,8 @@ static bool counts_only_remainder(struct overlap *overlap, const struct interval
     }
     /* A run that was cut short leaves journeys that no histogram counts, and those may be all that we found. */
     size_t uncounted = stored->journeys.count - stored->counted;
-    return stored->counted && overlap->remainder->shared + overlap->remainder->differing > uncounted;
+    const struct remainder *remainder = overlap->remainder;
+    return remainder && stored->counted && remainder->shared + remainder->differing > uncounted;
 }
 
 size_t overlap_end_second(struct overlap *overlap, struct draft *draft, uint64_t part, const struct interval *interval,
@@ -241,7 +242,7 @@ size_t overlap_end_second(struct overlap *overlap, struct draft *draft, uint64_t
     if (has_part(&overlap->stored, part)) {
         overlap->shares = true;
         intervals_add(draft, part, &(struct interval){.second = interval->second}, values, chunks);
-    } else if (counts_only_remainder(overlap, interval) && remainder) {
+    } else if (counts_only_remainder(overlap, interval)) {
         add_remainder(remainder, draft, part, interval);
     } else {
         intervals_add(draft, part, interval, values, chunks);

@@ -153,7 +153,8 @@ int roll_up(struct database *database, const char *appliance, bool capture_ended
     for (const struct level *level = levels; level < levels + COUNT_OF(levels) && !failed; level++) {
         PGresult *due = database_query(
             database,
-            STATEMENT("SELECT * FROM due_roll_ups($1, $2, $3)", appliance, level->span, capture_ended ? "t" : "f"), err);
+            STATEMENT("SELECT * FROM due_roll_ups($1, $2, $3)", appliance, level->span, capture_ended ? "t" : "f"),
+            err);
         failed = !due;
         for (int row = 0; row < PQntuples(due) && !failed; row++)
             failed = roll_up_one(database, level, appliance, due, row, err);

@@ -11,7 +11,7 @@ struct upkeep *upkeep_start(struct server *server, const struct store_options *o
 /* Takes NULL. */
 void upkeep_stop(struct upkeep *upkeep);
 
-/* Waits for a whole round that begins after the call. After a capture's end, long unfinished minutes and hours count. */
+/* Waits for a whole round that begins after the call. For `capture_ended`, see roll_up(). */
 void upkeep_catch_up(struct upkeep *upkeep, bool capture_ended);
 /* Sets `database_bytes`, the instants and `partitions_dropped`; and clears `up` if it cannot connect. */
 void upkeep_read_status(struct upkeep *upkeep, struct store_status *status);

@@ -30,9 +30,11 @@ void second_values_add(struct second_values *values, const struct journey_batch 
 {
     if (!batch->path->dimension_count)
         return;
-    if (!values->dimensions)
-        *values = (struct second_values){0, batch->path->dimension_count, value_rows_hops(batch->path->step_count),
-                                         must_calloc(batch->path->dimension_count, sizeof *values->dimensions)};
+    if (!values->dimension_count) {
+        values->dimension_count = batch->path->dimension_count;
+        values->hop_count = value_rows_hops(batch->path->step_count);
+        values->dimensions = must_calloc(values->dimension_count, sizeof *values->dimensions);
+    }
     values->journeys += batch->count;
     for (size_t first = 0; first < batch->count; first += HOP_SAMPLES)
         add_piece(values, batch, first, min_ns(HOP_SAMPLES, (int64_t)(batch->count - first)));

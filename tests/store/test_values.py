@@ -116,7 +116,7 @@ def test_several_dimensions_are_refused_where_journeys_were_not_kept():
     question = {"dimensions": {"build": "1"}, "by": "Symbol"}
     assert assert_exact(*stored("notable"), "total", **question)
     for keep, hop in ("notable", "tick->decoded"), ("none", "total"):
-        with pytest.raises(CannotAnswer, match=f"latencies of {hop} in this period: the rest were not chosen by 'keep'"):
+        with pytest.raises(CannotAnswer, match=f"of {hop} in this period: the rest were not chosen by 'keep'"):
             assert_exact(*stored(keep), hop, **question)
 
 

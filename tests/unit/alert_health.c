@@ -217,6 +217,7 @@ int main(void)
         cmocka_unit_test(counts_do_not_carry_into_the_next_window),
         cmocka_unit_test(a_rule_added_by_a_reload_ignores_old_counts),
         cmocka_unit_test(each_place_that_drops_has_its_own_alert),
+        cmocka_unit_test(forgetting_what_tells_copies_is_a_drop_and_an_unlisted_channel_is_not),
         cmocka_unit_test(a_stale_feed_fires_until_it_speaks),
         cmocka_unit_test(a_silence_between_two_healths_is_seen),
         cmocka_unit_test(a_channels_silence_and_a_summary_of_short_ones_are_not_the_streams),

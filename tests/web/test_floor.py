@@ -126,7 +126,8 @@ def test_each_channel_has_metrics(stored):
 def test_thousands_of_values_are_searched_sorted_and_paged(stored):
     symbols = sorted({tick.symbol for tick in TICKS})
     assert stored.get("paths/decode/dimensions", **PERIOD)["dimensions"][0]["values"] == symbols
-    [page] = stored.get("paths/decode/dimensions", **PERIOD, name="symbol", search="s14", offset=5, limit=3)["dimensions"]
+    question = {"name": "symbol", "search": "s14", "offset": 5, "limit": 3}
+    [page] = stored.get("paths/decode/dimensions", **PERIOD, **question)["dimensions"]
     matching = [symbol for symbol in symbols if "S14" in symbol]
     assert (page["values"], page["total"], page["more"]) == (matching[5:8], len(matching), True)
     slowest = stored.get("paths/decode/groups", **PERIOD, by="symbol", limit=1)

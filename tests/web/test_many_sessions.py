@@ -12,7 +12,7 @@ from support.programs import hopstitch
 
 START = 1_790_000_000 * NS
 PERIOD = {"from_": START - NS, "to": START + 100 * NS}
-SESSIONS, ORDERS_OF_EACH, SYMBOLS, SLOW = 400, 25, 300, "FIRM399"
+SESSIONS, ORDERS_OF_EACH, SYMBOLS, SLOW = 400, 25, 300, "LONGFIRM399"
 CONFIG = """
 streams: [{name: orders, protocol: fix, filter: tcp port 9876}]
 paths:
@@ -30,8 +30,9 @@ Order = namedtuple("Order", "SenderCompID Symbol number time_ns latency_ns")
 def plant_orders():
     """Every session counts from 1. The slow one comes last in each round, after all the other values."""
     dice = random.Random(400)
-    return [Order(f"FIRM{session}", f"S{dice.randrange(SYMBOLS)}", number, START + number * 3 * NS + session * 10_000,
-                  dice.randrange(20_000, 30_000) + 500_000 * (f"FIRM{session}" == SLOW))
+    return [Order(f"LONGFIRM{session}", f"S{dice.randrange(SYMBOLS)}", number,
+                  START + number * 3 * NS + session * 10_000,
+                  dice.randrange(20_000, 30_000) + 500_000 * (f"LONGFIRM{session}" == SLOW))
             for number in range(1, ORDERS_OF_EACH + 1) for session in range(SESSIONS)]
 
 
@@ -40,7 +41,7 @@ ORDERS = plant_orders()
 
 @pytest.fixture(scope="module")
 def floor(tmp_path_factory):
-    connections = {f"FIRM{n}": Connection(client=("10.0.0.1", 40000 + n)) for n in range(SESSIONS)}
+    connections = {f"LONGFIRM{n}": Connection(client=("10.0.0.1", 40000 + n)) for n in range(SESSIONS)}
     packets = []
     for firm, symbol, number, time_ns, latency_ns in ORDERS:
         packets.append((time_ns, connections[firm].send(fix_order(number, number, (55, symbol), sender=firm))))
@@ -64,8 +65,8 @@ QUESTIONS = [("SenderCompID", {}), ("Symbol", {}), ("Symbol", {"SenderCompID": S
 
 @pytest.mark.parametrize("by, where", QUESTIONS)
 def test_every_value_has_its_own_figures(floor, by, where):
-    rows = floor.database.rows("""SELECT value, count, min_ns, max_ns
-                                  FROM percentiles('ack', 'total', by => %s, dimensions => %s)""", by, json.dumps(where))
+    sql = "SELECT value, count, min_ns, max_ns FROM percentiles('ack', 'total', by => %s, dimensions => %s)"
+    rows = floor.database.rows(sql, by, json.dumps(where))
     assert {value: tuple(figures) for value, *figures in rows} == planted(by, **where) != {}
     groups = floor.get("paths/ack/groups", **PERIOD, by=by, where=[f"{name}={where[name]}" for name in where])["groups"]
     assert {group["value"]: tuple(group["latency"][key] for key in ("count", "min_ns", "max_ns"))

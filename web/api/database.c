@@ -321,10 +321,15 @@ int parts_describe_hops(struct request *request, struct scope *scope, cJSON *ans
 {
     struct tally tallies[MAX_STEPS] = {0};
     struct part_reader reader = {.every_hop = true, .visit = add_to_its_hop, .context = tallies};
-    int result = parts_read(request, scope, &reader);
+    if (parts_read(request, scope, &reader)) {
+        /* The refusal has freed `answer`. */
+        for (size_t hop = 0; hop < MAX_STEPS; hop++)
+            tally_free(&tallies[hop]);
+        return -1;
+    }
     period_describe(answer, &scope->period);
     add_tallied_hops(answer, scope, tallies);
-    return result ? -1 : 0;
+    return 0;
 }
 
 int stored_describe_hops(const struct web *web, const struct scope *scope, int64_t limit_ns, cJSON *answer,

@@ -43,7 +43,8 @@ static struct record *copy_journey(const struct journey_batch *batch, size_t ind
 {
     const struct path_settings *path = batch->path;
     const size_t steps = path->step_count;
-    size_t text_room = text_bytes(batch, index) + 1; /* a buffer keeps room for a terminator, and must not grow here */
+    /* The buffer must not grow, so it needs room for the slack behind a value, and for a terminator. */
+    size_t text_room = text_bytes(batch, index) + TEXT_WORD_SLACK + 1;
     size_t bytes = sizeof(struct picked_journey) + sizeof(struct journey) + path->id_count * sizeof(struct journey_id) +
                    path->dimension_count * sizeof(text_word) + text_room +
                    steps * (sizeof(struct origin) + sizeof(int64_t) + sizeof(int32_t));
