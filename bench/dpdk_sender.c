@@ -42,20 +42,23 @@ static int send_burst(struct rte_mbuf **buffers, const struct packet *packets, i
 
 static int send_file(struct source *file, double rate, struct error *err)
 {
-    struct rte_mbuf *buffers[SOURCE_BURST];
+    struct rte_mbuf *buffers[LIVE_BURST];
     struct rte_mempool *pool =
-        rte_pktmbuf_pool_create("sender", SOURCE_BURST, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
-    if (!pool || rte_pktmbuf_alloc_bulk(pool, buffers, SOURCE_BURST) < 0 || !wait_for_link())
+        rte_pktmbuf_pool_create("sender", LIVE_BURST, 0, 0, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
+    if (!pool || rte_pktmbuf_alloc_bulk(pool, buffers, LIVE_BURST) < 0 || !wait_for_link())
         return error_set(err, "the port did not come up");
 
     struct packet packets[SOURCE_BURST];
     size_t offered = 0, sent = 0;
     int64_t began_ns = clock_steady_ns(), due_ns = began_ns, now_ns;
     for (int count; (count = file->receive(file, packets, err)) >= 0; offered += count) {
-        while ((now_ns = clock_steady_ns()) < due_ns)
-            sched_yield(); /* with few cores, the appliance's other threads share this one */
-        sent += send_burst(buffers, packets, count);
-        due_ns = max_ns(due_ns, now_ns - CATCH_UP_NS) + (int64_t)(count * 1e9 / rate);
+        for (int at = 0; at < count; at += LIVE_BURST) {
+            const int burst = count - at < LIVE_BURST ? count - at : LIVE_BURST;
+            while ((now_ns = clock_steady_ns()) < due_ns)
+                sched_yield(); /* with few cores, the appliance's other threads share this one */
+            sent += send_burst(buffers, packets + at, burst);
+            due_ns = max_ns(due_ns, now_ns - CATCH_UP_NS) + (int64_t)(burst * 1e9 / rate);
+        }
     }
     printf("%zu %.0f\n", offered - sent, (double)offered * 1e9 / (double)(clock_steady_ns() - began_ns));
     clock_sleep_ns(200 * NS_PER_MS); /* the ring goes away with this process */

@@ -1,18 +1,12 @@
-"""`analyze` beside a bare libpcap loop and tshark, on more cores, and with more to hold.
-
-Every input is analysed once before it is timed, and must give the right counts.
-"""
+"""`analyze` on one desk's traffic: beside a bare libpcap loop and tshark, on more cores, and with more to hold."""
 
 import json
-import re
-import subprocess
-import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from bench import inputs, laps
-from bench.harness import BUILD, HOPSTITCH, Bench, Failure, Series, Side, Skip, Words, command, cores, output
+from bench.analysis import AnalysisSuite, Job, counts_in
+from bench.harness import Bench, Failure, Series, Words, command, cores, output
 
 TSHARK_ROUNDS = 2  # a round takes it most of a minute
 TSHARK_OPTIONS = [
@@ -33,55 +27,19 @@ paths:
 """
 
 
-@dataclass
-class Job:
-    capture: Path
-    config: Path
-
-    def words(self, capture: Path | None = None, core_count: int = 1) -> Words:
-        return [HOPSTITCH, "analyze", capture or self.capture, "-c", self.config, "--json", "--cores", core_count]
-
-    def counts(self, core_count: int = 1) -> dict[str, int]:
-        return counts_in(json.loads(output(self.words(core_count=core_count))))
-
-    def check(self, expected: dict[str, int], times: int = 1, core_count: int = 1) -> None:
-        found = self.counts(core_count)
-        for name, count in expected.items():
-            if found[name] != count * times:
-                raise Failure(f"{self.capture.name}: {name} is {found[name]}, and should be {count * times}")
-
-
-def counts_in(summary: dict[str, Any]) -> dict[str, int]:
-    counts = {f"{stream['name']} messages": stream["messages"] for stream in summary["streams"]}
-    counts |= {f"{stream['name']} missing": stream["missing"] for stream in summary["streams"] if "missing" in stream}
-    for path in summary["paths"]:
-        counts |= {f"{path['name']} {status}": count for status, count in path["journeys"].items()}
-    return counts
-
-
-class Suite:
+class Suite(AnalysisSuite):
     def __init__(self, bench: Bench) -> None:
-        self.bench = bench
         self.ticks = 100_000 if bench.quick else 2_000_000
         scenario = inputs.dense(self.ticks)
         self.dense = Job(scenario.capture, scenario.config)
         self.expected = counts_in(scenario.expected)
         self.messages = sum(stream["messages"] for stream in scenario.expected["streams"])
-        self.empty = scenario.without_packets(bench.scratch)
+        super().__init__(bench, scenario.without_packets(bench.scratch))
 
     def write(self, name: str, text: str) -> Path:
         path = self.bench.scratch / name
         path.write_text(text)
         return path
-
-    def analyze(self, job: Job, name: str = "analyze", core_count: int = 1) -> Side:
-        return command(name, job.words(None, core_count), job.words(self.empty, core_count), core_count)
-
-    def beside_loop(self, work: str, job: Job, at_most: float) -> None:
-        loop = BUILD / "bench" / "pcap_loop"
-        bare = command("pcap_next_ex", [loop, job.capture], [loop, self.empty])
-        ours, theirs = self.bench.measure(self.analyze(job), bare)
-        self.bench.ratio(f"{work}: time over a bare loop's", ours, theirs, at_most)
 
     def beside_tshark(self, work: str, job: Job, at_least: float) -> None:
         words: Words = ["tshark", "-r", job.capture, *TSHARK_OPTIONS]
@@ -90,9 +48,6 @@ class Suite:
         tshark = command("tshark", words, ["tshark", "-r", self.empty, *TSHARK_OPTIONS])
         theirs, ours = self.bench.measure(tshark, self.analyze(job), rounds=TSHARK_ROUNDS, warm_up=False)
         self.bench.ratio(f"{work}: tshark's time over ours", theirs, ours, at_least=at_least)
-
-    def own_memory(self, job: Job, name: str) -> Series:
-        return Series(name, "MB", [peak_own_bytes(job.words()) / 1e6 for _ in range(min(self.bench.rounds, 2))])
 
     def one_core(self) -> None:
         self.dense.check(self.expected)
@@ -168,29 +123,7 @@ def duration_s(capture: Path) -> float:
     return float(output(["capinfos", "-T", "-r", "-u", capture]).split()[-1])
 
 
-def peak_own_bytes(words: Words) -> int:
-    """Resident memory that no file backs, polled: the kernel's own peak would count the mapped capture."""
-    peak_kib = 0
-    with subprocess.Popen([str(word) for word in words], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak_kib = max(peak_kib, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
-            time.sleep(0.001)
-    if process.returncode:
-        raise Failure(f"analyze exited with {process.returncode}")
-    return peak_kib * 1024
-
-
 def run(bench: Bench) -> None:
     suite = Suite(bench)
-    parts = [suite.one_core, suite.two_cores, suite.longer_input, suite.more_open_journeys, suite.iex, suite.cme]
-    failures = []
-    for part in [*parts, suite.fix_alone, suite.tshark]:
-        try:
-            part()
-        except Skip as reason:
-            bench.note(f"skipped {part.__name__}: {reason}")
-        except Failure as reason:
-            failures.append(str(reason))
-    if failures:
-        raise Failure("; ".join(failures))
+    suite.run(suite.one_core, suite.two_cores, suite.longer_input, suite.more_open_journeys, suite.iex, suite.cme,
+              suite.fix_alone, suite.tshark)

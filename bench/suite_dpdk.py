@@ -6,7 +6,6 @@ Each packet carries its capture time in a trailer, as from a switch, and the jou
 import contextlib
 import http.client
 import json
-import re
 import shutil
 import statistics
 import struct
@@ -16,25 +15,28 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from bench import inputs
+from bench.analysis import counts_in
 from bench.harness import BUILD, HOPSTITCH, Bench, Failure, Side, Skip, Words, cores, output, pinned, running
-from bench.suite_analyze import counts_in
 
 RECEIVER, SENDER = BUILD / "bench" / "dpdk_receiver", BUILD / "bench" / "dpdk_sender"
-LOOPED_TICKS = 201_000  # make 190,000 packets
+DENSE_TICKS, FLOOR_TICKS = 201_000, 134_000  # each make 190,000 packets
 SLOWEST_RATE, FASTEST_RATE, SEARCH_STEPS = 0.25e6, 64e6, 7  # which finds a rate to within 4.5%
 SETTLING_SECONDS = 5
 RATE = "packets/s"
 
 
 class Traffic:
-    """The scenario `dense`, with a Metamako trailer on every frame."""
+    """A scenario with a Metamako trailer on every frame."""
 
-    def __init__(self, ticks: int, folder: Path) -> None:
-        scenario = inputs.dense(ticks)
+    def __init__(self, scenario: inputs.Scenario, folder: Path) -> None:
         self.expected = counts_in(scenario.expected)
-        self.config = re.sub(r"protocol: \w+", r"\g<0>, timestamps: metamako", scenario.config.read_text())
-        self.capture = folder / f"stamped-{ticks}.pcap"
+        config = yaml.safe_load(scenario.config.read_text())
+        config["streams"] = [stream | {"timestamps": "metamako"} for stream in config["streams"]]
+        self.config: dict[str, Any] = config
+        self.capture = folder / f"stamped-{scenario.capture.parent.name}.pcap"
         self.packets = 0
         with scenario.capture.open("rb") as plain, self.capture.open("wb") as stamped:
             stamped.write(plain.read(24))
@@ -48,14 +50,14 @@ class Traffic:
         return self.expected.items() <= counts_in(summary).items()
 
 
-def write_config(path: Path, port: str, rest: str = "", core: int | None = None) -> Path:
+def write_config(path: Path, port: str, rest: dict[str, Any] | None = None, core: int | None = None) -> Path:
     source: dict[str, object] = {"name": "port", "dpdk": port, **({} if core is None else {"cores": core})}
-    path.write_text(f"sources: [{json.dumps(source)}]\n{rest}")
+    path.write_text(json.dumps({"sources": [source], **(rest or {})}))
     return path
 
 
-def beside_testpmd(bench: Bench) -> None:
-    traffic = Traffic(20_000 if bench.quick else LOOPED_TICKS, bench.scratch)
+def beside_testpmd(bench: Bench, name: str, scenario: inputs.Scenario, at_least: float) -> None:
+    traffic = Traffic(scenario, bench.scratch)
     port = f"net_pcap0,rx_pcap={traffic.capture},infinite_rx=1"
     config = write_config(bench.scratch / "loop.yaml", port, traffic.config)
     [core] = cores(1)
@@ -76,21 +78,22 @@ def beside_testpmd(bench: Bench) -> None:
             return [float(peer.read(r"Rx-pps:\s+(\d+)")) for _ in range(3)][-1]
 
     ours, theirs = bench.measure(Side("hopstitch", hopstitch, RATE), Side("testpmd", testpmd, RATE), warm_up=False)
-    bench.ratio("receive, decode and correlate: rate over testpmd rxonly's", ours, theirs, at_least=0.35)
+    bench.ratio(f"{name}: receive, decode and correlate, over testpmd rxonly's rate", ours, theirs, at_least=at_least)
 
 
 class Memif:
     """Each trial gives the rate at which the capture was really sent, or None if any of it was lost."""
 
     def __init__(self, bench: Bench, folder: Path) -> None:
-        self.traffic = Traffic(200_000 if bench.quick else 2_000_000, bench.scratch)
+        self.traffic = Traffic(inputs.floor(100_000 if bench.quick else 1_000_000), bench.scratch)
         self.folder = folder
         self.sending_core, self.receiving_core = cores(2)
         port = f"net_memif0,socket-abstract=no,socket={folder}/memif"
-        histograms_only = self.traffic.config.replace("    steps:", "    keep: none\n    steps:")
+        histograms_only = {"paths": [path | {"keep": "none"} for path in self.traffic.config["paths"]]}
         self.client = write_config(folder / "client.yaml", f"{port},role=client,rsize=14")
         self.server = write_config(folder / "server.yaml", f"{port},role=server",
-                                   histograms_only + "evidence: {enabled: false}\n", self.receiving_core)
+                                   self.traffic.config | histograms_only | {"evidence": {"enabled": False}},
+                                   self.receiving_core)
 
     def send(self, rate: float) -> float | None:
         words: Words = [SENDER, self.client, self.traffic.capture, int(rate)]
@@ -152,5 +155,6 @@ def over_memif(bench: Bench) -> None:
 def run(bench: Bench) -> None:
     if not RECEIVER.exists() or not shutil.which("dpdk-testpmd"):
         raise Skip("needs a build with DPDK, and dpdk-testpmd")
-    beside_testpmd(bench)
+    beside_testpmd(bench, "dense", inputs.dense(20_000 if bench.quick else DENSE_TICKS), at_least=0.45)
+    beside_testpmd(bench, "floor", inputs.floor(20_000 if bench.quick else FLOOR_TICKS), at_least=0.35)
     over_memif(bench)

@@ -2,12 +2,10 @@
 
 import functools
 import itertools
-import json
-import sys
 import time
 
 from bench import inputs, stored
-from bench.harness import HOPSTITCH, Bench, Failure, Series, Side, Skip, output, seconds
+from bench.harness import HOPSTITCH, Bench, Failure, Series, Side, seconds
 
 PLAIN_TABLE = """CREATE TABLE plain (time timestamptz, time_ns bigint, message_id bigint, latency_ns bigint,
                                      path smallint, hop smallint);
@@ -50,15 +48,6 @@ def measure_import(bench: Bench, name: str, scenario: inputs.Scenario, most_byte
     )
     bench.ratio(f"import of {name}", imports.rate(hops, "hops/s"), copies.rate(hops, "hops/s"), at_least=3)
     bench.figure(f"import of {name}: size", Series("database growth", "bytes/hop", sizes), at_most=most_bytes_a_hop)
-
-
-def make_floor(bench: Bench) -> inputs.Scenario:
-    generator, folder = inputs.GENERATOR.with_name("accept-floor"), bench.scratch / "store-floor"
-    if not generator.exists():
-        raise Skip(f"{generator} is absent")
-    output([sys.executable, generator, "make", folder, "--ticks", 100_000 if bench.quick else 1_000_000])
-    expected = json.loads((folder / "expected.json").read_text())
-    return inputs.Scenario(folder / "capture.pcap", folder / "config.yaml", expected)
 
 
 def measure_size_by_value(bench: Bench) -> None:
@@ -142,5 +131,5 @@ def run(bench: Bench) -> None:
     measure_queries(bench)
     measure_queries_by_value(bench)
     measure_size_by_value(bench)
-    measure_import(bench, "floor", make_floor(bench))
+    measure_import(bench, "floor", inputs.floor(100_000 if bench.quick else 1_000_000))
     measure_import(bench, "dense", inputs.dense(100_000 if bench.quick else 2_000_000), most_bytes_a_hop=25)

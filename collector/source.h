@@ -8,7 +8,8 @@
 #include "base/origin.h"
 #include "collector/packet.h"
 
-enum { SOURCE_BURST = 256, SOURCE_ENDED = -2 };
+/* A live source gives fewer at a time, since packets that are stamped when polled share one time. */
+enum { SOURCE_BURST = 256, LIVE_BURST = 64, SOURCE_ENDED = -2 };
 
 #define SOURCE_COUNTERS(X)                                                   \
     X(packets, "Packets received")                                           \

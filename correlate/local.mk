@@ -52,9 +52,15 @@ libhopstitch_a_SOURCES += \
 check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/correlate/threads
 EXTRA_DIST += tests/correlate/engine_rig.h
 
+noinst_PROGRAMS += tests/correlate/spread
+tests_correlate_spread_SOURCES = tests/correlate/spread.c app/reports/journey_lines.c
+
 # The engine's own files under ThreadSanitizer. The library gives the rest, which no two threads share.
-tests/correlate/threads-tsan: tests/correlate/threads.c libhopstitch.a
+tsan_folders = base collector/decode collector/net collector/tcp correlate correlate/*
+tsan_compile = $(CC) $(AM_CPPFLAGS) $(AM_CFLAGS) -g1 -fsanitize=thread
+tests/correlate/engine-tsan.o: libhopstitch.a
 	@$(MKDIR_P) $(@D)
-	$(AM_V_CCLD)$(CC) $(AM_CPPFLAGS) $(AM_CFLAGS) -g1 -fsanitize=thread -o $@ $< \
-		$(wildcard $(srcdir)/base/*.c $(srcdir)/collector/decode/*.c $(srcdir)/collector/tcp/*.c $(srcdir)/correlate/*.c $(srcdir)/correlate/*/*.c) $(LDADD)
-CLEANFILES += tests/correlate/threads-tsan
+	$(AM_V_CC)$(tsan_compile) -r -nostdlib -o $@ $(wildcard $(tsan_folders:%=$(srcdir)/%/*.c))
+tests/correlate/%-tsan: tests/correlate/%.c app/reports/journey_lines.o tests/correlate/engine-tsan.o
+	$(AM_V_CCLD)$(tsan_compile) -o $@ $^ $(LDADD)
+CLEANFILES += tests/correlate/threads-tsan tests/correlate/spread-tsan

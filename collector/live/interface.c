@@ -35,7 +35,7 @@ struct interface_source {
     /* The burst being filled. libpcap's own bytes expire at its next packet, so they are copied. */
     struct packet *next_packet;
     uint8_t *next_byte;
-    uint8_t bytes[SOURCE_BURST * SNAP_BYTES];
+    uint8_t bytes[LIVE_BURST * SNAP_BYTES];
 };
 
 static void take_packet(u_char *context, const struct pcap_pkthdr *header, const u_char *bytes)
@@ -59,7 +59,7 @@ static int interface_receive(struct source *source, struct packet *packets, stru
     struct interface_source *interface = (struct interface_source *)source;
     interface->next_packet = packets;
     interface->next_byte = interface->bytes;
-    int status = pcap_dispatch(interface->pcap, SOURCE_BURST, take_packet, (u_char *)interface);
+    int status = pcap_dispatch(interface->pcap, LIVE_BURST, take_packet, (u_char *)interface);
     int count = (int)(interface->next_packet - packets);
     if (status < 0 && !count)
         return error_set(err, "source %s: %s: %s", interface->settings->name, interface->settings->device,

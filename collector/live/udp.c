@@ -31,8 +31,8 @@ struct udp_source {
     uint16_t ip_id;
     uint32_t kernel_drops; /* wraps */
     struct source_counters counters;
-    struct mmsghdr messages[SOURCE_BURST];
-    struct slot slots[SOURCE_BURST];
+    struct mmsghdr messages[LIVE_BURST];
+    struct slot slots[LIVE_BURST];
 };
 
 static size_t header_bytes(const struct udp_source *udp)
@@ -124,7 +124,7 @@ static struct packet make_packet(struct udp_source *udp, size_t index)
 static int udp_receive(struct source *source, struct packet *packets, struct error *err)
 {
     struct udp_source *udp = (struct udp_source *)source;
-    int count = recvmmsg(udp->descriptor, udp->messages, SOURCE_BURST, MSG_DONTWAIT, NULL);
+    int count = recvmmsg(udp->descriptor, udp->messages, LIVE_BURST, MSG_DONTWAIT, NULL);
     if (count < 0)
         return errno == EAGAIN || errno == EINTR ? 0 : error_set(err, "source %s: %m", udp->settings->name);
     for (int i = 0; i < count; i++) {
@@ -218,7 +218,7 @@ struct source *udp_source_open(const struct source_settings *settings, size_t in
     udp->settings = settings;
     udp->index = index;
     udp->is_v4 = settings->endpoint.any.sa_family == AF_INET;
-    for (size_t i = 0; i < SOURCE_BURST; i++)
+    for (size_t i = 0; i < LIVE_BURST; i++)
         prepare(udp, i);
     if (listen_on(udp, settings->endpoint, err) < 0) {
         udp_close(&udp->source);

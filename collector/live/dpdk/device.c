@@ -86,7 +86,7 @@ static size_t count_looped_packets(const char *device)
     struct error ignored;
     struct source *file =
         path ? files_open((const char *[]){path}, 1, &(struct file_options){.quiet = true}, &ignored) : NULL;
-    struct packet packets[SOURCE_BURST];
+    struct packet packets[LIVE_BURST];
     size_t total = 0;
     for (int count; file && (count = file->receive(file, packets, &ignored)) >= 0;)
         total += count;
@@ -194,7 +194,7 @@ static int64_t fit_ring(const struct source_settings *settings, int64_t slot_byt
     size_t bytes_per_packet = 2 * slot_bytes * settings->queues;
     int64_t packets = number_argument(settings->device, "framecnt", settings->ring_packets);
     bool may_shrink = !node_get(settings->node, "ring") && !number_argument(settings->device, "framecnt", 0);
-    while (may_shrink && packets > SOURCE_BURST && !can_lock(2 * packets * bytes_per_packet))
+    while (may_shrink && packets > LIVE_BURST && !can_lock(2 * packets * bytes_per_packet))
         packets /= 2;
     if (!can_lock(packets * bytes_per_packet))
         return error_set(err, "its rings need %s of locked memory; raise `ulimit -l`, or lower 'ring'",

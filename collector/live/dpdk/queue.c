@@ -16,8 +16,8 @@ struct queue {
     struct nic_clock_view view;
     struct source_counters counters;
     uint64_t socket_drops;
-    struct rte_mbuf *held[SOURCE_BURST]; /* the burst that the caller is still reading */
-    uint8_t joined[SOURCE_BURST][JOINED_BYTES];
+    struct rte_mbuf *held[LIVE_BURST]; /* the burst that the caller is still reading */
+    uint8_t joined[LIVE_BURST][JOINED_BYTES];
 };
 
 static __attribute__((noinline)) void join_segments(struct queue *queue, size_t index, struct packet *packet)
@@ -102,7 +102,7 @@ static int queue_receive(struct source *source, struct packet *packets, struct e
         rte_pktmbuf_free_bulk(queue->held, queue->held_count);
     int64_t polled_ns = port->stamps == PORT_STAMPS_TICKS && !port->clock.read_ticks ? clock_utc_ns() : 0;
     poll_guard_enter(queue->guard);
-    queue->held_count = rte_eth_rx_burst(port->id, queue->number, queue->held, SOURCE_BURST);
+    queue->held_count = rte_eth_rx_burst(port->id, queue->number, queue->held, LIVE_BURST);
     poll_guard_leave(queue->guard);
     if (!queue->held_count) {
         queue->empty_ns = polled_ns;
