@@ -81,10 +81,16 @@ static void hand_over(struct replay *replay)
         engine_drain(replay->engine);
 }
 
+/* A burst of a quiet link may span minutes, so it is shown in the pieces that the engine takes, before their results.
+ */
 static void decode(struct replay *replay, const struct packet *packets, size_t count)
 {
-    for (size_t taken = 0; taken < count;) {
-        taken += engine_feed(replay->engine, 0, packets + taken, count - taken);
+    const struct replay_options *options = &replay->options;
+    for (size_t taken; count; packets += taken, count -= taken) {
+        taken = engine_feed(replay->engine, 0, packets, count);
+        if (options->packets_decoded && taken)
+            options->packets_decoded(options->context, packets, taken,
+                                     receiver_progress_ns(engine_receiver(replay->engine, 0)));
         if (engine_round_is_due(replay->engine, 0))
             hand_over(replay);
     }
@@ -102,8 +108,6 @@ static void *read_captures(void *context)
         decode(replay, packets, count);
         if (options->state)
             state_intake_add(live_state_intake(options->state, 0), packets, count);
-        if (options->packets_decoded && count)
-            options->packets_decoded(options->context, packets, count, receiver_progress_ns(receiver));
     }
     replay->status = count == -1 ? -1 : 0;
     if (options->state) {

@@ -12,7 +12,7 @@ struct replay_options {
     size_t sink_count;
     size_t cores;           /* 0: as many as help */
     bool final_health_only; /* no sink needs one for each second */
-    /* May be NULL. Sees each burst once it has been decoded, on the reading thread, and a count of 0 at the end. */
+    /* May be NULL. Sees packets once they have been decoded, on the reading thread, and a count of 0 at the end. */
     void (*packets_decoded)(void *context, const struct packet *packets, size_t count, int64_t progress_ns);
     void *context;
     struct live_state *state; /* may be NULL. It gets every packet, and has finished before the last result */
