@@ -53,8 +53,8 @@ struct agent {
 
 /* Points a stream's reassembly hooks at the packet path. */
 void agent_connect_stream(struct agent_stream *stream);
-/* Runs the steps over the batch, and empties it. */
-void agent_flush(struct agent *agent);
+/* Returns how many messages it completed. */
+uint32_t agent_take_segment(struct agent *agent, struct agent_stream *stream, const struct arrival *arrival);
 
 static inline void agent_use_output(struct agent *agent, struct agent_output *output)
 {

@@ -1,5 +1,7 @@
 libhopstitch_a_SOURCES += \
 	correlate/agent.c correlate/agent.h \
+	correlate/agent_batch.c correlate/agent_batch.h \
+	correlate/agent_tcp.c \
 	correlate/agent_setup.c \
 	correlate/agent_state.h \
 	correlate/decoder.c correlate/decoder.h \

@@ -79,19 +79,31 @@ static void measure_window(struct burst_meter *meter, size_t index, const struct
     window->lookback = count >= window->lookback ? count : window->lookback - 1 - (window->lookback - count) / 4;
 }
 
+/* Whether the windows that end from `first` to `last` all begin after `before`, and are quiet. */
+static inline bool is_quiet(const struct burst_entry *before, const struct burst_entry *first,
+                            const struct burst_entry *last, int64_t window_ns, burst_sums quiet)
+{
+    const uint64_t signs = UINT64_C(1) << 63 | UINT64_C(1) << 31;
+    return first->time_ns - before->time_ns >= window_ns && !((quiet + before->sums - last->sums) & signs);
+}
+
 static void meter_window(struct burst_meter *meter, size_t index, const struct burst_entry *entry,
                          const struct burst_entry *end, struct findings *findings)
 {
-    const uint64_t signs = UINT64_C(1) << 63 | UINT64_C(1) << 31;
+    const struct burst_window *window = &meter->windows[index];
     const int64_t window_ns = burst_window_ns(index);
-    for (; entry < end; entry++) {
-        const burst_sums quiet = meter->windows[index].quiet;
-        const struct burst_entry *before = entry - meter->windows[index].lookback;
-        for (; entry->time_ns - before->time_ns >= window_ns && !((quiet + before->sums - entry->sums) & signs);
-             before++)
-            if (++entry == end)
-                return;
-        measure_window(meter, index, entry, findings);
+    while (entry < end) {
+        /* The more packets a window holds, the less it changes with one, so the more are tested at once. */
+        const ptrdiff_t lookback = window->lookback, more = lookback / 32 + (lookback >= 8 ? 2 : 0);
+        const burst_sums quiet = window->quiet;
+        while (more && more < end - entry && is_quiet(entry + more - lookback, entry, entry + more, window_ns, quiet))
+            entry += more + 1;
+        for (const struct burst_entry *stop = more && more < end - entry ? entry + more + 1 : end; entry < stop;
+             entry++)
+            if (!is_quiet(entry - window->lookback, entry, entry, window_ns, window->quiet)) {
+                measure_window(meter, index, entry++, findings);
+                break;
+            }
     }
 }
 

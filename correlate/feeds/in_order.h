@@ -1,6 +1,6 @@
 /*
  * Arbitration of whole datagrams. Nearly every one goes on from its line's last, and is either the channel's next or a
- * later copy of one that another line brought. What these functions decline, arbiter_judge takes number by number.
+ * copy of one that another line brought. What these functions decline, arbiter_judge takes number by number.
  * They are for a channel that has its `sequence`.
  */
 #pragma once
@@ -50,32 +50,36 @@ static inline __attribute__((always_inline)) bool in_order_take_next(struct sequ
     return true;
 }
 
-/* For a line that is behind. Returns how many messages the datagram has if it is a later copy; else does nothing. */
-static inline __attribute__((always_inline)) uint32_t in_order_take_copy(struct sequence *sequence,
-                                                                         struct channel *channel, size_t line,
-                                                                         struct unit_number header, uint32_t bytes,
-                                                                         int64_t time_ns)
+/* For a line that is behind. If the datagram is a whole copy, the verdict ends at its messages; else at 0. */
+static inline __attribute__((always_inline)) struct copy_verdict
+in_order_take_copy(struct sequence *sequence, struct channel *channel, size_t line, struct unit_number header,
+                   uint32_t bytes, int64_t time_ns)
 {
     struct run *run = &sequence->current;
     if (UNLIKELY(header.first != run->lines[line].next || header.session != sequence->session))
-        return 0;
+        return (struct copy_verdict){0};
     unsigned ahead = channel->expected_bits & ~(1U << line);
     for (unsigned rest = UNLIKELY(ahead & (ahead - 1)) ? ahead : 0; rest; rest &= rest - 1)
         ahead &= header.first < run->lines[__builtin_ctz(rest)].receipts.end ? UINT_MAX : ~(rest & -rest);
     if (UNLIKELY(!ahead || ahead & (ahead - 1)))
-        return 0;
+        return (struct copy_verdict){0};
     const size_t other = __builtin_ctz(ahead);
     if (UNLIKELY(header.first >= run->lines[other].receipts.end || header.first < run->lines[line].receipts.end))
-        return 0;
+        return (struct copy_verdict){0};
     struct receipt receipt = *receipts_find(&run->lines[other].receipts, header.first, line);
     const int64_t lag_ns = time_ns - receipt.time_ns;
-    if (UNLIKELY(receipt.first != header.first || receipt.bytes != bytes ||
-                 (uint64_t)(lag_ns - 1) >= (uint64_t)channel->feed->context->lateness_ns))
-        return 0;
+    if (UNLIKELY(receipt.first != header.first || receipt.bytes != bytes || !lag_ns ||
+                 lag_ns > channel->feed->context->lateness_ns))
+        return (struct copy_verdict){0};
     /* Every lead is against the first line. */
     if (LIKELY(!line || !other))
         channel_measure_lead(channel, line + other, other ? lag_ns : -lag_ns);
+    if (lag_ns < 0) {
+        CHANNEL_LINE_COUNT(channel, other, first, -(uint64_t)receipt.count);
+        CHANNEL_LINE_COUNT(channel, line, first, receipt.count);
+    }
     receipt.time_ns = time_ns;
     in_order_advance(sequence, channel, line, receipt);
-    return receipt.messages;
+    return (struct copy_verdict){receipt.messages, lag_ns < 0 ? COPY_EARLIER : COPY_LATER, other, time_ns - lag_ns,
+                                 channel};
 }
