@@ -87,9 +87,6 @@ static void *replay_to_end(void *context)
 static int run_replay(struct appliance *appliance, const struct command_line *line, struct error *err)
 {
     struct services *services = &appliance->services;
-    if (appliance->config->notify.count)
-        log_warning("this replay's alerts go to the config's 'notify' targets, as if they were live; "
-                    "--no-notify keeps them here");
     if (services_open(services, appliance->config, true, 1, err))
         return -1;
     struct replay_options options = {.paths = (const char *const *)line->operands,
@@ -124,7 +121,7 @@ int command_run(int argc, char **argv)
 {
     static struct appliance appliance;
     const char *listen = NULL, *dsn = NULL, *data_dir = NULL;
-    bool replay = false, no_notify = false;
+    bool replay = false, notify = false, no_notify = false;
     struct command_line line = {
         "run -c CONFIG [--replay CAPTURE...] [OPTION]...",
         "Captures from the config's sources, correlates, stores in PostgreSQL, alerts, and serves the dashboard.\n"
@@ -132,7 +129,8 @@ int command_run(int argc, char **argv)
         (const struct command_option[]){
             {"config", 'c', "CONFIG", "the sources, streams, paths and alerts", &appliance.config_path},
             {"replay", 0, NULL, "read the captures that follow, in place of the sources", NULL, &replay},
-            {"no-notify", 0, NULL, "tell the config's notify targets of no alert, as suits a replay", NULL, &no_notify},
+            {"notify", 0, NULL, "tell the config's notify targets of alerts, even in a replay", NULL, &notify},
+            {"no-notify", 0, NULL, "tell them of none, even when live", NULL, &no_notify},
             {"listen", 0, "ADDR:PORT", "where to serve; 127.0.0.1:8642 by default", &listen},
             {"dsn", 0, "DSN", "a PostgreSQL to use, in place of a private one", &dsn},
             {"data-dir", 0, "DIR", "for the private PostgreSQL, the spool and the rolling capture", &data_dir},
@@ -142,13 +140,15 @@ int command_run(int argc, char **argv)
         return command_misused(&line, "name a config with -c");
     if (replay != (line.operand_count > 0))
         return command_misused(&line, replay ? "--replay needs a capture" : "captures need --replay before them");
+    if (notify && no_notify)
+        return command_misused(&line, "give --notify or --no-notify, not both");
 
     give_back_large_blocks();
     serving_hold_signals(true);
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); /* ours stay, but PostgreSQL inherits none */
     struct error err;
     struct config *config = appliance.config = config_load(appliance.config_path, &err);
-    if (config && no_notify)
+    if (config && (replay ? !notify : no_notify))
         notify_settings_free(&config->notify);
     bool failed = !config || config_check_streams(config, &err) ||
                   (listen && web_settings_listen(&config->web, listen, &err)) ||

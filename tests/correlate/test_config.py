@@ -59,6 +59,7 @@ def test_a_config_from_another_editor_works(tmp_path):
     (["analyze", "--jsn"], "unknown option --jsn"),
     (["run", "-c", "c.yaml"], "needs the key 'sources'"),
     (["run", "-c", "c.yaml", "a.pcap"], "--replay"),
+    (["run", "-c", "c.yaml", "--notify", "--no-notify"], "not both"),
     (["analyse"], "no command 'analyse'"),
 ])
 def test_a_mistake_is_one_line(tmp_path, words, cause):

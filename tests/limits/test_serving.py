@@ -150,7 +150,8 @@ notify: [{{webhook: "http://127.0.0.1:{deaf.getsockname()[1]}/"}}]
 web: {{memory: 1MB}}
 evidence: {{size: 100GB}}
 """
-        with Appliance(config, replay=[write_raw(tmp_path_factory.mktemp("flapping"), records)]) as appliance:
+        capture = write_raw(tmp_path_factory.mktemp("flapping"), records)
+        with Appliance(config, replay=[capture, "--notify"]) as appliance:
             yield appliance
 
 

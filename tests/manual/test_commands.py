@@ -20,14 +20,14 @@ def slow_capture(tmp_path):
     return frames.write_packets(tmp_path / "slow.pcap", [(START + 10**6, packet)])
 
 
-@pytest.mark.parametrize("options, told", [([], True), (["--no-notify"], False)])
-def test_a_replay_notifies_only_after_a_warning(slow_capture, options, told):
+@pytest.mark.parametrize("options, told", [([], False), (["--notify"], True), (["--no-notify"], False)])
+def test_a_replay_notifies_only_when_asked(slow_capture, options, told):
     with Webhook() as hook:
         config = f"{PATH}alerts: [{SLOW_RULE}]\nnotify: [{{webhook: '{hook.url}'}}]"
         with Appliance(config, replay=[slow_capture, *options]) as appliance:
             appliance.stop()
             assert appliance.database.rows("SELECT name FROM alerts") == [("slow",)]
-            assert (("slow", "firing") in hook.told, "--no-notify" in appliance.log) == (told, told)
+            assert (("slow", "firing") in hook.told, bool(hook.told)) == (told, told)
 
 
 def test_the_journeys_never_take_the_place_of_the_config(slow_capture, tmp_path):
