@@ -5,6 +5,7 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "collector/files/pcapng_writer.h"
+#include "evidence/masking.h"
 
 struct facts {
     const struct evidence_query *query;
@@ -127,7 +128,8 @@ static void append_step_times(struct buffer *out, const struct evidence_query *q
                           format_instant(query->times_ns[step]).text);
 }
 
-static const char *packet_comment(struct buffer *text, const struct evidence_query *query, uint32_t role)
+static const char *packet_comment(struct buffer *text, const struct evidence_query *query, uint32_t role,
+                                  uint8_t masking)
 {
     text->length = 0;
     if (role & ROLE_COUNTED) {
@@ -138,10 +140,13 @@ static const char *packet_comment(struct buffer *text, const struct evidence_que
     } else if (role & ROLE_CONTEXT) {
         buffer_printf(text, "needed to decode the TCP stream");
     }
+    if (masking)
+        buffer_printf(text, "%smasked: %s", text->length ? "; " : "",
+                      masking & MASKED_UNKNOWN ? "part of a message that cannot be read" : "a secret");
     return text->length ? buffer_text(text) : NULL;
 }
 
-static void write_pcapng(struct buffer *out, const struct facts *facts, const char *message)
+static void write_pcapng(struct buffer *out, const struct facts *facts, const char *message, const uint8_t *maskings)
 {
     const struct evidence_query *query = facts->query;
     struct buffer text = {0};
@@ -155,15 +160,34 @@ static void write_pcapng(struct buffer *out, const struct facts *facts, const ch
     for (size_t i = 0; i < facts->finding->excerpt.count; i++)
         if (facts->finding->roles[i])
             pcapng_writer_add(writer, &facts->finding->packets[i],
-                              packet_comment(&text, query, facts->finding->roles[i]), &err);
+                              packet_comment(&text, query, facts->finding->roles[i], maskings[i]), &err);
     pcapng_writer_close(writer, &err);
     buffer_free(&text);
 }
 
+/* Packets that cannot be masked are not given out. */
+static void export_packets(struct evidence_result *result, const struct facts *facts, const struct stream_list *streams,
+                           const char *message)
+{
+    const struct finding *finding = facts->finding;
+    uint8_t *maskings = must_calloc(finding->excerpt.count + 1, 1);
+    struct error err;
+    if (mask_packets(streams, finding->packets, finding->roles, finding->excerpt.count, maskings, &err)) {
+        error_prefix(&err, "This journey's packets cannot be masked");
+        cJSON_Delete(result->report);
+        answer_refusal(result, EVIDENCE_NOT_FOUND, err.text);
+    } else {
+        write_pcapng(&result->pcapng, facts, message, maskings);
+    }
+    free(maskings);
+}
+
 void answer_from_finding(struct evidence_result *result, const struct evidence_query *query,
-                         const struct finding *finding, const struct archive_summary *kept, int64_t lateness_ns)
+                         const struct finding *finding, const struct archive_summary *kept,
+                         const struct evidence_options *options)
 {
     struct facts facts = {query, finding, kept, steps_seen(query) & ~finding->located.steps};
+    const int64_t lateness_ns = options->lateness_ns;
     facts.aged = !window_is_empty(kept->events) &&
                  search_window(query).begin_ns < kept->events.begin_ns + (kept->has_rolled ? NEAR_NS : -lateness_ns);
     for (size_t i = 0; i < finding->excerpt.count; i++) {
@@ -180,7 +204,7 @@ void answer_from_finding(struct evidence_result *result, const struct evidence_q
         add_warnings(cJSON_GetObjectItem(result->report, "warnings"), &facts);
         add_steps(cJSON_GetObjectItem(result->report, "steps"), &facts);
         if (query->want_pcapng)
-            write_pcapng(&result->pcapng, &facts, buffer_text(&message));
+            export_packets(result, &facts, options->streams, buffer_text(&message));
     }
     buffer_free(&message);
 }

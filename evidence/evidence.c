@@ -184,7 +184,7 @@ static void answer(struct evidence *evidence, const struct evidence_query *query
     struct finding finding;
     search(&finding, evidence->archive, &evidence->options, query);
     struct archive_summary kept = archive_summarize(evidence->archive);
-    answer_from_finding(result, query, &finding, &kept, lateness_ns);
+    answer_from_finding(result, query, &finding, &kept, &evidence->options);
     finding_free(&finding);
 }
 

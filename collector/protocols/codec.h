@@ -16,6 +16,7 @@ enum {
     MAX_UNIT_BYTES = 1 << 20,  /* on TCP */
     MAX_WANTED_TYPES = 255,
     TYPE_NAME_BYTES = 256,
+    MASK_BYTE = '*',
 };
 
 /* These field codes are the same in every codec, so that the packet path can read them with no call. */
@@ -133,6 +134,12 @@ struct codec {
     /* For showing a message. */
     void (*type_name)(struct codec *codec, const struct message *message, char name[TYPE_NAME_BYTES]);
     void (*each_field)(struct codec *codec, const struct message *message, field_visitor *visit, void *context);
+
+    /*
+     * Fills the secret fields in `copy`, which has the bytes of this datagram or TCP frame, with MASK_BYTE, and keeps
+     * the protocol's own checksum right. NULL if the protocol has no secrets.
+     */
+    void (*mask)(struct codec *codec, const uint8_t *data, size_t length, uint8_t *copy);
 
     void (*close)(struct codec *codec);
 

@@ -89,7 +89,7 @@ static const struct binary_field *find_deep(const struct block *block, const cha
     return found;
 }
 
-static bool has_common_fields(const struct layout_codec *codec, const struct message_layout *message)
+bool layout_has_common_fields(const struct layout_codec *codec, const struct message_layout *message)
 {
     const struct layout *layout = &codec->layout;
     bool of_session = layout->framing.has_sides && message->key >> 8 == SIDE_SESSION;
@@ -100,7 +100,7 @@ static bool bind_field(struct layout_codec *codec, struct message_layout *messag
 {
     const char *name = codec->field_names[code];
     const struct binary_field *found = find_deep(&message->body, name);
-    if (!found && has_common_fields(codec, message))
+    if (!found && layout_has_common_fields(codec, message))
         found = block_find_field(&codec->layout.common, name);
     message->wanted = must_realloc(message->wanted, code + 1, sizeof(void *));
     message->wanted[code] = found ? found : block_find_field(&codec->layout.packet, name);
@@ -339,7 +339,7 @@ static void each_field(struct codec *base, const struct message *message, field_
     if (message->flags & MESSAGE_HAS_SEQ)
         field_shower_add(&shower, "seq", &seq);
     show_block(codec, message, &codec->layout.packet, &shower);
-    if (has_common_fields(codec, known))
+    if (layout_has_common_fields(codec, known))
         show_block(codec, message, &codec->layout.common, &shower);
     if (codec->layout.has_schema)
         sbe_walk(&codec->layout, message, NULL, show_sbe_field, &shower);
@@ -355,6 +355,7 @@ static void close_codec(struct codec *base)
     layout_free(&codec->layout);
     slot_table_free(&codec->line_slots);
     free(codec->lines);
+    free(codec->masked_messages);
     free(codec->unknown.wanted);
     free(codec);
 }
@@ -392,6 +393,7 @@ struct codec *layout_codec_open(const struct shipped_layout *base, const struct 
                                                                                        : layout->framing.number,
                                   .column = read_column,
                                   .entries = layout->has_schema ? entries : NULL,
+                                  .mask = layout_has_secrets(layout) ? layout_mask : NULL,
                                   CODEC_FUNCTIONS};
     codec->field_count = FIELD_FIRST_FREE;
     codec->unknown.wanted = must_calloc(FIELD_FIRST_FREE, sizeof(void *));

@@ -17,8 +17,14 @@ struct layout_codec {
     struct slot_table line_slots;
     struct codec_flow *lines; /* NULL until the first datagram */
     struct zone zone;
+    struct message *masked_messages; /* NULL until the first `mask` */
 };
 
 /* `base` may be NULL. */
 struct codec *layout_codec_open(const struct shipped_layout *base, const struct codec_settings *settings,
                                 struct error *err);
+bool layout_has_common_fields(const struct layout_codec *codec, const struct message_layout *message);
+
+bool layout_has_secrets(const struct layout *layout);
+/* A codec's `mask`. */
+void layout_mask(struct codec *base, const uint8_t *data, size_t length, uint8_t *copy);

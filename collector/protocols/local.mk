@@ -7,6 +7,7 @@ libhopstitch_a_SOURCES += \
 	collector/protocols/fix/fix_frame.c collector/protocols/fix/fix_frame.h \
 	collector/protocols/fix/fix_groups.c collector/protocols/fix/fix_groups.h \
 	collector/protocols/fix/fix_index.c collector/protocols/fix/fix_index.h \
+	collector/protocols/fix/fix_mask.c collector/protocols/fix/fix_mask.h \
 	collector/protocols/fix/fix_numbers.c collector/protocols/fix/fix_numbers.h \
 	collector/protocols/fix/fix_scan.h \
 	collector/protocols/fix/fix_sessions.c collector/protocols/fix/fix_sessions.h \
@@ -17,6 +18,7 @@ libhopstitch_a_SOURCES += \
 	collector/protocols/layout.c collector/protocols/layout.h \
 	collector/protocols/layout_codec.c collector/protocols/layout_codec.h \
 	collector/protocols/layout_file.c \
+	collector/protocols/layout_mask.c \
 	collector/protocols/raw.c collector/protocols/raw.h \
 	collector/protocols/sbe.h \
 	collector/protocols/sbe_cursor.h \

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "collector/protocols/fix/fix_entries.h"
 #include "collector/protocols/fix/fix_frame.h"
+#include "collector/protocols/fix/fix_mask.h"
 #include "collector/protocols/fix/fix_sessions.h"
 #include "collector/protocols/fix/fix_tags.h"
 #include "collector/protocols/showing.h"
@@ -451,6 +452,7 @@ struct codec *fix_codec_open(void)
                                 .split = split,
                                 .column = column,
                                 .entries = entries,
+                                .mask = fix_mask,
                                 CODEC_FUNCTIONS,
                                 .spans_connections = true};
     for (size_t i = 0; i < COUNT_OF(header_tags); i++)

@@ -1,4 +1,4 @@
-# CME iLink 3: enough to time orders. The stream's schema, if it has one, replaces these messages.
+# CME iLink 3: enough to time orders and mask logons. A stream's schema replaces these messages.
 version: 1
 framing: ilink3
 messages:
@@ -53,3 +53,8 @@ messages:
       OrderRequestID: {at: 156, as: u64}
       SendingTimeEpoch: {at: 148, as: u64, since: 1970}
       OrderID: {at: 116, as: u64}
+  - type: 500
+    name: negotiate
+    fields:
+      HMACSignature: {at: 8, as: secret32}
+  - {type: 503, name: establish, like: negotiate}
