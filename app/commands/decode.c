@@ -108,7 +108,10 @@ static void print_unit(void *context, const struct decoded *decoded)
         if (printer->with_addresses && !is_tap)
             add_addresses(printer, unit->route);
         add_word(&printer->line, printer->as_json ? "}}\n" : "\n");
-        fwrite(printer->line.data, 1, printer->line.length, stdout);
+        if (printer->as_json)
+            text_write_json(stdout, printer->line.data, printer->line.length);
+        else
+            fwrite(printer->line.data, 1, printer->line.length, stdout);
     }
 }
 

@@ -10,6 +10,7 @@
 #include "app/runtime/file_bias.h"
 #include "app/runtime/serving.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "web/rpc/zeromq.h"
 #include "web/web.h"
@@ -129,8 +130,9 @@ static int get(const struct state_words *words, int64_t time_ns, struct error *e
     struct buffer out = {0};
     int status = open_history(histories, words->inputs[0], CHECKED_FOR_ONE_QUERY_BYTES, err)
                      ?: write_values(histories, words->inputs[1], time_ns, &out, err);
+    buffer_append(&out, "\n", 1);
     if (status == 0)
-        puts(buffer_text(&out));
+        text_write_json(stdout, out.data, out.length);
     buffer_free(&out);
     histories_free(histories);
     return status;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json_text.h"
+#include "base/text.h"
 
 int journey_lines_open(struct journey_lines *out, const char *path, struct error *err)
 {
@@ -118,7 +119,7 @@ static void write_journeys(void *context, const struct journey_batch *batch)
         add_extras(out, batch, row);
         add(out, "}\n");
     }
-    fwrite(out->lines.data, 1, out->lines.length, out->file);
+    text_write_json(out->file, out->lines.data, out->lines.length);
 }
 
 struct results_sink journey_lines_sink(struct journey_lines *out)

@@ -3,8 +3,10 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "app/reports/table.h"
+#include "base/text.h"
 
 const cJSON *json_member(const cJSON *object, const char *key)
 {
@@ -54,12 +56,20 @@ void print_notes(const cJSON *report)
     const cJSON *note;
     if (cJSON_GetArraySize(json_member(report, "notes")))
         putchar('\n');
-    cJSON_ArrayForEach(note, json_member(report, "notes")) puts(note->valuestring);
+    struct buffer lines = {0};
+    cJSON_ArrayForEach(note, json_member(report, "notes"))
+    {
+        text_append_printable(&lines, note->valuestring, strlen(note->valuestring));
+        buffer_append(&lines, "\n", 1);
+    }
+    fputs(buffer_text(&lines), stdout);
+    buffer_free(&lines);
 }
 
 void print_report_json(const cJSON *report)
 {
     char *printed = cJSON_Print(report);
-    puts(printed);
+    text_write_json(stdout, printed, strlen(printed));
+    putchar('\n');
     cJSON_free(printed);
 }

@@ -92,27 +92,25 @@ static void print_json(const PGresult *row)
             add_elements(cJSON_AddArrayToObject(json, name), type.class, text + strcspn(text, "{"));
     }
     char *line = cJSON_PrintUnformatted(json);
-    puts(line);
+    text_write_json(stdout, line, strlen(line));
+    putchar('\n');
     free(line);
     cJSON_Delete(json);
 }
 
-/* An apostrophe keeps a spreadsheet from running text as a formula. */
 static void print_csv(const PGresult *row, bool names)
 {
+    struct buffer line = {0};
     for (int column = 0; column < PQnfields(row); column++) {
         const char *text = names ? PQfname(row, column) : PQgetvalue(row, 0, column);
-        const char *quote = strpbrk(text, "\",\r\n") ? "\"" : "";
-        bool like_formula = text[0] && strchr("=+-@\t\r", text[0]) && (names || !is_number(row, column));
-        printf("%s%s%s", column ? "," : "", quote, like_formula ? "'" : "");
-        for (; *text; text++) {
-            if (*text == '"')
-                putchar('"');
-            putchar(*text);
-        }
-        fputs(quote, stdout);
+        buffer_append(&line, ",", column > 0);
+        if (!names && is_number(row, column))
+            buffer_append(&line, text, strlen(text));
+        else
+            text_append_csv_cell(&line, text);
     }
-    putchar('\n');
+    puts(buffer_text(&line));
+    buffer_free(&line);
 }
 
 /* Returns its width, in characters. */

@@ -87,6 +87,7 @@ void test("a change is a signed share, or a factor", () => {
 void test("CSV cells stay text, and numbers stay whole", () => {
   const cells = ["=1+1", " @x", 'a"b', "a,b", "a\nb", "-12", -12, INSTANT, null];
   assert.equal(toCsv([cells]), `'=1+1,' @x,"a""b","a,b","a\nb",-12,-12,${INSTANT},\r\n`);
+  assert.equal(toCsv([["é\x1b\r\u202e", "a\r\nb"]]), 'é\\x1b\\x0d\\xe2\\x80\\xae,"a\r\nb"\r\n');
 });
 
 void test("a latency axis holds its ends and has ticks, whatever their signs", () => {

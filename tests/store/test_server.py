@@ -112,7 +112,7 @@ def test_sql_prints_tables_json_and_csv():
         time_ns="1586266796413334123", n=-5, text='=a,"\x1b', nothing=None, yes=True, list=['x,"y', None, "NULL"],
         object={"a": 1})
     names, row = csv.reader(hopstitch("sql", "--dsn", dsn, "--csv", input=query).stdout.splitlines())
-    assert names[:2] == ["time_ns", "n"] and row[:4] == ["1586266796413334123", "-5", "'=a,\"\x1b", ""]
+    assert names[:2] == ["time_ns", "n"] and row[:4] == ["1586266796413334123", "-5", "'=a,\"\\x1b", ""]
     table = hopstitch("sql", "--dsn", dsn, r"SELECT E'é\x1b' AS id, i AS number FROM generate_series(1, 1500) i")
     lines = table.stdout.splitlines()
     assert lines[:2] + lines[-1:] == ["id     number", r"é\x1b       1", r"é\x1b    1500"] and len(lines) == 1501

@@ -78,7 +78,25 @@ TEST(a_webhook_keeps_every_digit_and_mentions_nobody)
     struct buffer out = {0};
     message_for_webhook(&context, &awkward, &out);
     assert_contains(buffer_text(&out), "\"fired_ns\":\"1586266796413334123\"");
-    assert_contains(buffer_text(&out), "\"text\":\"FIRING mute (warning): &lt;!all&gt;\\n&lt;0&gt;\\\"x\\\"\"");
+    assert_contains(buffer_text(&out), "\"text\":\"FIRING mute (warning): &lt;!all&gt;\\\\x0a&lt;0&gt;\\\"x\\\"\"");
+    buffer_free(&out);
+}
+
+TEST(no_target_is_sent_what_would_drive_a_terminal_or_reorder_text)
+{
+    struct alert alert = awkward;
+    const char odd[] = {'a', '\x1b', '\xe2', '\x80', '\xae', '\0'};
+    memcpy(alert.summary, odd, sizeof odd);
+    memcpy(alert.subject, odd, sizeof odd);
+    struct buffer out = {0};
+    message_for_webhook(&context, &alert, &out);
+    message_for_alertmanager(&context, &alert, 1, NOW_NS, &out);
+    message_for_syslog(&context, &alert, true, NOW_NS, &out);
+    assert_null(strpbrk(buffer_text(&out), odd + 1));
+    assert_contains(buffer_text(&out), "\"text\":\"FIRING mute (warning): a\\\\x1b\\\\xe2\\\\x80\\\\xae\"");
+    assert_contains(buffer_text(&out), "\"subject\":\"a\\u001b\\u202e\"");
+    assert_contains(buffer_text(&out), "\"subject\":\"a\\\\x1b\\\\xe2\\\\x80\\\\xae\"");
+    assert_contains(buffer_text(&out), "\"summary\":\"a\\\\x1b\\\\xe2\\\\x80\\\\xae\"");
     buffer_free(&out);
 }
 
@@ -131,6 +149,7 @@ int main(void)
         cmocka_unit_test(syslog_addresses_have_a_default_port_and_may_be_ipv6),
         cmocka_unit_test(wire_text_stays_one_line_of_syslog),
         cmocka_unit_test(a_webhook_keeps_every_digit_and_mentions_nobody),
+        cmocka_unit_test(no_target_is_sent_what_would_drive_a_terminal_or_reorder_text),
         cmocka_unit_test(alertmanager_is_never_given_a_start_in_its_future),
         cmocka_unit_test(a_target_hears_of_an_end_only_if_it_heard_of_the_start),
         cmocka_unit_test(a_full_queue_drops_its_oldest),

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "web/api/api.h"
 #include "web/api/live.h"
 
@@ -24,7 +25,10 @@ static void copy_event(struct web *web, struct buffer *out)
         char *text = cJSON_PrintUnformatted(live);
         web->event.length = 0;
         web->event_made_ns = clock_steady_ns();
-        buffer_printf(&web->event, "event: live\ndata: %s\n\n", text ? text : "{}");
+        const char *json = text ? text : "{}";
+        buffer_printf(&web->event, "event: live\ndata: ");
+        text_append_printable_json(&web->event, json, strlen(json));
+        buffer_printf(&web->event, "\n\n");
         cJSON_free(text);
         cJSON_Delete(live);
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 enum { COLUMN_BYTES = 256 };
 
@@ -51,28 +52,11 @@ static void place(struct sheet *sheet, const char *prefix, const cJSON *parent, 
     }
 }
 
-static bool starts_a_formula(const char *text)
-{
-    bool negative_number = text[0] == '-' && text[1] && !text[1 + strspn(text + 1, "0123456789")];
-    char first = text[strspn(text, " ")];
-    return first && strchr("=+-@\t\r\n", first) && !negative_number;
-}
-
-static void write_text(struct buffer *out, const char *text)
-{
-    /* Semicolons and tabs part the cells in some locales. */
-    bool formula = starts_a_formula(text), quoted = formula || strpbrk(text, "\",;\t\r\n");
-    buffer_printf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
-    for (; *text; text++)
-        buffer_append(out, *text == '"' ? "\"\"" : text, *text == '"' ? 2 : 1);
-    buffer_append(out, "\"", quoted);
-}
-
 static void write_cell(struct buffer *out, const cJSON *cell)
 {
     char number[64];
     if (cJSON_IsString(cell))
-        write_text(out, cell->valuestring);
+        text_append_csv_cell(out, cell->valuestring);
     else if (cell && !cJSON_IsNull(cell) && cJSON_PrintPreallocated((cJSON *)cell, number, sizeof number, false))
         buffer_append(out, number, strlen(number));
 }
@@ -114,7 +98,7 @@ void csv_write(struct buffer *out, const cJSON *answer, const struct csv_table *
     struct sheet sheet = {0};
     walk(&sheet, answer, table);
     for (size_t i = 0; i < sheet.count; i++) {
-        write_text(out, sheet.columns[i].name);
+        text_append_csv_cell(out, sheet.columns[i].name);
         buffer_printf(out, i + 1 < sheet.count ? "," : "\r\n");
     }
     sheet.out = out;

@@ -230,7 +230,12 @@ static struct MHD_Response *make_response(struct request *request)
     request->content_type = "application/json";
     char *text = cJSON_PrintUnformatted(request->json);
     reply_json(request, NULL); /* a slow reader should hold only the text */
-    return text ? MHD_create_response_from_buffer_with_free_callback(strlen(text), text, cJSON_free) : NULL;
+    if (!text)
+        return NULL;
+    struct buffer printable = {0};
+    text_append_printable_json(&printable, text, strlen(text));
+    cJSON_free(text);
+    return MHD_create_response_from_buffer_with_free_callback(printable.length, printable.data, free);
 }
 
 enum MHD_Result request_send(struct request *request)

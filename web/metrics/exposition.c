@@ -19,7 +19,7 @@ struct family {
 static void append_label_value(struct buffer *out, const char *value)
 {
     struct buffer valid = {0};
-    text_append_utf8(&valid, value, strlen(value));
+    text_append_printable_lines(&valid, value, strlen(value));
     for (const char *letter = buffer_text(&valid); *letter; letter++) {
         if (strchr("\\\"\n", *letter))
             buffer_append(out, "\\", 1);

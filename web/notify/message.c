@@ -24,10 +24,11 @@ static void write_link(const struct message_context *context, const struct alert
 static void write_headline(const struct alert *alert, struct buffer *out)
 {
     if (alert_is_firing(alert))
-        buffer_printf(out, "FIRING %s (%s): %s", alert->name, alert_severity_name(alert->severity), alert->summary);
+        buffer_printf(out, "FIRING %s (%s): ", alert->name, alert_severity_name(alert->severity));
     else
-        buffer_printf(out, "RESOLVED %s (%s after %s): %s", alert->name, alert_cause_name(alert->cause),
-                      format_duration(alert->resolved_ns - alert->fired_ns).text, alert->summary);
+        buffer_printf(out, "RESOLVED %s (%s after %s): ", alert->name, alert_cause_name(alert->cause),
+                      format_duration(alert->resolved_ns - alert->fired_ns).text);
+    text_append_printable(out, alert->summary, strlen(alert->summary));
 }
 
 static void write_worst(const struct worst_journeys *worst, struct buffer *out)
@@ -60,7 +61,7 @@ static void add_link(cJSON *parent, const char *key, const struct message_contex
 static void move_json(cJSON *json, struct buffer *out)
 {
     char *text = cJSON_PrintUnformatted(json);
-    buffer_printf(out, "%s", text ? text : "");
+    text_append_printable_json(out, text, text ? strlen(text) : 0);
     free(text);
     cJSON_Delete(json);
 }
@@ -91,8 +92,9 @@ void message_for_webhook(const struct message_context *context, const struct ale
 
 static void add_label(cJSON *labels, const char *name, const char *value)
 {
-    if (value[0])
-        json_add_text(labels, name, value);
+    struct buffer text = {0};
+    text_append_printable(&text, value, strlen(value));
+    move_text(labels, name, &text);
 }
 
 /* Labels are the alert's identity, so nothing in them changes while it fires. */
@@ -113,7 +115,8 @@ static void add_labels(cJSON *labels, const struct message_context *context, con
 static void add_annotations(cJSON *annotations, const struct alert *alert)
 {
     struct buffer text = {0};
-    json_add_text(annotations, "summary", alert->summary);
+    text_append_printable(&text, alert->summary, strlen(alert->summary));
+    move_text(annotations, "summary", &text);
     buffer_printf(&text, "%" PRIu64, alert->id);
     move_text(annotations, "id", &text);
     write_worst(&alert->worst, &text);
