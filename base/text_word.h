@@ -24,6 +24,11 @@ static inline bool text_word_is_long(text_word word)
     return word >= TEXT_WORD_LONG && word != TEXT_WORD_NONE;
 }
 
+static inline size_t text_word_short_length(text_word word)
+{
+    return word ? 8 - __builtin_clzll(word) / 8 : 0;
+}
+
 /* False if the text needs a buffer. Equal texts always give the same answer and the same word. */
 static inline bool text_word_pack(const void *text, size_t length, text_word *word)
 {
@@ -71,7 +76,7 @@ static inline text_word text_word_of(const void *text, size_t length, struct buf
 static inline const char *text_word_read(const text_word *word, const uint8_t *buffer, size_t *length)
 {
     if (*word < TEXT_WORD_LONG) {
-        *length = *word ? 8 - __builtin_clzll(*word) / 8 : 0;
+        *length = text_word_short_length(*word);
         return (const char *)word;
     }
     *length = *word == TEXT_WORD_NONE ? 0 : buffer[(uint32_t)*word];

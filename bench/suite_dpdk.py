@@ -6,6 +6,7 @@ Each packet carries its capture time in a trailer, as from a switch, and the jou
 import contextlib
 import http.client
 import json
+import re
 import shutil
 import statistics
 import struct
@@ -14,8 +15,6 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import yaml
 
 from bench import inputs
 from bench.analysis import counts_in
@@ -33,9 +32,8 @@ class Traffic:
 
     def __init__(self, scenario: inputs.Scenario, folder: Path) -> None:
         self.expected = counts_in(scenario.expected)
-        config = yaml.safe_load(scenario.config.read_text())
-        config["streams"] = [stream | {"timestamps": "metamako"} for stream in config["streams"]]
-        self.config: dict[str, Any] = config
+        in_braces = re.sub(r"protocol: \w+,", r"\g<0> timestamps: metamako,", scenario.config.read_text())
+        self.config = re.sub(r"( +)protocol: \w+\n", r"\g<0>\1timestamps: metamako\n", in_braces)
         self.capture = folder / f"stamped-{scenario.capture.parent.name}.pcap"
         self.packets = 0
         with scenario.capture.open("rb") as plain, self.capture.open("wb") as stamped:
@@ -50,9 +48,9 @@ class Traffic:
         return self.expected.items() <= counts_in(summary).items()
 
 
-def write_config(path: Path, port: str, rest: dict[str, Any] | None = None, core: int | None = None) -> Path:
+def write_config(path: Path, port: str, rest: str = "", core: int | None = None) -> Path:
     source: dict[str, object] = {"name": "port", "dpdk": port, **({} if core is None else {"cores": core})}
-    path.write_text(json.dumps({"sources": [source], **(rest or {})}))
+    path.write_text(f"sources: [{json.dumps(source)}]\n{rest}")
     return path
 
 
@@ -89,11 +87,10 @@ class Memif:
         self.folder = folder
         self.sending_core, self.receiving_core = cores(2)
         port = f"net_memif0,socket-abstract=no,socket={folder}/memif"
-        histograms_only = {"paths": [path | {"keep": "none"} for path in self.traffic.config["paths"]]}
+        histograms_only = self.traffic.config.replace("    steps:", "    keep: none\n    steps:")
         self.client = write_config(folder / "client.yaml", f"{port},role=client,rsize=14")
         self.server = write_config(folder / "server.yaml", f"{port},role=server",
-                                   self.traffic.config | histograms_only | {"evidence": {"enabled": False}},
-                                   self.receiving_core)
+                                   histograms_only + "evidence: {enabled: false}\n", self.receiving_core)
 
     def send(self, rate: float) -> float | None:
         words: Words = [SENDER, self.client, self.traffic.capture, int(rate)]

@@ -128,7 +128,8 @@ struct engine *engine_create(const struct engine_options *given, struct error *e
     engine->shards = must_calloc(options->shard_count, sizeof(void *));
     pthread_mutex_init(&engine->lock, NULL);
     merger_init(&engine->merger, options->receiver_count);
-    engine->health_second = engine->progress_ns = TIME_NONE;
+    engine->health_second = TIME_NONE;
+    atomic_init(&engine->progress_ns, TIME_NONE);
     engine->sent_room = options->receiver_count * ENGINE_ROUNDS;
     engine->sent = must_calloc(engine->sent_room, sizeof(void *));
     number_routes(engine);

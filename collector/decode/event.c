@@ -7,8 +7,10 @@ const char *id_text(const uint64_t *id, enum word_kind kind, const uint8_t *text
         *length = text_from_number(scratch, *id);
         return scratch;
     }
-    if (kind == WORD_SHORT_TEXT)
-        return text_word_read(id, NULL, length);
+    if (kind == WORD_SHORT_TEXT) {
+        *length = text_word_short_length(*id);
+        return (const char *)id;
+    }
     *length = text[(uint32_t)*id];
     return (const char *)text + (uint32_t)*id + 1;
 }

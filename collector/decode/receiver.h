@@ -100,8 +100,8 @@ size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t c
 
 /*
  * Returns how many of the packets it took: none past a checkpoint, and else at least one. `to` has a list for each
- * agent. What goes to the receiver's own agent is valid until the next call. With `is_shedding`, that is flagged, and what
- * would go to other agents is dropped.
+ * agent. What goes to the receiver's own agent is valid until the next call. With `is_shedding`, that is flagged, and
+ * what would go to other agents is dropped.
  */
 size_t receiver_take(struct receiver *receiver, const struct packet *packets, size_t count, struct arrivals *to,
                      bool is_shedding);

@@ -244,10 +244,24 @@ static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const
     return record;
 }
 
+/* Passes the whole records of call trees from `record` on, which are most of a traced program's. */
+static inline const uint8_t *skip_calls(const uint8_t *record, const uint8_t *end)
+{
+    const uint8_t *last = record;
+    for (end -= TAP_RECORD_HEADER_BYTES; record <= end && record[TAP_RECORD_KIND_AT] >= TAP_RECORD_ENTER;) {
+        const size_t length = load_le16(record + TAP_RECORD_LENGTH_AT);
+        if (UNLIKELY(length < TAP_RECORD_HEADER_BYTES))
+            break;
+        last = record;
+        record += length;
+    }
+    return record > end + TAP_RECORD_HEADER_BYTES ? last : record;
+}
+
 static enum malformation read_records(struct tap_codec *tap, struct unit *unit, const uint8_t *record)
 {
     const uint8_t *end = unit->data + unit->length;
-    while (record < end) {
+    while ((record = skip_calls(record, end)) < end) {
         size_t room = end - record;
         size_t length = room < TAP_RECORD_HEADER_BYTES ? SIZE_MAX : load_le16(record + TAP_RECORD_LENGTH_AT);
         if (length > room)
@@ -341,7 +355,7 @@ bool tap_outline_read(const struct stream_list *streams, const struct stream_set
         return false;
     int64_t offset_ns = stream->offset_ns, first_ns = TIME_NONE, last_ns = TIME_NONE, previous_ns = TIME_NONE;
     const uint8_t *record = data + load_le16(data + TAP_HEADER_LENGTH_AT), *end = data + length;
-    for (size_t bytes; end - record >= TAP_RECORD_HEADER_BYTES; record += bytes) {
+    for (size_t bytes; end - (record = skip_calls(record, end)) >= TAP_RECORD_HEADER_BYTES; record += bytes) {
         bytes = load_le16(record + TAP_RECORD_LENGTH_AT);
         if (UNLIKELY(bytes < TAP_RECORD_HEADER_BYTES || bytes > (size_t)(end - record)))
             break;

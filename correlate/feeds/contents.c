@@ -14,8 +14,8 @@ struct seen_content {
     uint8_t winner; /* the line of its time */
     bool is_ambiguous;
     int64_t time_ns;
+    int64_t latest_ns;                   /* when the last of the other lines brought it */
     struct channel *channels[MAX_LINES]; /* that brought it on each line, or NULL */
-    int64_t times_ns[MAX_LINES];         /* and when */
 };
 
 void contents_init(struct contents *contents)
@@ -47,6 +47,13 @@ static void make_ambiguous(struct seen_content *seen)
     seen->is_ambiguous = true;
 }
 
+static bool is_sent_again(const struct seen_content *seen, const struct content *content)
+{
+    const int64_t until_ns = content->line == seen->winner ? seen->time_ns : seen->latest_ns;
+    return seen->channels[content->line] &&
+           (content->time_ns < seen->time_ns - content->repeat_ns || content->time_ns > until_ns + content->repeat_ns);
+}
+
 /* The nearest in time of those that `content` can be a copy of, or NULL. */
 static struct seen_content *find_original(struct contents *contents, const struct content *content, bool *is_ambiguous)
 {
@@ -65,9 +72,7 @@ static struct seen_content *find_original(struct contents *contents, const struc
             *is_ambiguous = true;
             fits = false;
         }
-        if (fits &&
-            (!seen->channels[content->line] ||
-             llabs(content->time_ns - seen->times_ns[content->line]) <= content->repeat_ns) &&
+        if (fits && !is_sent_again(seen, content) &&
             (!nearest || distance_ns < llabs(content->time_ns - nearest->time_ns)))
             nearest = seen;
     }
@@ -86,9 +91,8 @@ bool contents_take(struct contents *contents, const struct content *content, str
             content->channel->feed->counters.forgotten_contents++;
         }
         seen = ring_add(&contents->ring, content->hash);
-        *seen = (struct seen_content){seen->link, content->line, is_ambiguous, content->time_ns};
+        *seen = (struct seen_content){seen->link, content->line, is_ambiguous, content->time_ns, content->time_ns};
         seen->channels[content->line] = content->channel;
-        seen->times_ns[content->line] = content->time_ns;
         verdict->kind = COPY_NONE;
         return false;
     }
@@ -97,7 +101,7 @@ bool contents_take(struct contents *contents, const struct content *content, str
     verdict->original_ns = seen->time_ns;
     verdict->original_channel = channel_resolve(seen->channels[seen->winner]);
     if (!seen->channels[content->line])
-        seen->times_ns[content->line] = content->time_ns;
+        seen->latest_ns = max_ns(seen->latest_ns, content->time_ns);
     seen->channels[content->line] = content->channel;
     seen->is_ambiguous |= is_ambiguous;
     if (verdict->kind == COPY_EARLIER) {

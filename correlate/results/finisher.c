@@ -163,13 +163,15 @@ void finisher_take_round(struct finisher *finisher, struct round *round)
 /* Each shard tells of the events that it dropped. Together they are one loss for each stream. */
 static void add_dropped_events(struct findings *to, const struct findings *from)
 {
-    for (const struct loss *loss = from->losses.items; loss && loss < from->losses.items + from->losses.count; loss++) {
-        struct loss *same = to->losses.items;
-        while (same && same < to->losses.items + to->losses.count &&
-               (same->reason != REASON_OWN_DROP || same->stream != loss->stream))
-            same++;
-        if (!same || same == to->losses.items + to->losses.count)
-            same = memcpy(ARRAY_PUSH(to->losses), loss, sizeof *loss);
+    for (size_t i = 0; i < from->losses.count; i++) {
+        const struct loss *loss = &from->losses.items[i];
+        size_t at = 0;
+        while (at < to->losses.count &&
+               (to->losses.items[at].reason != REASON_OWN_DROP || to->losses.items[at].stream != loss->stream))
+            at++;
+        if (at == to->losses.count)
+            *ARRAY_PUSH(to->losses) = *loss;
+        struct loss *same = &to->losses.items[at];
         same->begin_ns = min_ns(same->begin_ns, loss->begin_ns);
         same->end_ns = max_ns(same->end_ns, loss->end_ns);
     }

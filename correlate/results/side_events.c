@@ -46,7 +46,7 @@ void side_events_show(struct event_list *list, const uint8_t *text, const struct
                 *ARRAY_PUSH(shown) = side;
             } else if (awaited[step].next < awaited[step].originals.count) {
                 const size_t original = awaited[step].originals.items[awaited[step].next++];
-                if (original != SIZE_MAX)
+                if (original < shown.count)
                     shown.items[original] = side;
             }
         }

@@ -50,7 +50,8 @@ static inline const struct journey_entry *entry_in(const struct stretch *stretch
     return (const struct journey_entry *)(stretch->entries + index * stretch->entry_bytes);
 }
 
-#define EACH_ENTRY(entry, stretch)                                                                                   \
+/* Declares `entry`. */
+#define EACH_ENTRY(stretch)                                                                                          \
     for (const struct journey_entry *entry = entry_in(&(stretch), 0), *end_ = entry_in(&(stretch), (stretch).count); \
          entry != end_; entry = (const struct journey_entry *)((const uint8_t *)entry + (stretch).entry_bytes))
 
@@ -61,7 +62,7 @@ static inline void write_step(const struct open_journeys *open, const struct str
     int64_t *times = stretch.batch->times_ns + stretch.row * steps + step;
     uint16_t *origins = stretch.batch->step_origins + stretch.row * steps + step;
     size_t cell = 0;
-    EACH_ENTRY(entry, stretch) {
+    EACH_ENTRY(stretch) {
         if (LIKELY(entry->seen & bit)) {
             times[cell] = entry_cell(entry, at)->time_ns;
             origins[cell] = entry_cell(entry, at)->origin;
@@ -77,7 +78,7 @@ static inline void write_value(const struct open_journeys *open, const struct st
     const size_t dimensions = open->path->dimension_count, at = open->cell_at[step];
     const unsigned bit = 1U << step;
     text_word *values = stretch.batch->values + stretch.row * dimensions + open->layouts[step].dimensions[which];
-    EACH_ENTRY(entry, stretch) {
+    EACH_ENTRY(stretch) {
         const text_word value = entry_cell(entry, at)->values[which];
         if (LIKELY(*values == TEXT_WORD_NONE && entry->seen & bit))
             *values = UNLIKELY(value >= TEXT_WORD_LONG) && value != TEXT_WORD_NONE
@@ -92,9 +93,8 @@ static struct journey_id text_id(const struct journey_entry *entry, const uint8_
     if (entry->kind == WORD_LONG_TEXT)
         return (struct journey_id){text_word_store_again(to, text + entry->text_at) + 1, text[entry->text_at], ID_TEXT};
     const text_word word = entry->link.key;
-    size_t length;
-    const char *bytes = text_word_read(&word, text, &length);
-    return (struct journey_id){text_word_store(to, bytes, length) + 1, length, ID_TEXT};
+    const size_t length = text_word_short_length(word);
+    return (struct journey_id){text_word_store(to, &word, length) + 1, length, ID_TEXT};
 }
 
 /* The rows have no step, ID or value of this part or a later one yet. */
@@ -103,7 +103,7 @@ static inline __attribute__((always_inline)) void write_part(const struct open_j
 {
     const size_t id_count = open->path->id_count;
     struct journey_id *id = stretch.batch->ids + stretch.row * id_count + index;
-    EACH_ENTRY(entry, stretch) {
+    EACH_ENTRY(stretch) {
         id->value = entry->link.key;
         id->kind = ID_NUMBER;
         if (UNLIKELY(entry->kind != WORD_NUMBER))

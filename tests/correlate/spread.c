@@ -161,7 +161,7 @@ int main(int argc, char **argv)
         spread.is_stepped = strcmp(argv[5], "stepped") == 0;
         spread.engine = engine_create(&options, &err);
     }
-    if (!spread.engine || run(&spread, file, &err) || journey_lines_close(&lines, &err)) {
+    if (!file || !spread.engine || run(&spread, file, &err) || journey_lines_close(&lines, &err)) {
         log_note("%s", err.text);
         return 2;
     }

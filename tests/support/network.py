@@ -16,7 +16,7 @@ while request := channel.recv(100):
     with socket.socket(*map(int, request.split())) as made:
         socket.send_fds(channel, [b"socket"], [made.fileno()])
 """
-ALL_PROTOCOLS = socket.htons(3)
+ALL_PROTOCOLS = 3
 
 
 class Network:
@@ -37,8 +37,9 @@ class Network:
 
     def wire(self, interface):
         """A socket that sends and receives whole frames."""
-        wire = self.socket(socket.AF_PACKET, socket.SOCK_RAW, ALL_PROTOCOLS)
-        wire.bind((interface, 0))
+        # With no protocol until it is bound, it hears nothing of the other interfaces.
+        wire = self.socket(socket.AF_PACKET, socket.SOCK_RAW)
+        wire.bind((interface, ALL_PROTOCOLS))
         return wire
 
 
