@@ -3,7 +3,7 @@ hopstitch_SOURCES += \
 	app/commands/command.c app/commands/command.h \
 	app/commands/analyze.c app/reports/journey_lines.c app/reports/journey_lines.h app/reports/summary_text.c app/reports/summary_text.h \
 	app/commands/check.c \
-	app/commands/run.c app/runtime/cores.c app/runtime/cores.h app/runtime/live_capture.c app/runtime/live_capture.h app/runtime/services.c app/runtime/services.h \
+	app/commands/run.c app/runtime/live_capture.c app/runtime/live_capture.h app/runtime/services.c app/runtime/services.h \
 	app/runtime/serving.c app/runtime/serving.h \
 	app/reports/table.c app/reports/table.h \
 	app/commands/import.c \
@@ -31,4 +31,5 @@ libhopstitch_a_SOURCES += \
 	app/runtime/idle.h \
 	app/runtime/inputs.c app/runtime/inputs.h \
 	app/runtime/live_agent.c app/runtime/live_agent.h \
+	app/runtime/cores.c app/runtime/cores.h \
 	app/runtime/replay.c app/runtime/replay.h

@@ -87,3 +87,14 @@ void ring_remove_oldest(struct indexed_ring *ring, uint32_t count)
     }
     ring->tail += count;
 }
+
+void ring_prefetch_oldest(const struct indexed_ring *ring, uint32_t count)
+{
+    enum { MOST_RECORDS = 4 * RING_BLOCK };
+    count = count < ring_count(ring) ? count : ring_count(ring);
+    for (uint32_t done = 0, more; done < count && done < MOST_RECORDS; done += more) {
+        more = RING_BLOCK - (ring->tail + done) % RING_BLOCK;
+        more = more < count - done ? more : count - done;
+        prefetch_bytes(ring_at(ring, ring->tail + done), more * ring->record_bytes);
+    }
+}

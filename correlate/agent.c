@@ -166,6 +166,8 @@ static void send_bursts(struct agent *agent, const struct agent_stream *stream)
         ARRAY_RESERVE(list->words, 1 + words + MAX_EVENT_WORDS);
         list->words.items[list->words.count] = event_run_head(agent->options.first_burst_route + meter, words);
         memcpy(list->words.items + list->words.count + 1, agent->bursts[line], words * sizeof(uint64_t));
+        for (size_t at = 0; at < words; at += CACHE_LINE / sizeof(uint64_t))
+            prefetch_for_writing((uint8_t *)(list->words.items + list->words.count + at) + LIST_AHEAD_BYTES);
         list->words.count += 1 + words;
     }
 }

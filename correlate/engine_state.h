@@ -10,7 +10,7 @@
 #include "correlate/results/finisher.h"
 #include "correlate/shard.h"
 
-enum { SHARD_OUTPUTS = 16, CACHE_LINE = 64 };
+enum { SHARD_OUTPUTS = 16 };
 
 /* Things that go out from one thread and come back. The one that came back last is the warmest, and goes next. */
 struct pool {

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "app/runtime/cores.h"
 #include "app/runtime/idle.h"
 #include "app/runtime/inputs.h"
 #include "correlate/results/warnings.h"
@@ -41,7 +42,6 @@ struct replay *replay_open(const struct config *config, const struct replay_opti
     engine.sinks = sinks;
     engine.sink_count = options->sink_count + 1;
     engine.final_health_only = options->final_health_only;
-    engine.agent_count = replay->threaded ? 2 : 1;
     replay->engine = engine_create(&engine, err);
     free(sinks);
     if (replay->engine)
@@ -72,7 +72,7 @@ static void report_source(struct replay *replay)
 static void hand_over(struct replay *replay)
 {
     /* More would only push each other out of the cache. */
-    enum { MOST_AWAY = 8 };
+    enum { MOST_AWAY = 16 };
     report_source(replay);
     for (bool has_room = false; !has_room; idler_poll_done(&replay->idler, has_room))
         has_room = engine_rounds_away(replay->engine, 0) < MOST_AWAY;
@@ -101,6 +101,7 @@ static void *read_captures(void *context)
     struct replay *replay = context;
     const struct replay_options *options = &replay->options;
     const struct receiver *receiver = engine_receiver(replay->engine, 0);
+    memory_prefer_huge_pages();
     struct packet packets[SOURCE_BURST];
     int count = 0;
     while (!(options->stop && *options->stop) &&
@@ -123,24 +124,25 @@ static void *read_captures(void *context)
     return NULL;
 }
 
+/* With two cores, one reads and decodes, and the other stitches. A second agent would cost more in copies than it
+ * saved. */
 int replay_run(struct replay *replay, struct error *err)
 {
     struct idler idler = replay->idler = (struct idler){50 * NS_PER_US, 2000};
     pthread_t reader;
-    bool has_reader = replay->threaded && pthread_create(&reader, NULL, read_captures, replay) == 0;
-    if (!has_reader) {
-        replay->threaded = false;
+    if (!replay->threaded) {
         read_captures(replay);
-    }
-    while (!engine_has_ended(replay->engine)) {
-        bool busy = has_reader && engine_poll_agent(replay->engine, 1);
-        if (!has_reader)
-            engine_drain(replay->engine);
-        busy |= engine_poll_shard(replay->engine, 0);
-        idler_poll_done(&idler, engine_poll_results(replay->engine) || busy);
-    }
-    if (has_reader)
+        engine_drain(replay->engine);
+    } else if (thread_start(&reader, "read", -1, read_captures, replay, err) == 0) {
+        memory_prefer_huge_pages();
+        while (!engine_has_ended(replay->engine)) {
+            const bool busy = engine_poll_shard(replay->engine, 0);
+            idler_poll_done(&idler, engine_poll_results(replay->engine) || busy);
+        }
         pthread_join(reader, NULL);
+    } else {
+        return -1;
+    }
     struct warnings warnings = {0};
     warnings_print(&warnings, replay->totals, true);
     *err = replay->failure;

@@ -98,17 +98,17 @@ static inline uint64_t event_move_word(uint64_t word, const uint8_t *from, struc
     return word >> 32 << 32 | text_word_store_again(to, from + (uint32_t)word);
 }
 
-/* Makes an event with EVENT_HAS_TEXT, which went with `from`, go with `to`. */
-static inline void event_move_text(struct event *event, const struct event_layout *layout, const uint8_t *from,
-                                   struct buffer *to)
+/* Makes the copy of an event with EVENT_HAS_TEXT, which went with `from`, go with `to`. */
+static inline void event_move_text(struct event *copy, const struct event *event, const struct event_layout *layout,
+                                   const uint8_t *from, struct buffer *to)
 {
     if (event_id_kind(event) == WORD_LONG_TEXT)
-        event->id = event_move_word(event->id, from, to);
+        copy->id = event_move_word(event->id, from, to);
     if (event_link_kind(event) == WORD_LONG_TEXT)
-        event->more[0] = event_move_word(event->more[0], from, to);
+        copy->more[0] = event_move_word(event->more[0], from, to);
     for (size_t i = layout->has_link; i < (size_t)layout->has_link + layout->value_count; i++)
         if (text_word_is_long(event->more[i]))
-            event->more[i] = event_move_word(event->more[i], from, to);
+            copy->more[i] = event_move_word(event->more[i], from, to);
 }
 
 /*
@@ -118,6 +118,9 @@ static inline void event_move_text(struct event *event, const struct event_layou
 struct event_list {
     ARRAY_OF(uint64_t) words;
 };
+
+/* A list was last read on a shard's core, so its writer asks for it back this far ahead. */
+enum { LIST_AHEAD_BYTES = 2048 };
 
 /* `route` tells apart the steps of all paths, and whatever else travels with them. */
 static inline uint64_t event_run_head(uint32_t route, uint32_t words)

@@ -1,4 +1,4 @@
-/* A window that moves over the bytes of one file: mapped if it can be, else read and perhaps decompressed. */
+/* A window that moves over the bytes of one file, which are read and perhaps decompressed. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,10 +11,9 @@ struct unpacker;
 
 struct input {
     const uint8_t *next, *end; /* the window; its reader advances `next` */
-    uint8_t *memory;           /* the mapping, or the buffer */
+    uint8_t *memory;
     size_t capacity;
-    size_t released;           /* how much of the mapping has been given back */
-    struct unpacker *unpacker; /* NULL if mapped */
+    struct unpacker *unpacker;
     int descriptor;
     bool can_reopen;
     uint64_t file_bytes; /* 0 for a pipe */

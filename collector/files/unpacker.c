@@ -1,6 +1,7 @@
 #include "collector/files/unpacker.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -9,7 +10,7 @@
 #include "base/memory.h"
 
 enum packing { PACKING_NONE, PACKING_GZIP, PACKING_ZSTD };
-enum { STORED_BYTES = 64 << 10, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+enum { MAGIC_BYTES = 4, STORED_BYTES = 64 << 10, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 
 struct unpacker {
     int descriptor;
@@ -33,11 +34,6 @@ static enum packing packing_of(const uint8_t *magic)
     return PACKING_NONE;
 }
 
-bool unpacker_is_needed(const uint8_t magic[UNPACKER_MAGIC_BYTES])
-{
-    return packing_of(magic) != PACKING_NONE;
-}
-
 static ssize_t read_some(struct unpacker *unpacker, uint8_t *out, size_t room, struct error *err)
 {
     ssize_t got;
@@ -52,7 +48,7 @@ static ssize_t read_some(struct unpacker *unpacker, uint8_t *out, size_t room, s
 
 static int start(struct unpacker *unpacker, struct error *err)
 {
-    while (unpacker->held < UNPACKER_MAGIC_BYTES) {
+    while (unpacker->held < MAGIC_BYTES) {
         ssize_t got = read_some(unpacker, unpacker->stored + unpacker->held, STORED_BYTES - unpacker->held, err);
         if (got <= 0)
             return (int)got;

@@ -1,17 +1,13 @@
 /* Reads a descriptor from start to end, undoing gzip or zstd if its first bytes call for that. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "base/error.h"
 
-enum { UNPACKER_MAGIC_BYTES = 4 };
-
 struct unpacker;
 
-bool unpacker_is_needed(const uint8_t magic[UNPACKER_MAGIC_BYTES]);
 /* The descriptor stays the caller's. */
 struct unpacker *unpacker_open(int descriptor, struct error *err);
 void unpacker_free(struct unpacker *unpacker);

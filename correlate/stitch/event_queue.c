@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/clock.h"
-
 enum { MOST_SPARE_SLOTS = 16, SMALL_SLOT_WORDS = 1024 };
 
 static void free_slot(struct time_slot *slot)
@@ -17,19 +15,24 @@ void event_queue_free(struct event_queue *queue)
 {
     if (queue->first)
         free_slot(queue->first);
-    for (size_t i = 0; i < queue->slots.entries.count; i++)
-        free_slot(queue->slots.entries.items[i].item);
+    for (struct time_slot *slot = queue->oldest, *next; slot; slot = next) {
+        next = slot->next;
+        free_slot(slot);
+    }
+    for (size_t i = 0; i < queue->overtaken.entries.count; i++)
+        free_slot(queue->overtaken.entries.items[i].item);
     for (size_t i = 0; i < queue->spares.count; i++)
         free_slot(queue->spares.items[i]);
-    free(queue->slots.entries.items);
+    free(queue->overtaken.entries.items);
     free(queue->spares.items);
     free(queue->recent);
 }
 
 static struct time_slot **recent_place(const struct event_queue *queue, int64_t start_ns)
 {
-    return &queue->recent[((uint64_t)start_ns >> SLOT_BITS) * UINT64_C(0x9E3779B97F4A7C15) /
-                          (UINT64_MAX / RECENT_SLOTS + 1)];
+    /* Neighbours share a cache line, and clocks that are a round time apart seldom share a place. */
+    const uint64_t number = (uint64_t)start_ns >> SLOT_BITS;
+    return &queue->recent[(number + (number / RECENT_SLOTS * UINT64_C(0x9E3779B97F4A7C15) >> 32)) % RECENT_SLOTS];
 }
 
 static __attribute__((noinline)) struct time_slot *add_slot(struct event_queue *queue, int64_t start_ns)
@@ -39,7 +42,13 @@ static __attribute__((noinline)) struct time_slot *add_slot(struct event_queue *
     struct time_slot *slot =
         queue->spares.count ? queue->spares.items[--queue->spares.count] : must_calloc(1, sizeof *slot);
     slot->start_ns = start_ns;
-    heap_push(&queue->slots, (struct heap_entry){start_ns, queue->slots_made++, slot});
+    slot->next = NULL;
+    if (queue->oldest && start_ns <= queue->newest->start_ns)
+        heap_push(&queue->overtaken, (struct heap_entry){start_ns, queue->slots_made++, slot});
+    else
+        queue->newest = *(queue->oldest ? &queue->newest->next : &queue->oldest) = slot;
+    if (queue->spares.count)
+        __builtin_prefetch(queue->spares.items[queue->spares.count - 1]);
     return *recent_place(queue, start_ns) = slot;
 }
 
@@ -57,16 +66,18 @@ static inline uint64_t *append_words(struct time_slot *slot, const void *words, 
     return memcpy(slot->words.items + slot->words.count - count, words, count * sizeof(uint64_t));
 }
 
-/* For the slot's events from `record` on, which have come with `text`. Returns how many are retracted. */
-static size_t adopt_events(const struct event_queue *queue, struct time_slot *slot, uint64_t *record,
-                           const uint8_t *text)
+/* For events from `from` on, which came with `text` and have been copied to the slot's end. Counts the retracted. */
+static size_t adopt_events(const struct event_queue *queue, struct time_slot *slot, const uint64_t *from,
+                           uint64_t *copy, const uint8_t *text)
 {
     const struct event_layout layout = queue->layout;
     size_t retracted = 0;
-    for (const uint64_t *end = slot->words.items + slot->words.count; record < end; record += layout.words) {
-        struct event *event = (struct event *)record;
+    /* Reading the copy would wait for its memory to come. */
+    for (const uint64_t *end = slot->words.items + slot->words.count; copy < end;
+         copy += layout.words, from += layout.words) {
+        const struct event *event = (const struct event *)from;
         if (event->flags & EVENT_HAS_TEXT)
-            event_move_text(event, &layout, text, &slot->text);
+            event_move_text((struct event *)copy, event, &layout, text, &slot->text);
         retracted += !!(event->flags & EVENT_RETRACTED);
     }
     slot->has_retractions |= retracted;
@@ -88,7 +99,7 @@ const uint64_t *event_queue_add_run(struct event_queue *queue, const uint64_t *r
         uint64_t *added = append_words(slot, first, record - first);
         queue->count += (uint32_t)(record - first) / (uint32_t)words;
         if (flags & (EVENT_HAS_TEXT | EVENT_RETRACTED) && words >= EVENT_WORDS)
-            queue->retractions += adopt_events(queue, slot, added, text);
+            queue->retractions += adopt_events(queue, slot, first, added, text);
     }
     return record;
 }
@@ -113,7 +124,12 @@ static void recycle(struct event_queue *queue, struct time_slot *slot)
 
 static struct time_slot *pop_slot(struct event_queue *queue)
 {
-    struct time_slot *slot = heap_pop(&queue->slots).item, **recent = recent_place(queue, slot->start_ns);
+    struct time_slot *slot = queue->oldest;
+    if (slot && slot->start_ns <= heap_least_key(&queue->overtaken))
+        queue->oldest = slot->next;
+    else
+        slot = heap_pop(&queue->overtaken).item;
+    struct time_slot **recent = recent_place(queue, slot->start_ns);
     *recent = *recent == slot ? NULL : *recent;
     return slot;
 }
@@ -122,7 +138,7 @@ static void join_slots(struct event_queue *queue, struct time_slot *slot, struct
 {
     uint64_t *record = append_words(slot, other->words.items, other->words.count);
     if (other->text.length || other->has_retractions)
-        adopt_events(queue, slot, record, other->text.data);
+        adopt_events(queue, slot, other->words.items, record, other->text.data);
     recycle(queue, other);
 }
 
@@ -203,8 +219,14 @@ struct time_slot *event_queue_first(struct event_queue *queue, int64_t before_ns
     if (queue->first)
         return queue->first;
     struct time_slot *slot = queue->first = pop_slot(queue);
-    while (heap_least_key(&queue->slots) == slot->start_ns)
+    while (event_queue_next_ns(queue) == slot->start_ns)
         join_slots(queue, slot, pop_slot(queue));
+    /* Slots wait long enough to leave the cache. */
+    if (queue->oldest) {
+        __builtin_prefetch(queue->oldest->next);
+        prefetch_bytes(queue->oldest->words.items, queue->oldest->words.count * sizeof(uint64_t));
+        prefetch_bytes(queue->oldest->text.data, queue->oldest->text.length);
+    }
     if (queue->needs_order || slot->has_retractions)
         slot_sort(queue->sorter, slot->words.items, slot->words.count, queue->layout.words);
     if (slot->has_retractions)

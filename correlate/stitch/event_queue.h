@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/heap.h"
 #include "collector/decode/event.h"
 #include "correlate/stitch/slot_sorter.h"
@@ -12,6 +13,7 @@ enum { RECENT_SLOTS = 512 };
 
 struct time_slot {
     int64_t start_ns;
+    struct time_slot *next; /* in the queue's list */
     ARRAY_OF(uint64_t) words;
     size_t taken; /* words, for whoever takes it */
     struct buffer text;
@@ -25,7 +27,8 @@ struct event_queue {
     size_t count;                                /* of records */
     uint64_t retractions, unmatched_retractions; /* since the start */
     struct time_slot *first;                     /* the one being taken, or NULL */
-    struct heap slots;
+    struct time_slot *oldest, *newest;           /* a list of those that were made in order of time, as most are */
+    struct heap overtaken;                       /* the others */
     uint64_t slots_made;
     struct time_slot **recent; /* by a hash of the time. One that is not found here is made again, and joined later */
     ARRAY_OF(struct time_slot *) spares;
@@ -48,8 +51,14 @@ static inline int64_t slot_start_ns(int64_t time_ns)
     return time_ns >> SLOT_BITS << SLOT_BITS;
 }
 
+/* The start of the earliest slot after `first`, or INT64_MAX. */
+static inline int64_t event_queue_next_ns(const struct event_queue *queue)
+{
+    return min_ns(queue->oldest ? queue->oldest->start_ns : INT64_MAX, heap_least_key(&queue->overtaken));
+}
+
 /* The start of the earliest slot, or INT64_MAX. */
 static inline int64_t event_queue_earliest_ns(const struct event_queue *queue)
 {
-    return queue->first ? queue->first->start_ns : heap_least_key(&queue->slots);
+    return queue->first ? queue->first->start_ns : event_queue_next_ns(queue);
 }

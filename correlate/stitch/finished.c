@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-enum { BLANK_WORDS = 256 };
+enum { BLANK_BYTES = 64 };
 
 struct journey_batch *journey_batch_create(const struct journey_batch *like)
 {
@@ -33,10 +33,11 @@ static void make_room(struct journey_batch *batch, size_t rows)
         capacity *= 4;
     batch->capacity = capacity;
     batch->journeys = must_realloc(batch->journeys, capacity, sizeof *batch->journeys);
-    batch->times_ns = must_realloc(batch->times_ns, capacity * path->step_count, sizeof *batch->times_ns);
-    batch->step_origins = must_realloc(batch->step_origins, capacity * path->step_count, sizeof *batch->step_origins);
-    batch->ids = must_realloc(batch->ids, capacity * path->id_count, sizeof *batch->ids);
-    batch->values = must_realloc(batch->values, capacity * path->dimension_count, sizeof *batch->values);
+    batch->times_ns = must_realloc(batch->times_ns, 1, capacity * path->step_count * sizeof(int64_t) + BLANK_BYTES);
+    batch->step_origins =
+        must_realloc(batch->step_origins, 1, capacity * path->step_count * sizeof(uint16_t) + BLANK_BYTES);
+    batch->ids = must_realloc(batch->ids, 1, capacity * path->id_count * sizeof *batch->ids + BLANK_BYTES);
+    batch->values = must_realloc(batch->values, 1, capacity * path->dimension_count * sizeof(text_word) + BLANK_BYTES);
     batch->orders = must_realloc(batch->orders, capacity, sizeof *batch->orders);
 }
 
@@ -78,18 +79,17 @@ static struct journey_batch *add_batch(struct finished *finished, const struct j
     return batch;
 }
 
-/* In pieces that libc copies with vector moves: its string instructions are slow to start. */
-static void blank(void *to, size_t bytes, const int64_t pattern[BLANK_WORDS])
+/* May fill up to BLANK_BYTES more. */
+static void blank(void *to, size_t bytes, uint64_t word)
 {
-    const size_t piece = BLANK_WORDS * sizeof *pattern;
-    for (size_t at = 0; at < bytes; at += piece)
-        memcpy((uint8_t *)to + at, pattern, bytes - at < piece ? bytes - at : piece);
+    typedef uint64_t block __attribute__((vector_size(BLANK_BYTES)));
+    const block filled = (block){0} + word;
+    for (size_t at = 0; at < bytes; at += sizeof filled)
+        memcpy((uint8_t *)to + at, &filled, sizeof filled);
 }
 
 struct journey_batch *finished_add_rows(struct finished *finished, const struct journey_batch *like, size_t *count)
 {
-    static const int64_t no_times[] = {[0 ... BLANK_WORDS - 1] = TIME_NONE}, zeroes[BLANK_WORDS];
-    static const int64_t no_values[] = {[0 ... BLANK_WORDS - 1] = (int64_t)TEXT_WORD_NONE};
     _Static_assert(!ORIGIN_UNKNOWN && !ID_ABSENT, "zeroes are blanks");
     struct journey_batch *batch = finished->used ? finished->batches.items[finished->used - 1] : NULL;
     if (!batch || batch->count == JOURNEY_BATCH)
@@ -99,10 +99,11 @@ struct journey_batch *finished_add_rows(struct finished *finished, const struct 
     if (first + rows > batch->capacity)
         make_room(batch, first + rows);
     batch->count += *count = rows;
-    blank(batch->times_ns + first * path->step_count, rows * path->step_count * sizeof(int64_t), no_times);
-    blank(batch->step_origins + first * path->step_count, rows * path->step_count * sizeof(uint16_t), zeroes);
-    blank(batch->ids + first * path->id_count, rows * path->id_count * sizeof *batch->ids, zeroes);
-    blank(batch->values + first * path->dimension_count, rows * path->dimension_count * sizeof(text_word), no_values);
+    blank(batch->times_ns + first * path->step_count, rows * path->step_count * sizeof(int64_t), TIME_NONE);
+    blank(batch->step_origins + first * path->step_count, rows * path->step_count * sizeof(uint16_t), 0);
+    blank(batch->ids + first * path->id_count, rows * path->id_count * sizeof *batch->ids, 0);
+    blank(batch->values + first * path->dimension_count, rows * path->dimension_count * sizeof(text_word),
+          TEXT_WORD_NONE);
     return batch;
 }
 

@@ -2,8 +2,7 @@
 
 #include "base/clock.h"
 
-/* Events wait long enough to leave the cache. */
-enum { PREFETCHED_WORDS = 96, CHAINS_AHEAD = 12, MOST_EXTRA_BRANCHES = 1 << 18 };
+enum { CHAINS_AHEAD = 32, MOST_EXTRA_BRANCHES = 1 << 18 };
 
 static void see_stray(struct stitcher *stitcher, size_t step, const struct event *event)
 {
@@ -86,7 +85,7 @@ static void send_stub(const struct stitcher *stitcher, size_t step, uint32_t bra
     struct event *stub = mail_add(mail, &mail->stubs[id_shard(id_key(event->more[0], kind), post->shard_count)],
                                   stitcher->first_route + step, branch, (const struct event *)words, COUNT_OF(words));
     if (kind == WORD_LONG_TEXT)
-        event_move_text(stub, &(struct event_layout){0}, text, &mail->text);
+        event_move_text(stub, (const struct event *)words, &(struct event_layout){0}, text, &mail->text);
 }
 
 /* Its siblings' rows will follow its own. */
@@ -137,6 +136,10 @@ static inline __attribute__((always_inline)) void link_entries(struct indexed_ri
                                                                const struct time_slot *slot,
                                                                const struct event_layout layout, const uint8_t *text)
 {
+    for (size_t at = 0; at < slot->words.count && at < (size_t)CHAINS_AHEAD * layout.words; at += layout.words) {
+        const struct event *event = (const struct event *)(slot->words.items + at);
+        __builtin_prefetch(ring_chain(shared, key_of(event->id, event_id_kind(event), text)), 1);
+    }
     for (const uint64_t *words = slot->words.items, *end = words + slot->words.count; words < end;) {
         const uint32_t last = shared->head + ring_make_room(shared);
         /* The compiler can keep a copy in registers. */
@@ -148,7 +151,6 @@ static inline __attribute__((always_inline)) void link_entries(struct indexed_ri
             struct journey_entry *entry = (struct journey_entry *)place;
             const enum word_kind kind = event_id_kind(event);
             const uint64_t *later = words + CHAINS_AHEAD * layout.words;
-            __builtin_prefetch(words + PREFETCHED_WORDS);
             if (!text && LIKELY(later < end))
                 __builtin_prefetch(ring_chain(&ring, ((const struct event *)later)->id), 1);
             ring_link_record(&ring, &entry->link, number, key_of(event->id, kind, text));
@@ -296,8 +298,8 @@ static __attribute__((noinline)) void send_home(const struct stitcher *stitcher,
     struct mail *mail = post->outgoing;
     struct event *sent =
         mail_add(mail, &mail->matches[stub->home], stitcher->first_route + step, stub->parent, event, layout->words);
-    if (sent->flags & EVENT_HAS_TEXT)
-        event_move_text(sent, layout, text, &mail->text);
+    if (event->flags & EVENT_HAS_TEXT)
+        event_move_text(sent, event, layout, text, &mail->text);
 }
 
 /* False if the event must wait for entries that have yet to be made, as all have been before `given_ns`. */
@@ -330,7 +332,6 @@ static inline __attribute__((always_inline)) bool take_slot(struct stitcher *sti
                    *words = first;
     for (; words < end; words += layout.words) {
         const struct event *event = (const struct event *)words;
-        __builtin_prefetch(words + PREFETCHED_WORDS);
         uint32_t number = 0;
         struct journey_entry *entry = find_entry(&part, event, text, timeout_ns, &number);
         if (LIKELY(entry) && is_home)

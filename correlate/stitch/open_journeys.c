@@ -201,7 +201,6 @@ static size_t measure_stretch(const struct path_part *first, int64_t before_ns, 
     size_t count = 0;
     for (const uint8_t *entry = most ? ring_at(ring, ring->tail) : NULL;
          count < most && entry_time_ns((const struct journey_entry *)entry) < before_ns; entry += ring->record_bytes) {
-        __builtin_prefetch(entry + 1024);
         count++;
         if (UNLIKELY(((const struct journey_entry *)entry)->flags & ENTRY_FANS_OUT))
             break;
@@ -244,12 +243,15 @@ size_t open_journeys_close(struct open_journeys *open, int64_t before_ns, size_t
         write_journeys(&closing, stretch_of(first, first->ring.tail, count, batch, batch->count - count));
         ring_remove_oldest(&first->ring, count);
     }
+    /* About as many will be closed next time, and they have waited long enough to leave the cache. */
+    ring_prefetch_oldest(&first->ring, closed);
     for (struct path_part *part = first + 1; closed && part < first + open->path->id_count; part++) {
         uint32_t count = 0;
         while (count < ring_count(&part->ring) &&
                ((const struct journey_entry *)ring_at(&part->ring, part->ring.tail + count))->flags & ENTRY_CLOSED)
             count++;
         ring_remove_oldest(&part->ring, count);
+        ring_prefetch_oldest(&part->ring, count);
     }
     return closed;
 }

@@ -7,7 +7,7 @@
  * A pass closes no more than this, so a jump in time closes its journeys in little memory. As many may be open beyond
  * `max_open` while they have timed out and only wait for the other shards.
  */
-enum { CLOSED_A_PASS = 1 << 15, OPENED_A_PASS = 1 << 15, MOST_OVERDUE = 8 * OPENED_A_PASS };
+enum { CLOSED_A_PASS = 1 << 10, OPENED_A_PASS = 1 << 15, MOST_OVERDUE = 8 * OPENED_A_PASS };
 
 struct stitcher *stitcher_create(const struct journey_batch *like, const struct event_layout *layouts,
                                  uint32_t first_route, size_t shard_count, struct slot_sorter *sorter)

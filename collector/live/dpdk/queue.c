@@ -3,7 +3,7 @@
 #include "collector/live/dpdk/poll_guard.h"
 #include "collector/live/dpdk/port.h"
 
-enum { JOINED_BYTES = 1 << 16, CACHE_LINE = 64 };
+enum { JOINED_BYTES = 1 << 16 };
 
 struct queue {
     struct source source;
