@@ -5,6 +5,7 @@
 
 /* While its events are shed, an agent still finds things, but it has nowhere to send them. */
 enum { MOST_FINDINGS_WHILE_SHEDDING = 1 << 16 };
+enum { MANY_CHANNELS = 200 };
 
 static void show_datagram(const struct agent *agent, const struct agent_stream *stream, const struct arrival *arrival,
                           const struct unit *unit, const struct copy_verdict *verdicts)
@@ -217,15 +218,45 @@ static __attribute__((noinline)) void take_unusual(struct agent *agent, struct a
         add_burst_entry(agent->burst_ends, arrival, messages);
 }
 
+/* Three places further along a stream's arrivals than the one in hand, the furthest first. */
+struct lookahead {
+    size_t channel, sequence, receipts;
+};
+
+static inline size_t skip_arrivals(const uint16_t *next, size_t at, size_t count)
+{
+    for (; count && next[at] != NO_ARRIVAL; count--)
+        at = next[at];
+    return at;
+}
+
+static __attribute__((noinline)) void look_ahead(struct lookahead *ahead, struct channel *const *named,
+                                                 const struct arrival *arrivals, const uint16_t *next)
+{
+    in_order_prefetch_channel(named[arrivals[ahead->channel].channel], arrivals[ahead->channel].line);
+    in_order_prefetch_sequence(named[arrivals[ahead->sequence].channel]);
+    in_order_prefetch_receipts(named[arrivals[ahead->receipts].channel]);
+    *ahead = (struct lookahead){skip_arrivals(next, ahead->channel, 1), skip_arrivals(next, ahead->sequence, 1),
+                                skip_arrivals(next, ahead->receipts, 1)};
+}
+
 /* The stream's arrivals, from its `first_arrival` along `next`. */
 static __attribute__((noinline)) void take_stream(struct agent *agent, struct agent_stream *stream,
                                                   const struct arrival *arrivals, const uint16_t *next)
 {
     const int usual_protocol = agent->visit ? -1 : IPPROTO_UDP;
+    const bool looks_ahead = stream->feed->settings->channel_count > MANY_CHANNELS * agent->options.agent_count;
+    const size_t first = stream->first_arrival;
+    struct lookahead ahead = {first, first, first};
+    if (looks_ahead)
+        ahead = (struct lookahead){skip_arrivals(next, first, 9), skip_arrivals(next, first, 6),
+                                   skip_arrivals(next, first, 3)};
     uint64_t packets = 0, bytes = 0;
     for (size_t at = stream->first_arrival; at != NO_ARRIVAL; at = next[at]) {
         const struct arrival *arrival = &arrivals[at];
         packets++;
+        if (looks_ahead)
+            look_ahead(&ahead, stream->feed->named, arrivals, next);
         bytes += arrival->wire_bytes;
         if (LIKELY(!arrival->flags && !arrival->layers.payload_missing &&
                    arrival->layers.ip_protocol == usual_protocol))

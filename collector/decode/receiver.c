@@ -313,6 +313,9 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
     const struct intake intake = {receiver, to, is_shedding};
     const bool was_at_checkpoint = receiver->is_at_checkpoint;
     receiver->is_at_checkpoint = false;
+    /* Not after a checkpoint in mid-burst, or sparse traffic would be gone through again for each packet. */
+    if (packets != receiver->untaken)
+        flow_cache_prefetch(receiver->flows, packets, count);
     const struct packet *packet = packets, *end = packets + count, *reassembled = NULL;
     for (; packet < end && !receiver->is_at_checkpoint; packet++, counters->received++) {
         ARRAY_RESERVE(own->list, (end - packet) + receiver->lines.count);
@@ -334,5 +337,6 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
         give_back_last(receiver, to);
         packet--;
     }
+    receiver->untaken = packet;
     return packet - packets;
 }

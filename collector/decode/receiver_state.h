@@ -51,8 +51,9 @@ struct receiver {
     int64_t next_checkpoint_ns;
     bool is_at_checkpoint;
     struct reception reception;
-    uint64_t after_last_shed; /* a packet's number. One that several streams take counts once */
-    uint64_t unselected;      /* packets that were received and not matched */
+    uint64_t after_last_shed;     /* a packet's number. One that several streams take counts once */
+    const struct packet *untaken; /* the first of the last burst, only to be compared */
+    uint64_t unselected;          /* packets that were received and not matched */
     int64_t idle_from_ns, idle_progress_ns, idle_steady_ns;
     struct source_clock clocks[MAX_SOURCES];
     struct received_stream *streams;

@@ -63,12 +63,29 @@ static inline struct flow_key flow_cache_key(const struct flow_cache *cache, con
     return key;
 }
 
-/* The key's entry, or else the unused one that it would get. */
-static inline struct flow_entry *flow_cache_find(const struct flow_cache *cache, struct flow_key key)
+static inline size_t flow_key_hash(struct flow_key key)
 {
     const unsigned __int128 product = (unsigned __int128)(key.addresses ^ UINT64_C(0xBF58476D1CE4E5B9)) *
                                       ((key.ports_and_flags + key.place * 9) ^ UINT64_C(0x9E3779B97F4A7C15));
-    for (size_t at = ((uint64_t)product ^ (uint64_t)(product >> 64)) >> 32;; at++) {
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) >> 32;
+}
+
+/* With many flows, their entries leave the processor's cache. */
+static inline void flow_cache_prefetch(const struct flow_cache *cache, const struct packet *packets, size_t count)
+{
+    enum { MANY_FLOWS = 1500 };
+    for (size_t i = 0; cache->count > MANY_FLOWS && i < count; i++) {
+        struct layers layers;
+        if (layers_peel_quickly(&packets[i], &layers))
+            __builtin_prefetch(
+                &cache->entries[flow_key_hash(flow_cache_key(cache, &packets[i], &layers)) & cache->last]);
+    }
+}
+
+/* The key's entry, or else the unused one that it would get. */
+static inline struct flow_entry *flow_cache_find(const struct flow_cache *cache, struct flow_key key)
+{
+    for (size_t at = flow_key_hash(key);; at++) {
         struct flow_entry *entry = &cache->entries[at & cache->last];
         if (LIKELY(entry->key.addresses == key.addresses && entry->key.ports_and_flags == key.ports_and_flags &&
                    entry->key.place == key.place) ||

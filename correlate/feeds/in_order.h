@@ -83,3 +83,31 @@ in_order_take_copy(struct sequence *sequence, struct channel *channel, size_t li
     return (struct copy_verdict){receipt.messages, lag_ns < 0 ? COPY_EARLIER : COPY_LATER, other, time_ns - lag_ns,
                                  channel};
 }
+
+/*
+ * With many channels, what the functions above read has left the cache. It has three levels, each of which leads to the
+ * next, so each is asked for a few datagrams after the one before.
+ */
+
+static inline void in_order_prefetch_channel(const struct channel *channel, size_t line)
+{
+    __builtin_prefetch(channel);
+    __builtin_prefetch(&channel->counters.copies);
+    __builtin_prefetch(&channel->lines[line]);
+    __builtin_prefetch(&channel->lines[1].lead_sum_ns);
+}
+
+static inline void in_order_prefetch_sequence(const struct channel *channel)
+{
+    for (size_t at = 0; channel->sequence && at < offsetof(struct sequence, current.lines[2]); at += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)channel->sequence + at);
+}
+
+static inline void in_order_prefetch_receipts(const struct channel *channel)
+{
+    for (size_t line = 0; channel->sequence && line < 2; line++) {
+        const struct receipts *receipts = &channel->sequence->current.lines[line].receipts;
+        if (receipts->all.count)
+            __builtin_prefetch(&receipts->all.items[receipts->all.count - 1].fingerprint);
+    }
+}

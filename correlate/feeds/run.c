@@ -305,6 +305,19 @@ void run_sweep(struct run *run, struct channel *channel, int64_t announce_ns, in
         sweep_gaps(run, channel, line, announce_ns, final_ns);
 }
 
+int64_t run_next_sweep_ns(const struct run *run, int64_t announce_after_ns, int64_t final_after_ns)
+{
+    int64_t next_ns = INT64_MAX;
+    for (size_t i = 0; i < run->gaps.open.count; i++) {
+        const struct gap *gap = &run->gaps.open.items[i];
+        next_ns = min_ns(next_ns, gap->end_ns + (gap->announced ? final_after_ns : announce_after_ns));
+    }
+    for (const struct run_line *line = run->lines; line < run->lines + MAX_LINES; line++)
+        for (size_t i = 0; i < line->gaps.open.count; i++)
+            next_ns = min_ns(next_ns, line->gaps.open.items[i].end_ns + final_after_ns);
+    return next_ns;
+}
+
 void run_check_lines(struct run *run, struct channel *channel, int64_t now_ns)
 {
     for (size_t i = 0; i < MAX_LINES; i++) {

@@ -56,6 +56,8 @@ void run_take(struct run *run, struct channel *channel, const struct numbers *nu
               verdict_list *verdicts);
 /* Announces gaps that were found before `announce_ns`, and gives up those found before `final_ns`. */
 void run_sweep(struct run *run, struct channel *channel, int64_t announce_ns, int64_t final_ns);
+/* When a gap will next have waited long enough to be announced or given up; or INT64_MAX. */
+int64_t run_next_sweep_ns(const struct run *run, int64_t announce_after_ns, int64_t final_after_ns);
 /* Counts what a line that has fallen silent did not bring since the last call. */
 void run_check_lines(struct run *run, struct channel *channel, int64_t now_ns);
 /* The same at the end of input, for numbers seen before `before_ns`. Later ones may still have been on their way. */

@@ -67,6 +67,7 @@ static void drop_other(struct sequence *sequence)
 static void settle(struct sequence *sequence, int64_t now_ns)
 {
     struct channel *channel = channel_of(sequence);
+    sequence->sweep_ns = TIME_NONE;
     drop_other(sequence);
     if (now_ns != TIME_NONE)
         run_end_lines(&sequence->current, channel, now_ns - channel->feed->context->lateness_ns);
@@ -149,6 +150,7 @@ static void keep_younger(struct sequence *kept, struct sequence *ended)
     }
     kept->current.next = ended->current.next > kept->current.next ? ended->current.next : kept->current.next;
     kept->current.may_have_gaps = true;
+    kept->sweep_ns = TIME_NONE;
     settle(ended, TIME_NONE);
     run_begin(&ended->current, &(struct numbers){0});
 }
@@ -287,6 +289,9 @@ static bool sweep(struct sequence *sequence, int64_t now_ns)
     if (now_ns - current->checkpoint_ns >= max_ns(NS_PER_S, lateness_ns))
         run_check_lines(current, channel, now_ns);
     run_sweep(current, channel, announce_ns, final_ns);
+    sequence->sweep_ns = sequence->other_is ? TIME_NONE
+                                            : min_ns(current->checkpoint_ns + max_ns(NS_PER_S, lateness_ns),
+                                                     run_next_sweep_ns(current, lateness_ns, now_ns - final_ns));
     return channel->expected_bits || sequence->other_is || current->may_have_gaps;
 }
 
@@ -321,7 +326,7 @@ void sequences_sweep(struct sequences *sequences, int64_t now_ns)
     size_t kept = 0;
     for (size_t i = 0; i < sequences->watched.count; i++) {
         struct sequence *sequence = sequences->watched.items[i];
-        if ((sequence->watched = sweep(sequence, now_ns)))
+        if (now_ns < sequence->sweep_ns || (sequence->watched = sweep(sequence, now_ns)))
             sequences->watched.items[kept++] = sequence;
     }
     sequences->watched.count = kept;

@@ -14,6 +14,7 @@ struct sequence {
     struct channel *channel;
     uint64_t session, channel_serial;
     bool *used_lately; /* its slot's */
+    int64_t sweep_ns;  /* until then a sweep would find nothing to do, as long as all comes in order */
     enum other_run other_is;
     bool watched; /* in the list for sweeping */
     struct run current, other;
@@ -61,6 +62,7 @@ static inline void sequence_take(struct sequences *sequences, struct sequence *s
                                  struct seen_number *seen, verdict_list *verdicts)
 {
     struct run *run = &sequence->current;
+    sequence->sweep_ns = TIME_NONE;
     if (UNLIKELY(!seen->line_bits && (numbers->first != run->next || sequence->other_is)) &&
         !(run = sequence_choose_run(sequence, numbers, seen)))
         return;
