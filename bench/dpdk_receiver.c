@@ -5,6 +5,7 @@
  *
  * dpdk_receiver CONFIG: only counts, from when it prints `ready` until it gets SIGTERM. Prints the count.
  */
+#include <malloc.h>
 #include <signal.h>
 
 #include "app/runtime/config.h"
@@ -80,6 +81,9 @@ static int run_laps(const struct config *config, struct source *source, size_t p
     struct engine_options options = config_engine_options(config);
     options.sinks = &(struct results_sink){.context = &totals, .health = keep_health};
     options.sink_count = 1;
+    /* An engine that runs all day takes its memory from the kernel once, so the laps share theirs. */
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
     struct burst burst = {0};
     int64_t spent_ns = 0;
     for (size_t lap = 0; lap < laps; lap++) {

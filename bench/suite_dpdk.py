@@ -83,7 +83,7 @@ class Memif:
     """Each trial gives the rate at which the capture was really sent, or None if any of it was lost."""
 
     def __init__(self, bench: Bench, folder: Path) -> None:
-        self.traffic = Traffic(inputs.floor(100_000 if bench.quick else 1_000_000), bench.scratch)
+        self.traffic = Traffic(inputs.dense(200_000 if bench.quick else 2_000_000), bench.scratch)
         self.folder = folder
         self.sending_core, self.receiving_core = cores(2)
         port = f"net_memif0,socket-abstract=no,socket={folder}/memif"

@@ -34,7 +34,7 @@ void fuzz_evidence(struct input_bytes input)
     struct finding finding;
     struct evidence_result result;
     search(&finding, archive, &options, &query);
-    answer_from_finding(&result, &query, &finding, &kept, config->lateness_ns);
+    answer_from_finding(&result, &query, &finding, &kept, &options);
     read_all(result.pcapng.data, result.pcapng.length);
     evidence_result_free(&result);
     finding_free(&finding);

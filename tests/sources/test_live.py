@@ -115,6 +115,13 @@ def test_received_and_dropped_add_up_to_what_was_sent(network, listen, kind, int
     assert status["packets"] + status["dropped"] == 4000
 
 
+def test_a_file_can_be_played_again_and_again(listen, tmp_path):
+    sent = [datagram(number) for number in range(1000)]
+    (tmp_path / "loop.pcap").write_bytes(frames.pcap(list(enumerate(sent))))
+    packets, _ = listen({"dpdk": f"net_pcap0,rx_pcap={tmp_path}/loop.pcap,infinite_rx=1"}).collect(2500)
+    assert frames_of(packets)[:2500] == (3 * sent)[:2500]
+
+
 def test_both_directions_of_a_connection_share_a_queue(network, listen):
     listener = listen({**AF_PACKET, "queues": 2, "cores": [0, 0]})
     wire = network.wire("far")

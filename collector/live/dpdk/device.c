@@ -86,7 +86,7 @@ static size_t count_looped_packets(const char *device)
     struct error ignored;
     struct source *file =
         path ? files_open((const char *[]){path}, 1, &(struct file_options){.quiet = true}, &ignored) : NULL;
-    struct packet packets[LIVE_BURST];
+    struct packet packets[SOURCE_BURST];
     size_t total = 0;
     for (int count; file && (count = file->receive(file, packets, &ignored)) >= 0;)
         total += count;
