@@ -44,6 +44,7 @@ struct agent_options {
     /* Packets go to their lines' burst meters on this many shards, by routes from this one on. 0 for no meters. */
     size_t shard_count;
     uint32_t first_burst_route;
+    bool second_agent_has_tcp;
 };
 
 /* All that one agent gives for one round. */

@@ -43,7 +43,8 @@ static int open_stream(struct agent *agent, uint32_t first_line, struct error *e
     agent_connect_stream(stream);
     agent->traits[index] = (struct stream_traits){codec->frame != NULL, codec->per_packet, codec->spans_connections};
     for (size_t i = 0; i < settings->channel_count; i++)
-        if (channel_agent(&agent->traits[index], index, i, options->agent_count) == options->index)
+        if (channel_agent(&agent->traits[index], index, i, options->agent_count, options->second_agent_has_tcp) ==
+            options->index)
             channels_add_named(&agent->arbiter.channels, stream->feed, i);
     return 0;
 }

@@ -17,6 +17,7 @@ struct engine_options {
     size_t receiver_count, agent_count, shard_count; /* 0 counts as 1 */
     /* Otherwise agent n is on the thread of receiver n, if there is one, which spares its packets a copy. */
     bool agents_are_apart;
+    bool second_agent_has_tcp; /* of two, and the first has the datagrams. Otherwise all have a share of both */
     size_t side_step_count;
     const struct step_match *side_steps[MAX_STEPS]; /* of no path: see side_event */
     bool live;                                      /* before any event, health follows the system's clock */

@@ -72,9 +72,15 @@ static int start_agents(struct engine *engine, struct error *err)
 {
     const struct engine_options *options = &engine->options;
     for (size_t i = 0; i < options->agent_count; i++) {
-        const struct agent_options agent = {
-            options->streams,     options->lateness_ns,    engine->origins,      i,
-            options->agent_count, options->receiver_count, options->shard_count, engine->routes.first_burst};
+        const struct agent_options agent = {options->streams,
+                                            options->lateness_ns,
+                                            engine->origins,
+                                            i,
+                                            options->agent_count,
+                                            options->receiver_count,
+                                            options->shard_count,
+                                            engine->routes.first_burst,
+                                            options->second_agent_has_tcp};
         if (!(engine->agents[i].agent = agent_create(&agent, err)) || add_steps(engine, engine->agents[i].agent, err))
             return -1;
     }
@@ -87,9 +93,13 @@ static int start_receivers(struct engine *engine, struct error *err)
     for (size_t i = 0; i < options->receiver_count; i++) {
         struct receiver_stage *stage = &engine->receivers[i];
         stage->own_agent = i < options->agent_count && !options->agents_are_apart ? engine->agents[i].agent : NULL;
-        const struct receiver_options receiver = {options->streams,     agent_traits(engine->agents->agent),
-                                                  options->lateness_ns, engine->origins,
-                                                  options->agent_count, stage->own_agent ? i : options->agent_count};
+        const struct receiver_options receiver = {options->streams,
+                                                  agent_traits(engine->agents->agent),
+                                                  options->lateness_ns,
+                                                  engine->origins,
+                                                  options->agent_count,
+                                                  stage->own_agent ? i : options->agent_count,
+                                                  options->second_agent_has_tcp};
         if (!(stage->receiver = receiver_create(&receiver, err)))
             return -1;
         queue_init(&stage->rounds.returned, ENGINE_ROUNDS);

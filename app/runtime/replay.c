@@ -42,6 +42,8 @@ struct replay *replay_open(const struct config *config, const struct replay_opti
     engine.sinks = sinks;
     engine.sink_count = options->sink_count + 1;
     engine.final_health_only = options->final_health_only;
+    engine.agent_count = replay->threaded ? 2 : 1;
+    engine.second_agent_has_tcp = replay->threaded;
     replay->engine = engine_create(&engine, err);
     free(sinks);
     if (replay->engine)
@@ -124,8 +126,8 @@ static void *read_captures(void *context)
     return NULL;
 }
 
-/* With two cores, one reads and decodes, and the other stitches. A second agent would cost more in copies than it
- * saved. */
+/* With two cores, one reads and decodes datagrams. The other has TCP, which takes most work for each byte, and
+ * stitches. */
 int replay_run(struct replay *replay, struct error *err)
 {
     struct idler idler = replay->idler = (struct idler){50 * NS_PER_US, 2000};
@@ -136,7 +138,8 @@ int replay_run(struct replay *replay, struct error *err)
     } else if (thread_start(&reader, "read", -1, read_captures, replay, err) == 0) {
         memory_prefer_huge_pages();
         while (!engine_has_ended(replay->engine)) {
-            const bool busy = engine_poll_shard(replay->engine, 0);
+            bool busy = engine_poll_agent(replay->engine, 1);
+            busy |= engine_poll_shard(replay->engine, 0);
             idler_poll_done(&idler, engine_poll_results(replay->engine) || busy);
         }
         pthread_join(reader, NULL);

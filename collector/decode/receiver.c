@@ -119,18 +119,25 @@ static uint64_t see_tap(struct receiver *receiver, struct received_stream *strea
     return outline.run;
 }
 
-size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t channel, size_t agent_count)
+size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t channel, size_t agent_count,
+                     bool second_agent_has_tcp)
 {
+    if (second_agent_has_tcp)
+        return traits->spans_connections;
     return (stream + (traits->spans_connections ? 0 : channel)) % agent_count;
 }
 
 static inline size_t choose_agent(const struct received_stream *stream, const struct arrival *arrival, uint64_t run,
-                                  size_t agent_count)
+                                  const struct receiver_options *options)
 {
+    const size_t agent_count = options->agent_count;
     const struct layers *layers = &arrival->layers;
     const bool is_segment = layers->ip_protocol == IPPROTO_TCP && !stream->traits.per_packet;
     if (arrival->channel != NO_CHANNEL)
-        return channel_agent(&stream->traits, arrival->stream, arrival->channel, agent_count);
+        return channel_agent(&stream->traits, arrival->stream, arrival->channel, agent_count,
+                             options->second_agent_has_tcp);
+    if (options->second_agent_has_tcp)
+        return is_segment || stream->traits.spans_connections;
     if ((is_segment ? stream->segment_spread : stream->datagram_spread) == SPREAD_BY_STREAM)
         return (uint32_t)arrival->stream % (uint32_t)agent_count;
     /* A connection's hash is the same in both directions. */
@@ -209,7 +216,7 @@ static inline __attribute__((always_inline)) bool
 send_arrival(const struct intake intake, const struct received_stream *stream, struct arrival *arrival, uint64_t run)
 {
     const struct receiver_options *options = &intake.receiver->options;
-    const size_t agent = options->agent_count > 1 ? choose_agent(stream, arrival, run, options->agent_count) : 0;
+    const size_t agent = options->agent_count > 1 ? choose_agent(stream, arrival, run, options) : 0;
     if (agent == options->own_agent) {
         arrival->flags |= intake.is_shedding ? ARRIVAL_SHED : 0;
         return true;

@@ -88,6 +88,7 @@ struct receiver_options {
     struct origin_table *origins;
     size_t agent_count;
     size_t own_agent; /* the one on the receiver's thread, whose packets are not copied; or `agent_count` */
+    bool second_agent_has_tcp;
 };
 
 struct receiver;
@@ -96,7 +97,8 @@ struct receiver *receiver_create(const struct receiver_options *options, struct 
 /* Takes NULL. */
 void receiver_free(struct receiver *receiver);
 /* Which agent has an entry of a stream's `channels`. */
-size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t channel, size_t agent_count);
+size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t channel, size_t agent_count,
+                     bool second_agent_has_tcp);
 
 /*
  * Returns how many of the packets it took: none past a checkpoint, and else at least one. `to` has a list for each
