@@ -33,7 +33,7 @@ struct round *engine_take_round(struct engine *engine, size_t receiver)
         return NULL;
     struct round *round = pool->spares.count ? pool->spares.items[--pool->spares.count]
                                              : (*ARRAY_PUSH(pool->made) = make_round(&engine->options, receiver));
-    round->size = round->sources.count = 0;
+    round->size = round->sources.count = round->checkpoints.count = 0;
     for (size_t i = 0; i < engine->options.agent_count; i++) {
         round->arrivals[i].list.count = round->arrivals[i].bytes.length = 0;
         agent_output_clear(&round->outputs[i], engine->options.shard_count);
@@ -60,6 +60,12 @@ size_t engine_feed(struct engine *engine, size_t index, const struct packet *pac
         struct arrivals *own = &round->arrivals[index];
         agent_take(stage->own_agent, own->list.items, own->list.count, &round->outputs[index]);
         own->list.count = 0;
+    }
+    struct minor_checkpoint checkpoint;
+    if (receiver_pass_minor(stage->receiver, &checkpoint)) {
+        *ARRAY_PUSH(round->checkpoints) = checkpoint;
+        if (stage->own_agent)
+            agent_advance(stage->own_agent, checkpoint.progress_ns, &round->outputs[index]);
     }
     return taken;
 }
@@ -149,6 +155,22 @@ void engine_end_input(struct engine *engine, size_t receiver)
     send_round(engine, receiver, NULL);
 }
 
+static void take_arrivals(struct agent *agent, struct arrivals *arrivals, const struct round *round,
+                          struct agent_output *output)
+{
+    arrivals_find_bytes(arrivals);
+    size_t first = 0;
+    for (size_t i = 0, end = 0; i < round->checkpoints.count; i++, first = end) {
+        while (end < arrivals->list.count && arrivals->list.items[end].packet < round->checkpoints.items[i].packets)
+            end++;
+        if (end > first)
+            agent_take(agent, arrivals->list.items + first, end - first, output);
+        agent_advance(agent, round->checkpoints.items[i].progress_ns, output);
+    }
+    if (first < arrivals->list.count)
+        agent_take(agent, arrivals->list.items + first, arrivals->list.count - first, output);
+}
+
 bool engine_poll_agent(struct engine *engine, size_t index)
 {
     struct agent_stage *stage = &engine->agents[index];
@@ -156,10 +178,9 @@ bool engine_poll_agent(struct engine *engine, size_t index)
     if (done == atomic_load_explicit(&engine->sent_count, memory_order_acquire))
         return false;
     struct round *round = engine->sent[done % engine->sent_room];
-    struct arrivals *arrivals = &round->arrivals[index];
     struct agent_output *output = &round->outputs[index];
-    arrivals_find_bytes(arrivals);
-    agent_take(stage->agent, arrivals->list.items, arrivals->list.count, output);
+    if (stage->agent != engine->receivers[round->receiver].own_agent)
+        take_arrivals(stage->agent, &round->arrivals[index], round, output);
     agent_see_drops(stage->agent, round->receiver, &round->reception);
     if (round->advances)
         agent_advance(stage->agent, round->progress_ns, output);

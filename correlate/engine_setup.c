@@ -99,7 +99,8 @@ static int start_receivers(struct engine *engine, struct error *err)
                                                   engine->origins,
                                                   options->agent_count,
                                                   stage->own_agent ? i : options->agent_count,
-                                                  options->second_agent_has_tcp};
+                                                  options->second_agent_has_tcp,
+                                                  options->receiver_count == 1 && !options->live};
         if (!(stage->receiver = receiver_create(&receiver, err)))
             return -1;
         queue_init(&stage->rounds.returned, ENGINE_ROUNDS);
@@ -160,6 +161,7 @@ static void free_round(const struct engine_options *options, struct round *round
     }
     reception_free(&round->reception);
     free(round->sources.items);
+    free(round->checkpoints.items);
     free(round->arrivals);
     free(round->outputs);
     free(round);

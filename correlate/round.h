@@ -16,6 +16,7 @@ struct round {
     size_t size;                  /* in packets, of which a large one counts as several */
     struct arrivals *arrivals;    /* by agent */
     struct agent_output *outputs; /* likewise */
+    ARRAY_OF(struct minor_checkpoint) checkpoints;
     struct reception reception;
     ARRAY_OF(struct source_report) sources;
     bool is_receivers_last;

@@ -46,6 +46,7 @@ static inline void hear(struct receiver *receiver, struct received_stream *strea
 static void end_clock(struct receiver *receiver)
 {
     receiver->reception.ends_clock = receiver->is_at_checkpoint = true;
+    receiver->is_minor = false;
     receiver->reception.progress_ns = receiver->time.progress_ns;
 }
 

@@ -89,6 +89,16 @@ struct receiver_options {
     size_t agent_count;
     size_t own_agent; /* the one on the receiver's thread, whose packets are not copied; or `agent_count` */
     bool second_agent_has_tcp;
+    bool has_minor_checkpoints;
+};
+
+/*
+ * Where packets are sparse, a round for every checkpoint would cost more than they do. Within a second, such
+ * checkpoints are minor: only the agents hear of them.
+ */
+struct minor_checkpoint {
+    uint64_t packets; /* how many came before it */
+    int64_t progress_ns;
 };
 
 struct receiver;
@@ -107,6 +117,8 @@ size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t c
  */
 size_t receiver_take(struct receiver *receiver, const struct packet *packets, size_t count, struct arrivals *to,
                      bool is_shedding);
+/* After each receiver_take, with `has_minor_checkpoints`. If it is at one, it gives that and goes on. */
+bool receiver_pass_minor(struct receiver *receiver, struct minor_checkpoint *checkpoint);
 /* Whether it has reached a checkpoint since it was last read. */
 bool receiver_is_at_checkpoint(const struct receiver *receiver);
 /* At the end of input, before the last read. */

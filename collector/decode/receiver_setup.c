@@ -86,6 +86,35 @@ void receiver_free(struct receiver *receiver)
     free(receiver);
 }
 
+void receiver_reach_checkpoint(struct receiver *receiver)
+{
+    enum { FEW_PACKETS = 256 };
+    struct reception *reception = &receiver->reception;
+    const int64_t progress_ns = receiver->time.progress_ns;
+    receiver->next_checkpoint_ns = (progress_ns / CHECKPOINT_NS + 1) * CHECKPOINT_NS;
+    receiver->is_minor = receiver->options.has_minor_checkpoints && !reception->ends_clock &&
+                         (!receiver->is_at_checkpoint || receiver->is_minor) &&
+                         reception->packets.received - receiver->received_at_major < FEW_PACKETS &&
+                         progress_ns / NS_PER_S == reception->progress_ns / NS_PER_S &&
+                         !reception->growing_drop.count && !reception->own_drops.count;
+    receiver->is_at_checkpoint = true;
+    if (receiver->is_minor) {
+        receiver->minor_ns = progress_ns;
+        return;
+    }
+    reception->progress_ns = progress_ns;
+    receiver->received_at_major = reception->packets.received;
+}
+
+bool receiver_pass_minor(struct receiver *receiver, struct minor_checkpoint *checkpoint)
+{
+    if (!receiver->is_minor)
+        return false;
+    *checkpoint = (struct minor_checkpoint){receiver->reception.packets.received, receiver->minor_ns};
+    receiver->is_minor = receiver->is_at_checkpoint = false;
+    return true;
+}
+
 bool receiver_is_at_checkpoint(const struct receiver *receiver)
 {
     return receiver->is_at_checkpoint;

@@ -49,7 +49,9 @@ struct receiver {
     struct event_time time;
     int64_t latest_ns; /* of the last packet or mark, which is fresher than the progress */
     int64_t next_checkpoint_ns;
-    bool is_at_checkpoint;
+    bool is_at_checkpoint, is_minor;
+    int64_t minor_ns;
+    uint64_t received_at_major; /* packets, at the last checkpoint that was not minor */
     struct reception reception;
     uint64_t after_last_shed;     /* a packet's number. One that several streams take counts once */
     const struct packet *untaken; /* the first of the last burst, only to be compared */
@@ -65,6 +67,7 @@ struct receiver {
 /* Starts or widens the current own drop. */
 void receiver_note_drop(struct receiver *receiver, int64_t begin_ns, int64_t end_ns, uint64_t count);
 void receiver_report_drop(struct receiver *receiver);
+void receiver_reach_checkpoint(struct receiver *receiver);
 
 /* Returns whether that is a checkpoint. */
 static inline bool receiver_advance(struct receiver *receiver, int64_t progress_ns)
@@ -75,7 +78,6 @@ static inline bool receiver_advance(struct receiver *receiver, int64_t progress_
     receiver->time.watermark_ns = progress_ns - receiver->time.lateness_ns;
     if (LIKELY(progress_ns < receiver->next_checkpoint_ns))
         return false;
-    receiver->next_checkpoint_ns = (progress_ns / CHECKPOINT_NS + 1) * CHECKPOINT_NS;
-    receiver->reception.progress_ns = progress_ns;
-    return receiver->is_at_checkpoint = true;
+    receiver_reach_checkpoint(receiver);
+    return true;
 }

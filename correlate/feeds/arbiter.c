@@ -302,8 +302,8 @@ void arbiter_advance(struct arbiter *arbiter, int64_t now_ns)
     pairing_sweep(&arbiter->pairing, now_ns);
     sequences_sweep(&arbiter->sequences, now_ns);
     contents_expire(&arbiter->contents, now_ns, arbiter->context.lateness_ns);
-    if (now_ns / CHANNEL_SWEEP_NS != arbiter->channels_swept_ns / CHANNEL_SWEEP_NS)
-        channels_sweep(&arbiter->channels, arbiter->channels_swept_ns = now_ns);
+    if (now_ns / CHANNEL_SWEEP_NS != arbiter->channels.swept_ns / CHANNEL_SWEEP_NS)
+        channels_sweep(&arbiter->channels, now_ns);
 }
 
 void arbiter_end_clock(struct arbiter *arbiter, int64_t now_ns)

@@ -15,7 +15,6 @@ struct arbiter {
     struct senders senders;
     verdict_list verdicts; /* on the latest datagram. They end at messages, and there is at least one */
     verdict_list by_number;
-    int64_t channels_swept_ns;
     size_t feed_count;
     struct feed *feeds; /* by stream */
 };

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { FULLEST_WINDOW = 1 << 17, JUDGED_WINDOW = 1, FEWEST_DROPPED = 512 };
+enum { FULLEST_WINDOW = 1 << 17, JUDGED_WINDOW = 1, FEWEST_DROPPED = 512, FEWEST_MEASURED = 128 };
 
 /* Before every window. */
 static const struct burst_entry long_ago = {-TIME_LIMIT};
@@ -121,6 +121,14 @@ static void drop_old_entries(struct burst_meter *meter, int64_t next_ns)
     entries->time_ns = long_ago.time_ns;
 }
 
+static void measure_added(struct burst_meter *meter, struct findings *findings)
+{
+    const struct burst_entry *end = meter->entries.items + meter->entries.count;
+    for (size_t i = 0; meter->unmeasured && i < BURST_WINDOWS; i++)
+        meter_window(meter, i, end - meter->unmeasured, end, findings);
+    meter->unmeasured = 0;
+}
+
 void burst_meter_add(struct burst_meter *meter, const struct burst_entry *packets, size_t count,
                      struct findings *findings)
 {
@@ -128,11 +136,13 @@ void burst_meter_add(struct burst_meter *meter, const struct burst_entry *packet
         return;
     /* Starting afresh may understate a peak, but can never invent one. */
     if (UNLIKELY(packets->time_ns < meter->entries.items[meter->entries.count - 1].time_ns)) {
+        measure_added(meter, findings);
         meter->entries.count = 1;
         for (size_t i = 0; i < BURST_WINDOWS; i++)
             meter->windows[i].lookback = 0;
     }
-    drop_old_entries(meter, packets->time_ns);
+    if (!meter->unmeasured)
+        drop_old_entries(meter, packets->time_ns);
     ARRAY_RESERVE(meter->entries, count);
     struct burst_entry *first = meter->entries.items + meter->entries.count;
     burst_sums sums = first[-1].sums;
@@ -141,8 +151,9 @@ void burst_meter_add(struct burst_meter *meter, const struct burst_entry *packet
         first[i].sums = sums += packets[i].sums;
     }
     meter->entries.count += count;
-    for (size_t i = 0; i < BURST_WINDOWS; i++)
-        meter_window(meter, i, first, first + count, findings);
+    meter->unmeasured += count;
+    if (meter->unmeasured >= FEWEST_MEASURED)
+        measure_added(meter, findings);
 }
 
 void burst_meter_read(struct burst_meter *meter, struct stream_health *health)
@@ -157,6 +168,7 @@ void burst_meter_read(struct burst_meter *meter, struct stream_health *health)
 
 void burst_meter_sweep(struct burst_meter *meter, int64_t before_ns, struct findings *findings)
 {
+    measure_added(meter, findings);
     if (meter->burst.end_ns < before_ns)
         end_burst(meter, findings);
 }

@@ -30,6 +30,7 @@ struct burst_window {
 
 struct burst_meter {
     ARRAY_OF(struct burst_entry) entries; /* in order of time. The first is in no window */
+    size_t unmeasured;                    /* of the last entries */
     struct burst_window windows[BURST_WINDOWS];
     uint32_t limit_bytes; /* in the middle window */
     uint16_t stream;
@@ -43,7 +44,7 @@ void burst_meter_free(struct burst_meter *meter);
 /* The packets are in order of time. If they are before the last ones, the windows start afresh. */
 void burst_meter_add(struct burst_meter *meter, const struct burst_entry *packets, size_t count,
                      struct findings *findings);
-/* Reports a microburst that ended before `before_ns`. */
+/* Measures all that has been added, and reports a microburst that ended before `before_ns`. */
 void burst_meter_sweep(struct burst_meter *meter, int64_t before_ns, struct findings *findings);
 /* Adds its counters, and raises the `recent_peaks` to those since the last call. */
 void burst_meter_read(struct burst_meter *meter, struct stream_health *health);

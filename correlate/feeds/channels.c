@@ -191,8 +191,11 @@ void channels_sweep(struct channels *channels, int64_t now_ns)
         struct channel *channel = channels->named.items[i];
         /* Where all was silent, event time stood still until the packets that ended the silence. */
         if (channel->resumed_ns && now_ns >= channel->resumed_ns - channel->feed->context->lateness_ns) {
-            channel->counters.stale_periods++;
-            report_silence(channel, channel->paused_ns, channel->resumed_ns);
+            /* A pause that the last sweep should have noticed began with a wild time. */
+            if (channel->paused_ns >= channels->swept_ns - channel->feed->settings->stale_after_ns) {
+                channel->counters.stale_periods++;
+                report_silence(channel, channel->paused_ns, channel->resumed_ns);
+            }
             channel->paused_ns = channel->resumed_ns = 0;
         }
         if (!channel->stale && is_silent(channel, now_ns)) {
@@ -201,6 +204,7 @@ void channels_sweep(struct channels *channels, int64_t now_ns)
             channel->counters.stale_periods++;
         }
     }
+    channels->swept_ns = max_ns(now_ns, 0);
 }
 
 void channel_end_silence(struct channel *channel, int64_t end_ns)

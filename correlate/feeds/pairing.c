@@ -4,8 +4,7 @@
 
 /* A match stands once `lateness` has passed with no rival, or after this many in a row. */
 enum { ENOUGH_VOTES = 64, MOST_WAITING = 1 << 16 };
-/* How many numbers one line may be ahead of another; and those beyond which two channels are not that near by chance.
- */
+/* How many numbers one line may be ahead of another, and beyond which two channels do not meet by chance. */
 enum { LONGEST_LEAD = 4096, HIGH_NUMBER = 1 << 16 };
 /* Looking around visits every sequence. */
 enum { MOST_LOOKS = 16, MOST_VISITED = 4 * MAX_CHANNELS };
@@ -153,11 +152,15 @@ static struct channel *only_other(const struct channel *channel, int64_t old_ns)
     return found;
 }
 
-static bool is_near(const struct channel *other, uint64_t session, uint64_t number)
+/* Whether it lately brought a datagram that differs from this one in nothing but its bytes. */
+static bool has_brought_alike(const struct channel *other, uint64_t session, const struct numbers *numbers)
 {
-    const struct waiting_numbers *last = other->waiting.count ? &other->waiting.items[other->waiting.count - 1] : NULL;
-    return last && last->session == session &&
-           number - last->numbers.first + LONGEST_LEAD <= 2 * (uint64_t)LONGEST_LEAD;
+    for (size_t i = other->waiting.count; i && i + ENOUGH_VOTES > other->waiting.count; i--) {
+        const struct waiting_numbers *seen = &other->waiting.items[i - 1];
+        if (seen->session == session && seen->numbers.first == numbers->first && seen->numbers.bytes == numbers->bytes)
+            return seen->numbers.fingerprint != numbers->fingerprint;
+    }
+    return false;
 }
 
 /* Whether the numbers are about where the sequence has come to, and its own destination on their line has not. */
@@ -191,14 +194,14 @@ struct channel *pairing_look_around(struct pairing *pairing, struct channel *cha
                                     const struct numbers *numbers)
 {
     const int64_t lateness_ns = channel->feed->context->lateness_ns;
+    struct channel *only = numbers->first > HIGH_NUMBER ? only_other(channel, INT64_MAX) : NULL;
+    if (only && has_brought_alike(only, session, numbers))
+        return assume_one(pairing, channel, only);
     if (numbers->first <= 1 || !numbers->bytes || channel->line_bits != 1U << numbers->line || channel->vacated_bits ||
         channel->looks == MOST_LOOKS || (channel->looks && numbers->time_ns - channel->looked_ns < lateness_ns))
         return channel;
     channel->looks++;
     channel->looked_ns = numbers->time_ns;
-    struct channel *only = only_other(channel, INT64_MAX);
-    if (only && numbers->first > HIGH_NUMBER && is_near(only, session, numbers->first))
-        return assume_one(pairing, channel, only);
     struct channel *proven = NULL;
     size_t proofs = 0;
     for (size_t i = 0; i < pairing->sequences->all.count && i < MOST_VISITED; i++) {

@@ -2,7 +2,8 @@
 
 #include <stdlib.h>
 
-enum { MOST_SPARE_SLOTS = 16, SMALL_SLOT_WORDS = 1024 };
+/* Sparse traffic has many tiny slots, and they come back a second's worth at a time. */
+enum { MOST_SPARE_SLOTS = 16, SMALL_SLOT_WORDS = 1024, MOST_TINY_SPARES = 256, TINY_SLOT_WORDS = 128 };
 
 static void free_slot(struct time_slot *slot)
 {
@@ -113,7 +114,8 @@ void event_queue_add(struct event_queue *queue, const struct event *event, const
 static void recycle(struct event_queue *queue, struct time_slot *slot)
 {
     /* One that a burst made large is not kept for the quiet times after it. */
-    if (queue->spares.count == MOST_SPARE_SLOTS || slot->words.capacity > SMALL_SLOT_WORDS + 16 * slot->words.count) {
+    if (queue->spares.count >= (slot->words.capacity <= TINY_SLOT_WORDS ? MOST_TINY_SPARES : MOST_SPARE_SLOTS) ||
+        slot->words.capacity > SMALL_SLOT_WORDS + 16 * slot->words.count) {
         free_slot(slot);
         return;
     }

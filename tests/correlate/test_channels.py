@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 
 import pytest
 from support.analysis import MS, S, T0, US, analyze, analyze_files
@@ -93,6 +94,13 @@ def test_a_silence_of_the_whole_feed_is_one_of_each_channel(tmp_path):
             for datagram in steady(channel, range(1 + start, 21 + start), start=T0 + start * S)]
     got = run(tmp_path, named_config(6, stale_after="5s"), sorted(sent))
     assert [health["stale_periods"] for health in [got.stream("feed"), *channels_of(got).values()]] == [1] * 7
+
+
+def test_one_wild_time_is_no_silence(tmp_path):
+    sent = sorted(datagram for channel in range(2) for datagram in steady(channel, range(1, 401), pace=MS))
+    sent[1001] = replace(sent[1001], time=T0 - 3600 * S)
+    got = run(tmp_path, named_config(2, stale_after="5s"), sent)
+    assert [health["stale_periods"] for health in channels_of(got).values()] == [0, 0]
 
 
 def test_a_restart_a_resend_and_a_dead_line_are_each_their_own_channels(tmp_path):
