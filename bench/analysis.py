@@ -70,7 +70,7 @@ class AnalysisSuite:
 
 
 def peak_own_bytes(words: Words) -> int:
-    """Resident memory that no file backs, polled: the kernel's own peak would count the mapped capture."""
+    """Resident memory that no file backs, polled: the kernel's own peak would count the shared libraries."""
     peak_kib = 0
     with subprocess.Popen([str(word) for word in words], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:

@@ -29,7 +29,7 @@ static inline __attribute__((always_inline)) void in_order_advance(struct sequen
     line->absent = false;
     if (UNLIKELY(receipt.time_ns <= channel->feed->context->head_until_ns))
         run->head_end = run->next;
-    run_append_receipt(run, channel, &line->receipts, receipt);
+    run_append_receipt(channel, &line->receipts, receipt);
 }
 
 /* For a line that is not behind, and a datagram that has been split. False, with nothing done, unless it is next. */

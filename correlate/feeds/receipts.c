@@ -2,13 +2,15 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
+
 void receipts_free(struct receipts *receipts)
 {
     free(receipts->all.items);
     *receipts = (struct receipts){0};
 }
 
-void receipts_trim(struct receipts *receipts, int64_t before_ns)
+static void trim(struct receipts *receipts, int64_t before_ns)
 {
     const struct receipt *all = receipts->all.items;
     size_t count = receipts->all.count, oldest = 0;
@@ -28,6 +30,13 @@ void receipts_trim(struct receipts *receipts, int64_t before_ns)
         receipts->all.capacity = wanted;
         receipts->all.items = must_realloc(receipts->all.items, wanted, sizeof *all);
     }
+}
+
+void receipts_make_room(struct receipts *receipts, int64_t time_ns, int64_t life_ns)
+{
+    /* The last one has to agree, so that one wild time does not end them all. */
+    const size_t count = receipts->all.count;
+    trim(receipts, (count ? min_ns(time_ns, receipts->all.items[count - 1].time_ns) : time_ns) - life_ns);
 }
 
 size_t receipts_search(const struct receipts *receipts, uint64_t number)
@@ -63,7 +72,7 @@ static size_t cut_at(struct receipts *receipts, uint64_t number)
 void receipts_insert(struct receipts *receipts, const struct receipt *receipt)
 {
     if (receipts->all.count >= MAX_RECEIPTS)
-        receipts_trim(receipts, INT64_MIN);
+        trim(receipts, INT64_MIN);
     const size_t first = cut_at(receipts, receipt->first), end = cut_at(receipts, receipt_end(receipt));
     if (first == end)
         ARRAY_INSERT(receipts->all, first);

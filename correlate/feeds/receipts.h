@@ -27,8 +27,8 @@ struct receipts {
 };
 
 void receipts_free(struct receipts *receipts);
-/* Forgets those from before `before_ns`, and leaves room for more. */
-void receipts_trim(struct receipts *receipts, int64_t before_ns);
+/* For one that comes at `time_ns`. Forgets those that are older than `life_ns`. */
+void receipts_make_room(struct receipts *receipts, int64_t time_ns, int64_t life_ns);
 /* The first that ends after `number`, or `all.count`. */
 size_t receipts_search(const struct receipts *receipts, uint64_t number);
 /* In place of whatever it had for those numbers. */

@@ -129,7 +129,7 @@ static inline void add_receipt(struct run *run, const struct channel *channel, c
                                                     numbers->messages, numbers->fingerprint});
         return;
     }
-    run_append_receipt(run, channel, receipts,
+    run_append_receipt(channel, receipts,
                        (struct receipt){first, numbers->time_ns, end - first, is_whole ? numbers->bytes : 0,
                                         numbers->messages, numbers->fingerprint});
 }

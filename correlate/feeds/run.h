@@ -68,12 +68,12 @@ void run_fill_from(struct run *run, uint64_t number);
 void run_forget_receipts(struct run *run);
 
 /* For numbers after all that the line has brought. */
-static inline void run_append_receipt(const struct run *run, const struct channel *channel, struct receipts *receipts,
+static inline void run_append_receipt(const struct channel *channel, struct receipts *receipts,
                                       const struct receipt receipt)
 {
     /* A copy may come `lateness` after its original, and then be as much out of order. */
     if (UNLIKELY(receipts->all.count >= receipts->all.capacity))
-        receipts_trim(receipts, min_ns(receipt.time_ns, run->last_ns) - 2 * channel->feed->context->lateness_ns);
+        receipts_make_room(receipts, receipt.time_ns, 2 * channel->feed->context->lateness_ns);
     struct receipt *last = &receipts->all.items[receipts->all.count++];
     __builtin_prefetch(last + 3, 1);
     *last = receipt;

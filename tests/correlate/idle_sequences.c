@@ -38,8 +38,27 @@ TEST(only_the_silent_give_back_their_memory)
     sequences_free(&sequences);
 }
 
+/* As with a traced program, whose datagrams have calls and no marks. */
+TEST(receipts_are_forgotten_while_event_time_stands_still)
+{
+    struct feed_context context = {.lateness_ns = 100 * NS_PER_MS};
+    struct feed feed = {&context, &(struct stream_settings){.line_count = 1}};
+    struct sequences sequences;
+    feed.unnamed.feed = &feed;
+    sequences_init(&sequences, context.lateness_ns);
+    verdict_list verdicts = {0};
+    const struct sequence *sequence = NULL;
+    for (int number = 1; number <= 100000; number++, verdicts.count = 0)
+        sequence = sequences_take(&sequences, &feed.unnamed, 1,
+                                  &(struct numbers){number, number + 1, number * NS_PER_MS}, &verdicts);
+    assert_in_range(sequence->current.lines->receipts.all.count, 200, 1000);
+    free(verdicts.items);
+    sequences_free(&sequences);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(only_the_silent_give_back_their_memory)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(only_the_silent_give_back_their_memory),
+                                       cmocka_unit_test(receipts_are_forgotten_while_event_time_stands_still)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
