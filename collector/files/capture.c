@@ -49,8 +49,10 @@ static inline __attribute__((always_inline)) size_t parse_pcap(struct capture *c
         };
         record += header_bytes + length;
     }
-    if (count)
+    if (count) {
         capture->last_record = packets[count - 1].data - header_bytes;
+        capture->last_record_end = record;
+    }
     capture->input.next = record;
     return count;
 }
@@ -130,6 +132,10 @@ void capture_close(struct capture *capture)
 
 int capture_read(struct capture *capture, struct packet *packets, size_t room, struct error *err)
 {
+    /* Any fault shows again once that packet has been taken. */
+    if (capture->held_back)
+        input_need(&capture->input, capture->held_back, err);
+    capture->held_back = 0;
     for (;;) {
         size_t count = capture->parse(capture, packets, room);
         if (count)
@@ -151,4 +157,13 @@ int64_t capture_peek_time(struct capture *capture)
         return TIME_NONE;
     capture->input.next = capture->last_record;
     return packet.time_ns;
+}
+
+bool capture_hold_back(struct capture *capture)
+{
+    if (capture_peek_time(capture) != TIME_NONE || capture->damage || capture->input.next != capture->last_record_end)
+        return false;
+    capture->held_back = capture->last_record_end - capture->last_record + capture->wanted;
+    capture->input.next = capture->last_record;
+    return true;
 }

@@ -11,9 +11,10 @@ struct capture {
     struct input input;
     /* Takes whole records from the window without moving it. If it takes none, it sets `wanted` or `damage`. */
     size_t (*parse)(struct capture *capture, struct packet *packets, size_t room);
-    size_t wanted;              /* the bytes that the next record needs */
-    const char *damage;         /* why the next record cannot be read */
-    const uint8_t *last_record; /* where the last packet's record began */
+    size_t wanted;                                /* the bytes that the next record needs */
+    const char *damage;                           /* why the next record cannot be read */
+    const uint8_t *last_record, *last_record_end; /* the last packet's */
+    size_t held_back;                             /* the bytes that the next read needs, after capture_hold_back */
     bool big_endian;
     uint64_t dropped; /* by the capturing program, as far as the file says */
 
@@ -31,6 +32,8 @@ void capture_close(struct capture *capture);
 int capture_read(struct capture *capture, struct packet *packets, size_t room, struct error *err);
 /* The time of the packet that the next read starts with, or TIME_NONE if that is not yet in the window. */
 int64_t capture_peek_time(struct capture *capture);
+/* Where the window ends after the last packet read, leaves that for the next read, which then has the next one too. */
+bool capture_hold_back(struct capture *capture);
 
 /* For the two parsers. */
 

@@ -1,6 +1,7 @@
 #include "collector/files/files.h"
 
 #include <inttypes.h>
+#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -84,6 +85,10 @@ static bool refill(struct files *files, struct file *file, bool warn)
     struct reader *reader = file->reader;
     reader->next = 0;
     reader->count = read_burst(files, file, reader->packets, warn);
+    if (reader->count > 1 && capture_hold_back(&reader->capture)) {
+        reader->count--;
+        reader->packets_read--;
+    }
     if (reader->count)
         update_key(file);
     return reader->count > 0;
@@ -269,6 +274,10 @@ static int compare_beginnings(const void *left, const void *right)
 
 struct source *files_open(const char *const *paths, size_t count, const struct file_options *options, struct error *err)
 {
+    /* All that overlap in time are open together. */
+    struct rlimit limit;
+    if (count > 1 && !getrlimit(RLIMIT_NOFILE, &limit))
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     size_t stdin_count = 0;
     for (size_t i = 0; i < count; i++)
         stdin_count += strcmp(paths[i], "-") == 0;

@@ -226,6 +226,7 @@ size_t pcapng_parse(struct capture *capture, struct packet *packets, size_t room
             capture->damage = type == PCAPNG_SIMPLE_PACKET ? take_simple_packet(capture, body, &packets[count])
                                                            : take_packet(capture, type, body, &packets[count]);
             capture->last_record = block;
+            capture->last_record_end = block + body.length + PCAPNG_FRAMING_BYTES;
             count += !capture->damage;
         } else if (type == PCAPNG_INTERFACE) {
             capture->damage = add_interface(capture, body);

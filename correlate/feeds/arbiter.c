@@ -295,6 +295,12 @@ void arbiter_see_drops(struct arbiter *arbiter, size_t receiver, const struct re
         context->own_drops[context->own_drop_count++ % OWN_DROPS_REMEMBERED] = reception->own_drops.items[i];
 }
 
+static void sweep_channels(struct arbiter *arbiter, int64_t now_ns)
+{
+    channels_sweep(&arbiter->channels, now_ns);
+    arbiter->context.swept_ns = max_ns(now_ns, 0);
+}
+
 void arbiter_advance(struct arbiter *arbiter, int64_t now_ns)
 {
     if (arbiter->context.first_ns == TIME_NONE)
@@ -302,8 +308,8 @@ void arbiter_advance(struct arbiter *arbiter, int64_t now_ns)
     pairing_sweep(&arbiter->pairing, now_ns);
     sequences_sweep(&arbiter->sequences, now_ns);
     contents_expire(&arbiter->contents, now_ns, arbiter->context.lateness_ns);
-    if (now_ns / CHANNEL_SWEEP_NS != arbiter->channels.swept_ns / CHANNEL_SWEEP_NS)
-        channels_sweep(&arbiter->channels, now_ns);
+    if (now_ns / CHANNEL_SWEEP_NS != arbiter->context.swept_ns / CHANNEL_SWEEP_NS)
+        sweep_channels(arbiter, now_ns);
 }
 
 void arbiter_end_clock(struct arbiter *arbiter, int64_t now_ns)
@@ -311,6 +317,6 @@ void arbiter_end_clock(struct arbiter *arbiter, int64_t now_ns)
     pairing_settle_all(&arbiter->pairing);
     sequences_settle(&arbiter->sequences, now_ns);
     contents_expire(&arbiter->contents, TIME_NONE, 0);
-    channels_sweep(&arbiter->channels, now_ns);
+    sweep_channels(arbiter, now_ns);
     channels_end_clock(&arbiter->channels, now_ns);
 }

@@ -185,26 +185,47 @@ static void report_silence(const struct channel *channel, int64_t since_ns, int6
                                                   TIME_NONE, 0, 1});
 }
 
+/* For one that a later time has confirmed. One that the last sweep should have noticed began with a wild time. */
+static void count_pause(struct channel *channel)
+{
+    const struct feed *feed = channel->feed;
+    if (channel->resumed_ns && feed->named &&
+        channel->paused_ns >= feed->context->swept_ns - feed->settings->stale_after_ns) {
+        channel->counters.stale_periods++;
+        report_silence(channel, channel->paused_ns, channel->resumed_ns);
+    }
+    channel->paused_ns = channel->resumed_ns = 0;
+}
+
+void channel_hear_out_of_step(struct channel *channel, int64_t time_ns)
+{
+    const int64_t last_ns = channel->last_ns;
+    if (last_ns != TIME_NONE && time_ns > last_ns) {
+        count_pause(channel);
+        channel->paused_ns = last_ns;
+        channel->resumed_ns = time_ns;
+    } else if (last_ns != TIME_NONE && last_ns - time_ns > channel->feed->context->lateness_ns) {
+        /* The last time was a wild one. */
+        channel->paused_ns = channel->resumed_ns = 0;
+    } else {
+        time_ns = max_ns(time_ns, last_ns);
+    }
+    channel->last_ns = time_ns;
+}
+
 void channels_sweep(struct channels *channels, int64_t now_ns)
 {
     for (size_t i = 0; i < channels->named.count; i++) {
         struct channel *channel = channels->named.items[i];
         /* Where all was silent, event time stood still until the packets that ended the silence. */
-        if (channel->resumed_ns && now_ns >= channel->resumed_ns - channel->feed->context->lateness_ns) {
-            /* A pause that the last sweep should have noticed began with a wild time. */
-            if (channel->paused_ns >= channels->swept_ns - channel->feed->settings->stale_after_ns) {
-                channel->counters.stale_periods++;
-                report_silence(channel, channel->paused_ns, channel->resumed_ns);
-            }
-            channel->paused_ns = channel->resumed_ns = 0;
-        }
+        if (channel->resumed_ns && now_ns >= channel->resumed_ns - channel->feed->context->lateness_ns)
+            count_pause(channel);
         if (!channel->stale && is_silent(channel, now_ns)) {
             channel->stale = true;
             channel->sequence = NULL;
             channel->counters.stale_periods++;
         }
     }
-    channels->swept_ns = max_ns(now_ns, 0);
 }
 
 void channel_end_silence(struct channel *channel, int64_t end_ns)

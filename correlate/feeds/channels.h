@@ -13,7 +13,6 @@ struct channels {
     found; /* by slot. Each is reused for another destination, and never freed before the end */
     ARRAY_OF(struct channel *) named;
     uint64_t serial; /* the last one given */
-    int64_t swept_ns;
 };
 
 /* Serials are unique among agents. */

@@ -30,7 +30,7 @@ void contents_free(struct contents *contents)
 
 static bool may_be_one(const struct channel *a, const struct channel *b)
 {
-    return a == b || (b && a->is_pairing && b->is_pairing && a->feed == b->feed && !(a->line_bits & b->line_bits));
+    return a == b || channel_can_pair(a, b);
 }
 
 static void forget_votes(struct channel *channel)

@@ -1,7 +1,5 @@
 #include "correlate/feeds/feed.h"
 
-#include "base/clock.h"
-
 #include <string.h>
 
 void channel_report(const struct channel *channel, struct incident incident)
@@ -20,19 +18,4 @@ bool feed_dropped_between(const struct feed_context *context, int64_t begin_ns, 
         if (context->own_drops[i].begin_ns <= end_ns && begin_ns <= context->own_drops[i].end_ns)
             return true;
     return false;
-}
-
-void channel_hear_out_of_step(struct channel *channel, int64_t time_ns)
-{
-    const int64_t last_ns = channel->last_ns;
-    if (last_ns != TIME_NONE && time_ns > last_ns) {
-        channel->paused_ns = last_ns;
-        channel->resumed_ns = time_ns;
-    } else if (last_ns != TIME_NONE && last_ns - time_ns > channel->feed->context->lateness_ns) {
-        /* The last time was a wild one. */
-        channel->paused_ns = channel->resumed_ns = 0;
-    } else {
-        time_ns = max_ns(time_ns, last_ns);
-    }
-    channel->last_ns = time_ns;
 }

@@ -14,6 +14,7 @@ struct feed_context {
     struct findings *findings; /* of the round in hand */
     int64_t first_ns;          /* of event time, or TIME_NONE */
     int64_t head_until_ns;     /* `lateness` after that, or INT64_MAX */
+    int64_t swept_ns;          /* when the channels last were */
     struct incident own_drops[OWN_DROPS_REMEMBERED];
     size_t own_drop_count;
     int64_t dropping_since_ns[MAX_AGENTS]; /* by receiver, while a drop of its own still grows; else INT64_MAX */
@@ -60,6 +61,7 @@ struct channel {
     uint8_t own_line; /* of the destination that it was made for */
     bool is_watched, has_matched;
     bool is_assumed;      /* to be part of `same_as`, with no evidence in their bytes */
+    bool was_assumed;     /* to have such a part, until that was undone */
     uint8_t looks;        /* how often it has looked around */
     uint8_t vacated_bits; /* lines that are out of `line_bits` for now, since they may have moved */
     int64_t looked_ns, vacated_ns;
@@ -117,6 +119,13 @@ static inline void feed_measure(struct histogram **histogram, int64_t value_ns)
     if (UNLIKELY(!*histogram))
         *histogram = must_calloc(1, sizeof **histogram);
     histogram_add(*histogram, value_ns);
+}
+
+/* `b` may be NULL. Two that have each vacated a line were whole channels before, and stay apart. */
+static inline bool channel_can_pair(const struct channel *a, const struct channel *b)
+{
+    return b && a != b && a->is_pairing && b->is_pairing && a->feed == b->feed && !(a->line_bits & b->line_bits) &&
+           !(a->vacated_bits && b->vacated_bits);
 }
 
 /* The channel that it has become part of, or itself. NULL if that one has been forgotten. */

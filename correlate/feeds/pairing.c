@@ -65,18 +65,13 @@ static struct channel *pair(struct pairing *pairing, struct channel *a, struct c
     drop_waiting(from);
     for (size_t line = 0; line < MAX_LINES; line++)
         to->votes[line] = to->votes[line].count ? to->votes[line] : from->votes[line];
-    to->has_matched = false;
+    to->has_matched = to->was_assumed = false;
     channel_absorb(to, from);
     /* A further line is usually as near as these two were, and would be charged for what came before it is paired. */
     if (to->is_settled || !to->is_pairing)
         settle(pairing, to);
     watch(pairing, to);
     return to;
-}
-
-static bool can_pair(const struct channel *a, const struct channel *b)
-{
-    return b && a->feed == b->feed && !(a->line_bits & b->line_bits);
 }
 
 static struct channel *assume_one(struct pairing *pairing, struct channel *a, struct channel *b)
@@ -95,6 +90,7 @@ static void take_back_assumptions(struct pairing *pairing, const struct feed *fe
         if (!whole)
             continue;
         channel_open_line(whole, part->own_line);
+        whole->was_assumed = true;
         watch(pairing, whole);
         part->is_assumed = false;
         part->same_as_serial = 0; /* as if forgotten: its next datagram begins a channel */
@@ -109,7 +105,7 @@ struct channel *pairing_begin(struct pairing *pairing, struct channel *channel, 
     struct arrival elsewhere = *arrival;
     for (elsewhere.line = 0; elsewhere.line < channel->feed->settings->line_count; elsewhere.line++) {
         struct channel *other = channels_find(pairing->channels, &elsewhere);
-        if (can_pair(channel, other))
+        if (channel_can_pair(channel, other))
             return pair(pairing, channel, other);
     }
     return channel;
@@ -133,7 +129,7 @@ void pairing_vote(struct pairing *pairing, struct channel *channel, struct chann
     if (voted_for(vote) != other)
         *vote = (struct pairing_vote){other, other->serial, 0, time_ns};
     watch(pairing, channel);
-    if (++vote->count >= ENOUGH_VOTES && can_pair(channel, other))
+    if (++vote->count >= ENOUGH_VOTES && channel_can_pair(channel, other))
         pair(pairing, channel, other);
 }
 
@@ -146,7 +142,7 @@ static struct channel *only_other(const struct channel *channel, int64_t old_ns)
         struct channel *other = channel_resolve(feed->first_destinations[line]);
         if (feed->destination_counts[line] > 1)
             return NULL;
-        if (can_pair(channel, other) && other->began_ns < old_ns)
+        if (channel_can_pair(channel, other) && other->began_ns < old_ns)
             found = other;
     }
     return found;
@@ -206,11 +202,12 @@ struct channel *pairing_look_around(struct pairing *pairing, struct channel *cha
     size_t proofs = 0;
     for (size_t i = 0; i < pairing->sequences->all.count && i < MOST_VISITED; i++) {
         struct sequence *sequence = pairing->sequences->all.items[i];
-        if (!may_have_moved(sequence, channel, session, numbers) || sequence->channel->line_bits == channel->line_bits)
+        if (!may_have_moved(sequence, channel, session, numbers) ||
+            (sequence->channel->line_bits | sequence->channel->vacated_bits) == channel->line_bits)
             continue;
         vacate(pairing, sequence->channel, numbers);
         /* One that never had the line has had its messages compared all along, which is surer. */
-        if (sequence->channel->vacated_bits && has_brought(sequence, numbers)) {
+        if ((sequence->channel->vacated_bits || sequence->channel->was_assumed) && has_brought(sequence, numbers)) {
             proven = sequence->channel;
             proofs++;
         }
@@ -225,10 +222,10 @@ static bool sweep(struct pairing *pairing, struct channel *channel, int64_t now_
     bool has_votes = false;
     for (size_t line = 0; line < MAX_LINES && channel->is_pairing; line++) {
         struct channel *other = voted_for(&channel->votes[line]);
-        if (can_pair(channel, other) && channel->votes[line].since_ns < now_ns - lateness_ns)
+        if (channel_can_pair(channel, other) && channel->votes[line].since_ns < now_ns - lateness_ns)
             pair(pairing, channel, other);
         else
-            has_votes |= can_pair(channel, other);
+            has_votes |= channel_can_pair(channel, other);
     }
     if (channel->vacated_bits && !channel->same_as && !has_votes && channel->vacated_ns < old_ns - lateness_ns)
         channel_restore_lines(channel);

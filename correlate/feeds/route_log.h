@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/limits.h"
 #include "collector/decode/route_fields.h"
 
 /* A line's datagrams from one time to another, which all had one route. */
@@ -11,9 +12,16 @@ struct route_span {
     uint8_t line;
 };
 
+struct route_line {
+    struct message_route route; /* of its last datagram */
+    int64_t latest_ns;
+    int64_t mixed_until_ns; /* it has had several routes lately */
+};
+
 /* Starts as `{0}`. */
 struct route_log {
     ARRAY_OF(struct route_span) spans;
+    struct route_line lines[MAX_LINES];
 };
 
 /* Forgets what is more than `life_ns` before `time_ns`. */

@@ -8,7 +8,7 @@ import pytest
 from support.analysis import MS, S, T0, US, analyze, analyze_files
 from support.feed_model import (EVERY_TICK, Datagram, address, channels_of, check_health, check_ticks, disordered,
                                 earliest, leads, named_config, random_feed, spelled)
-from support.frames import ethernet, pcap, udp
+from support.frames import ethernet, pcap, udp, write_packets
 from support.messages import itch_add, moldudp64
 from support.programs import hopstitch
 
@@ -94,6 +94,33 @@ def test_a_silence_of_the_whole_feed_is_one_of_each_channel(tmp_path):
             for datagram in steady(channel, range(1 + start, 21 + start), start=T0 + start * S)]
     got = run(tmp_path, named_config(6, stale_after="5s"), sorted(sent))
     assert [health["stale_periods"] for health in [got.stream("feed"), *channels_of(got).values()]] == [1] * 7
+
+
+@pytest.mark.parametrize("lines, pace", [(1, 5 * S), (2, 30 * S)])
+def test_each_of_many_pauses_counts(tmp_path, lines, pace):
+    got = run(tmp_path, named_config(1, lines, stale_after="1s"), steady(0, range(1, 11), range(lines), pace))
+    assert channels_of(got)["c0"]["stale_periods"] == 9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_earlier_copy_finds_its_original_among_several_senders_in_any_order(tmp_path, seed):
+    rng = random.Random(seed)
+    sent = random_feed(rng, 5, 2, 150)
+    records = [(time, udp((f"10.0.{one.line}.{rng.choice([8, 9, 9])}", 5000),
+                          address(one.channel, one.line), packet[28:]))
+               for one in disordered(rng, sent) for time, packet in [one.record()]]
+    path = {"name": "p", "steps": [step | {"id": ["src_ip", "order_ref"]} for step in EVERY_TICK["steps"]]}
+    assert analyze(tmp_path, named_config(5, path=path), records).path["events"] == len(earliest(sent))
+
+
+def test_a_wild_time_holds_back_no_file_wherever_a_read_ends(tmp_path):
+    """Reads end at multiples of 64 KB, near which every packet is made wild in turn."""
+    lines = [[datagram.record() for datagram in steady(0, range(1, 2001), [line], MS)] for line in (0, 1)]
+    other, last_whole = write_packets(tmp_path / "b.pcap", lines[1]), (65536 - 24) // (len(lines[0][0][1]) + 30) - 1
+    for wild in range(last_whole - 2, last_whole + 3):
+        records = [(time + 3600 * S * (n == wild), packet) for n, (time, packet) in enumerate(lines[0])]
+        got = analyze_files(tmp_path, named_config(1), [write_packets(tmp_path / "a.pcap", records), other])
+        assert (got.path["late"], got.summary["packets"]["clock_steps"]) == (0, 0)
 
 
 def test_one_wild_time_is_no_silence(tmp_path):

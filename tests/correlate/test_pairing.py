@@ -181,6 +181,24 @@ def test_a_line_that_fails_over_to_another_address_stays_on_its_channel(tmp_path
             for health in channels_of(got).values()] == [(600, 0, ":9999", [0, 0])] * 3
 
 
+@pytest.mark.parametrize("moves_at", [(302, 300), (300, 302), (300, 300)])
+@pytest.mark.parametrize("lag", [5 * MS, -5 * MS])
+def test_both_lines_may_move_at_nearly_one_time(tmp_path, moves_at, lag):
+    sent = sorted(datagram for channel in (0, 2) for line in (0, 1)
+                  for datagram in steady(channel, line, range(1, 901), pace=MS, delay=line * lag))
+    records = [(time, patched(packet, 22, ">H", 9999) if not one.channel and one.seq >= moves_at[one.line] else packet)
+               for one in sent for time, packet in [one.record()]]
+    check_ticks(analyze(tmp_path, plain_config(), records), sent)
+
+
+@pytest.mark.parametrize("lag", [5 * MS, -5 * MS])
+def test_lines_that_were_paired_on_heartbeats_stay_exact_when_a_second_channel_begins(tmp_path, lag):
+    sent = [Datagram(T0 + n * 100 * MS + line, 0, line, 1, 0) for n in range(10) for line in (0, 1)]
+    sent += [datagram for channel in (0, 1) for line in (0, 1)
+             for datagram in steady(channel, line, range(1, 1001), pace=MS, delay=S + channel * 500 * MS + line * lag)]
+    check_ticks(run(tmp_path, sorted(sent)), sent)
+
+
 def test_a_channel_that_begins_at_anothers_number_is_not_taken_for_its_line(tmp_path):
     sent = sorted(datagram for channel in range(3) for line in (0, 1)
                   for datagram in steady(channel, line, range(1 + 299 * (channel == 2), 601),
