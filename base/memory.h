@@ -28,6 +28,16 @@ static inline void prefetch_for_writing(const void *bytes)
 #endif
 }
 
+/* For the writer of a list that another core last read: asks for it back this far ahead. */
+enum { WRITE_AHEAD_BYTES = 2048 };
+
+/* After appending `length` bytes at `bytes`. */
+static inline void prefetch_write_ahead(const void *bytes, size_t length)
+{
+    for (size_t at = 0; at < length; at += CACHE_LINE)
+        prefetch_for_writing((const char *)bytes + WRITE_AHEAD_BYTES + at);
+}
+
 /* Zeroed. All three are released with free(). */
 void *must_calloc(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *must_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

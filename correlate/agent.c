@@ -95,25 +95,34 @@ static __attribute__((noinline)) uint32_t judge_datagram(struct agent *agent, st
     return datagram.messages;
 }
 
+/* Into the batch's next unit. */
+static inline __attribute__((always_inline)) struct unit *
+split_datagram(struct agent *agent, struct agent_stream *stream, const struct arrival *arrival, struct channel *channel)
+{
+    struct unit *unit = begin_datagram(agent, stream, arrival);
+    stream->hooks.codec->split(stream->hooks.codec, unit);
+    if (UNLIKELY(stream->reads_routes))
+        route_datagram(agent, arrival, unit, channel);
+    return unit;
+}
+
 /* As replace_messages, for all of a datagram. Splitting it twice is less work than copying its messages. */
 static __attribute__((noinline)) void replace_datagram(struct agent *agent, struct agent_stream *stream,
                                                        const struct arrival *arrival, struct channel *channel,
                                                        size_t original_line, int64_t original_ns)
 {
-    if (arrival->time_ns < max_ns(arrival->watermark_ns, agent->watermark_ns))
+    if (!can_replace(agent, arrival->time_ns, arrival->watermark_ns))
         return;
-    for (int is_original = true; is_original >= 0; is_original--) {
-        struct unit *unit = begin_datagram(agent, stream, arrival);
-        stream->hooks.codec->split(stream->hooks.codec, unit);
-        if (UNLIKELY(stream->reads_routes))
-            route_datagram(agent, arrival, unit, channel);
-        if (is_original)
-            make_original(unit, channel, original_line, original_ns);
-        if (UNLIKELY(unit->route))
-            keep_route(agent, unit, unit->route);
-        unit->details += is_original ? EVENT_RETRACTED : EVENT_REPLACING;
-        commit_unit(&agent->batch, unit->count);
-    }
+    struct unit *original = split_datagram(agent, stream, arrival, channel);
+    make_original(original, channel, original_line, original_ns);
+    if (UNLIKELY(original->route))
+        keep_route(agent, original, original->route);
+    original->details += EVENT_RETRACTED;
+    commit_unit(&agent->batch, original->count);
+
+    struct unit *copy = split_datagram(agent, stream, arrival, channel);
+    copy->details += EVENT_REPLACING;
+    commit_unit(&agent->batch, copy->count);
 }
 
 /* For one that has a time and room for its events, with no visitor. */
@@ -167,8 +176,7 @@ static void send_bursts(struct agent *agent, const struct agent_stream *stream)
         ARRAY_RESERVE(list->words, 1 + words + MAX_EVENT_WORDS);
         list->words.items[list->words.count] = event_run_head(agent->options.first_burst_route + meter, words);
         memcpy(list->words.items + list->words.count + 1, agent->bursts[line], words * sizeof(uint64_t));
-        for (size_t at = 0; at < words; at += CACHE_LINE / sizeof(uint64_t))
-            prefetch_for_writing((uint8_t *)(list->words.items + list->words.count + at) + LIST_AHEAD_BYTES);
+        prefetch_write_ahead(list->words.items + list->words.count, words * sizeof(uint64_t));
         list->words.count += 1 + words;
     }
 }

@@ -1,7 +1,5 @@
 #include "correlate/agent_batch.h"
 
-#include "base/clock.h"
-
 void agent_flush(struct agent *agent)
 {
     struct message_batch *batch = &agent->batch;
@@ -25,9 +23,9 @@ bool agent_count_faults(struct stream_counters *counters, const struct unit *uni
     return unit->message_flags & MESSAGE_RESENT;
 }
 
-/* Adds the messages [first, end) of a unit that is not in the batch, but for resent ones. Returns how many. */
-static size_t add_messages(struct agent *agent, struct agent_stream *stream, const struct unit *from, size_t first,
-                           size_t end, uint16_t flags)
+/* Adds the messages [first, end) of a unit that is not in the batch, but for resent ones. */
+static void add_messages(struct agent *agent, struct agent_stream *stream, const struct unit *from, size_t first,
+                         size_t end, uint16_t flags)
 {
     struct unit *unit = next_unit(agent, stream);
     struct message *messages = unit->messages;
@@ -43,14 +41,13 @@ static size_t add_messages(struct agent *agent, struct agent_stream *stream, con
         count += !(message->flags & MESSAGE_RESENT);
     }
     commit_unit(&agent->batch, count);
-    return count;
 }
 
 /* The events that the original gave are made again, to take them back, and then with the earlier time. */
 static void replace_messages(struct agent *agent, struct agent_stream *stream, const struct unit *copy, size_t first,
                              const struct copy_verdict *verdict)
 {
-    if (copy->time_ns < max_ns(copy->watermark_ns, agent->watermark_ns))
+    if (!can_replace(agent, copy->time_ns, copy->watermark_ns))
         return;
     struct unit original = *copy;
     make_original(&original, verdict->original_channel, verdict->original_line, verdict->original_ns);

@@ -1,6 +1,7 @@
 /* An agent's batch of messages that are no copies: how units get into it, whole or by their verdicts. */
 #pragma once
 
+#include "base/clock.h"
 #include "correlate/agent_state.h"
 
 enum { PACKET_ORDER_SHIFT = EVENT_ORDER_SHIFT + 8 };
@@ -64,6 +65,12 @@ static inline bool check_unit(struct stream_counters *counters, const struct uni
                               const struct copy_verdict *verdicts)
 {
     return UNLIKELY(unit->malformed || unit->message_flags) && agent_count_faults(counters, unit, verdicts);
+}
+
+/* An earlier copy that would itself be late leaves its original's events as they are. */
+static inline bool can_replace(const struct agent *agent, int64_t time_ns, int64_t watermark_ns)
+{
+    return time_ns >= max_ns(watermark_ns, agent->watermark_ns);
 }
 
 /* Gives a copy its original's time and route. `channel` is NULL on TCP. */

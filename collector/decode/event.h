@@ -119,9 +119,6 @@ struct event_list {
     ARRAY_OF(uint64_t) words;
 };
 
-/* A list was last read on a shard's core, so its writer asks for it back this far ahead. */
-enum { LIST_AHEAD_BYTES = 2048 };
-
 /* `route` tells apart the steps of all paths, and whatever else travels with them. */
 static inline uint64_t event_run_head(uint32_t route, uint32_t words)
 {

@@ -152,15 +152,9 @@ static inline size_t choose_agent(const struct received_stream *stream, const st
 
 static void copy_arrival(const struct arrival *arrival, struct arrivals *to)
 {
-    enum { AHEAD_BYTES = 2048 };
-    struct arrival *copy = memcpy(ARRAY_PUSH(to->list), arrival, sizeof *copy);
-    uint8_t *bytes =
-        memcpy(buffer_extend(&to->bytes, arrival->layers.ip_length), arrival->layers.ip, arrival->layers.ip_length);
-    /* Both were last read on the agent's core. */
-    for (size_t at = 0; at < sizeof *copy; at += CACHE_LINE)
-        prefetch_for_writing((uint8_t *)copy + AHEAD_BYTES + at);
-    for (size_t at = 0; at < arrival->layers.ip_length; at += CACHE_LINE)
-        prefetch_for_writing(bytes + AHEAD_BYTES + at);
+    const size_t length = arrival->layers.ip_length;
+    prefetch_write_ahead(memcpy(ARRAY_PUSH(to->list), arrival, sizeof *arrival), sizeof *arrival);
+    prefetch_write_ahead(memcpy(buffer_extend(&to->bytes, length), arrival->layers.ip, length), length);
 }
 
 void arrivals_find_bytes(struct arrivals *arrivals)

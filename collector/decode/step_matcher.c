@@ -112,7 +112,7 @@ static inline __attribute__((always_inline)) void place_events(const struct even
         uint64_t **cursor = list_count == 1 ? &only : &cursors[id_shard(key, list_count)];
         struct event *event = rows->events[row] = (struct event *)*cursor;
         *cursor += words;
-        prefetch_for_writing((uint8_t *)event + LIST_AHEAD_BYTES);
+        prefetch_for_writing((uint8_t *)event + WRITE_AHEAD_BYTES);
         event->time_ns = time_ns;
         event->details = details;
         event->id = id;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/memory.h"
 #include "collector/files/input.h"
 #include "collector/packet.h"
 
@@ -47,8 +48,8 @@ static inline uint32_t capture_load32(bool big_endian, const uint8_t *bytes)
 /* Each record's place depends on the one before, so without this the parser would wait for memory at every packet. */
 static inline void capture_prefetch(const uint8_t *record)
 {
-    enum { AHEAD = 4096, LINE = 64 };
+    enum { AHEAD = 4096 };
     __builtin_prefetch(record + AHEAD);
-    __builtin_prefetch(record + AHEAD + LINE);
-    __builtin_prefetch(record + AHEAD + 2 * LINE);
+    __builtin_prefetch(record + AHEAD + CACHE_LINE);
+    __builtin_prefetch(record + AHEAD + 2 * CACHE_LINE);
 }
