@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 #include <yaml.h>
 
 #include "base/buffer.h"
@@ -192,6 +193,23 @@ void document_free(struct node *root)
     free_contents(root);
     free((char *)root->file);
     free(root);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than MAX_DEPTH */
+uint64_t node_fingerprint(const struct node *node)
+{
+    if (!node || node->kind == NODE_TEXT)
+        return node ? XXH3_64bits(node->text, strlen(node->text)) : 0;
+    if (node->kind == NODE_LIST && node->count == 1)
+        return node_fingerprint(node->items);
+    uint64_t sum = node->kind;
+    for (size_t i = 0; i < node->count; i++) {
+        const uint64_t item = node_fingerprint(&node->items[i]);
+        const char *key = node->items[i].key;
+        sum += node->kind == NODE_MAP ? XXH3_64bits_withSeed(key, strlen(key), item)
+                                      : XXH3_64bits_withSeed(&i, sizeof i, item);
+    }
+    return sum;
 }
 
 const struct node *node_get(const struct node *map, const char *key)

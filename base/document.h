@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -28,6 +29,8 @@ const struct node *node_get(const struct node *map, const char *key);
 /* For values that may be one item or a list of them. NULL has none. */
 size_t node_item_count(const struct node *node);
 const struct node *node_item(const struct node *node, size_t index);
+/* The same for nodes that say the same, whatever their place and the order of their keys. Takes NULL. */
+uint64_t node_fingerprint(const struct node *node);
 /* Sets "FILE:LINE: KEY: message" and returns -1. */
 int node_error(const struct node *node, struct error *err, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

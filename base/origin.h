@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/settings.h"
+#include "base/snapshot.h"
 #include "base/value.h"
 
 #define ERROR_UNKNOWN INT64_C(-1)
@@ -35,6 +36,8 @@ struct origin_table;
 
 struct origin_table *origin_table_create(void);
 void origin_table_free(struct origin_table *table);
+/* Loads into an empty table, where each origin gets its old index. Those for ever last to `until_ns`. */
+void origin_table_carry(struct origin_table *table, struct snapshot *snapshot, int64_t until_ns);
 /*
  * Takes a lock, so callers on the packet path remember the answer. `origin` must have been zeroed before filling. The
  * index is good for events up to `until_ns`, which may be ORIGIN_FOR_EVER. Adding the origin again moves that on.

@@ -19,6 +19,8 @@ enum journey_reason {
     REASON_MIRROR_LOSS,
     REASON_OWN_DROP,
     REASON_NO_REPLY,
+    REASON_CAPTURE_ENDED,
+    REASON_CLOCK_FAULT,
     REASONS
 };
 
@@ -30,8 +32,9 @@ static inline const char *journey_status_name(enum journey_status status)
 
 static inline const char *journey_reason_name(enum journey_reason reason)
 {
-    static const char *const names[REASONS] = {"none",        "tap_ring_full", "tap_datagram_lost", "feed_gap",
-                                               "mirror_loss", "own_drop",      "no_reply"};
+    static const char *const names[REASONS] = {"none",     "tap_ring_full", "tap_datagram_lost",
+                                               "feed_gap", "mirror_loss",   "own_drop",
+                                               "no_reply", "capture_ended", "clock_fault"};
     return names[reason];
 }
 
