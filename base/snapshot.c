@@ -25,7 +25,8 @@ void snapshot_rewind(struct snapshot *snapshot, enum resumption resumption)
 }
 
 /* Enters the section of that name among those from `at` to `until`. */
-static bool find_section(struct snapshot *snapshot, size_t at, size_t until, const char *name, struct section *around)
+static bool find_section(struct snapshot *snapshot, size_t at, size_t until, const char *name,
+                         struct snapshot_section *around)
 {
     const uint8_t *data = snapshot->bytes.data;
     while (at < until && !snapshot->failed) {
@@ -35,7 +36,7 @@ static bool find_section(struct snapshot *snapshot, size_t at, size_t until, con
             memcpy(&length, data + first - LENGTH_BYTES, LENGTH_BYTES);
         snapshot->failed = first > snapshot->end || length > snapshot->end - first;
         if (!snapshot->failed && data[at] == strlen(name) && memcmp(data + at + 1, name, data[at]) == 0) {
-            *around = (struct section){snapshot->first, first + length, snapshot->end};
+            *around = (struct snapshot_section){snapshot->first, first + length, snapshot->end};
             snapshot->first = snapshot->at = first;
             snapshot->end = first + length;
             return true;
@@ -45,7 +46,7 @@ static bool find_section(struct snapshot *snapshot, size_t at, size_t until, con
     return false;
 }
 
-bool snapshot_begin(struct snapshot *snapshot, struct section *around, const char *format, ...)
+bool snapshot_begin(struct snapshot *snapshot, struct snapshot_section *around, const char *format, ...)
 {
     char name[MAX_NAME + 1];
     va_list arguments;
@@ -58,11 +59,11 @@ bool snapshot_begin(struct snapshot *snapshot, struct section *around, const cha
     *buffer_extend(&snapshot->bytes, 1) = strlen(name);
     buffer_append(&snapshot->bytes, name, strlen(name));
     buffer_extend(&snapshot->bytes, LENGTH_BYTES);
-    *around = (struct section){snapshot->bytes.length};
+    *around = (struct snapshot_section){snapshot->bytes.length};
     return true;
 }
 
-void snapshot_end(struct snapshot *snapshot, const struct section *around)
+void snapshot_end(struct snapshot *snapshot, const struct snapshot_section *around)
 {
     if (snapshot->is_loading) {
         snapshot->first = around->first;

@@ -30,7 +30,7 @@ struct snapshot {
 };
 
 /* What snapshot_end needs to go back to the section around. */
-struct section {
+struct snapshot_section {
     size_t first, at, end;
 };
 
@@ -42,9 +42,9 @@ void snapshot_rewind(struct snapshot *snapshot, enum resumption resumption);
  * Saving: starts a section, and returns true. Loading: enters the one of that name, or returns false. A section holds
  * either sections or plain values. Looking them up in the order saved is quickest.
  */
-bool snapshot_begin(struct snapshot *snapshot, struct section *around, const char *format, ...)
+bool snapshot_begin(struct snapshot *snapshot, struct snapshot_section *around, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-void snapshot_end(struct snapshot *snapshot, const struct section *around);
+void snapshot_end(struct snapshot *snapshot, const struct snapshot_section *around);
 /* Loading: whether the section in hand has unread bytes, for lists that are saved without their count. */
 bool snapshot_has_more(const struct snapshot *snapshot);
 
