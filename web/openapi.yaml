@@ -679,7 +679,7 @@ components:
         id: {type: string, description: The first step's}
         time: {$ref: "#/components/schemas/Instant"}
         status: {$ref: "#/components/schemas/Status"}
-        reason: {type: [string, "null"], description: "If lost or partial: tap_ring_full, tap_datagram_lost, feed_gap, mirror_loss, own_drop or no_reply"}
+        reason: {type: [string, "null"], description: "If lost or partial: tap_ring_full, tap_datagram_lost, feed_gap, mirror_loss, own_drop, clock_fault, capture_ended or no_reply"}
         total_ns: {$ref: "#/components/schemas/MaybeNumber"}
         error_ns: {$ref: "#/components/schemas/ErrorBar"}
         coarse: {$ref: "#/components/schemas/Coarse"}

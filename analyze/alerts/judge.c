@@ -204,7 +204,7 @@ void judge_interval(struct judge *judge, const struct interval *interval)
         open_window(judge);
         window_add(&judge->window, &judge->rule, interval);
     } else {
-        window_skip(&judge->window, interval->second);
+        window_skip(&judge->window);
     }
     judge_advance(judge, end_ns);
     if (judge->rule.metric == METRIC_MAX && window_value(&judge->window, &judge->rule, &value) &&

@@ -4,27 +4,14 @@
 
 #include "base/memory.h"
 
-enum { MILLION = 1000000, MAX_WAITING_SECONDS = 2 * JOURNEY_BATCH };
-
-static struct worst_journeys *worst_of_second(struct path_window *window, int64_t second)
-{
-    size_t count = window->waiting_count;
-    if (count && window->waiting[count - 1].second == second)
-        return &window->waiting[count - 1].worst;
-    if (count == MAX_WAITING_SECONDS)
-        return NULL;
-    window->waiting = must_realloc(window->waiting, ++window->waiting_count, sizeof *window->waiting);
-    window->waiting[count].second = second;
-    window->waiting[count].worst.count = 0;
-    return &window->waiting[count].worst;
-}
+enum { MILLION = 1000000 };
 
 static void note_journey(struct path_window *window, const struct journey_batch *batch, size_t index,
                          int64_t latency_ns)
 {
     const int64_t *times = journey_times(batch, index);
-    struct worst_journeys *worst = worst_of_second(window, times[0] / NS_PER_S);
-    if (!worst || (worst->count == WORST_JOURNEYS && latency_ns <= worst->items[WORST_JOURNEYS - 1].latency_ns))
+    struct worst_journeys *worst = &window->waiting.worst;
+    if (worst->count == WORST_JOURNEYS && latency_ns <= worst->items[WORST_JOURNEYS - 1].latency_ns)
         return;
     const struct journey *journey = &batch->journeys[index];
     struct worst_journey item = {.start_ns = times[0],
@@ -67,28 +54,19 @@ void window_note_journeys(struct path_window *window, const struct alert_rule *r
         note_slow_journeys(window, rule, batch);
         return;
     }
-    for (size_t i = 0; i < batch->count; i++)
-        if (UNLIKELY(batch->journeys[i].status == STATUS_LOST))
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct journey *journey = &batch->journeys[i];
+        if (UNLIKELY(journey->reason == REASON_CAPTURE_ENDED))
+            window->waiting.cut_off[journey->status]++;
+        else if (UNLIKELY(journey->status == STATUS_LOST))
             note_journey(window, batch, i, TIME_NONE);
-}
-
-/* Moves that second's journeys to `worst`, if given. Earlier ones have missed their interval, and go too. */
-static void take_waiting(struct path_window *window, int64_t second, struct worst_journeys *worst)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < window->waiting_count; i++) {
-        const struct waiting_second *waiting = &window->waiting[i];
-        if (worst && waiting->second == second)
-            worst_journeys_merge(worst, &waiting->worst);
-        if (waiting->second > second)
-            memmove(&window->waiting[kept++], waiting, sizeof *waiting);
     }
-    window->waiting_count = kept;
 }
 
-void window_skip(struct path_window *window, int64_t second)
+void window_skip(struct path_window *window)
 {
-    take_waiting(window, second, NULL);
+    window->waiting.worst.count = 0;
+    memset(window->waiting.cut_off, 0, sizeof window->waiting.cut_off);
 }
 
 static void add_hop(struct path_window *window, const struct alert_rule *rule, const struct interval_hop *hop)
@@ -105,9 +83,12 @@ static void add_hop(struct path_window *window, const struct alert_rule *rule, c
 
 void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval)
 {
-    take_waiting(window, interval->second, &window->worst);
+    uint64_t statuses[STATUSES];
+    for (int status = 0; status < STATUSES; status++)
+        statuses[status] = interval->statuses[status] - window->waiting.cut_off[status];
+    worst_journeys_merge(&window->worst, &window->waiting.worst);
+    window_skip(window);
     if (rule->metric == METRIC_LOST) {
-        const uint64_t *statuses = interval->statuses;
         window->lost += statuses[STATUS_LOST];
         window->samples += statuses[STATUS_COMPLETE] + statuses[STATUS_PARTIAL] + statuses[STATUS_LOST];
         return;
@@ -178,6 +159,5 @@ void window_next(struct path_window *window, const struct alert_rule *rule)
 void window_free(struct path_window *window)
 {
     free(window->histogram);
-    free(window->waiting);
     free(window->trail_ns);
 }

@@ -4,10 +4,10 @@
 #include "analyze/alerts/rules.h"
 #include "correlate/results/interval.h"
 
-/* Journeys come before their second's interval, so the bad ones wait here for it. */
-struct waiting_second {
-    int64_t second;
+/* What is known of the journeys whose interval comes next. */
+struct waiting_journeys {
     struct worst_journeys worst;
+    uint64_t cut_off[STATUSES]; /* by the capture's end, so nobody knows their fate */
 };
 
 /* Starts as all zeroes. */
@@ -18,8 +18,7 @@ struct path_window {
     bool coarse;
     struct worst_journeys worst;
 
-    struct waiting_second *waiting;
-    size_t waiting_count;
+    struct waiting_journeys waiting;
 
     int64_t *trail_ns; /* a ring of the latest windows' latencies */
     size_t trail_count;
@@ -29,7 +28,7 @@ struct path_window {
 void window_note_journeys(struct path_window *window, const struct alert_rule *rule, const struct journey_batch *batch);
 void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval);
 /* For a second outside the active hours. */
-void window_skip(struct path_window *window, int64_t second);
+void window_skip(struct path_window *window);
 
 static inline bool window_has_enough(const struct path_window *window, const struct alert_rule *rule)
 {

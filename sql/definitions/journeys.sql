@@ -14,7 +14,8 @@ CREATE FUNCTION hopstitch_private.status_name(status integer) RETURNS text IMMUT
 RETURN ('{complete,partial,filtered,lost}'::text[])[status + 1];
 
 CREATE FUNCTION hopstitch_private.reason_name(reason integer) RETURNS text IMMUTABLE PARALLEL SAFE
-RETURN ('{tap_ring_full,tap_datagram_lost,feed_gap,mirror_loss,own_drop,no_reply}'::text[])[reason];
+RETURN ('{tap_ring_full,tap_datagram_lost,feed_gap,mirror_loss,own_drop,no_reply,capture_ended,clock_fault}'
+        ::text[])[reason];
 
 -- An ID is a number from 0 up, -1 if absent, or else the negated 1024 * position + length of its text.
 CREATE FUNCTION hopstitch_private.id_text(id bigint, texts bytea) RETURNS text STABLE PARALLEL SAFE

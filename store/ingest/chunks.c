@@ -164,7 +164,7 @@ static size_t add_variants(struct chunk *chunk, const struct journey_batch *batc
     for (size_t i = 0; i < count; i++) {
         const struct journey journey = batch->journeys[rows[i]];
         int32_t indexes[MAX_STEPS];
-        uint32_t hash = journey.status + 4U * journey.reason + 32U * journey.first_own_step;
+        uint32_t hash = journey.status + STATUSES * (journey.reason + REASONS * (uint32_t)journey.first_own_step);
         for (size_t step = 0, at = rows[i] * step_count; step < width; step++, at++) {
             indexes[step] = batch->times_ns[at] == TIME_NONE ? NO_ORIGIN : batch->step_origins[at];
             hash = hash * 37 + indexes[step];

@@ -120,6 +120,19 @@ TEST(the_lost_share_names_the_lost_journeys)
     rig_free(rig);
 }
 
+TEST(journeys_that_the_end_of_a_capture_cut_off_are_on_neither_side_of_the_lost_share)
+{
+    struct rig *rig = rig_create("{name: gone, path: trade, metric: lost, above: 40%}", NULL);
+    rig->reason = REASON_CLOCK_FAULT;
+    rig_journeys(rig, 0, (int64_t[]){5000, TIME_NONE}, 2);
+    rig->reason = REASON_CAPTURE_ENDED;
+    rig_journeys(rig, 1, (int64_t[]){TIME_NONE, TIME_NONE, TIME_NONE}, 3);
+    alerts_finish(rig->alerts);
+    assert_string_equal(rig->latest.summary, "1 of 2 journeys on trade were lost: 50%, above 40%");
+    assert_int_equal(rig->latest.worst.count, 1);
+    rig_free(rig);
+}
+
 TEST(the_end_of_a_capture_judges_its_last_window)
 {
     struct rig *rig = rig_create(RULE("metric: p99, above: 100us, window: 1h"), NULL);
@@ -236,6 +249,7 @@ int main(void)
         cmocka_unit_test(an_alert_keeps_its_five_worst_journeys),
         cmocka_unit_test(a_ratio_is_to_the_median_of_earlier_windows),
         cmocka_unit_test(the_lost_share_names_the_lost_journeys),
+        cmocka_unit_test(journeys_that_the_end_of_a_capture_cut_off_are_on_neither_side_of_the_lost_share),
         cmocka_unit_test(the_end_of_a_capture_judges_its_last_window),
         cmocka_unit_test(active_hours_follow_their_zone),
         cmocka_unit_test(a_reload_keeps_unchanged_rules_and_ends_the_alerts_of_others),

@@ -39,6 +39,7 @@ struct rig {
     struct buffer changes; /* such as "fired slow 10; recovered slow 30; " */
     struct alert latest;
     uint64_t next_id;
+    enum journey_reason reason; /* of the lost journeys */
 };
 
 /* `items` is the inside of the config's list. NULL after an error. */
@@ -123,7 +124,8 @@ static inline void rig_journeys(struct rig *rig, int64_t second, const int64_t *
         bool lost = totals_ns[i] == TIME_NONE;
         int64_t start_ns = AT(second) + (int64_t)i;
         int64_t times_ns[] = {start_ns, start_ns + RIG_FIRST_HOP_NS, lost ? TIME_NONE : start_ns + totals_ns[i]};
-        struct journey journey = {.status = lost ? STATUS_LOST : STATUS_COMPLETE, .kept = true};
+        struct journey journey = {
+            .status = lost ? STATUS_LOST : STATUS_COMPLETE, .reason = lost ? rig->reason : 0, .kept = true};
         struct journey_id id = {.kind = ID_NUMBER, .value = rig->next_id++};
         rig->sink.journeys(
             rig->sink.context,
