@@ -29,6 +29,7 @@ libhopstitch_a_SOURCES += \
 	correlate/feeds/sequences.c correlate/feeds/sequences.h \
 	correlate/feeds/staleness.c correlate/feeds/staleness.h \
 	correlate/feeds/verdict.h \
+	correlate/results/config_change.c correlate/results/config_change.h \
 	correlate/results/finisher.c correlate/results/finisher.h \
 	correlate/results/health.c correlate/results/health.h \
 	correlate/results/health_draft.c correlate/results/health_draft.h \

@@ -7,6 +7,7 @@
 #include "evidence/answer.h"
 #include "evidence/pinner.h"
 #include "evidence/reading.h"
+#include "evidence/skew.h"
 
 /* A search can hold hundreds of megabytes. */
 enum { SEARCHES_AT_ONCE = 2, SEARCH_PATIENCE_S = 5 };
@@ -117,6 +118,28 @@ static void take_health(void *context, const struct health *health, int64_t sett
 struct results_sink evidence_sink(struct evidence *evidence)
 {
     return (struct results_sink){.context = evidence, .journeys = take_journeys, .health = take_health};
+}
+
+void evidence_hold_pins(struct evidence *evidence)
+{
+    pinner_hold(&evidence->pinner);
+}
+
+void evidence_follow(struct evidence *evidence, const struct config_change *change)
+{
+    end_seconds_until(evidence, INT64_MAX);
+    struct outlier_picker *pickers[MAX_PATHS] = {0};
+    for (size_t i = 0; i < change->old_paths->count; i++) {
+        if (change->path_index[i] == NOT_KEPT)
+            free(evidence->pickers[i]);
+        else
+            pickers[change->path_index[i]] = evidence->pickers[i];
+    }
+    memcpy(evidence->pickers, pickers, sizeof pickers);
+    evidence->options.streams = change->streams;
+    evidence->options.lateness_ns = change->lateness_ns;
+    evidence->rolling.skew_is_zero = skew_is_zero(change->streams);
+    pinner_follow(&evidence->pinner, change);
 }
 
 void evidence_read_status(struct evidence *evidence, struct evidence_status *status)

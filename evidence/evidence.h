@@ -34,6 +34,7 @@ struct evidence_options {
     bool wait_for_disk;    /* for replays: recorders wait instead of dropping */
 };
 
+struct config_change;
 struct evidence;
 struct recorder;
 
@@ -50,6 +51,11 @@ struct recorder *evidence_recorder(struct evidence *evidence, size_t index);
 void recorder_add(struct recorder *recorder, const struct packet *packets, size_t count, int64_t progress_ns);
 /* From the same thread, when its input has ended. */
 void recorder_finish(struct recorder *recorder);
+
+/* Before a reload: waits for the pin that is being made. The others wait until evidence_follow. */
+void evidence_hold_pins(struct evidence *evidence);
+/* Between calls of the sink, while nothing is being searched for. */
+void evidence_follow(struct evidence *evidence, const struct config_change *change);
 
 /* The rest may be called from any thread. */
 

@@ -59,19 +59,54 @@ static void *make_pins(void *context)
     struct pinner *pinner = context;
     pthread_mutex_lock(&pinner->lock);
     while (pinner->count || !pinner->draining) {
-        if (!pinner->count) {
+        if (!pinner->count || pinner->is_held) {
             pthread_cond_wait(&pinner->changed, &pinner->lock);
             continue;
         }
+        pinner->is_making = true;
         pthread_mutex_unlock(&pinner->lock);
         make_pin(pinner, &pinner->requests[pinner->first]);
         pthread_mutex_lock(&pinner->lock);
+        pinner->is_making = false;
+        pthread_cond_broadcast(&pinner->changed);
         pinner->first = (pinner->first + 1) % WAITING_PINS;
         pinner->count--;
         spare_waiting_windows(pinner);
     }
     pthread_mutex_unlock(&pinner->lock);
     return NULL;
+}
+
+void pinner_hold(struct pinner *pinner)
+{
+    pthread_mutex_lock(&pinner->lock);
+    pinner->is_held = true;
+    while (pinner->is_making)
+        pthread_cond_wait(&pinner->changed, &pinner->lock);
+    pthread_mutex_unlock(&pinner->lock);
+}
+
+void pinner_follow(struct pinner *pinner, const struct config_change *change)
+{
+    pthread_mutex_lock(&pinner->lock);
+    size_t kept = 0;
+    for (size_t i = 0; i < pinner->count; i++) {
+        struct pin_request *request = &pinner->requests[(pinner->first + i) % WAITING_PINS];
+        const struct path_settings **path = &request->outlier.query.path;
+        if (*path) {
+            const int index = change->path_index[*path - change->old_paths->items];
+            if (index == NOT_KEPT)
+                continue;
+            *path = &change->paths->items[index];
+        }
+        pinner->requests[(pinner->first + kept++) % WAITING_PINS] = *request;
+    }
+    pinner->missed += pinner->count - kept;
+    pinner->count = kept;
+    spare_waiting_windows(pinner);
+    pinner->is_held = false;
+    pthread_cond_signal(&pinner->changed);
+    pthread_mutex_unlock(&pinner->lock);
 }
 
 int pinner_start(struct pinner *pinner, struct pin_shelves shelves, struct rolling *rolling, struct error *err)

@@ -1,6 +1,7 @@
 /* The thread that makes pins, and the queue of those that wait. */
 #pragma once
 
+#include "correlate/results/config_change.h"
 #include "evidence/pin_files.h"
 #include "evidence/rolling.h"
 
@@ -21,6 +22,7 @@ struct pinner {
 
     pthread_mutex_t lock; /* for the rest */
     pthread_cond_t changed;
+    bool is_held, is_making;
     size_t first, count;
     struct pin_request requests[WAITING_PINS];
 };
@@ -31,3 +33,6 @@ int pinner_start(struct pinner *pinner, struct pin_shelves shelves, struct rolli
 void pinner_stop(struct pinner *pinner);
 /* From any thread. `outlier` is NULL for an alert. */
 void pinner_request(struct pinner *pinner, struct window window, const struct outlier *outlier);
+/* Returns once no pin is being made. None is begun until pinner_follow. */
+void pinner_hold(struct pinner *pinner);
+void pinner_follow(struct pinner *pinner, const struct config_change *change);

@@ -21,7 +21,8 @@ struct rolling {
     struct archive_writer writer;
     int64_t limit_bytes, file_bytes, warned_ns;
     uint64_t next_serial;
-    bool skew_is_zero, waits;
+    atomic_bool skew_is_zero;
+    bool waits;
 };
 
 int rolling_start(struct rolling *rolling, struct archive *archive, const struct evidence_options *options,

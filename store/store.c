@@ -235,6 +235,14 @@ struct alert_listener store_alert_listener(struct store *store)
     return intake_alert_listener(store->intake);
 }
 
+void store_follow(struct store *store, const struct config_change *change)
+{
+    store->options.streams = change->streams;
+    store->options.paths = change->paths;
+    intake_follow(store->intake, change);
+    upkeep_set_paths(store->upkeep, change->paths);
+}
+
 int store_flush(struct store *store, struct error *err)
 {
     uint64_t latest = intake_seal(store->intake, SEAL_ALL);

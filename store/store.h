@@ -50,6 +50,7 @@ struct store_options {
     const struct path_list *paths;
 };
 
+struct config_change;
 struct store;
 
 /*
@@ -69,6 +70,8 @@ int store_close(struct store *store, struct error *err);
 
 struct results_sink store_sink(struct store *store);
 struct alert_listener store_alert_listener(struct store *store);
+/* For a live store, between calls of the sink. The run goes on. */
+void store_follow(struct store *store, const struct config_change *change);
 
 /*
  * Between calls of the sink. Waits until all that was given so far is committed. -1 if the database stays away. For a

@@ -540,6 +540,14 @@ components:
               problem: {$ref: "#/components/schemas/MaybeText"}
               appliances: {type: array, items: {type: string}}
               silent: {type: array, description: Those of them that have captured live and are storing nothing now, items: {type: string}}
+        config:
+          type: [object, "null"]
+          description: Null on a hub
+          properties:
+            reloads: {type: integer, description: "Those that were applied. When it changes, so may `/config`"}
+            refused: {$ref: "#/components/schemas/MaybeInstant", description: "When the latest reload was refused, or null if it was not"}
+            error: {$ref: "#/components/schemas/MaybeText", description: Why}
+            needs_restart: {type: array, description: Top-level keys whose changes are not in force, items: {type: string}}
         database: {type: object, properties: {up: {type: boolean}, error: {$ref: "#/components/schemas/MaybeText"}}}
         paths:
           type: array

@@ -9,6 +9,7 @@
 struct web {
     struct web_settings settings;
     struct web_content content;
+    pthread_rwlock_t content_lock; /* read while an answer is made, and written by a reload */
     char url[320];
     int listener; /* -1 once the daemon owns it */
     struct buffer tls_certificate, tls_key;
@@ -29,6 +30,7 @@ struct web {
     pthread_mutex_t lock;
     pthread_cond_t stopping_changed;
     bool stopping;
+    struct config_status config_status;
 };
 
 static inline bool web_has_tls(const struct web *web)
@@ -36,5 +38,6 @@ static inline bool web_has_tls(const struct web *web)
     return web->settings.tls_key != NULL;
 }
 
+struct config_status web_config_status(struct web *web);
 /* Sleeps. False, and at once, when the server is stopping. */
 bool web_pause(struct web *web, int64_t duration_ns);

@@ -114,6 +114,7 @@ struct web *web_create(const struct web_settings *settings, const char *data_dir
     struct web *web = must_calloc(1, sizeof *web);
     web->settings = *settings;
     web->listener = -1;
+    web->content_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     pthread_mutex_init(&web->lock, NULL);
     pthread_mutex_init(&web->event_lock, NULL);
     pthread_cond_init(&web->stopping_changed, NULL);
@@ -146,6 +147,40 @@ int web_start(struct web *web, const struct web_content *content, struct error *
 struct results_sink web_sink(struct web *web)
 {
     return recent_sink(web->recent);
+}
+
+bool web_hold_requests(struct web *web, int64_t patience_ns)
+{
+    int64_t deadline_ns = clock_steady_ns() + patience_ns;
+    struct timespec deadline = {deadline_ns / NS_PER_S, deadline_ns % NS_PER_S};
+    return pthread_rwlock_clockwrlock(&web->content_lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+void web_let_requests_in(struct web *web)
+{
+    pthread_rwlock_unlock(&web->content_lock);
+}
+
+void web_follow(struct web *web, const struct config_change *change)
+{
+    web->content.streams = change->streams;
+    web->content.paths = change->paths;
+    recent_follow(web->recent, change);
+}
+
+void web_show_config_status(struct web *web, const struct config_status *status)
+{
+    pthread_mutex_lock(&web->lock);
+    web->config_status = *status;
+    pthread_mutex_unlock(&web->lock);
+}
+
+struct config_status web_config_status(struct web *web)
+{
+    pthread_mutex_lock(&web->lock);
+    struct config_status status = web->config_status;
+    pthread_mutex_unlock(&web->lock);
+    return status;
 }
 
 void web_replay_ended(struct web *web)

@@ -5,6 +5,7 @@
 #include "web/web_settings.h"
 
 struct alerts;
+struct config_change;
 struct evidence;
 struct histories;
 struct notifier;
@@ -28,6 +29,14 @@ struct web_content {
     void (*show_life)(void); /* a hub's survey calls it between its queries, each of which has a time limit */
 };
 
+/* How the config in force stands to its file. */
+struct config_status {
+    uint64_t reloads;   /* that were applied */
+    int64_t refused_ns; /* when the latest was refused, or 0 if it was not */
+    struct error refusal;
+    char restart_keys[256]; /* changed, and not in force until a restart; each is followed by a space */
+};
+
 struct web;
 
 /*
@@ -39,8 +48,17 @@ struct web *web_create(const struct web_settings *settings, const char *data_dir
 const char *web_url(const struct web *web);
 /* Starts answering, on threads that inherit the caller's cores and signal mask. */
 int web_start(struct web *web, const struct web_content *content, struct error *err);
-/* After web_start. It keeps pointers to the origin and group tables, which must outlive web_stop. */
+/* After web_start. */
 struct results_sink web_sink(struct web *web);
+/*
+ * Waits until no request is being answered, and makes new ones wait until web_let_requests_in. False, with none made
+ * to wait any longer, if some are still running after `patience_ns`.
+ */
+bool web_hold_requests(struct web *web, int64_t patience_ns);
+void web_let_requests_in(struct web *web);
+/* While requests are held, and between calls of the sink. */
+void web_follow(struct web *web, const struct config_change *change);
+void web_show_config_status(struct web *web, const struct config_status *status);
 /* Says that the captures of a replay have been read to their end, and stored. */
 void web_replay_ended(struct web *web);
 /* For a hub, about once a second, from one thread: asks how the shards are, and for the live figures. */

@@ -18,7 +18,7 @@ struct alerts {
     struct alert_register book;
     struct histories *histories; /* may be NULL */
     int64_t now_ns;              /* of the latest health */
-    bool started, stopped;
+    bool stopped;
 };
 
 struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences, struct alert_listener listener)
@@ -27,7 +27,7 @@ struct alerts *alerts_create(const struct alert_rules *rules, struct silences *s
     pthread_mutex_init(&alerts->lock, NULL);
     alerts->book.silences = silences;
     alerts->book.listener = listener;
-    alerts_reload(alerts, rules);
+    alerts_reload(alerts, rules, NULL);
     return alerts;
 }
 
@@ -51,8 +51,8 @@ static struct judge *take_unchanged_judge(struct alerts *alerts, const struct al
 {
     for (size_t i = 0; i < alerts->judge_count; i++) {
         struct judge *judge = alerts->judges[i];
-        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a rule's padding is zero */
-        if (judge && memcmp(&judge->rule, rule, sizeof *rule) == 0) {
+        if (judge && rules_are_same(&judge->rule, rule)) {
+            memcpy(&judge->rule, rule, sizeof *rule);
             alerts->judges[i] = NULL;
             return judge;
         }
@@ -60,7 +60,7 @@ static struct judge *take_unchanged_judge(struct alerts *alerts, const struct al
     return NULL;
 }
 
-void alerts_reload(struct alerts *alerts, const struct alert_rules *rules)
+void alerts_reload(struct alerts *alerts, const struct alert_rules *rules, const struct health *health)
 {
     struct judge *judges[MAX_RULES];
     bool watched_paths[MAX_PATHS] = {0};
@@ -68,7 +68,9 @@ void alerts_reload(struct alerts *alerts, const struct alert_rules *rules)
     for (size_t i = 0; i < rules->count; i++) {
         const struct alert_rule *rule = &rules->items[i];
         judges[i] = take_unchanged_judge(alerts, rule);
-        judges[i] = judges[i] ? judges[i] : judge_create(rule, &alerts->book, alerts->started);
+        judges[i] = judges[i] ? judges[i] : judge_create(rule, &alerts->book);
+        if (health)
+            judge_count_from(judges[i], health, alerts->now_ns);
         watched_paths[rule->path_index] |= rule_watches_path(rule);
     }
     for (size_t i = 0; i < alerts->judge_count; i++) {
@@ -133,7 +135,6 @@ static void take_health(void *context, const struct health *health, int64_t sett
 {
     struct alerts *alerts = context;
     pthread_mutex_lock(&alerts->lock);
-    alerts->started = true;
     alerts->now_ns = health->time_ns;
     register_apply_silences(&alerts->book);
     for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++) {

@@ -46,8 +46,11 @@ void alerts_finish(struct alerts *alerts);
 /* Before a live appliance exits: ends what still fires, with CAUSE_STOPPED, so that no stored alert fires for ever. */
 void alerts_stop(struct alerts *alerts);
 
-/* Unchanged rules keep their windows and alerts. `rules` must have been read against the running streams and paths. */
-void alerts_reload(struct alerts *alerts, const struct alert_rules *rules);
+/*
+ * Between calls of the sink. Unchanged rules keep their windows and alerts, wherever their streams and paths now are.
+ * `health` has the totals from which counting goes on, in the config that `rules` were read against.
+ */
+void alerts_reload(struct alerts *alerts, const struct alert_rules *rules, const struct health *health);
 
 /* A condition such as `database_down`. Repeating either call changes nothing, so a caller may simply poll. */
 void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns);

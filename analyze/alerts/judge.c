@@ -48,13 +48,12 @@ struct watch *judge_find_watch(struct judge *judge, const char *subject)
     return watch;
 }
 
-struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book, bool joined_late)
+struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book)
 {
     struct judge *judge = must_calloc(1, sizeof *judge);
     memcpy(&judge->rule, rule, sizeof *rule);
     judge->book = book;
     judge->now_ns = judge->window_start_ns = TIME_NONE;
-    judge->joined_late = joined_late;
     slot_table_init(&judge->watch_slots, rule_watches_path(rule) ? 1 : MAX_WATCHES);
     if (rule->metric == METRIC_STALE)
         judge->stale_periods = must_calloc(MAX_STREAMS, sizeof *judge->stale_periods);
@@ -237,7 +236,7 @@ static void read_health(struct judge *judge, const struct health *health)
         struct watch *watch = judge_find_watch(judge, reading->subject);
         if (!watch)
             continue;
-        if (judge->active && !judge->joined_late && reading->total > watch->total)
+        if (judge->active && reading->total > watch->total)
             watch->count += reading->total - watch->total;
         watch->count += reading->faulty;
         watch->total = reading->total;
@@ -249,7 +248,43 @@ static void read_health(struct judge *judge, const struct health *health)
             judge->stale_periods[reading->stream] = (struct period){0};
         }
     }
-    judge->joined_late = false;
+}
+
+static void drop_unlisted_watches(struct judge *judge, int64_t now_ns)
+{
+    struct watch *old = judge->watches;
+    const size_t count = judge->watch_count;
+    judge->watches = NULL;
+    judge->watch_count = 0;
+    slot_table_free(&judge->watch_slots);
+    slot_table_init(&judge->watch_slots, MAX_WATCHES);
+    for (size_t i = 0; i < count; i++) {
+        if (old[i].listed)
+            *judge_find_watch(judge, old[i].subject) = old[i];
+        else
+            register_resolve(judge->book, &old[i].alert, CAUSE_RULE_CHANGED, now_ns);
+    }
+    free(old);
+}
+
+void judge_count_from(struct judge *judge, const struct health *health, int64_t now_ns)
+{
+    const enum metric metric = judge->rule.metric;
+    judge->joined_late |= judge->now_ns == TIME_NONE;
+    if (rule_watches_path(&judge->rule) || metric == METRIC_ATTRIBUTE || metric == METRIC_SILENT_SENDER)
+        return;
+    for (size_t i = 0; i < judge->watch_count; i++)
+        judge->watches[i].listed = false;
+    readings_take(&judge->rule, health, &judge->readings);
+    for (size_t i = 0; i < judge->readings.count; i++) {
+        struct watch *watch = judge_find_watch(judge, judge->readings.items[i].subject);
+        if (!watch)
+            continue;
+        watch->total = judge->readings.items[i].total;
+        watch->listed = true;
+    }
+    if (metric != METRIC_CLOCK_FAULT)
+        drop_unlisted_watches(judge, now_ns);
 }
 
 static void judge_counts(struct judge *judge, int64_t now_ns)

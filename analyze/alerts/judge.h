@@ -38,7 +38,7 @@ struct judge {
     int64_t window_start_ns; /* TIME_NONE if none is open */
     int64_t data_until_ns;   /* the end of the last window with enough samples */
     struct alert *no_data;
-    bool joined_late; /* by a reload, so the counters' first values are not news */
+    bool joined_late; /* by a reload, so what attributes were before is not news */
 
     struct path_window window;
     struct worst_journeys worst; /* of the bad windows that have not fired yet */
@@ -49,9 +49,11 @@ struct judge {
     struct period *stale_periods; /* for a rule on staleness: each stream's longest since the last health */
 };
 
-struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book, bool joined_late);
+struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book);
 void judge_free(struct judge *judge);
 
+/* At a reload: these totals are no news, and the alerts of streams and paths that it no longer watches end. */
+void judge_count_from(struct judge *judge, const struct health *health, int64_t now_ns);
 void judge_interval(struct judge *judge, const struct interval *interval);
 void judge_stale_period(struct judge *judge, const struct incident *incident);
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns);

@@ -351,3 +351,17 @@ int alert_rules_read(const struct node *root, const struct stream_list *streams,
     rules->count = list->count;
     return 0;
 }
+
+bool rules_are_same(const struct alert_rule *a, const struct alert_rule *b)
+{
+    struct alert_rule moved;
+    memcpy(&moved, a, sizeof moved);
+    moved.path_index = b->path_index;
+    moved.hop = b->hop;
+    moved.from_index = b->from_index;
+    moved.to_index = b->to_index;
+    moved.streams = b->streams;
+    moved.line = b->line;
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a rule's padding is zero */
+    return memcmp(&moved, b, sizeof moved) == 0;
+}

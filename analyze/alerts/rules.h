@@ -22,7 +22,7 @@ enum metric {
     METRICS
 };
 
-/* It points at nothing and its padding is zero, so it outlives its file and memcmp tells whether it has changed. */
+/* It points at nothing, so it outlives its file. Its padding is zero. */
 struct alert_rule {
     char name[NAME_BYTES], metric_name[NAME_BYTES], description[DESCRIPTION_BYTES];
     enum metric metric;
@@ -54,6 +54,9 @@ struct alert_rules {
 /* `root` is the whole config. Names are looked up in `streams` and `paths`, which need not have come from it. */
 int alert_rules_read(const struct node *root, const struct stream_list *streams, const struct path_list *paths,
                      struct alert_rules *rules, struct error *err);
+
+/* Whether the two judge alike. They may differ in their streams and lines, and in where their path and hop are. */
+bool rules_are_same(const struct alert_rule *a, const struct alert_rule *b);
 
 static inline bool rule_watches_path(const struct alert_rule *rule)
 {

@@ -27,6 +27,7 @@ struct live_state {
     pthread_t thread;
     bool running;
     atomic_bool input_ended;
+    _Atomic(struct decoder *) next_decoder; /* set after the options that go with it, and cleared once it is in use */
     struct messages *messages;
     struct rolling_history events;
     uint64_t dropped_events;
@@ -140,20 +141,24 @@ static void hand_on(struct live_state *state)
 static void *decode(void *context)
 {
     struct live_state *state = context;
-    struct decoder *decoder = messages_decoder(state->messages);
     for (bool done = false; !done;) {
         bool ended = state->input_ended;
+        struct decoder *next = state->next_decoder;
         size_t count = 0;
         for (size_t i = 0; i < state->options.intake_count; i++)
             count += decode_burst(state, &state->intakes[i]);
+        if (!count && next) {
+            messages_switch(state->messages, next, state->options.streams, state->options.lateness_ns);
+            state->next_decoder = NULL;
+        }
         if (!count && !state->options.replay)
-            decoder_pass_time(decoder, clock_steady_ns());
+            decoder_pass_time(messages_decoder(state->messages), clock_steady_ns());
         hand_on(state);
         done = ended && !count;
         if (!count && !done)
             clock_sleep_ns(NS_PER_MS);
     }
-    decoder_finish(decoder);
+    decoder_finish(messages_decoder(state->messages));
     messages_end(state->messages);
     hand_on(state);
     state->clock.ended = true;
@@ -213,6 +218,22 @@ struct live_state *live_state_open(const struct live_state_options *options, str
         return state;
     live_state_close(state);
     return NULL;
+}
+
+struct decoder *live_state_prepare(struct live_state *state, const struct stream_list *streams, int64_t lateness_ns,
+                                   struct error *err)
+{
+    return messages_prepare(state->messages, streams, lateness_ns, err);
+}
+
+void live_state_follow(struct live_state *state, struct decoder *decoder, const struct stream_list *streams,
+                       int64_t lateness_ns)
+{
+    state->options.streams = streams;
+    state->options.lateness_ns = lateness_ns;
+    state->next_decoder = decoder;
+    while (state->next_decoder)
+        clock_sleep_ns(200 * NS_PER_US);
 }
 
 static void end_decoding(struct live_state *state)

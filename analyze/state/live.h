@@ -18,6 +18,7 @@ struct live_state_options {
     bool replay;         /* wait, and never drop */
 };
 
+struct decoder;
 struct live_state;
 struct state_intake;
 
@@ -25,6 +26,13 @@ struct state_intake;
 struct live_state *live_state_open(const struct live_state_options *options, struct error *err);
 /* On the same thread, after the last call from any other. Takes NULL. */
 void live_state_close(struct live_state *state);
+
+/* For a reload: a decoder of the new streams. Unless it is given to live_state_follow, the caller frees it. */
+struct decoder *live_state_prepare(struct live_state *state, const struct stream_list *streams, int64_t lateness_ns,
+                                   struct error *err);
+/* While no packets are added. Returns once the old streams have had those before. The providers go on as they are. */
+void live_state_follow(struct live_state *state, struct decoder *decoder, const struct stream_list *streams,
+                       int64_t lateness_ns);
 
 /* Both give NULL for NULL. */
 struct histories *live_state_histories(const struct live_state *state);

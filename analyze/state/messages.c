@@ -134,12 +134,29 @@ struct messages *messages_create(const struct stream_list *streams, int64_t late
     struct messages *messages = must_calloc(1, sizeof *messages);
     *messages = (struct messages){streams, lateness_ns, origin_table_create(), .settled_ns = TIME_NONE};
     tap_losses_init(&messages->tap_losses);
-    if (!(messages->decoder = decoder_create(streams, lateness_ns, messages->origins, err))) {
-        messages_free(messages);
-        return NULL;
-    }
-    decoder_set_visitor(messages->decoder, hold_unit, messages);
-    return messages;
+    if ((messages->decoder = messages_prepare(messages, streams, lateness_ns, err)))
+        return messages;
+    messages_free(messages);
+    return NULL;
+}
+
+struct decoder *messages_prepare(struct messages *messages, const struct stream_list *streams, int64_t lateness_ns,
+                                 struct error *err)
+{
+    struct decoder *decoder = decoder_create(streams, lateness_ns, messages->origins, err);
+    if (decoder)
+        decoder_set_visitor(decoder, hold_unit, messages);
+    return decoder;
+}
+
+void messages_switch(struct messages *messages, struct decoder *decoder, const struct stream_list *streams,
+                     int64_t lateness_ns)
+{
+    decoder_finish(messages->decoder);
+    decoder_free(messages->decoder);
+    messages->decoder = decoder;
+    messages->streams = streams;
+    messages->lateness_ns = lateness_ns;
 }
 
 void messages_free(struct messages *messages)

@@ -9,6 +9,13 @@ struct messages;
 struct messages *messages_create(const struct stream_list *streams, int64_t lateness_ns, struct error *err);
 void messages_free(struct messages *messages);
 
+/* From any thread: a decoder for a reloaded config. Unless it is given to messages_switch, the caller frees it. */
+struct decoder *messages_prepare(struct messages *messages, const struct stream_list *streams, int64_t lateness_ns,
+                                 struct error *err);
+/* Goes on with that decoder. What waits for its turn stays. */
+void messages_switch(struct messages *messages, struct decoder *decoder, const struct stream_list *streams,
+                     int64_t lateness_ns);
+
 /* To be fed and finished by the caller. */
 struct decoder *messages_decoder(struct messages *messages);
 /* After decoder_finish: nothing is held back any longer. */

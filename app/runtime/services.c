@@ -144,7 +144,7 @@ void services_reload_rules(struct services *services, const char *config_path)
     struct alert_rules *rules = must_calloc(1, sizeof *rules);
     struct config *fresh = config_load(config_path, &err);
     if (fresh && !alert_rules_read(fresh->root, &services->config->streams, &services->config->paths, rules, &err)) {
-        alerts_reload(services->alerts, rules);
+        alerts_reload(services->alerts, rules, NULL);
         log_note("reloaded %zu alert rule%s from %s; other keys take effect at the next start", rules->count,
                  rules->count == 1 ? "" : "s", config_path);
     } else {

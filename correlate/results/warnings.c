@@ -1,8 +1,10 @@
 #include "correlate/results/warnings.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
+#include "base/memory.h"
 #include "base/units.h"
 
 static const char *known_offset(int64_t seconds)
@@ -196,4 +198,26 @@ void warnings_print(struct warnings *warnings, const struct health *health, bool
     }
     for (size_t i = 0; i < health->clock_count; i++)
         warn_of_clock(&warnings->clocks[i], &health->clocks[i]);
+}
+
+void warnings_follow(struct warnings *warnings, const struct config_change *change)
+{
+    struct warnings *old = memcpy(must_calloc(1, sizeof *old), warnings, sizeof *old);
+    memset(warnings->streams, 0, sizeof warnings->streams);
+    memset(warnings->paths, 0, sizeof warnings->paths);
+    memset(warnings->steps, 0, sizeof warnings->steps);
+    /* One whose totals start again has changed, and deserves its own warnings. */
+    for (size_t i = 0; i < change->old_streams->count; i++) {
+        const int index = change->stream_index[i];
+        if (index != NOT_KEPT && change->health->streams[index].decoding.packets)
+            warnings->streams[index] = old->streams[i];
+    }
+    for (size_t i = 0; i < change->old_paths->count; i++) {
+        const int index = change->path_index[i];
+        if (index == NOT_KEPT || !change->health->paths[index].counters.events)
+            continue;
+        warnings->paths[index] = old->paths[i];
+        memcpy(warnings->steps[index], old->steps[i], sizeof old->steps[i]);
+    }
+    free(old);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/decode/decoding_warnings.h"
-#include "correlate/results/health.h"
+#include "correlate/results/config_change.h"
 
 /* What has been said already. Starts as `{0}`. */
 struct warnings {
@@ -11,3 +11,4 @@ struct warnings {
 
 /* `is_final`: what has not happened by now counts as missing. */
 void warnings_print(struct warnings *warnings, const struct health *health, bool is_final);
+void warnings_follow(struct warnings *warnings, const struct config_change *change);

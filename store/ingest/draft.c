@@ -72,17 +72,24 @@ void draft_init(struct draft *draft, const struct run *run, const struct stream_
 {
     memset(draft, 0, sizeof *draft);
     draft->run = *run;
-    draft->streams = streams;
-    draft->paths = paths;
     draft->so_far = (struct tally){.first_ns = INT64_MAX, .last_ns = TIME_NONE};
     draft->settled_ns = TIME_NONE;
+    start_batch(draft);
+    draft_set_config(draft, streams, paths);
+}
+
+void draft_set_config(struct draft *draft, const struct stream_list *streams, const struct path_list *paths)
+{
+    draft->streams = streams;
+    draft->paths = paths;
+    draft->first_of_config = draft->number;
+    free(draft->names);
     draft->names = must_calloc(paths->count + 1, sizeof *draft->names);
     for (size_t i = 0; i < paths->count; i++) {
         cJSON *json = describe_path(draft, i);
-        draft->names[i].id = hash_json(json, XXH3_64bits(run->appliance, strlen(run->appliance)));
+        draft->names[i].id = hash_json(json, XXH3_64bits(draft->run.appliance, strlen(draft->run.appliance)));
         cJSON_Delete(json);
     }
-    start_batch(draft);
 }
 
 void draft_free(struct draft *draft)
@@ -193,16 +200,16 @@ void draft_set_run_note(struct draft *draft, const char *key, cJSON *value)
 
 bool draft_is_empty(const struct draft *draft)
 {
-    return draft->number > 1 && draft->bytes.length == BATCH_HEADER_BYTES && !note(draft, "run")->child;
+    return draft->number > draft->first_of_config && draft->bytes.length == BATCH_HEADER_BYTES &&
+           !note(draft, "run")->child;
 }
 
-/* The first batch has every path, so that a quiet one is known too. */
 static void note_paths(struct draft *draft)
 {
     for (size_t i = 0; i < draft->paths->count; i++) {
         const struct path_names *names = &draft->names[i];
         bool used = names->batch == draft->number;
-        if (!used && draft->number > 1)
+        if (!used && draft->number > draft->first_of_config)
             continue;
         cJSON *json = describe_path(draft, i);
         json_add_count(json, "id", names->id);

@@ -37,6 +37,7 @@ struct draft {
     const struct stream_list *streams;
     const struct path_list *paths;
     uint64_t number;
+    uint64_t first_of_config; /* the batch that names every path, so that a quiet one is known too */
     struct buffer bytes;
     cJSON *notes;
     struct tally before, so_far;
@@ -50,6 +51,8 @@ struct draft {
 
 void draft_init(struct draft *draft, const struct run *run, const struct stream_list *streams,
                 const struct path_list *paths);
+/* While the batch has no rows. */
+void draft_set_config(struct draft *draft, const struct stream_list *streams, const struct path_list *paths);
 void draft_free(struct draft *draft);
 
 /* Each gives an ID, and puts what it stands for into the batch. */

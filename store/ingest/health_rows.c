@@ -140,6 +140,19 @@ size_t health_rows_take_feeds(struct health_rows *previous, const struct run *ru
     return count;
 }
 
+void health_rows_count_from(struct health_rows *previous, const struct health *health)
+{
+    if (!previous->started)
+        return;
+    const size_t count = health->stream_settings->count;
+    free(previous->streams);
+    free(previous->feeds);
+    previous->streams = must_calloc(count + 1, sizeof *previous->streams);
+    previous->feeds = must_calloc(count + 1, sizeof *previous->feeds);
+    memcpy(previous->streams, health->streams, count * sizeof *previous->streams);
+    channel_rows_take(&previous->channels, health);
+}
+
 void health_rows_free(struct health_rows *previous)
 {
     free(previous->streams);

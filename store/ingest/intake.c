@@ -72,16 +72,21 @@ bool intake_has_failed(const struct intake *intake, struct error *why)
     return failed;
 }
 
-void intake_free(struct intake *intake)
+static void free_paths(struct intake *intake)
 {
-    if (!intake)
-        return;
     for (size_t i = 0; i < intake->draft.paths->count; i++) {
         chunks_free(&intake->paths[i].chunks);
         overlap_free(&intake->paths[i].overlap);
         second_values_free(&intake->paths[i].values);
     }
     free(intake->paths);
+}
+
+void intake_free(struct intake *intake)
+{
+    if (!intake)
+        return;
+    free_paths(intake);
     feed_overlap_free(&intake->feed_overlap);
     health_rows_free(&intake->health);
     incident_rows_free(&intake->incidents);
@@ -209,6 +214,19 @@ static void take_alert(void *context, enum alert_change change, const struct ale
 struct alert_listener intake_alert_listener(struct intake *intake)
 {
     return (struct alert_listener){intake, take_alert};
+}
+
+void intake_follow(struct intake *intake, const struct config_change *change)
+{
+    enter(intake);
+    for (size_t i = 0; i < intake->draft.paths->count; i++)
+        chunks_close(&intake->paths[i].chunks, &intake->draft, INT64_MAX);
+    seal_draft(intake, false);
+    free_paths(intake);
+    intake->paths = must_calloc(change->paths->count + 1, sizeof *intake->paths);
+    draft_set_config(&intake->draft, change->streams, change->paths);
+    health_rows_count_from(&intake->health, change->health);
+    pthread_mutex_unlock(&intake->lock);
 }
 
 uint64_t intake_seal(struct intake *intake, enum seal seal)

@@ -1,6 +1,7 @@
 /* Turns results and alerts into sealed batches for the spool. Thread-safe. */
 #pragma once
 
+#include "correlate/results/config_change.h"
 #include "store/ingest/draft.h"
 #include "store/ingest/spool.h"
 #include "store/query/pool.h"
@@ -17,6 +18,8 @@ void intake_free(struct intake *intake);
 
 struct results_sink intake_sink(struct intake *intake);
 struct alert_listener intake_alert_listener(struct intake *intake);
+/* Not for a capture. */
+void intake_follow(struct intake *intake, const struct config_change *change);
 
 enum seal {
     SEAL_FINISHED, /* leaves open the chunks that could still grow */

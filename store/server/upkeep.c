@@ -19,7 +19,6 @@
 struct upkeep {
     struct store_options options;
     char ages[256], size_limit[24]; /* as sql/definitions/upkeep.sql takes them */
-    struct buffer path_names;
     char run[24];
     char watched_from[64]; /* a time, by the server's clock, at which this run had begun to store; or empty */
     struct server *server;
@@ -28,6 +27,7 @@ struct upkeep {
     atomic_int_least64_t hurry_ns; /* 0 once it is to stop */
     struct error last_error;
     struct wakeup wakeup; /* guards the rest */
+    struct buffer path_names;
     bool stopping, capture_ended, name_shared;
     struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
@@ -42,6 +42,9 @@ static int64_t number_at(const PGresult *rows, int column, int64_t if_null)
 
 static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
 {
+    wakeup_lock(&upkeep->wakeup);
+    char *path_names = must_strdup(buffer_text(&upkeep->path_names));
+    wakeup_unlock(&upkeep->wakeup);
     PGresult *rows =
         database_query(&upkeep->database,
                        STATEMENT("SELECT hopstitch.to_ns(min(first_time)), hopstitch.to_ns(max(last_time)),"
@@ -49,8 +52,9 @@ static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
                                  "       (SELECT hopstitch.to_ns(seconds_from) FROM appliances WHERE name = $1),"
                                  "       (SELECT hopstitch.to_ns(minutes_from) FROM appliances WHERE name = $1)"
                                  " FROM paths WHERE appliance = $1 AND name = ANY (string_to_array($2, ' '))",
-                                 upkeep->options.name, buffer_text(&upkeep->path_names), with_size ? "t" : "f"),
+                                 upkeep->options.name, path_names, with_size ? "t" : "f"),
                        err);
+    free(path_names);
     if (!rows)
         return -1;
     wakeup_lock(&upkeep->wakeup);
@@ -223,6 +227,15 @@ static void spell_retention(struct upkeep *upkeep, const struct retention_settin
     snprintf(upkeep->size_limit, sizeof upkeep->size_limit, "%" PRId64, retention->size);
 }
 
+void upkeep_set_paths(struct upkeep *upkeep, const struct path_list *paths)
+{
+    wakeup_lock(&upkeep->wakeup);
+    upkeep->path_names.length = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        buffer_printf(&upkeep->path_names, "%s ", paths->items[i].name);
+    wakeup_unlock(&upkeep->wakeup);
+}
+
 struct upkeep *upkeep_start(struct server *server, const struct store_options *options, uint64_t run, struct error *err)
 {
     struct upkeep *upkeep = must_calloc(1, sizeof *upkeep);
@@ -238,8 +251,7 @@ struct upkeep *upkeep_start(struct server *server, const struct store_options *o
                               .minutes_from_ns = TIME_NONE};
     snprintf(upkeep->run, sizeof upkeep->run, "%" PRIu64, run);
     spell_retention(upkeep, &options->settings->retention);
-    for (size_t i = 0; i < options->paths->count; i++)
-        buffer_printf(&upkeep->path_names, "%s ", options->paths->items[i].name);
+    upkeep_set_paths(upkeep, options->paths);
     int failure = pthread_create(&upkeep->thread, NULL, keep_up, upkeep);
     if (!failure) {
         pthread_setname_np(upkeep->thread, "store-upkeep");

@@ -11,6 +11,8 @@ struct upkeep *upkeep_start(struct server *server, const struct store_options *o
 /* Takes NULL. */
 void upkeep_stop(struct upkeep *upkeep);
 
+/* Those whose first and last seconds it reports. */
+void upkeep_set_paths(struct upkeep *upkeep, const struct path_list *paths);
 /* Waits for a whole round that begins after the call. For `capture_ended`, see roll_up(). */
 void upkeep_catch_up(struct upkeep *upkeep, bool capture_ended);
 /* Sets `database_bytes`, the instants and `partitions_dropped`; and clears `up` if it cannot connect. */

@@ -46,7 +46,7 @@ TEST(a_rule_added_by_a_reload_ignores_old_counts)
     rig->health.streams[FEED].feed.gaps = 9;
     rig_reach(rig, 1);
     struct alert_rules *rules = rules_from("{name: gap, metric: gaps}");
-    alerts_reload(rig->alerts, rules);
+    alerts_reload(rig->alerts, rules, &rig->health);
     free(rules);
     rig_reach(rig, 2);
     rig->health.streams[FEED].feed.gaps++;

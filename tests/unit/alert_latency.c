@@ -164,7 +164,7 @@ TEST(a_reload_keeps_unchanged_rules_and_ends_the_alerts_of_others)
     rig_second(rig, 0, 50);
     assert_changes(rig, "fired slow 1; fired kept 1; ");
     struct alert_rules *rules = rules_from(KEPT "," RULE("metric: max, above: 20us"));
-    alerts_reload(rig->alerts, rules);
+    alerts_reload(rig->alerts, rules, &rig->health);
     free(rules);
     rig_second(rig, 1, 50);
     alerts_stop(rig->alerts);

@@ -21,7 +21,9 @@ static void copy_event(struct web *web, struct buffer *out)
 {
     pthread_mutex_lock(&web->event_lock);
     if (!web->event.length || clock_steady_ns() - web->event_made_ns > FRESH_NS) {
+        pthread_rwlock_rdlock(&web->content_lock);
         cJSON *live = live_describe(web);
+        pthread_rwlock_unlock(&web->content_lock);
         char *text = cJSON_PrintUnformatted(live);
         web->event.length = 0;
         web->event_made_ns = clock_steady_ns();

@@ -159,7 +159,8 @@ void web_survey_shards(struct web *web)
 {
     struct fleet *fleet = web->fleet;
     struct fleet_status status = {0};
-    cJSON *live = cJSON_Parse("{\"paths\": [], \"alerts\": [], \"streams\": [], \"clocks\": [], \"capture\": null}");
+    cJSON *live = cJSON_Parse(
+        "{\"paths\": [], \"alerts\": [], \"streams\": [], \"clocks\": [], \"capture\": null, \"config\": null}");
     int failed = read_shards(web, &status, live);
     int64_t began_ns = min_ns(status.store.first_ns, status.end_ns - NS_PER_S);
     struct period window = {max_ns(status.end_ns - LIVE_SECONDS * NS_PER_S, began_ns), status.end_ns};

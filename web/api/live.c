@@ -1,5 +1,7 @@
 #include "web/api/live.h"
 
+#include <string.h>
+
 #include "web/api/api.h"
 #include "web/api/database.h"
 #include "web/api/fleet.h"
@@ -125,6 +127,18 @@ static void add_span(cJSON *live, const struct web *web, const struct glance *gl
     json_add_instant(span, "to", last_ns + NS_PER_S);
 }
 
+static void add_config_status(cJSON *live, struct web *web)
+{
+    const struct config_status status = web_config_status(web);
+    cJSON *config = json_add_object(live, "config");
+    json_add_count(config, "reloads", status.reloads);
+    json_add_instant(config, "refused", status.refused_ns ?: TIME_NONE);
+    json_add_text(config, "error", status.refused_ns ? status.refusal.text : NULL);
+    cJSON *keys = cJSON_AddArrayToObject(config, "needs_restart");
+    for (const char *key = status.restart_keys, *end; (end = strchr(key, ' ')); key = end + 1)
+        json_add_bytes(keys, NULL, key, end - key);
+}
+
 cJSON *live_describe(struct web *web)
 {
     if (web->fleet)
@@ -141,6 +155,7 @@ cJSON *live_describe(struct web *web)
     json_add_text(live, "state", state);
     json_add_integer(live, "window_ns", window_ns(web, glance));
     cJSON_AddNullToObject(live, "shards");
+    add_config_status(live, web);
     cJSON *database = json_add_object(live, "database"), *paths = cJSON_AddArrayToObject(live, "paths");
     cJSON_AddBoolToObject(database, "up", store.up);
     json_add_text(database, "error", store.up ? NULL : store.error.text);

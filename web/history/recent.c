@@ -24,7 +24,7 @@ struct recent {
     struct recent_path {
         struct picks picks;
         struct hop_totals *totals;
-    } by_path[];
+    } * by_path;
 };
 
 static void *take_room(unsigned char **room, size_t bytes)
@@ -57,18 +57,25 @@ static struct record *make_glance(const struct recent *recent, const struct heal
     return record;
 }
 
-struct recent *recent_create(const struct stream_list *streams, const struct path_list *paths, int64_t limit_bytes)
+static void start_paths(struct recent *recent, const struct path_list *paths)
 {
-    static const int percent[SHELVES] = {70, 20, 5, 5};
-    struct recent *recent = must_calloc(1, sizeof *recent + paths->count * sizeof(struct recent_path));
-    pthread_mutex_init(&recent->lock, NULL);
-    for (size_t i = 0; i < SHELVES; i++)
-        recent->shelves[i] = shelf_create(limit_bytes / 100 * percent[i], paths->count ?: 1);
     recent->paths = paths;
+    recent->by_path = must_calloc(paths->count + 1, sizeof *recent->by_path);
+    recent->hop_count = 0;
     for (size_t i = 0; i < paths->count; i++) {
         recent->by_path[i].totals = must_calloc(paths->items[i].step_count, sizeof(struct hop_totals));
         recent->hop_count += paths->items[i].step_count;
     }
+}
+
+struct recent *recent_create(const struct stream_list *streams, const struct path_list *paths, int64_t limit_bytes)
+{
+    static const int percent[SHELVES] = {70, 20, 5, 5};
+    struct recent *recent = must_calloc(1, sizeof *recent);
+    pthread_mutex_init(&recent->lock, NULL);
+    for (size_t i = 0; i < SHELVES; i++)
+        recent->shelves[i] = shelf_create(limit_bytes / 100 * percent[i], paths->count ?: 1);
+    start_paths(recent, paths);
     for (size_t i = 0; i < LIVE_SECONDS; i++)
         recent->milestones[i].messages = must_calloc(streams->count, sizeof(uint64_t));
     recent->first_ns = recent->last_ns = recent->began_ns = TIME_NONE;
@@ -93,6 +100,7 @@ void recent_free(struct recent *recent)
         shelf_free(recent->shelves[i]);
     record_release(recent->glance);
     pthread_mutex_destroy(&recent->lock);
+    free(recent->by_path);
     free(recent);
 }
 
@@ -218,6 +226,84 @@ struct results_sink recent_sink(struct recent *recent)
         .incident = on_incident,
         .health = on_health,
     };
+}
+
+static bool move_to_new_path(const struct config_change *change, struct record *record, size_t *index,
+                             const struct path_settings **path)
+{
+    if (change->path_index[record->tag] == NOT_KEPT)
+        return false;
+    *index = record->tag = (size_t)change->path_index[record->tag];
+    *path = &change->paths->items[*index];
+    return true;
+}
+
+static bool move_interval(const void *change, struct record *record)
+{
+    struct interval *interval = (struct interval *)record->payload;
+    return move_to_new_path(change, record, &interval->path_index, &interval->path);
+}
+
+static bool move_journey(const void *change, struct record *record)
+{
+    struct journey_batch *one = &((struct picked_journey *)record->payload)->one;
+    return move_to_new_path(change, record, &one->path_index, &one->path);
+}
+
+static bool move_incident(const void *change, struct record *record)
+{
+    return config_change_move_incident(change, (struct incident *)record->payload);
+}
+
+static void follow_paths(struct recent *recent, const struct config_change *change)
+{
+    struct recent_path *old = recent->by_path;
+    struct shelf **shelves = recent->shelves;
+    start_paths(recent, change->paths);
+    for (size_t i = 0; i < change->old_paths->count; i++) {
+        const int index = change->path_index[i];
+        picks_shelve(&old[i].picks, shelves[SHELF_JOURNEYS]);
+        /* These totals go on where the engine's do. */
+        if (index != NOT_KEPT && change->health->paths[index].counters.events)
+            memcpy(recent->by_path[index].totals, old[i].totals,
+                   change->paths->items[index].step_count * sizeof(struct hop_totals));
+        free(old[i].totals);
+    }
+    free(old);
+    const size_t tag_count = change->paths->count ?: 1;
+    shelves[SHELF_INTERVALS] = shelf_revise(shelves[SHELF_INTERVALS], tag_count, move_interval, change);
+    shelves[SHELF_JOURNEYS] = shelf_revise(shelves[SHELF_JOURNEYS], tag_count, move_journey, change);
+}
+
+/* A rate goes on even if its stream's total starts again: the earlier totals move by as much, and may wrap. */
+static void follow_rates(struct recent *recent, const struct config_change *change, const struct glance *old,
+                         struct glance *glance)
+{
+    for (struct milestone *then = recent->milestones; then < recent->milestones + LIVE_SECONDS; then++) {
+        uint64_t *messages = must_calloc(change->streams->count, sizeof *messages);
+        for (size_t i = 0; i < change->old_streams->count; i++) {
+            const int index = change->stream_index[i];
+            if (index == NOT_KEPT)
+                continue;
+            messages[index] =
+                then->messages[i] + change->health->streams[index].feed.messages - old->health.streams[i].feed.messages;
+            glance->message_rates[index] = old->message_rates[i];
+        }
+        free(then->messages);
+        then->messages = messages;
+    }
+    glance->packet_rate = old->packet_rate;
+}
+
+void recent_follow(struct recent *recent, const struct config_change *change)
+{
+    follow_paths(recent, change);
+    recent->shelves[SHELF_INCIDENTS] = shelf_revise(recent->shelves[SHELF_INCIDENTS], 1, move_incident, change);
+    struct record *record = recent->glance;
+    const struct glance *old = (const struct glance *)record->payload;
+    recent->glance = make_glance(recent, change->health, old->settled_ns);
+    follow_rates(recent, change, old, (struct glance *)recent->glance->payload);
+    record_release(record);
 }
 
 struct record *recent_glance(struct recent *recent)

@@ -1,6 +1,7 @@
 /* The latest results, in bounded memory, so that the screens need no database for them. Thread-safe. */
 #pragma once
 
+#include "correlate/results/config_change.h"
 #include "correlate/results/results.h"
 #include "web/history/shelf.h"
 
@@ -42,6 +43,8 @@ struct recent *recent_create(const struct stream_list *streams, const struct pat
 /* Takes NULL. */
 void recent_free(struct recent *recent);
 struct results_sink recent_sink(struct recent *recent);
+/* While no other thread uses it. */
+void recent_follow(struct recent *recent, const struct config_change *change);
 
 /* A record that holds a glance, for the caller to release. Before the first report it has counted nothing. */
 struct record *recent_glance(struct recent *recent);

@@ -79,6 +79,25 @@ void shelf_add(struct shelf *shelf, struct record *record)
     pthread_mutex_unlock(&shelf->lock);
 }
 
+struct shelf *shelf_revise(struct shelf *shelf, size_t tag_count,
+                           bool (*revise)(const void *context, struct record *record), const void *context)
+{
+    struct shelf *revised = shelf_create(shelf->limit_bytes, tag_count);
+    revised->dropped_until_ns = shelf->dropped_until_ns;
+    for (struct record *record; (record = shelf->oldest);) {
+        shelf->oldest = record->next;
+        record->next = record->newer = NULL;
+        if (revise(context, record)) {
+            shelf_add(revised, record);
+        } else {
+            revised->dropped_until_ns = max_ns(revised->dropped_until_ns, record->end_ns);
+            record_release(record);
+        }
+    }
+    shelf_free(shelf);
+    return revised;
+}
+
 int64_t shelf_dropped_until(struct shelf *shelf)
 {
     pthread_mutex_lock(&shelf->lock);

@@ -6,6 +6,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -32,6 +33,12 @@ struct shelf *shelf_create(size_t limit_bytes, size_t tag_count);
 void shelf_free(struct shelf *shelf);
 /* Takes the caller's reference. */
 void shelf_add(struct shelf *shelf, struct record *record);
+/*
+ * While no other thread uses the shelf. Returns a new one in its place, with the records that `revise` keeps; it may
+ * change their tags and payloads.
+ */
+struct shelf *shelf_revise(struct shelf *shelf, size_t tag_count,
+                           bool (*revise)(const void *context, struct record *record), const void *context);
 /* Nothing that was added and lies after this instant has been dropped. TIME_NONE if nothing has. */
 int64_t shelf_dropped_until(struct shelf *shelf);
 

@@ -65,7 +65,9 @@ static void answer(struct request *request)
         return;
     }
     request->began_ns = clock_steady_ns();
+    pthread_rwlock_rdlock(&request->web->content_lock);
     routes_answer(request);
+    pthread_rwlock_unlock(&request->web->content_lock);
     if (!request->stream)
         connections_end_work(connections, connection);
 }

@@ -238,6 +238,16 @@ static void add_notifications(struct exposition *page, struct notifier *notifier
     }
 }
 
+static void add_config_status(struct exposition *page, struct web *web)
+{
+    const struct config_status status = web_config_status(web);
+    exposition_labels(page, NULL);
+    exposition_counter(page, "config_reloads_total", "Reloads that were applied", status.reloads);
+    exposition_gauge(page, "config_refused", "Whether the latest reload was refused", status.refused_ns != 0);
+    exposition_gauge(page, "config_needs_restart", "Whether a changed key waits for a restart",
+                     status.restart_keys[0] != '\0');
+}
+
 int api_metrics(struct request *request)
 {
     struct web *web = request->web;
@@ -250,6 +260,7 @@ int api_metrics(struct request *request)
         exposition_seconds(&page, "progress_timestamp_seconds", "How far event time has come", health->time_ns);
     exposition_labels(&page, "appliance", content->name, "version", PACKAGE_VERSION, NULL);
     exposition_gauge(&page, "build_info", "The appliance's name and version", 1);
+    add_config_status(&page, web);
     add_capture(&page, health);
     for (size_t i = 0; i < content->streams->count; i++)
         add_stream(&page, &content->streams->items[i], &health->streams[i]);

@@ -14,33 +14,51 @@
 #define LONGEST_PAUSE_NS (60 * NS_PER_S)
 #define NEVER INT64_MAX
 
-struct courier {
-    struct message_context context;
+/* A target's settings, and the means to reach it. */
+struct destination {
+    struct notify_target target;
     struct http_client *http;
     struct syslog_address syslog;
+};
+
+struct courier {
+    const char *appliance, *dashboard;
     pthread_t thread;
     _Atomic int64_t deadline_ns; /* NEVER until it winds down */
 
     pthread_mutex_t lock; /* the thread holds it, except while it sends or waits */
     pthread_cond_t changed;
+    struct destination *destination;
+    struct destination *in_use; /* by an attempt, which frees it if a reload has replaced it meanwhile */
     struct outbox outbox;
     struct notify_status status;
-    bool carrying; /* a message that has left the queue */
+    const struct alert *carried; /* a message that has left the queue, or NULL */
 };
+
+static void destination_free(struct destination *destination)
+{
+    if (!destination)
+        return;
+    http_client_free(destination->http);
+    notify_target_free_copy(&destination->target);
+    free(destination);
+}
 
 static enum outcome transmit(struct courier *courier, const struct alert *alerts, size_t count, struct error *err)
 {
-    const struct message_context *context = &courier->context;
+    const struct destination *to = courier->in_use;
+    const struct message_context *context =
+        &(struct message_context){&to->target, courier->appliance, to->target.dashboard ?: courier->dashboard};
     struct buffer message = {0};
     if (context->target->kind == NOTIFY_WEBHOOK)
         message_for_webhook(context, alerts, &message);
     else if (context->target->kind == NOTIFY_ALERTMANAGER)
         message_for_alertmanager(context, alerts, count, clock_utc_ns(), &message);
     else
-        message_for_syslog(context, alerts, courier->syslog.is_local, clock_utc_ns(), &message);
+        message_for_syslog(context, alerts, to->syslog.is_local, clock_utc_ns(), &message);
     const char *text = buffer_text(&message);
-    enum outcome outcome = courier->http ? http_client_post(courier->http, text, &courier->deadline_ns, err)
-                                         : syslog_send(&courier->syslog, text, err);
+    enum outcome outcome =
+        to->http ? http_client_post(to->http, text, &courier->deadline_ns, err) : syslog_send(&to->syslog, text, err);
     buffer_free(&message);
     return outcome;
 }
@@ -51,13 +69,17 @@ static enum outcome attempt(struct courier *courier, const struct alert *alerts,
     struct notify_status *status = &courier->status;
     struct error err = {""};
     bool was_failing = status->last_error.text[0];
+    struct destination *to = courier->in_use = courier->destination;
     pthread_mutex_unlock(&courier->lock);
     enum outcome outcome = transmit(courier, alerts, count, &err);
     if (outcome == OUTCOME_DELIVERED && was_failing)
-        log_note("notify %s: works again", status->name);
+        log_note("notify %s: works again", to->target.name);
     else if (outcome != OUTCOME_DELIVERED && !was_failing)
-        log_warning("notify %s: %s", status->name, err.text);
+        log_warning("notify %s: %s", to->target.name, err.text);
     pthread_mutex_lock(&courier->lock);
+    courier->in_use = NULL;
+    if (to != courier->destination)
+        destination_free(to);
     status->last_error = outcome == OUTCOME_DELIVERED ? (struct error){""} : err;
     status->counters.failed_attempts += outcome != OUTCOME_DELIVERED;
     return outcome;
@@ -88,20 +110,21 @@ static bool pause_for(struct courier *courier, int64_t pause_ns)
 
 static void deliver(struct courier *courier, const struct alert *alert)
 {
-    int64_t retries = courier->context.target->retries, pause_ns = FIRST_PAUSE_NS;
+    int64_t retries = courier->destination->target.retries, pause_ns = FIRST_PAUSE_NS;
     enum outcome outcome;
-    courier->carrying = true;
+    courier->carried = alert;
     while ((outcome = attempt(courier, alert, 1)) == OUTCOME_FAILED && retries-- > 0 && pause_for(courier, pause_ns))
         pause_ns = min_ns(2 * pause_ns, LONGEST_PAUSE_NS);
     if (outcome != OUTCOME_DELIVERED) {
+        const struct notify_status status = courier->status;
         pthread_mutex_unlock(&courier->lock);
-        log_warning("notify %s: gave up telling that %s %s: %s", courier->status.name, alert->name,
-                    alert_is_firing(alert) ? "fired" : "resolved", courier->status.last_error.text);
+        log_warning("notify %s: gave up telling that %s %s: %s", status.name, alert->name,
+                    alert_is_firing(alert) ? "fired" : "resolved", status.last_error.text);
         pthread_mutex_lock(&courier->lock);
     }
     courier->status.counters.delivered += outcome == OUTCOME_DELIVERED;
     courier->status.counters.abandoned += outcome != OUTCOME_DELIVERED;
-    courier->carrying = false;
+    courier->carried = NULL;
 }
 
 /* Only with an empty queue, so that it cannot overtake a message about the same alert. */
@@ -119,17 +142,18 @@ static void resend_firing(struct courier *courier)
 static void *serve(void *argument)
 {
     struct courier *courier = argument;
-    const struct notify_target *target = courier->context.target;
-    int64_t resend_at_ns = target->kind == NOTIFY_ALERTMANAGER ? clock_steady_ns() + target->resend_ns : NEVER;
+    int64_t resent_ns = clock_steady_ns();
     pthread_mutex_lock(&courier->lock);
     while (has_time(courier)) {
+        const struct notify_target *target = &courier->destination->target;
+        const int64_t resend_at_ns = target->kind == NOTIFY_ALERTMANAGER ? resent_ns + target->resend_ns : NEVER;
         struct alert alert;
         if (outbox_take(&courier->outbox, &alert)) {
             deliver(courier, &alert);
         } else if (courier->deadline_ns != NEVER) {
             break;
         } else if (clock_steady_ns() >= resend_at_ns) {
-            resend_at_ns = clock_steady_ns() + target->resend_ns;
+            resent_ns = clock_steady_ns();
             resend_firing(courier);
         } else {
             await_change(courier, resend_at_ns);
@@ -141,20 +165,21 @@ static void *serve(void *argument)
 
 static void release(struct courier *courier)
 {
-    http_client_free(courier->http);
+    destination_free(courier->destination);
     outbox_free(&courier->outbox);
     pthread_cond_destroy(&courier->changed);
     pthread_mutex_destroy(&courier->lock);
     free(courier);
 }
 
-static int open_client(struct courier *courier, struct error *err)
+static int open_destination(struct courier *courier, const struct notify_target *target, struct error *err)
 {
-    const struct notify_target *target = courier->context.target;
+    struct destination *to = courier->destination = must_calloc(1, sizeof *to);
+    to->target = notify_target_copy(target);
     if (target->kind == NOTIFY_SYSLOG)
-        return syslog_address_parse(target->address, &courier->syslog) ? 0 : error_set(err, "bad address");
-    courier->http = http_client_create(target, target->kind == NOTIFY_ALERTMANAGER ? "/api/v2/alerts" : "", err);
-    return courier->http ? 0 : -1;
+        return syslog_address_parse(target->address, &to->syslog) ? 0 : error_set(err, "bad address");
+    to->http = http_client_create(target, target->kind == NOTIFY_ALERTMANAGER ? "/api/v2/alerts" : "", err);
+    return to->http ? 0 : -1;
 }
 
 /* The thread takes no signals: not the process's, nor SIGPIPE from a TLS connection. */
@@ -174,9 +199,10 @@ static int start_thread(struct courier *courier, struct error *err)
 struct courier *courier_start(struct message_context context, struct error *err)
 {
     struct courier *courier = must_calloc(1, sizeof *courier);
-    courier->context = context;
+    courier->appliance = context.appliance;
+    courier->dashboard = context.dashboard;
     courier->deadline_ns = NEVER;
-    courier->status.name = context.target->name;
+    memcpy(courier->status.name, context.target->name, NAME_BYTES);
     courier->status.kind = notify_kind_name(context.target->kind);
     pthread_mutex_init(&courier->lock, NULL);
     pthread_condattr_t steady;
@@ -184,7 +210,7 @@ struct courier *courier_start(struct message_context context, struct error *err)
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
     pthread_cond_init(&courier->changed, &steady);
     pthread_condattr_destroy(&steady);
-    if (open_client(courier, err) == 0 && start_thread(courier, err) == 0)
+    if (open_destination(courier, context.target, err) == 0 && start_thread(courier, err) == 0)
         return courier;
     error_prefix(err, "notify %s", context.target->name);
     release(courier);
@@ -207,12 +233,32 @@ void courier_free(struct courier *courier)
     release(courier);
 }
 
+const struct notify_target *courier_target(const struct courier *courier)
+{
+    return &courier->destination->target;
+}
+
+void courier_take_settings(struct courier *courier, struct courier *unused)
+{
+    courier_wind_down(unused, 0);
+    pthread_join(unused->thread, NULL);
+    pthread_mutex_lock(&courier->lock);
+    struct destination *old = courier->destination, *to = courier->destination = unused->destination;
+    if (strcmp(old->target.address, to->target.address) != 0)
+        outbox_repeat_firing(&courier->outbox, courier->carried ? courier->carried->id : 0);
+    memcpy(courier->status.name, to->target.name, NAME_BYTES);
+    unused->destination = old == courier->in_use ? NULL : old;
+    pthread_cond_signal(&courier->changed);
+    pthread_mutex_unlock(&courier->lock);
+    release(unused);
+}
+
 void courier_send(struct courier *courier, const struct alert *alert)
 {
-    if ((int)alert->severity > courier->context.target->severity)
-        return;
     pthread_mutex_lock(&courier->lock);
-    courier->status.counters.dropped += outbox_offer(&courier->outbox, alert);
+    /* A target that knows of an alert hears of its end, even if a reload has since raised its `severity`. */
+    if ((int)alert->severity <= courier->destination->target.severity || outbox_knows(&courier->outbox, alert))
+        courier->status.counters.dropped += outbox_offer(&courier->outbox, alert);
     pthread_cond_signal(&courier->changed);
     pthread_mutex_unlock(&courier->lock);
 }
@@ -221,7 +267,7 @@ struct notify_status courier_status(struct courier *courier)
 {
     pthread_mutex_lock(&courier->lock);
     struct notify_status status = courier->status;
-    status.queued = outbox_length(&courier->outbox) + courier->carrying;
+    status.queued = outbox_length(&courier->outbox) + (courier->carried != NULL);
     pthread_mutex_unlock(&courier->lock);
     return status;
 }

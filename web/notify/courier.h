@@ -6,12 +6,17 @@
 
 struct courier;
 
-/* What `context` points at must outlive it. */
+/* Copies the target. The context's texts must outlive it. */
 struct courier *courier_start(struct message_context context, struct error *err);
 /* It goes on until its queue is empty, or the steady clock reaches `deadline_ns`. */
 void courier_wind_down(struct courier *courier, int64_t deadline_ns);
 /* After courier_wind_down: waits for the thread. */
 void courier_free(struct courier *courier);
+
+/* From the thread that reloads. */
+const struct notify_target *courier_target(const struct courier *courier);
+/* Goes on with its queue under the settings of `unused`, which has been sent nothing, and frees that. */
+void courier_take_settings(struct courier *courier, struct courier *unused);
 
 void courier_send(struct courier *courier, const struct alert *alert);
 struct notify_status courier_status(struct courier *courier);

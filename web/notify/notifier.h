@@ -12,7 +12,8 @@
 DECLARE_COUNTERS(notify, NOTIFY_COUNTERS)
 
 struct notify_status {
-    const char *name, *kind;
+    char name[NAME_BYTES];
+    const char *kind;
     struct notify_counters counters;
     size_t queued;
     struct error last_error; /* empty if the latest attempt worked */
@@ -20,11 +21,20 @@ struct notify_status {
 
 struct notifier;
 
-/* `settings` must outlive it. `dashboard` is a URL for links, or NULL; it and `appliance`, a name, are copied. */
+/* It copies all that it is given. `appliance` is a name, and `dashboard` a URL for links, or NULL. */
 struct notifier *notifier_start(const struct notify_settings *settings, const char *appliance, const char *dashboard,
                                 struct error *err);
 /* Gives what is queued two seconds to leave, then frees the notifier. NULL is allowed. */
 void notifier_stop(struct notifier *notifier);
+
+/* For a reload: starts the new targets, which are told nothing yet. */
+struct notifier *notifier_prepare(const struct notifier *notifier, const struct notify_settings *settings,
+                                  struct error *err);
+/*
+ * While no other thread uses either. Takes the targets of `prepared`; those that stay keep their queues and counters.
+ * That is left with the ones that have gone, and has to be stopped before `notifier` is.
+ */
+void notifier_take_targets(struct notifier *notifier, struct notifier *prepared);
 
 /* For every call of an alert_listener, silenced alerts included. It never waits for a target. */
 void notifier_send(struct notifier *notifier, const struct alert *alert);

@@ -151,6 +151,7 @@ static int read_ca_file(const struct node *node, struct notify_target *target, s
 static int name_target(const struct node *map, const char *name, struct notify_settings *settings, struct error *err)
 {
     struct notify_target *target = &settings->items[settings->count - 1];
+    target->is_named = name != NULL;
     int number = 1;
     for (const struct notify_target *earlier = settings->items; earlier < target; earlier++)
         number += earlier->kind == target->kind;
@@ -197,4 +198,32 @@ void notify_settings_free(struct notify_settings *settings)
     for (size_t i = 0; i < settings->count; i++)
         free(settings->items[i].ca_file);
     settings->count = 0;
+}
+
+struct notify_target notify_target_copy(const struct notify_target *target)
+{
+    struct notify_target copy = *target;
+    copy.address = must_strdup(target->address);
+    copy.dashboard = target->dashboard ? must_strdup(target->dashboard) : NULL;
+    copy.headers = NULL;
+    copy.ca_file = NULL;
+    const size_t count = target->labels ? target->labels->count : 0;
+    struct node *labels = must_calloc(1 + count, sizeof *labels);
+    *labels = (struct node){NODE_MAP, .items = labels + 1, .count = count};
+    for (size_t i = 0; i < count; i++)
+        labels->items[i] = (struct node){NODE_TEXT, .key = must_strdup(target->labels->items[i].key),
+                                         .text = must_strdup(target->labels->items[i].text)};
+    copy.labels = labels;
+    return copy;
+}
+
+void notify_target_free_copy(struct notify_target *copy)
+{
+    for (size_t i = 0; i < copy->labels->count; i++) {
+        free(copy->labels->items[i].key);
+        free(copy->labels->items[i].text);
+    }
+    free((void *)copy->labels);
+    free((void *)copy->dashboard);
+    free((void *)copy->address);
 }

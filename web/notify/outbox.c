@@ -29,6 +29,25 @@ bool outbox_offer(struct outbox *outbox, const struct alert *alert)
     return full;
 }
 
+bool outbox_knows(const struct outbox *outbox, const struct alert *alert)
+{
+    for (size_t i = 0; i < outbox->firing_count; i++)
+        if (outbox->firing[i].id == alert->id)
+            return true;
+    return false;
+}
+
+void outbox_repeat_firing(struct outbox *outbox, uint64_t except_id)
+{
+    for (size_t i = 0; i < outbox->firing_count && outbox_length(outbox) < OUTBOX_CAPACITY; i++) {
+        uint64_t at = outbox->head;
+        while (at < outbox->tail && outbox->queue[at % OUTBOX_CAPACITY].id != outbox->firing[i].id)
+            at++;
+        if (at == outbox->tail && !outbox->firing[i].silenced && outbox->firing[i].id != except_id)
+            outbox->queue[outbox->tail++ % OUTBOX_CAPACITY] = outbox->firing[i];
+    }
+}
+
 bool outbox_take(struct outbox *outbox, struct alert *alert)
 {
     if (!outbox_length(outbox))

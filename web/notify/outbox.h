@@ -14,6 +14,9 @@ struct outbox {
 
 /* Queues the alert if it is news. Returns whether the oldest message had to make room. */
 bool outbox_offer(struct outbox *outbox, const struct alert *alert);
+bool outbox_knows(const struct outbox *outbox, const struct alert *alert);
+/* For a target that has moved: queues those that are firing again, but for `except_id` and those still queued. */
+void outbox_repeat_firing(struct outbox *outbox, uint64_t except_id);
 bool outbox_take(struct outbox *outbox, struct alert *alert);
 void outbox_free(struct outbox *outbox);
 
