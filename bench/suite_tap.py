@@ -22,8 +22,8 @@ ATTEMPTS = 5
 
 
 @contextmanager
-def forwarder(rings: str, port: int | str, *options: str) -> Iterator[None]:
-    words: Words = [BUILD / "hoptapd", "--dir", rings, "--to", f"127.0.0.1:{port}", "--ready-fd", 1, *options]
+def forwarder(rings: str, port: int | str) -> Iterator[None]:
+    words: Words = [BUILD / "hoptapd", "--dir", rings, "--to", f"127.0.0.1:{port}", "--ready-fd", 1]
     with running(pinned(words, cores(2)[:1])) as hoptapd:
         hoptapd.read()
         yield
@@ -62,15 +62,15 @@ def cost(scratch: str, probe: str, method: str, samples: int) -> Side:
     return Side(NAMES[probe], sample, "ns")
 
 
-def forwarding(scratch: str, count: int, *options: str) -> Side:
+def forwarding(scratch: str, count: int) -> Side:
     rings = f"{scratch}/backlog"
     words: Words = ["env", f"HOPTAP_DIR={rings}", f"HOPTAP_SLOTS={count}", BUILD / "bench/tap_rate", count]
 
     def sample() -> float:
-        with running(pinned(words, cores(1))) as program, forwarder(rings, program.read(), *options):
+        with running(pinned(words, cores(1))) as program, forwarder(rings, program.read()):
             return float(program.read()) / 1e6
 
-    return Side(" ".join(["hoptapd", *options, "over loopback"]), sample, "million events/s")
+    return Side("hoptapd over loopback", sample, "million events/s")
 
 
 def measure(bench: Bench, scratch: str) -> None:
@@ -90,11 +90,8 @@ def measure(bench: Bench, scratch: str) -> None:
     one_tracepoint = cost(scratch, "lttng", "burst", 200 // scale).sample
     writing = Side("one thread writing LTTng-UST events", lambda: 1e3 / one_tracepoint(), "million events/s")
     count = 2**22 // scale
-    forwarded, singly, written = bench.measure(
-        forwarding(scratch, count), forwarding(scratch, count, "--no-offload"), writing
-    )
+    forwarded, written = bench.measure(forwarding(scratch, count), writing)
     bench.ratio("hoptapd on one core beside one thread's LTTng-UST rate", forwarded, written, at_least=3)
-    bench.ratio("the same with --no-offload", singly, written)
 
 
 def run(bench: Bench) -> None:

@@ -120,7 +120,7 @@ static int start_trading(struct demo *demo, struct error *err)
         [DEMO_MIRROR] = (const char *[]){"demo-mirror", demo->socket, NULL},
         /* The mirror stamps with the same system clock, so between the two that clock has no error. */
         [DEMO_FORWARDER] = (const char *[]){"hoptapd", "--to=127.0.0.1", "--host=trade01", "--clock-error=0ns",
-                                            "--poll=5ms", "--no-offload", "--quiet", "--ready-fd=1", NULL},
+                                            "--poll=5ms", "--quiet", "--ready-fd=1", NULL},
         [DEMO_VENUE] = (const char *[]){"demo-venue", NULL},
         [DEMO_TRADER] = (const char *[]){"demo-trader", period.text, NULL},
         [DEMO_PUBLISHER] = (const char *[]){"demo-publisher", NULL},

@@ -90,10 +90,26 @@ static void hear_tap(struct receiver *receiver, struct received_stream *stream, 
         hear(receiver, stream, heard_ns);
 }
 
+/* Leaves the arrival with its first datagram. The rest gets the headers that it would have had on the wire. */
+static void cut_joined(struct receiver *receiver, struct received_line *line, struct arrival *arrival, uint32_t length)
+{
+    struct joined_rest *rest = ARRAY_PUSH(receiver->joined_rests);
+    *rest = (struct joined_rest){line, *arrival};
+    rest->arrival.layers.payload += length;
+    rest->arrival.layers.payload_length -= length;
+    rest->arrival.layers.ip_length -= length;
+    rest->arrival.wire_bytes -= length;
+    arrival->layers.payload_length = length;
+    arrival->layers.payload_missing = 0;
+    arrival->layers.ip_length -= rest->arrival.layers.payload_length;
+    arrival->wire_bytes -= rest->arrival.layers.payload_length + rest->arrival.layers.payload_missing;
+}
+
 /* Returns its run. */
-static uint64_t see_tap(struct receiver *receiver, struct received_stream *stream, const struct packet *packet,
+static uint64_t see_tap(struct receiver *receiver, struct received_line *line, const struct packet *packet,
                         struct arrival *arrival, bool is_shedding)
 {
+    struct received_stream *stream = line->stream;
     const struct layers *layers = &arrival->layers;
     arrival->now_ns = max_ns(receiver->latest_ns, receiver->time.progress_ns);
     if (arrival->time_ns == TIME_LIMIT) {
@@ -104,6 +120,8 @@ static uint64_t see_tap(struct receiver *receiver, struct received_stream *strea
     if (!tap_outline_read(receiver->options.streams, stream->settings, layers->payload, layers->payload_length,
                           &outline))
         return 0;
+    if (UNLIKELY(outline.length < layers->payload_length))
+        cut_joined(receiver, line, arrival, outline.length);
     const bool has_marks = outline.last_ns != TIME_NONE;
     if (UNLIKELY(is_shedding))
         receiver_note_drop(receiver,
@@ -157,6 +175,17 @@ static void copy_arrival(const struct arrival *arrival, struct arrivals *to)
     prefetch_write_ahead(memcpy(buffer_extend(&to->bytes, length), arrival->layers.ip, length), length);
 }
 
+/* For a payload that does not follow its headers. */
+static void copy_arrival_apart(const struct arrival *arrival, struct arrivals *to)
+{
+    const struct layers *layers = &arrival->layers;
+    const size_t header_bytes = layers->ip_length - layers->payload_length;
+    struct arrival *copy = memcpy(ARRAY_PUSH(to->list), arrival, sizeof *arrival);
+    copy->layers.payload = layers->ip + header_bytes;
+    buffer_append(&to->bytes, layers->ip, header_bytes);
+    buffer_append(&to->bytes, layers->payload, layers->payload_length);
+}
+
 void arrivals_find_bytes(struct arrivals *arrivals)
 {
     const uint8_t *ip = arrivals->bytes.data;
@@ -185,6 +214,7 @@ struct intake {
     struct receiver *receiver;
     struct arrivals *to;
     bool is_shedding;
+    bool takes_rests; /* of a packet with several tap datagrams */
 };
 
 /* The arrival has its layers. */
@@ -219,6 +249,8 @@ send_arrival(const struct intake intake, const struct received_stream *stream, s
     if (intake.is_shedding) {
         intake.receiver->reception.packets.shed_packets += intake.receiver->after_last_shed != arrival->packet + 1;
         intake.receiver->after_last_shed = arrival->packet + 1;
+    } else if (intake.takes_rests) {
+        copy_arrival_apart(arrival, &intake.to[agent]);
     } else {
         copy_arrival(arrival, &intake.to[agent]);
     }
@@ -235,7 +267,7 @@ static __attribute__((noinline)) bool finish_arrival(const struct intake *intake
     if (protocol != IPPROTO_UDP && protocol != line->other_protocol && !stream->traits.per_packet)
         arrival->flags |= ARRIVAL_WRONG_TRANSPORT;
     else if (stream->datagram_spread == SPREAD_BY_RUN)
-        run = see_tap(intake->receiver, stream, packet, arrival, intake->is_shedding);
+        run = see_tap(intake->receiver, line, packet, arrival, intake->is_shedding);
     else
         see_wire(intake->receiver, line, packet, arrival, intake->is_shedding);
     return send_arrival(*intake, stream, arrival, run);
@@ -249,14 +281,33 @@ static __attribute__((noinline)) size_t take_matches(const struct intake *intake
     const struct selector_matches taken = classifier_match(receiver->classifier, packet, &arrival->layers);
     receiver->unselected += !taken.count;
     receiver->reception.packets.unmatched += !taken.count;
+    const struct layers layers = arrival->layers; /* a tap stream may cut its own short */
     size_t kept = 0;
     for (size_t i = 0; i < taken.count; i++) {
-        if (kept)
-            arrival[kept].layers = arrival->layers;
+        arrival[kept].layers = layers;
         struct received_line *line = begin_arrival(receiver, taken.items[i], packet, arrival + kept);
         kept += finish_arrival(intake, line, packet, arrival + kept);
     }
     return kept;
+}
+
+static inline bool must_stop(const struct receiver *receiver)
+{
+    return receiver->is_at_checkpoint || receiver->joined_rests.count;
+}
+
+/* Each rest may leave another. */
+static __attribute__((noinline)) void take_joined_rests(struct intake intake, const struct packet *packet,
+                                                        struct arrivals *own)
+{
+    struct receiver *receiver = intake.receiver;
+    intake.takes_rests = true;
+    while (receiver->joined_rests.count && !receiver->reception.ends_clock) {
+        struct joined_rest rest = receiver->joined_rests.items[--receiver->joined_rests.count];
+        if (finish_arrival(&intake, rest.line, packet, &rest.arrival))
+            *ARRAY_PUSH(own->list) = rest.arrival;
+    }
+    receiver->joined_rests.count = 0;
 }
 
 /*
@@ -283,7 +334,7 @@ static __attribute__((noinline)) const struct packet *take_known_flows(struct re
             arrival += send_arrival((struct intake){receiver, intake->to}, line->stream, arrival, 0);
         } else {
             arrival += finish_arrival(intake, line, packet, arrival);
-            end = receiver->is_at_checkpoint ? packet : end;
+            end = must_stop(receiver) ? packet : end;
         }
     }
     own->list.count = arrival - own->list.items;
@@ -326,10 +377,10 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
     if (packets != receiver->untaken)
         flow_cache_prefetch(receiver->flows, packets, count);
     const struct packet *packet = packets, *end = packets + count, *reassembled = NULL;
-    for (; packet < end && !receiver->is_at_checkpoint; packet++, counters->received++) {
+    for (; packet < end && !must_stop(receiver); packet++, counters->received++) {
         ARRAY_RESERVE(own->list, (end - packet) + receiver->lines.count);
         packet = is_shedding ? packet : take_known_flows(receiver, &intake, packet, end, own);
-        if (packet == end || receiver->is_at_checkpoint)
+        if (packet == end || must_stop(receiver))
             break;
         struct arrival *arrival = own->list.items + own->list.count;
         if (!layers_peel(receiver->peeler, packet, &arrival->layers)) {
@@ -341,6 +392,8 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
             end = (reassembled = packet) + 1;
         own->list.count += take_matches(&intake, packet, arrival);
     }
+    if (UNLIKELY(receiver->joined_rests.count))
+        take_joined_rests(intake, packet - 1, own);
     receiver->is_at_checkpoint |= was_at_checkpoint;
     if (UNLIKELY(receiver->reception.ends_clock) && packet - 1 != reassembled && !is_shedding) {
         give_back_last(receiver, to);

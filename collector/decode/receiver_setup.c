@@ -81,6 +81,7 @@ void receiver_free(struct receiver *receiver)
     reception_free(&receiver->reception);
     free(receiver->unowned.list.items);
     free(receiver->heard_streams.items);
+    free(receiver->joined_rests.items);
     free(receiver->lines.items);
     free(receiver->streams);
     free(receiver);

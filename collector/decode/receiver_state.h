@@ -32,6 +32,12 @@ struct received_line {
     uint16_t origins[MAX_SOURCES][STAMP_POLL + 1]; /* 0 until needed, and always for a tap */
 };
 
+/* What is left of a packet in which segmentation offload or GRO has joined several tap datagrams. */
+struct joined_rest {
+    struct received_line *line;
+    struct arrival arrival;
+};
+
 struct source_clock {
     char name[NAME_BYTES];
     int64_t error_ns;
@@ -60,8 +66,9 @@ struct receiver {
     struct source_clock clocks[MAX_SOURCES];
     struct received_stream *streams;
     ARRAY_OF(struct received_line) lines;
-    ARRAY_OF(uint16_t) heard_streams; /* those with a span */
-    struct arrivals unowned;          /* stands in for the own agent's list, if it has no agent */
+    ARRAY_OF(uint16_t) heard_streams;          /* those with a span */
+    ARRAY_OF(struct joined_rest) joined_rests; /* of the packet in hand */
+    struct arrivals unowned;                   /* stands in for the own agent's list, if it has no agent */
 };
 
 /* Starts or widens the current own drop. */

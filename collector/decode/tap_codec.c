@@ -244,11 +244,16 @@ static const uint8_t *read_marks(struct tap_codec *tap, struct unit *unit, const
     return record;
 }
 
+static inline bool is_of_call_tree(const uint8_t *record)
+{
+    return record[TAP_RECORD_KIND_AT] >= TAP_RECORD_ENTER && record[TAP_RECORD_KIND_AT] <= TAP_RECORD_MODULE;
+}
+
 /* Passes the whole records of call trees from `record` on, which are most of a traced program's. */
 static inline const uint8_t *skip_calls(const uint8_t *record, const uint8_t *end)
 {
     const uint8_t *last = record;
-    for (end -= TAP_RECORD_HEADER_BYTES; record <= end && record[TAP_RECORD_KIND_AT] >= TAP_RECORD_ENTER;) {
+    for (end -= TAP_RECORD_HEADER_BYTES; record <= end && is_of_call_tree(record);) {
         const size_t length = load_le16(record + TAP_RECORD_LENGTH_AT);
         if (UNLIKELY(length < TAP_RECORD_HEADER_BYTES))
             break;
@@ -357,6 +362,8 @@ bool tap_outline_read(const struct stream_list *streams, const struct stream_set
     const uint8_t *record = data + load_le16(data + TAP_HEADER_LENGTH_AT), *end = data + length;
     for (size_t bytes; end - (record = skip_calls(record, end)) >= TAP_RECORD_HEADER_BYTES; record += bytes) {
         bytes = load_le16(record + TAP_RECORD_LENGTH_AT);
+        if (UNLIKELY(memcmp(record, TAP_MAGIC, TAP_MAGIC_BYTES) == 0))
+            end = record;
         if (UNLIKELY(bytes < TAP_RECORD_HEADER_BYTES || bytes > (size_t)(end - record)))
             break;
         if (LIKELY(record[TAP_RECORD_KIND_AT] == TAP_RECORD_MARK && bytes > MARK_ID_AT)) {
@@ -376,7 +383,7 @@ bool tap_outline_read(const struct stream_list *streams, const struct stream_set
         }
     }
     *outline = (struct tap_outline){load_le64(data + TAP_RUN_AT), first_ns, last_ns,
-                                    previous_ns == TIME_NONE ? last_ns : min_ns(previous_ns, last_ns)};
+                                    previous_ns == TIME_NONE ? last_ns : min_ns(previous_ns, last_ns), end - data};
     return true;
 }
 

@@ -33,6 +33,7 @@ struct tap_outline {
     uint64_t run;
     int64_t first_ns, last_ns; /* of its first and last marks, after `offset`; or TIME_NONE */
     int64_t witness_ns;        /* the earlier of its last two */
+    size_t length;             /* less than was given, if offload has joined further datagrams to it */
 };
 
 /* False if it is no tap datagram. */

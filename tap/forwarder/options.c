@@ -21,7 +21,6 @@ static const char help[] =
     "  --interface NAME      send from this interface only\n"
     "  --ttl HOPS            default: 1 for multicast\n"
     "  --datagram-bytes N    the largest datagram (default: 1472)\n"
-    "  --no-offload          send datagrams one by one even when far behind, for a capture on this host\n"
     "  --write FILE          write the datagrams to a pcap file, with or without --to\n"
     "  --clock DEVICE        follow a PTP hardware clock, such as /dev/ptp0, in place of the system clock\n"
     "  --utc-offset TIME     how far that clock is ahead of UTC (default: the kernel's TAI offset)\n"
@@ -96,8 +95,7 @@ static int apply(struct options *options, int code, const char *name, const char
     case 'c':
         options->reference.device = value;
         return 0;
-    case 'O':
-        options->output.no_offload = true;
+    case 'O': /* has no effect, but a service that still names it must start */
         return 0;
     case 'q':
         options->quiet = true;

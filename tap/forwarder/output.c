@@ -74,8 +74,7 @@ static int open_socket(struct output *output)
     output->socket = socket(output->target.ss_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (output->socket < 0)
         return report("cannot open a socket: %m");
-    output->can_offload =
-        !options->no_offload && !setsockopt(output->socket, SOL_UDP, UDP_SEGMENT, &(int){0}, sizeof(int));
+    output->can_offload = !setsockopt(output->socket, SOL_UDP, UDP_SEGMENT, &(int){0}, sizeof(int));
     if (options->interface && choose_interface(output->socket, options->interface))
         return -1;
     return options->ttl ? choose_ttl(output->socket, output->target.ss_family == AF_INET6, options->ttl) : 0;

@@ -12,7 +12,6 @@ struct output_options {
     const char *address, *interface, *file; /* each may be NULL */
     int ttl;                                /* 0: the system's default */
     int datagram_bytes;                     /* 0: what fits an MTU of 1,500 */
-    bool no_offload;
 };
 
 struct output {
@@ -24,7 +23,7 @@ struct output {
     bool can_offload;
     /*
      * Datagrams of the largest size go to the kernel as one, for it or the NIC to cut apart. That is several times
-     * faster, but a capture on this host may see them uncut: so it is only for when marks would otherwise be dropped.
+     * faster, but they leave in one burst: so it is only for when marks would otherwise be dropped.
      */
     bool offloading;
     int send_failure; /* the errno last reported */

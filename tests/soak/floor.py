@@ -19,7 +19,7 @@ class Floor:
         self.environment = os.environ | {"HOPTAP_DIR": str(folder / "rings"), "RUNTIME_DIRECTORY": str(folder)}
         self.arguments = {
             "demo-mirror": [port],
-            "hoptapd": ["--to=127.0.0.1", "--host=trade01", "--clock-error=0ns", "--poll=5ms", "--no-offload",
+            "hoptapd": ["--to=127.0.0.1", "--host=trade01", "--clock-error=0ns", "--poll=5ms",
                         "--quiet", "--ready-fd=1"],
             "demo-venue": [],
             "demo-trader": [str(30 * 10**9)],

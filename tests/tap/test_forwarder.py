@@ -1,5 +1,6 @@
 """hoptapd: sending, restarts, mistakes and damaged ring files."""
 
+import json
 import os
 import random
 import shutil
@@ -8,8 +9,9 @@ import struct
 import subprocess
 
 import pytest
+from support.frames import pcap
 from support.network import private_network
-from support.programs import BUILD, wait_for
+from support.programs import BUILD, hopstitch, wait_for
 from support.tap import ENDED, dropped_in, marks_in, parse, payloads
 
 FIRST_RING_AT, SLOTS_AT = 262144, 4096
@@ -50,7 +52,7 @@ def test_unicast_datagrams_are_full_and_equal_the_file(host, network, family, ad
     assert received == list(payloads(forwarder.capture))
 
 
-@pytest.mark.parametrize("words, mtu, joined", [([], 1500, True), (["--no-offload"], 1500, False), ([], 1300, False)])
+@pytest.mark.parametrize("words, mtu, joined", [([], 1500, True), (["--no-offload"], 1500, True), ([], 1300, False)])
 def test_a_forwarder_that_is_far_behind_offloads_and_the_datagrams_are_the_same(host, network, words, mtu, joined):
     network.ip(f"link set lo mtu {mtu}")
     wire, receiver = network.wire("lo"), network.socket()
@@ -60,7 +62,13 @@ def test_a_forwarder_that_is_far_behind_offloads_and_the_datagrams_are_the_same(
     assert [mark.id for mark in marks_in(forwarder.finish())] == list(range(40000))
     assert " 0 datagrams unsent" in forwarder.log
     assert [receiver.recv(65536) for _ in range(50)] == list(payloads(forwarder.capture))[:50]  # the buffer is small
-    assert any(len(wire.recv(70000)) > 1514 for _ in range(3)) == joined
+    frames = [wire.recv(70000) for _ in range(3)]
+    assert any(len(frame) > 1514 for frame in frames) == joined
+    if joined:
+        (host.folder / "seen.pcap").write_bytes(pcap([(0, frames[0])]))
+        lines = hopstitch("decode", host.folder / "seen.pcap", "--protocol", "tap", "--json").stdout.splitlines()
+        assert len(lines) > 2000
+        assert [int(json.loads(line)["fields"]["id"]) for line in lines] == list(range(len(lines)))
 
 
 @pytest.mark.parametrize("target", ["239.7.7.7", "192.0.2.9"])
