@@ -36,6 +36,8 @@ void merger_take(struct merger *merger, struct round *round)
     view->has_stepped &= view->progress_ns == TIME_NONE;
     view->has_ended = round->is_receivers_last;
     merger->ended_count += round->is_receivers_last;
+    view->first_packet_ns = reception->first_packet_ns;
+    view->last_packet_ns = reception->last_packet_ns;
     view->packets = reception->packets;
     view->layers = reception->layers;
     for (size_t i = 0; i < round->sources.count; i++) {
@@ -77,8 +79,14 @@ void merger_read(const struct merger *merger, struct health *health)
         read_source(merger, i, health);
     health->packets = (struct packet_counters){0};
     health->layers = (struct layer_counters){0};
-    for (size_t i = 0; i < merger->receiver_count; i++) {
-        counters_add(packet_counter_set(), &health->packets, &merger->receivers[i].packets);
-        counters_add(layer_counter_set(), &health->layers, &merger->receivers[i].layers);
+    health->first_packet_ns = health->last_packet_ns = 0;
+    for (const struct receiver_view *view = merger->receivers; view < merger->receivers + merger->receiver_count;
+         view++) {
+        counters_add(packet_counter_set(), &health->packets, &view->packets);
+        counters_add(layer_counter_set(), &health->layers, &view->layers);
+        if (view->first_packet_ns <= 0)
+            continue;
+        health->first_packet_ns = min_ns(health->first_packet_ns ?: INT64_MAX, view->first_packet_ns);
+        health->last_packet_ns = max_ns(health->last_packet_ns, view->last_packet_ns);
     }
 }

@@ -5,6 +5,7 @@
 
 struct receiver_view {
     int64_t progress_ns;
+    int64_t first_packet_ns, last_packet_ns; /* as its reception's */
     bool is_sure, has_ended;
     bool has_stepped; /* and has no progress on its new clock yet */
     struct packet_counters packets;

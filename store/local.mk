@@ -9,6 +9,7 @@ libhopstitch_a_SOURCES += \
 	store/ingest/draft.c store/ingest/draft.h \
 	store/reimport/feed_overlap.c store/reimport/feed_overlap.h \
 	store/ingest/feed_rows.c store/ingest/feed_rows.h \
+	store/ingest/gap_notes.c store/ingest/gap_notes.h \
 	store/ingest/health_rows.c store/ingest/health_rows.h \
 	store/server/hub.c store/server/hub.h \
 	store/ingest/incident_rows.c store/ingest/incident_rows.h \
@@ -46,7 +47,8 @@ CLEANFILES += store/sql_files.c
 EXTRA_DIST += sql
 
 # In the order of their use.
-sql_subjects = packing values journeys histograms by_value percentiles finding health channels writing upkeep why_slow shard
+sql_subjects = packing values journeys histograms by_value percentiles finding health channels runs writing upkeep \
+	why_slow shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

@@ -260,6 +260,11 @@ int store_flush(struct store *store, struct error *err)
     return 0;
 }
 
+void store_note_gap(struct store *store, const struct gap *gap)
+{
+    intake_note_gap(store->intake, gap);
+}
+
 void store_read_status(struct store *store, struct store_status *status)
 {
     read_progress(store, status);

@@ -81,6 +81,19 @@ int store_flush(struct store *store, struct error *err);
 
 /* The rest may be called from any thread. */
 
+/* A time in which the appliance was blind, in whole or in part. */
+struct gap {
+    const char *cause;        /* such as source_down */
+    const char *subject;      /* such as the source's name, or NULL */
+    int64_t begin_ns, end_ns; /* TIME_NONE: a begin that is not known, or an end that has not come */
+    uint64_t journeys, hops;  /* that were lost in it; 0 if that is not known */
+};
+
+/*
+ * Gives it a row in `gaps`, and never waits. A later call with the same cause, subject and begin replaces the row's
+ * end and counts. One that is still open ends with the run.
+ */
+void store_note_gap(struct store *store, const struct gap *gap);
 void store_read_status(struct store *store, struct store_status *status);
 /* Raises or clears the conditions `database_down`, `spool_full` and `name_shared`. Call it about once a second. */
 void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns);

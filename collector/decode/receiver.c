@@ -399,6 +399,10 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
         give_back_last(receiver, to);
         packet--;
     }
+    if (LIKELY(packet > packets)) {
+        receiver->reception.first_packet_ns = receiver->reception.first_packet_ns ?: packets->time_ns;
+        receiver->reception.last_packet_ns = packet[-1].time_ns;
+    }
     receiver->untaken = packet;
     return packet - packets;
 }

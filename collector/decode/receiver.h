@@ -69,6 +69,7 @@ struct reception {
     ARRAY_OF(struct incident) own_drops; /* that have ended */
     struct incident growing_drop;        /* while its count is not 0 */
     /* Since the start. */
+    int64_t first_packet_ns, last_packet_ns; /* when they were captured; 0 before any */
     struct packet_counters packets;
     struct layer_counters layers;
 };

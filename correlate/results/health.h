@@ -182,6 +182,7 @@ struct clock_health {
 
 struct health {
     int64_t time_ns; /* how far event time has come. Live, before any event: the system's time */
+    int64_t first_packet_ns, last_packet_ns; /* when this engine's were captured; 0 before any */
     const struct stream_list *stream_settings;
     const struct path_list *path_settings;
     const struct origin_table *origins; /* not for a copy that outlives the call to the sink */

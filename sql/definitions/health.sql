@@ -72,9 +72,9 @@ FROM hopstitch_private.runs;
 COMMENT ON VIEW hopstitch.runs IS 'A row for each start of hopstitch, with what it stored';
 
 CREATE OR REPLACE VIEW hopstitch.gaps AS
-SELECT run, cause, begin_ns, end_ns, g.journeys, g.hops, r.appliance
+SELECT run, cause, begin_ns, end_ns, g.journeys, g.hops, r.appliance, subject
 FROM hopstitch_private.gaps g JOIN hopstitch_private.runs r ON r.id = g.run;
-COMMENT ON VIEW hopstitch.gaps IS 'A row for each loss on the way to the database';
+COMMENT ON VIEW hopstitch.gaps IS 'A row for each blind time, and each loss on the way to the database';
 
 -- The last stage is counted here and not by the collector, so that it always agrees with the rows.
 CREATE OR REPLACE VIEW hopstitch.ledger AS
@@ -84,7 +84,8 @@ FROM hopstitch_private.runs r, jsonb_to_recordset(ledger) a(stage text, subject 
 UNION ALL
 SELECT r.id, 'store', NULL, c.counter, c.value, r.appliance
 FROM hopstitch_private.runs r,
-     LATERAL (SELECT coalesce(sum(g.journeys), 0) AS dropped FROM hopstitch_private.gaps g WHERE g.run = r.id) g,
+     LATERAL (SELECT coalesce(sum(g.journeys), 0) AS dropped FROM hopstitch_private.gaps g
+              WHERE g.run = r.id AND NOT told) g,
      LATERAL (VALUES ('offered', offered_journeys), ('stored', r.journeys), ('dropped', dropped),
                      ('already_stored', offered_journeys - r.journeys - dropped)) c(counter, value);
 COMMENT ON VIEW hopstitch.ledger IS 'A row for each counter of each run, from the sources to the stored rows';

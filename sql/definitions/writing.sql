@@ -85,21 +85,6 @@ CREATE FUNCTION hopstitch_private.prepare_batch(notes jsonb) RETURNS void LANGUA
     FROM jsonb_to_recordset(notes -> 'partitions') p(kind text, second bigint) ORDER BY kind, second
 $$;
 
--- The earlier collectors of this data directory that never ended have crashed: we hold its lock.
-CREATE FUNCTION hopstitch_private.note_crashes(new_run hopstitch_private.runs) RETURNS void LANGUAGE sql AS $$
-    WITH dead AS (
-        UPDATE hopstitch_private.runs SET crashed = true
-        WHERE home = new_run.home AND id <> new_run.id AND ended_ns IS NULL AND NOT crashed RETURNING *
-    ), closed AS (
-        UPDATE hopstitch_private.alerts a
-        SET alert = alert || jsonb_build_object('cause', 'stopped', 'resolved_ns',
-                                                greatest(dead.settled_ns, (alert ->> 'fired_ns')::bigint))
-        FROM dead WHERE a.run = dead.id AND alert ->> 'resolved_ns' IS NULL
-    )
-    INSERT INTO hopstitch_private.gaps (run, cause, begin_ns, end_ns)
-    SELECT id, 'crash', coalesce(settled_ns, started_ns), new_run.started_ns FROM dead WHERE mode = 'live'
-$$;
-
 -- Of two captures that give the same alert, the one that followed it further is kept.
 CREATE FUNCTION hopstitch_private.skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
@@ -151,7 +136,7 @@ BEGIN
     INSERT INTO runs (id, appliance, mode, home, started_ns)
     VALUES (given.id, given.appliance, given.mode, given.home, given.started_ns) ON CONFLICT DO NOTHING;
     IF FOUND THEN
-        PERFORM note_crashes(given);
+        PERFORM note_start(given);
     END IF;
     SELECT * INTO known FROM runs WHERE id = given.id FOR UPDATE;
     IF known.last_batch >= given.last_batch THEN
@@ -165,9 +150,12 @@ BEGIN
     END IF;
     UPDATE runs SET last_batch = given.last_batch, offered_journeys = given.offered_journeys,
                     offered_hops = given.offered_hops, settled_ns = given.settled_ns, ended_ns = given.ended_ns,
+                    whole_ns = given.whole_ns, first_packet_ns = given.first_packet_ns,
+                    last_packet_ns = given.last_packet_ns,
                     ledger = coalesce(given.ledger, ledger), leads = coalesce(given.leads, leads), written = now()
     WHERE id = given.id;
     PERFORM note_definitions(notes, given);
+    PERFORM note_gaps(notes, known, given);
     RETURN true;
 END $$;
 
@@ -203,5 +191,6 @@ CREATE FUNCTION hopstitch_private.end_batch(run bigint, new_journeys bigint, new
 LANGUAGE sql AS $$
     SELECT hopstitch_private.replace_channels(run, stream, to_timestamp(second))
     FROM jsonb_to_recordset(notes -> 'replaced_channels') r(stream text, second bigint);
-    UPDATE hopstitch_private.runs SET journeys = journeys + new_journeys, hops = hops + new_hops WHERE id = run
+    UPDATE hopstitch_private.runs SET journeys = journeys + new_journeys, hops = hops + new_hops WHERE id = run;
+    SELECT hopstitch_private.forget_false_start(run)
 $$;

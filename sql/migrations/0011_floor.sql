@@ -50,6 +50,17 @@ UPDATE hopstitch_private.origins
 SET used_until = coalesce((SELECT max(until) FROM hopstitch_private.partitions WHERE kind = 'chunks'), now());
 CREATE INDEX ON hopstitch_private.origins (used_until);
 
+ALTER TABLE hopstitch_private.runs
+    ADD whole_ns bigint,            -- no journey that started before this was still open
+    ADD first_packet_ns bigint,
+    ADD last_packet_ns bigint;
+UPDATE hopstitch_private.runs SET last_packet_ns = least(settled_ns, ended_ns) WHERE mode = 'live';
+
+ALTER TABLE hopstitch_private.gaps
+    ADD subject text,
+    ADD told boolean NOT NULL DEFAULT false; -- by the collector. What it lost was never offered to the store
+CREATE UNIQUE INDEX ON hopstitch_private.gaps (run, cause, coalesce(subject, ''), coalesce(begin_ns, 0)) WHERE told;
+
 -- A capture's second now claims its `part`, which does not depend on its dimensions.
 INSERT INTO hopstitch_private.digests
 SELECT h.part, h.time, false, h.appliance

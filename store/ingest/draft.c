@@ -73,7 +73,7 @@ void draft_init(struct draft *draft, const struct run *run, const struct stream_
     memset(draft, 0, sizeof *draft);
     draft->run = *run;
     draft->so_far = (struct tally){.first_ns = INT64_MAX, .last_ns = TIME_NONE};
-    draft->settled_ns = TIME_NONE;
+    draft->settled_ns = draft->whole_ns = TIME_NONE;
     start_batch(draft);
     draft_set_config(draft, streams, paths);
 }
@@ -232,6 +232,9 @@ static void note_run(struct draft *draft, bool last)
     json_add_instant(run, "started_ns", draft->run.started_ns);
     json_add_instant(run, "ended_ns", last ? clock_utc_ns() : TIME_NONE);
     json_add_instant(run, "settled_ns", draft->settled_ns);
+    json_add_instant(run, "whole_ns", draft->whole_ns);
+    json_add_instant(run, "first_packet_ns", draft->first_packet_ns ?: TIME_NONE);
+    json_add_instant(run, "last_packet_ns", draft->last_packet_ns ?: TIME_NONE);
     json_add_count(run, "last_batch", draft->number);
     json_add_count(run, "offered_journeys", draft->so_far.journeys);
     json_add_count(run, "offered_hops", draft->so_far.hops);

@@ -42,6 +42,8 @@ struct draft {
     cJSON *notes;
     struct tally before, so_far;
     int64_t settled_ns;
+    int64_t whole_ns;                        /* no journey that started before it is still open; or TIME_NONE */
+    int64_t first_packet_ns, last_packet_ns; /* of the run, or 0 */
     uint64_t records;
     size_t record_start;
     int64_t last_hours[TABLES]; /* for which the notes ask for a partition */

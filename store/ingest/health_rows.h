@@ -20,4 +20,6 @@ size_t health_rows_take_feeds(struct health_rows *previous, const struct run *ru
 void health_rows_add(struct draft *draft, const struct health *health);
 /* After a reload: the next rows are of what has changed since this health, which may have other streams. */
 void health_rows_count_from(struct health_rows *previous, const struct health *health);
+/* What a crash would lose, and when a restart's blind time begins and ends. After the draft's `settled_ns` is set. */
+void health_rows_note_watch(struct draft *draft, const struct health *health);
 void health_rows_free(struct health_rows *previous);

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "store/ingest/alert_notes.h"
 #include "store/ingest/chunks.h"
+#include "store/ingest/gap_notes.h"
 #include "store/ingest/health_rows.h"
 #include "store/ingest/incident_rows.h"
 #include "store/ingest/intervals.h"
@@ -36,6 +37,7 @@ struct intake {
     pthread_mutex_t lock; /* guards the rest, and is never held while waiting */
     struct draft draft;
     struct alert_notes alerts;
+    struct gap_notes gaps;
     uint64_t offered;
 };
 
@@ -90,13 +92,16 @@ void intake_free(struct intake *intake)
     feed_overlap_free(&intake->feed_overlap);
     health_rows_free(&intake->health);
     incident_rows_free(&intake->incidents);
+    gap_notes_free(&intake->gaps);
     draft_free(&intake->draft);
     free(intake);
 }
 
 static void seal_draft(struct intake *intake, bool last)
 {
-    alert_notes_write(&intake->alerts, &intake->draft, spool_confirmed(intake->spool, intake->draft.run.id));
+    uint64_t confirmed = spool_confirmed(intake->spool, intake->draft.run.id);
+    alert_notes_write(&intake->alerts, &intake->draft, confirmed);
+    gap_notes_write(&intake->gaps, &intake->draft, confirmed);
     spool_add(intake->spool, draft_seal(&intake->draft, last));
 }
 
@@ -193,6 +198,7 @@ static void take_health(void *context, const struct health *health, int64_t sett
     /* A second that has begun may still be given whole. */
     int64_t limit_ns = min_ns(settled_ns, health->time_ns);
     intake->draft.settled_ns = limit_ns > 0 ? limit_ns - limit_ns % NS_PER_S : TIME_NONE;
+    health_rows_note_watch(&intake->draft, health);
     leave(intake);
 }
 
@@ -229,6 +235,13 @@ void intake_follow(struct intake *intake, const struct config_change *change)
     pthread_mutex_unlock(&intake->lock);
 }
 
+void intake_note_gap(struct intake *intake, const struct gap *gap)
+{
+    enter(intake);
+    gap_notes_add(&intake->gaps, &intake->draft, gap);
+    pthread_mutex_unlock(&intake->lock);
+}
+
 uint64_t intake_seal(struct intake *intake, enum seal seal)
 {
     enter(intake);
@@ -236,7 +249,8 @@ uint64_t intake_seal(struct intake *intake, enum seal seal)
         chunks_close(&intake->paths[i].chunks, &intake->draft, INT64_MAX);
     if (seal != SEAL_FINISHED)
         release_feed_rows(intake, INT64_MAX);
-    bool has_news = !draft_is_empty(&intake->draft) || alert_notes_have_news(&intake->alerts, &intake->draft);
+    bool has_news = !draft_is_empty(&intake->draft) || alert_notes_have_news(&intake->alerts, &intake->draft) ||
+                    gap_notes_have_news(&intake->gaps, &intake->draft);
     if (has_news)
         seal_draft(intake, false);
     /* The spool never drops a run's last batch, so that one is kept small. */

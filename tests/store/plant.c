@@ -9,6 +9,7 @@
  *   flush | status
  *   alert ID FIRED_NS RESOLVED_NS          0: still firing
  *   gaps TIMES BEGIN_NS LINE CHANNEL SUMMARISED    equal incidents
+ *   blind SUBJECT_NUMBER BEGIN_NS END_NS JOURNEYS  0: it has not ended
  *   query LIMIT_MS SQL
  *   histograms FROM_NS TO_NS STEP_NS [BY]  every hop's parts
  */
@@ -75,6 +76,16 @@ static void give_gaps(struct store *store, char *rest)
         sink.incident(sink.context, &incident);
 }
 
+static void note_blind_time(struct store *store, char *rest)
+{
+    char subject[32];
+    snprintf(subject, sizeof subject, "port%d", (int)next_number(&rest));
+    struct gap gap = {"source_down", subject, next_number(&rest)};
+    gap.end_ns = next_number(&rest) ?: TIME_NONE;
+    gap.journeys = next_number(&rest);
+    store_note_gap(store, &gap);
+}
+
 static void answer_query(struct store *store, char *rest, cJSON *answer)
 {
     static const char *const outcomes[] = {
@@ -138,6 +149,8 @@ static void obey(struct store *store, struct planted *planted, char *line, cJSON
         change_alert(store, rest);
     } else if (strcmp(line, "gaps") == 0) {
         give_gaps(store, rest);
+    } else if (strcmp(line, "blind") == 0) {
+        note_blind_time(store, rest);
     } else if (strcmp(line, "query") == 0) {
         answer_query(store, rest, answer);
     } else if (strcmp(line, "histograms") == 0) {

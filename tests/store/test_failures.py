@@ -164,8 +164,8 @@ def test_a_crash_loses_only_what_its_gap_covers(database, tmp_path):
         load.wait_for(lambda status: status["waiting"], "journeys in memory")
         plant.process.kill()
         plant.process.wait()
-    with Plant(tmp_path, dsn=database.dsn):
-        pass
+    with Plant(tmp_path, dsn=database.dsn) as plant:
+        plant.ask("idle", HOUR + 1000)
     ids, [gap] = stored_ids(database), database.dicts("SELECT * FROM gaps")
     assert ids == set(range(len(ids))) and len(ids) >= load.status["stored"]
     assert gap["cause"] == "crash" and gap["begin_ns"] <= (HOUR + len(ids) // RATE) * NS <= gap["begin_ns"] + NS

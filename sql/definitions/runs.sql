@@ -1,0 +1,61 @@
+-- What a run's batches say of the time in which its appliance was blind.
+
+-- The earlier collectors of this data directory that never ended have crashed: we hold its lock. The blind time since
+-- the last packet is one row, which stays open through any runs that see none.
+CREATE FUNCTION hopstitch_private.note_start(new_run hopstitch_private.runs) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    last hopstitch_private.runs;
+    since_ns bigint;
+BEGIN
+    SELECT * INTO last FROM runs WHERE home = new_run.home AND id <> new_run.id ORDER BY written DESC LIMIT 1;
+    WITH dead AS (
+        UPDATE runs SET crashed = true
+        WHERE home = new_run.home AND id <> new_run.id AND ended_ns IS NULL AND NOT crashed RETURNING *
+    ), closed AS (
+        UPDATE alerts a
+        SET alert = alert || jsonb_build_object('cause', 'stopped', 'resolved_ns',
+                                                greatest(dead.settled_ns, (alert ->> 'fired_ns')::bigint))
+        FROM dead WHERE a.run = dead.id AND alert ->> 'resolved_ns' IS NULL
+    )
+    UPDATE gaps g SET end_ns = greatest(begin_ns, dead.settled_ns)
+    FROM dead WHERE g.run = dead.id AND told AND end_ns IS NULL;
+    IF last.id IS NULL OR last.crashed THEN
+        RETURN;
+    END IF;
+    since_ns := CASE WHEN last.ended_ns IS NOT NULL THEN last.last_packet_ns
+                     ELSE least(last.last_packet_ns, coalesce(last.whole_ns, last.settled_ns, last.started_ns)) END;
+    UPDATE gaps SET cause = CASE WHEN last.ended_ns IS NULL THEN 'crash' ELSE cause END,
+                    begin_ns = least(begin_ns, since_ns)
+    WHERE end_ns IS NULL AND cause IN ('restart', 'crash') AND run IN (SELECT id FROM runs WHERE home = new_run.home);
+    IF NOT FOUND AND since_ns IS NOT NULL THEN
+        INSERT INTO gaps (run, cause, begin_ns)
+        VALUES (last.id, CASE WHEN last.ended_ns IS NULL THEN 'crash' ELSE 'restart' END, since_ns);
+    END IF;
+END $$;
+
+-- `known` is the run before the batch, and `given` after it.
+CREATE FUNCTION hopstitch_private.note_gaps(notes jsonb, known hopstitch_private.runs, given hopstitch_private.runs)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF known.first_packet_ns IS NULL AND given.first_packet_ns IS NOT NULL THEN
+        UPDATE gaps SET end_ns = greatest(begin_ns, given.first_packet_ns)
+        WHERE end_ns IS NULL AND cause IN ('restart', 'crash') AND run IN (SELECT id FROM runs WHERE home = given.home);
+    END IF;
+    INSERT INTO gaps (run, told, cause, subject, begin_ns, end_ns, journeys, hops)
+    SELECT DISTINCT ON (cause, subject, begin_ns) given.id, true, g.*
+    FROM jsonb_array_elements(notes -> 'gaps') WITH ORDINALITY e(gap, i),
+         jsonb_to_record(gap) g(cause text, subject text, begin_ns bigint, end_ns bigint, journeys bigint, hops bigint)
+    ORDER BY cause, subject, begin_ns, i DESC
+    ON CONFLICT (run, cause, coalesce(subject, ''), coalesce(begin_ns, 0)) WHERE told
+    DO UPDATE SET end_ns = excluded.end_ns, journeys = excluded.journeys, hops = excluded.hops;
+    IF given.ended_ns IS NOT NULL THEN
+        UPDATE gaps SET end_ns = greatest(begin_ns, given.ended_ns) WHERE run = given.id AND told AND end_ns IS NULL;
+    END IF;
+END $$;
+
+-- A start that failed before it captured is no run, however often a supervisor tries it.
+CREATE FUNCTION hopstitch_private.forget_false_start(wanted bigint) RETURNS void LANGUAGE sql AS $$
+    DELETE FROM hopstitch_private.runs
+    WHERE id = wanted AND mode = 'live' AND ended_ns IS NOT NULL AND ledger IS NULL AND offered_journeys = 0
+      AND NOT EXISTS (SELECT FROM hopstitch_private.gaps WHERE run = wanted AND told)
+$$;
