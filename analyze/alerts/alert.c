@@ -146,21 +146,66 @@ static bool is_same(const struct worst_journey *a, const struct worst_journey *b
            a->id_length == b->id_length && memcmp(a->id, b->id, a->id_length) == 0;
 }
 
-void worst_journeys_add(struct worst_journeys *worst, const struct worst_journey *journey)
+bool worst_journeys_add(struct worst_journeys *worst, const struct worst_journey *journey)
 {
     size_t place = 0;
     for (; place < worst->count && !is_worse(journey, &worst->items[place]); place++)
         if (is_same(journey, &worst->items[place]))
-            return;
+            return false;
     if (place == WORST_JOURNEYS)
-        return;
+        return false;
     worst->count += worst->count < WORST_JOURNEYS;
     memmove(&worst->items[place + 1], &worst->items[place], (worst->count - 1 - place) * sizeof *journey);
     worst->items[place] = *journey;
+    return true;
 }
 
-void worst_journeys_merge(struct worst_journeys *worst, const struct worst_journeys *more)
+bool worst_journeys_merge(struct worst_journeys *worst, const struct worst_journeys *more)
 {
+    bool kept = false;
     for (size_t i = 0; i < more->count; i++)
-        worst_journeys_add(worst, &more->items[i]);
+        kept |= worst_journeys_add(worst, &more->items[i]);
+    return kept;
+}
+
+void worst_journeys_snapshot(struct worst_journeys *worst, struct snapshot *snapshot)
+{
+    worst->count = snapshot_bounded(snapshot, worst->count, WORST_JOURNEYS);
+    for (struct worst_journey *journey = worst->items; journey < worst->items + worst->count; journey++) {
+        SNAPSHOT(snapshot, journey->start_ns);
+        SNAPSHOT(snapshot, journey->end_ns);
+        SNAPSHOT(snapshot, journey->latency_ns);
+        journey->status = snapshot_bounded(snapshot, journey->status, STATUSES - 1);
+        journey->reason = snapshot_bounded(snapshot, journey->reason, REASONS - 1);
+        SNAPSHOT(snapshot, journey->kept);
+        journey->id_length = snapshot_bounded(snapshot, journey->id_length, MAX_ID_BYTES);
+        snapshot_bytes(snapshot, journey->id, journey->id_length);
+    }
+}
+
+void alert_snapshot(struct alert *alert, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, alert->id);
+    alert->kind = snapshot_bounded(snapshot, alert->kind, ALERT_CONDITION);
+    alert->severity = snapshot_bounded(snapshot, alert->severity, SEVERITY_INFO);
+    snapshot_text(snapshot, alert->name, sizeof alert->name);
+    snapshot_text(snapshot, alert->subject, sizeof alert->subject);
+    snapshot_text(snapshot, alert->metric, sizeof alert->metric);
+    snapshot_text(snapshot, alert->path, sizeof alert->path);
+    snapshot_text(snapshot, alert->from_step, sizeof alert->from_step);
+    snapshot_text(snapshot, alert->to_step, sizeof alert->to_step);
+    snapshot_text(snapshot, alert->summary, sizeof alert->summary);
+    SNAPSHOT(snapshot, alert->since_ns);
+    SNAPSHOT(snapshot, alert->fired_ns);
+    SNAPSHOT(snapshot, alert->resolved_ns);
+    alert->cause = snapshot_bounded(snapshot, alert->cause, CAUSE_STOPPED);
+    alert->unit = snapshot_bounded(snapshot, alert->unit, UNIT_RATIO);
+    SNAPSHOT(snapshot, alert->threshold);
+    SNAPSHOT(snapshot, alert->fired_value);
+    SNAPSHOT(snapshot, alert->peak_value);
+    SNAPSHOT(snapshot, alert->last_value);
+    SNAPSHOT(snapshot, alert->coarse);
+    SNAPSHOT(snapshot, alert->silenced);
+    SNAPSHOT(snapshot, alert->announced);
+    worst_journeys_snapshot(&alert->worst, snapshot);
 }

@@ -4,6 +4,7 @@
 #include <cJSON.h>
 
 #include "base/limits.h"
+#include "base/snapshot.h"
 #include "base/units.h"
 #include "correlate/stitch/journey.h"
 
@@ -82,7 +83,9 @@ void alert_add_text(cJSON *parent, const char *key, const char *text);
 /* Makes `text` valid UTF-8, and cuts it between characters to fit. */
 void alert_copy_text(char *out, size_t size, const char *text);
 cJSON *alert_to_json(const struct alert *alert);
+void alert_snapshot(struct alert *alert, struct snapshot *snapshot);
 
-/* Keeps `journey` if it is among the worst, and is not there already. */
-void worst_journeys_add(struct worst_journeys *worst, const struct worst_journey *journey);
-void worst_journeys_merge(struct worst_journeys *worst, const struct worst_journeys *more);
+/* Keeps `journey` if it is among the worst, and is not there already. Both return whether they kept any. */
+bool worst_journeys_add(struct worst_journeys *worst, const struct worst_journey *journey);
+bool worst_journeys_merge(struct worst_journeys *worst, const struct worst_journeys *more);
+void worst_journeys_snapshot(struct worst_journeys *worst, struct snapshot *snapshot);

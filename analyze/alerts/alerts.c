@@ -9,6 +9,9 @@
 
 enum { MAX_CONDITIONS = 64 };
 
+/* Live, a health comes each second. After a longer step than this, the clock has leapt. */
+#define LEAP_NS (10 * NS_PER_S)
+
 struct alerts {
     pthread_mutex_t lock;
     atomic_bool watched_paths[MAX_PATHS]; /* read without the lock */
@@ -18,7 +21,7 @@ struct alerts {
     struct alert_register book;
     struct histories *histories; /* may be NULL */
     int64_t now_ns;              /* of the latest health */
-    bool stopped;
+    bool is_live, stopped;
 };
 
 struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences, struct alert_listener listener)
@@ -31,8 +34,9 @@ struct alerts *alerts_create(const struct alert_rules *rules, struct silences *s
     return alerts;
 }
 
-void alerts_take_room(struct alerts *alerts)
+void alerts_go_live(struct alerts *alerts)
 {
+    alerts->is_live = true;
     explicit_bzero(alerts->book.history, sizeof alerts->book.history);
 }
 
@@ -135,6 +139,9 @@ static void take_health(void *context, const struct health *health, int64_t sett
 {
     struct alerts *alerts = context;
     pthread_mutex_lock(&alerts->lock);
+    if (alerts->is_live && alerts->now_ns > 0 && health->time_ns > alerts->now_ns + LEAP_NS)
+        for (size_t i = 0; i < alerts->judge_count; i++)
+            alerts->judges[i]->leap = (struct period){alerts->now_ns + NS_PER_S, health->time_ns};
     alerts->now_ns = health->time_ns;
     register_apply_silences(&alerts->book);
     for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++) {

@@ -17,7 +17,13 @@ enum { ALERT_HISTORY = 1000 };
     X(unwatched, "Times that a subject was not judged, because its rule had too many")
 DECLARE_COUNTERS(alert, ALERT_COUNTERS)
 
-enum alert_change { CHANGE_FIRED, CHANGE_RESOLVED, CHANGE_SILENCED, CHANGE_UNSILENCED };
+enum alert_change {
+    CHANGE_FIRED,
+    CHANGE_RESOLVED,
+    CHANGE_SILENCED,
+    CHANGE_UNSILENCED,
+    CHANGE_WORSENED, /* a higher peak, or another journey among its worst */
+};
 
 /*
  * Called with the engine's lock held, by the thread whose call caused the change, so never twice at once. It must not
@@ -36,8 +42,11 @@ struct alerts *alerts_create(const struct alert_rules *rules, struct silences *s
                              struct alert_listener listener);
 void alerts_free(struct alerts *alerts);
 
-/* Before any result: takes the history's memory at once, so that a long run does not grow with each alert. */
-void alerts_take_room(struct alerts *alerts);
+/*
+ * Before any result of a live run. A leap of the clock is then no silence, and the history's memory is taken at once,
+ * so that a long run does not grow with each alert.
+ */
+void alerts_go_live(struct alerts *alerts);
 /* Before any result: where rules on an attribute look. */
 void alerts_watch_state(struct alerts *alerts, struct histories *histories);
 struct results_sink alerts_sink(struct alerts *alerts);

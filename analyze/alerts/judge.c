@@ -101,10 +101,19 @@ static struct finding window_finding(const struct judge *judge, int64_t end_ns, 
     return (struct finding){begin_ns, max_ns(begin_ns, end_ns), value};
 }
 
+/* A rule that waits for losses need not wait to know that there is traffic, unless the hours for it are over. */
+static bool window_shows_traffic(const struct judge *judge)
+{
+    const struct alert_rule *rule = &judge->rule;
+    if (rule->loss_delay_s && schedule_is_active(&rule->active, judge->window_start_ns / NS_PER_S))
+        return judge->window.finished >= (uint64_t)rule->min_samples;
+    return rule->loss_delay_s || window_has_enough(&judge->window, rule);
+}
+
 static void close_path_window(struct judge *judge, int64_t end_ns)
 {
     int64_t value;
-    if (window_has_enough(&judge->window, &judge->rule)) {
+    if (window_shows_traffic(judge)) {
         judge->data_until_ns = end_ns;
         register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, end_ns);
     }
@@ -126,7 +135,26 @@ static void close_count_window(struct judge *judge, int64_t end_ns)
     judge->window_start_ns = troubled ? end_ns : TIME_NONE;
 }
 
-void judge_cut_short(struct judge *judge)
+/* They are not due, so only the losses that were closed early are known: those can raise an alert, but end none. */
+static void judge_cohorts_early(struct judge *judge)
+{
+    struct path_window *window = &judge->window;
+    const struct alert_rule *rule = &judge->rule;
+    const int64_t window_s = rule->window_ns / NS_PER_S;
+    for (const struct cohort *cohort; (cohort = cohorts_oldest(&window->cohorts));) {
+        const bool active = schedule_is_active(&rule->active, cohort->second);
+        const int64_t end_s = round_down(cohort->second + rule->loss_delay_s, window_s) + window_s - rule->loss_delay_s;
+        while ((cohort = cohorts_oldest(&window->cohorts)) && cohort->second < end_s)
+            window_add_oldest_cohort(window);
+        int64_t value;
+        if (active && window_value(window, rule, &value) && value > rule->above)
+            verdict_give(judge, judge->watches,
+                         (struct finding){judge->now_ns - rule->window_ns, judge->now_ns, value});
+        window_next(window, rule);
+    }
+}
+
+static void close_early(struct judge *judge)
 {
     if (judge->window_start_ns != TIME_NONE && rule_watches_path(&judge->rule))
         close_path_window(judge, judge->now_ns);
@@ -136,16 +164,24 @@ void judge_cut_short(struct judge *judge)
     judge->window_start_ns = TIME_NONE;
 }
 
+/* The hours apply to when journeys started. */
 static void follow_schedule(struct judge *judge)
 {
-    bool active = schedule_is_active(&judge->rule.active, judge->now_ns / NS_PER_S);
+    bool active =
+        schedule_is_active(&judge->rule.active, max_ns(judge->now_ns / NS_PER_S - judge->rule.loss_delay_s, 0));
     if (active && !judge->active)
         judge->active_since_ns = judge->data_until_ns = judge->now_ns;
     if (!active && judge->active) {
-        judge_cut_short(judge);
+        close_early(judge);
         judge_end_alerts(judge, CAUSE_INACTIVE, judge->now_ns);
     }
     judge->active = active;
+}
+
+/* The start of a silence that lasted until `end_ns`, as if the clock had made no leap. */
+static int64_t without_leap(const struct judge *judge, int64_t begin_ns, int64_t end_ns)
+{
+    return begin_ns + max_ns(min_ns(end_ns, judge->leap.end_ns) - max_ns(begin_ns, judge->leap.begin_ns), 0);
 }
 
 /* No data is declared only where a window ends, since an open one may yet fill. */
@@ -154,7 +190,8 @@ static void check_no_data(struct judge *judge, int64_t until_ns)
     const struct alert_rule *rule = &judge->rule;
     if (!rule->no_data_ns || judge->no_data || !judge->active)
         return;
-    int64_t due_ns = round_down(judge->data_until_ns + rule->no_data_ns + rule->window_ns - 1, rule->window_ns);
+    const int64_t since_ns = without_leap(judge, judge->data_until_ns, INT64_MAX);
+    int64_t due_ns = round_down(since_ns + rule->no_data_ns + rule->window_ns - 1, rule->window_ns);
     if (due_ns <= until_ns)
         verdict_no_data(judge, due_ns);
 }
@@ -175,7 +212,9 @@ static void pass_time(struct judge *judge, int64_t until_ns)
 /* At the first input, and when the clock has been set back. What fires goes on firing. */
 void judge_start_at(struct judge *judge, int64_t now_ns)
 {
-    judge_cut_short(judge);
+    if (judge->now_ns != TIME_NONE)
+        judge_cut_short(judge);
+    judge->leap = (struct period){0};
     judge->now_ns = judge->active_since_ns = judge->data_until_ns = now_ns;
     for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
         verdict_reset(judge, watch);
@@ -185,19 +224,82 @@ void judge_start_at(struct judge *judge, int64_t now_ns)
     follow_schedule(judge);
 }
 
-void judge_advance(struct judge *judge, int64_t until_ns)
+static void walk_until(struct judge *judge, int64_t until_ns)
 {
+    const int64_t delay_ns = judge->rule.loss_delay_s * NS_PER_S;
     while (judge->now_ns < until_ns) {
-        int64_t minute_ns = round_down(max_ns(judge->now_ns, until_ns - LONGEST_WALK_NS), MINUTE_NS) + MINUTE_NS;
+        const int64_t from_ns = max_ns(judge->now_ns, until_ns - LONGEST_WALK_NS);
+        const int64_t minute_ns = round_down(from_ns - delay_ns, MINUTE_NS) + MINUTE_NS + delay_ns;
         pass_time(judge, judge->rule.active.span_count ? min_ns(minute_ns, until_ns) : until_ns);
     }
 }
 
+static void judge_maximum_so_far(struct judge *judge)
+{
+    int64_t value;
+    if (window_value(&judge->window, &judge->rule, &value) && value > judge->rule.above) {
+        register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, judge->now_ns);
+        verdict_give_early(judge, &judge->watches[0], window_finding(judge, judge->now_ns, value));
+    }
+}
+
+/* Each counts in the second in which its timeout ran out. */
+static void take_due_cohorts(struct judge *judge, int64_t until_ns)
+{
+    struct cohorts *cohorts = &judge->window.cohorts;
+    for (const struct cohort *cohort; (cohort = cohorts_oldest(cohorts));) {
+        const int64_t due_ns = (cohort->second + judge->rule.loss_delay_s) * NS_PER_S;
+        if (due_ns >= until_ns)
+            return;
+        walk_until(judge, due_ns);
+        if (judge->active) {
+            open_window(judge);
+            window_add_oldest_cohort(&judge->window);
+        } else {
+            cohorts_remove_oldest(cohorts);
+        }
+    }
+}
+
+void judge_advance(struct judge *judge, int64_t until_ns)
+{
+    if (judge->unjudged_ns && judge->unjudged_ns <= until_ns) {
+        walk_until(judge, judge->unjudged_ns);
+        judge->unjudged_ns = 0;
+        judge_maximum_so_far(judge);
+    }
+    take_due_cohorts(judge, until_ns);
+    walk_until(judge, until_ns);
+}
+
+void judge_cut_short(struct judge *judge)
+{
+    if (judge->unjudged_ns)
+        judge_advance(judge, judge->unjudged_ns);
+    close_early(judge);
+    judge_cohorts_early(judge);
+}
+
+/* Only a health moves this rule on, since only that tells which losses are still to come. */
+static void add_to_cohorts(struct judge *judge, const struct interval *interval)
+{
+    window_add(&judge->window, &judge->rule, interval);
+    if (judge->active)
+        open_window(judge);
+    else
+        judge->window.finished = 0;
+}
+
+/* A late interval counts in the open window: its own, or else the one in which its journeys finished. */
 void judge_interval(struct judge *judge, const struct interval *interval)
 {
-    int64_t begin_ns = interval->second * NS_PER_S, end_ns = begin_ns + NS_PER_S, value;
-    if (judge->now_ns == TIME_NONE || begin_ns < judge->now_ns)
-        judge_start_at(judge, begin_ns);
+    const int64_t begin_ns = interval->second * NS_PER_S, end_ns = begin_ns + NS_PER_S;
+    if (judge->rule.loss_delay_s) {
+        add_to_cohorts(judge, interval);
+        return;
+    }
+    if (judge->now_ns == TIME_NONE)
+        judge_start_at(judge, max_ns(begin_ns, round_down(judge->joined_ns, NS_PER_S)));
     judge_advance(judge, begin_ns);
     if (judge->active) {
         open_window(judge);
@@ -205,12 +307,10 @@ void judge_interval(struct judge *judge, const struct interval *interval)
     } else {
         window_skip(&judge->window);
     }
-    judge_advance(judge, end_ns);
-    if (judge->rule.metric == METRIC_MAX && window_value(&judge->window, &judge->rule, &value) &&
-        value > judge->rule.above) {
-        register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, end_ns);
-        verdict_give_early(judge, &judge->watches[0], window_finding(judge, end_ns, value));
-    }
+    if (judge->rule.metric == METRIC_MAX && judge->active)
+        judge->unjudged_ns = max_ns(judge->unjudged_ns, max_ns(end_ns, judge->now_ns));
+    if (!interval->is_cut_short)
+        judge_advance(judge, max_ns(end_ns, judge->now_ns));
 }
 
 static void note_hearing(struct watch *watch, const struct reading *reading, int64_t now_ns)
@@ -271,6 +371,7 @@ void judge_count_from(struct judge *judge, const struct health *health, int64_t 
 {
     const enum metric metric = judge->rule.metric;
     judge->joined_late |= judge->now_ns == TIME_NONE;
+    judge->joined_ns = now_ns;
     if (rule_watches_path(&judge->rule) || metric == METRIC_ATTRIBUTE || metric == METRIC_SILENT_SENDER)
         return;
     for (size_t i = 0; i < judge->watch_count; i++)
@@ -299,7 +400,7 @@ static void judge_counts(struct judge *judge, int64_t now_ns)
 /* Silence outside the active hours, or before the rule was watching, does not count. */
 static void judge_silence(struct judge *judge, struct watch *watch, int64_t heard_ns, int64_t now_ns)
 {
-    heard_ns = min_ns(max_ns(heard_ns, judge->active_since_ns), now_ns);
+    heard_ns = without_leap(judge, min_ns(max_ns(heard_ns, judge->active_since_ns), now_ns), now_ns);
     verdict_reset(judge, watch); /* the finding covers the whole silence, not only its latest second */
     verdict_give(judge, watch, (struct finding){heard_ns + watch->above, now_ns, now_ns - heard_ns});
 }
@@ -357,11 +458,19 @@ void judge_health(struct judge *judge, const struct health *health, int64_t sett
     if (now_ns < 0 || now_ns >= TIME_LIMIT)
         return;
     now_ns = on_path ? round_down(now_ns, NS_PER_S) : now_ns;
-    /* The last interval of a path may end a little after the latest event. */
-    if (judge->now_ns == TIME_NONE || judge->now_ns > health->time_ns + NS_PER_S)
+    /* Only this tells that the clock was set back. A path's last interval may end a little after the latest event. */
+    if (judge->now_ns == TIME_NONE || judge->now_ns > health->time_ns + NS_PER_S) {
         judge_start_at(judge,
                        on_path ? now_ns : max_ns(now_ns - NS_PER_S, 0)); /* a health covers the second before it */
+        /* A rule that joins late has missed part of the second in hand. */
+        const int64_t second = health->time_ns / NS_PER_S;
+        cohorts_begin_at(&judge->window.cohorts,
+                         judge->joined_late ? second + 1 : min_ns(second - 1, now_ns / NS_PER_S));
+    }
     if (on_path) {
+        const int64_t open_ns = health->paths[judge->rule.path_index].open_since_ns;
+        if (judge->rule.loss_delay_s && open_ns)
+            now_ns = min_ns(now_ns, round_down(open_ns, NS_PER_S) + judge->rule.loss_delay_s * NS_PER_S);
         judge_advance(judge, now_ns);
         return;
     }

@@ -37,8 +37,11 @@ struct judge {
     int64_t active_since_ns;
     int64_t window_start_ns; /* TIME_NONE if none is open */
     int64_t data_until_ns;   /* the end of the last window with enough samples */
+    int64_t unjudged_ns;     /* for a maximum: the end of the latest second, until it is judged. Otherwise 0 */
+    struct period leap;      /* the latest that the clock made. No time passed in it, so it is nobody's silence */
     struct alert *no_data;
-    bool joined_late; /* by a reload, so what attributes were before is not news */
+    bool joined_late;  /* by a reload, so what attributes were before is not news */
+    int64_t joined_ns; /* the time then, which a late interval would not tell */
 
     struct path_window window;
     struct worst_journeys worst; /* of the bad windows that have not fired yet */

@@ -39,6 +39,11 @@ struct alert *register_fire(struct alert_register *book, const struct alert *dra
     return alert;
 }
 
+void register_tell_worse(struct alert_register *book, const struct alert *alert)
+{
+    tell(book, CHANGE_WORSENED, alert);
+}
+
 void register_resolve(struct alert_register *book, struct alert **alert, enum alert_cause cause, int64_t now_ns)
 {
     struct alert *ended = *alert;

@@ -37,6 +37,7 @@ struct alert_rule {
     size_t path_index, hop, from_index, to_index;
     uint32_t parts_per_million;
     int64_t min_samples;
+    int64_t loss_delay_s; /* for `lost`: how much later than the others its path gives lost journeys. See cohorts.h */
     int64_t baseline_ns, no_data_ns; /* 0: none */
 
     /* For the others */

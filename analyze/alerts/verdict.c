@@ -101,12 +101,15 @@ void verdict_reset(struct judge *judge, struct watch *watch)
 static void follow_alert(struct judge *judge, struct watch *watch, struct finding finding)
 {
     struct alert *alert = watch->alert;
+    bool is_worse = finding.value > alert->peak_value;
     alert->last_value = finding.value;
     alert->peak_value = max_ns(alert->peak_value, finding.value);
     if (finding.value > watch->above) {
         alert->coarse |= judge->window.coarse;
-        worst_journeys_merge(&alert->worst, &judge->window.worst);
+        is_worse |= worst_journeys_merge(&alert->worst, &judge->window.worst);
     }
+    if (is_worse)
+        register_tell_worse(judge->book, alert);
 }
 
 static void extend_run(struct judge *judge, struct watch *watch, struct finding finding)

@@ -81,22 +81,41 @@ static void add_hop(struct path_window *window, const struct alert_rule *rule, c
     histogram_merge(window->histogram, &hop->histogram);
 }
 
-void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval)
+static void add_outcomes(struct path_window *window, const struct alert_rule *rule, const struct interval *interval)
 {
-    uint64_t statuses[STATUSES];
-    for (int status = 0; status < STATUSES; status++)
-        statuses[status] = interval->statuses[status] - window->waiting.cut_off[status];
-    worst_journeys_merge(&window->worst, &window->waiting.worst);
-    window_skip(window);
-    if (rule->metric == METRIC_LOST) {
-        window->lost += statuses[STATUS_LOST];
-        window->samples += statuses[STATUS_COMPLETE] + statuses[STATUS_PARTIAL] + statuses[STATUS_LOST];
+    const uint64_t *statuses = interval->statuses, *cut_off = window->waiting.cut_off;
+    const uint64_t lost = statuses[STATUS_LOST] - cut_off[STATUS_LOST];
+    const uint64_t samples = statuses[STATUS_COMPLETE] + statuses[STATUS_PARTIAL] - cut_off[STATUS_PARTIAL] + lost;
+    if (rule->loss_delay_s) {
+        cohorts_add(&window->cohorts, interval->second, samples, lost, &window->waiting.worst);
+        window->finished += samples;
         return;
     }
+    window->lost += lost;
+    window->samples += samples;
+}
+
+void window_add_oldest_cohort(struct path_window *window)
+{
+    const struct cohort *cohort = cohorts_oldest(&window->cohorts);
+    window->lost += cohort->lost;
+    window->samples += cohort->samples;
+    if (cohort->worst)
+        worst_journeys_merge(&window->worst, cohort->worst);
+    cohorts_remove_oldest(&window->cohorts);
+}
+
+void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval)
+{
+    if (!rule->loss_delay_s)
+        worst_journeys_merge(&window->worst, &window->waiting.worst);
+    if (rule->metric == METRIC_LOST)
+        add_outcomes(window, rule, interval);
+    window_skip(window);
     const struct interval_hop *hop = interval->hops, *end = hop + interval->hop_count;
     while (hop < end && hop->hop != rule->hop)
         hop++;
-    if (hop < end)
+    if (hop < end && rule->metric != METRIC_LOST)
         add_hop(window, rule, hop);
 }
 
@@ -152,12 +171,13 @@ void window_next(struct path_window *window, const struct alert_rule *rule)
         extend_baseline(window, rule);
     if (window->histogram)
         histogram_clear(window->histogram);
-    window->samples = window->lost = window->worst.count = 0;
+    window->samples = window->finished = window->lost = window->worst.count = 0;
     window->coarse = false;
 }
 
 void window_free(struct path_window *window)
 {
     free(window->histogram);
+    cohorts_free(&window->cohorts);
     free(window->trail_ns);
 }

@@ -1,6 +1,7 @@
 /* What a rule on a path gathers: the open window's samples and worst journeys, and the trailing baseline. */
 #pragma once
 
+#include "analyze/alerts/cohorts.h"
 #include "analyze/alerts/rules.h"
 #include "correlate/results/interval.h"
 
@@ -20,6 +21,10 @@ struct path_window {
 
     struct waiting_journeys waiting;
 
+    /* With the rule's `loss_delay_s`, journeys become samples only when their cohort is due. */
+    struct cohorts cohorts;
+    uint64_t finished; /* in this window, whenever they started */
+
     int64_t *trail_ns; /* a ring of the latest windows' latencies */
     size_t trail_count;
     int64_t baseline_ns; /* their median; 0 while there are too few */
@@ -27,6 +32,7 @@ struct path_window {
 
 void window_note_journeys(struct path_window *window, const struct alert_rule *rule, const struct journey_batch *batch);
 void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval);
+void window_add_oldest_cohort(struct path_window *window);
 /* For a second outside the active hours. */
 void window_skip(struct path_window *window);
 

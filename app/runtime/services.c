@@ -98,7 +98,7 @@ int services_open(struct services *services, const struct config *config, bool r
     services->alerts =
         alerts_create(&config->alerts, services->silences, (struct alert_listener){services, tell_of_alert});
     if (!replay)
-        alerts_take_room(services->alerts);
+        alerts_go_live(services->alerts);
     if (open_state(services, replay, recorder_count, err))
         return -1;
     struct web_content content = {.name = config->name,

@@ -149,6 +149,7 @@ struct step_health {
 struct path_health {
     struct path_counters counters;
     uint64_t waiting, open;   /* events and journeys, now */
+    int64_t open_since_ns;    /* no journey that is still to come late started before this; 0 if there is none */
     unsigned dimensions_seen; /* a bit for each that has had a value */
     uint64_t statuses[STATUSES], reasons[REASONS];
     struct step_health steps[MAX_STEPS];

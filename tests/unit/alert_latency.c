@@ -176,6 +176,7 @@ TEST(a_clock_set_back_does_not_stall_the_rule)
 {
     struct rig *rig = rig_create(RULE("metric: p50, above: 100us, window: 1s"), NULL);
     rig_second(rig, 5000, 200);
+    rig_reach(rig, 0);
     rig_second(rig, 0, 50);
     rig_second(rig, 1, 200);
     assert_changes(rig, "fired slow 5001; recovered slow 5001; fired slow 2; ");

@@ -24,7 +24,8 @@ static const struct stream_list rig_streams = {
               {.name = "app", .line_count = 1, .is_tap = true}},
 };
 
-static const struct path_list rig_paths = {
+/* A test may change the timeout. */
+static struct path_list rig_paths = {
     .count = 1,
     .items = {{.name = "trade",
                .id_count = 1,
@@ -40,6 +41,7 @@ struct rig {
     struct alert latest;
     uint64_t next_id;
     enum journey_reason reason; /* of the lost journeys */
+    bool is_pausing;            /* so intervals are cut short */
 };
 
 /* `items` is the inside of the config's list. NULL after an error. */
@@ -72,6 +74,8 @@ static inline void rig_note_change(void *context, enum alert_change change, cons
     struct rig *rig = context;
     bool resolved = change == CHANGE_RESOLVED;
     rig->latest = *alert;
+    if (change == CHANGE_WORSENED)
+        return;
     buffer_printf(&rig->changes, "%s %s%s %lld; ", resolved ? alert_cause_name(alert->cause) : verbs[change],
                   alert->name, alert->kind == ALERT_NO_DATA ? ":no_data" : "",
                   (long long)((resolved ? alert->resolved_ns : alert->fired_ns) / NS_PER_S - START_S));
@@ -119,7 +123,8 @@ static inline void rig_journeys(struct rig *rig, int64_t second, const int64_t *
     static int16_t buckets[3][HISTOGRAM_BUCKETS];
     static uint64_t counts[3][HISTOGRAM_BUCKETS];
     struct interval_hop hops[3];
-    struct interval interval = {.path = rig_paths.items, .second = START_S + second, .hops = hops};
+    struct interval interval = {
+        .path = rig_paths.items, .second = START_S + second, .hops = hops, .is_cut_short = rig->is_pausing};
     for (size_t i = 0; i < count; i++) {
         bool lost = totals_ns[i] == TIME_NONE;
         int64_t start_ns = AT(second) + (int64_t)i;
