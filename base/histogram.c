@@ -5,12 +5,30 @@
 
 #include "base/clock.h"
 
+#include "base/snapshot.h"
+
 int64_t histogram_bucket_middle(int bucket)
 {
     int magnitude = abs(bucket);
     int shift = magnitude < 256 ? 0 : magnitude / 128 - 1;
     int64_t middle = ((int64_t)(magnitude - 128 * shift) << shift) + (INT64_C(1) << shift) / 2;
     return bucket < 0 ? -middle : middle;
+}
+
+void histogram_carry(struct histogram *histogram, struct snapshot *snapshot)
+{
+    if (!SNAPSHOT(snapshot, histogram->count))
+        return;
+    SNAPSHOT(snapshot, histogram->min_ns);
+    SNAPSHOT(snapshot, histogram->max_ns);
+    snapshot_bytes(snapshot, &histogram->sum_ns, sizeof histogram->sum_ns);
+    uint64_t total = 0;
+    for (int bucket = histogram_bucket(histogram->min_ns); bucket <= histogram_bucket(histogram->max_ns); bucket++)
+        total += SNAPSHOT(snapshot, histogram->counts[HISTOGRAM_TOP_BUCKET + bucket]);
+    if (total != histogram->count) {
+        snapshot->failed = true;
+        *histogram = (struct histogram){0};
+    }
 }
 
 void histogram_clear(struct histogram *histogram)

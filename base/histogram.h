@@ -63,6 +63,9 @@ static inline void histogram_add(struct histogram *histogram, int64_t value_ns)
 }
 
 int64_t histogram_bucket_middle(int bucket);
+struct snapshot;
+/* Loads into an empty one. */
+void histogram_carry(struct histogram *histogram, struct snapshot *snapshot);
 void histogram_clear(struct histogram *histogram);
 void histogram_merge(struct histogram *histogram, const struct sparse_histogram *part);
 /* Both arrays need room for HISTOGRAM_BUCKETS entries. */

@@ -17,6 +17,15 @@ void ring_init(struct indexed_ring *ring, size_t record_bytes)
     };
 }
 
+void ring_init_at(struct indexed_ring *ring, size_t record_bytes, uint32_t number)
+{
+    ring_init(ring, record_bytes);
+    ring->head = ring->tail = number - number % RING_BLOCK;
+    if (number % RING_BLOCK)
+        ring_make_room(ring);
+    ring->head = ring->tail = number;
+}
+
 static uint32_t blocks_in_use(const struct indexed_ring *ring)
 {
     return (ring->head - ring->tail / RING_BLOCK * RING_BLOCK + RING_BLOCK - 1) / RING_BLOCK;

@@ -33,6 +33,8 @@ struct indexed_ring {
 };
 
 void ring_init(struct indexed_ring *ring, size_t record_bytes);
+/* The same, with the number that its first record will get. */
+void ring_init_at(struct indexed_ring *ring, size_t record_bytes, uint32_t number);
 void ring_free(struct indexed_ring *ring);
 /* Returns how many records can now be added with ring_link_record, one after the other from the head. */
 size_t ring_make_room(struct indexed_ring *ring);

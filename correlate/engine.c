@@ -33,6 +33,7 @@ struct round *engine_take_round(struct engine *engine, size_t receiver)
         return NULL;
     struct round *round = pool->spares.count ? pool->spares.items[--pool->spares.count]
                                              : (*ARRAY_PUSH(pool->made) = make_round(&engine->options, receiver));
+    round->pause = NULL;
     round->size = round->sources.count = round->checkpoints.count = 0;
     for (size_t i = 0; i < engine->options.agent_count; i++) {
         round->arrivals[i].list.count = round->arrivals[i].bytes.length = 0;
@@ -121,6 +122,11 @@ static void send_round(struct engine *engine, size_t index, struct round *next)
     struct round *round = stage->round;
     receiver_read(stage->receiver, &round->reception);
     round->is_receivers_last = !next;
+    /* What would have filled the latest holes and gaps may come just after we have stopped. */
+    if (round->pause && !round_hands_on(round))
+        round->reception.growing_drop = (struct incident){
+            INCIDENT_OWN_DROP, .begin_ns = max_ns(round->reception.progress_ns, 0) - engine->options.lateness_ns,
+            .count = 1};
     stage->round = next;
 
     pthread_mutex_lock(&engine->lock);
@@ -152,6 +158,15 @@ bool engine_hand_over(struct engine *engine, size_t receiver)
 void engine_end_input(struct engine *engine, size_t receiver)
 {
     receiver_finish(engine->receivers[receiver].receiver);
+    send_round(engine, receiver, NULL);
+}
+
+void engine_pause_input(struct engine *engine, size_t receiver)
+{
+    struct receiver_stage *stage = &engine->receivers[receiver];
+    stage->round->pause = &engine->pause;
+    if (!round_hands_on(stage->round))
+        receiver_finish(stage->receiver);
     send_round(engine, receiver, NULL);
 }
 

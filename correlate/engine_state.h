@@ -51,6 +51,8 @@ struct engine {
     struct agent_stage *agents;
     struct shard_stage *shard_stages;
     struct shard **shards;
+    struct pause pause;
+    uint64_t abandoned_journeys;
 
     /* Under the lock, which a receiver takes to send a round. */
     pthread_mutex_t lock;

@@ -6,6 +6,7 @@ libhopstitch_a_SOURCES += \
 	correlate/agent_state.h \
 	correlate/decoder.c correlate/decoder.h \
 	correlate/engine.c correlate/engine.h \
+	correlate/engine_carry.c \
 	correlate/engine_setup.c \
 	correlate/engine_state.h \
 	correlate/merger.c correlate/merger.h \
@@ -31,16 +32,21 @@ libhopstitch_a_SOURCES += \
 	correlate/feeds/verdict.h \
 	correlate/results/config_change.c correlate/results/config_change.h \
 	correlate/results/finisher.c correlate/results/finisher.h \
+	correlate/results/finisher_carry.c \
+	correlate/results/finisher_state.h \
 	correlate/results/health.c correlate/results/health.h \
 	correlate/results/health_draft.c correlate/results/health_draft.h \
 	correlate/results/interval.h \
 	correlate/results/journey_merge.c correlate/results/journey_merge.h \
+	correlate/results/late_journeys.c correlate/results/late_journeys.h \
 	correlate/results/path_figures.c correlate/results/path_figures.h \
 	correlate/results/reasons.c correlate/results/reasons.h \
 	correlate/results/results.h \
 	correlate/results/side_events.c correlate/results/side_events.h \
 	correlate/results/stream_figures.c correlate/results/stream_figures.h \
 	correlate/results/warnings.c correlate/results/warnings.h \
+	correlate/stitch/compaction.c correlate/stitch/compaction.h \
+	correlate/stitch/entries.h \
 	correlate/stitch/event_queue.c correlate/stitch/event_queue.h \
 	correlate/stitch/finished.c correlate/stitch/finished.h \
 	correlate/stitch/joining.c correlate/stitch/joining.h \
@@ -48,9 +54,11 @@ libhopstitch_a_SOURCES += \
 	correlate/stitch/mail.h \
 	correlate/stitch/offset_finder.c correlate/stitch/offset_finder.h \
 	correlate/stitch/open_journeys.c correlate/stitch/open_journeys.h \
+	correlate/stitch/parked_events.h \
 	correlate/stitch/path_settings.c correlate/stitch/path_settings.h \
 	correlate/stitch/slot_sorter.c correlate/stitch/slot_sorter.h \
-	correlate/stitch/stitcher.c correlate/stitch/stitcher.h
+	correlate/stitch/stitcher.c correlate/stitch/stitcher.h \
+	correlate/stitch/stitcher_carry.c
 
 check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/correlate/threads
 EXTRA_DIST += tests/correlate/engine_rig.h

@@ -13,15 +13,17 @@ void merger_init(struct merger *merger, size_t receiver_count)
 static int64_t agreed_progress_ns(const struct merger *merger)
 {
     int64_t slowest_ns[2] = {INT64_MAX, INT64_MAX}, latest_ns = TIME_NONE;
+    bool has_input = false;
     for (size_t i = 0; i < merger->receiver_count; i++) {
         const struct receiver_view *view = &merger->receivers[i];
+        has_input |= !view->has_ended;
         if (view->has_stepped && !view->has_ended)
             return TIME_NONE;
         if (view->progress_ns != TIME_NONE && !view->has_ended)
             slowest_ns[view->is_sure] = min_ns(slowest_ns[view->is_sure], view->progress_ns);
         latest_ns = max_ns(latest_ns, view->progress_ns);
     }
-    if (merger->ended_count == merger->receiver_count)
+    if (!has_input)
         return latest_ns;
     const int64_t progress_ns = slowest_ns[true] == INT64_MAX ? slowest_ns[false] : slowest_ns[true];
     return progress_ns == INT64_MAX ? TIME_NONE : progress_ns;
@@ -34,7 +36,7 @@ void merger_take(struct merger *merger, struct round *round)
     view->progress_ns = reception->progress_ns;
     view->is_sure = reception->progress_is_sure;
     view->has_stepped &= view->progress_ns == TIME_NONE;
-    view->has_ended = round->is_receivers_last;
+    view->has_ended = round->is_receivers_last && !round_hands_on(round);
     merger->ended_count += round->is_receivers_last;
     view->first_packet_ns = reception->first_packet_ns;
     view->last_packet_ns = reception->last_packet_ns;

@@ -4,11 +4,18 @@
  */
 #pragma once
 
+#include "base/snapshot.h"
 #include "correlate/agent.h"
 
 struct source_report {
     size_t source;
     struct source_status status;
+};
+
+/* An end of input after which another engine goes on. */
+struct pause {
+    enum resumption resumption;
+    bool path_ends[MAX_PATHS]; /* the other engine will not have it */
 };
 
 struct round {
@@ -20,6 +27,7 @@ struct round {
     struct reception reception;
     ARRAY_OF(struct source_report) sources;
     bool is_receivers_last;
+    const struct pause *pause; /* of a receiver's last round, or NULL */
 
     /* From when it is sent. */
     int64_t progress_ns; /* of all receivers together, or TIME_NONE */
@@ -28,8 +36,27 @@ struct round {
     struct health_draft *health; /* NULL unless one is due */
 };
 
-/* Whether all that is open or waiting has to be finished with it. */
+/* Whether another engine will take the very next packet. */
+static inline bool round_hands_on(const struct round *round)
+{
+    return round->pause && round->pause->resumption != RESUME_RESTART;
+}
+
+/* Whether all that decoding holds back has to be finished with it. */
 static inline bool round_is_final(const struct round *round)
 {
-    return round->ends_clock || round->ends_input;
+    return round->ends_clock || (round->ends_input && !round_hands_on(round));
+}
+
+enum path_course {
+    PATH_GOES_ON,
+    PATH_HURRIES, /* before a restart: all that can be given is, and only open journeys are left */
+    PATH_CLOSES,
+};
+
+static inline enum path_course round_path_course(const struct round *round, size_t path)
+{
+    if (round->ends_input && round->pause && !round->pause->path_ends[path])
+        return round_hands_on(round) ? PATH_GOES_ON : PATH_HURRIES;
+    return round->ends_clock || round->ends_input ? PATH_CLOSES : PATH_GOES_ON;
 }

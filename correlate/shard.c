@@ -26,17 +26,19 @@ struct shard {
 struct shard_output *shard_output_create(size_t path_count)
 {
     struct shard_output *output = must_calloc(1, sizeof *output);
-    output->finished = must_calloc(path_count, sizeof *output->finished);
+    output->journeys = must_calloc(path_count, sizeof *output->journeys);
     output->settled_ns = must_calloc(path_count, sizeof *output->settled_ns);
     return output;
 }
 
 void shard_output_free(struct shard_output *output, size_t path_count)
 {
-    for (size_t i = 0; i < path_count; i++)
-        finished_free(&output->finished[i]);
+    for (size_t i = 0; i < path_count; i++) {
+        finished_free(&output->journeys[i].in_order);
+        finished_free(&output->journeys[i].late);
+    }
     findings_free(&output->findings);
-    free(output->finished);
+    free(output->journeys);
     free(output->settled_ns);
     free(output);
 }
@@ -156,16 +158,26 @@ static struct post open_post(struct shard *shard, struct shard *const *all)
     return post;
 }
 
-static void stitch(struct shard *shard, struct shard *const *all, int64_t watermark_ns, struct shard_output *output)
+static int64_t watermark_of(const struct shard *shard, const struct round *round, enum path_course course)
+{
+    if (course == PATH_CLOSES || round->progress_ns == TIME_NONE)
+        return course == PATH_CLOSES ? INT64_MAX : TIME_NONE;
+    return round->progress_ns + (course == PATH_HURRIES ? 1 << SLOT_BITS : -shard->options.lateness_ns);
+}
+
+static void stitch(struct shard *shard, struct shard *const *all, struct shard_output *output)
 {
     const struct post post = open_post(shard, all);
     for (size_t i = 0; i < post.shard_count; i++)
         take_mail(shard, post.incoming[i], &post);
     for (size_t i = 0; i < shard->options.paths->count; i++) {
         struct stitcher *stitcher = shard->stitchers[i];
+        const enum path_course course = round_path_course(output->round, i);
+        stitcher->is_hurrying = course == PATH_HURRIES;
         if (output->kind == PASS_FIRST || shard->needs_pass[i] || stitcher->joined_parts > 1)
-            output->needs_more |= shard->needs_pass[i] = stitcher_advance(
-                stitcher, watermark_ns, &(struct stitching){&post, &output->finished[i], &output->findings});
+            output->needs_more |= shard->needs_pass[i] =
+                stitcher_advance(stitcher, watermark_of(shard, output->round, course),
+                                 &(struct stitching){&post, &output->journeys[i], &output->findings});
         output->settled_ns[i] = stitcher_settled_ns(stitcher);
     }
     output->needs_more |= !post.outgoing->is_empty;
@@ -205,8 +217,28 @@ void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_
         add_events(shard, &round->outputs[i].events);
     if (!round_stitches(round))
         return;
-    const int64_t watermark_ns = round_is_final(round) ? INT64_MAX : round->progress_ns - shard->options.lateness_ns;
-    for (size_t i = 0; output->kind == PASS_FIRST && i < shard->meters.count; i++)
+    const int64_t watermark_ns = watermark_of(shard, round, round_is_final(round) ? PATH_CLOSES : PATH_GOES_ON);
+    for (size_t i = 0; output->kind == PASS_FIRST && watermark_ns != TIME_NONE && i < shard->meters.count; i++)
         meter_bursts(&shard->meters.items[i], watermark_ns, &output->findings);
-    stitch(shard, all, watermark_ns, output);
+    stitch(shard, all, output);
+}
+
+void shards_carry_path(struct shard *const *all, size_t path, struct snapshot *snapshot)
+{
+    const size_t count = all[0]->options.shard_count;
+    struct stitcher *stitchers[MAX_SHARDS];
+    struct post posts[MAX_SHARDS];
+    for (size_t i = 0; i < count; i++) {
+        stitchers[i] = all[i]->stitchers[path];
+        posts[i] = (struct post){i, count, &all[i]->mail[all[i]->turn]};
+    }
+    stitchers_carry(stitchers, posts, count, snapshot);
+}
+
+uint64_t shards_count_open(struct shard *const *all, size_t path)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < all[0]->options.shard_count; i++)
+        count += open_journeys_count(&all[i]->stitchers[path]->open);
+    return count;
 }

@@ -8,8 +8,8 @@
 
 #include "correlate/round.h"
 #include "correlate/routes.h"
-#include "correlate/stitch/finished.h"
 #include "correlate/stitch/mail.h"
+#include "correlate/stitch/open_journeys.h"
 
 struct shard_options {
     const struct stream_list *streams;
@@ -32,8 +32,8 @@ struct shard_output {
     enum pass_kind kind;
     bool needs_more;
     struct findings findings;
-    struct finished *finished; /* by path */
-    int64_t *settled_ns;       /* by path: no more of the shard's journeys start before this */
+    struct journey_outlets *journeys; /* by path */
+    int64_t *settled_ns;              /* by path: no more of the shard's journeys in order start before this */
 };
 
 struct shard_output *shard_output_create(size_t path_count);
@@ -46,11 +46,14 @@ struct shard *shard_create(const struct shard_options *options);
 void shard_free(struct shard *shard);
 /* `all` are the shards, which have all finished the pass before. The output has its round and kind. */
 void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_output *output);
+/* Saves one path's share of all the shards, or loads it into new ones. */
+void shards_carry_path(struct shard *const *all, size_t path, struct snapshot *snapshot);
+uint64_t shards_count_open(struct shard *const *all, size_t path);
 
 /* Whether the shards' outputs for it have journeys and `settled_ns`. */
 static inline bool round_stitches(const struct round *round)
 {
-    return round->advances || round_is_final(round);
+    return round->advances || round->ends_clock || round->ends_input;
 }
 
 static inline bool round_has_epilogue(const struct round *round)

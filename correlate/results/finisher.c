@@ -1,43 +1,8 @@
-#include "correlate/results/finisher.h"
-
 #include "base/clock.h"
-#include "correlate/results/journey_merge.h"
-#include "correlate/results/path_figures.h"
+#include "correlate/results/finisher_state.h"
 #include "correlate/results/side_events.h"
-#include "correlate/results/stream_figures.h"
 
-/* A lost tap datagram may show only with its sender's next heartbeat, a second later. */
-#define REASON_PATIENCE_NS (1500 * NS_PER_MS)
 enum { MOST_HELD_JOURNEYS = 1 << 19 };
-
-struct held_batch {
-    struct journey_batch *batch;
-    int64_t since_ns;
-    size_t explained; /* the rows before this one have their reason, or need none */
-};
-
-struct path_finisher {
-    struct path_figures *figures;
-    struct journey_merge merge;
-    ARRAY_OF(struct held_batch) held;
-    size_t held_journeys;
-    int64_t settled_ns;
-    uint64_t kept, doubtful_reasons;
-    bool by_second;
-    struct histogram *spans; /* of this second's filtered journeys, for KEEP_NOTABLE */
-    int64_t slow_ns;
-};
-
-struct finisher {
-    struct finisher_options options;
-    ARRAY_OF(struct results_sink) sinks;
-    struct findings findings; /* since the last round that stitched */
-    struct known_losses losses;
-    struct stream_figures streams;
-    struct clocks clocks;
-    int32_t corrections_ns[JOURNEY_BATCH * MAX_STEPS];
-    struct path_finisher paths[];
-};
 
 #define TELL_SINKS(finisher, function, ...)                                        \
     for (const struct results_sink *sink = (finisher)->sinks.items;                \
@@ -49,6 +14,7 @@ struct finisher *finisher_create(const struct finisher_options *options)
 {
     struct finisher *finisher = must_calloc(1, sizeof *finisher + options->paths->count * sizeof *finisher->paths);
     finisher->options = *options;
+    finisher->watched_ns = TIME_NONE;
     bool wants_intervals = false;
     for (size_t i = 0; i < options->sink_count; i++) {
         *ARRAY_PUSH(finisher->sinks) = options->sinks[i];
@@ -60,7 +26,7 @@ struct finisher *finisher_create(const struct finisher_options *options)
         const struct path_settings *settings = &options->paths->items[i];
         struct path_finisher *path = &finisher->paths[i];
         path->figures = path_figures_create(i, settings, &finisher->clocks);
-        journey_merge_init(&path->merge, options->shard_count);
+        journey_merge_init(&path->merge, options->shard_count + 1);
         path->slow_ns = settings->slow_ns ? settings->slow_ns : INT64_MAX;
         if (settings->keep == KEEP_NOTABLE && !settings->slow_ns)
             path->spans = must_calloc(1, sizeof *path->spans);
@@ -79,6 +45,7 @@ void finisher_free(struct finisher *finisher)
             journey_batch_free(path->held.items[i].batch);
         free(path->held.items);
         free(path->spans);
+        late_journeys_free(&path->late);
         journey_merge_free(&path->merge);
         path_figures_free(path->figures);
     }
@@ -86,7 +53,7 @@ void finisher_free(struct finisher *finisher)
     clocks_free(&finisher->clocks);
     findings_free(&finisher->findings);
     free(finisher->sinks.items);
-    free(finisher->losses.list.items);
+    known_losses_free(&finisher->losses);
     free(finisher);
 }
 
@@ -127,11 +94,26 @@ static void give_findings(struct finisher *finisher, int64_t second)
     findings_clear(findings);
 }
 
+/* After a restart, we were blind from just before the last packet to just after the first. */
+static void watch(struct finisher *finisher, const struct round *round)
+{
+    const int64_t lateness_ns = finisher->options.lateness_ns;
+    if (round->progress_ns == TIME_NONE)
+        return;
+    if (finisher->is_blind)
+        *ARRAY_PUSH(finisher->findings.losses) =
+            (struct loss){min_ns(finisher->watched_ns, round->progress_ns) - lateness_ns,
+                          round->progress_ns + lateness_ns, UINT64_MAX, REASON_OWN_DROP, EVERY_STREAM};
+    finisher->is_blind = false;
+    finisher->watched_ns = round->progress_ns;
+}
+
 void finisher_take_round(struct finisher *finisher, struct round *round)
 {
     enum { MOST_WAITING_FINDINGS = 1 << 16 };
     struct findings *findings = &finisher->findings;
     const struct reception *reception = &round->reception;
+    watch(finisher, round);
     if (finisher->options.routes->first_burst > finisher->options.routes->first_side)
         give_side_events(finisher, round);
     for (size_t i = 0; i < reception->own_drops.count; i++) {
@@ -177,12 +159,17 @@ static void add_dropped_events(struct findings *to, const struct findings *from)
     }
 }
 
-static void end_second(struct finisher *finisher, struct path_finisher *path)
+static void give_interval(struct finisher *finisher, struct path_finisher *path)
 {
     if (!path->figures->has_journeys || !path->by_second)
         return;
     const struct interval *interval = path_figures_end_second(path->figures);
     TELL_SINKS(finisher, interval, interval);
+}
+
+static void end_second(struct finisher *finisher, struct path_finisher *path)
+{
+    give_interval(finisher, path);
     if (path->spans && path->spans->count) {
         path->slow_ns = histogram_quantile(path->spans, 990000);
         histogram_clear(path->spans);
@@ -248,15 +235,23 @@ static void give_journeys(struct finisher *finisher, struct path_finisher *path,
     }
 }
 
-/* False if a journey still lacks its reason and may wait for it. `is_early`: a loss may yet show. */
-static bool explain(struct finisher *finisher, struct path_finisher *path, struct held_batch *held, bool is_early)
+static enum journey_reason reason_by_default(const struct path_finisher *path, const struct journey_batch *batch,
+                                             size_t row)
 {
-    const bool may_wait = is_early && path->held_journeys < MOST_HELD_JOURNEYS;
+    const bool was_cut = path->cut_reason && batch->journeys[row].status == STATUS_LOST &&
+                         journey_times(batch, row)[0] + batch->path->timeout_ns > path->cut_ns;
+    return was_cut ? path->cut_reason : REASON_NO_REPLY;
+}
+
+/* False if a journey still lacks its reason and `may_wait` for it. `is_early`: a loss may yet show. */
+static bool explain(struct finisher *finisher, struct path_finisher *path, struct held_batch *held, bool is_early,
+                    bool may_wait)
+{
     struct journey_batch *batch = held->batch;
     const struct path_habits *habits = path_figures_habits(path->figures);
     for (size_t row = held->explained; row < batch->count; row++) {
         struct journey *journey = &batch->journeys[row];
-        if (LIKELY(journey->status != STATUS_LOST && journey->status != STATUS_PARTIAL) || journey->reason)
+        if (LIKELY(!journey_lacks_reason(journey)))
             continue;
         bool doubtful = is_early;
         journey->reason =
@@ -265,8 +260,8 @@ static bool explain(struct finisher *finisher, struct path_finisher *path, struc
             held->explained = row;
             return false;
         }
-        path->doubtful_reasons += !journey->reason && doubtful;
-        journey->reason = journey->reason ? journey->reason : REASON_NO_REPLY;
+        journey->reason = journey->reason ?: reason_by_default(path, batch, row);
+        path->doubtful_reasons += journey->reason == REASON_NO_REPLY && doubtful;
     }
     return true;
 }
@@ -283,17 +278,18 @@ static void hold_merged(struct path_finisher *path, int64_t progress_ns, bool is
     ARRAY_REMOVE(*merged, 0, count);
 }
 
-static void finish_path(struct finisher *finisher, struct path_finisher *path, int64_t settled_ns, int64_t progress_ns,
-                        bool is_last)
+/* Gives those that started before `before_ns`. Returns that, or the start of the first that has to wait. */
+static int64_t give_in_order(struct finisher *finisher, struct path_finisher *path, int64_t before_ns,
+                             int64_t progress_ns, bool is_last)
 {
-    settled_ns = min_ns(settled_ns, journey_merge_run(&path->merge, settled_ns));
+    before_ns = min_ns(before_ns, journey_merge_run(&path->merge, before_ns));
     hold_merged(path, progress_ns, is_last);
     size_t given = 0;
     for (struct held_batch *held = path->held.items; given < path->held.count; given++, held++) {
         bool is_early = progress_ns != INT64_MAX && progress_ns >= held->since_ns &&
                         progress_ns < held->since_ns + REASON_PATIENCE_NS;
-        if (!explain(finisher, path, held, is_early)) {
-            settled_ns = min_ns(settled_ns, held->batch->times_ns[0]);
+        if (!explain(finisher, path, held, is_early, is_early && path->held_journeys < MOST_HELD_JOURNEYS)) {
+            before_ns = min_ns(before_ns, held->batch->times_ns[0]);
             break;
         }
         give_journeys(finisher, path, held->batch);
@@ -301,36 +297,93 @@ static void finish_path(struct finisher *finisher, struct path_finisher *path, i
         journey_merge_recycle(&path->merge, held->batch);
     }
     ARRAY_REMOVE(path->held, 0, given);
+    return before_ns;
+}
+
+static void give_late(struct finisher *finisher, struct path_finisher *path, int64_t now_ns, enum late_choice choice)
+{
+    late_journeys_choose(&path->late, now_ns, choice);
+    if (!path->late.chosen.count)
+        return;
+    for (struct journey_batch *batch; (batch = late_journeys_take(&path->late)); journey_batch_free(batch)) {
+        explain(finisher, path, &(struct held_batch){batch}, choice == LATE_ALL && now_ns != INT64_MAX, false);
+        give_journeys(finisher, path, batch);
+    }
+    end_second(finisher, path);
+}
+
+/* `progress_ns` is INT64_MAX if nothing may wait. */
+static void finish_path(struct finisher *finisher, struct path_finisher *path, int64_t settled_ns, int64_t progress_ns,
+                        bool is_last)
+{
+    if (path->late.count > MOST_HELD_JOURNEYS)
+        give_late(finisher, path, progress_ns == INT64_MAX ? INT64_MAX : settled_ns, LATE_EXPLAINED);
+    if (path->late.count > MOST_HELD_JOURNEYS)
+        give_late(finisher, path, settled_ns, LATE_ALL);
+    /* Late journeys go between two seconds, so that they split neither. */
+    if (is_last && progress_ns != INT64_MAX && settled_ns / NS_PER_S != path->late_second) {
+        path->late_second = settled_ns / NS_PER_S;
+        if (path->late.count) {
+            give_in_order(finisher, path, path->late_second * NS_PER_S, progress_ns, true);
+            give_late(finisher, path, path->late_second * NS_PER_S + PROMPT_NS, LATE_RIPE);
+        }
+    }
+    settled_ns = give_in_order(finisher, path, settled_ns, progress_ns, is_last);
     if (!is_last)
         return;
+    if (progress_ns == INT64_MAX)
+        give_late(finisher, path, INT64_MAX, LATE_ALL);
     path->settled_ns = settled_ns;
     if (path->figures->interval.second < settled_ns / NS_PER_S)
         end_second(finisher, path);
 }
 
+static void take_path(struct finisher *finisher, size_t index, struct shard_output *const *outputs, bool is_last)
+{
+    const struct round *round = outputs[0]->round;
+    const enum path_course course = round_path_course(round, index);
+    struct path_finisher *path = &finisher->paths[index];
+    int64_t settled_ns = INT64_MAX;
+    for (size_t i = 0; i < finisher->options.shard_count; i++) {
+        journey_merge_take(&path->merge, i, &outputs[i]->journeys[index].in_order);
+        late_journeys_add(&path->late, &outputs[i]->journeys[index].late);
+        settled_ns = min_ns(settled_ns, outputs[i]->settled_ns[index]);
+    }
+    path->cut_ns = finisher->watched_ns;
+    path->cut_reason = course != PATH_CLOSES               ? REASON_NONE
+                       : round->ends_clock || round->pause ? REASON_OWN_DROP
+                                                           : REASON_CAPTURE_ENDED;
+    /* Paths are given in turn after the last pass, unless too much has piled up before it. */
+    if (is_last || path->merge.unmerged >= MOST_HELD_JOURNEYS / 16 || path->late.count > MOST_HELD_JOURNEYS)
+        finish_path(finisher, path, course == PATH_HURRIES && is_last ? INT64_MAX : settled_ns,
+                    course == PATH_GOES_ON ? round->progress_ns : INT64_MAX, is_last);
+    if (is_last && round->ends_clock)
+        path->settled_ns = 0;
+    if (is_last && round->ends_input)
+        give_interval(finisher, path);
+}
+
 void finisher_take_pass(struct finisher *finisher, struct shard_output *const *outputs, bool is_last)
 {
     const struct round *round = outputs[0]->round;
-    const size_t shard_count = finisher->options.shard_count;
-    const int64_t progress_ns = round_is_final(round) ? INT64_MAX : round->progress_ns;
-    for (size_t i = 0; i < shard_count; i++) {
+    for (size_t i = 0; i < finisher->options.shard_count; i++) {
         add_incidents(&finisher->findings, &outputs[i]->findings);
         add_dropped_events(&finisher->findings, &outputs[i]->findings);
     }
-    give_findings(finisher, progress_ns / NS_PER_S);
-    for (size_t index = 0; index < finisher->options.paths->count; index++) {
-        struct path_finisher *path = &finisher->paths[index];
-        int64_t settled_ns = INT64_MAX;
-        for (size_t i = 0; i < shard_count; i++) {
-            journey_merge_take(&path->merge, i, &outputs[i]->finished[index]);
-            settled_ns = min_ns(settled_ns, outputs[i]->settled_ns[index]);
-        }
-        /* Paths are given in turn after the last pass, unless too much has piled up before it. */
-        if (is_last || path->merge.unmerged >= MOST_HELD_JOURNEYS / 16)
-            finish_path(finisher, path, settled_ns, progress_ns, is_last);
-        if (is_last && round->ends_clock)
-            path->settled_ns = 0;
-    }
+    give_findings(finisher, (round_is_final(round) ? INT64_MAX : round->progress_ns) / NS_PER_S);
+    for (size_t index = 0; index < finisher->options.paths->count; index++)
+        take_path(finisher, index, outputs, is_last);
+}
+
+uint64_t finisher_count_held(const struct finisher *finisher, size_t index)
+{
+    const struct path_finisher *path = &finisher->paths[index];
+    return path->held_journeys + path->merge.unmerged + path->late.count;
+}
+
+int64_t finisher_watched_ns(const struct finisher *finisher)
+{
+    return finisher->watched_ns;
 }
 
 int64_t finisher_settled_ns(const struct finisher *finisher)
@@ -349,7 +402,7 @@ void finisher_give_health(struct finisher *finisher, struct health_draft *draft)
         path_figures_read(path->figures, &health->paths[i]);
         health->paths[i].counters.kept = path->kept;
         health->paths[i].counters.doubtful_reasons = path->doubtful_reasons;
-        health->paths[i].open += path->held_journeys + path->merge.unmerged;
+        health->paths[i].open += finisher_count_held(finisher, i);
     }
     int64_t settled_ns = finisher->options.paths->count ? finisher_settled_ns(finisher) : health->time_ns;
     /* At the end of input, all is settled up to the end of the last second. */

@@ -27,7 +27,13 @@ void finisher_take_round(struct finisher *finisher, struct round *round);
  * that lacks a reason waits for one for a while of event time.
  */
 void finisher_take_pass(struct finisher *finisher, struct shard_output *const *outputs, bool is_last);
-/* Every journey that started before this has been given to the sinks. */
+/* How many of a path's finished journeys it has yet to give. */
+uint64_t finisher_count_held(const struct finisher *finisher, size_t path);
+/* The latest progress of this engine or of the one that it goes on from; or TIME_NONE. */
+int64_t finisher_watched_ns(const struct finisher *finisher);
+void finisher_carry_losses(struct finisher *finisher, struct snapshot *snapshot);
+void finisher_carry_path(struct finisher *finisher, size_t path, struct snapshot *snapshot);
+/* Every journey that started before this has been given to the sinks, or will be given late. */
 int64_t finisher_settled_ns(const struct finisher *finisher);
 /* Completes a health that the earlier stages have added to, and gives it to the sinks. */
 void finisher_give_health(struct finisher *finisher, struct health_draft *draft);

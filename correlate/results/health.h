@@ -118,16 +118,17 @@ struct channel_health {
 };
 
 /* events = joined + duplicates + orphans + late + evicted + waiting. */
-#define PATH_COUNTERS(X)                                                               \
-    X(events, "Messages that matched a step")                                          \
-    X(joined, "Events that opened or joined a journey")                                \
-    X(duplicates, "Events at a step that their journey had already passed")            \
-    X(orphans, "Events that joined no journey")                                        \
-    X(late, "Events that came more than lateness behind the others")                   \
-    X(evicted, "Events dropped because too many were waiting")                         \
-    X(without_id, "Messages of a step's type whose ID was absent or too long")         \
-    X(closed_early, "Journeys closed before their timeout because too many were open") \
-    X(kept, "Journeys chosen for storing")                                             \
+#define PATH_COUNTERS(X)                                                                               \
+    X(events, "Messages that matched a step")                                                          \
+    X(joined, "Events that opened or joined a journey")                                                \
+    X(duplicates, "Events at a step that their journey had already passed")                            \
+    X(orphans, "Events that joined no journey")                                                        \
+    X(late, "Events that came more than lateness behind the others")                                   \
+    X(evicted, "Events dropped because too many were waiting")                                         \
+    X(without_id, "Messages of a step's type whose ID was absent or too long")                         \
+    X(closed_early, "Journeys closed before their timeout because too many were open")                 \
+    X(forgotten, "Complete journeys forgotten before their timeout, so that later events are orphans") \
+    X(kept, "Journeys chosen for storing")                                                             \
     X(doubtful_reasons, "Journeys that read no_reply, though a limit may have hidden the loss that explains them")
 DECLARE_COUNTERS(path, PATH_COUNTERS)
 

@@ -99,7 +99,7 @@ int64_t journey_merge_run(struct journey_merge *merge, int64_t before_ns)
     struct head {
         place place;
         struct shard_journeys *shard;
-    } heads[MAX_SHARDS + 1];
+    } heads[MAX_SHARDS + 2];
     const place bound = (place)before_ns << 64;
     size_t count = 0;
     for (struct shard_journeys *shard = merge->shards; shard < merge->shards + merge->shard_count; shard++) {

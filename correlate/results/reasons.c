@@ -1,5 +1,7 @@
 #include "correlate/results/reasons.h"
 
+#include <string.h>
+
 /* A forwarder drains its rings in turn, so a lost datagram's marks may lie a little outside its neighbours'. */
 #define TAP_DISORDER_NS NS_PER_MS
 
@@ -13,18 +15,65 @@ static int by_end(const void *left, const void *right)
     return (int)a->reason - (int)b->reason;
 }
 
+static void remember(struct loss_list *losses, const struct loss *loss)
+{
+    if (losses->list.count == REMEMBERED_LOSSES) {
+        losses->forgotten_end_ns = losses->list.items[REMEMBERED_LOSSES / 2 - 1].latest_end_ns;
+        ARRAY_REMOVE(losses->list, 0, REMEMBERED_LOSSES / 2);
+    }
+    int64_t latest_ns = losses->list.count ? losses->list.items[losses->list.count - 1].latest_end_ns : TIME_NONE;
+    *ARRAY_PUSH(losses->list) = (struct known_loss){*loss, max_ns(latest_ns, loss->end_ns)};
+}
+
 void known_losses_add(struct known_losses *losses, struct loss *found, size_t count)
 {
     if (count)
         qsort(found, count, sizeof *found, by_end);
+    for (size_t i = 0; i < count; i++)
+        remember(found[i].reason == REASON_OWN_DROP ? &losses->own : &losses->others, &found[i]);
+}
+
+void known_losses_free(struct known_losses *losses)
+{
+    free(losses->own.list.items);
+    free(losses->others.list.items);
+}
+
+/* `indexes` has the new index of each stream that was saved, or MAX_STREAMS if it has gone. */
+static void carry_list(struct loss_list *losses, const uint16_t *indexes, size_t stream_count,
+                       struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, losses->forgotten_end_ns);
+    const size_t count = snapshot_bounded(snapshot, losses->list.count, REMEMBERED_LOSSES);
     for (size_t i = 0; i < count; i++) {
-        if (losses->list.count == REMEMBERED_LOSSES) {
-            losses->forgotten_end_ns = losses->list.items[REMEMBERED_LOSSES / 2 - 1].latest_end_ns;
-            ARRAY_REMOVE(losses->list, 0, REMEMBERED_LOSSES / 2);
-        }
-        int64_t latest_ns = losses->list.count ? losses->list.items[losses->list.count - 1].latest_end_ns : TIME_NONE;
-        *ARRAY_PUSH(losses->list) = (struct known_loss){found[i], max_ns(latest_ns, found[i].end_ns)};
+        struct loss loss = snapshot->is_loading ? (struct loss){0} : losses->list.items[i].loss;
+        SNAPSHOT(snapshot, loss.begin_ns);
+        SNAPSHOT(snapshot, loss.end_ns);
+        SNAPSHOT(snapshot, loss.processes);
+        SNAPSHOT(snapshot, loss.stream);
+        loss.reason = snapshot_bounded(snapshot, loss.reason, REASONS - 1);
+        if (loss.stream != EVERY_STREAM)
+            loss.stream = loss.stream < stream_count ? indexes[loss.stream] : MAX_STREAMS;
+        if (snapshot->is_loading && loss.stream != MAX_STREAMS)
+            remember(losses, &loss);
     }
+}
+
+void known_losses_carry(struct known_losses *losses, const struct stream_list *streams, struct snapshot *snapshot)
+{
+    uint16_t indexes[MAX_STREAMS];
+    const size_t count = snapshot_bounded(snapshot, streams->count, MAX_STREAMS);
+    for (size_t i = 0; i < count; i++) {
+        char name[NAME_BYTES] = "";
+        if (!snapshot->is_loading)
+            strncpy(name, streams->items[i].name, sizeof name - 1);
+        snapshot_text(snapshot, name, sizeof name);
+        indexes[i] = MAX_STREAMS;
+        for (size_t now = 0; now < streams->count; now++)
+            indexes[i] = strcmp(streams->items[now].name, name) == 0 ? now : indexes[i];
+    }
+    carry_list(&losses->own, indexes, count, snapshot);
+    carry_list(&losses->others, indexes, count, snapshot);
 }
 
 struct due {
@@ -33,8 +82,8 @@ struct due {
     const struct stream_set *streams;
 };
 
-/* A loss that overlaps beats one that is only near, and our own beats any other. */
-static enum journey_reason find_loss(const struct known_losses *losses, const struct due *due, bool *doubtful)
+/* A loss that overlaps beats one that is only near. */
+static enum journey_reason find_loss(const struct loss_list *losses, const struct due *due, bool *doubtful)
 {
     /* The newest are examined too, since one loss on a clock that runs ahead makes candidates of all that follow it. */
     enum { OLDEST_EXAMINED = 4096, NEWEST_EXAMINED = 512 };
@@ -60,9 +109,9 @@ static enum journey_reason find_loss(const struct known_losses *losses, const st
             !(loss->processes & due->processes))
             continue;
         int64_t distance_ns = max_ns(0, max_ns(loss->begin_ns - due->end_ns, due->begin_ns - loss->end_ns));
-        if (loss->reason == REASON_OWN_DROP && !distance_ns)
-            return REASON_OWN_DROP;
-        if (distance_ns < nearest_ns && (!distance_ns || loss->reason == REASON_TAP_DATAGRAM_LOST)) {
+        if (!distance_ns)
+            return loss->reason;
+        if (distance_ns < nearest_ns && loss->reason == REASON_TAP_DATAGRAM_LOST) {
             reason = loss->reason;
             nearest_ns = distance_ns;
         }
@@ -98,12 +147,15 @@ enum journey_reason known_losses_explain(const struct known_losses *losses, cons
     /* A lost journey is explained by the step that it did not reach, a partial one by any that it lacks. */
     size_t first = last_seen + 1 < path->step_count ? last_seen + 1 : 1;
     enum journey_reason reason = REASON_NONE;
-    for (size_t step = first; losses->list.count && !reason && step <= last_seen + 1 && step < path->step_count;
-         step++) {
+    for (size_t step = first; step <= last_seen + 1 && step < path->step_count; step++) {
         if (times_ns[step] != TIME_NONE)
             continue;
         struct due due = due_time(path, habits, times_ns, step);
-        reason = find_loss(losses, &due, doubtful);
+        reason = reason ?: find_loss(&losses->others, &due, doubtful);
+        due.end_ns = step > last_seen ? max_ns(due.end_ns, times_ns[0] + path->timeout_ns) : due.end_ns;
+        bool may_be_own = false;
+        if (find_loss(&losses->own, &due, &may_be_own) || may_be_own)
+            return REASON_OWN_DROP;
     }
     return reason;
 }

@@ -1,4 +1,7 @@
-/* The likeliest reason for a lost or partial journey: a known loss where and when its missing event was due. */
+/*
+ * The likeliest reason for a lost or partial journey: a known loss where and when its missing event was due.
+ * Others are blamed only if we lost nothing in all the time that the event could have come.
+ */
 #pragma once
 
 #include "correlate/feeds/findings.h"
@@ -10,10 +13,14 @@ struct known_loss {
     int64_t latest_end_ns; /* of this loss and all before it */
 };
 
-/* Starts as `{0}`. */
-struct known_losses {
+struct loss_list {
     ARRAY_OF(struct known_loss) list; /* in the order found */
     int64_t forgotten_end_ns;         /* the latest end of those that no longer are in it, or 0 */
+};
+
+/* Starts as `{0}`. Our own are apart, so that no number of others can hide one. */
+struct known_losses {
+    struct loss_list own, others;
 };
 
 /* What a path's journeys have shown so far. */
@@ -22,6 +29,8 @@ struct path_habits {
     int64_t slowest_ns[MAX_STEPS]; /* each hop's maximum, or TIME_NONE */
 };
 
+void known_losses_free(struct known_losses *losses);
+void known_losses_carry(struct known_losses *losses, const struct stream_list *streams, struct snapshot *snapshot);
 /* Sorts them first, so that it makes no difference which agent found which. */
 void known_losses_add(struct known_losses *losses, struct loss *found, size_t count);
 /* REASON_NONE if no known loss explains it. Sets `doubtful` if one that was forgotten or passed over might. */

@@ -21,13 +21,17 @@ struct results_sink {
     void *context;
     /* With KEEP_NONE too: see `kept`. Never none, and all of one second, whose interval follows. */
     void (*journeys)(void *context, const struct journey_batch *batch);
-    /* Only for seconds in which a journey started, in order within each path. */
+    /*
+     * Only for seconds in which a journey started, in order within each path. Journeys that finish late, up to their
+     * timeout after their start, come as a further part of their old second.
+     */
     void (*interval)(void *context, const struct interval *interval);
     /* Once it is over, which can be after the journeys that it touched. */
     void (*incident)(void *context, const struct incident *incident);
     /*
      * Once for each second of event time (idle time counts; a capture's long silence gives a single call), and last of
-     * all at the end of input. Every interval that ends at or before `settled_ns` has been given.
+     * all at the end of input. Every interval that ends at or before `settled_ns` has been given, but
+     * for its late parts.
      */
     void (*health)(void *context, const struct health *health, int64_t settled_ns);
     /* In order of arrival, without waiting for `lateness`. The second follows each round, even one that had none. */

@@ -242,3 +242,21 @@ void event_queue_pop(struct event_queue *queue)
     recycle(queue, queue->first);
     queue->first = NULL;
 }
+
+static void show_slot(const struct event_queue *queue, const struct time_slot *slot,
+                      void (*show)(void *, const uint64_t *, const uint8_t *), void *context)
+{
+    for (size_t at = slot->taken; at < slot->words.count; at += queue->layout.words)
+        show(context, slot->words.items + at, slot->text.data);
+}
+
+void event_queue_each(const struct event_queue *queue, void (*show)(void *, const uint64_t *, const uint8_t *),
+                      void *context)
+{
+    if (queue->first)
+        show_slot(queue, queue->first, show, context);
+    for (const struct time_slot *slot = queue->oldest; slot; slot = slot->next)
+        show_slot(queue, slot, show, context);
+    for (size_t i = 0; i < queue->overtaken.entries.count; i++)
+        show_slot(queue, queue->overtaken.entries.items[i].item, show, context);
+}

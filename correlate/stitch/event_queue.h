@@ -45,6 +45,10 @@ void event_queue_add(struct event_queue *queue, const struct event *event, const
 /* The earliest slot, if all of it is before `before_ns`. It stays the first until event_queue_pop. */
 struct time_slot *event_queue_first(struct event_queue *queue, int64_t before_ns);
 void event_queue_pop(struct event_queue *queue);
+/* Shows each record that has not been taken, with its text. Those of one slot come in the order that they have there.
+ */
+void event_queue_each(const struct event_queue *queue, void (*show)(void *, const uint64_t *, const uint8_t *),
+                      void *context);
 
 static inline int64_t slot_start_ns(int64_t time_ns)
 {

@@ -1,8 +1,14 @@
 #include "correlate/stitch/joining.h"
 
 #include "base/clock.h"
+#include "correlate/stitch/parked_events.h"
 
-enum { CHAINS_AHEAD = 32, MOST_EXTRA_BRANCHES = 1 << 18 };
+enum { CHAINS_AHEAD = 32, MOST_EXTRA_BRANCHES = 1 << 18, MOST_PARKED = 1 << 21 };
+
+/* An event with no journey holds up its step for this long, which covers clocks that differ. Then it is parked. */
+#define HOLD_UP_NS (100 * NS_PER_MS)
+/* One that has to make room after this long has had its chance, and is no loss of ours. */
+#define FAIR_WAIT_NS (10 * NS_PER_S)
 
 static void see_stray(struct stitcher *stitcher, size_t step, const struct event *event)
 {
@@ -29,58 +35,19 @@ void stitcher_drop_event(struct stitcher *stitcher, size_t step, const struct ev
     see_stray(stitcher, step, event);
 }
 
-static __attribute__((noinline)) void move_values(struct step_cell *cell, size_t count, const uint8_t *text,
-                                                  struct buffer *to)
+void stitcher_send_stub(const struct stitcher *stitcher, size_t step, uint32_t branch, uint16_t seen,
+                        const struct event *event, const uint8_t *text, const struct post *post)
 {
-    for (size_t i = 0; i < count; i++)
-        if (text_word_is_long(cell->values[i]))
-            cell->values[i] = event_move_word(cell->values[i], text, to);
-}
-
-/* Events with no long text come with NULL for `text`. Their loops are compiled apart, and so test no flags for it. */
-static inline uint64_t key_of(uint64_t id, enum word_kind kind, const uint8_t *text)
-{
-    return text ? id_key(id, kind) : id;
-}
-
-static inline void fill_cell(struct step_cell *cell, const struct event *event, const struct event_layout layout,
-                             const uint8_t *text, const struct indexed_ring *ring, uint32_t number)
-{
-    cell->time_ns = event->time_ns;
-    cell->details = event->details;
-    for (size_t i = 0; i < layout.value_count; i++)
-        cell->values[i] = event->more[layout.has_link + i];
-    if (text && event->flags & EVENT_HAS_TEXT && layout.value_count)
-        move_values(cell, layout.value_count, text, &ring_block_of(ring, number)->text);
-}
-
-/* For an entry that has been linked. */
-static inline void begin_entry(struct journey_entry *entry, const struct indexed_ring *ring, uint32_t number,
-                               uint64_t id, enum word_kind kind, size_t step, const uint8_t *text)
-{
-    entry->kind = kind;
-    entry->flags = 0;
-    entry->seen = 1U << step;
-    if (text && kind == WORD_LONG_TEXT)
-        entry->text_at = text_word_store_again(&ring_block_of(ring, number)->text, text + (uint32_t)id);
-}
-
-static inline bool has_id(const struct journey_entry *entry, const struct indexed_ring *ring, uint32_t number,
-                          uint64_t id, enum word_kind kind, const uint8_t *text)
-{
-    return entry->link.key == key_of(id, kind, text) && entry->kind == kind &&
-           (!text || kind != WORD_LONG_TEXT ||
-            same_stored_text(ring_block_of(ring, number)->text.data + entry->text_at, text + (uint32_t)id));
-}
-
-static void send_stub(const struct stitcher *stitcher, size_t step, uint32_t branch, int64_t start_ns,
-                      const struct event *event, const uint8_t *text, const struct post *post)
-{
+    if (stitcher->path->id_at_step[step] >= stitcher->joined_parts)
+        return;
+    const struct path_part *part = &stitcher->open.parts[stitcher->path->id_at_step[step]];
+    const int64_t start_ns = entry_start_ns(part, part_entry(part, branch));
     const enum word_kind kind = event_link_kind(event);
     const uint64_t flags = kind | (kind == WORD_LONG_TEXT ? EVENT_HAS_TEXT : 0);
     const uint64_t words[] = {event->time_ns, (event->details & ~(uint64_t)UINT16_MAX) | flags, event->more[0],
                               [EVENT_WORDS + STUB_START] = start_ns,
-                              [EVENT_WORDS + STUB_HOME] = (uint64_t)post->shard << 32 | branch};
+                              [EVENT_WORDS + STUB_HOME] = (uint64_t)seen << STUB_SEEN_SHIFT |
+                                                          (uint64_t)post->shard << STUB_SHARD_SHIFT | branch};
     struct mail *mail = post->outgoing;
     struct event *stub = mail_add(mail, &mail->stubs[id_shard(id_key(event->more[0], kind), post->shard_count)],
                                   stitcher->first_route + step, branch, (const struct event *)words, COUNT_OF(words));
@@ -97,8 +64,8 @@ static void flag_fan_out(struct open_journeys *open, size_t part, struct journey
     open->branches++;
 }
 
-static void add_branch(struct stitcher *stitcher, size_t step, uint32_t parent_number, const struct event *event,
-                       const uint8_t *text, const struct post *post)
+uint32_t stitcher_link_branch(struct stitcher *stitcher, size_t step, uint32_t parent_number, const struct event *event,
+                              const uint8_t *text)
 {
     const size_t part = stitcher->path->id_at_step[step];
     struct path_part *children = &stitcher->open.parts[part], *parents = children - 1;
@@ -118,8 +85,18 @@ static void add_branch(struct stitcher *stitcher, size_t step, uint32_t parent_n
     }
     parent->last_child = number;
     parent->flags |= ENTRY_HAS_CHILD;
-    if (part < stitcher->joined_parts)
-        send_stub(stitcher, step, number, lineage->start_ns, event, text, post);
+    child->flags = parent->flags & ENTRY_SWEPT;
+    return number;
+}
+
+static void add_branch(struct stitcher *stitcher, size_t step, uint32_t parent_number, const struct event *event,
+                       const uint8_t *text, const struct post *post)
+{
+    const size_t part = stitcher->path->id_at_step[step];
+    const uint32_t number = stitcher_link_branch(stitcher, step, parent_number, event, text);
+    stitcher_send_stub(stitcher, step, number, 0, event, text, post);
+    if (UNLIKELY(part_entry(&stitcher->open.parts[part], number)->flags & ENTRY_SWEPT))
+        open_journeys_see_change(&stitcher->open, part, number);
 }
 
 static void see_given(struct stitcher *stitcher, size_t part, const struct time_slot *slot, size_t words)
@@ -170,6 +147,8 @@ static void open_entries(struct indexed_ring *ring, size_t step, const struct ti
         link_entries(ring, step, slot, layout, NULL);
 }
 
+static void offer_to_parked(struct stitcher *stitcher, size_t part, uint32_t first, const struct post *post);
+
 void stitcher_open_journeys(struct stitcher *stitcher, const struct time_slot *slot, const struct post *post)
 {
     const struct event_layout layout = stitcher->open.layouts[0];
@@ -181,46 +160,27 @@ void stitcher_open_journeys(struct stitcher *stitcher, const struct time_slot *s
     for (uint32_t i = 0; layout.has_link && i < ring->head - first; i++)
         add_branch(stitcher, 0, first + i, (const struct event *)(slot->words.items + i * layout.words),
                    slot->text.data, post);
+    offer_to_parked(stitcher, 0, first, post);
 }
 
-void stitcher_open_stubs(struct stitcher *stitcher, size_t index, const struct time_slot *slot)
+void stitcher_open_stubs(struct stitcher *stitcher, size_t index, const struct time_slot *slot, const struct post *post)
 {
-    struct path_part *part = &stitcher->stubs[index].part;
-    const struct event_layout layout = stitcher->stubs[index].queue.layout;
-    uint32_t number = part->ring.head;
+    struct stubs *stubs = &stitcher->stubs[index];
+    struct path_part *part = &stubs->part;
+    const struct event_layout layout = stubs->queue.layout;
+    const uint32_t first = part->ring.head;
+    uint32_t number = first;
     open_entries(&part->ring, part->first_step, slot, layout);
     see_given(stitcher, index, slot, layout.words);
     for (size_t at = 0; at < slot->words.count; at += layout.words) {
         const uint64_t *more = ((const struct event *)(slot->words.items + at))->more;
-        *entry_lineage(part, ring_at(&part->ring, number++)) =
-            (struct lineage){(int64_t)more[STUB_START], (uint32_t)more[STUB_HOME], {more[STUB_HOME] >> 32}};
+        struct journey_entry *stub = part_entry(part, number++);
+        *entry_lineage(part, stub) = (struct lineage){
+            (int64_t)more[STUB_START], (uint32_t)more[STUB_HOME], {(uint16_t)(more[STUB_HOME] >> STUB_SHARD_SHIFT)}};
+        stub->seen = more[STUB_HOME] >> STUB_SEEN_SHIFT;
+        stubs->done += stub_is_done(stubs, stub);
     }
-}
-
-/*
- * Of the entries with the event's ID whose journey started within the timeout: the last to get it at or before the
- * event, or else the first.
- */
-static inline __attribute__((always_inline)) struct journey_entry *find_entry(const struct path_part *part,
-                                                                              const struct event *event,
-                                                                              const uint8_t *text, int64_t timeout_ns,
-                                                                              uint32_t *number)
-{
-    const enum word_kind kind = event_id_kind(event);
-    struct journey_entry *found = NULL;
-    struct ring_walk walk = ring_walk(&part->ring, key_of(event->id, kind, text));
-    for (struct journey_entry *entry; (entry = ring_walk_on(&part->ring, &walk));) {
-        if (LIKELY(has_id(entry, &part->ring, walk.number, event->id, kind, text) &&
-                   (uint64_t)(event->time_ns - entry_start_ns(part, entry) + timeout_ns) <= 2 * (uint64_t)timeout_ns)) {
-            found = entry;
-            *number = walk.number;
-            if (LIKELY(entry_time_ns(entry) <= event->time_ns))
-                break;
-        } else if (entry_time_ns(entry) < event->time_ns - 2 * timeout_ns) {
-            break;
-        }
-    }
-    return found;
+    offer_to_parked(stitcher, index, first, post);
 }
 
 static bool has_branch(const struct path_part *children, uint32_t parent_number, const struct event *event,
@@ -273,27 +233,37 @@ static inline __attribute__((always_inline)) void join(struct stitcher *stitcher
     }
     entry->seen |= 1U << step;
     fill_cell(cell, event, layout, text, ring, number);
+    if (UNLIKELY(entry->flags & ENTRY_SWEPT))
+        open_journeys_see_change(&stitcher->open, stitcher->steps[step].part, number);
 }
 
 void stitcher_take_match(struct stitcher *stitcher, size_t step, uint32_t number, const struct event *event,
                          const uint8_t *text, const struct post *post)
 {
-    const struct indexed_ring *ring = &stitcher->open.parts[stitcher->steps[step].part].ring;
+    const struct path_part *part = &stitcher->open.parts[stitcher->steps[step].part];
+    const struct indexed_ring *ring = &part->ring;
     struct journey_entry *entry = ring_has(ring, number) ? ring_at(ring, number) : NULL;
+    /* A stub has its branch's first number. */
+    if (UNLIKELY(part->moved) && (!entry || number - ring->tail < part->moved))
+        entry = find_entry(part, event, text, stitcher->path->timeout_ns, &number);
     if (LIKELY(entry && !(entry->flags & ENTRY_CLOSED))) {
         join(stitcher, step, stitcher->open.layouts[step], stitcher->open.cell_at[step], ring, entry, number, event,
              text, post);
         return;
     }
-    /* Its journey was closed early. */
+    /* Its journey was closed early, or forgotten. */
     stitcher->counters.orphans++;
     stitcher->steps[step].strays++;
 }
 
-static __attribute__((noinline)) void send_home(const struct stitcher *stitcher, size_t step,
-                                                const struct lineage *stub, const struct event *event,
-                                                const uint8_t *text, const struct post *post)
+static __attribute__((noinline)) void send_home(struct stitcher *stitcher, size_t step, struct journey_entry *entry,
+                                                const struct event *event, const uint8_t *text, const struct post *post)
 {
+    struct stubs *stubs = &stitcher->stubs[stitcher->steps[step].part];
+    const struct lineage *stub = entry_lineage(&stubs->part, entry);
+    stubs->done -= stub_is_done(stubs, entry);
+    entry->seen |= 1U << step;
+    stubs->done += stub_is_done(stubs, entry);
     const struct event_layout *layout = &stitcher->open.layouts[step];
     struct mail *mail = post->outgoing;
     struct event *sent =
@@ -302,20 +272,104 @@ static __attribute__((noinline)) void send_home(const struct stitcher *stitcher,
         event_move_text(sent, event, layout, text, &mail->text);
 }
 
-/* False if the event must wait for entries that have yet to be made, as all have been before `given_ns`. */
-static __attribute__((noinline)) bool give_up(struct stitcher *stitcher, size_t step, const struct event *event,
-                                              int64_t given_ns)
+/* A journey that it could join would have started within the timeout, and got the ID within another. */
+static bool is_orphan(const struct stitcher *stitcher, size_t step, const struct event *event, int64_t given_ns)
 {
-    /* A journey that it could join would have started within the timeout, and got the ID within another. */
-    if (event->time_ns < given_ns - (stitcher->steps[step].part ? 2 : 1) * stitcher->path->timeout_ns) {
-        stitcher->counters.orphans++;
-        see_stray(stitcher, step, event);
-    } else if (stitcher->steps[step].queue.count > MAX_WAITING / 2) {
-        stitcher_drop_event(stitcher, step, event, &stitcher->counters.evicted);
-    } else {
-        return false;
+    return event->time_ns < given_ns - (stitcher->steps[step].part ? 2 : 1) * stitcher->path->timeout_ns;
+}
+
+static void count_orphan(struct stitcher *stitcher, size_t step, const struct event *event)
+{
+    stitcher->counters.orphans++;
+    see_stray(stitcher, step, event);
+}
+
+/* False if the event must wait in its queue for entries that have yet to be made, as all before `given_ns` have. */
+static __attribute__((noinline)) bool set_aside(struct stitcher *stitcher, size_t step, const struct event *event,
+                                                const uint8_t *text, int64_t given_ns)
+{
+    struct step_state *state = &stitcher->steps[step];
+    if (is_orphan(stitcher, step, event, given_ns)) {
+        count_orphan(stitcher, step, event);
+        return true;
     }
+    if (event->time_ns >= given_ns - HOLD_UP_NS && !stitcher->is_hurrying && state->queue.count <= MAX_WAITING / 2)
+        return false;
+    parked_events_add(&state->parked, &state->queue.layout, event, text);
+    state->left--;
     return true;
+}
+
+static void expire_parked(struct stitcher *stitcher, size_t step, int64_t given_ns)
+{
+    struct step_state *state = &stitcher->steps[step];
+    for (struct indexed_ring *ring = &state->parked; ring_count(ring); ring_remove_oldest(ring, 1)) {
+        const struct parked_event *parked = ring_at(ring, ring->tail);
+        const struct event *event = parked_event_of(parked);
+        const bool is_full = ring_count(ring) > MOST_PARKED;
+        if (parked->has_joined)
+            continue;
+        if (is_orphan(stitcher, step, event, given_ns) || (is_full && event->time_ns < given_ns - FAIR_WAIT_NS))
+            count_orphan(stitcher, step, event);
+        else if (is_full)
+            stitcher_drop_event(stitcher, step, event, &stitcher->counters.evicted);
+        else
+            return;
+        state->left++;
+    }
+}
+
+static void retry_parked(struct stitcher *stitcher, size_t step, struct path_part *part, uint32_t parked_number,
+                         const struct post *post)
+{
+    struct step_state *state = &stitcher->steps[step];
+    struct parked_event *parked = ring_at(&state->parked, parked_number);
+    const struct event *event = parked_event_of(parked);
+    const uint8_t *text = ring_block_of(&state->parked, parked_number)->text.data;
+    uint32_t number = 0;
+    struct journey_entry *entry = find_entry(part, event, text, stitcher->path->timeout_ns, &number);
+    if (!entry)
+        return;
+    parked->has_joined = true;
+    state->left++;
+    if (state->part)
+        send_home(stitcher, step, entry, event, text, post);
+    else
+        join(stitcher, step, state->queue.layout, stitcher->open.cell_at[step], &part->ring, entry, number, event, text,
+             post);
+}
+
+/* The parked events that have a new entry's ID try again, oldest first. */
+static __attribute__((noinline)) void offer_entry(struct stitcher *stitcher, size_t step, struct path_part *part,
+                                                  const struct journey_entry *entry, const struct post *post)
+{
+    const struct indexed_ring *ring = &stitcher->steps[step].parked;
+    const int64_t earliest_ns = slot_start_ns(entry_start_ns(part, entry) - stitcher->path->timeout_ns);
+    stitcher->retried.count = 0;
+    struct ring_walk walk = ring_walk(ring, entry->link.key);
+    for (const struct parked_event *parked; (parked = ring_walk_on(ring, &walk));) {
+        const struct event *event = parked_event_of(parked);
+        const bool has_key = parked->link.key == entry->link.key && event_id_kind(event) == entry->kind;
+        /* Those before one that has joined were offered the same entry. Long IDs may only share their hash. */
+        if (event->time_ns < earliest_ns || (has_key && parked->has_joined && entry->kind != WORD_LONG_TEXT))
+            break;
+        if (has_key && !parked->has_joined)
+            *ARRAY_PUSH(stitcher->retried) = walk.number;
+    }
+    for (size_t i = stitcher->retried.count; i--;)
+        retry_parked(stitcher, step, part, stitcher->retried.items[i], post);
+}
+
+static void offer_to_parked(struct stitcher *stitcher, size_t index, uint32_t first, const struct post *post)
+{
+    struct path_part *part = index ? &stitcher->stubs[index].part : stitcher->open.parts;
+    for (size_t step = part->first_step + 1; step < stitcher->path->step_count && stitcher->steps[step].part == index;
+         step++) {
+        const struct indexed_ring parked = stitcher->steps[step].parked;
+        for (uint32_t number = first; ring_count(&parked) && number != part->ring.head; number++)
+            if (UNLIKELY(ring_has(&parked, *ring_chain(&parked, part_entry(part, number)->link.key))))
+                offer_entry(stitcher, step, part, part_entry(part, number), post);
+    }
 }
 
 /* Returns whether it took all of the slot. */
@@ -337,8 +391,8 @@ static inline __attribute__((always_inline)) bool take_slot(struct stitcher *sti
         if (LIKELY(entry) && is_home)
             join(stitcher, step, layout, cell_at, &shared->ring, entry, number, event, text, post);
         else if (LIKELY(entry))
-            send_home(stitcher, step, entry_lineage(&part, entry), event, text, post);
-        else if (!give_up(stitcher, step, event, given_ns))
+            send_home(stitcher, step, entry, event, text, post);
+        else if (!set_aside(stitcher, step, event, text, given_ns))
             break;
     }
     stitcher->steps[step].left += (words - first) / layout.words;
@@ -362,5 +416,6 @@ int64_t stitcher_take_step(struct stitcher *stitcher, size_t step, int64_t given
                                      given_ns, post)
                         : !take_at_home(stitcher, step, slot, given_ns, post))
             break;
+    expire_parked(stitcher, step, given_ns);
     return min_ns(given_ns, event_queue_earliest_ns(&state->queue));
 }

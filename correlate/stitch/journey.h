@@ -56,6 +56,11 @@ struct journey {
     bool kept; /* by the path's `keep` */
 };
 
+static inline bool journey_lacks_reason(const struct journey *journey)
+{
+    return (journey->status == STATUS_LOST || journey->status == STATUS_PARTIAL) && !journey->reason;
+}
+
 enum { JOURNEY_BATCH = 1024 };
 
 /* In order of their first step's time. Arrays have a row for each journey. */

@@ -21,8 +21,8 @@ struct mail {
     bool is_empty;
 };
 
-/* A stub is an event whose ID is the new one, followed by these. */
-enum { STUB_START, STUB_HOME, STUB_MORE_WORDS };
+/* A stub is an event whose ID is the new one, followed by these. STUB_HOME is the branch's steps, shard and number. */
+enum { STUB_START, STUB_HOME, STUB_MORE_WORDS, STUB_SHARD_SHIFT = 32, STUB_SEEN_SHIFT = 48 };
 
 /* One shard's view in one pass. */
 struct post {

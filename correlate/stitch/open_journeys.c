@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "correlate/stitch/event_queue.h"
 
 void open_journeys_init(struct open_journeys *open, const struct journey_batch *like,
                         const struct event_layout *layouts)
@@ -34,6 +35,7 @@ void open_journeys_free(struct open_journeys *open)
     for (size_t i = 0; i < open->path->id_count; i++)
         ring_free(&open->parts[i].ring);
     free(open->parts);
+    free(open->due.entries.items);
 }
 
 /* Entries that follow each other in one block, and their rows, which do too. */
@@ -117,23 +119,6 @@ static inline __attribute__((always_inline)) void write_part(const struct open_j
     }
 }
 
-struct closing {
-    struct open_journeys *open;
-    struct finished *finished;
-    enum journey_reason reason;
-    uint32_t numbers[MAX_STEPS + 1]; /* of the entries from the journey's to the branch in hand */
-};
-
-static struct journey journey_of(const struct closing *closing, uint32_t seen, size_t first_own_step)
-{
-    const struct open_journeys *open = closing->open;
-    enum journey_status status = seen == open->all_steps ? STATUS_COMPLETE : STATUS_PARTIAL;
-    if (seen <= open->all_steps >> 1)
-        status = open->filtered_ends >> (31 - __builtin_clz(seen)) & 1 ? STATUS_FILTERED : STATUS_LOST;
-    return (struct journey){status, status == STATUS_LOST ? closing->reason : REASON_NONE, first_own_step,
-                            open->path->keep != KEEP_NONE};
-}
-
 static struct stretch stretch_of(const struct path_part *part, uint32_t number, size_t count,
                                  struct journey_batch *batch, size_t row)
 {
@@ -145,113 +130,281 @@ static struct stretch stretch_of(const struct path_part *part, uint32_t number, 
                             row};
 }
 
-/* Writes the parts from `first_part` of the branch in hand, whose row has those before. */
-static void write_branch(const struct closing *closing, size_t first_part, size_t last_part, size_t first_own_step,
-                         struct journey_batch *batch, size_t row)
+/* A visit to each of the journeys that run through an entry: one for each branch that has no child. */
+struct walk {
+    struct open_journeys *open;
+    void (*visit)(struct walk *walk, size_t last_part);
+    struct finished *finished;
+    enum journey_reason reason;
+    bool closes;
+    int64_t prompt_before_ns;
+    struct journey_batch *batch; /* where the next journey's row already has its first part; or NULL */
+    size_t row;
+    uint64_t count;
+    uint32_t numbers[MAX_STEPS + 1]; /* of the entries from the journey's to the branch in hand */
+};
+
+static struct journey_entry *walked_entry(const struct walk *walk, size_t part)
 {
-    const struct open_journeys *open = closing->open;
-    uint32_t seen = 0;
-    for (size_t index = 0; index <= last_part; index++) {
-        const struct stretch one = stretch_of(&open->parts[index], closing->numbers[index], 1, batch, row);
-        seen |= entry_in(&one, 0)->seen;
-        if (index >= first_part)
-            write_part(open, index, one);
-    }
-    batch->journeys[row] = journey_of(closing, seen, first_own_step);
+    return part_entry(&walk->open->parts[part], walk->numbers[part]);
 }
 
-/* The first of the entry's branches takes `*row`, which has the first part. Others are added, and `*row` is SIZE_MAX.
- */
 /* NOLINTNEXTLINE(misc-no-recursion): no deeper than the path has steps */
-static void close_branches(struct closing *closing, size_t index, size_t first_own_step, struct journey_batch *batch,
-                           size_t *row)
+static void walk_down(struct walk *walk, size_t part)
 {
-    struct open_journeys *open = closing->open;
-    const struct journey_entry *entry = ring_at(&open->parts[index].ring, closing->numbers[index]);
-    if (!(entry->flags & ENTRY_HAS_CHILD)) {
-        const bool is_first = *row != SIZE_MAX;
-        if (!is_first) {
-            size_t count = 1;
-            batch = finished_add_rows(closing->finished, &open->like, &count);
-            *row = batch->count - 1;
-            const struct journey_entry *journey = ring_at(&open->parts->ring, closing->numbers[0]);
-            batch->orders[*row] = entry_cell(journey, sizeof *journey)->order;
-        }
-        write_branch(closing, is_first, index, first_own_step, batch, *row);
-        *row = SIZE_MAX;
+    struct journey_entry *entry = walked_entry(walk, part);
+    if (entry->flags & ENTRY_HAS_CHILD) {
+        const struct path_part *children = &walk->open->parts[part + 1];
+        uint32_t number = entry->last_child;
+        do {
+            walk->numbers[part + 1] = number = entry_lineage(children, part_entry(children, number))->next_sibling;
+            walk_down(walk, part + 1);
+            walk->open->branches -= walk->closes && number != entry->last_child;
+        } while (number != entry->last_child);
+    } else {
+        walk->visit(walk, part);
+    }
+    entry->flags |= walk->closes ? ENTRY_CLOSED : 0;
+}
+
+static void walk_from(struct walk *walk, size_t part, uint32_t number)
+{
+    walk->numbers[part] = number;
+    for (size_t i = part; i; i--)
+        walk->numbers[i - 1] = entry_lineage(&walk->open->parts[i], walked_entry(walk, i))->parent;
+    walk_down(walk, part);
+}
+
+static struct journey journey_of(const struct walk *walk, uint32_t seen, size_t first_own_step)
+{
+    const struct open_journeys *open = walk->open;
+    enum journey_status status = seen == open->all_steps ? STATUS_COMPLETE : STATUS_PARTIAL;
+    if (seen <= open->all_steps >> 1)
+        status = open->filtered_ends >> (31 - __builtin_clz(seen)) & 1 ? STATUS_FILTERED : STATUS_LOST;
+    return (struct journey){status, status == STATUS_LOST ? walk->reason : REASON_NONE, first_own_step,
+                            open->path->keep != KEEP_NONE};
+}
+
+static void give_journey(struct walk *walk, size_t last_part)
+{
+    struct open_journeys *open = walk->open;
+    if (walked_entry(walk, last_part)->flags & ENTRY_GIVEN) {
+        open->given -= walk->closes;
         return;
     }
-    struct path_part *children = &open->parts[index + 1];
-    uint32_t number = entry->last_child;
-    do {
-        closing->numbers[index + 1] = number = entry_lineage(children, ring_at(&children->ring, number))->next_sibling;
-        close_branches(closing, index + 1, first_own_step, batch, row);
-        ((struct journey_entry *)ring_at(&children->ring, number))->flags |= ENTRY_CLOSED;
-        first_own_step = children->first_step;
-        open->branches -= number != entry->last_child;
-    } while (number != entry->last_child);
-}
-
-/* How many of the oldest can be written together: siblings follow their journey's row, so it has to be the last. */
-static size_t measure_stretch(const struct path_part *first, int64_t before_ns, size_t most)
-{
-    const struct indexed_ring *ring = &first->ring;
-    most = most < ring_count(ring) ? most : ring_count(ring);
-    most = most < RING_BLOCK - ring->tail % RING_BLOCK ? most : RING_BLOCK - ring->tail % RING_BLOCK;
-    size_t count = 0;
-    for (const uint8_t *entry = most ? ring_at(ring, ring->tail) : NULL;
-         count < most && entry_time_ns((const struct journey_entry *)entry) < before_ns; entry += ring->record_bytes) {
-        count++;
-        if (UNLIKELY(((const struct journey_entry *)entry)->flags & ENTRY_FANS_OUT))
-            break;
+    open->given += !walk->closes;
+    const bool has_row = walk->batch;
+    if (!has_row) {
+        walk->batch = finished_add_rows(walk->finished, &open->like, &(size_t){1});
+        walk->row = walk->batch->count - 1;
+        walk->batch->orders[walk->row] = entry_cell(walked_entry(walk, 0), sizeof(struct journey_entry))->order;
     }
-    return count;
+    uint32_t seen = 0;
+    size_t first_own_step = 0;
+    for (size_t part = 0; part <= last_part; part++) {
+        struct journey_entry *entry = walked_entry(walk, part);
+        seen |= entry->seen;
+        first_own_step = entry->flags & ENTRY_GIVEN ? open->parts[part + 1].first_step : first_own_step;
+        entry->flags |= ENTRY_GIVEN;
+        if (part || !has_row)
+            write_part(open, part, stretch_of(&open->parts[part], walk->numbers[part], 1, walk->batch, walk->row));
+    }
+    walk->batch->journeys[walk->row] = journey_of(walk, seen, first_own_step);
+    walk->batch = NULL;
 }
 
-static void write_journeys(struct closing *closing, const struct stretch stretch)
+static void write_journeys(struct walk *walk, uint32_t first, size_t *count)
 {
-    const struct open_journeys *open = closing->open;
+    const struct open_journeys *open = walk->open;
+    struct journey_batch *batch = finished_add_rows(walk->finished, &open->like, count);
+    const struct stretch stretch = stretch_of(open->parts, first, *count, batch, batch->count - *count);
     write_part(open, 0, stretch);
-    struct journey *journeys = stretch.batch->journeys + stretch.row, usual = {0};
-    uint32_t *orders = stretch.batch->orders + stretch.row, usual_seen = 0;
+    struct journey *journeys = batch->journeys + stretch.row, usual = {0};
+    uint32_t *orders = batch->orders + stretch.row, usual_seen = 0;
     uint8_t parents[RING_BLOCK];
     size_t parent_count = 0;
     for (size_t i = 0; i < stretch.count; i++) {
         const struct journey_entry *entry = entry_in(&stretch, i);
         if (UNLIKELY(entry->seen != usual_seen))
-            usual = journey_of(closing, usual_seen = entry->seen, 0);
+            usual = journey_of(walk, usual_seen = entry->seen, 0);
         journeys[i] = usual;
         orders[i] = entry_cell(entry, sizeof *entry)->order;
         parents[parent_count] = i;
         parent_count += entry->flags & ENTRY_HAS_CHILD;
     }
     for (size_t i = 0; i < parent_count; i++) {
-        size_t row = stretch.row + parents[i];
-        closing->numbers[0] = open->parts->ring.tail + parents[i];
-        close_branches(closing, 0, 0, stretch.batch, &row);
+        walk->batch = batch;
+        walk->row = stretch.row + parents[i];
+        walk_from(walk, 0, first + parents[i]);
+    }
+}
+
+/* How many entries from this one on lie in its block. */
+static size_t count_in_block(const struct indexed_ring *ring, uint32_t number, size_t most)
+{
+    most = most < ring->head - number ? most : ring->head - number;
+    return most < RING_BLOCK - number % RING_BLOCK ? most : RING_BLOCK - number % RING_BLOCK;
+}
+
+/*
+ * How many of the oldest can be written together. They are all swept or all not, and none has been given or is due.
+ * Siblings follow their journey's row, so it has to be the last.
+ */
+static size_t measure_stretch(const struct indexed_ring *ring, int64_t before_ns, size_t most)
+{
+    most = count_in_block(ring, ring->tail, most);
+    const uint8_t *place = ring_at(ring, ring->tail);
+    const uint8_t usual = ((const struct journey_entry *)place)->flags & ENTRY_SWEPT;
+    size_t count = 0;
+    for (; count < most && entry_time_ns((const struct journey_entry *)place) < before_ns;
+         place += ring->record_bytes, count++) {
+        const uint8_t flags = ((const struct journey_entry *)place)->flags & ~ENTRY_HAS_CHILD;
+        if (UNLIKELY(flags != usual))
+            return count + (flags == (usual | ENTRY_FANS_OUT));
+    }
+    return count;
+}
+
+static void remove_closed_branches(struct open_journeys *open)
+{
+    for (struct path_part *part = open->parts + 1; part < open->parts + open->path->id_count; part++) {
+        uint32_t count = 0;
+        while (count < ring_count(&part->ring) && part_entry(part, part->ring.tail + count)->flags & ENTRY_CLOSED)
+            count++;
+        part_remove_oldest(part, count);
+        ring_prefetch_oldest(&part->ring, count);
     }
 }
 
 size_t open_journeys_close(struct open_journeys *open, int64_t before_ns, size_t most, enum journey_reason reason,
-                           struct finished *finished)
+                           struct journey_outlets *outlets)
 {
-    struct closing closing = {open, finished, reason};
     struct path_part *first = open->parts;
+    if (open_journeys_start_ns(open, 0) >= before_ns)
+        return 0;
+    struct walk walk = {open, give_journey, .reason = reason, .closes = true};
     size_t closed = 0;
-    for (size_t count; (count = measure_stretch(first, before_ns, most - closed)); closed += count) {
-        struct journey_batch *batch = finished_add_rows(finished, &open->like, &count);
-        write_journeys(&closing, stretch_of(first, first->ring.tail, count, batch, batch->count - count));
-        ring_remove_oldest(&first->ring, count);
+    for (size_t count; closed < most && open_journeys_start_ns(open, 0) < before_ns; closed += count) {
+        walk.finished = part_entry(first, first->ring.tail)->flags & ENTRY_SWEPT ? &outlets->late : &outlets->in_order;
+        if (LIKELY(count = measure_stretch(&first->ring, before_ns, most - closed))) {
+            write_journeys(&walk, first->ring.tail, &count);
+        } else {
+            walk_from(&walk, 0, first->ring.tail);
+            count = 1;
+        }
+        part_remove_oldest(first, count);
+        open->swept -= count < open->swept ? count : open->swept;
     }
     /* About as many will be closed next time, and they have waited long enough to leave the cache. */
     ring_prefetch_oldest(&first->ring, closed);
-    for (struct path_part *part = first + 1; closed && part < first + open->path->id_count; part++) {
-        uint32_t count = 0;
-        while (count < ring_count(&part->ring) &&
-               ((const struct journey_entry *)ring_at(&part->ring, part->ring.tail + count))->flags & ENTRY_CLOSED)
-            count++;
-        ring_remove_oldest(&part->ring, count);
-        ring_prefetch_oldest(&part->ring, count);
-    }
+    remove_closed_branches(open);
     return closed;
+}
+
+static int64_t latest_in_part_ns(const struct open_journeys *open, size_t part, const struct journey_entry *entry)
+{
+    int64_t latest_ns = TIME_NONE;
+    for (size_t step = open->parts[part].first_step; step < open->parts[part].end_step; step++)
+        latest_ns = max_ns(latest_ns, entry_cell(entry, open->cell_at[step])->time_ns);
+    return latest_ns;
+}
+
+static void give_if_prompt(struct walk *walk, size_t last_part)
+{
+    struct open_journeys *open = walk->open;
+    uint32_t seen = 0;
+    for (size_t part = 0; part <= last_part; part++) {
+        seen |= walked_entry(walk, part)->seen;
+        walked_entry(walk, part)->flags |= ENTRY_SWEPT;
+    }
+    struct journey_entry *last = walked_entry(walk, last_part);
+    if (seen != open->all_steps || last->flags & (ENTRY_DUE | ENTRY_GIVEN))
+        return;
+    int64_t latest_ns = TIME_NONE;
+    for (size_t part = 0; part <= last_part; part++)
+        latest_ns = max_ns(latest_ns, latest_in_part_ns(open, part, walked_entry(walk, part)));
+    if (latest_ns < walk->prompt_before_ns) {
+        give_journey(walk, last_part);
+        return;
+    }
+    last->flags |= ENTRY_DUE;
+    heap_push(&open->due, (struct heap_entry){slot_start_ns(latest_ns), entry_cell(last, sizeof *last)->order,
+                                              due_item(walk->numbers[last_part])});
+}
+
+/* How many from this one on are complete in time without a branch, and so can be written together. */
+static size_t count_prompt(const struct open_journeys *open, uint32_t first, int64_t before_ns, int64_t prompt_ns,
+                           size_t most)
+{
+    most = count_in_block(&open->parts->ring, first, most);
+    size_t count = 0;
+    for (; count < most; count++) {
+        const struct journey_entry *entry = part_entry(open->parts, first + count);
+        if (entry->flags || entry->seen != open->all_steps || entry_time_ns(entry) >= before_ns ||
+            latest_in_part_ns(open, 0, entry) >= entry_time_ns(entry) + prompt_ns)
+            break;
+    }
+    return count;
+}
+
+size_t open_journeys_sweep(struct open_journeys *open, int64_t applied_ns, int64_t prompt_ns, size_t most,
+                           struct finished *in_order)
+{
+    struct walk walk = {open, give_if_prompt, in_order};
+    const int64_t before_ns = applied_ns - prompt_ns;
+    size_t passed = 0;
+    for (size_t count; passed < most && open_journeys_start_ns(open, open->swept) < before_ns; passed += count) {
+        const uint32_t first = open->parts->ring.tail + open->swept;
+        if ((count = count_prompt(open, first, before_ns, prompt_ns, most - passed))) {
+            write_journeys(&walk, first, &count);
+            for (size_t i = 0; i < count; i++)
+                part_entry(open->parts, first + i)->flags = ENTRY_SWEPT | ENTRY_GIVEN;
+            open->given += count;
+        } else {
+            const struct journey_entry *entry = part_entry(open->parts, first);
+            walk.prompt_before_ns = entry_time_ns(entry) + prompt_ns;
+            /* After a restore, some further on have been swept already. */
+            if (!(entry->flags & ENTRY_SWEPT))
+                walk_from(&walk, 0, first);
+            count = 1;
+        }
+        open->swept += count;
+    }
+    return passed;
+}
+
+void open_journeys_see_change(struct open_journeys *open, size_t part, uint32_t number)
+{
+    walk_from(&(struct walk){open, give_if_prompt, .prompt_before_ns = TIME_NONE}, part, number);
+}
+
+void open_journeys_give_due(struct open_journeys *open, int64_t applied_ns, struct finished *late)
+{
+    const size_t last = open->path->id_count - 1;
+    while (heap_least_key(&open->due) < applied_ns) {
+        const uint32_t number = due_number(heap_pop(&open->due).item);
+        if (ring_has(&open->parts[last].ring, number) &&
+            !(part_entry(&open->parts[last], number)->flags & ENTRY_CLOSED))
+            walk_from(&(struct walk){open, give_journey, late}, last, number);
+    }
+}
+
+static void count_open(struct walk *walk, size_t last_part)
+{
+    walk->count += !(walked_entry(walk, last_part)->flags & ENTRY_GIVEN);
+}
+
+bool open_journeys_is_given(struct open_journeys *open, uint32_t number)
+{
+    const uint8_t flags = part_entry(open->parts, number)->flags;
+    if ((flags & (ENTRY_GIVEN | ENTRY_FANS_OUT)) != (ENTRY_GIVEN | ENTRY_FANS_OUT))
+        return flags & ENTRY_GIVEN;
+    struct walk walk = {open, count_open};
+    walk_from(&walk, 0, number);
+    return !walk.count;
+}
+
+void open_journeys_forget(struct open_journeys *open, uint32_t number)
+{
+    walk_from(&(struct walk){open, give_journey, .closes = true}, 0, number);
 }

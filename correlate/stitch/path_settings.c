@@ -97,3 +97,14 @@ int path_list_read(const struct node *root, struct path_list *paths, struct erro
             return -1;
     return settings_check_unique_names(list, err);
 }
+
+uint64_t path_fingerprint(const struct path_settings *path)
+{
+    static const char *const keys[] = {"name", "id", "becomes", "fanout", "time"};
+    uint64_t sum = node_fingerprint(path->steps->match.dimensions);
+    for (size_t step = 0; step < path->step_count; step++)
+        for (size_t i = 0; i < COUNT_OF(keys); i++)
+            sum =
+                sum * UINT64_C(0x9E3779B97F4A7C15) + node_fingerprint(node_get(path->steps[step].match.node, keys[i]));
+    return sum;
+}

@@ -1,6 +1,7 @@
 /* The config's `paths`. */
 #pragma once
 
+#include "base/clock.h"
 #include "collector/decode/step_matcher.h"
 #include "collector/decode/stream_settings.h"
 
@@ -39,6 +40,18 @@ struct path_list {
 
 /* `root` is the whole config. */
 int path_list_read(const struct node *root, struct path_list *paths, struct error *err);
+
+/* The same for paths whose open journeys one can take over from the other. */
+uint64_t path_fingerprint(const struct path_settings *path);
+
+/* On a path that finishes early, journeys that are complete within this time keep their order of start. */
+#define PROMPT_NS (200 * NS_PER_MS)
+
+/* With a short timeout, all journeys are given at it, which keeps them in order and costs least. */
+static inline bool path_finishes_early(const struct path_settings *path)
+{
+    return path->timeout_ns > NS_PER_S;
+}
 
 static inline bool step_becomes(const struct step_settings *step)
 {

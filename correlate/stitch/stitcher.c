@@ -1,7 +1,9 @@
 #include "correlate/stitch/stitcher.h"
 
 #include "base/clock.h"
+#include "correlate/stitch/compaction.h"
 #include "correlate/stitch/joining.h"
+#include "correlate/stitch/parked_events.h"
 
 /*
  * A pass closes no more than this, so a jump in time closes its journeys in little memory. As many may be open beyond
@@ -17,12 +19,14 @@ struct stitcher *stitcher_create(const struct journey_batch *like, const struct 
     stitcher->path = path;
     stitcher->first_route = first_route;
     stitcher->max_open = (path->max_open + shard_count - 1) / shard_count;
+    stitcher->given_limit = stitcher->max_open + stitcher->max_open / 2;
     stitcher->joined_parts = path->id_at_step[path->step_count - 2] + 1;
     open_journeys_init(&stitcher->open, like, layouts);
     offset_finder_init(&stitcher->offsets, path);
     for (size_t i = 0; i < path->step_count; i++) {
         /* Of a step's events for one journey the earliest counts, which needs no order unless it gives a new ID. */
         stitcher->steps[i].queue = (struct event_queue){layouts[i], i == 0 || step_becomes(&path->steps[i]), sorter};
+        parked_events_init(&stitcher->steps[i].parked, &layouts[i]);
         stitcher->steps[i].part = i ? path->id_at_step[i - 1] : 0;
     }
     stitcher->stubs = must_calloc(stitcher->joined_parts, sizeof *stitcher->stubs);
@@ -34,19 +38,24 @@ struct stitcher *stitcher_create(const struct journey_batch *like, const struct 
             (struct path_part){.first_step = step, step + 1, sizeof(struct journey_entry) + sizeof(struct step_cell)};
         ring_init(&stubs->part.ring, stubs->part.start_at + sizeof(struct lineage));
     }
+    for (size_t i = 0; i < path->step_count; i++)
+        stitcher->stubs[stitcher->steps[i].part].steps |= 1U << i;
     return stitcher;
 }
 
 void stitcher_free(struct stitcher *stitcher)
 {
-    for (size_t i = 0; i < stitcher->path->step_count; i++)
+    for (size_t i = 0; i < stitcher->path->step_count; i++) {
         event_queue_free(&stitcher->steps[i].queue);
+        ring_free(&stitcher->steps[i].parked);
+    }
     for (size_t i = 1; i < stitcher->joined_parts; i++) {
         event_queue_free(&stitcher->stubs[i].queue);
         ring_free(&stitcher->stubs[i].part.ring);
     }
     open_journeys_free(&stitcher->open);
     offset_finder_free(&stitcher->offsets);
+    free(stitcher->retried.items);
     free(stitcher->stubs);
     free(stitcher);
 }
@@ -90,13 +99,19 @@ void stitcher_add(struct stitcher *stitcher, size_t index, const uint64_t *event
     }
 }
 
-/* Journeys that started before this can get no more events. */
-static int64_t expired_before_ns(const struct stitcher *stitcher)
+/* Every event before this is in its journey. */
+static int64_t applied_before_ns(const struct stitcher *stitcher)
 {
     int64_t applied_ns = INT64_MAX;
     for (size_t i = 0; i < stitcher->path->step_count; i++)
         applied_ns = min_ns(applied_ns, stitcher->steps[i].progress.applied_ns);
-    return applied_ns - stitcher->path->timeout_ns;
+    return applied_ns;
+}
+
+/* Journeys that started before this can get no more events. */
+static int64_t expired_before_ns(const struct stitcher *stitcher)
+{
+    return applied_before_ns(stitcher) - stitcher->path->timeout_ns;
 }
 
 /* Takes the steps that join one part, as far as its entries have been made. Returns how far the slowest has come. */
@@ -121,7 +136,7 @@ static void advance_stubs(struct stitcher *stitcher, size_t part, const struct p
     for (int64_t opened_ns = TIME_NONE; opened_ns < given_ns;) {
         struct time_slot *slot = event_queue_first(&stubs->queue, given_ns);
         if (slot) {
-            stitcher_open_stubs(stitcher, part, slot);
+            stitcher_open_stubs(stitcher, part, slot, post);
             event_queue_pop(&stubs->queue);
         }
         opened_ns = min_ns(given_ns, event_queue_earliest_ns(&stubs->queue));
@@ -130,24 +145,62 @@ static void advance_stubs(struct stitcher *stitcher, size_t part, const struct p
         uint32_t count = 0;
         while (count < ring_count(ring) &&
                (entry_start_ns(&stubs->part, ring_at(ring, ring->tail + count)) < expired_ns ||
-                ring_count(ring) - count > 4 * stitcher->max_open + MOST_OVERDUE))
-            count++;
-        ring_remove_oldest(ring, count);
+                ring_count(ring) - count - stubs->done > 4 * stitcher->max_open + MOST_OVERDUE))
+            stubs->done -= stub_is_done(stubs, ring_at(ring, ring->tail + count++));
+        part_remove_oldest(&stubs->part, count);
+    }
+    /* They outlast the journeys that their homes remember, even where IDs are not spread evenly. */
+    if (stubs->done > 3 * stitcher->max_open + MOST_OVERDUE) {
+        compact_stubs(&stubs->part, stubs->steps, stitcher->max_open + MOST_OVERDUE / 2);
+        stubs->done -= stitcher->max_open + MOST_OVERDUE / 2;
     }
 }
 
-static void limit_open(struct stitcher *stitcher, struct finished *finished)
+/* The oldest of the journeys that have been given are forgotten first. Only an open one before them needs a move. */
+static void limit_given(struct stitcher *stitcher, struct journey_outlets *outlets)
+{
+    struct open_journeys *open = &stitcher->open;
+    const uint64_t given = open->given;
+    while (open->given > stitcher->max_open && open_journeys_is_given(open, open->parts->ring.tail))
+        open_journeys_close(open, INT64_MAX, 1, REASON_NONE, outlets);
+    if (open->given > stitcher->given_limit) {
+        compact_journeys(open, stitcher->max_open);
+        stitcher->given_limit =
+            (open->given > stitcher->max_open ? open->given : stitcher->max_open) + stitcher->max_open / 2;
+    }
+    stitcher->counters.forgotten += given - open->given;
+}
+
+static void limit_open(struct stitcher *stitcher, struct journey_outlets *outlets)
 {
     struct open_journeys *open = &stitcher->open;
     const int64_t timed_out_ns = stitcher->steps[0].progress.applied_ns - stitcher->path->timeout_ns;
     for (uint64_t count; (count = open_journeys_count(open)) > stitcher->max_open;) {
-        const int64_t oldest_ns = open_journeys_oldest_ns(open);
+        const int64_t oldest_ns = open_journeys_start_ns(open, 0);
         if (oldest_ns < timed_out_ns && count <= stitcher->max_open + MOST_OVERDUE)
             return;
         const bool early = oldest_ns >= expired_before_ns(stitcher);
-        open_journeys_close(open, INT64_MAX, 1, early ? REASON_OWN_DROP : REASON_NONE, finished);
+        open_journeys_close(open, INT64_MAX, 1, early ? REASON_OWN_DROP : REASON_NONE, outlets);
         stitcher->counters.closed_early += early ? count - open_journeys_count(open) : 0;
     }
+}
+
+/* Returns how many of the `most` it has used. */
+static size_t give_journeys(struct stitcher *stitcher, size_t most, struct journey_outlets *outlets)
+{
+    struct open_journeys *open = &stitcher->open;
+    const int64_t applied_ns = applied_before_ns(stitcher);
+    size_t count = 0;
+    if (stitcher->is_hurrying || path_finishes_early(stitcher->path))
+        count = open_journeys_sweep(open, applied_ns, stitcher->is_hurrying ? 0 : PROMPT_NS, most, &outlets->in_order);
+    if (count == most)
+        return count;
+    open_journeys_give_due(open, applied_ns, &outlets->late);
+    count += open_journeys_close(open, applied_ns - stitcher->path->timeout_ns, most - count, REASON_NONE, outlets);
+    if (UNLIKELY(open->given > stitcher->max_open))
+        limit_given(stitcher, outlets);
+    limit_open(stitcher, outlets);
+    return count;
 }
 
 /* A slot at a time, so that chains stay short and entries in the cache. Returns false if it stopped to rest. */
@@ -165,9 +218,7 @@ static bool advance_journeys(struct stitcher *stitcher, const struct stitching *
         const int64_t opened_ns = min_ns(stitcher->horizon_ns, event_queue_earliest_ns(&first->queue));
         first->progress = (struct step_progress){opened_ns, opened_ns};
         take_steps(stitcher, 0, opened_ns, stitching->post);
-        closable -= open_journeys_close(&stitcher->open, expired_before_ns(stitcher), closable, REASON_NONE,
-                                        stitching->finished);
-        limit_open(stitcher, stitching->finished);
+        closable -= give_journeys(stitcher, closable, stitching->outlets);
     } while (closable && first->left < most_left && first->progress.applied_ns < stitcher->horizon_ns);
     return closable && first->progress.applied_ns == stitcher->horizon_ns;
 }
@@ -190,6 +241,10 @@ static bool publish_progress(const struct stitcher *stitcher, const struct post 
 bool stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, const struct stitching *stitching)
 {
     const struct post *post = stitching->post;
+    /* If the clock was set back meanwhile, the carried journeys would hold up all that start now. */
+    if (UNLIKELY(watermark_ns < stitcher->restarted_ns - NS_PER_S) && watermark_ns != TIME_NONE)
+        open_journeys_close(&stitcher->open, INT64_MAX, SIZE_MAX, REASON_OWN_DROP, stitching->outlets);
+    stitcher->restarted_ns = watermark_ns == TIME_NONE ? stitcher->restarted_ns : 0;
     stitcher->horizon_ns =
         max_ns(stitcher->horizon_ns, watermark_ns == INT64_MAX ? INT64_MAX : slot_start_ns(watermark_ns));
     stitcher->offsets.strays_are_few = true;
@@ -225,7 +280,10 @@ void stitcher_start_afresh(struct stitcher *stitcher)
 
 int64_t stitcher_settled_ns(const struct stitcher *stitcher)
 {
-    return min_ns(open_journeys_oldest_ns(&stitcher->open), stitcher->steps[0].progress.applied_ns);
+    const int64_t applied_ns = applied_before_ns(stitcher);
+    const bool sweeps = path_finishes_early(stitcher->path) && applied_ns != INT64_MAX;
+    return min_ns(open_journeys_start_ns(&stitcher->open, stitcher->open.swept),
+                  sweeps ? max_ns(applied_ns - PROMPT_NS, 0) : stitcher->steps[0].progress.applied_ns);
 }
 
 void stitcher_read(const struct stitcher *stitcher, struct path_health *health)

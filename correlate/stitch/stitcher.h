@@ -13,7 +13,8 @@
 
 struct step_state {
     struct event_queue queue;
-    size_t part; /* whose ID its events have */
+    struct indexed_ring parked; /* see parked_events.h */
+    size_t part;                /* whose ID its events have */
     struct step_progress progress;
     uint64_t events, left, strays; /* all; those that no longer wait; those of them that joined nothing */
     struct loss loss;              /* of the events that it has dropped in this pass; its reason is none if none */
@@ -25,7 +26,14 @@ struct step_state {
 struct stubs {
     struct event_queue queue;
     struct path_part part;
+    uint16_t steps; /* a bit for each that joins the part */
+    uint64_t done;  /* how many stubs have matched them all */
 };
+
+static inline bool stub_is_done(const struct stubs *stubs, const struct journey_entry *stub)
+{
+    return (stub->seen & stubs->steps) == stubs->steps;
+}
 
 struct stitcher {
     const struct path_settings *path;
@@ -34,6 +42,10 @@ struct stitcher {
     int64_t horizon_ns;            /* events before this are late */
     size_t joined_parts;           /* how many of its parts any step joins, or is the first */
     struct path_counters counters; /* but for `events` and `joined`, which follow from the rest */
+    bool is_hurrying;              /* no more events will come before a restart, so nothing waits that need not */
+    int64_t restarted_ns;          /* until the first pass after a restart: the horizon before it. Otherwise 0 */
+    uint64_t given_limit;          /* of the journeys in the ring that have been given, before it is compacted */
+    ARRAY_OF(uint32_t) retried;
     struct open_journeys open;
     struct stubs *stubs; /* by part; the first is unused */
     struct offset_finder offsets;
@@ -43,7 +55,7 @@ struct stitcher {
 /* Where one pass of a shard puts what it makes. */
 struct stitching {
     const struct post *post;
-    struct finished *finished;
+    struct journey_outlets *outlets;
     struct findings *findings;
 };
 
@@ -55,13 +67,17 @@ void stitcher_free(struct stitcher *stitcher);
 void stitcher_add(struct stitcher *stitcher, size_t step, const uint64_t *events, const uint64_t *end,
                   const uint8_t *text);
 /*
- * After the pass's mail has been taken. Promises that no more events come before `watermark_ns`, and does a bounded
- * amount of work. Returns true if it needs another pass.
+ * After the pass's mail has been taken. Promises that no more events come before `watermark_ns`, which may be
+ * TIME_NONE, and does a bounded amount of work. Returns true if it needs another pass.
  */
 bool stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, const struct stitching *stitching);
 /* Once it has come to INT64_MAX: event time may then be anything. */
 void stitcher_start_afresh(struct stitcher *stitcher);
-/* Every journey that started before this has been closed. */
+/* No more journeys that started before this will be given in order. */
 int64_t stitcher_settled_ns(const struct stitcher *stitcher);
+/* Saves what the shards' stitchers of one path hold, or loads it into any number of new ones, which need their posts.
+ */
+void stitchers_carry(struct stitcher *const *stitchers, const struct post *posts, size_t count,
+                     struct snapshot *snapshot);
 /* Adds its share of the counters but `kept`, of what is waiting and open, and of the steps. */
 void stitcher_read(const struct stitcher *stitcher, struct path_health *health);

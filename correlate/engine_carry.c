@@ -1,0 +1,87 @@
+/* The engine in a snapshot. Whatever belongs to a path or a stream is found by its name. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "correlate/engine_state.h"
+
+static bool has_path(const struct path_list *paths, const struct path_settings *path)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (strcmp(paths->items[i].name, path->name) == 0)
+            return path_fingerprint(&paths->items[i]) == path_fingerprint(path);
+    return false;
+}
+
+void engine_plan_pause(struct engine *engine, enum resumption resumption, const struct path_list *next_paths)
+{
+    const struct path_list *paths = engine->options.paths;
+    engine->pause.resumption = resumption;
+    for (size_t i = 0; i < paths->count; i++)
+        engine->pause.path_ends[i] = next_paths && !has_path(next_paths, &paths->items[i]);
+}
+
+/* Returns how many journeys it has open. */
+static uint64_t carry_path(struct engine *engine, size_t path, struct snapshot *snapshot)
+{
+    struct snapshot_section around;
+    if (snapshot_begin(snapshot, &around, "stitching")) {
+        shards_carry_path(engine->shards, path, snapshot);
+        snapshot_end(snapshot, &around);
+    }
+    if (snapshot_begin(snapshot, &around, "results")) {
+        finisher_carry_path(engine->finisher, path, snapshot);
+        snapshot_end(snapshot, &around);
+    }
+    return shards_count_open(engine->shards, path) + finisher_count_held(engine->finisher, path);
+}
+
+static void carry_paths(struct engine *engine, struct snapshot *snapshot)
+{
+    struct snapshot_section around;
+    uint64_t open = 0;
+    for (size_t i = 0; i < engine->options.paths->count; i++) {
+        const struct path_settings *path = &engine->options.paths->items[i];
+        if (!engine->pause.path_ends[i] &&
+            snapshot_begin(snapshot, &around, "path %s %" PRIx64, path->name, path_fingerprint(path))) {
+            open += carry_path(engine, i, snapshot);
+            snapshot_end(snapshot, &around);
+        }
+    }
+    if (snapshot_begin(snapshot, &around, "open journeys")) {
+        engine->abandoned_journeys = snapshot_number(snapshot, (int64_t)open) - open;
+        snapshot_end(snapshot, &around);
+    }
+}
+
+static void carry_engine(struct engine *engine, struct snapshot *snapshot)
+{
+    struct snapshot_section whole, around;
+    if (!snapshot_begin(snapshot, &whole, "engine"))
+        return;
+    if (snapshot_begin(snapshot, &around, "origins")) {
+        origin_table_carry(engine->origins, snapshot, finisher_watched_ns(engine->finisher));
+        snapshot_end(snapshot, &around);
+    }
+    if (snapshot_begin(snapshot, &around, "losses")) {
+        finisher_carry_losses(engine->finisher, snapshot);
+        snapshot_end(snapshot, &around);
+    }
+    carry_paths(engine, snapshot);
+    snapshot_end(snapshot, &whole);
+}
+
+void engine_save(struct engine *engine, struct snapshot *snapshot)
+{
+    carry_engine(engine, snapshot);
+}
+
+int engine_restore(struct engine *engine, struct snapshot *snapshot, struct error *err)
+{
+    carry_engine(engine, snapshot);
+    return snapshot->failed ? error_set(err, "the engine's saved state is damaged") : 0;
+}
+
+uint64_t engine_abandoned_journeys(const struct engine *engine)
+{
+    return engine->abandoned_journeys;
+}
