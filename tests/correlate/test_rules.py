@@ -24,25 +24,27 @@ def random_steps(rng):
     return steps
 
 
-def random_events(rng, steps):
+def random_events(rng, steps, scale):
     """Chains of marks that lose, repeat and reuse IDs, on clocks that differ. No two times are equal."""
     ids = IDS[:rng.choice([3, 8, len(IDS)])]
-    skews = [rng.choice([0, 0, -300 * US, 200 * US]) for _ in steps]
+    skews = [rng.choice([0, 0, -300 * US, 200 * US]) * scale for _ in steps]
     made, used = [], set()
 
     def follow(index, time, ident):
         for _ in range(rng.choice([0, 1, 1, 1, 1, 1, 1, 2]) if index < len(steps) else 0):
-            time += rng.choice([rng.randrange(100 * US), rng.randrange(100 * US), rng.randrange(TIMEOUT)])
+            time += rng.choice([rng.randrange(100 * US), rng.randrange(100 * US * scale), rng.randrange(TIMEOUT * scale)])
             while time + skews[index] in used:
                 time += 1
             used.add(time + skews[index])
-            link = rng.choice(ids) if "becomes" in steps[index] else None
+            # Nothing waits for a new ID that may be given more than 100 ms out of turn, so there they are unique.
+            link = (rng.choice(ids) if scale == 1 else rng.choice([time, f"order {time}"]))
+            link = link if "becomes" in steps[index] else None
             if rng.random() < 0.93:
                 made.append((index, time + skews[index], ident, link))
             follow(index + 1, time, ident if link is None else link)
 
     for _ in range(700):
-        follow(0, T0 + 700 * MS + rng.randrange(600 * MS), rng.choice(ids))
+        follow(0, T0 + 700 * MS + rng.randrange(600 * MS * scale), rng.choice(ids))
     return made
 
 
@@ -68,18 +70,19 @@ def check_hop(hop, pairs):
         assert hop[name] == pytest.approx(nearest_rank(values, per_mille), rel=0.005)
 
 
+@pytest.mark.parametrize("scale", [1, 1000], ids=["given at the timeout", "finished early"])
 @pytest.mark.parametrize("seed", range(25))
-def test_journeys_and_hops_follow_the_rules(tmp_path, seed):
+def test_journeys_and_hops_follow_the_rules(tmp_path, seed, scale):
     rng = random.Random(seed)
     steps = random_steps(rng)
-    made = random_events(rng, steps)
+    made = random_events(rng, steps, scale)
     config = {"streams": [{"name": "app", "protocol": "tap"}],
-              "paths": [{"name": "p", "timeout": f"{TIMEOUT}ns", "steps": steps}]}
+              "paths": [{"name": "p", "timeout": f"{TIMEOUT * scale}ns", "steps": steps}]}
     got = analyze(tmp_path, json.dumps(config), as_packets(rng, made), "--cores", 1 + seed % 2)
 
     events = [[(time, str(ident), str(link)) for step, time, ident, link in made if step == index]
               for index in range(len(steps))]
-    roots, counts = correlate(steps, events, TIMEOUT)
+    roots, counts = correlate(steps, events, TIMEOUT * scale)
     wanted = [(root.id, times) for root in roots for times in branches(root)]
     assert Counter((row["id"], row["status"], tuple(row["times"].items())) for row in got.journeys) == Counter(
         (ident, status(steps, times), tuple((f"s{step}", str(time)) for step, time in sorted(times.items())))
@@ -119,7 +122,7 @@ def test_an_event_later_than_lateness_is_counted_and_blamed_on_us(tmp_path):
     made = [("begin", T0 + n * 50 * MS, n) for n in range(10)] + [("end", T0 + 5, 0), ("end", T0 + 400 * MS + 7, 8)]
     got = analyze(tmp_path, work(), one_each(*made))
     assert (got.path["late"], got.path["total"]["count"], got.path["total"]["max_ns"]) == (1, 1, 7)
-    assert [row["reason"] for row in got.journeys[:2]] == ["own_drop", "no_reply"]
+    assert [row["reason"] for row in got.journeys if row["id"] in "01"] == ["own_drop", "capture_ended"]
     assert "raise 'lateness'" in got.warnings
 
 

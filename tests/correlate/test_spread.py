@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from support.acceptance import make_floor
-from support.analysis import MS, T0, US, marks, ticks
+from support.analysis import MS, S, T0, US, marks, ticks
 from support.frames import write_packets
 from support.programs import BUILD
 
@@ -27,6 +27,22 @@ paths:
 """
 
 
+def make_slow_chain(folder):
+    """The same path with a long timeout. Its journeys complete at once, late or never, and some marks come too soon."""
+    rng, records, made = random.Random(15), [], []
+    for number in range(1, 4000):
+        time = T0 + number * 3 * MS
+        records.append((time, ticks(number)))
+        for child in (10 * number + n for n in range(rng.randrange(3))):
+            made.append(("parent", time + rng.choice([9, 9, 9, rng.randrange(-500, 900) * MS]), number, child))
+            for leaf in (f"a long order ID {child}-{n}" for n in range(rng.randrange(3))):
+                made += [("child", time + rng.choice([20, 20, rng.randrange(S)]), child, leaf),
+                         *[("sent", time + rng.choice([30, rng.randrange(4 * S)]), leaf)] * rng.randrange(3)]
+    records += [(mark[1], marks(seq, mark)) for seq, mark in enumerate(sorted(made, key=lambda mark: mark[1]))]
+    (folder / "config.yaml").write_text(CHAIN.replace("5ms", "3s"))
+    return folder / "config.yaml", write_packets(folder / "capture.pcap", sorted(records, key=lambda record: record[0]))
+
+
 def make_chain(folder):
     """Journeys that fan out twice and so cross shards, with IDs that collide, and marks that are lost or repeated."""
     rng, records = random.Random(14), []
@@ -45,11 +61,12 @@ def make_chain(folder):
     return folder / "config.yaml", write_packets(folder / "capture.pcap", sorted(records))
 
 
-@pytest.fixture(scope="module", params=["floor", "floor out of order", "floor on plain lines", "chain"])
+@pytest.fixture(scope="module", params=["floor", "floor out of order", "floor on plain lines", "chain", "slow chain"])
 def scenario(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spread")
     options = {"floor": [], "floor out of order": ["--out-of-order"], "floor on plain lines": ["--plain-lines"]}
-    files = make_chain(folder) if request.param == "chain" else make_floor(
+    chains = {"chain": make_chain, "slow chain": make_slow_chain}
+    files = chains[request.param](folder) if request.param in chains else make_floor(
         folder, "--ticks", 20_000, "--seed", 14, *options[request.param])
     summary, journeys = results(files, [SPREAD], 1, 1, "stepped")
     assert summary["paths"][0]["journeys"]["complete"] > 300
