@@ -27,6 +27,7 @@ struct source_status {
     int64_t error_ns; /* of its clock against UTC, or ERROR_UNKNOWN */
     struct source_counters counters;
     int64_t calibration_error_ns; /* the part of the error that is a NIC's clock against the system's; may be unknown */
+    bool is_down;                 /* its interface is gone, or has no link */
 };
 
 struct source {
@@ -38,6 +39,7 @@ struct source {
     /* From the polling thread, a few times a second. May make system calls. */
     void (*read_status)(struct source *source, struct source_status *status);
     void (*close)(struct source *source);
+    bool has_deep_buffer; /* the kernel's, where packets can wait for seconds. A NIC's ring holds milliseconds */
 };
 
 static inline void source_count_packets(struct source_counters *counters, const struct packet *packets, size_t count)

@@ -60,7 +60,8 @@ libhopstitch_a_SOURCES += \
 	correlate/stitch/stitcher.c correlate/stitch/stitcher.h \
 	correlate/stitch/stitcher_carry.c
 
-check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/correlate/threads
+check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/correlate/stalls \
+	tests/correlate/threads
 EXTRA_DIST += tests/correlate/engine_rig.h
 
 noinst_PROGRAMS += tests/correlate/spread

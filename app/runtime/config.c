@@ -66,6 +66,7 @@ static struct config *read_config(struct node *root, struct error *err)
     }
     config->name = keys.name;
     config->lateness_ns = keys.lateness_ns;
+    source_list_fit_lateness(&config->sources, keys.lateness_ns);
     return config;
 }
 

@@ -9,7 +9,7 @@
 #include "base/log.h"
 
 /* libpcap hands packets over in timed blocks, so a source is empty only after it has been quiet for a while. */
-#define QUIET_NS (20 * NS_PER_MS)
+#define QUIET_NS (2 * LONGEST_HANDOVER_MS * NS_PER_MS)
 #define LONGEST_DRAIN_NS NS_PER_S
 
 struct worker {
@@ -24,6 +24,7 @@ struct worker {
 struct live_capture {
     struct live_sources sources;
     struct engine *engine;
+    struct agent_positions positions;
     atomic_bool stopping;
     size_t worker_count;
     struct worker workers[MAX_AGENTS + MAX_SHARDS + 1]; /* the agents first */
@@ -82,7 +83,7 @@ static void *run_agent(void *context)
     int64_t began_ns = clock_steady_ns(), last_ns = began_ns;
     for (int64_t now_ns = began_ns; now_ns - began_ns < LONGEST_DRAIN_NS; now_ns = clock_steady_ns()) {
         size_t count = live_agent_poll(&worker->agent);
-        if (!count && now_ns - last_ns >= QUIET_NS)
+        if (!count && now_ns - last_ns >= QUIET_NS && !live_agent_is_behind(&worker->agent))
             break;
         last_ns = count ? clock_steady_ns() : last_ns;
         idler_poll_done(&idler, count);
@@ -141,9 +142,11 @@ struct live_capture *live_capture_start(const struct config *config, const struc
         live_capture_free(capture);
         return NULL;
     }
+    capture->positions.count = agents.count;
     for (size_t i = 0; i < agents.count; i++)
-        capture->workers[i].agent = (struct live_agent){
-            capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL, live_state_intake(state, i)};
+        capture->workers[i].agent =
+            (struct live_agent){capture->engine, i, evidence ? evidence_recorder(evidence, i) : NULL,
+                                live_state_intake(state, i), &capture->positions};
     for (const struct live_queue *queue = capture->sources.queues;
          queue < capture->sources.queues + capture->sources.count; queue++)
         live_agent_add_queue(&capture->workers[agent_for_core(&agents, queue->core)].agent, queue);

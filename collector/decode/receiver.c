@@ -71,6 +71,8 @@ static void see_wire(struct receiver *receiver, struct received_line *line, cons
     }
     if (is_shedding)
         receiver_note_drop(receiver, time_ns, time_ns, 1);
+    else if (receiver->waited_ns && arrival->flags & ARRIVAL_COARSE)
+        receiver_note_drop(receiver, time_ns - receiver->waited_ns - DROP_MARGIN_NS, time_ns, 1);
     if (event_time_has_stepped_back(&receiver->time, time_ns, time_ns))
         end_clock(receiver);
     else
@@ -379,7 +381,7 @@ size_t receiver_take(struct receiver *receiver, const struct packet *packets, si
     const struct packet *packet = packets, *end = packets + count, *reassembled = NULL;
     for (; packet < end && !must_stop(receiver); packet++, counters->received++) {
         ARRAY_RESERVE(own->list, (end - packet) + receiver->lines.count);
-        packet = is_shedding ? packet : take_known_flows(receiver, &intake, packet, end, own);
+        packet = is_shedding || receiver->waited_ns ? packet : take_known_flows(receiver, &intake, packet, end, own);
         if (packet == end || must_stop(receiver))
             break;
         struct arrival *arrival = own->list.items + own->list.count;

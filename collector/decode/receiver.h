@@ -130,11 +130,25 @@ int64_t receiver_progress_ns(const struct receiver *receiver);
 
 /* For live capture. */
 
-/*
- * Names a source's clock and its error, and notices the packets that it has dropped. Call it often. `others_ns` is the
- * other receivers' event time, or TIME_NONE: a port counts the drops of all its queues together, even on a silent one.
- */
+/* When a source's status was read. */
+struct source_look {
+    int64_t steady_ns;
+    int64_t position_ns; /* on the steady clock: the receiver has had all that arrived before this */
+    /* The other receivers' event time, or TIME_NONE. A port counts the drops of all its queues, even on a silent one.
+     */
+    int64_t others_ns;
+};
+
+/* Names a source's clock and its error, and notices the packets that it has dropped. Call it often. */
 void receiver_see_source(struct receiver *receiver, size_t source, const struct source_status *status,
-                         int64_t steady_ns, int64_t others_ns);
-/* Lets event time follow the steady clock while no packet advances it. */
-void receiver_pass_time(struct receiver *receiver, int64_t steady_ns);
+                         struct source_look look);
+/* Lets event time follow the position, as in a source_look, while no packet advances it. */
+void receiver_pass_time(struct receiver *receiver, int64_t position_ns);
+/*
+ * For packets that waited through a stall and were only then stamped. Their order is unknown, so event time stands
+ * still while `any_are_left`. The next packets waited for up to `waited_ns`, which is our own loss if that stamp is
+ * their time.
+ */
+void receiver_expect_stale_stamps(struct receiver *receiver, bool any_are_left, int64_t waited_ns);
+/* The time of the last packet or mark, or 0. */
+int64_t receiver_latest_ns(const struct receiver *receiver);

@@ -5,8 +5,6 @@
 
 /* Idle time lags this much, so that packets which wait in a buffer are not late. */
 #define IDLE_LAG_NS (250 * NS_PER_MS)
-/* Event time needs two witnesses, so it trails the last packet that a full queue held. */
-#define DROP_MARGIN_NS (40 * NS_PER_MS)
 
 void receiver_note_drop(struct receiver *receiver, int64_t begin_ns, int64_t end_ns, uint64_t count)
 {
@@ -34,8 +32,40 @@ void receiver_report_drop(struct receiver *receiver)
     receiver->reception.growing_drop.count = 0;
 }
 
+/*
+ * A full queue drops packets newer than those that it holds. So the span reaches from the last look to the present,
+ * however far behind that the receiver is, and goes on until the receiver has come that far.
+ */
+static void see_drops(struct receiver *receiver, struct source_clock *clock, uint64_t total, struct source_look look)
+{
+    const uint64_t dropped = total - clock->dropped;
+    int64_t now_ns = event_time_when_idle(&receiver->time);
+    now_ns = now_ns == TIME_NONE ? look.others_ns : now_ns;
+    if (dropped && now_ns == TIME_NONE && look.position_ns < look.steady_ns - DROP_MARGIN_NS)
+        return; /* the backlog will give a time to place them by */
+    if (dropped && now_ns == TIME_NONE) {
+        receiver_note_drop(receiver, TIME_NONE, TIME_NONE, dropped);
+    } else if (dropped || (clock->dropped_steady_ns && now_ns != TIME_NONE && receiver->reception.growing_drop.count)) {
+        const int64_t until_ns = dropped ? look.steady_ns : clock->dropped_steady_ns;
+        const int64_t begin_ns = clock->checked_ns == TIME_NONE ? now_ns : clock->checked_ns;
+        const int64_t elapsed_ns = clock->checked_ns == TIME_NONE ? 0 : until_ns - clock->checked_position_ns;
+        const int64_t behind_ns = max_ns(until_ns - look.position_ns, 0);
+        /* Before a stall, event time may have been idle, and lagging. */
+        const int64_t lag_ns = max_ns(elapsed_ns, behind_ns) > IDLE_LAG_NS ? 2 * IDLE_LAG_NS : 0;
+        receiver_note_drop(receiver, begin_ns,
+                           max_ns(now_ns + behind_ns + DROP_MARGIN_NS, begin_ns + elapsed_ns) + lag_ns, dropped);
+    }
+    if (now_ns > receiver->reception.growing_drop.begin_ns + OWN_DROP_REPORT_NS)
+        receiver_report_drop(receiver);
+    if (dropped || look.position_ns >= clock->dropped_steady_ns)
+        clock->dropped_steady_ns = dropped ? look.steady_ns : 0;
+    clock->dropped = total;
+    clock->checked_ns = now_ns;
+    clock->checked_position_ns = look.position_ns;
+}
+
 void receiver_see_source(struct receiver *receiver, size_t source, const struct source_status *status,
-                         int64_t steady_ns, int64_t others_ns)
+                         struct source_look look)
 {
     struct source_clock *clock = &receiver->clocks[source];
     int64_t error_ns = origin_round_error(status->error_ns);
@@ -45,37 +75,28 @@ void receiver_see_source(struct receiver *receiver, size_t source, const struct 
         for (size_t i = 0; i < receiver->lines.count; i++)
             memset(receiver->lines.items[i].origins[source], 0, sizeof receiver->lines.items[i].origins[source]);
     }
-    int64_t now_ns = event_time_when_idle(&receiver->time);
-    now_ns = now_ns == TIME_NONE ? others_ns : now_ns;
-    uint64_t dropped = status->counters.dropped - clock->dropped;
-    /*
-     * A full queue drops packets newer than those that it holds. So the span is as long as the steady clock says, and
-     * runs on to the next look, and a little past the last packet read by then.
-     */
-    if (dropped || (clock->was_dropping && receiver->reception.growing_drop.count)) {
-        int64_t begin_ns = clock->checked_ns == TIME_NONE ? now_ns : clock->checked_ns;
-        int64_t elapsed_ns = clock->checked_steady_ns ? steady_ns - clock->checked_steady_ns : 0;
-        int64_t end_ns = begin_ns == TIME_NONE
-                             ? TIME_NONE
-                             : max_ns(now_ns + min_ns(elapsed_ns, DROP_MARGIN_NS), begin_ns + elapsed_ns);
-        receiver_note_drop(receiver, begin_ns, end_ns, dropped);
-    }
-    if (now_ns > receiver->reception.growing_drop.begin_ns + OWN_DROP_REPORT_NS)
-        receiver_report_drop(receiver);
-    clock->was_dropping = dropped;
-    clock->dropped = status->counters.dropped;
-    clock->checked_ns = now_ns;
-    clock->checked_steady_ns = steady_ns;
+    see_drops(receiver, clock, status->counters.dropped, look);
 }
 
-void receiver_pass_time(struct receiver *receiver, int64_t steady_ns)
+void receiver_pass_time(struct receiver *receiver, int64_t position_ns)
 {
     int64_t from_ns = event_time_when_idle(&receiver->time);
     if (from_ns != receiver->idle_progress_ns) {
         receiver->idle_from_ns = receiver->idle_progress_ns = from_ns;
-        receiver->idle_steady_ns = steady_ns;
-    } else if (from_ns != TIME_NONE && steady_ns - receiver->idle_steady_ns > IDLE_LAG_NS) {
-        receiver->idle_progress_ns = receiver->idle_from_ns + steady_ns - receiver->idle_steady_ns - IDLE_LAG_NS;
+        receiver->idle_steady_ns = position_ns;
+    } else if (from_ns != TIME_NONE && position_ns - receiver->idle_steady_ns > IDLE_LAG_NS) {
+        receiver->idle_progress_ns = receiver->idle_from_ns + position_ns - receiver->idle_steady_ns - IDLE_LAG_NS;
         receiver_advance(receiver, receiver->idle_progress_ns);
     }
+}
+
+void receiver_expect_stale_stamps(struct receiver *receiver, bool any_are_left, int64_t waited_ns)
+{
+    receiver->time_stands_still = any_are_left;
+    receiver->waited_ns = waited_ns;
+}
+
+int64_t receiver_latest_ns(const struct receiver *receiver)
+{
+    return receiver->latest_ns;
 }

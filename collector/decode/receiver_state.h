@@ -8,6 +8,8 @@
 #define CHECKPOINT_NS (10 * NS_PER_MS)
 /* An own drop grows for this long before it is reported. */
 #define OWN_DROP_REPORT_NS (500 * NS_PER_MS)
+/* Event time needs two witnesses, so it trails the last packet that a full queue held. */
+#define DROP_MARGIN_NS (40 * NS_PER_MS)
 
 /* What an agent is chosen by. All that can be copies of each other must meet in one agent. */
 enum spread { SPREAD_BY_STREAM, SPREAD_BY_FLOW, SPREAD_BY_RUN };
@@ -42,8 +44,8 @@ struct source_clock {
     char name[NAME_BYTES];
     int64_t error_ns;
     uint64_t dropped;
-    bool was_dropping;
-    int64_t checked_ns, checked_steady_ns; /* when `dropped` was read, in event time and on the steady clock */
+    int64_t dropped_steady_ns; /* when that was last seen to rise; 0 once all that it held has been read */
+    int64_t checked_ns, checked_position_ns; /* when it was read, in event time and as in a source_look */
 };
 
 struct receiver {
@@ -56,6 +58,8 @@ struct receiver {
     int64_t latest_ns; /* of the last packet or mark, which is fresher than the progress */
     int64_t next_checkpoint_ns;
     bool is_at_checkpoint, is_minor;
+    bool time_stands_still; /* this and the next as in receiver_expect_stale_stamps */
+    int64_t waited_ns;
     int64_t minor_ns;
     uint64_t received_at_major; /* packets, at the last checkpoint that was not minor */
     struct reception reception;
@@ -79,7 +83,7 @@ void receiver_reach_checkpoint(struct receiver *receiver);
 /* Returns whether that is a checkpoint. */
 static inline bool receiver_advance(struct receiver *receiver, int64_t progress_ns)
 {
-    if (progress_ns <= receiver->time.progress_ns)
+    if (progress_ns <= receiver->time.progress_ns || UNLIKELY(receiver->time_stands_still))
         return false;
     receiver->time.progress_ns = progress_ns;
     receiver->time.watermark_ns = progress_ns - receiver->time.lateness_ns;

@@ -15,10 +15,7 @@
 #include "collector/live/nic_clock.h"
 #include "collector/live/packet_socket.h"
 
-enum {
-    SNAP_BYTES = 1 << 17, /* the kernel may join segments into one packet of 64 KiB */
-    HANDOVER_MS = 4,      /* how long the kernel may hold a block of packets that is not full */
-};
+enum { SNAP_BYTES = 1 << 17 }; /* the kernel may join segments into one packet of 64 KiB */
 
 struct interface_source {
     struct source source;
@@ -139,7 +136,7 @@ static int open_hardware_clock(struct interface_source *interface, struct error 
 static int activate(pcap_t *pcap, const struct source_settings *settings, struct error *err)
 {
     pcap_set_snaplen(pcap, SNAP_BYTES);
-    pcap_set_timeout(pcap, HANDOVER_MS);
+    pcap_set_timeout(pcap, settings->handover_ms);
     pcap_set_buffer_size(pcap, (int)settings->buffer_bytes);
     pcap_set_promisc(pcap, settings->promiscuous && strcmp(settings->device, "any") != 0);
     if (pcap_set_tstamp_precision(pcap, PCAP_TSTAMP_PRECISION_NANO) != 0)
@@ -196,7 +193,7 @@ struct source *interface_source_open(const struct source_settings *settings, siz
 {
     struct interface_source *interface = must_calloc(1, sizeof *interface);
     interface->source =
-        (struct source){.receive = interface_receive, .read_status = interface_read_status, .close = interface_close};
+        (struct source){interface_receive, interface_read_status, interface_close, .has_deep_buffer = true};
     interface->settings = settings;
     interface->index = index;
     interface->hardware_clock = -1;

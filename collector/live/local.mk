@@ -4,6 +4,7 @@ libhopstitch_a_SOURCES += \
 	collector/live/dpdk/dpdk.h \
 	collector/live/interface.c collector/live/interface.h \
 	collector/live/live.c collector/live/live.h \
+	collector/live/merge.c collector/live/merge.h \
 	collector/live/nic_clock.c collector/live/nic_clock.h \
 	collector/packet.h \
 	collector/live/packet_socket.c collector/live/packet_socket.h \

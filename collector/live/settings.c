@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/units.h"
 
@@ -124,6 +125,7 @@ static int read_source(const struct node *node, struct source_settings *source, 
                                    .promiscuous = true,
                                    .buffer_bytes = (kind == SOURCE_UDP ? 16 : 64) * MEBIBYTE,
                                    .queues = 1,
+                                   .handover_ms = LONGEST_HANDOVER_MS,
                                    .ring_packets = 8192,
                                    .mtu = DEFAULT_MTU}};
     if (settings_read(node, kinds[kind].table, &keys, err) < 0)
@@ -148,6 +150,14 @@ static int check_port_is_free(const struct source_list *list, const struct sourc
                               other->name, (int)length, source->device);
     }
     return 0;
+}
+
+void source_list_fit_lateness(struct source_list *list, int64_t lateness_ns)
+{
+    enum { SHORTEST_HANDOVER_MS = 4 }; /* a tick of many kernels */
+    for (size_t i = 0; i < list->count; i++)
+        list->items[i].handover_ms =
+            max_ns(SHORTEST_HANDOVER_MS, min_ns(lateness_ns / 4 / NS_PER_MS, LONGEST_HANDOVER_MS));
 }
 
 int source_list_read(const struct node *root, struct source_list *list, struct error *err)

@@ -7,6 +7,8 @@
 
 enum {
     MAX_QUEUES = 16,
+    /* A block takes 256 KiB of the buffer however little is in it, so the default buffer lasts 256 times this. */
+    LONGEST_HANDOVER_MS = 24,
     DEFAULT_MTU = 1900, /* a full frame with a tunnel and a trailer, in a buffer of 2 KiB */
 };
 
@@ -34,6 +36,7 @@ struct source_settings {
     struct in_addr address;    /* dpdk: the one for which it answers ARP, or 0 */
 
     const char *filter; /* interface: for the kernel, on the outer frame; or NULL */
+    int handover_ms;    /* interface: how long the kernel may hold a block of packets that is not full */
 
     union socket_address endpoint; /* udp */
     const char *join_on;           /* udp: the interface for a multicast group, or NULL */
@@ -47,5 +50,7 @@ struct source_list {
 
 /* `root` is the whole config, which may have no sources. Opens nothing. */
 int source_list_read(const struct node *root, struct source_list *list, struct error *err);
+/* Keeps the time that packets wait in the kernel well within the config's `lateness`. */
+void source_list_fit_lateness(struct source_list *list, int64_t lateness_ns);
 /* Turns the cause in `err` into the error for a source that cannot be opened, and returns -1. */
 int source_error(const struct source_settings *source, struct error *err);

@@ -214,7 +214,7 @@ static int listen_on(struct udp_source *udp, union socket_address endpoint, stru
 struct source *udp_source_open(const struct source_settings *settings, size_t index, struct error *err)
 {
     struct udp_source *udp = must_calloc(1, sizeof *udp);
-    udp->source = (struct source){.receive = udp_receive, .read_status = udp_read_status, .close = udp_close};
+    udp->source = (struct source){udp_receive, udp_read_status, udp_close, .has_deep_buffer = true};
     udp->settings = settings;
     udp->index = index;
     udp->is_v4 = settings->endpoint.any.sa_family == AF_INET;

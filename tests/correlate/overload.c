@@ -34,7 +34,7 @@ static void poll_for(struct live_agent *agent, int polls, bool correlating)
 /* Limit: rounds on their way */
 TEST(overload_is_counted_and_ends)
 {
-    enum { CALM_POLLS = 2000, STUCK_POLLS = 100000 };
+    enum { CALM_POLLS = 2000, STUCK_POLLS = 150000 };
     struct rig *rig = rig_create(1, 1);
     struct endless_source endless = {{receive, read_status}};
     struct live_agent agent = {rig->engine};
@@ -66,17 +66,22 @@ static void feed_datagrams(struct engine *engine, uint64_t first, uint64_t end)
     }
 }
 
+static struct source_look look_at(int64_t ms)
+{
+    return (struct source_look){NS_PER_S + ms * NS_PER_MS, NS_PER_S + ms * NS_PER_MS, TIME_NONE};
+}
+
 TEST(a_drop_that_shows_before_the_full_queue_is_read_takes_the_blame)
 {
     struct rig *rig = rig_create(1, 1);
     struct receiver *receiver = engine_receiver(rig->engine, 0);
     struct source_status status = {.name = "port", .error_ns = ERROR_UNKNOWN};
     feed_datagrams(rig->engine, 0, 5);
-    receiver_see_source(receiver, 0, &status, NS_PER_S, TIME_NONE);
+    receiver_see_source(receiver, 0, &status, look_at(0));
     status.counters.dropped = 10;
-    receiver_see_source(receiver, 0, &status, NS_PER_S + 40 * NS_PER_MS, TIME_NONE);
+    receiver_see_source(receiver, 0, &status, look_at(40));
     feed_datagrams(rig->engine, 5, 1000);
-    receiver_see_source(receiver, 0, &status, NS_PER_S + 80 * NS_PER_MS, TIME_NONE);
+    receiver_see_source(receiver, 0, &status, look_at(80));
     feed_datagrams(rig->engine, 1010, 1020);
     engine_end_input(rig->engine, 0);
     engine_drain(rig->engine);
