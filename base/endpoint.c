@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <string.h>
 
+#include "base/snapshot.h"
 #include "base/text.h"
 
 size_t endpoint_spell_address(const struct ip_endpoint *endpoint, char *text)
@@ -29,4 +30,13 @@ size_t endpoint_spell(const struct ip_endpoint *endpoint, char *text)
     length += text_from_number(text + length, endpoint->port);
     text[length] = '\0';
     return length;
+}
+
+void endpoint_carry(struct ip_endpoint *endpoint, struct snapshot *snapshot)
+{
+    if (snapshot->is_loading)
+        *endpoint = (struct ip_endpoint){0};
+    endpoint->address_bytes = snapshot_bounded(snapshot, endpoint->address_bytes, sizeof endpoint->address);
+    snapshot_bytes(snapshot, endpoint->address, endpoint->address_bytes);
+    SNAPSHOT(snapshot, endpoint->port);
 }

@@ -17,3 +17,6 @@ struct ip_endpoint {
 size_t endpoint_spell_address(const struct ip_endpoint *endpoint, char *text);
 /* `10.0.0.1:7700` or `[::1]:7700`. */
 size_t endpoint_spell(const struct ip_endpoint *endpoint, char *text);
+
+struct snapshot;
+void endpoint_carry(struct ip_endpoint *endpoint, struct snapshot *snapshot);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/clock.h"
-
 #include "base/snapshot.h"
 
 int64_t histogram_bucket_middle(int bucket)
@@ -29,6 +28,12 @@ void histogram_carry(struct histogram *histogram, struct snapshot *snapshot)
         snapshot->failed = true;
         *histogram = (struct histogram){0};
     }
+}
+
+void histogram_carry_if_made(struct histogram **histogram, struct snapshot *snapshot)
+{
+    if (snapshot_number(snapshot, *histogram != NULL))
+        histogram_carry(*histogram = *histogram ?: must_calloc(1, sizeof **histogram), snapshot);
 }
 
 void histogram_clear(struct histogram *histogram)

@@ -66,6 +66,8 @@ int64_t histogram_bucket_middle(int bucket);
 struct snapshot;
 /* Loads into an empty one. */
 void histogram_carry(struct histogram *histogram, struct snapshot *snapshot);
+/* The same for one that is NULL until it has a value. */
+void histogram_carry_if_made(struct histogram **histogram, struct snapshot *snapshot);
 void histogram_clear(struct histogram *histogram);
 void histogram_merge(struct histogram *histogram, const struct sparse_histogram *part);
 /* Both arrays need room for HISTOGRAM_BUCKETS entries. */

@@ -3,9 +3,9 @@
 
 #include <stdint.h>
 
-#include "base/settings.h"
-
 #include "base/clock.h"
+#include "base/settings.h"
+#include "base/snapshot.h"
 
 enum incident_kind {
     INCIDENT_FEED_GAP,       /* `count` sequence numbers from `first`, on `line` or after arbitration */
@@ -45,4 +45,18 @@ static inline const char *incident_kind_name(enum incident_kind kind)
                                                       "retransmission", "zero_window",       "reset",   "mirror_loss",
                                                       "tap_ring_full",  "tap_datagram_lost", "own_drop"};
     return names[kind];
+}
+
+/* All but its stream, whose index may have changed. */
+static inline void incident_carry(struct incident *incident, struct snapshot *snapshot)
+{
+    incident->kind = snapshot_bounded(snapshot, incident->kind, INCIDENT_KINDS - 1);
+    SNAPSHOT(snapshot, incident->line);
+    snapshot_time(snapshot, &incident->begin_ns);
+    snapshot_time(snapshot, &incident->end_ns);
+    snapshot_time_or(snapshot, &incident->filled_ns, TIME_NONE);
+    SNAPSHOT(snapshot, incident->first);
+    SNAPSHOT(snapshot, incident->count);
+    SNAPSHOT(snapshot, incident->summarised);
+    snapshot_text(snapshot, incident->channel, sizeof incident->channel);
 }

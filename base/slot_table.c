@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/snapshot.h"
 
 enum { FIRST_HEADS = 1024 };
 
@@ -86,10 +87,16 @@ int slot_table_rekey(struct slot_table *table, int slot, uint64_t key)
     return occupy(table, vacate(table, slot), key);
 }
 
+static bool has_retired(const struct slot_table *table, int slot)
+{
+    const struct retirement *ring = table->retirements;
+    return ring && (ring[slot + 1].earlier || ring->later == (uint32_t)slot + 1);
+}
+
 void slot_table_keep(struct slot_table *table, int slot)
 {
     struct retirement *ring = table->retirements;
-    if (!ring || (!ring[slot + 1].earlier && ring->later != (uint32_t)slot + 1))
+    if (!has_retired(table, slot))
         return;
     ring[ring[slot + 1].earlier].later = ring[slot + 1].later;
     ring[ring[slot + 1].later].earlier = ring[slot + 1].earlier;
@@ -113,4 +120,15 @@ int slot_table_reclaim(struct slot_table *table, uint64_t key, int64_t now_ns)
     if (!ring || !ring->later || ring[ring->later].until_ns > now_ns)
         return NO_SLOT;
     return slot_table_rekey(table, (int)ring->later - 1, key);
+}
+
+void slot_table_carry_slot(struct slot_table *table, int slot, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, table->slots[slot].used_lately);
+    if (!snapshot_number(snapshot, has_retired(table, slot)))
+        return;
+    const int64_t until_ns =
+        snapshot_number(snapshot, snapshot->is_loading ? 0 : table->retirements[slot + 1].until_ns);
+    if (snapshot->is_loading)
+        slot_table_retire(table, slot, until_ns);
 }

@@ -39,6 +39,10 @@ void slot_table_keep(struct slot_table *table, int slot);
 /* For a key that has no slot: that of the first key to have retired, if its time is up. Or else NO_SLOT. */
 int slot_table_reclaim(struct slot_table *table, uint64_t key, int64_t now_ns);
 
+struct snapshot;
+/* Whether the slot was used lately, and its retirement. For loading, its key has just claimed it. */
+void slot_table_carry_slot(struct slot_table *table, int slot, struct snapshot *snapshot);
+
 static inline uint32_t *slot_table_head(const struct slot_table *table, uint64_t key)
 {
     return &table->heads[key * UINT64_C(0x9E3779B97F4A7C15) >> table->shift];

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 /* A section is its name's length, its name, the length of what it holds in eight bytes, and that. */
@@ -46,6 +47,21 @@ static bool find_section(struct snapshot *snapshot, size_t at, size_t until, con
     return false;
 }
 
+static bool add_section(struct snapshot *snapshot, const char *name, struct snapshot_section *around)
+{
+    *buffer_extend(&snapshot->bytes, 1) = strlen(name);
+    buffer_append(&snapshot->bytes, name, strlen(name));
+    buffer_extend(&snapshot->bytes, LENGTH_BYTES);
+    *around = (struct snapshot_section){snapshot->bytes.length};
+    return true;
+}
+
+bool snapshot_begin_item(struct snapshot *snapshot, struct snapshot_section *around)
+{
+    return snapshot->is_loading ? find_section(snapshot, snapshot->at, snapshot->end, "", around)
+                                : add_section(snapshot, "", around);
+}
+
 bool snapshot_begin(struct snapshot *snapshot, struct snapshot_section *around, const char *format, ...)
 {
     char name[MAX_NAME + 1];
@@ -56,11 +72,7 @@ bool snapshot_begin(struct snapshot *snapshot, struct snapshot_section *around, 
     if (snapshot->is_loading)
         return find_section(snapshot, snapshot->at, snapshot->end, name, around) ||
                find_section(snapshot, snapshot->first, snapshot->at, name, around);
-    *buffer_extend(&snapshot->bytes, 1) = strlen(name);
-    buffer_append(&snapshot->bytes, name, strlen(name));
-    buffer_extend(&snapshot->bytes, LENGTH_BYTES);
-    *around = (struct snapshot_section){snapshot->bytes.length};
-    return true;
+    return add_section(snapshot, name, around);
 }
 
 void snapshot_end(struct snapshot *snapshot, const struct snapshot_section *around)
@@ -109,6 +121,32 @@ size_t snapshot_bounded(struct snapshot *snapshot, size_t number, size_t most)
     SNAPSHOT(snapshot, number);
     snapshot->failed |= number > most;
     return number > most ? 0 : number;
+}
+
+size_t snapshot_count(struct snapshot *snapshot, size_t count, size_t most)
+{
+    if (!snapshot->is_loading)
+        return snapshot_number(snapshot, (int64_t)count);
+    const size_t left = snapshot->end - snapshot->at;
+    return snapshot_bounded(snapshot, 0, left < most ? left : most);
+}
+
+void snapshot_time_or(struct snapshot *snapshot, int64_t *time_ns, int64_t none)
+{
+    SNAPSHOT(snapshot, *time_ns);
+    if (snapshot->is_loading && *time_ns != none)
+        *time_ns = max_ns(-TIME_LIMIT / 4, min_ns(*time_ns, TIME_LIMIT));
+}
+
+void snapshot_time(struct snapshot *snapshot, int64_t *time_ns)
+{
+    snapshot_time_or(snapshot, time_ns, 0);
+}
+
+void snapshot_total(struct snapshot *snapshot, uint64_t *total)
+{
+    const uint64_t value = snapshot_number(snapshot, (int64_t)*total);
+    *total += snapshot->is_loading && snapshot_keeps_totals(snapshot) ? value : 0;
 }
 
 void snapshot_bytes(struct snapshot *snapshot, void *bytes, size_t length)

@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "base/counters.h"
 #include "base/error.h"
@@ -44,6 +45,8 @@ void snapshot_rewind(struct snapshot *snapshot, enum resumption resumption);
  */
 bool snapshot_begin(struct snapshot *snapshot, struct snapshot_section *around, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+/* The same for one item of a list, which loading may then leave unread. Loading enters the next, if there is one. */
+bool snapshot_begin_item(struct snapshot *snapshot, struct snapshot_section *around);
 void snapshot_end(struct snapshot *snapshot, const struct snapshot_section *around);
 /* Loading: whether the section in hand has unread bytes, for lists that are saved without their count. */
 bool snapshot_has_more(const struct snapshot *snapshot);
@@ -53,6 +56,24 @@ int64_t snapshot_number(struct snapshot *snapshot, int64_t number);
 #define SNAPSHOT(snapshot, place) ((place) = (__typeof__(place))snapshot_number(snapshot, (int64_t)(place)))
 /* For a count or an index: one above `most` fails, and loads as 0. */
 size_t snapshot_bounded(struct snapshot *snapshot, size_t number, size_t most);
+/* The same for the length of a list that follows, each of whose items takes at least a byte. */
+size_t snapshot_count(struct snapshot *snapshot, size_t count, size_t most);
+/* The same for an ARRAY_OF. Loading gives it that many items, zeroed, in place of any that it had. */
+#define SNAPSHOT_LENGTH(snapshot, array, most)                                  \
+    do {                                                                        \
+        const size_t count_ = snapshot_count(snapshot, (array).count, most);    \
+        if (!(snapshot)->is_loading)                                            \
+            break;                                                              \
+        free((array).items);                                                    \
+        (array).items = count_ ? must_calloc(count_, ITEM_BYTES(array)) : NULL; \
+        (array).count = (array).capacity = count_;                              \
+    } while (0)
+/* For a time, or an offset in a stream. One that sums could overflow with loads as the nearest that is safe. */
+void snapshot_time(struct snapshot *snapshot, int64_t *time_ns);
+/* The same where `none`, such as TIME_NONE, stands for no time. */
+void snapshot_time_or(struct snapshot *snapshot, int64_t *time_ns, int64_t none);
+/* Loading adds to it, and only where totals go on. */
+void snapshot_total(struct snapshot *snapshot, uint64_t *total);
 /* For plain bytes, never for a structure, whose layout may change. */
 void snapshot_bytes(struct snapshot *snapshot, void *bytes, size_t length);
 void snapshot_buffer(struct snapshot *snapshot, struct buffer *buffer);
@@ -65,6 +86,12 @@ void snapshot_totals(struct snapshot *snapshot, struct counter_set set, void *co
 static inline bool snapshot_keeps_totals(const struct snapshot *snapshot)
 {
     return snapshot->resumption == RESUME_RELOAD;
+}
+
+/* Whether to carry what stays true over a break as great as `weakest`, and no greater. Saving carries all. */
+static inline bool snapshot_holds(const struct snapshot *snapshot, enum resumption weakest)
+{
+    return !snapshot->is_loading || snapshot->resumption <= weakest;
 }
 
 /* The stored form: "HOPSNAP", a version, a checksum, and the sections, compressed. */

@@ -85,3 +85,9 @@ void agent_advance(struct agent *agent, int64_t progress_ns, struct agent_output
 void agent_end_clock(struct agent *agent, int64_t progress_ns, bool ends_input, struct agent_output *output);
 /* Adds its share. The caller has the draft's lock. */
 void agent_read(struct agent *agent, struct health_draft *draft);
+/*
+ * All agents together, between rounds. Takes sections of its own. Loads into new agents, any number of them, giving
+ * each what `receiver` will give it the packets of. That has been loaded already.
+ */
+void agents_carry(struct agent *const *agents, size_t count, const struct receiver *receiver,
+                  struct snapshot *snapshot);

@@ -100,6 +100,19 @@ int64_t decoder_progress_ns(const struct decoder *decoder)
     return decoder->reception.progress_ns;
 }
 
+void decoder_carry(struct decoder *decoder, struct snapshot *snapshot)
+{
+    struct snapshot_section around;
+    receiver_read(decoder->receiver, &decoder->reception);
+    agent_see_drops(decoder->agent, 0, &decoder->reception);
+    if (snapshot_begin(snapshot, &around, "receiver")) {
+        receiver_carry(decoder->receiver, snapshot);
+        snapshot_end(snapshot, &around);
+    }
+    agents_carry(&decoder->agent, 1, decoder->receiver, snapshot);
+    receiver_read(decoder->receiver, &decoder->reception);
+}
+
 void decoder_print_warnings(const struct decoder *decoder)
 {
     decoding_warnings_print(decoder->options.streams, &decoder->reception.layers, agent_counters(decoder->agent));

@@ -24,6 +24,8 @@ void decoder_pass_time(struct decoder *decoder, int64_t steady_ns);
 void decoder_finish(struct decoder *decoder);
 /* How far event time has come, or TIME_NONE. No message that is not late is more than `lateness` before it. */
 int64_t decoder_progress_ns(const struct decoder *decoder);
+/* Between calls, in a section of the caller's. Loads into a new decoder, with any config. Origins are not carried. */
+void decoder_carry(struct decoder *decoder, struct snapshot *snapshot);
 /* After decoder_finish. */
 void decoder_print_warnings(const struct decoder *decoder);
 

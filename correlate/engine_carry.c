@@ -53,6 +53,29 @@ static void carry_paths(struct engine *engine, struct snapshot *snapshot)
     }
 }
 
+/* Receivers keep their numbers. One that is new starts afresh. */
+static void carry_decoding(struct engine *engine, struct snapshot *snapshot)
+{
+    struct snapshot_section around;
+    for (size_t i = 0; i < engine->options.receiver_count && snapshot_begin(snapshot, &around, "receiver %zu", i);
+         i++) {
+        receiver_carry(engine->receivers[i].receiver, snapshot);
+        snapshot_end(snapshot, &around);
+    }
+    if (snapshot_begin(snapshot, &around, "merger")) {
+        merger_carry(&engine->merger, snapshot);
+        atomic_store(&engine->progress_ns, engine->merger.progress_ns);
+        snapshot_end(snapshot, &around);
+    }
+    struct agent *agents[MAX_AGENTS];
+    for (size_t i = 0; i < engine->options.agent_count; i++)
+        agents[i] = engine->agents[i].agent;
+    if (snapshot_begin(snapshot, &around, "agents")) {
+        agents_carry(agents, engine->options.agent_count, engine->receivers->receiver, snapshot);
+        snapshot_end(snapshot, &around);
+    }
+}
+
 static void carry_engine(struct engine *engine, struct snapshot *snapshot)
 {
     struct snapshot_section whole, around;
@@ -66,6 +89,9 @@ static void carry_engine(struct engine *engine, struct snapshot *snapshot)
         finisher_carry_losses(engine->finisher, snapshot);
         snapshot_end(snapshot, &around);
     }
+    carry_decoding(engine, snapshot);
+    shards_carry_meters(engine->shards, snapshot);
+    finisher_carry_figures(engine->finisher, snapshot);
     carry_paths(engine, snapshot);
     snapshot_end(snapshot, &whole);
 }

@@ -1,6 +1,7 @@
 libhopstitch_a_SOURCES += \
 	correlate/agent.c correlate/agent.h \
 	correlate/agent_batch.c correlate/agent_batch.h \
+	correlate/agent_carry.c \
 	correlate/agent_tcp.c \
 	correlate/agent_setup.c \
 	correlate/agent_state.h \
@@ -14,7 +15,9 @@ libhopstitch_a_SOURCES += \
 	correlate/routes.h \
 	correlate/shard.c correlate/shard.h \
 	correlate/clocks/clocks.c correlate/clocks/clocks.h \
+	correlate/clocks/clocks_carry.c \
 	correlate/feeds/arbiter.c correlate/feeds/arbiter.h \
+	correlate/feeds/arbiter_carry.c correlate/feeds/arbiter_carry.h \
 	correlate/feeds/bursts.c correlate/feeds/bursts.h \
 	correlate/feeds/channels.c correlate/feeds/channels.h \
 	correlate/feeds/contents.c correlate/feeds/contents.h \
@@ -65,6 +68,8 @@ check_PROGRAMS += tests/correlate/idle_sequences tests/correlate/overload tests/
 EXTRA_DIST += tests/correlate/engine_rig.h
 
 noinst_PROGRAMS += tests/correlate/spread
+noinst_PROGRAMS += tests/correlate/cuts
+tests_correlate_cuts_SOURCES = tests/correlate/cuts.c app/reports/journey_lines.c
 tests_correlate_spread_SOURCES = tests/correlate/spread.c app/reports/journey_lines.c
 
 # The engine's own files under ThreadSanitizer. The library gives the rest, which no two threads share.

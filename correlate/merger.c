@@ -92,3 +92,42 @@ void merger_read(const struct merger *merger, struct health *health)
         health->last_packet_ns = max_ns(health->last_packet_ns, view->last_packet_ns);
     }
 }
+
+static void carry_source(struct source_status *status, struct snapshot *snapshot)
+{
+    snapshot_text(snapshot, status->name, sizeof status->name);
+    snapshot_text(snapshot, status->driver, sizeof status->driver);
+    status->stamp = snapshot_bounded(snapshot, status->stamp, STAMP_POLL);
+    SNAPSHOT(snapshot, status->error_ns);
+    SNAPSHOT(snapshot, status->calibration_error_ns);
+    snapshot_totals(snapshot, source_counter_set(), &status->counters);
+}
+
+static void carry_view(struct receiver_view *view, struct snapshot *snapshot)
+{
+    snapshot_time_or(snapshot, &view->progress_ns, TIME_NONE);
+    SNAPSHOT(snapshot, view->is_sure);
+    SNAPSHOT(snapshot, view->has_stepped);
+    if (!snapshot_holds(snapshot, RESUME_RELOAD))
+        return;
+    SNAPSHOT(snapshot, view->first_packet_ns);
+    SNAPSHOT(snapshot, view->last_packet_ns);
+    snapshot_totals(snapshot, packet_counter_set(), &view->packets);
+    snapshot_totals(snapshot, layer_counter_set(), &view->layers);
+    for (size_t i = 0; i < MAX_SOURCES; i++)
+        if (SNAPSHOT(snapshot, view->has_source[i]))
+            carry_source(&view->sources[i], snapshot);
+}
+
+void merger_carry(struct merger *merger, struct snapshot *snapshot)
+{
+    struct snapshot_section around;
+    if (!snapshot_holds(snapshot, RESUME_NEXT_FILE) || !snapshot_begin(snapshot, &around, "progress"))
+        return;
+    snapshot_time_or(snapshot, &merger->progress_ns, TIME_NONE);
+    snapshot_end(snapshot, &around);
+    for (size_t i = 0; i < merger->receiver_count && snapshot_begin(snapshot, &around, "view %zu", i); i++) {
+        carry_view(&merger->receivers[i], snapshot);
+        snapshot_end(snapshot, &around);
+    }
+}

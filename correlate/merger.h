@@ -25,3 +25,5 @@ void merger_init(struct merger *merger, size_t receiver_count);
 void merger_take(struct merger *merger, struct round *round);
 /* Sets the health's sources and its counts of packets. */
 void merger_read(const struct merger *merger, struct health *health);
+/* Loads into a new one. Receivers keep their numbers. */
+void merger_carry(struct merger *merger, struct snapshot *snapshot);

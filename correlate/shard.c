@@ -1,6 +1,7 @@
 #include "correlate/shard.h"
 
 #include "base/clock.h"
+#include "collector/decode/stream_map.h"
 #include "correlate/feeds/bursts.h"
 #include "correlate/stitch/joining.h"
 
@@ -241,4 +242,54 @@ uint64_t shards_count_open(struct shard *const *all, size_t path)
     for (size_t i = 0; i < all[0]->options.shard_count; i++)
         count += open_journeys_count(&all[i]->stitchers[path]->open);
     return count;
+}
+
+static void carry_waiting_packet(struct snapshot *snapshot, struct burst_entry *packet, int64_t *last_ns)
+{
+    *last_ns = packet->time_ns =
+        (*last_ns + (uint64_t)snapshot_number(snapshot, packet->time_ns - *last_ns)) % TIME_LIMIT;
+    SNAPSHOT(snapshot, packet->sums);
+}
+
+struct meter_saving {
+    struct snapshot *snapshot;
+    int64_t last_ns;
+};
+
+static void save_waiting_packet(void *context, const uint64_t *record, const uint8_t *text __attribute__((unused)))
+{
+    struct meter_saving *saving = context;
+    carry_waiting_packet(saving->snapshot, &(struct burst_entry){(int64_t)record[0], record[1]}, &saving->last_ns);
+}
+
+static void carry_meter(struct line_meter *line, struct snapshot *snapshot)
+{
+    burst_meter_carry(&line->meter, snapshot);
+    if (!snapshot->is_loading)
+        event_queue_each(&line->queue, save_waiting_packet, &(struct meter_saving){snapshot});
+    for (int64_t last_ns = 0; snapshot->is_loading && snapshot_has_more(snapshot);) {
+        struct burst_entry packet = {0};
+        carry_waiting_packet(snapshot, &packet, &last_ns);
+        const uint64_t record[] = {packet.time_ns, packet.sums};
+        event_queue_add_run(&line->queue, record, record + COUNT_OF(record), TIME_NONE, 0, NULL);
+    }
+}
+
+void shards_carry_meters(struct shard *const *all, struct snapshot *snapshot)
+{
+    const struct stream_list *streams = all[0]->options.streams;
+    const size_t count = all[0]->options.shard_count;
+    struct snapshot_section whole, stream, line;
+    if (!snapshot_holds(snapshot, RESUME_NEXT_FILE) || !snapshot_begin(snapshot, &whole, "burst meters"))
+        return;
+    for (size_t i = 0, first = 0; i < streams->count; first += streams->items[i++].line_count) {
+        if (!stream_section_begin(snapshot, &stream, &streams->items[i]))
+            continue;
+        for (size_t n = first; n < first + streams->items[i].line_count && snapshot_begin_item(snapshot, &line); n++) {
+            carry_meter(&all[n % count]->meters.items[n / count], snapshot);
+            snapshot_end(snapshot, &line);
+        }
+        snapshot_end(snapshot, &stream);
+    }
+    snapshot_end(snapshot, &whole);
 }

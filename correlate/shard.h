@@ -48,6 +48,8 @@ void shard_free(struct shard *shard);
 void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_output *output);
 /* Saves one path's share of all the shards, or loads it into new ones. */
 void shards_carry_path(struct shard *const *all, size_t path, struct snapshot *snapshot);
+/* The same for the lines' burst meters. Takes a section of its own. */
+void shards_carry_meters(struct shard *const *all, struct snapshot *snapshot);
 uint64_t shards_count_open(struct shard *const *all, size_t path);
 
 /* Whether the shards' outputs for it have journeys and `settled_ns`. */

@@ -8,11 +8,13 @@ libhopstitch_a_SOURCES += \
 	collector/decode/matcher_setup.c \
 	collector/decode/matcher_state.h \
 	collector/decode/receiver.c collector/decode/receiver.h \
+	collector/decode/receiver_carry.c \
 	collector/decode/receiver_live.c \
 	collector/decode/receiver_setup.c \
 	collector/decode/receiver_state.h \
 	collector/decode/route_fields.c collector/decode/route_fields.h \
 	collector/decode/step_matcher.c collector/decode/step_matcher.h \
+	collector/decode/stream_map.h \
 	collector/decode/stream_set.h \
 	collector/decode/stream_settings.c collector/decode/stream_settings.h \
 	collector/decode/tap_codec.c collector/decode/tap_codec.h \

@@ -85,10 +85,10 @@ static int want_time(struct step_matcher *matcher, const struct node *time, cons
         return node_error(time, err, "'%.80s' holds no time", time->text);
     char clock[2 * NAME_BYTES];
     snprintf(clock, sizeof clock, "%s.%s", stream->name, time->text);
-    struct origin origin = {.error_ns = ERROR_UNKNOWN};
+    matcher->origins = origins;
+    matcher->time_details.error_ns = ERROR_UNKNOWN;
     struct value name = value_text(clock, strlen(clock));
-    origin_set_name(origin.clock, &name);
-    matcher->time_origin = origin_table_add(origins, &origin, ORIGIN_FOR_EVER);
+    origin_set_name(matcher->time_details.clock, &name);
     return 0;
 }
 

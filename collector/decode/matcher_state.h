@@ -24,7 +24,9 @@ struct step_matcher {
     ARRAY_OF(struct condition) conditions;
     struct field_list id, becomes;
     int time_field;
-    uint16_t time_origin;
+    uint16_t time_origin; /* 0 until it is needed, since a snapshot's origins load only into an empty table */
     int dimensions[MAX_DIMENSIONS];
     struct event_route route;
+    struct origin_table *origins; /* NULL with no `time_field` */
+    struct origin time_details;
 };

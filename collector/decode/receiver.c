@@ -148,6 +148,23 @@ size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t c
     return (stream + (traits->spans_connections ? 0 : channel)) % agent_count;
 }
 
+/* `agent_count` if it goes by the share. */
+static inline size_t fixed_agent(const struct received_stream *stream, uint32_t index, bool is_segment,
+                                 const struct receiver_options *options)
+{
+    if (options->second_agent_has_tcp)
+        return is_segment || stream->traits.spans_connections;
+    const bool is_whole = (is_segment ? stream->segment_spread : stream->datagram_spread) == SPREAD_BY_STREAM;
+    return is_whole ? index % (uint32_t)options->agent_count : options->agent_count;
+}
+
+size_t receiver_agent_of(const struct receiver *receiver, size_t stream, bool of_segments, uint16_t share)
+{
+    const size_t count = receiver->options.agent_count;
+    const size_t agent = fixed_agent(&receiver->streams[stream], stream, of_segments, &receiver->options);
+    return agent < count ? agent : share * count >> 16;
+}
+
 static inline size_t choose_agent(const struct received_stream *stream, const struct arrival *arrival, uint64_t run,
                                   const struct receiver_options *options)
 {
@@ -157,17 +174,13 @@ static inline size_t choose_agent(const struct received_stream *stream, const st
     if (arrival->channel != NO_CHANNEL)
         return channel_agent(&stream->traits, arrival->stream, arrival->channel, agent_count,
                              options->second_agent_has_tcp);
-    if (options->second_agent_has_tcp)
-        return is_segment || stream->traits.spans_connections;
-    if ((is_segment ? stream->segment_spread : stream->datagram_spread) == SPREAD_BY_STREAM)
-        return (uint32_t)arrival->stream % (uint32_t)agent_count;
-    /* A connection's hash is the same in both directions. */
-    const uint8_t *ends = layers->addresses + layers->address_bytes - 4;
-    uint64_t key = stream->datagram_spread == SPREAD_BY_RUN ? run
-                   : is_segment ? (uint64_t)(load_le32(ends) ^ load_le32(ends + layers->address_bytes)) << 16 |
-                                      (layers->source_port ^ layers->destination_port)
-                                : layers_destination_key(layers);
-    return (key * UINT64_C(0x9E3779B97F4A7C15) >> 32) * agent_count >> 32;
+    const size_t agent = fixed_agent(stream, arrival->stream, is_segment, options);
+    if (agent < agent_count)
+        return agent;
+    const uint64_t key = stream->datagram_spread == SPREAD_BY_RUN ? run
+                         : is_segment                             ? connection_key(layers)
+                                                                  : layers_destination_key(layers);
+    return agent_share(key) * agent_count >> 16;
 }
 
 static void copy_arrival(const struct arrival *arrival, struct arrivals *to)

@@ -111,6 +111,26 @@ void receiver_free(struct receiver *receiver);
 size_t channel_agent(const struct stream_traits *traits, size_t stream, size_t channel, size_t agent_count,
                      bool second_agent_has_tcp);
 
+/* Where agents share out a stream, this much of a run, or of a connection's or a destination's key, chooses one. */
+static inline uint16_t agent_share(uint64_t key)
+{
+    return key * UINT64_C(0x9E3779B97F4A7C15) >> 48;
+}
+
+/* The same in both directions. */
+static inline uint64_t connection_key(const struct layers *layers)
+{
+    const uint8_t *ends = layers->addresses + layers->address_bytes - 4;
+    return (uint64_t)(load_le32(ends) ^ load_le32(ends + layers->address_bytes)) << 16 |
+           (layers->source_port ^ layers->destination_port);
+}
+
+/* Which agent gets the TCP segments, or else the datagrams, of that share of a stream. Not for an entry of `channels`.
+ */
+size_t receiver_agent_of(const struct receiver *receiver, size_t stream, bool of_segments, uint16_t share);
+/* Between a receiver_read and the next packet. Loads into a new receiver. */
+void receiver_carry(struct receiver *receiver, struct snapshot *snapshot);
+
 /*
  * Returns how many of the packets it took: none past a checkpoint, and else at least one. `to` has a list for each
  * agent. What goes to the receiver's own agent is valid until the next call. With `is_shedding`, that is flagged, and

@@ -156,6 +156,7 @@ void receiver_read(struct receiver *receiver, struct reception *reception)
     /* The two trade their arrays, so that neither allocates. */
     const struct reception emptied = *reception;
     *reception = *own;
+    reception->packets.received -= receiver->uncounted;
     own->heard = emptied.heard;
     own->own_drops = emptied.own_drops;
     own->heard.count = own->own_drops.count = 0;

@@ -66,6 +66,7 @@ struct receiver {
     uint64_t after_last_shed;     /* a packet's number. One that several streams take counts once */
     const struct packet *untaken; /* the first of the last burst, only to be compared */
     uint64_t unselected;          /* packets that were received and not matched */
+    uint64_t uncounted;           /* of those received before a snapshot, which give later ones their numbers */
     int64_t idle_from_ns, idle_progress_ns, idle_steady_ns;
     struct source_clock clocks[MAX_SOURCES];
     struct received_stream *streams;

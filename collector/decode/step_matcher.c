@@ -281,6 +281,8 @@ static void expand_entries(struct step_matcher *matcher, struct rows *rows, stru
 void step_matcher_run(struct step_matcher *matcher, const struct message *messages, size_t count,
                       struct event_output *output)
 {
+    if (UNLIKELY(matcher->origins) && !matcher->time_origin)
+        matcher->time_origin = origin_table_add(matcher->origins, &matcher->time_details, ORIGIN_FOR_EVER);
     struct rows rows;
     rows.column.text = &output->text;
     for (const struct message *message = messages, *end = messages + count; message < end;) {

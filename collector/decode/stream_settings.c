@@ -1,7 +1,9 @@
 #include "collector/decode/stream_settings.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
@@ -144,6 +146,47 @@ static int read_channel_lines(const struct node *root, const struct stream_keys 
     return 0;
 }
 
+/* 0 for no file, or one that cannot be read, which opening the codec then reports. */
+static uint64_t file_fingerprint(const char *path)
+{
+    struct stat status;
+    FILE *file = path && stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    uint64_t hash = 0;
+    if (!file)
+        return hash;
+    uint8_t block[4096];
+    for (size_t length = sizeof block; length == sizeof block;) {
+        length = fread(block, 1, sizeof block, file);
+        hash = XXH3_64bits_withSeed(block, length, hash);
+    }
+    fclose(file);
+    return hash;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t more)
+{
+    return XXH3_64bits_withSeed(&more, sizeof more, hash);
+}
+
+/* Of a stream or a line. */
+static uint64_t mix_names_and_stamps(uint64_t hash, const struct node *node)
+{
+    static const char *const keys[] = {"name", "timestamps", "trailer_fcs", "erspan_tick_ps"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        hash = mix(hash, node_fingerprint(node_get(node, keys[i])));
+    return hash;
+}
+
+/* Keys that only choose packets are left out: a filter that gains a port says nothing new of the old ports' traffic. */
+static uint64_t stream_fingerprint(const struct stream_settings *stream, const struct stream_keys *keys)
+{
+    uint64_t hash = mix_names_and_stamps(keys->channels != NULL, stream->codec.node);
+    for (size_t i = 0; i < node_item_count(keys->lines); i++)
+        hash = mix_names_and_stamps(hash, node_item(keys->lines, i));
+    hash = mix(mix(hash, node_fingerprint(node_get(stream->codec.node, "protocol"))), stream->offset_ns);
+    return mix(mix(hash, file_fingerprint(stream->codec.layout)), file_fingerprint(stream->codec.schema));
+}
+
 static int read_stream(const struct node *root, const struct node *node, struct stream_settings *stream,
                        struct error *err)
 {
@@ -163,6 +206,7 @@ static int read_stream(const struct node *root, const struct node *node, struct 
     stream->codec.layout = keys.stream.codec.layout ? node_file_path(node_get(node, "layout")) : NULL;
     stream->is_tap = stream->is_ctf || names_tap(stream->codec.protocol);
     stream->has_lines = keys.lines || keys.channels;
+    stream->fingerprint = stream_fingerprint(stream, &keys);
     if (keys.channels)
         return read_channel_lines(root, &keys, stream, err);
     size_t count = keys.lines ? keys.lines->count : 1;

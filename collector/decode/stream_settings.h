@@ -30,6 +30,7 @@ struct stream_settings {
     int64_t clock_error_ns;  /* what the user knows of the stamping clock, or ERROR_UNKNOWN */
     int64_t stale_after_ns;  /* 0: never stale */
     int64_t microburst_mbps; /* over 100 us; 0: no limit */
+    uint64_t fingerprint;    /* of all that says how its packets are read, with the layout's and the schema's text */
 };
 
 struct host_settings {

@@ -41,9 +41,15 @@ bool fragment_is_possible(const struct fragment *fragment)
            fragment->offset + fragment->length <= UINT16_MAX;
 }
 
+/* How much of `held` is in use. */
+static size_t held_bytes(const struct assembly *assembly)
+{
+    return (assembly->extent + 8 * UNIT_BYTES - 1) / (8 * UNIT_BYTES);
+}
+
 static void forget_fragments(struct assembly *assembly)
 {
-    memset(assembly->held, 0, (assembly->extent + 8 * UNIT_BYTES - 1) / (8 * UNIT_BYTES));
+    memset(assembly->held, 0, held_bytes(assembly));
     assembly->extent = assembly->units_held = assembly->completed_bytes = 0;
     assembly->has_end = false;
 }
@@ -139,4 +145,40 @@ const uint8_t *fragment_table_add(struct fragment_table *table, const struct fra
     store_be16(header + 2, *length);
     store_be16(header + 6, 0);
     return *length <= UINT16_MAX ? header : NULL;
+}
+
+static void carry_key(struct fragment_key *key, struct snapshot *snapshot)
+{
+    snapshot_bytes(snapshot, key->addresses, sizeof key->addresses);
+    SNAPSHOT(snapshot, key->id);
+    SNAPSHOT(snapshot, key->vlan);
+    SNAPSHOT(snapshot, key->interface);
+    SNAPSHOT(snapshot, key->source);
+    SNAPSHOT(snapshot, key->protocol);
+    SNAPSHOT(snapshot, key->version);
+    SNAPSHOT(snapshot, key->tunnel_depth);
+}
+
+static void carry_assembly(struct assembly *assembly, struct snapshot *snapshot)
+{
+    snapshot_time_or(snapshot, &assembly->touched_ns, TIME_NONE);
+    assembly->header_bytes = snapshot_bounded(snapshot, assembly->header_bytes, MAX_HEADER_BYTES);
+    assembly->extent = snapshot_bounded(snapshot, assembly->extent, UINT16_MAX);
+    assembly->units_held = snapshot_bounded(snapshot, assembly->units_held, MAX_UNITS);
+    assembly->completed_bytes = snapshot_bounded(snapshot, assembly->completed_bytes, UINT16_MAX);
+    SNAPSHOT(snapshot, assembly->has_end);
+    snapshot_bytes(snapshot, assembly->held, held_bytes(assembly));
+    snapshot_bytes(snapshot, assembly->bytes + MAX_HEADER_BYTES - assembly->header_bytes,
+                   assembly->header_bytes + (assembly->completed_bytes ?: assembly->extent));
+}
+
+void fragment_table_carry(struct fragment_table *table, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, table->uses);
+    for (size_t i = 0; i < MAX_FRAGMENTED_PACKETS; i++) {
+        if (!SNAPSHOT(snapshot, table->last_use[i]))
+            continue;
+        carry_key(&table->keys[i], snapshot);
+        carry_assembly(&table->assemblies[i], snapshot);
+    }
 }

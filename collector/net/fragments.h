@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/clock.h"
+#include "base/snapshot.h"
 
 enum { MAX_FRAGMENTED_PACKETS = 256 };
 #define FRAGMENT_TIMEOUT_NS NS_PER_S
@@ -31,6 +32,8 @@ struct fragment_table;
 
 struct fragment_table *fragment_table_create(void);
 void fragment_table_free(struct fragment_table *table);
+/* Loads into an empty table. */
+void fragment_table_carry(struct fragment_table *table, struct snapshot *snapshot);
 /* False for a fragment that no packet could be cut into. */
 bool fragment_is_possible(const struct fragment *fragment);
 /*

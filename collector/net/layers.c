@@ -62,6 +62,13 @@ void peeler_free(struct peeler *peeler)
     free(peeler);
 }
 
+void peeler_carry(struct peeler *peeler, struct snapshot *snapshot)
+{
+    snapshot_totals(snapshot, layer_counter_set(), &peeler->counters);
+    if (snapshot_number(snapshot, peeler->fragments != NULL))
+        fragment_table_carry(peeler->fragments = peeler->fragments ?: fragment_table_create(), snapshot);
+}
+
 const struct layer_counters *peeler_counters(const struct peeler *peeler)
 {
     return &peeler->counters;

@@ -9,6 +9,7 @@
 #include "base/counters.h"
 #include "base/endpoint.h"
 #include "base/memory.h"
+#include "base/snapshot.h"
 #include "collector/packet.h"
 
 enum { MAX_TUNNEL_DEPTH = 4, VXLAN_PORT = 4789 };
@@ -50,6 +51,20 @@ static inline struct ip_endpoint layers_endpoint(const struct layers *layers, bo
     return endpoint;
 }
 
+/* The reverse: as much of a packet as tells its flow. It lasts as long as `addresses`. */
+static inline struct layers layers_of_flow(const struct ip_endpoint *source, const struct ip_endpoint *destination,
+                                           uint8_t ip_protocol, uint8_t addresses[32])
+{
+    const uint8_t bytes = destination->address_bytes == 4 ? 4 : 16;
+    memcpy(addresses, source->address, bytes);
+    memcpy(addresses + bytes, destination->address, bytes);
+    return (struct layers){.addresses = addresses,
+                           .source_port = source->port,
+                           .destination_port = destination->port,
+                           .address_bytes = bytes,
+                           .ip_protocol = ip_protocol};
+}
+
 /* Unique for IPv4, and a hash for IPv6. */
 static inline uint64_t layers_destination_key(const struct layers *layers)
 {
@@ -75,6 +90,8 @@ struct peeler;
 struct peeler *peeler_create(void);
 void peeler_free(struct peeler *peeler);
 const struct layer_counters *peeler_counters(const struct peeler *peeler);
+/* Loads into a new one. */
+void peeler_carry(struct peeler *peeler, struct snapshot *snapshot);
 
 /* What layers_peel does, for any packet. */
 bool layers_peel_slowly(struct peeler *peeler, const struct packet *packet, struct layers *layers);

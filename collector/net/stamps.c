@@ -46,6 +46,34 @@ void stamp_reader_free(struct stamp_reader *reader)
     free(reader);
 }
 
+static void carry_track(struct tick_track *track, struct snapshot *snapshot)
+{
+    snapshot_time(snapshot, &track->first_ns);
+    snapshot_time(snapshot, &track->ticks_since_first);
+    snapshot_time(snapshot, &track->last_capture_ns);
+    SNAPSHOT(snapshot, track->last_ticks);
+}
+
+void stamp_reader_carry(struct stamp_reader *reader, struct snapshot *snapshot)
+{
+    const size_t kinds = snapshot_count(snapshot, COUNT_OF(reader->wall_clocks), COUNT_OF(reader->wall_clocks));
+    for (struct wall_clock *clock = reader->wall_clocks; clock < reader->wall_clocks + kinds; clock++) {
+        snapshot_time(snapshot, &clock->last_ns);
+        snapshot_time(snapshot, &clock->doubted_ns);
+        SNAPSHOT(snapshot, clock->confirmations);
+    }
+    reader->tick_clock_count = snapshot_count(snapshot, reader->tick_clock_count, MAX_ERSPAN_SENDERS);
+    for (struct tick_clock *clock = reader->tick_clocks; clock < reader->tick_clocks + reader->tick_clock_count;
+         clock++) {
+        SNAPSHOT(snapshot, clock->sender);
+        SNAPSHOT(snapshot, clock->tick_ps);
+        SNAPSHOT(snapshot, clock->wrap);
+        carry_track(&clock->believed, snapshot);
+        carry_track(&clock->doubted, snapshot);
+        SNAPSHOT(snapshot, clock->confirmations);
+    }
+}
+
 static int64_t distance_ns(int64_t time_ns, int64_t reference_ns)
 {
     return reference_ns <= 0 ? INT64_MAX : llabs(time_ns - reference_ns);

@@ -28,6 +28,7 @@ struct stamp_reader;
 
 struct stamp_reader *stamp_reader_create(void);
 void stamp_reader_free(struct stamp_reader *reader);
+void stamp_reader_carry(struct stamp_reader *reader, struct snapshot *snapshot);
 
 struct stamp_format {
     enum switch_stamp kind;

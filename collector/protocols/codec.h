@@ -60,6 +60,12 @@ struct codec_flow {
     uint64_t words[4];
 };
 
+static inline void codec_flow_carry(struct codec_flow *flow, struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < COUNT_OF(flow->words); i++)
+        SNAPSHOT(snapshot, flow->words[i]);
+}
+
 /* One datagram, or one frame of a TCP stream. */
 struct unit {
     /* Given to `split`. */
@@ -140,6 +146,12 @@ struct codec {
      * the protocol's own checksum right. NULL if the protocol has no secrets.
      */
     void (*mask)(struct codec *codec, const uint8_t *data, size_t length, uint8_t *copy);
+
+    /*
+     * What it remembers besides its connections' `codec_flow`; NULL if nothing. Unless it `spans_connections`, each of
+     * a stream's codecs loads what each of the old ones saved.
+     */
+    void (*carry)(struct codec *codec, struct snapshot *snapshot);
 
     void (*close)(struct codec *codec);
 

@@ -231,11 +231,8 @@ void framing_split_any(struct codec *codec, struct unit *unit)
     disown_other_schemas((struct layout_codec *)codec, unit);
 }
 
-static struct codec_flow *pitch_line(struct layout_codec *codec, const struct unit *unit)
+static inline struct pitch_line *find_pitch_line(struct layout_codec *codec, uint64_t key)
 {
-    const struct layers *layers = unit->layers;
-    uint64_t key = XXH3_64bits_withSeed(layers->addresses, 2 * layers->address_bytes,
-                                        layers->destination_port | unit->session << 16);
     if (UNLIKELY(!codec->lines)) {
         slot_table_init(&codec->line_slots, MAX_PITCH_LINES);
         codec->lines = must_calloc(MAX_PITCH_LINES, sizeof *codec->lines);
@@ -243,9 +240,35 @@ static struct codec_flow *pitch_line(struct layout_codec *codec, const struct un
     int slot = slot_table_find(&codec->line_slots, key);
     if (slot == NO_SLOT) {
         slot = slot_table_claim(&codec->line_slots, key, &(bool){false});
-        codec->lines[slot] = (struct codec_flow){0};
+        codec->lines[slot] = (struct pitch_line){0};
     }
     return &codec->lines[slot];
+}
+
+static struct codec_flow *pitch_line(struct layout_codec *codec, const struct unit *unit)
+{
+    const struct layers *layers = unit->layers;
+    uint64_t key = XXH3_64bits_withSeed(layers->addresses, 2 * layers->address_bytes,
+                                        layers->destination_port | unit->session << 16);
+    struct pitch_line *line = find_pitch_line(codec, key);
+    line->datagrams++;
+    return &line->flow;
+}
+
+void framing_carry(struct codec *base, struct snapshot *snapshot)
+{
+    struct layout_codec *codec = (struct layout_codec *)base;
+    if (!snapshot_holds(snapshot, RESUME_NEXT_FILE))
+        return;
+    const size_t count = snapshot_count(snapshot, codec->line_slots.count, MAX_PITCH_LINES);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = snapshot->is_loading ? 0 : codec->line_slots.slots[i].key;
+        struct pitch_line *line = find_pitch_line(codec, SNAPSHOT(snapshot, key)), carried = *line;
+        SNAPSHOT(snapshot, carried.datagrams);
+        codec_flow_carry(&carried.flow, snapshot);
+        if (carried.datagrams > line->datagrams)
+            *line = carried;
+    }
 }
 
 /* Gives each message the second last announced on its line. After a gap that is unknown, until the next. */
@@ -261,7 +284,7 @@ static void split_pitch(struct codec *base, struct unit *unit)
     for (struct message *message = unit->messages; message < unit->messages + unit->count; message++) {
         if (message->length >= TIME_BYTES && message->data[1] == TIME_TYPE)
             after = (struct codec_flow){{[HAS_SECOND] = true, [SECOND] = load_le32(message->data + 2)}};
-        message->time_ns = after.words[HAS_SECOND] ? (int64_t)after.words[SECOND] * NS_PER_S : TIME_NONE;
+        message->time_ns = after.words[HAS_SECOND] ? (uint32_t)after.words[SECOND] * NS_PER_S : TIME_NONE;
     }
     after.words[NEXT_SEQ] = unit->first ? unit->first + unit->count : 0;
     /* A copy, or an unsequenced packet among sequenced ones, leaves the line as it was. */

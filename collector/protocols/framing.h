@@ -45,6 +45,8 @@ void framing_split_any(struct codec *codec, struct unit *unit);
 
 /* Likewise a `number`. */
 bool framing_number_any(struct codec *codec, const uint8_t *data, size_t length, struct unit_number *number);
+/* Likewise a `carry`. */
+void framing_carry(struct codec *base, struct snapshot *snapshot);
 bool framing_runs_on_tcp(const struct layout *layout);
 int framing_frame(struct codec *codec, const uint8_t *data, size_t length, bool searching);
 

@@ -7,6 +7,11 @@
 
 enum { MAX_WANTED_FIELDS = 128, MAX_PITCH_LINES = 1024 };
 
+struct pitch_line {
+    struct codec_flow flow;
+    uint64_t datagrams; /* of several codecs that have loaded the line, only the one that gets it counts on */
+};
+
 struct layout_codec {
     struct codec codec;
     struct layout layout;
@@ -15,7 +20,7 @@ struct layout_codec {
     struct message_layout unknown; /* stands for every type that the layout lacks */
     /* What each line of each PITCH unit last announced. On TCP the connection holds it. */
     struct slot_table line_slots;
-    struct codec_flow *lines; /* NULL until the first datagram */
+    struct pitch_line *lines; /* NULL until the first datagram */
     struct zone zone;
     struct message *masked_messages; /* NULL until the first `mask` */
 };

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/limits.h"
+
 /* Of the stream before its next frame, and of a frame on either side of a copy. */
 enum { PAST_BYTES = 16384, RETIMED_FRAME_BYTES = 4096 };
 
@@ -344,4 +346,35 @@ size_t reassembly_memory(const struct reassembly *reassembly)
     for (size_t i = 0; reassembly->holes && i < REMEMBERED_HOLES; i++)
         bytes += tcp_window_memory(&reassembly->holes[i].window);
     return bytes;
+}
+
+static void carry_hole(struct old_hole *hole, struct snapshot *snapshot)
+{
+    snapshot_time(snapshot, &hole->start);
+    snapshot_time(snapshot, &hole->end);
+    tcp_window_carry(&hole->window, snapshot, MAX_WINDOW_BYTES);
+    snapshot->failed |= hole->start < hole->window.start || hole->end < hole->start ||
+                        hole->end - hole->window.start > MAX_WINDOW_BYTES;
+}
+
+void reassembly_carry(struct reassembly *reassembly, struct snapshot *snapshot)
+{
+    tcp_window_carry(&reassembly->window, snapshot, MAX_WINDOW_BYTES);
+    tcp_window_carry(&reassembly->past, snapshot, MAX_WINDOW_BYTES);
+    snapshot_time_or(snapshot, &reassembly->acked, INT64_MIN);
+    snapshot_time_or(snapshot, &reassembly->sent, INT64_MIN);
+    snapshot_time(snapshot, &reassembly->sent_ns);
+    snapshot_time_or(snapshot, &reassembly->last_ns, TIME_NONE);
+    SNAPSHOT(snapshot, reassembly->searching);
+    SNAPSHOT(snapshot, reassembly->framed);
+    SNAPSHOT(snapshot, reassembly->in_hole_shadow);
+    codec_flow_carry(&reassembly->state, snapshot);
+    reassembly->origin = snapshot_bounded(snapshot, reassembly->origin, MAX_ORIGINS - 1);
+    reassembly->line = snapshot_bounded(snapshot, reassembly->line, MAX_LINES - 1);
+    const size_t count = snapshot_count(snapshot, reassembly->holes ? REMEMBERED_HOLES : 0, REMEMBERED_HOLES);
+    if (count && !reassembly->holes)
+        reassembly->holes = must_calloc(REMEMBERED_HOLES, sizeof *reassembly->holes);
+    for (size_t i = 0; i < count; i++)
+        carry_hole(&reassembly->holes[i], snapshot);
+    reassembly->in_hole_shadow &= count && reassembly->window.start >= reassembly->holes->window.start;
 }

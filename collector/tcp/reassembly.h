@@ -61,6 +61,8 @@ struct reassembly {
 void reassembly_begin(struct reassembly *reassembly, const struct reassembly_hooks *hooks, int64_t offset,
                       bool from_start);
 void reassembly_free(struct reassembly *reassembly);
+/* All but its hooks and its flow. Loads into one that has not been begun. */
+void reassembly_carry(struct reassembly *reassembly, struct snapshot *snapshot);
 
 /* Returns how many of the bytes were new. */
 int64_t reassembly_add(struct reassembly *reassembly, struct piece piece, const uint8_t *data);

@@ -115,13 +115,19 @@ static void end_reassembly(struct direction *direction)
     direction->begun = false;
 }
 
-static struct direction *find_direction(struct tcp_table *table, const struct tcp_segment *segment)
+static void set_flow(struct reassembly *reassembly, const struct tcp_segment *segment)
 {
-    int slot = slot_table_find(&table->slots, segment->key);
-    if (LIKELY(slot != NO_SLOT))
-        return &table->directions[slot];
+    reassembly->hooks = segment->hooks;
+    reassembly->flow = flow_hash(segment->layers, false);
+    reassembly->source = layers_endpoint(segment->layers, false);
+    reassembly->destination = layers_endpoint(segment->layers, true);
+}
+
+static __attribute__((noinline)) struct direction *add_direction(struct tcp_table *table,
+                                                                 const struct tcp_segment *segment, int64_t now_ns)
+{
     bool reused = false;
-    slot = slot_table_reclaim(&table->slots, segment->key, *table->watermark_ns);
+    int slot = slot_table_reclaim(&table->slots, segment->key, now_ns);
     if (slot == NO_SLOT)
         slot = slot_table_claim(&table->slots, segment->key, &reused);
     struct direction *direction = &table->directions[slot];
@@ -131,7 +137,14 @@ static struct direction *find_direction(struct tcp_table *table, const struct tc
     *direction = (struct direction){.reverse_key = tcp_direction_key(segment->layers, segment->hooks->stream, true),
                                     .held = direction->held,
                                     .waiting = direction->waiting};
+    set_flow(&direction->reassembly, segment);
     return direction;
+}
+
+static struct direction *find_direction(struct tcp_table *table, const struct tcp_segment *segment)
+{
+    const int slot = slot_table_find(&table->slots, segment->key);
+    return LIKELY(slot != NO_SLOT) ? &table->directions[slot] : add_direction(table, segment, *table->watermark_ns);
 }
 
 static void begin(struct direction *direction, const struct tcp_segment *segment, uint32_t sequence, bool from_start)
@@ -148,9 +161,7 @@ static void begin(struct direction *direction, const struct tcp_segment *segment
                                     .has_syn = from_start,
                                     .begun = true};
     reassembly_begin(&direction->reassembly, segment->hooks, sequence, from_start);
-    direction->reassembly.flow = flow_hash(segment->layers, false);
-    direction->reassembly.source = layers_endpoint(segment->layers, false);
-    direction->reassembly.destination = layers_endpoint(segment->layers, true);
+    set_flow(&direction->reassembly, segment);
     direction->reassembly.last_ns = segment->time_ns < TIME_LIMIT ? segment->time_ns : TIME_NONE;
     segment->hooks->counters->tcp_connections++;
 }
@@ -298,6 +309,15 @@ static void forget_others_pasts(struct tcp_table *table, const struct direction 
     table->held.past = spared->held.past;
 }
 
+static void note_memory(struct tcp_table *table, struct direction *direction, size_t needed)
+{
+    const struct held_bytes held = {needed, tcp_window_memory(&direction->reassembly.past)};
+    table->held.needed += held.needed - direction->held.needed;
+    table->held.past += held.past - direction->held.past;
+    direction->held = held;
+    direction->reassembly.may_have_resized = false;
+}
+
 static void account_memory(struct tcp_table *table, struct direction *direction)
 {
     size_t memory = reassembly_memory(&direction->reassembly);
@@ -312,11 +332,7 @@ static void account_memory(struct tcp_table *table, struct direction *direction)
         counters->tcp_skipped_bytes = skipped;
         memory = 0;
     }
-    const struct tcp_window *past = &direction->reassembly.past;
-    table->held.needed += memory - direction->held.needed;
-    table->held.past += tcp_window_memory(past) - direction->held.past;
-    direction->held = (struct held_bytes){memory, tcp_window_memory(past)};
-    direction->reassembly.may_have_resized = false;
+    note_memory(table, direction, memory);
     if (UNLIKELY(table->held.past > MAX_PAST_BYTES))
         forget_others_pasts(table, direction);
 }
@@ -480,4 +496,56 @@ void tcp_table_finish(struct tcp_table *table)
 {
     for (size_t i = 0; i < table->slots.count; i++)
         end_reassembly(&table->directions[i]);
+}
+
+size_t tcp_table_count(const struct tcp_table *table)
+{
+    return table->slots.count;
+}
+
+const struct reassembly *tcp_table_at(const struct tcp_table *table, size_t direction)
+{
+    return &table->directions[direction].reassembly;
+}
+
+static void carry_direction(struct direction *direction, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, direction->reset);
+    SNAPSHOT(snapshot, direction->retired);
+    if (!SNAPSHOT(snapshot, direction->begun))
+        return;
+    reassembly_carry(&direction->reassembly, snapshot);
+    snapshot_time(snapshot, &direction->began_ns);
+    snapshot_time_or(snapshot, &direction->fin_at, INT64_MAX);
+    snapshot_time_or(snapshot, &direction->forgotten_end, INT64_MIN);
+    snapshot_time(snapshot, &direction->doubted_ns);
+    SNAPSHOT(snapshot, direction->syn_sequence);
+    SNAPSHOT(snapshot, direction->has_syn);
+    SNAPSHOT(snapshot, direction->encrypted);
+    SNAPSHOT(snapshot, direction->window_closed);
+    SNAPSHOT(snapshot, direction->next_recent);
+    for (struct recent_segment *seen = direction->recent; seen < direction->recent + RECENT_SEGMENTS; seen++) {
+        snapshot_time(snapshot, &seen->time_ns);
+        SNAPSHOT(snapshot, seen->sequence);
+        SNAPSHOT(snapshot, seen->length);
+        SNAPSHOT(snapshot, seen->ip_id);
+    }
+}
+
+int64_t tcp_table_carry(struct tcp_table *table, const struct tcp_segment *segment, struct snapshot *snapshot)
+{
+    const int slot = slot_table_find(&table->slots, segment->key);
+    /* Making room would give up another's holes, and there is no round yet to tell of that. */
+    if (snapshot->is_loading && (slot != NO_SLOT || table->slots.count == MAX_DIRECTIONS)) {
+        segment->hooks->counters->tcp_evicted_connections++;
+        return table->waiting_since_ns;
+    }
+    struct direction *direction = slot == NO_SLOT ? add_direction(table, segment, TIME_NONE) : &table->directions[slot];
+    slot_table_carry_slot(&table->slots, (int)(direction - table->directions), snapshot);
+    carry_direction(direction, snapshot);
+    if (snapshot->is_loading && !snapshot->failed) {
+        note_memory(table, direction, reassembly_memory(&direction->reassembly));
+        watch_holes(table, direction, INT64_MAX);
+    }
+    return table->waiting_since_ns;
 }

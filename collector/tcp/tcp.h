@@ -26,6 +26,16 @@ int64_t tcp_table_release(struct tcp_table *table, int64_t before_ns);
 /* At the end of input. */
 void tcp_table_finish(struct tcp_table *table);
 
+/* The directions have the numbers from 0 to this, whether or not their reassemblies have been begun. */
+size_t tcp_table_count(const struct tcp_table *table);
+/* For its hooks, source and destination. */
+const struct reassembly *tcp_table_at(const struct tcp_table *table, size_t direction);
+/*
+ * Saves or loads the direction that such a segment would be of; only its hooks, key and the flow of its layers are
+ * read. Returns as tcp_table_feed does.
+ */
+int64_t tcp_table_carry(struct tcp_table *table, const struct tcp_segment *segment, struct snapshot *snapshot);
+
 uint64_t flow_hash(const struct layers *layers, bool reversed);
 
 static inline uint64_t tcp_direction_key(const struct layers *layers, uint16_t stream, bool reversed)

@@ -104,3 +104,26 @@ void tcp_window_free(struct tcp_window *window)
     free(window->pieces.items);
     *window = (struct tcp_window){.start = window->start};
 }
+
+void tcp_window_carry(struct tcp_window *window, struct snapshot *snapshot, size_t most_bytes)
+{
+    snapshot_time(snapshot, &window->start);
+    const size_t count = snapshot_count(snapshot, tcp_window_piece_count(window), most_bytes);
+    int64_t end = window->start;
+    for (size_t i = 0; i < count && !snapshot->failed; i++) {
+        struct piece *piece = snapshot->is_loading ? memset(ARRAY_PUSH(window->pieces), 0, sizeof *piece)
+                                                   : &window->pieces.items[window->passed_pieces + i];
+        const size_t length = snapshot_count(snapshot, piece->end - piece->start, most_bytes);
+        piece->start = end + snapshot_number(snapshot, piece->start - end) % (int64_t)(2 * most_bytes);
+        if (piece->start < end || !length || piece->start + length - window->start > most_bytes) {
+            snapshot->failed = true;
+            return;
+        }
+        end = piece->end = piece->start + (int64_t)length;
+        snapshot_time(snapshot, &piece->time_ns);
+        SNAPSHOT(snapshot, piece->packet);
+        if (snapshot->is_loading)
+            buffer_extend(&window->bytes, end - tcp_window_end(window));
+        snapshot_bytes(snapshot, (uint8_t *)tcp_window_at(window, piece->start), length);
+    }
+}

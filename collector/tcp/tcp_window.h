@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
+#include "base/snapshot.h"
 
 /* Bytes that one packet brought. Offsets count from anywhere in the stream, and never wrap. */
 struct piece {
@@ -35,6 +36,8 @@ struct showing tcp_window_showing(const struct tcp_window *window, int64_t start
 /* Forgets all before `offset`, where the window then starts. */
 void tcp_window_advance(struct tcp_window *window, int64_t offset);
 void tcp_window_free(struct tcp_window *window);
+/* Loads into an empty window, which may come to span `most_bytes`. */
+void tcp_window_carry(struct tcp_window *window, struct snapshot *snapshot, size_t most_bytes);
 
 static inline const uint8_t *tcp_window_at(const struct tcp_window *window, int64_t offset)
 {

@@ -93,6 +93,14 @@ struct host_clock *clocks_host_of(struct clocks *clocks, uint16_t origin, int64_
     return &clocks->hosts.items[slot];
 }
 
+struct host_clock *clocks_host_named(struct clocks *clocks, const char name[NAME_BYTES], int64_t second)
+{
+    const uint64_t key = XXH3_64bits(name, NAME_BYTES);
+    int slot = slot_table_find(&clocks->slots, key);
+    slot = slot == NO_SLOT ? add_host(clocks, key, name, second) : slot;
+    return slot == NO_SLOT ? NULL : &clocks->hosts.items[slot];
+}
+
 static void judge(struct host_clock *host)
 {
     struct clock_health *health = &host->health;

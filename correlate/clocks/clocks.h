@@ -45,6 +45,10 @@ void clocks_init(struct clocks *clocks, const struct stream_list *streams, struc
 void clocks_free(struct clocks *clocks);
 /* For a mark's origin, with a journey of that second. NULL while the table is full. Valid until the next call. */
 struct host_clock *clocks_host_of(struct clocks *clocks, uint16_t origin, int64_t second);
+/* The same by the host's name, which is padded with zeroes. */
+struct host_clock *clocks_host_named(struct clocks *clocks, const char name[NAME_BYTES], int64_t second);
+/* Takes a section of its own. Loads into new ones. */
+void clocks_carry(struct clocks *clocks, struct snapshot *snapshot);
 /* The origin's process_bit. */
 uint64_t clocks_process_of(struct clocks *clocks, uint16_t origin);
 struct offset_bounds *host_clock_bounds(struct host_clock *host, int64_t second);

@@ -83,12 +83,14 @@ static struct content content_of_datagram(const struct datagram *datagram)
     const struct feed *feed = datagram->feed;
     const bool payload_only = feed->settings->has_lines && layers->ip_protocol == IPPROTO_UDP;
     const uint8_t *start = payload_only ? layers->payload : layers->transport;
-    uint64_t seed = (uint64_t)arrival->channel << 16 | arrival->stream;
+    uint64_t seed = feed->settings->fingerprint + (feed->named ? datagram->channel->serial : 0);
     seed += payload_only ? 0 : flow_hash(layers, false) + ((uint64_t)layers->ip_id << 32);
     return (struct content){XXH3_64bits_withSeed(start, layers->payload + layers->payload_length - start, seed),
                             arrival->time_ns,
                             layers->ip_id && !payload_only ? feed->context->lateness_ns : SAME_DATAGRAM_NS,
-                            datagram->channel, arrival->line};
+                            datagram->channel,
+                            arrival->line,
+                            datagram->codec->per_packet ? agent_share(layers_destination_key(layers)) : 0};
 }
 
 static void note_match(struct arbiter *arbiter, struct datagram *datagram, const struct copy_verdict *evidence)
@@ -170,7 +172,7 @@ static __attribute__((noinline)) void judge_while_pairing(struct arbiter *arbite
     struct copy_verdict evidence = {0};
     struct content content = {0, numbers->time_ns, arbiter->context.lateness_ns, channel, numbers->line};
     for (size_t i = 0, next = 0; i < unit->count; i = verdicts->items[verdicts->count - 1].end) {
-        const uint64_t place[] = {datagram->feed->index, unit->session, unit->first + i};
+        const uint64_t place[] = {datagram->feed->settings->fingerprint, unit->session, unit->first + i};
         const uint64_t seed = XXH3_64bits(place, sizeof place);
         content.hash = is_whole ? pairing_hash(unit, seed)
                                 : XXH3_64bits_withSeed(unit->messages[i].data, unit->messages[i].length, seed);

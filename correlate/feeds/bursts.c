@@ -172,3 +172,26 @@ void burst_meter_sweep(struct burst_meter *meter, int64_t before_ns, struct find
     if (meter->burst.end_ns < before_ns)
         end_burst(meter, findings);
 }
+
+void burst_meter_carry(struct burst_meter *meter, struct snapshot *snapshot)
+{
+    snapshot_total(snapshot, &meter->microbursts);
+    snapshot_total(snapshot, &meter->capped_peaks);
+    incident_carry(&meter->burst, snapshot);
+    meter->burst.stream = meter->stream;
+    meter->burst.line = meter->line;
+    /* Only the packets that a window can still reach. */
+    const struct burst_entry *last = meter->entries.items + meter->entries.count - 1;
+    size_t count =
+        meter->entries.count > 1 ? count_since(last, last->time_ns - burst_window_ns(BURST_WINDOWS - 1), 1) : 0;
+    count = snapshot_count(snapshot, count, FULLEST_WINDOW);
+    for (size_t i = 0; i < count; i++) {
+        if (snapshot->is_loading)
+            *ARRAY_PUSH(meter->entries) = (struct burst_entry){0};
+        struct burst_entry *entry =
+            meter->entries.items + meter->entries.count - (snapshot->is_loading ? 1 : count - i);
+        snapshot_time(snapshot, &entry->time_ns);
+        entry->sums = entry[-1].sums + snapshot_number(snapshot, (int64_t)(entry->sums - entry[-1].sums));
+        snapshot->failed |= entry->time_ns < 0 || entry->time_ns >= TIME_LIMIT;
+    }
+}

@@ -41,6 +41,8 @@ struct burst_meter {
 
 void burst_meter_init(struct burst_meter *meter, const struct stream_list *streams, size_t stream, size_t line);
 void burst_meter_free(struct burst_meter *meter);
+/* After a sweep and a read. Loads into a new meter. */
+void burst_meter_carry(struct burst_meter *meter, struct snapshot *snapshot);
 /* The packets are in order of time. If they are before the last ones, the windows start afresh. */
 void burst_meter_add(struct burst_meter *meter, const struct burst_entry *packets, size_t count,
                      struct findings *findings);

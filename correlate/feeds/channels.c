@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "correlate/feeds/pairing.h"
 
 _Static_assert((int)ENDPOINT_TEXT_BYTES <= (int)NAME_BYTES, "an address can be a name");
 
@@ -48,6 +49,7 @@ static void begin_channel(struct channels *channels, struct channel *channel, st
                                 feed->settings->has_lines ? all_lines(feed) : 0,
                                 .is_settled = true,
                                 .last_ns = TIME_NONE,
+                                .watched_ns = TIME_NONE,
                                 .is_watched = channel->is_watched};
     for (size_t line = 0; line < MAX_LINES; line++)
         channel->lines[line] = (struct channel_line){.lead_min_ns = INT64_MAX, .lead_max_ns = INT64_MIN};
@@ -138,9 +140,8 @@ static void forget(struct channel *channel, size_t line)
     free_parts(channel);
 }
 
-struct channel *channels_add(struct channels *channels, struct feed *feed, const struct arrival *arrival)
+struct channel *channels_claim(struct channels *channels, struct feed *feed, uint64_t key)
 {
-    const uint64_t key = destination_key(&arrival->layers, arrival->stream, arrival->line);
     bool evicts = false;
     int slot = slot_table_find(&channels->slots, key);
     if (slot == NO_SLOT)
@@ -153,6 +154,13 @@ struct channel *channels_add(struct channels *channels, struct feed *feed, const
         forget(channel, channel->own_line);
     }
     begin_channel(channels, channel, feed);
+    return channel;
+}
+
+struct channel *channels_add(struct channels *channels, struct feed *feed, const struct arrival *arrival)
+{
+    struct channel *channel =
+        channels_claim(channels, feed, destination_key(&arrival->layers, arrival->stream, arrival->line));
     channel->own_line = arrival->line;
     channel->line_bits = 1U << arrival->line;
     channel->destinations[arrival->line] = layers_endpoint(&arrival->layers, true);
@@ -168,7 +176,7 @@ struct channel *channels_add(struct channels *channels, struct feed *feed, const
 
 static int64_t silent_since_ns(const struct channel *channel)
 {
-    return max_ns(channel->last_ns, channel->feed->context->first_ns);
+    return max_ns(channel->last_ns, max_ns(channel->watched_ns, channel->feed->context->first_ns));
 }
 
 static bool is_silent(const struct channel *channel, int64_t now_ns)
@@ -236,9 +244,11 @@ void channel_end_silence(struct channel *channel, int64_t end_ns)
 
 void channels_end_clock(struct channels *channels, int64_t now_ns)
 {
-    for (size_t i = 0; i < channels->named.count; i++)
+    for (size_t i = 0; i < channels->named.count; i++) {
         if (channels->named.items[i]->stale)
             channel_end_silence(channels->named.items[i], now_ns);
+        channels->named.items[i]->watched_ns = TIME_NONE;
+    }
 }
 
 static void read_channel(const struct channel *channel, int64_t now_ns, struct channel_health *health)
@@ -258,6 +268,7 @@ static void read_channel(const struct channel *channel, int64_t now_ns, struct c
                                                         line->lead_count ? line->lead_min_ns : 0,
                                                         line->lead_count ? line->lead_max_ns : 0,
                                                         line->lead_sum_ns};
+        line_counters_mend(&health->lines[i].counters);
         health->counters.packets += line->packets;
         if ((channel->line_bits | channel->vacated_bits) >> i & 1)
             endpoint_spell(&channel->destinations[i], health->lines[i].address);
@@ -275,4 +286,87 @@ size_t channels_read(const struct channels *channels, int64_t now_ns, struct cha
         count += channel->is_listed;
     }
     return count;
+}
+
+/* One that is not settled has been in no health yet, so what it has counted is still to be shown. */
+static void carry_counts(struct channel *channel, struct snapshot *snapshot)
+{
+    const enum resumption resumption = snapshot->resumption;
+    snapshot->resumption = channel->is_settled ? resumption : RESUME_RELOAD;
+    snapshot_totals(snapshot, channel_counter_set(), &channel->counters);
+    for (size_t i = 0, count = snapshot_count(snapshot, MAX_LINES, MAX_LINES); i < count; i++) {
+        struct channel_line line = channel->lines[i];
+        SNAPSHOT(snapshot, line.packets);
+        snapshot_totals(snapshot, line_counter_set(), &line.counters);
+        SNAPSHOT(snapshot, line.lead_count);
+        SNAPSHOT(snapshot, line.lead_min_ns);
+        SNAPSHOT(snapshot, line.lead_max_ns);
+        SNAPSHOT(snapshot, line.lead_sum_ns);
+        if (snapshot_keeps_totals(snapshot))
+            channel->lines[i] = line;
+    }
+    snapshot->resumption = resumption;
+}
+
+static void carry_waiting(struct channel *channel, struct snapshot *snapshot)
+{
+    SNAPSHOT_LENGTH(snapshot, channel->waiting, SIZE_MAX);
+    for (size_t i = 0; i < channel->waiting.count; i++) {
+        struct waiting_numbers *waiting = &channel->waiting.items[i];
+        struct numbers *numbers = &waiting->numbers;
+        SNAPSHOT(snapshot, waiting->packet);
+        SNAPSHOT(snapshot, waiting->session);
+        SNAPSHOT(snapshot, numbers->first);
+        numbers->end = numbers->first + snapshot_bounded(snapshot, numbers->end - numbers->first, MAX_UNIT_MESSAGES);
+        snapshot->failed |= numbers->end < numbers->first;
+        snapshot_time(snapshot, &numbers->time_ns);
+        numbers->from_ns = numbers->until_ns = numbers->time_ns;
+        SNAPSHOT(snapshot, numbers->bytes);
+        SNAPSHOT(snapshot, numbers->messages);
+        SNAPSHOT(snapshot, numbers->fingerprint);
+        numbers->line = snapshot_bounded(snapshot, numbers->line, channel->feed->settings->line_count - 1);
+    }
+}
+
+/* What the config would say of a named channel, and how far pairing has come. */
+static void carry_found(struct channel *channel, struct snapshot *snapshot)
+{
+    struct feed *feed = channel->feed;
+    snapshot_text(snapshot, channel->name, sizeof channel->name);
+    for (size_t line = 0; line < feed->settings->line_count; line++)
+        endpoint_carry(&channel->destinations[line], snapshot);
+    channel->line_bits = snapshot_bounded(snapshot, channel->line_bits, all_lines(feed));
+    channel->vacated_bits = snapshot_bounded(snapshot, channel->vacated_bits, all_lines(feed));
+    SNAPSHOT(snapshot, channel->is_pairing);
+    SNAPSHOT(snapshot, channel->is_settled);
+    snapshot->failed |= !channel->is_settled && !channel->line_bits;
+    if (snapshot_number(snapshot, channel->is_listed) && snapshot->is_loading)
+        feed->listed_count += channel->is_listed = feed->listed_count < MAX_CHANNELS;
+    snapshot_time(snapshot, &channel->began_ns);
+    snapshot_time(snapshot, &channel->first_message_ns);
+    SNAPSHOT(snapshot, channel->has_matched);
+    SNAPSHOT(snapshot, channel->is_assumed);
+    SNAPSHOT(snapshot, channel->was_assumed);
+    SNAPSHOT(snapshot, channel->looks);
+    snapshot_time(snapshot, &channel->looked_ns);
+    snapshot_time(snapshot, &channel->vacated_ns);
+    carry_waiting(channel, snapshot);
+}
+
+void channel_carry(struct channel *channel, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, channel->serial);
+    if (!channel->feed->named)
+        carry_found(channel, snapshot);
+    snapshot_time_or(snapshot, &channel->last_ns, TIME_NONE);
+    snapshot_time_or(snapshot, &channel->watched_ns, TIME_NONE);
+    snapshot_time(snapshot, &channel->paused_ns);
+    snapshot_time(snapshot, &channel->resumed_ns);
+    SNAPSHOT(snapshot, channel->stale);
+    /* Under a longer `stale_after`, the silence so far may be none. */
+    if (snapshot_number(snapshot, (int64_t)channel->feed->silence_ns) < (int64_t)channel->feed->silence_ns) {
+        channel->stale &= is_silent(channel, channel->feed->context->swept_ns);
+        channel->paused_ns = channel->resumed_ns = 0;
+    }
+    carry_counts(channel, snapshot);
 }

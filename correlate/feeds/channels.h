@@ -23,6 +23,10 @@ void channels_add_feed(struct channels *channels, struct feed *feed);
 void channels_add_named(struct channels *channels, struct feed *feed, size_t index);
 /* For a destination that has none, or whose channel has been forgotten. */
 struct channel *channels_add(struct channels *channels, struct feed *feed, const struct arrival *arrival);
+/* The same by its destination_key, with nothing known of it. */
+struct channel *channels_claim(struct channels *channels, struct feed *feed, uint64_t key);
+/* All but what points at other channels. Loads into one that has taken nothing. */
+void channel_carry(struct channel *channel, struct snapshot *snapshot);
 /* Names a channel that was found, and lists it if its stream has room. */
 void channel_settle(struct channel *channel);
 /* `from` becomes part of `to`. */
@@ -40,9 +44,15 @@ void channels_end_clock(struct channels *channels, int64_t now_ns);
 /* How many are listed. If `health` is not NULL, writes them there. */
 size_t channels_read(const struct channels *channels, int64_t now_ns, struct channel_health *health);
 
+/* What a destination_key adds to the layers' own. */
+static inline uint64_t line_key(size_t stream, size_t line)
+{
+    return (uint64_t)(stream * MAX_LINES + line) << 48;
+}
+
 static inline uint64_t destination_key(const struct layers *layers, size_t stream, size_t line)
 {
-    return layers_destination_key(layers) + ((uint64_t)(stream * MAX_LINES + line) << 48);
+    return layers_destination_key(layers) + line_key(stream, line);
 }
 
 /* For a stream with no `channels`. NULL if it has to be added. */

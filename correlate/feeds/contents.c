@@ -9,15 +9,6 @@ enum { MOST_COMPARED = 2 * MAX_CHANNELS };
 /* What is stamped this far ahead must not keep all that came after it. */
 #define WILD_NS (60 * NS_PER_S)
 
-struct seen_content {
-    struct ring_link link;
-    uint8_t winner; /* the line of its time */
-    bool is_ambiguous;
-    int64_t time_ns;
-    int64_t latest_ns;                   /* when the last of the other lines brought it */
-    struct channel *channels[MAX_LINES]; /* that brought it on each line, or NULL */
-};
-
 void contents_init(struct contents *contents)
 {
     ring_init(&contents->ring, sizeof(struct seen_content));
@@ -91,7 +82,8 @@ bool contents_take(struct contents *contents, const struct content *content, str
             content->channel->feed->counters.forgotten_contents++;
         }
         seen = ring_add(&contents->ring, content->hash);
-        *seen = (struct seen_content){seen->link, content->line, is_ambiguous, content->time_ns, content->time_ns};
+        *seen = (struct seen_content){seen->link,     content->line,    is_ambiguous,
+                                      content->share, content->time_ns, content->time_ns};
         seen->channels[content->line] = content->channel;
         verdict->kind = COPY_NONE;
         return false;

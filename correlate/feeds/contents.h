@@ -10,16 +10,27 @@
 
 enum { MAX_CONTENTS = 1 << 23 };
 
+struct seen_content {
+    struct ring_link link;
+    uint8_t winner; /* the line of its time */
+    bool is_ambiguous;
+    uint16_t share;
+    int64_t time_ns;
+    int64_t latest_ns;                   /* when the last of the other lines brought it */
+    struct channel *channels[MAX_LINES]; /* that brought it on each line, or NULL */
+};
+
 struct contents {
-    struct indexed_ring ring;
+    struct indexed_ring ring; /* of seen_content */
 };
 
 struct content {
-    uint64_t hash;
+    uint64_t hash; /* of nothing that a new config changes, such as an index */
     int64_t time_ns;
     int64_t repeat_ns; /* the same bytes on the same line are a copy only within this time */
     struct channel *channel;
     uint8_t line;
+    uint16_t share; /* its destination's agent_share, if it is of no channel */
 };
 
 void contents_init(struct contents *contents);

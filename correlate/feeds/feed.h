@@ -52,6 +52,7 @@ struct channel {
     char name[NAME_BYTES]; /* empty until it is settled */
     struct ip_endpoint destinations[MAX_LINES];
     struct route_log routes;       /* only where a step reads them */
+    int64_t watched_ns;            /* when a new config added it, or TIME_NONE */
     int64_t paused_ns, resumed_ns; /* a silence that ended before a sweep could notice it, or both 0 */
 
     /* For pairing. */

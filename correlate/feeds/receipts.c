@@ -81,3 +81,30 @@ void receipts_insert(struct receipts *receipts, const struct receipt *receipt)
     receipts->all.items[first] = *receipt;
     receipts->end = receipt_end(&receipts->all.items[receipts->all.count - 1]);
 }
+
+void receipts_carry(struct receipts *receipts, struct snapshot *snapshot)
+{
+    const size_t count = snapshot_count(snapshot, receipts->all.count, 2 * MAX_RECEIPTS);
+    /* The room decides when old ones are next forgotten. */
+    const size_t room = snapshot_number(snapshot, (int64_t)receipts->all.capacity), most_room = 8 * count + 64;
+    if (snapshot->is_loading && count) {
+        receipts->all.count = count;
+        receipts->all.capacity = room < count || room > most_room ? most_room : room;
+        receipts->all.items = must_calloc(receipts->all.capacity, sizeof *receipts->all.items);
+    }
+    /* There may be millions, so each is told by how it differs from the one before. */
+    uint64_t end = 0, time_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct receipt *receipt = &receipts->all.items[i];
+        receipt->first = end + snapshot_number(snapshot, (int64_t)(receipt->first - end));
+        time_ns += snapshot_number(snapshot, (int64_t)(receipt->time_ns - time_ns));
+        receipt->time_ns = (int64_t)(time_ns % TIME_LIMIT);
+        SNAPSHOT(snapshot, receipt->count);
+        SNAPSHOT(snapshot, receipt->bytes);
+        SNAPSHOT(snapshot, receipt->messages);
+        SNAPSHOT(snapshot, receipt->fingerprint);
+        snapshot->failed |= receipt->first < end || receipt_end(receipt) <= receipt->first;
+        end = receipt_end(receipt);
+    }
+    receipts->end = end;
+}

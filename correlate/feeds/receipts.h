@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/limits.h"
+#include "base/snapshot.h"
 
 enum { MAX_RECEIPTS = 1 << 21 };
 
@@ -27,6 +28,8 @@ struct receipts {
 };
 
 void receipts_free(struct receipts *receipts);
+/* Loads into empty ones. */
+void receipts_carry(struct receipts *receipts, struct snapshot *snapshot);
 /* For one that comes at `time_ns`. Forgets those that are older than `life_ns`. */
 void receipts_make_room(struct receipts *receipts, int64_t time_ns, int64_t life_ns);
 /* The first that ends after `number`, or `all.count`. */

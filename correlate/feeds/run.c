@@ -357,3 +357,46 @@ void run_end_lines(struct run *run, struct channel *channel, int64_t before_ns)
     run->checkpoint_ns = before_ns;
     run_check_lines(run, channel, before_ns);
 }
+
+static void carry_gaps(struct gaps *gaps, struct snapshot *snapshot)
+{
+    SNAPSHOT_LENGTH(snapshot, gaps->open, 2 * MAX_OPEN_GAPS);
+    for (size_t i = 0; i < gaps->open.count; i++) {
+        struct gap *gap = &gaps->open.items[i];
+        SNAPSHOT(snapshot, gap->first);
+        SNAPSHOT(snapshot, gap->end);
+        snapshot_time(snapshot, &gap->begin_ns);
+        snapshot_time(snapshot, &gap->end_ns);
+        SNAPSHOT(snapshot, gap->announced);
+    }
+}
+
+static void carry_line(struct run_line *line, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, line->next);
+    snapshot_time(snapshot, &line->last_ns);
+    SNAPSHOT(snapshot, line->begun);
+    SNAPSHOT(snapshot, line->absent);
+    SNAPSHOT(snapshot, line->lowest);
+    snapshot_time(snapshot, &line->began_ns);
+    receipts_carry(&line->receipts, snapshot);
+    carry_gaps(&line->gaps, snapshot);
+}
+
+void run_carry(struct run *run, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, run->lowest);
+    SNAPSHOT(snapshot, run->next);
+    SNAPSHOT(snapshot, run->head_end);
+    snapshot_time(snapshot, &run->last_ns);
+    snapshot_time(snapshot, &run->began_event_ns);
+    snapshot_time(snapshot, &run->began_ns);
+    SNAPSHOT(snapshot, run->may_have_gaps);
+    SNAPSHOT(snapshot, run->checkpoint);
+    snapshot_time(snapshot, &run->checkpoint_ns);
+    SNAPSHOT(snapshot, run->processes);
+    snapshot_total(snapshot, &run->lost);
+    carry_gaps(&run->gaps, snapshot);
+    for (size_t i = 0, count = snapshot_count(snapshot, MAX_LINES, MAX_LINES); i < count; i++)
+        carry_line(&run->lines[i], snapshot);
+}

@@ -49,6 +49,8 @@ struct seen_number {
 
 void run_begin(struct run *run, const struct numbers *numbers);
 void run_free(struct run *run);
+/* Loads into one that has taken no numbers. */
+void run_carry(struct run *run, struct snapshot *snapshot);
 /* Whether the run has yet to get `number`. */
 bool run_awaits(const struct run *run, uint64_t number);
 /* Takes a datagram's numbers, and gives verdicts that end at numbers. Those that it has long passed are no copies. */

@@ -20,18 +20,24 @@ void senders_free(struct senders *senders)
     free(senders->threads);
 }
 
+static uint64_t thread_key(uint64_t sequence, uint32_t tid)
+{
+    return sequence + tid * UINT64_C(0xBF58476D1CE4E5B9);
+}
+
 /* A full ring drops marks newer than those that it holds, so they may be as recent as now. */
 static void see_thread(struct senders *senders, struct channel *channel, struct sender *sender,
                        const struct tap_report *report, int64_t now_ns)
 {
     struct feed *feed = channel->feed;
-    uint64_t key = sender->sequence + report->tid * UINT64_C(0xBF58476D1CE4E5B9);
+    uint64_t key = thread_key(sender->sequence, report->tid);
     int slot = slot_table_find(&senders->thread_slots, key);
     if (slot == NO_SLOT) {
         bool reused = false;
         slot = slot_table_claim(&senders->thread_slots, key, &reused);
         feed->counters.evicted_threads += reused;
-        senders->threads[slot] = (struct tap_thread){0, report->first_ns == TIME_NONE ? now_ns : report->first_ns};
+        senders->threads[slot] = (struct tap_thread){0, report->first_ns == TIME_NONE ? now_ns : report->first_ns,
+                                                     report->run, report->tid, feed->index};
     }
     struct tap_thread *thread = &senders->threads[slot];
     if (report->dropped > thread->dropped) {
@@ -95,16 +101,17 @@ void senders_hear(struct senders *senders, struct sequences *sequences, struct c
     struct sequence *sequence = sequences_find(sequences, sender->sequence);
     if (sequence)
         sequence->current.processes = sender->process;
-    sender->health.first_packet = sender->health.datagrams ? sender->health.first_packet : arrival->packet;
+    sender->health.first_packet = sender->was_heard ? sender->health.first_packet : arrival->packet;
     sender->health.pid = reports->pid;
     sender->health.clock_error_ns = reports->clock_error_ns;
     sender->health.last_heard_ns = now_ns;
     /* By packet time, since heartbeats alone do not move event time. */
-    if (sender->health.datagrams && packet_ns - sender->last_packet_ns > NS_PER_S) {
+    if (sender->was_heard && packet_ns - sender->last_packet_ns > NS_PER_S) {
         sender->health.paused_ns = now_ns - (packet_ns - sender->last_packet_ns);
         sender->health.resumed_ns = now_ns;
     }
     sender->last_packet_ns = packet_ns;
+    sender->was_heard = true;
     sender->health.system_counter = reports->sender_flags & TAP_SENDER_SYSTEM_COUNTER;
     if (reports->sender_flags & TAP_SENDER_ENDED) {
         sender->health.ended = true;
@@ -125,4 +132,52 @@ struct sender_health senders_read(const struct sender *sender, struct sequences 
     /* One that was heard before event time had begun counts as heard just now. */
     health.last_heard_ns = health.last_heard_ns ? min_ns(health.last_heard_ns, now_ns) : now_ns;
     return health;
+}
+
+static void carry_health(struct sender_health *health, struct snapshot *snapshot)
+{
+    snapshot_text(snapshot, health->host, NAME_BYTES);
+    snapshot_text(snapshot, health->process, NAME_BYTES);
+    snapshot_text(snapshot, health->build, NAME_BYTES);
+    SNAPSHOT(snapshot, health->first_packet);
+    SNAPSHOT(snapshot, health->pid);
+    SNAPSHOT(snapshot, health->system_counter);
+    SNAPSHOT(snapshot, health->ended);
+    snapshot_time(snapshot, &health->clock_error_ns);
+    snapshot_time(snapshot, &health->last_heard_ns);
+    snapshot_time(snapshot, &health->paused_ns);
+    snapshot_time(snapshot, &health->resumed_ns);
+    snapshot_total(snapshot, &health->datagrams);
+    snapshot_total(snapshot, &health->marks);
+    snapshot_total(snapshot, &health->ring_drops);
+}
+
+void senders_carry_one(struct senders *senders, int slot, const struct channel *channel, uint64_t run,
+                       struct snapshot *snapshot)
+{
+    if (slot == NO_SLOT) {
+        bool evicts;
+        slot = slot_table_claim(&senders->sender_slots, sequence_key(channel, run), &evicts);
+        channel->feed->counters.evicted_senders += evicts;
+        *(evicts ? &senders->all.items[slot] : ARRAY_PUSH(senders->all)) = (struct sender){
+            {.run = run, .stream = channel->feed->index}, sequence_key(channel, run), .was_heard = true};
+    }
+    struct sender *sender = &senders->all.items[slot];
+    slot_table_carry_slot(&senders->sender_slots, slot, snapshot);
+    carry_health(&sender->health, snapshot);
+    SNAPSHOT(snapshot, sender->process);
+    snapshot_time(snapshot, &sender->last_packet_ns);
+}
+
+void senders_carry_thread(struct senders *senders, int slot, const struct channel *channel, uint64_t run,
+                          struct snapshot *snapshot)
+{
+    struct tap_thread thread =
+        slot == NO_SLOT ? (struct tap_thread){.run = run, .stream = channel->feed->index} : senders->threads[slot];
+    SNAPSHOT(snapshot, thread.tid);
+    SNAPSHOT(snapshot, thread.dropped);
+    snapshot_time(snapshot, &thread.last_mark_ns);
+    const uint64_t key = thread_key(sequence_key(channel, run), thread.tid);
+    if (slot == NO_SLOT)
+        senders->threads[slot_table_claim(&senders->thread_slots, key, &(bool){false})] = thread;
 }

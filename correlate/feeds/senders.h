@@ -11,11 +11,15 @@ struct sender {
     uint64_t origin_serial; /* that the health's names are from */
     uint64_t process;       /* its process_bit */
     int64_t last_packet_ns;
+    bool was_heard;
 };
 
 struct tap_thread {
     uint64_t dropped;
     int64_t last_mark_ns;
+    uint64_t run;
+    uint32_t tid;
+    uint16_t stream;
 };
 
 struct senders {
@@ -32,3 +36,8 @@ void senders_hear(struct senders *senders, struct sequences *sequences, struct c
                   const struct tap_findings *findings, const struct arrival *arrival, uint32_t marks, int64_t now_ns);
 /* For each of `all`. */
 struct sender_health senders_read(const struct sender *sender, struct sequences *sequences, int64_t now_ns);
+/* Each saves the one in that slot. With NO_SLOT, it loads one as of that run, on a tap's `unnamed` channel. */
+void senders_carry_one(struct senders *senders, int slot, const struct channel *channel, uint64_t run,
+                       struct snapshot *snapshot);
+void senders_carry_thread(struct senders *senders, int slot, const struct channel *channel, uint64_t run,
+                          struct snapshot *snapshot);

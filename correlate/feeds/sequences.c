@@ -343,3 +343,28 @@ void sequences_settle(struct sequences *sequences, int64_t now_ns)
         current->checkpoint = current->lowest;
     }
 }
+
+void sequences_carry_one(struct sequences *sequences, int slot, struct channel *channel, uint64_t session,
+                         struct snapshot *snapshot)
+{
+    if (slot == NO_SLOT) {
+        if ((snapshot->failed |= sequences_find(sequences, sequence_key(channel, session)) != NULL))
+            return;
+        add_sequence(sequences, channel, session, &(struct numbers){0});
+        slot = slot_table_find(&sequences->slots, sequence_key(channel, session));
+    }
+    struct sequence *sequence = sequences->all.items[slot];
+    slot_table_carry_slot(&sequences->slots, slot, snapshot);
+    SNAPSHOT(snapshot, sequence->sweep_ns);
+    SNAPSHOT(snapshot, sequence->activity);
+    sequence->other_is = snapshot_bounded(snapshot, sequence->other_is, OTHER_IS_RESEND);
+    run_carry(&sequence->current, snapshot);
+    if (sequence->other_is)
+        run_carry(&sequence->other, snapshot);
+    if (snapshot_number(snapshot, channel->sequence == sequence) && channel != &channel->feed->unnamed)
+        channel->sequence = sequence;
+    if (snapshot_number(snapshot, sequence->watched) && !sequence->watched) {
+        *ARRAY_PUSH(sequences->watched) = sequence;
+        sequence->watched = true;
+    }
+}

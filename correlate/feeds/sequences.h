@@ -46,6 +46,10 @@ void sequences_sweep(struct sequences *sequences, int64_t now_ns);
 /* At the end of input, or of a clock: gives up every gap. */
 void sequences_settle(struct sequences *sequences, int64_t now_ns);
 
+/* Saves the channel's sequence in that slot. With NO_SLOT, loads one as that of `session`. */
+void sequences_carry_one(struct sequences *sequences, int slot, struct channel *channel, uint64_t session,
+                         struct snapshot *snapshot);
+
 static inline uint64_t sequence_key(const struct channel *channel, uint64_t session)
 {
     return channel->serial * UINT64_C(0xBF58476D1CE4E5B9) + session;

@@ -1,6 +1,7 @@
 #include "correlate/feeds/staleness.h"
 
 #include "base/clock.h"
+#include "collector/decode/stream_map.h"
 
 void staleness_init(struct staleness *staleness, const struct stream_list *streams, int64_t lateness_ns)
 {
@@ -19,8 +20,13 @@ void staleness_free(struct staleness *staleness)
 void staleness_restart(struct staleness *staleness)
 {
     staleness->first_ns = staleness->swept_ns = TIME_NONE;
-    for (size_t i = 0; i < staleness->count; i++)
-        staleness->streams[i].last_ns = staleness->streams[i].silent_until_ns = TIME_NONE;
+    for (struct stream_silence *stream = staleness->streams; stream < staleness->streams + staleness->count; stream++)
+        stream->last_ns = stream->watched_ns = stream->silent_until_ns = TIME_NONE;
+}
+
+static int64_t silent_since_ns(const struct staleness *staleness, const struct stream_silence *stream)
+{
+    return max_ns(stream->last_ns, max_ns(stream->watched_ns, staleness->first_ns));
 }
 
 static void end_silence(struct staleness *staleness, size_t index, int64_t begin_ns, int64_t end_ns,
@@ -45,7 +51,7 @@ static void hear(struct staleness *staleness, size_t index, int64_t progress_ns,
         end_silence(staleness, index, stream->silent_from_ns, stream->silent_until_ns, findings);
     stream->silent_until_ns = TIME_NONE;
     if (stream->stale) {
-        end_silence(staleness, index, max_ns(last_ns, staleness->first_ns), max_ns(time_ns, progress_ns), findings);
+        end_silence(staleness, index, silent_since_ns(staleness, stream), max_ns(time_ns, progress_ns), findings);
     } else if (last_ns != TIME_NONE && time_ns - last_ns > stream->after_ns &&
                last_ns + stream->after_ns >= staleness->swept_ns) {
         stream->silent_from_ns = last_ns;
@@ -69,7 +75,7 @@ void staleness_sweep(struct staleness *staleness, int64_t progress_ns)
         return;
     staleness->first_ns = staleness->first_ns == TIME_NONE ? progress_ns : staleness->first_ns;
     for (struct stream_silence *stream = staleness->streams; stream < staleness->streams + staleness->count; stream++) {
-        if (!stream->stale && progress_ns - max_ns(stream->last_ns, staleness->first_ns) > stream->after_ns) {
+        if (!stream->stale && progress_ns - silent_since_ns(staleness, stream) > stream->after_ns) {
             stream->stale = true;
             stream->periods++;
         }
@@ -81,7 +87,43 @@ void staleness_finish(struct staleness *staleness, int64_t progress_ns, struct f
     for (size_t i = 0; i < staleness->count && progress_ns != TIME_NONE; i++) {
         if (!staleness->streams[i].stale)
             continue;
-        end_silence(staleness, i, max_ns(staleness->streams[i].last_ns, staleness->first_ns), progress_ns, findings);
+        end_silence(staleness, i, silent_since_ns(staleness, &staleness->streams[i]), progress_ns, findings);
         staleness->streams[i].stale = true;
     }
+}
+
+static void carry_silence(const struct staleness *staleness, struct stream_silence *stream, struct snapshot *snapshot)
+{
+    snapshot_time_or(snapshot, &stream->last_ns, TIME_NONE);
+    snapshot_time_or(snapshot, &stream->watched_ns, TIME_NONE);
+    snapshot_time(snapshot, &stream->silent_from_ns);
+    snapshot_time_or(snapshot, &stream->silent_until_ns, TIME_NONE);
+    snapshot_total(snapshot, &stream->periods);
+    SNAPSHOT(snapshot, stream->stale);
+    /* Under a longer `stale_after`, the silence so far may be none. */
+    if (snapshot_number(snapshot, stream->after_ns) < stream->after_ns) {
+        stream->stale &= max_ns(staleness->swept_ns, 0) - stream->after_ns > silent_since_ns(staleness, stream);
+        stream->silent_until_ns = TIME_NONE;
+    }
+}
+
+void staleness_carry(struct staleness *staleness, const struct stream_list *streams, struct snapshot *snapshot)
+{
+    struct snapshot_section all, one;
+    if (!snapshot_holds(snapshot, RESUME_NEXT_FILE) || !snapshot_begin(snapshot, &all, "silences"))
+        return;
+    if (snapshot_begin(snapshot, &one, "time")) {
+        snapshot_time_or(snapshot, &staleness->first_ns, TIME_NONE);
+        snapshot_time_or(snapshot, &staleness->swept_ns, TIME_NONE);
+        snapshot_end(snapshot, &one);
+    }
+    for (size_t i = 0; i < staleness->count; i++) {
+        if (!stream_section_begin(snapshot, &one, &streams->items[i])) {
+            staleness->streams[i].watched_ns = staleness->swept_ns;
+            continue;
+        }
+        carry_silence(staleness, &staleness->streams[i], snapshot);
+        snapshot_end(snapshot, &one);
+    }
+    snapshot_end(snapshot, &all);
 }

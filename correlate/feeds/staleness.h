@@ -6,6 +6,7 @@
 
 struct stream_silence {
     int64_t last_ns, after_ns;
+    int64_t watched_ns;                      /* when a new config added it, or TIME_NONE */
     int64_t silent_from_ns, silent_until_ns; /* a silence that event time has yet to confirm, or TIME_NONE */
     uint64_t periods;
     bool stale;
@@ -26,3 +27,5 @@ void staleness_sweep(struct staleness *staleness, int64_t progress_ns);
 void staleness_finish(struct staleness *staleness, int64_t progress_ns, struct findings *findings);
 /* After event time has started afresh. */
 void staleness_restart(struct staleness *staleness);
+/* Takes a section of its own. Loads into a new one. */
+void staleness_carry(struct staleness *staleness, const struct stream_list *streams, struct snapshot *snapshot);

@@ -33,6 +33,8 @@ uint64_t finisher_count_held(const struct finisher *finisher, size_t path);
 int64_t finisher_watched_ns(const struct finisher *finisher);
 void finisher_carry_losses(struct finisher *finisher, struct snapshot *snapshot);
 void finisher_carry_path(struct finisher *finisher, size_t path, struct snapshot *snapshot);
+/* Those of the streams and the hosts' clocks. Takes sections of its own. */
+void finisher_carry_figures(struct finisher *finisher, struct snapshot *snapshot);
 /* Every journey that started before this has been given to the sinks, or will be given late. */
 int64_t finisher_settled_ns(const struct finisher *finisher);
 /* Completes a health that the earlier stages have added to, and gives it to the sinks. */

@@ -157,4 +157,11 @@ void finisher_carry_path(struct finisher *finisher, size_t index, struct snapsho
         snapshot_end(snapshot, &around);
     }
     carry_spans(path, snapshot);
+    path_figures_carry(path->figures, snapshot);
+}
+
+void finisher_carry_figures(struct finisher *finisher, struct snapshot *snapshot)
+{
+    stream_figures_carry(&finisher->streams, finisher->options.streams, snapshot);
+    clocks_carry(&finisher->clocks, snapshot);
 }

@@ -51,6 +51,12 @@ DECLARE_COUNTERS(feed, FEED_COUNTERS)
     X(missing, "Sequence numbers that this line did not bring")
 DECLARE_COUNTERS(line, LINE_COUNTERS)
 
+/* Just after the totals have started again, an earlier copy can take away more of `first` than there is. */
+static inline void line_counters_mend(struct line_counters *counters)
+{
+    counters->first = (int64_t)counters->first < 0 ? 0 : counters->first;
+}
+
 struct line_health {
     struct line_counters counters;
     struct latency_summary lead; /* the first line's time minus its own, for every datagram that both brought */

@@ -17,6 +17,7 @@ struct path_figures *path_figures_create(size_t path_index, const struct path_se
         struct hop_figures *hop = &figures->hops[i];
         hop->from = i + 1 < steps ? i : 0;
         hop->to = i + 1 < steps ? i + 1 : i;
+        figures->habits.slowest_ns[i] = TIME_NONE;
         for (size_t pair = 0; pair < COUNT_OF(hop->pairs); pair++)
             hop->pairs[pair].origins = NO_PAIR;
     }
@@ -227,7 +228,9 @@ static int64_t slowest_ns(const struct histogram *histogram)
 const struct path_habits *path_figures_habits(struct path_figures *figures)
 {
     for (size_t i = 0; i < figures->interval.path->step_count; i++)
-        figures->habits.slowest_ns[i] = max_ns(slowest_ns(figures->hops[i].now), slowest_ns(figures->hops[i].before));
+        figures->habits.slowest_ns[i] =
+            max_ns(figures->habits.slowest_ns[i],
+                   max_ns(slowest_ns(figures->hops[i].now), slowest_ns(figures->hops[i].before)));
     return &figures->habits;
 }
 
@@ -246,4 +249,46 @@ void path_figures_read(struct path_figures *figures, struct path_health *health)
             (struct hop_health){hop->summary, hop->coarse || hop->ever_coarse,
                                 larger_error_ns(hop->error_ns, hop->largest_error_ns), hop->negative_on_one_clock};
     }
+}
+
+static void carry_hop_totals(struct hop_figures *hop, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, hop->coarse);
+    SNAPSHOT(snapshot, hop->ever_coarse);
+    SNAPSHOT(snapshot, hop->error_ns);
+    SNAPSHOT(snapshot, hop->largest_error_ns);
+    SNAPSHOT(snapshot, hop->negative_on_one_clock);
+    histogram_carry_if_made(&hop->now, snapshot);
+    if (hop->now)
+        histogram_carry(hop->before = hop->before ?: must_calloc(1, sizeof *hop->before), snapshot);
+}
+
+void path_figures_carry(struct path_figures *figures, struct snapshot *snapshot)
+{
+    const size_t steps = figures->interval.path->step_count;
+    struct snapshot_section around;
+    path_figures_habits(figures);
+    if (snapshot_begin(snapshot, &around, "habits")) {
+        for (size_t i = 0; i < steps; i++) {
+            SNAPSHOT(snapshot, figures->habits.processes[i]);
+            snapshot_time_or(snapshot, &figures->habits.slowest_ns[i], TIME_NONE);
+            figures->habits.slowest_ns[i] = min_ns(figures->habits.slowest_ns[i], TIME_LIMIT / 4);
+        }
+        snapshot_end(snapshot, &around);
+    }
+    if (!snapshot_holds(snapshot, RESUME_RELOAD) || !snapshot_begin(snapshot, &around, "totals"))
+        return;
+    SNAPSHOT(snapshot, figures->dimensions_seen);
+    /* Where no sink wants intervals, the second in hand never ends. */
+    for (size_t i = 0; i < STATUSES; i++) {
+        SNAPSHOT(snapshot, figures->statuses[i]);
+        SNAPSHOT(snapshot, figures->interval.statuses[i]);
+    }
+    for (size_t i = 0; i < REASONS; i++) {
+        SNAPSHOT(snapshot, figures->reasons[i]);
+        SNAPSHOT(snapshot, figures->interval.reasons[i]);
+    }
+    for (size_t i = 0; i < steps; i++)
+        carry_hop_totals(&figures->hops[i], snapshot);
+    snapshot_end(snapshot, &around);
 }

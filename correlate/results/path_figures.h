@@ -51,3 +51,5 @@ const struct interval *path_figures_end_second(struct path_figures *figures);
 const struct path_habits *path_figures_habits(struct path_figures *figures);
 /* Fills in the statuses, reasons, dimensions and hops. */
 void path_figures_read(struct path_figures *figures, struct path_health *health);
+/* The habits and the totals, once any interval has been given. Takes sections of its own. Loads into new figures. */
+void path_figures_carry(struct path_figures *figures, struct snapshot *snapshot);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collector/decode/stream_map.h"
 #include "correlate/feeds/bursts.h"
 
 /*
@@ -62,7 +63,7 @@ static struct incident_quota *find_quota(struct stream_figures *figures, const s
     int slot = slot_table_find(&figures->quota_slots, key);
     if (slot == NO_SLOT) {
         slot = slot_table_claim(&figures->quota_slots, key, &(bool){false});
-        *ARRAY_PUSH(figures->quotas) = (struct incident_quota){0};
+        *ARRAY_PUSH(figures->quotas) = (struct incident_quota){0, *incident};
     }
     return &figures->quotas.items[slot];
 }
@@ -144,12 +145,64 @@ void stream_figures_read(struct stream_figures *figures, struct health_draft *dr
         health->last_ns = silence->last_ns;
         health->stale = silence->stale;
         health->time_to_fill = summary_of(stream, TIME_TO_FILL);
-        for (size_t line = 0; line < MAX_LINES; line++)
+        for (size_t line = 0; line < MAX_LINES; line++) {
             health->lines[line].lead = summary_of(stream, line);
+            line_counters_mend(&health->lines[line].counters);
+        }
         for (size_t window = 0; window < BURST_WINDOWS; window++) {
             burst_peak_raise(&stream->peaks[window], &health->recent_peaks[window]);
             health->peaks[window] = stream->peaks[window];
         }
     }
     health_draft_sort(draft);
+}
+
+static void carry_totals(struct stream_totals *stream, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, stream->listed_second);
+    SNAPSHOT(snapshot, stream->listed);
+    if (!snapshot_holds(snapshot, RESUME_RELOAD))
+        return;
+    SNAPSHOT(snapshot, stream->unlisted_incidents);
+    for (size_t which = 0; which < STREAM_LATENCIES; which++)
+        histogram_carry_if_made(&stream->latencies[which], snapshot);
+    for (struct burst_peak *peak = stream->peaks; peak < stream->peaks + BURST_WINDOWS; peak++) {
+        SNAPSHOT(snapshot, peak->packets);
+        SNAPSHOT(snapshot, peak->messages);
+        SNAPSHOT(snapshot, peak->bits);
+    }
+}
+
+static void carry_quotas(struct stream_figures *figures, const struct stream_map *map, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, figures->second);
+    for (size_t i = 0, count = snapshot_count(snapshot, figures->quotas.count, MOST_QUOTAS); i < count; i++) {
+        struct incident_quota quota = snapshot->is_loading ? (struct incident_quota){0} : figures->quotas.items[i];
+        quota.summary.stream = stream_map_carry_index(map, snapshot, quota.summary.stream);
+        incident_carry(&quota.summary, snapshot);
+        SNAPSHOT(snapshot, quota.listed);
+        if (snapshot->is_loading && quota.summary.stream != NO_STREAM)
+            *find_quota(figures, &quota.summary) = quota;
+    }
+}
+
+void stream_figures_carry(struct stream_figures *figures, const struct stream_list *streams, struct snapshot *snapshot)
+{
+    struct snapshot_section all, one;
+    struct stream_map map;
+    staleness_carry(&figures->staleness, streams, snapshot);
+    if (!snapshot_begin(snapshot, &all, "stream figures"))
+        return;
+    stream_map_carry(&map, streams, snapshot);
+    for (size_t i = 0; i < streams->count; i++) {
+        if (!stream_section_begin(snapshot, &one, &streams->items[i]))
+            continue;
+        carry_totals(&figures->streams[i], snapshot);
+        snapshot_end(snapshot, &one);
+    }
+    if (snapshot_begin(snapshot, &one, "quotas")) {
+        carry_quotas(figures, &map, snapshot);
+        snapshot_end(snapshot, &one);
+    }
+    snapshot_end(snapshot, &all);
 }

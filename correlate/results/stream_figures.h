@@ -8,7 +8,7 @@
 /* The incidents of one kind, on one line of one channel, in the second in hand. */
 struct incident_quota {
     uint32_t listed;
-    struct incident summary; /* of the rest */
+    struct incident summary; /* of the rest. While it stands for none, it is the first */
 };
 
 struct stream_totals {
@@ -40,3 +40,5 @@ void stream_figures_list(struct stream_figures *figures, struct incident *incide
                          incident_visitor *show, void *context);
 /* Completes the streams, channels and senders. */
 void stream_figures_read(struct stream_figures *figures, struct health_draft *draft);
+/* Takes sections of its own. Loads into new ones. */
+void stream_figures_carry(struct stream_figures *figures, const struct stream_list *streams, struct snapshot *snapshot);

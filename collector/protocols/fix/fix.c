@@ -434,6 +434,11 @@ static void each_field(struct codec *codec, const struct message *message, field
     }
 }
 
+static void carry(struct codec *codec, struct snapshot *snapshot)
+{
+    fix_sessions_carry(&((struct fix_codec *)codec)->sessions, snapshot);
+}
+
 static void close_codec(struct codec *codec)
 {
     struct fix_codec *fix = (struct fix_codec *)codec;
@@ -453,6 +458,7 @@ struct codec *fix_codec_open(void)
                                 .column = column,
                                 .entries = entries,
                                 .mask = fix_mask,
+                                .carry = carry,
                                 CODEC_FUNCTIONS,
                                 .spans_connections = true};
     for (size_t i = 0; i < COUNT_OF(header_tags); i++)

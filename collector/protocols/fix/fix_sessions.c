@@ -14,6 +14,14 @@ static void grow(struct fix_sessions *sessions)
     slot_table_free(&old);
 }
 
+/* It is left unset. */
+static struct fix_sender *claim_sender(struct fix_sessions *sessions, uint64_t key, bool *evicted)
+{
+    if (sessions->slots.count == sessions->slots.capacity && sessions->slots.capacity < MAX_FIX_SENDERS)
+        grow(sessions);
+    return &sessions->senders[slot_table_claim(&sessions->slots, key, evicted)];
+}
+
 static struct fix_sender *find_sender(struct fix_sessions *sessions, uint64_t key)
 {
     int slot = sessions->senders ? slot_table_find(&sessions->slots, key) : NO_SLOT;
@@ -40,10 +48,8 @@ static struct fix_sender *find_or_add_sender(struct noting *noting, uint64_t key
     struct fix_sender *sender = find_sender(sessions, key);
     if (sender)
         return sender;
-    if (sessions->slots.count == sessions->slots.capacity && sessions->slots.capacity < MAX_FIX_SENDERS)
-        grow(sessions);
     bool evicted;
-    sender = &sessions->senders[slot_table_claim(&sessions->slots, key, &evicted)];
+    sender = claim_sender(sessions, key, &evicted);
     *sender = (struct fix_sender){key, noting->heading->comp_ids, sub_ids};
     noting->flags |= evicted ? MESSAGE_EVICTED_SESSION : 0;
     return sender;
@@ -120,6 +126,11 @@ uint8_t fix_sessions_note(struct fix_sessions *sessions, struct codec_flow *flow
         noting.opener = sender->opener;
 
     catch_up_with_restarts(&noting, sender);
+    if (sender->was_unwatched && !heading->is_resend) {
+        if (seq < sender->numbers.runs[0].end)
+            sender->numbers = (struct fix_numbers){0};
+        sender->was_unwatched = false;
+    }
     if (restarts) {
         fix_numbers_remove_from(&sender->numbers, seq);
         sender->checked = sender->restarted = ++sessions->clock;
@@ -144,4 +155,36 @@ void fix_sessions_free(struct fix_sessions *sessions)
 {
     slot_table_free(&sessions->slots);
     free(sessions->senders);
+}
+
+static void carry_sender(struct fix_sender *sender, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, sender->comp_ids);
+    SNAPSHOT(snapshot, sender->sub_ids);
+    SNAPSHOT(snapshot, sender->opener);
+    SNAPSHOT(snapshot, sender->is_shared);
+    SNAPSHOT(snapshot, sender->was_unwatched);
+    sender->was_unwatched |= !snapshot_holds(snapshot, RESUME_NEXT_FILE);
+    SNAPSHOT(snapshot, sender->checked);
+    SNAPSHOT(snapshot, sender->restarted);
+    SNAPSHOT(snapshot, sender->any_restarted);
+    struct fix_numbers *numbers = &sender->numbers;
+    SNAPSHOT(snapshot, numbers->forgotten_end);
+    numbers->run_count = snapshot_count(snapshot, numbers->run_count, MAX_FIX_RUNS);
+    for (size_t i = 0; i < numbers->run_count; i++) {
+        SNAPSHOT(snapshot, numbers->runs[i].first);
+        SNAPSHOT(snapshot, numbers->runs[i].end);
+    }
+}
+
+void fix_sessions_carry(struct fix_sessions *sessions, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, sessions->clock);
+    const size_t count = snapshot_count(snapshot, sessions->slots.count, MAX_FIX_SENDERS);
+    for (size_t slot = 0; slot < count && !snapshot->failed; slot++) {
+        const uint64_t key = snapshot_number(snapshot, snapshot->is_loading ? 0 : (int64_t)sessions->senders[slot].key);
+        if (snapshot->is_loading)
+            *claim_sender(sessions, key, &(bool){false}) = (struct fix_sender){key};
+        carry_sender(&sessions->senders[slot], snapshot);
+    }
 }

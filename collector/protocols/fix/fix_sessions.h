@@ -27,8 +27,9 @@ enum {
 
 struct fix_sender {
     uint64_t key, comp_ids, sub_ids;
-    uint64_t opener; /* as in a flow; 0 at first */
-    bool is_shared;  /* another session has such a sender too */
+    uint64_t opener;    /* as in a flow; 0 at first */
+    bool is_shared;     /* another session has such a sender too */
+    bool was_unwatched; /* since its last new message, so a logon that restarted its numbers may have been missed */
     /* By the table's clock: when it was last checked, when its numbers started again, and, for a sender with no
      * SubIDs, when those of any with its CompIDs did. */
     uint64_t checked, restarted, any_restarted;
@@ -53,6 +54,8 @@ struct fix_heading {
 /* Notes the number, and returns message flags. `flow` may be NULL. */
 uint8_t fix_sessions_note(struct fix_sessions *sessions, struct codec_flow *flow, const struct fix_heading *heading);
 void fix_sessions_free(struct fix_sessions *sessions);
+/* Loads into an empty table, where each sender gets the slot that its connections know it by. */
+void fix_sessions_carry(struct fix_sessions *sessions, struct snapshot *snapshot);
 
 /* Notes the number and returns true if it is simply the next, from the same sender as the last on its connection. */
 static inline bool fix_sessions_note_next(struct fix_sessions *sessions, struct codec_flow *flow, uint64_t sub_ids,
