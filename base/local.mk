@@ -8,6 +8,7 @@ libhopstitch_a_SOURCES += \
 	base/document.c base/document.h \
 	base/endpoint.c base/endpoint.h \
 	base/error.c base/error.h \
+	base/file.c base/file.h \
 	base/heap.h \
 	base/histogram.c base/histogram.h \
 	base/incident.h \

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "analyze/alerts/alert.h"
+#include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -179,17 +180,6 @@ void silences_free(struct silences *silences)
     free(silences);
 }
 
-/* A crash leaves either the old file or the new one. */
-static bool replace_file(int folder, const char *text)
-{
-    int file = openat(folder, "silences.json.new", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (file < 0)
-        return false;
-    bool written = dprintf(file, "%s\n", text) == (int)strlen(text) + 1 && fsync(file) == 0;
-    return close(file) == 0 && written && renameat(folder, "silences.json.new", folder, "silences.json") == 0 &&
-           fsync(folder) == 0;
-}
-
 /* With change_lock held, which keeps the table still. */
 static void save(struct silences *silences)
 {
@@ -202,7 +192,7 @@ static void save(struct silences *silences)
         cJSON_AddItemToArray(list, silence_to_json(&silences->items[i]));
     char *text = cJSON_Print(document);
     int folder = open(silences->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    bool saved = text && folder >= 0 && replace_file(folder, text);
+    bool saved = text && folder >= 0 && file_replace(folder, "silences.json", text, strlen(text)) == 0;
     if (!saved)
         log_warning("%s/silences.json: %m; this change to the silences will not survive a restart", silences->folder);
     if (folder >= 0)

@@ -309,7 +309,10 @@ static void give_late(struct finisher *finisher, struct path_finisher *path, int
         explain(finisher, path, &(struct held_batch){batch}, choice == LATE_ALL && now_ns != INT64_MAX, false);
         give_journeys(finisher, path, batch);
     }
+    struct interval *interval = &path->figures->interval;
+    interval->is_cut_short = interval->second >= now_ns / NS_PER_S;
     end_second(finisher, path);
+    interval->is_cut_short = false;
 }
 
 /* `progress_ns` is INT64_MAX if nothing may wait. */
@@ -359,8 +362,10 @@ static void take_path(struct finisher *finisher, size_t index, struct shard_outp
                     course == PATH_GOES_ON ? round->progress_ns : INT64_MAX, is_last);
     if (is_last && round->ends_clock)
         path->settled_ns = 0;
-    if (is_last && round->ends_input)
+    if (is_last && round->ends_input) {
+        path->figures->interval.is_cut_short = true;
         give_interval(finisher, path);
+    }
 }
 
 void finisher_take_pass(struct finisher *finisher, struct shard_output *const *outputs, bool is_last)
@@ -400,6 +405,7 @@ void finisher_give_health(struct finisher *finisher, struct health_draft *draft)
     for (size_t i = 0; i < finisher->options.paths->count; i++) {
         struct path_finisher *path = &finisher->paths[i];
         path_figures_read(path->figures, &health->paths[i]);
+        path_health_see_late(&health->paths[i], late_journeys_since_ns(&path->late));
         health->paths[i].counters.kept = path->kept;
         health->paths[i].counters.doubtful_reasons = path->doubtful_reasons;
         health->paths[i].open += finisher_count_held(finisher, i);

@@ -163,6 +163,13 @@ struct path_health {
     struct hop_health hops[MAX_STEPS]; /* then the total */
 };
 
+/* Takes in the start of a journey that is still to come late, or INT64_MAX. */
+static inline void path_health_see_late(struct path_health *health, int64_t start_ns)
+{
+    if (start_ns != INT64_MAX && (!health->open_since_ns || start_ns < health->open_since_ns))
+        health->open_since_ns = start_ns;
+}
+
 /* One run of one tapped process. */
 struct sender_health {
     char host[NAME_BYTES], process[NAME_BYTES], build[NAME_BYTES];

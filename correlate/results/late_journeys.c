@@ -24,6 +24,18 @@ void late_journeys_add(struct late_journeys *late, struct finished *finished)
     finished->used = 0;
 }
 
+int64_t late_journeys_since_ns(const struct late_journeys *late)
+{
+    uint64_t since_ns = INT64_MAX; /* TIME_NONE is above it */
+    for (size_t i = 0; i < late->batches.count; i++) {
+        const struct journey_batch *batch = late->batches.items[i].batch;
+        for (size_t row = 0; row < batch->count; row++)
+            since_ns =
+                (uint64_t)*journey_times(batch, row) < since_ns ? (uint64_t)*journey_times(batch, row) : since_ns;
+    }
+    return (int64_t)since_ns;
+}
+
 static bool is_chosen(const struct journey_batch *batch, size_t row, int64_t now_ns, enum late_choice choice)
 {
     const struct journey *journey = &batch->journeys[row];

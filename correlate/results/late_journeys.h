@@ -33,6 +33,8 @@ enum late_choice { LATE_RIPE, LATE_EXPLAINED, LATE_ALL };
 void late_journeys_free(struct late_journeys *late);
 /* Takes the batches away. */
 void late_journeys_add(struct late_journeys *late, struct finished *finished);
+/* The earliest start, or INT64_MAX. */
+int64_t late_journeys_since_ns(const struct late_journeys *late);
 /* Ripe are those that have finished by `now_ns`, and have had time for their reason to show. */
 void late_journeys_choose(struct late_journeys *late, int64_t now_ns, enum late_choice choice);
 /* The next of those chosen, in order of their start, for the caller to free. NULL when there are no more. */

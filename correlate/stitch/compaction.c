@@ -74,6 +74,7 @@ void compact_journeys(struct open_journeys *open, uint64_t most)
             open->swept--;
         }
     }
+    open->known_given = 0;
     /* Those that were closed early are still in the heap. */
     struct heap due = {0};
     const struct path_part *last = &open->parts[part_count - 1];

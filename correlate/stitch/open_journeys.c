@@ -294,6 +294,7 @@ size_t open_journeys_close(struct open_journeys *open, int64_t before_ns, size_t
         }
         part_remove_oldest(first, count);
         open->swept -= count < open->swept ? count : open->swept;
+        open->known_given -= count < open->known_given ? count : open->known_given;
     }
     /* About as many will be closed next time, and they have waited long enough to leave the cache. */
     ring_prefetch_oldest(&first->ring, closed);
@@ -375,7 +376,11 @@ size_t open_journeys_sweep(struct open_journeys *open, int64_t applied_ns, int64
 
 void open_journeys_see_change(struct open_journeys *open, size_t part, uint32_t number)
 {
-    walk_from(&(struct walk){open, give_if_prompt, .prompt_before_ns = TIME_NONE}, part, number);
+    struct walk walk = {open, give_if_prompt, .prompt_before_ns = TIME_NONE};
+    walk_from(&walk, part, number);
+    const uint32_t older = walk.numbers[0] - open->parts->ring.tail;
+    if (older < open->known_given && !(part_entry(&open->parts[part], number)->flags & ENTRY_GIVEN))
+        open->known_given = older;
 }
 
 void open_journeys_give_due(struct open_journeys *open, int64_t applied_ns, struct finished *late)
@@ -402,6 +407,13 @@ bool open_journeys_is_given(struct open_journeys *open, uint32_t number)
     struct walk walk = {open, count_open};
     walk_from(&walk, 0, number);
     return !walk.count;
+}
+
+int64_t open_journeys_late_since_ns(struct open_journeys *open)
+{
+    while (open->known_given < open->swept && open_journeys_is_given(open, open->parts->ring.tail + open->known_given))
+        open->known_given++;
+    return open->known_given < open->swept ? open_journeys_start_ns(open, open->known_given) : INT64_MAX;
 }
 
 void open_journeys_forget(struct open_journeys *open, uint32_t number)

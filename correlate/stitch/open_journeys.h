@@ -21,6 +21,7 @@ struct open_journeys {
     uint64_t branches;                  /* journeys that fan-out has added to those in the ring */
     uint64_t given;                     /* of all those, the ones that have been given */
     uint32_t swept;                     /* how many of the oldest the sweep has passed */
+    uint32_t known_given;               /* how many of the oldest are known to have been given */
     struct heap due;                    /* the numbers of the entries with ENTRY_DUE, by their last event's slot */
     uint32_t all_steps, filtered_ends;  /* a bit for each step; for those that a filtered journey ends at */
     struct journey_batch like;
@@ -48,7 +49,9 @@ void open_journeys_see_change(struct open_journeys *open, size_t part, uint32_t 
 void open_journeys_give_due(struct open_journeys *open, int64_t applied_ns, struct finished *late);
 /* Whether the journey has been given, with all its branches. */
 bool open_journeys_is_given(struct open_journeys *open, uint32_t number);
-/* For such a journey: takes it off the counts, and flags it and its branches with ENTRY_CLOSED. */
+/* The start of the oldest that the sweep has passed and that has not been given; or INT64_MAX. */
+int64_t open_journeys_late_since_ns(struct open_journeys *open);
+/* For a journey that has been given: takes it off the counts, and flags it and its branches with ENTRY_CLOSED. */
 void open_journeys_forget(struct open_journeys *open, uint32_t number);
 
 static inline uint64_t open_journeys_count(const struct open_journeys *open)

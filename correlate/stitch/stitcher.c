@@ -286,11 +286,12 @@ int64_t stitcher_settled_ns(const struct stitcher *stitcher)
                   sweeps ? max_ns(applied_ns - PROMPT_NS, 0) : stitcher->steps[0].progress.applied_ns);
 }
 
-void stitcher_read(const struct stitcher *stitcher, struct path_health *health)
+void stitcher_read(struct stitcher *stitcher, struct path_health *health)
 {
     struct path_counters *counters = &health->counters;
     counters_add(path_counter_set(), counters, &stitcher->counters);
     counters->joined -= stitcher->counters.duplicates;
+    path_health_see_late(health, open_journeys_late_since_ns(&stitcher->open));
     health->open += open_journeys_count(&stitcher->open);
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         const struct step_state *step = &stitcher->steps[i];

@@ -80,4 +80,4 @@ int64_t stitcher_settled_ns(const struct stitcher *stitcher);
 void stitchers_carry(struct stitcher *const *stitchers, const struct post *posts, size_t count,
                      struct snapshot *snapshot);
 /* Adds its share of the counters but `kept`, of what is waiting and open, and of the steps. */
-void stitcher_read(const struct stitcher *stitcher, struct path_health *health);
+void stitcher_read(struct stitcher *stitcher, struct path_health *health);

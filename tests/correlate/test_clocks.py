@@ -125,7 +125,7 @@ def test_each_kind_of_loss_gets_its_own_blame(tmp_path):
     rows.append([(T0 + 201 * 10 * MS, ticks(201)), (T0 + 201 * 10 * MS, marks(201, ("seen", T0 + 201 * 10 * MS, 201)))])
     assert reasons(analyze(tmp_path, CONFIG, flat(rows))) == {
         "20": ("partial", "tap_datagram_lost"), "60": ("lost", "mirror_loss"), "120": ("partial", "no_reply"),
-        "201": ("lost", "no_reply")}
+        "201": ("lost", "capture_ended")}
 
 
 def test_a_feed_gap_is_blamed_when_the_feed_is_a_later_step(tmp_path):

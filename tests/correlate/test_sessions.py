@@ -120,7 +120,7 @@ def test_a_loss_on_any_stream_of_a_list_explains_a_journey(tmp_path):
         order, ack = line.send(fix_order(n, n)), line.reply(fix_report(n, n) if n < 5 else b"")
         records += [(T0 + n * 10 * MS, order)] + [(T0 + n * 10 * MS + 50 * US, ack)] * (n != 3)
     got = analyze(tmp_path, config(venues(2), *round_trip(["v0", "v1"], "D", "8", "ClOrdID")), records)
-    assert [row.get("reason") for row in got.journeys] == [None, None, "mirror_loss", None, "no_reply"]
+    assert [row.get("reason") for row in got.journeys] == [None, None, "mirror_loss", None, "capture_ended"]
 
 
 def test_the_streams_of_a_list_may_have_different_protocols(tmp_path):
