@@ -239,6 +239,16 @@ def test_events_past_those_that_may_wait_are_counted(tmp_path):
     assert "too much was open at once" in got.warnings
 
 
+# Limit: events that wait for a journey
+@pytest.mark.parametrize("gap, fate", [(MS, "evicted"), (S, "orphans")])
+def test_events_past_those_that_may_wait_for_a_journey_are_counted(tmp_path, gap, fate):
+    config = MARKED.replace("app, type: end, id: id", "feed, id: seq").replace("by: process", "timeout: 1h")
+    crowded = crowd(20000)
+    got = overfill(tmp_path, spaced((patched(crowded, 38, ">Q", 1 + 20000 * n) for n in range(220)), gap), config, 640)
+    assert got.path["orphans"] + got.path["evicted"] == 4_400_000
+    assert got.path[fate] > 1 << 20 and (got.path["evicted"] == 0) == (fate == "orphans")
+
+
 def test_a_silence_of_decades_takes_no_work(tmp_path):
     config = STREAMS + "alerts: [{name: gap, metric: drops}]"
     got = overfill(tmp_path, [(T0 + (n > 5) * 10**9 * S + n, ticks(n)) for n in range(1, 12)], config)
