@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 
 enum { POLL_MS = 50, COPY_PIECE = 256 * 1024 };
 
@@ -14,8 +15,11 @@ static int set_first_line(struct error *err, const char *message)
     return error_set(err, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
+static const char connection_failure[] = "08006";
+
 static int lose(struct database *database, struct error *err)
 {
+    snprintf(database->state, sizeof database->state, "%s", connection_failure);
     if (database->timed_out)
         error_set(err, "the server did not answer in time");
     else
@@ -93,6 +97,22 @@ int database_connect(struct database *database, const char *setup, struct error 
     return -1;
 }
 
+bool database_dsn_is_malformed(const char *dsn)
+{
+    const char *keys[] = {"dbname", "connect_timeout", NULL}, *values[] = {dsn, "2", NULL};
+    return PQpingParams(keys, values, 1) == PQPING_NO_ATTEMPT;
+}
+
+bool database_may_recover(const struct database *database)
+{
+    /* The connection, a standby, a deadlock, resources, a shutdown and the server's own system. */
+    static const char *const passing[] = {"08", "25006", "40", "53", "57", "58"};
+    for (size_t i = 0; i < COUNT_OF(passing); i++)
+        if (strncmp(database->state, passing[i], strlen(passing[i])) == 0)
+            return true;
+    return false;
+}
+
 void database_close(struct database *database)
 {
     PQfinish(database->connection);
@@ -104,7 +124,7 @@ static PGresult *refuse(struct database *database, PGresult *result, struct erro
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
-    snprintf(database->state, sizeof database->state, "%s", state ? state : "");
+    snprintf(database->state, sizeof database->state, "%s", state ? state : connection_failure);
     set_first_line(err, message ? message : PQresultErrorMessage(result));
     if (!severity || strcmp(severity, "ERROR") != 0 || PQstatus(database->connection) != CONNECTION_OK)
         database_close(database);

@@ -14,7 +14,7 @@ struct database {
     int64_t deadline_ns;                  /* on the steady clock */
     const atomic_int_least64_t *hurry_ns; /* if set: a second deadline, which another thread may bring forward */
     bool timed_out;                       /* of the last failure */
-    char state[6];                        /* its SQLSTATE, or empty if the server gave none */
+    char state[6];                        /* its SQLSTATE; 08006 if the server gave none */
 };
 
 struct statement {
@@ -32,6 +32,10 @@ void database_allow(struct database *database, int64_t duration_ns);
 /* Does nothing if already connected. `setup` is run once on a new connection. */
 int database_connect(struct database *database, const char *setup, struct error *err);
 void database_close(struct database *database);
+/* May try to connect, for up to two seconds. */
+bool database_dsn_is_malformed(const char *dsn);
+/* Whether the last statement's failure is of a kind that passes by itself. */
+bool database_may_recover(const struct database *database);
 
 /* The last result, for the caller to PQclear; or NULL. */
 PGresult *database_query(struct database *database, const struct statement *statement, struct error *err);

@@ -85,12 +85,16 @@ static int open_spool(struct store *store, struct error *err)
 
 static int start_threads(struct store *store, struct error *err)
 {
-    store->writer = writer_start(store->server, store->spool, err);
+    store->writer = writer_start(store->server, store->spool, !store->run.from_capture, err);
     if (!store->writer || (store->run.from_capture && intake_look_back(store->intake, store->pool, err)))
         return -1;
     /* The first batch names the run and its paths, which queries expect to find. */
-    spool_wait_for(store->spool, store->run.id, intake_seal(store->intake, SEAL_ALL), clock_steady_ns() + OPENING_NS);
-    store->upkeep = upkeep_start(store->server, &store->options, store->run.id, err);
+    uint64_t first = intake_seal(store->intake, SEAL_ALL);
+    int64_t give_up_ns = clock_steady_ns() + OPENING_NS;
+    while (writer_is_up(store->writer, err) && clock_steady_ns() < give_up_ns &&
+           !spool_wait_for(store->spool, store->run.id, first, clock_steady_ns() + TICK_NS))
+        continue;
+    store->upkeep = upkeep_start(store->server, store->writer, &store->options, store->run.id, err);
     if (!store->upkeep || store->options.mode == STORE_IMPORT)
         return store->upkeep ? 0 : -1;
     int failure = pthread_create(&store->ticker, NULL, tick, store);
@@ -103,7 +107,8 @@ static int start_threads(struct store *store, struct error *err)
 
 static int start(struct store *store, struct error *err)
 {
-    if (open_spool(store, err) || !(store->server = server_open(store->options.settings, true, err)))
+    enum server_use use = store->run.from_capture ? SERVER_CREATED : SERVER_WHEN_READY;
+    if (open_spool(store, err) || !(store->server = server_open(store->options.settings, use, err)))
         return -1;
     if (store->run.from_capture && turn_take(&store->turn, server_dsn(store->server), store->options.name, err))
         return -1;
@@ -161,7 +166,7 @@ struct store *store_open(const struct store_options *options, struct error *err)
 struct store *store_open_hub(const struct store_settings *settings, struct error *err)
 {
     struct store *store = must_calloc(1, sizeof *store);
-    *store = (struct store){.lock = -1, .server = server_open(settings, false, err)};
+    *store = (struct store){.lock = -1, .server = server_open(settings, SERVER_EXISTING, err)};
     struct database database = {0};
     if (store->server && hub_connect(&database, store->server, false, err) == 0)
         store->pool = pool_create(server_dsn(store->server));

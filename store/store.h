@@ -56,7 +56,7 @@ struct store;
 /*
  * Makes and locks the data directory, starts the private server if there is no DSN, connects and migrates. Threads and
  * the server inherit the caller's cores, so call it before pinning. A replay or import first waits until no other of
- * its name is being stored.
+ * its name is being stored. A live store opens even if the database is away.
  */
 struct store *store_open(const struct store_options *options, struct error *err);
 /* For reading a hub, which must exist. Only store_query, store_read_histograms and store_close take the result. */

@@ -36,7 +36,7 @@ static int list_shards(struct database *database, bool *all_up, struct error *er
 
 static int act(const struct store_settings *settings, enum action action, char **words, bool *all_up, struct error *err)
 {
-    struct server *server = server_open(settings, action == ADD, err);
+    struct server *server = server_open(settings, action == ADD ? SERVER_CREATED : SERVER_EXISTING, err);
     if (!server)
         return -1;
     struct database database;

@@ -116,7 +116,7 @@ static int run_prompt(const struct server *server, struct error *err)
 
 static int ask(const struct store_settings *settings, const char *query, enum print_format format, struct error *err)
 {
-    struct server *server = server_open(settings, false, err);
+    struct server *server = server_open(settings, SERVER_EXISTING, err);
     if (!server)
         return -1;
     struct database database = {.dsn = server_dsn(server)};

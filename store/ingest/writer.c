@@ -9,6 +9,7 @@
 #include "store/wakeup.h"
 
 #define CONNECT_NS (10 * NS_PER_S)
+#define FIRST_CONNECT_NS (3 * NS_PER_S) /* if capture is waiting to begin */
 #define MIGRATE_NS (3600 * NS_PER_S)
 #define BATCH_NS (60 * NS_PER_S)
 #define SLOW_NS (5 * NS_PER_S)      /* a batch that takes this long counts as the database being down */
@@ -30,29 +31,39 @@ struct writer {
     struct database database;
     pthread_t thread;
     atomic_int_least64_t hurry_ns;
+    atomic_bool schema_is_ready;
     struct wakeup wakeup; /* guards the rest */
     bool stopping, lost;
     int64_t busy_since_ns, down_since_ns; /* 0 if not */
     struct error error, loss;
 };
 
-static int connect_and_migrate(struct writer *writer, struct error *err)
+enum connection { CONNECTED, SERVER_AWAY, SERVER_UNFIT };
+
+static enum connection connect_and_migrate(struct writer *writer, int64_t patience_ns, struct error *err)
 {
-    if (writer->database.connection)
-        return 0;
-    database_allow(&writer->database, CONNECT_NS);
-    if (database_connect(&writer->database, writing_setup, err))
-        return error_prefix(err, "cannot connect to PostgreSQL");
-    database_allow(&writer->database, MIGRATE_NS);
-    if (migrations_apply(&writer->database, SCHEMA_STORE, err) == 0)
-        return 0;
-    database_close(&writer->database);
-    return error_prefix(err, "cannot use the database");
+    struct database *database = &writer->database;
+    if (database->connection)
+        return CONNECTED;
+    if (server_revive(writer->server, err))
+        return SERVER_AWAY;
+    database_allow(database, patience_ns);
+    if (database_connect(database, writing_setup, err)) {
+        error_prefix(err, "cannot connect to PostgreSQL");
+        return SERVER_AWAY;
+    }
+    database_allow(database, MIGRATE_NS);
+    writer->schema_is_ready = migrations_apply(database, SCHEMA_STORE, err) == 0;
+    if (writer->schema_is_ready)
+        return CONNECTED;
+    database_close(database);
+    error_prefix(err, "cannot use the database");
+    return database_may_recover(database) ? SERVER_AWAY : SERVER_UNFIT;
 }
 
 static struct receipt try_batch(struct writer *writer, const struct loan *loan, struct error *err)
 {
-    if ((!writer->database.connection && server_revive(writer->server, err)) || connect_and_migrate(writer, err))
+    if (connect_and_migrate(writer, CONNECT_NS, err) != CONNECTED)
         return (struct receipt){.fate = FATE_FAILED};
     database_allow(&writer->database, BATCH_NS);
     return commit_batch(&writer->database, loan, err);
@@ -126,7 +137,21 @@ static void *write_batches(void *context)
     return NULL;
 }
 
-struct writer *writer_start(struct server *server, struct spool *spool, struct error *err)
+/* What waiting cannot mend is an error now, while somebody is looking. */
+static int connect_at_start(struct writer *writer, bool may_wait, struct error *err)
+{
+    enum connection outcome = connect_and_migrate(writer, may_wait ? FIRST_CONNECT_NS : CONNECT_NS, err);
+    if (outcome == CONNECTED)
+        return 0;
+    if (!may_wait || outcome == SERVER_UNFIT ||
+        (!writer->database.timed_out && database_dsn_is_malformed(writer->database.dsn)))
+        return -1;
+    writer->busy_since_ns = clock_steady_ns();
+    note_outcome(writer, FATE_FAILED, err);
+    return 0;
+}
+
+struct writer *writer_start(struct server *server, struct spool *spool, bool may_wait, struct error *err)
 {
     struct writer *writer = must_calloc(1, sizeof *writer);
     *writer = (struct writer){.server = server,
@@ -134,7 +159,7 @@ struct writer *writer_start(struct server *server, struct spool *spool, struct e
                               .database = {.dsn = server_dsn(server), .hurry_ns = &writer->hurry_ns},
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT};
-    if (connect_and_migrate(writer, err) == 0) {
+    if (connect_at_start(writer, may_wait, err) == 0) {
         int failure = pthread_create(&writer->thread, NULL, write_batches, writer);
         if (!failure) {
             pthread_setname_np(writer->thread, "store-writer");
@@ -169,6 +194,11 @@ bool writer_is_up(struct writer *writer, struct error *why)
     error_set(why, "%s", down ? writer->error.text : slow ? "the server is not answering" : "");
     wakeup_unlock(&writer->wakeup);
     return !down && !slow;
+}
+
+bool writer_schema_is_ready(const struct writer *writer)
+{
+    return writer->schema_is_ready;
 }
 
 bool writer_has_lost(struct writer *writer, struct error *why)

@@ -9,12 +9,17 @@ extern const char writing_setup[];
 
 struct writer;
 
-/* Connects and migrates first. If a sink has to wait for a database that stays away, it drops all that comes. */
-struct writer *writer_start(struct server *server, struct spool *spool, struct error *err);
+/*
+ * Connects and migrates first; with `may_wait`, later if the server is away. If a sink has to wait for a database that
+ * stays away, it drops all that comes.
+ */
+struct writer *writer_start(struct server *server, struct spool *spool, bool may_wait, struct error *err);
 /* Ends the spool and stores what it has, for as long as the database takes it. Takes NULL. */
 void writer_stop(struct writer *writer);
 
 /* Whether the database is taking batches; if not, `why` is set. */
 bool writer_is_up(struct writer *writer, struct error *why);
+/* Whether the database was found with, or brought to, this release's schema. */
+bool writer_schema_is_ready(const struct writer *writer);
 /* Whether any batch was refused or given up on; if so, `why` is set. */
 bool writer_has_lost(struct writer *writer, struct error *why);

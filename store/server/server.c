@@ -24,6 +24,9 @@ static const char cluster[] = PROGRAM_FOLDER "/data", users_lock[] = PROGRAM_FOL
 
 enum { LOG_LIMIT = 1 << 20 };
 
+#define SHORTEST_REST_NS NS_PER_S
+#define LONGEST_REST_NS (20 * NS_PER_S)
+
 /* Only the folder's owner can reach the socket, so there are no passwords. */
 static const char server_options[] =
     "-k " PROGRAM_FOLDER
@@ -37,6 +40,9 @@ struct server {
     int users;                  /* every process that uses the server has a shared lock on this file */
     pid_t watcher;              /* stops the server once that lock is free, in case we are killed */
     pthread_mutex_t starting;   /* between threads; a lock on the folder does the same between processes */
+    bool may_be_down;
+    struct error failure; /* of the last start */
+    int64_t retry_ns;     /* on the steady clock: until then, that is the answer */
     char initdb[PATH_MAX], pg_ctl[PATH_MAX];
 };
 
@@ -185,7 +191,7 @@ static int start(const struct server *server, struct error *err)
         renameat(server->place.folder, LOG, server->place.folder, LOG ".old");
     /* The lock keeps the watcher from coming too early, should we be killed meanwhile. */
     if (run(server, (const char *[]){"flock", "--shared", "--close", users_lock, server->pg_ctl, "start", "-D", cluster,
-                                     "-t", "600", "-o", server_options, NULL}))
+                                     "-t", server->may_be_down ? "10" : "600", "-o", server_options, NULL}))
         return blame_log(server, "start", err);
     return 0;
 }
@@ -201,9 +207,17 @@ int server_revive(struct server *server, struct error *err)
     if (!server->data_dir || answers(server))
         return 0;
     pthread_mutex_lock(&server->starting);
-    lock(server->place.folder, LOCK_EX);
-    int result = start(server, err);
-    lock(server->place.folder, LOCK_UN);
+    int64_t began_ns = clock_steady_ns();
+    int result = -1;
+    if (began_ns >= server->retry_ns) {
+        lock(server->place.folder, LOCK_EX);
+        result = start(server, &server->failure);
+        lock(server->place.folder, LOCK_UN);
+        int64_t now_ns = clock_steady_ns();
+        server->retry_ns = result ? now_ns + min_ns(SHORTEST_REST_NS + 2 * (now_ns - began_ns), LONGEST_REST_NS) : 0;
+    }
+    if (result)
+        *err = server->failure;
     pthread_mutex_unlock(&server->starting);
     return result;
 }
@@ -227,10 +241,10 @@ static int open_private(struct server *server, bool create, struct error *err)
     snprintf(dsn, sizeof dsn, "host=/proc/self/fd/%d hostaddr='' port=5432 user=hopstitch dbname=postgres",
              server->place.folder);
     server->dsn = must_strdup(dsn);
-    return server_revive(server, err);
+    return server->may_be_down ? 0 : server_revive(server, err);
 }
 
-struct server *server_open(const struct store_settings *settings, bool create, struct error *err)
+struct server *server_open(const struct store_settings *settings, enum server_use use, struct error *err)
 {
     struct server *server = must_calloc(1, sizeof *server);
     server->place.folder = server->users = -1;
@@ -240,7 +254,8 @@ struct server *server_open(const struct store_settings *settings, bool create, s
         return server;
     }
     server->data_dir = settings->data_dir;
-    if (open_private(server, create, err) == 0)
+    server->may_be_down = use == SERVER_WHEN_READY;
+    if (open_private(server, use != SERVER_EXISTING, err) == 0)
         return server;
     server_close(server);
     return NULL;

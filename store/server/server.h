@@ -8,8 +8,14 @@
 
 struct server;
 
-/* Without `create`, a data directory that has no database is an error. */
-struct server *server_open(const struct store_settings *settings, bool create, struct error *err);
+/* For a private server. */
+enum server_use {
+    SERVER_EXISTING,   /* a data directory that has no database is an error */
+    SERVER_CREATED,    /* one is made */
+    SERVER_WHEN_READY, /* the same, but by server_revive, which does not wait for a long recovery */
+};
+
+struct server *server_open(const struct store_settings *settings, enum server_use use, struct error *err);
 /* Takes NULL. */
 void server_close(struct server *server);
 

@@ -22,6 +22,7 @@ struct upkeep {
     char run[24];
     char watched_from[64]; /* a time, by the server's clock, at which this run had begun to store; or empty */
     struct server *server;
+    struct writer *writer;
     struct database database;
     pthread_t thread;
     atomic_int_least64_t hurry_ns; /* 0 once it is to stop */
@@ -163,7 +164,7 @@ static int reconnect(struct upkeep *upkeep, struct error *err)
 
 static int do_round(struct upkeep *upkeep, bool thorough, bool capture_ended, struct error *err)
 {
-    if (!upkeep->hurry_ns)
+    if (!upkeep->hurry_ns || !writer_schema_is_ready(upkeep->writer))
         return 0;
     if (!upkeep->database.connection && reconnect(upkeep, err))
         return -1;
@@ -236,11 +237,13 @@ void upkeep_set_paths(struct upkeep *upkeep, const struct path_list *paths)
     wakeup_unlock(&upkeep->wakeup);
 }
 
-struct upkeep *upkeep_start(struct server *server, const struct store_options *options, uint64_t run, struct error *err)
+struct upkeep *upkeep_start(struct server *server, struct writer *writer, const struct store_options *options,
+                            uint64_t run, struct error *err)
 {
     struct upkeep *upkeep = must_calloc(1, sizeof *upkeep);
     *upkeep = (struct upkeep){.options = *options,
                               .server = server,
+                              .writer = writer,
                               .database = {.dsn = server_dsn(server), .hurry_ns = &upkeep->hurry_ns},
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT,

@@ -1,13 +1,13 @@
 /* The thread that rolls histograms up, applies retention and measures what is stored, away from ingest. */
 #pragma once
 
-#include "store/server/server.h"
+#include "store/ingest/writer.h"
 #include "store/store.h"
 
 struct upkeep;
 
-struct upkeep *upkeep_start(struct server *server, const struct store_options *options, uint64_t run,
-                            struct error *err);
+struct upkeep *upkeep_start(struct server *server, struct writer *writer, const struct store_options *options,
+                            uint64_t run, struct error *err);
 /* Takes NULL. */
 void upkeep_stop(struct upkeep *upkeep);
 

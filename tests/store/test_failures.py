@@ -202,10 +202,29 @@ def test_stopping_while_the_database_is_away_keeps_everything_for_the_next_start
         server.stop()
         plant.ask("add", HOUR, 5, RATE)
         assert f"{5 * RATE} journeys" in plant.close()
-    assert "cannot connect to PostgreSQL" in Plant(tmp_path, dsn=database.dsn).close(status=2)
+    assert "cannot connect to PostgreSQL" in Plant(tmp_path, "replay", dsn=database.dsn).close(status=2)
     server.start()
     Plant(tmp_path, dsn=database.dsn).close()
     check_nothing_lost(database, 5)
+
+
+@pytest.mark.parametrize("harm, cure", [("stop", "start"), ("freeze", "thaw")])
+def test_it_captures_from_the_start_without_a_database(server, database, tmp_path, harm, cure):
+    getattr(server, harm)()
+    for second, end in enumerate([Plant.close, Plant.kill] if harm == "stop" else []):
+        with Plant(tmp_path, "live", f"first_id={second * RATE}", dsn=database.dsn) as plant:
+            assert plant.ask("add", HOUR + second, 1, RATE)["conditions"] == ["database_down"]
+            plant.ask("alert", second, HOUR * NS, HOUR * NS + second + 1)
+            wait_for(lambda: any(b"%d" % (HOUR * NS + second + 1) in read(file)
+                                 for file in plant.data_dir.glob("spool/*.batch")), "the spool")
+            end(plant)
+    seconds = 3 if harm == "stop" else 1
+    with Plant(tmp_path, "live", f"first_id={(seconds - 1) * RATE}", dsn=database.dsn) as plant:
+        assert plant.ask("add", HOUR + seconds - 1, 1, RATE)["conditions"] == ["database_down"]
+        getattr(server, cure)()
+        assert plant.ask("flush")["conditions"] == []
+        assert "will be tried again" not in plant.close()
+    check_nothing_lost(database, seconds, gaps=["crash"] * (harm == "stop"))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The store inside the real `hopstitch run`."""
 
+import contextlib
 import itertools
 import time
 
@@ -37,3 +38,17 @@ def test_journeys_outlive_an_absent_database_a_kill_and_a_sigterm():
         assert database.rows("SELECT crashed, journeys FROM runs ORDER BY started") == [(True, 10), (False, 10)]
         assert database.rows("SELECT cause FROM gaps") == [("crash",)]
         assert database.value("SELECT count(*) FROM alerts WHERE resolved_ns IS NULL") == 0
+
+
+def test_the_dashboard_works_from_memory_until_the_database_first_answers():
+    appliance = Appliance(IDLE_CONFIG)
+    with contextlib.closing(appliance):
+        with appliance.database_away():
+            send_journeys(appliance.start(), range(10))
+            appliance.wait_for(lambda: appliance.get("live")["paths"][0]["journeys"]["complete"] == 10, "the journeys")
+            assert appliance.get("paths/work/journeys")["source"] == "memory"
+            assert [alert["name"] for alert in appliance.get("alerts")["alerts"]] == ["database_down"]
+            assert appliance.request("/healthz").json["status"] == "degraded"
+        appliance.wait_for(lambda: appliance.request("/healthz").json["status"] == "ok", "the database")
+        appliance.stop()
+        assert appliance.database.value("SELECT count(*) FROM journeys") == 10

@@ -65,6 +65,28 @@ def test_it_stops_when_hopstitch_is_killed_and_starts_again_when_it_dies(folder)
     wait_for(lambda: not is_running(second), "the orphaned server to stop")
 
 
+def test_it_captures_while_the_private_server_cannot_start(folder):
+    settings = folder / "data/postgres/data/postgresql.auto.conf"
+    settings.write_text("max_connections = many\n")
+    with Plant(folder) as plant:
+        assert plant.ask("add", HOUR + 2, 1, 10)["conditions"] == ["database_down"]
+        settings.write_text("")
+        status = plant.ask("flush")
+        assert (status["stored"], status["conditions"]) == (10, [])
+        assert "cannot start the private PostgreSQL: configuration file" in plant.close()
+
+
+def test_what_waiting_cannot_mend_stops_the_start(tmp_path):
+    shared_server().admin.rows("CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    for dsn, message in [
+        (shared_server().dsn("latin"), "its encoding is LATIN1"),
+        ("colour=red", 'invalid connection option "colour"'),
+        (f"host={tmp_path} sslmode=maybe", 'invalid sslmode value: "maybe"'),
+    ]:
+        complaint = Plant(tmp_path, dsn=dsn).close(status=2)
+        assert message in complaint and complaint.count("\n") == 1
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other test already runs as an ordinary user")
 def test_an_ordinary_user_gets_a_private_server():
     with tempfile.TemporaryDirectory(dir=quick_folder()) as home:
