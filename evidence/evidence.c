@@ -111,8 +111,15 @@ static void take_journeys(void *context, const struct journey_batch *batch)
 
 static void take_health(void *context, const struct health *health, int64_t settled_ns)
 {
-    (void)health;
-    end_seconds_until(context, settled_ns);
+    struct evidence *evidence = context;
+    end_seconds_until(evidence, settled_ns);
+    for (size_t i = 0; i < MAX_PATHS; i++) {
+        struct outlier_picker *picker = evidence->pickers[i];
+        if (picker && picker->second_end_ns > health->time_ns + 2 * NS_PER_S) { /* the clock was set back */
+            end_second(evidence, picker);
+            picker->second_end_ns = 0;
+        }
+    }
 }
 
 struct results_sink evidence_sink(struct evidence *evidence)
@@ -142,6 +149,13 @@ void evidence_follow(struct evidence *evidence, const struct config_change *chan
     pinner_follow(&evidence->pinner, change);
 }
 
+/* That of the latest chunk, even if the clock has been further ahead. */
+static int64_t newest_ns(const struct rolling *rolling, const struct archive_summary *kept)
+{
+    const int64_t latest_ns = rolling->newest_ns;
+    return latest_ns == TIME_NONE ? kept->events.end_ns : min_ns(latest_ns, kept->events.end_ns);
+}
+
 void evidence_read_status(struct evidence *evidence, struct evidence_status *status)
 {
     struct archive_summary kept = archive_summarize(evidence->archive);
@@ -152,7 +166,7 @@ void evidence_read_status(struct evidence *evidence, struct evidence_status *sta
                                        .bytes = kept.bytes[SHELF_ROLLING] + pinned_bytes,
                                        .pinned_bytes = pinned_bytes,
                                        .oldest_ns = window_is_empty(kept.events) ? TIME_NONE : kept.events.begin_ns,
-                                       .newest_ns = kept.events.end_ns,
+                                       .newest_ns = newest_ns(rolling, &kept),
                                        .failing = rolling->failing,
                                        .counters = {.written = rolling->written,
                                                     .dropped_disk = rolling->dropped_disk,

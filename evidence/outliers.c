@@ -5,7 +5,7 @@
 
 double outlier_rank(int64_t latency_ns, int64_t time_ns)
 {
-    return log2((double)max_ns(latency_ns, 1)) + (double)time_ns / (86400.0 * NS_PER_S);
+    return log2((double)max_ns(latency_ns, 1)) + (double)min_ns(time_ns, clock_utc_ns()) / (86400.0 * NS_PER_S);
 }
 
 static void query_for(struct evidence_query *query, const struct journey_batch *batch, size_t index)
@@ -33,13 +33,14 @@ size_t outlier_picker_add(struct outlier_picker *picker, const struct journey_ba
     int64_t highest_ns = picker->slowest.latency_ns;
     if (!picker->slowest.query.path) {
         highest_ns = INT64_MIN;
-        picker->second_end_ns = (journey_times(batch, first)[0] / NS_PER_S + 1) * NS_PER_S;
+        const int64_t end_ns = (journey_times(batch, first)[0] / NS_PER_S + 1) * NS_PER_S;
+        picker->second_end_ns = max_ns(picker->second_end_ns, end_ns);
     }
     for (; i < batch->count; i++) {
         if (batch->journeys[i].status > STATUS_PARTIAL || !batch->journeys[i].kept)
             continue;
         const int64_t *times_ns = journey_times(batch, i);
-        if (times_ns[0] >= picker->second_end_ns || times_ns[0] < picker->second_end_ns - NS_PER_S)
+        if (times_ns[0] >= picker->second_end_ns)
             break;
         if (times_ns[last] - times_ns[0] > highest_ns) {
             highest_ns = times_ns[last] - times_ns[0];

@@ -1,4 +1,7 @@
-/* Picks the journeys that deserve a pin: the slowest of each second, while it is among its path's worst. */
+/*
+ * Picks the journeys that deserve a pin: the slowest of each second, while it is among its path's worst. Late journeys
+ * compete in the second in hand, since thousands of old seconds can come at once.
+ */
 #pragma once
 
 #include "evidence/evidence.h"
@@ -18,7 +21,10 @@ struct outlier_picker {
     double ranks[OUTLIERS_PER_PATH];
 };
 
-/* Higher is worse. A latency counts half for each day of its age, so that old pins give way in the end. */
+/*
+ * Higher is worse. A latency counts half for each day of its age, so that old pins give way in the end. One from a
+ * clock that was ahead counts as new, and no more.
+ */
 double outlier_rank(int64_t latency_ns, int64_t time_ns);
 /* Takes journeys from `first` on, and returns where it stopped: before the end, the second must be ended first. */
 size_t outlier_picker_add(struct outlier_picker *picker, const struct journey_batch *batch, size_t first);

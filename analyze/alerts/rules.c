@@ -208,9 +208,8 @@ static int read_path(const struct node *map, const struct path_list *paths, stru
     rule->unit = baseline ? UNIT_RATIO : rule->unit;
     if (rule->metric != METRIC_LOST && read_hop(map, &paths->items[index], rule, err))
         return -1;
-    const int64_t timeout_ns = paths->items[index].timeout_ns;
-    if (rule->metric == METRIC_LOST && timeout_ns > NS_PER_S)
-        rule->loss_delay_s = (timeout_ns + NS_PER_S - 1) / NS_PER_S;
+    if (rule->metric == METRIC_LOST && path_finishes_early(&paths->items[index]))
+        rule->loss_delay_s = (paths->items[index].timeout_ns + NS_PER_S - 1) / NS_PER_S;
     return read_no_data(node_get(map, "no_data"), rule, err);
 }
 

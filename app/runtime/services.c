@@ -9,8 +9,14 @@ static void pin_alert(const struct services *services, const struct alert *alert
 {
     evidence_pin(services->evidence, alert->since_ns, alert->fired_ns);
     /* The very worst last, since newer pins push out older ones. */
-    for (size_t i = alert->worst.count; i--;)
-        evidence_pin(services->evidence, alert->worst.items[i].start_ns, alert->worst.items[i].end_ns);
+    for (size_t i = alert->worst.count; i--;) {
+        const struct worst_journey *journey = &alert->worst.items[i];
+        /* A pin that is too long loses its beginning, so a long journey gets one for each end. */
+        const int64_t middle_ns = min_ns(journey->start_ns + NS_PER_S, journey->end_ns);
+        evidence_pin(services->evidence, journey->start_ns, middle_ns);
+        if (middle_ns < journey->end_ns)
+            evidence_pin(services->evidence, max_ns(middle_ns, journey->end_ns - NS_PER_S), journey->end_ns);
+    }
 }
 
 static void tell_of_alert(void *context, enum alert_change change, const struct alert *alert)

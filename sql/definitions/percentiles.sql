@@ -158,10 +158,14 @@ BEGIN ATOMIC
 END;
 
 CREATE OR REPLACE VIEW hopstitch.journey_counts AS
-SELECT h.time, p.name AS path, counts[1] AS complete, counts[2] AS partial, counts[3] AS filtered, counts[4] AS lost,
+SELECT time, path, complete, partial, filtered, lost,
        (SELECT coalesce(jsonb_object_agg(hopstitch_private.reason_name(b - 16), n), '{}')
-        FROM unnest(buckets, counts) e(b, n) WHERE b > 16) AS reasons,
-       h.appliance
-FROM hopstitch_private.second_histograms h JOIN hopstitch_private.paths p ON p.id = h.path_id
-WHERE NOT h.grouped AND h.hop = 0;
+        FROM (SELECT b, sum(n) AS n FROM unnest(parts) part, unnest(part.buckets, part.counts) e(b, n)
+              WHERE b > 16 GROUP BY b) sums) AS reasons,
+       appliance
+FROM (SELECT h.time, p.name AS path, h.appliance, sum(counts[1])::bigint AS complete, sum(counts[2])::bigint AS partial,
+             sum(counts[3])::bigint AS filtered, sum(counts[4])::bigint AS lost,
+             array_agg((buckets, counts)::hopstitch_private.bars) AS parts
+      FROM hopstitch_private.second_histograms h JOIN hopstitch_private.paths p ON p.id = h.path_id
+      WHERE NOT h.grouped AND h.hop = 0 GROUP BY 1, 2, 3) seconds;
 COMMENT ON VIEW hopstitch.journey_counts IS 'A row for each path and second, counting journeys whether stored or not';

@@ -18,8 +18,8 @@ BEGIN
     RETURN (
         WITH latest AS (
             SELECT DISTINCT ON (appliance) appliance, settled_ns,
-                   ended_ns IS NULL AND written > now() - interval '15 s' AS heard
-            FROM runs WHERE mode = 'live' ORDER BY appliance, written DESC
+                   ended_ns IS NULL AND written BETWEEN now() - interval '15 s' AND now() + interval '15 s' AS heard
+            FROM runs WHERE mode = 'live' ORDER BY appliance, written > now() + interval '15 s', written DESC
         )
         SELECT ((SELECT max(number) FROM migrations), to_regclass('hopstitch_private.shards') IS NOT NULL,
                 ARRAY(SELECT name FROM appliances ORDER BY 1),

@@ -1,17 +1,33 @@
 -- Roll-ups and retention, which the collector calls on a connection of their own.
 
+-- How far the appliance's live run has come, if it has one. Its latest data may be further on, if its clock was.
+CREATE FUNCTION hopstitch_private.present_of(wanted_appliance text) RETURNS timestamptz STABLE LANGUAGE sql AS $$
+    SELECT hopstitch_private.second_of(min(settled_ns)) FROM hopstitch_private.runs
+    WHERE appliance = wanted_appliance AND mode = 'live' AND ended_ns IS NULL AND NOT crashed
+      AND written BETWEEN now() - interval '1 min' AND now() + interval '1 min'
+$$;
+
 -- The minutes, or with a span of 60 the hours, that are over or have gone quiet. Once a capture has `ended`, also
 -- the unfinished ones with many parts: a few cost a reader little more than their sum would.
+-- Late journeys add to a live run's old minutes each second. Those that have been summed before are summed again only
+-- once a minute, and hours once an hour, or their tables would have as many rows as that of the seconds.
 CREATE FUNCTION hopstitch_private.due_roll_ups(wanted_appliance text, from_span integer, ended boolean)
 RETURNS TABLE (path_id bigint, second bigint, steps integer, dimensions integer) LANGUAGE sql AS $$
     SELECT p.id, extract(epoch FROM w.start)::bigint, cardinality(p.steps), cardinality(p.dimensions)
-    FROM (SELECT path_id, round_down(time, from_span * interval '60 s') AS start, max(added) AS added,
-                 count(*) AS parts
+    FROM (SELECT from_span * interval '60 s' AS width, present_of(wanted_appliance) AS present OFFSET 0) given,
+         (SELECT path_id, round_down(time, from_span * interval '60 s') AS start, min(added) AS first_added,
+                 max(added) AS added, count(*) AS parts
           FROM unrolled WHERE span = from_span GROUP BY 1, 2) w
     JOIN paths p ON p.id = w.path_id
     WHERE p.appliance = wanted_appliance
-      AND (ended AND w.parts > 4 OR p.last_time > w.start + from_span * interval '60 s' + '2 s'
-           OR w.added < now() - from_span * interval '60 s')
+      AND (ended AND w.parts > 4 OR w.added NOT BETWEEN now() - width AND now() + '1 min'
+           OR least(p.last_time, present) > w.start + width + '2 s'
+              AND (present IS NULL OR w.first_added < now() - width
+                   OR NOT EXISTS (SELECT FROM minute_histograms WHERE from_span = 1 AND appliance = wanted_appliance
+                                    AND path_id = p.id AND NOT grouped AND time = w.start
+                                  UNION ALL
+                                  SELECT FROM hour_histograms WHERE from_span = 60 AND appliance = wanted_appliance
+                                    AND path_id = p.id AND NOT grouped AND time = w.start)))
     ORDER BY w.start
 $$;
 

@@ -4,6 +4,7 @@
  * line of standard input is a request, and is answered with a line of JSON; the end of input closes the store.
  *
  *   add FIRST_SECOND SECONDS JOURNEYS_A_SECOND
+ *   late FIRST_SECOND SECONDS JOURNEYS_A_SECOND    while the time stands still
  *   begin SECOND JOURNEYS                  and never end it
  *   idle SECOND                            until that one begins
  *   flush | status
@@ -131,11 +132,11 @@ static void obey(struct store *store, struct planted *planted, char *line, cJSON
     *rest++ = '\0';
     struct error err;
     int failed = 0;
-    if (strcmp(line, "add") == 0) {
+    if (strcmp(line, "add") == 0 || strcmp(line, "late") == 0) {
         struct results_sink sink = store_sink(store);
         int64_t first = next_number(&rest), seconds = next_number(&rest), rate = next_number(&rest);
         for (int64_t second = first; second < first + seconds; second++)
-            planted_second(planted, &sink, second, rate);
+            (strcmp(line, "add") == 0 ? planted_second : planted_late)(planted, &sink, second, rate);
     } else if (strcmp(line, "begin") == 0) {
         struct results_sink sink = store_sink(store);
         int64_t second = next_number(&rest);

@@ -336,10 +336,15 @@ static void count_channel(struct channel_health *channel, size_t number, int64_t
     }
 }
 
-void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
+void planted_late(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
 {
     planted_journeys(planted, sink, second, count);
     give_interval(planted, sink);
+}
+
+void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count)
+{
+    planted_late(planted, sink, second, count);
     planted->health.time_ns = (second + 1) * NS_PER_S;
     planted->health.streams[0].last_ns = planted->health.time_ns - 1;
     planted->health.streams[0].feed.messages += count;

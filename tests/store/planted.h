@@ -25,5 +25,7 @@ const struct path_list *planted_paths(const struct planted *planted);
 void planted_journeys(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);
 /* A health alone, as that second begins. */
 void planted_idle(struct planted *planted, const struct results_sink *sink, int64_t second);
+/* More of an old second: its journeys and interval. */
+void planted_late(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);
 /* One second's journeys, interval and health. */
 void planted_second(struct planted *planted, const struct results_sink *sink, int64_t second, size_t count);

@@ -19,12 +19,20 @@ PLANTINGS = [(HOUR - 65, 130, 4), (HOUR + 1000, 1, 1500), (HOUR + 3590, 20, 5), 
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
-    """The earlier minutes and hours are rolled up, and the last ones are still waiting."""
+    """The earlier minutes and hours are rolled up, and the last ones are still waiting. So it is with late journeys."""
     folder, database = tmp_path_factory.mktemp("rows"), new_database()
     words = ["wild", "dimensions=2", f"truth={folder}/truth"]
     with Plant(folder, "live", *words, dsn=database.dsn) as plant:
         for planting in PLANTINGS:
             plant.ask("add", *planting)
+        plant.ask("flush")
+        plant.ask("late", HOUR - 70, 80, 1)
+        plant.ask("flush")
+        database.rows("UPDATE hopstitch_private.unrolled SET added = added - interval '61 s' WHERE to_ns(time) < %s",
+                      (HOUR + 60) * NS)
+        plant.ask("flush")
+        plant.ask("late", HOUR - 5, 10, 2)
+        plant.ask("late", HOUR + 1000, 1, 40)
         plant.ask("flush")
         waiting = database.rows("SELECT DISTINCT span FROM hopstitch_private.unrolled ORDER BY 1")
         assert waiting == [(1,), (60,)]
@@ -191,6 +199,8 @@ def test_journeys_are_counted_by_status_and_reason(stored):
     assert dict(rows) == expected
     sums = stored.database.rows("SELECT sum(lost), sum((reasons -> 'feed_gap')::int) FROM journey_counts")
     assert sums == [(expected["lost"], expected["feed_gap"])]
+    seconds = stored.database.rows("SELECT to_ns(time), complete + partial + filtered + lost FROM journey_counts")
+    assert sorted(seconds) == sorted(Counter(start(journey) // NS * NS for journey in stored.truth).items())
 
 
 def test_a_journey_is_found_by_the_id_at_any_step(stored):

@@ -16,24 +16,32 @@ from support.postgres import new_database
 HOPS = {f"{a}->{b}": (i, i + 1) for i, (a, b) in enumerate(zip(STEPS, STEPS[1:]))} | {"total": (0, 4)}
 # Seconds with few values, and with more than a row or a chunk holds. Some get rolled up, and the last ones wait.
 PLANTINGS = [(HOUR - 62, 4, 20), (HOUR - 2, 3, 1100), (HOUR + 70, 1, 4200), (HOUR + 3700, 2, 100)]
+# More of seconds that were rolled up. The first are summed in their turn, and the second wait.
+LATE = [(HOUR - 61, 2, 60), (HOUR - 1, 2, 60)]
 SYMBOLS = 1500
 CannotAnswer = psycopg2.errors.ObjectNotInPrerequisiteState
 
 
-def plant(mode, *words, plantings=PLANTINGS, database=None, **store):
+def plant(mode, *words, plantings=PLANTINGS, late=(), database=None, **store):
     database = database or new_database()
     with tempfile.TemporaryDirectory() as name:
         truth = Path(name) / "truth"
         with Plant(Path(name), mode, "dimensions=2", f"truth={truth}", *words, dsn=database.dsn, **store) as planter:
             for planting in plantings:
                 planter.ask("add", *planting)
+            for planting in late:
+                planter.ask("flush")
+                database.rows("UPDATE hopstitch_private.unrolled SET added = added - interval '61 s'"
+                              " WHERE time < to_timestamp(%s)", HOUR)
+                planter.ask("flush")
+                planter.ask("late", *planting)
             planter.ask("flush")
         return database, [json.loads(line) for line in truth.read_text().splitlines()]
 
 
 @functools.cache
 def stored(keep):
-    return plant("live", "wild", f"symbols={SYMBOLS}", f"keep={keep}")
+    return plant("live", "wild", f"symbols={SYMBOLS}", f"keep={keep}", late=LATE)
 
 
 def assert_exact(database, truth, hop, since=None, until=None, bucket=None, dimensions=None, by=None, covered=None):
@@ -99,7 +107,7 @@ def test_a_capture_leaves_only_a_few_parts_unsummed(seconds, waiting):
 
 def test_sparse_seconds_refer_to_their_journeys_only_if_all_are_kept():
     sql = "SELECT count(chunk_parts) FROM hopstitch_private.second_histograms"
-    assert [stored(keep)[0].value(sql) for keep in ("all", "notable", "none")] == [5, 0, 0]
+    assert [stored(keep)[0].value(sql) for keep in ("all", "notable", "none")] == [9, 0, 0]
 
 
 def test_several_dimensions_are_exact_from_stored_journeys():

@@ -144,12 +144,25 @@ int reply_list(struct request *request, const char *key, cJSON *items, int64_t l
     return result < 0 ? -1 : 0;
 }
 
-static void read_memory(struct web *web, const struct scope *scope, const struct part_reader *reader)
+/* Of earlier seconds, memory may have the late journeys alone, whose latencies are not the second's. */
+static int64_t whole_from_ns(struct request *request, const struct path_settings *path)
 {
-    struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_INTERVALS), scope->path_index,
-                                    scope->period.from_ns, scope->period.to_ns);
+    const struct glance *glance = request_glance(request);
+    const int64_t dropped_ns = shelf_dropped_until(recent_shelf(request->web->recent, SHELF_INTERVALS));
+    const int64_t from_ns = max_ns(dropped_ns + 1, max_ns(glance->began_ns, 0) / NS_PER_S * NS_PER_S);
+    /* After the clock was set back, neither bound says anything about the present. */
+    return !path_finishes_early(path) ? 0 : from_ns <= glance->health.time_ns ? from_ns : glance->stepped_ns;
+}
+
+static void read_memory(struct request *request, const struct scope *scope, const struct part_reader *reader)
+{
+    const int64_t from_ns = max_ns(scope->period.from_ns, whole_from_ns(request, scope->path));
+    struct loan loan = shelf_borrow(recent_shelf(request->web->recent, SHELF_INTERVALS), scope->path_index, from_ns,
+                                    scope->period.to_ns);
     for (size_t i = 0; i < loan.count; i++) {
         const struct interval *interval = (const struct interval *)loan.records[i]->payload;
+        if ((interval->second + 1) * NS_PER_S <= from_ns)
+            continue;
         for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++) {
             if (!reader->every_hop && hop->hop != scope->hop)
                 continue;
@@ -297,7 +310,7 @@ int parts_read(struct request *request, struct scope *scope, const struct part_r
     if (by_value)
         return database_missed(request, "latency by a dimension's value");
     scope->period.from_memory = true;
-    read_memory(request->web, scope, reader);
+    read_memory(request, scope, reader);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "web/api/api.h"
 #include "web/api/database.h"
+#include "web/api/live.h"
 #include "web/api/shapes.h"
 
 #define SURVEY_NS (30 * NS_PER_S) /* for one query; the watchdog of hopstitch-hub.service must allow several */
@@ -61,6 +62,15 @@ static cJSON *read_json(const struct web *web, const struct query *query, struct
     return json;
 }
 
+/* A clock that was ahead for a while has left seconds that are still to come. */
+static int64_t last_stored_ns(const struct web *web, const struct store_status *store)
+{
+    const int64_t now_ns = clock_utc_ns() / NS_PER_S * NS_PER_S;
+    if (store->last_ns == TIME_NONE)
+        return web->started_ns / NS_PER_S * NS_PER_S;
+    return store->first_ns > now_ns ? store->last_ns : min_ns(store->last_ns, now_ns);
+}
+
 /* Moves the shards to `live`. */
 static int read_shards(const struct web *web, struct fleet_status *status, cJSON *live)
 {
@@ -81,8 +91,7 @@ static int read_shards(const struct web *web, struct fleet_status *status, cJSON
     store->minutes_from_ns = instant_member(survey, "minutes_from");
     status->end_ns = instant_member(survey, "settled");
     if (status->end_ns == TIME_NONE)
-        status->end_ns =
-            (store->last_ns == TIME_NONE ? web->started_ns / NS_PER_S * NS_PER_S : store->last_ns) + NS_PER_S;
+        status->end_ns = last_stored_ns(web, store) + NS_PER_S;
     cJSON_AddItemToObject(live, "shards",
                           survey ? cJSON_DetachItemFromObjectCaseSensitive(survey, "shards") : cJSON_CreateArray());
     int result = !survey                       ? -1
@@ -146,13 +155,7 @@ static void add_status(cJSON *live, const struct fleet_status *status, const str
     cJSON *database = json_add_object(live, "database");
     cJSON_AddBoolToObject(database, "up", store->up);
     json_add_text(database, "error", store->up ? NULL : store->error.text);
-    if (store->first_ns == TIME_NONE) {
-        cJSON_AddNullToObject(live, "span");
-        return;
-    }
-    cJSON *span = json_add_object(live, "span");
-    json_add_instant(span, "from", store->first_ns);
-    json_add_instant(span, "to", store->last_ns + NS_PER_S);
+    live_add_span(live, store->first_ns, store->last_ns, status->end_ns);
 }
 
 void web_survey_shards(struct web *web)

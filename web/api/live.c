@@ -15,9 +15,9 @@ static struct period live_period(const struct glance *glance)
         return (struct period){0};
     int64_t to_ns = min_ns(glance->settled_ns, TIME_LIMIT) / NS_PER_S * NS_PER_S;
     int64_t began_ns = glance->first_ns == TIME_NONE ? glance->began_ns : min_ns(glance->began_ns, glance->first_ns);
-    int64_t from_ns = max_ns(to_ns - LIVE_SECONDS * NS_PER_S, max_ns(began_ns, 0) / NS_PER_S * NS_PER_S);
-    /* Event time can have been set back to before the start. */
-    return (struct period){from_ns <= to_ns ? from_ns : to_ns - LIVE_SECONDS * NS_PER_S, to_ns};
+    began_ns = glance->stepped_ns == TIME_NONE ? max_ns(began_ns, 0) : glance->stepped_ns;
+    return (struct period){max_ns(to_ns - LIVE_SECONDS * NS_PER_S, min_ns(began_ns / NS_PER_S * NS_PER_S, to_ns)),
+                           to_ns};
 }
 
 struct live_window live_window_read(struct web *web, const struct glance *glance, size_t path_index)
@@ -27,6 +27,9 @@ struct live_window live_window_read(struct web *web, const struct glance *glance
     struct loan loan =
         shelf_borrow(recent_shelf(web->recent, SHELF_INTERVALS), path_index, period.from_ns, period.to_ns);
     for (size_t i = 0; i < loan.count; i++) {
+        /* Late journeys count when they come, or one that takes longer than the window would never show. */
+        if (loan.records[i]->end_ns >= period.to_ns || loan.records[i]->clock_steps != glance->clock_steps)
+            continue;
         const struct interval *interval = (const struct interval *)loan.records[i]->payload;
         for (size_t status = 0; status < STATUSES; status++)
             window.statuses[status] += interval->statuses[status];
@@ -110,6 +113,17 @@ static void add_capture(cJSON *live, const struct web *web, const struct glance 
     json_add_count(capture, "dropped", dropped);
 }
 
+void live_add_span(cJSON *live, int64_t first_ns, int64_t last_ns, int64_t end_ns)
+{
+    if (first_ns == TIME_NONE || first_ns >= end_ns) {
+        cJSON_AddNullToObject(live, "span");
+        return;
+    }
+    cJSON *span = json_add_object(live, "span");
+    json_add_instant(span, "from", first_ns);
+    json_add_instant(span, "to", min_ns(last_ns + NS_PER_S, end_ns));
+}
+
 /* A replay is about its own capture, whatever else the database holds. */
 static void add_span(cJSON *live, const struct web *web, const struct glance *glance, const struct store_status *store)
 {
@@ -118,13 +132,7 @@ static void add_span(cJSON *live, const struct web *web, const struct glance *gl
         first_ns = first_ns == TIME_NONE ? store->first_ns : min_ns(first_ns, store->first_ns);
         last_ns = max_ns(last_ns, store->last_ns);
     }
-    if (first_ns == TIME_NONE) {
-        cJSON_AddNullToObject(live, "span");
-        return;
-    }
-    cJSON *span = json_add_object(live, "span");
-    json_add_instant(span, "from", first_ns);
-    json_add_instant(span, "to", last_ns + NS_PER_S);
+    live_add_span(live, first_ns, last_ns, end_of_data_ns(web, glance));
 }
 
 static void add_config_status(cJSON *live, struct web *web)

@@ -17,3 +17,6 @@ void live_window_free(struct live_window *window);
 
 /* The body of /api/v1/live. */
 cJSON *live_describe(struct web *web);
+
+/* From the first and last seconds that have journeys. What a wrong clock has left after `end_ns` is no part of it. */
+void live_add_span(cJSON *live, int64_t first_ns, int64_t last_ns, int64_t end_ns);

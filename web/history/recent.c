@@ -18,7 +18,8 @@ struct recent {
     struct record *glance;
 
     /* The sink's thread alone uses the rest. */
-    int64_t first_ns, last_ns, began_ns;
+    int64_t first_ns, last_ns, began_ns, stepped_ns;
+    size_t clock_steps;
     size_t reports, hop_count; /* the hops and totals of all paths */
     struct milestone milestones[LIVE_SECONDS];
     struct recent_path {
@@ -53,6 +54,8 @@ static struct record *make_glance(const struct recent *recent, const struct heal
     glance->first_ns = recent->first_ns;
     glance->last_ns = recent->last_ns;
     glance->began_ns = recent->began_ns;
+    glance->stepped_ns = recent->stepped_ns;
+    glance->clock_steps = recent->clock_steps;
     glance->heard_ns = clock_steady_ns();
     return record;
 }
@@ -78,7 +81,7 @@ struct recent *recent_create(const struct stream_list *streams, const struct pat
     start_paths(recent, paths);
     for (size_t i = 0; i < LIVE_SECONDS; i++)
         recent->milestones[i].messages = must_calloc(streams->count, sizeof(uint64_t));
-    recent->first_ns = recent->last_ns = recent->began_ns = TIME_NONE;
+    recent->first_ns = recent->last_ns = recent->began_ns = recent->stepped_ns = TIME_NONE;
     struct health nothing;
     health_init(&nothing, streams, paths);
     recent->glance = make_glance(recent, &nothing, TIME_NONE);
@@ -151,6 +154,12 @@ static struct record *copy_interval(const struct interval *interval)
     return record;
 }
 
+/* For the sink's thread, which alone replaces it. */
+static const struct glance *latest_glance(const struct recent *recent)
+{
+    return (const struct glance *)recent->glance->payload;
+}
+
 static void on_interval(void *context, const struct interval *interval)
 {
     struct recent *recent = context;
@@ -162,7 +171,12 @@ static void on_interval(void *context, const struct interval *interval)
     int64_t begin_ns = interval->second * NS_PER_S;
     recent->first_ns = recent->first_ns == TIME_NONE ? begin_ns : min_ns(recent->first_ns, begin_ns);
     recent->last_ns = max_ns(recent->last_ns, begin_ns);
-    shelf_add(recent->shelves[SHELF_INTERVALS], copy_interval(interval));
+    struct record *record = copy_interval(interval);
+    const int64_t settled_ns = min_ns(latest_glance(recent)->settled_ns, TIME_LIMIT);
+    if (settled_ns > record->end_ns)
+        record->end_ns = (settled_ns / NS_PER_S + 1) * NS_PER_S - 1;
+    record->clock_steps = recent->clock_steps;
+    shelf_add(recent->shelves[SHELF_INTERVALS], record);
 }
 
 static void shelve_copy(struct shelf *shelf, const void *payload, size_t bytes, int64_t begin_ns, int64_t end_ns)
@@ -197,11 +211,23 @@ static void measure_rates(struct recent *recent, struct glance *glance)
     recent->reports++;
 }
 
+/* Figures of the last few seconds start afresh. A capture's long silence looks like a step forward, and may. */
+static void notice_step(struct recent *recent, int64_t time_ns)
+{
+    const int64_t before_ns = latest_glance(recent)->health.time_ns;
+    if (before_ns < 0 || time_ns < 0 || (time_ns >= before_ns && time_ns - before_ns <= LIVE_SECONDS * NS_PER_S))
+        return;
+    recent->stepped_ns = time_ns;
+    recent->clock_steps++;
+    recent->reports = 0;
+}
+
 static void on_health(void *context, const struct health *health, int64_t settled_ns)
 {
     struct recent *recent = context;
     if (recent->began_ns == TIME_NONE)
         recent->began_ns = health->time_ns;
+    notice_step(recent, health->time_ns);
     struct record *record = make_glance(recent, health, settled_ns);
     struct glance *glance = (struct glance *)record->payload;
     if (health->time_ns != TIME_NONE)

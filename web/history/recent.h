@@ -9,7 +9,7 @@ enum { LIVE_SECONDS = 10 };
 
 /* The payloads, and their tags. */
 enum shelf_kind {
-    SHELF_INTERVALS, /* struct interval; the path's index */
+    SHELF_INTERVALS, /* struct interval; the path's index. A late one's record ends with the second in which it came */
     SHELF_JOURNEYS,  /* struct picked_journey; the path's index */
     SHELF_INCIDENTS, /* struct incident; 0 */
     SHELF_CLOCKS,    /* struct clock_health; 0 */
@@ -29,9 +29,11 @@ struct hop_totals {
 /* How things stood at the engine's latest report. */
 struct glance {
     struct health health;
-    int64_t settled_ns;                 /* every second that ends by then is on the shelves */
-    int64_t first_ns, last_ns;          /* the first and last seconds in which a journey started, or TIME_NONE */
-    int64_t began_ns;                   /* the event time of the first report, or TIME_NONE */
+    int64_t settled_ns;        /* the seconds that end by then lack only late journeys */
+    int64_t first_ns, last_ns; /* the first and last seconds in which a journey started, or TIME_NONE */
+    int64_t began_ns;          /* the event time of the first report, or TIME_NONE */
+    int64_t stepped_ns;        /* that of the first since the clock last stepped, or TIME_NONE */
+    size_t clock_steps;
     int64_t heard_ns;                   /* by the steady clock */
     double packet_rate, *message_rates; /* over the last LIVE_SECONDS; for each stream */
     const struct hop_totals **totals;   /* for each path: its hops, and then the total */

@@ -17,6 +17,7 @@ struct record {
     atomic_int references;
     size_t bytes, tag;
     int64_t begin_ns, end_ns; /* both included */
+    size_t clock_steps;       /* of an interval: as in the glance at its time */
     alignas(max_align_t) unsigned char payload[];
 };
 

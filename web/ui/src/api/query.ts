@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { type Period, type Range, rangeOf } from "../state/period";
 import { type ParamChanges } from "../state/route";
 import { type ApiError, apiUrl, asApiError, getJson } from "./client";
+import { useConfig } from "./config";
 import { live, useConnected, useLive } from "./live";
 
 export interface Query<T> {
@@ -86,10 +87,11 @@ const SLOWEST_MS = 60_000;
 /** Journeys reach the database a little after they end. */
 const SETTLING_NS = 15_000_000_000n;
 
-function refreshMs(period: Period): number | undefined {
+/** `timeout` is for how long late journeys can still join a period that is over. */
+function refreshMs(period: Period, timeout: bigint): number | undefined {
   const { from, to } = rangeOf(period);
   if (live.value?.state === "replaying") return QUICKEST_MS;
-  if (to + SETTLING_NS < BigInt(live.value?.end ?? 0)) return undefined;
+  if (to + timeout + SETTLING_NS < BigInt(live.value?.end ?? 0)) return undefined;
   const minutes = Math.ceil(Number(to - from) / 300e9) * 5;
   return live.value?.state === "replayed"
     ? 5 * QUICKEST_MS
@@ -116,7 +118,8 @@ export function usePeriodQuery<T>(
     const url = apiUrl(parts, { ...params, ...range, before_from: other?.from, before_to: other?.to });
     return { ...(await getJson<T>(url, signal)), range };
   };
-  const everyMs = period && refreshMs(period);
+  const timeout = Math.max(0, ...useConfig().paths.map((path) => path.timeout_ns));
+  const everyMs = period && refreshMs(period, BigInt(timeout));
   const question = period && `${apiUrl(parts, params)} ${nameOf(period)} ${before ? nameOf(before) : ""}`;
   return useLoaded(question, load, everyMs && everyMs * slowness);
 }

@@ -1,0 +1,57 @@
+"""Upkeep, when journeys come late and when the clock has been ahead."""
+
+from support.planting import HOUR, NS, Plant
+from support.postgres import new_database
+
+DAY = 86400
+
+
+def parts(database, table):
+    return database.value(f"SELECT count(*) FROM hopstitch_private.{table} WHERE hop = 0 AND NOT grouped")
+
+
+def counted(database):
+    return database.value("SELECT sum(count) FROM count_journeys('trade') WHERE status IS NOT NULL")
+
+
+def test_late_journeys_count_at_once_but_are_summed_together(tmp_path):
+    database = new_database()
+    with Plant(tmp_path, dsn=database.dsn) as plant:
+        plant.ask("add", HOUR, 1, 10)
+        plant.ask("add", HOUR + DAY, 1, 10)
+        for second in range(5):
+            plant.ask("flush")
+            plant.ask("late", HOUR + second, 1, 1)
+        plant.ask("flush")
+        assert (counted(database), parts(database, "minute_histograms"), parts(database, "hour_histograms")) == (25, 1, 1)
+        for _ in range(2):
+            database.rows("UPDATE hopstitch_private.unrolled SET added = added - interval '61 min'"
+                          " WHERE to_ns(time) < %s", (HOUR + 60) * NS)
+            plant.ask("flush")
+        assert (counted(database), parts(database, "minute_histograms"), parts(database, "hour_histograms")) == (25, 2, 2)
+
+
+def test_the_present_minute_is_not_over_because_the_clock_was_ahead(tmp_path):
+    database = new_database()
+    with Plant(tmp_path, dsn=database.dsn) as plant:
+        plant.ask("add", HOUR + 3600, 1, 10)
+        plant.ask("idle", HOUR)
+        for second in range(5):
+            plant.ask("flush")
+            plant.ask("add", HOUR + second, 1, 10)
+        plant.ask("flush")
+        assert parts(database, "minute_histograms") == 0
+        plant.ask("idle", HOUR + 70)
+        plant.ask("flush")
+        assert (counted(database), parts(database, "minute_histograms")) == (60, 1)
+
+
+def test_a_hub_hears_the_live_run_and_not_one_that_ended_while_the_clock_was_ahead(tmp_path):
+    database = new_database()
+    with Plant(tmp_path, dsn=database.dsn) as plant:
+        plant.ask("add", HOUR + 3600, 1, 10)
+    database.rows("UPDATE hopstitch_private.runs SET written = now() + interval '1 h'")
+    with Plant(tmp_path, dsn=database.dsn) as plant:
+        plant.ask("add", HOUR, 1, 10)
+        plant.ask("flush")
+        assert database.rows("SELECT silent, settled_ns FROM hopstitch_shard.report()") == [([], (HOUR + 1) * NS)]
