@@ -39,7 +39,11 @@ enum tap_record_kind {
     TAP_RECORD_PADDING = 0,
     TAP_RECORD_SENDER = 1, /* u32 pid, u32 clock error in ns, text host, text process, text build */
     TAP_RECORD_POINT = 2,  /* u32 number, text name, u8 field count, then for each: u8 type, text name */
-    TAP_RECORD_THREAD = 3, /* u32 tid, u64 events dropped so far, text name, maybe u32 ps that a scope record costs */
+    /*
+     * u32 tid, u64 events dropped so far, text name; maybe u32 ps that a scope record costs, and maybe then the two
+     * u64 UTC ns between which the latest drops fell
+     */
+    TAP_RECORD_THREAD = 3,
     TAP_RECORD_MARK = 4,   /* u32 point, u64 UTC ns, id, link if flagged, the point's fields */
     TAP_RECORD_ENTER = 5,  /* u32 point or u64 address, u64 UTC ns, maybe the u64 address that it returns to */
     TAP_RECORD_LEAVE = 6,  /* u32 point or u64 address, u64 UTC ns */

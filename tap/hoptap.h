@@ -12,7 +12,7 @@
  * function of a program that is linked with this library.
  *
  * A thread's first mark sets up its ring in shared memory, unless hoptap_prepare() already has. After that a mark
- * never blocks, allocates, locks or enters the kernel. Marks are not for signal handlers.
+ * never blocks, allocates, locks or enters the kernel. A signal handler may mark once its thread is set up.
  * Defining HOPTAP_DISABLE compiles the macros out, arguments included.
  */
 #ifndef HOPTAP_H
@@ -154,20 +154,30 @@ HOPTAP_INLINE_ int hoptap_try_slot_(struct hoptap_point *point, unsigned flags, 
 #ifdef __x86_64__
     uint64_t ticks = __builtin_ia32_rdtsc(); /* first, so that cache misses below do not delay the time */
     uint64_t number = __atomic_load_n(&point->number, __ATOMIC_ACQUIRE);
-    uint64_t position = hoptap_writer_.position;
-    if (__builtin_expect(!number || position >= hoptap_writer_.limit, 0))
+    if (__builtin_expect(!number, 0) || !hoptap_is_numeric_id_(id) || (flags && !hoptap_is_numeric_id_(last)))
         return 0;
-    if (!hoptap_is_numeric_id_(id) || (flags && !hoptap_is_numeric_id_(last)))
+    /*
+     * The xadd reads the position and leaves it far past the limit, in one instruction, which keeps a signal handler's
+     * mark out of this slot. Any large number will do, and the header's upper half is in a register anyway.
+     */
+    uint64_t position = (4 | flags << 8 | count << 19) << 32, header = number;
+    __asm__ __volatile__("or {%0, %1|%1, %0}; xadd {%0, %2|%2, %0}"
+                         : "+&r"(position), "+&r"(header), "+m"(hoptap_writer_.position)
+                         :
+                         : "cc", "memory");
+    if (__builtin_expect(position >= hoptap_writer_.limit, 0)) {
+        hoptap_writer_.position = position;
         return 0;
+    }
     struct hoptap_slot_ *slot = &hoptap_writer_.slots[position & hoptap_writer_.mask];
     uint64_t *head = hoptap_writer_.head;
-    slot->header = number | (4 | flags << 8 | count << 19) << 32;
+    slot->header = header;
     slot->ticks = ticks;
     slot->body[0] = id.as.number;
     if (count == 2)
         slot->body[1] = last.as.number;
-    hoptap_writer_.position = position + 1;
     __atomic_store_n(head, position + 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&hoptap_writer_.position, position + 1, __ATOMIC_RELEASE);
     return 1;
 #else
     (void)point, (void)flags, (void)count, (void)id, (void)last;

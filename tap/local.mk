@@ -11,7 +11,8 @@ libhoptap_la_SOURCES = \
 	tap/library/process.c tap/library/process.h \
 	tap/library/scopes.c \
 	tap/library/writer.c tap/library/writer.h \
-	tap/ring_file.h
+	tap/ring_file.h \
+	tap/ringless.c tap/ringless.h
 libhoptap_la_CFLAGS = $(AM_CFLAGS) -fPIC -fvisibility=hidden -fno-plt
 libhoptap_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(srcdir)/tap/library/symbols.map \
 	-Wl,-z,now -Wl,-z,nodelete
@@ -36,10 +37,12 @@ hoptapd_SOURCES = \
 	tap/forwarder/output.c tap/forwarder/output.h \
 	tap/forwarder/pcap_file.c tap/forwarder/pcap_file.h \
 	tap/forwarder/reference.c tap/forwarder/reference.h \
+	tap/forwarder/removed_files.c tap/forwarder/removed_files.h \
 	tap/forwarder/report.c tap/forwarder/report.h \
 	tap/forwarder/run.c tap/forwarder/run.h \
 	tap/forwarder/watch.c tap/forwarder/watch.h \
-	tap/forwarder/supervisor.c tap/forwarder/supervisor.h
+	tap/forwarder/supervisor.c tap/forwarder/supervisor.h \
+	tap/ringless.c
 hoptapd_LDADD =
 
 check_PROGRAMS += tests/unit/tap_calibration

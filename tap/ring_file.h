@@ -51,12 +51,16 @@ struct ring_file_header {
     char process[RING_NAME_BYTES], build[RING_NAME_BYTES];
     uint32_t ring_count;       /* stored after the new ring is ready */
     uint32_t table_bytes;      /* in use */
-    uint64_t ringless_dropped; /* by threads that could get no ring */
+    uint64_t ringless_dropped; /* by threads that could get no ring, or whose ring was claimed */
 
     /* The forwarder's, kept here so that the next forwarder can carry on. */
     uint64_t next_sequence;
 
     uint64_t probe_milliticks; /* what an enter or a leave costs the program; 0 until there has been one */
+
+    /* These two are 0 from an older library. */
+    uint64_t ringless_checked_ticks; /* the forwarder has seen the ringless drops before this; at first, the start */
+    uint32_t failure;                /* in tap/ringless.h's segment: the errno of the program that made it */
 };
 
 /*

@@ -1,10 +1,12 @@
 #include "analyze/calls/exports.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/text.h"
 
 /* NOLINTNEXTLINE(misc-no-recursion): no path is deeper than MAX_PATH_DEPTH */
 static void fold(const struct profile *profile, const struct call_tree *tree, uint32_t parent, struct buffer *path,
@@ -36,7 +38,10 @@ void export_folded(const struct profile *profile, const char *root, FILE *out)
 static char *quote(const char *text)
 {
     cJSON *list = cJSON_CreateArray();
-    json_add_text(list, NULL, text);
+    struct buffer printable = {0}; /* in the value too, which a viewer shows */
+    text_append_printable(&printable, text, strlen(text));
+    json_add_text(list, NULL, buffer_text(&printable));
+    buffer_free(&printable);
     char *quoted = cJSON_PrintUnformatted(list->child);
     cJSON_Delete(list);
     return quoted;

@@ -15,6 +15,7 @@ enum {
     MAX_SEARCH = 4096,  /* frames looked through for one event */
     LONGEST_CHAIN = 16, /* of tail calls. A shorter one may well pass the dynamic linker twice */
     LONGEST_INSTRUCTION = 15,
+    CLOCK_STEP_NS = 50000, /* a time further back is of a clock that was set back */
     NO_FRAME = -1,
     NO_EXAMPLE_CALL = -1,
 };
@@ -428,12 +429,17 @@ void call_stack_follow(struct call_stack *stack, const struct call_event *events
         if (needs_only_sums(stack) && (event = follow_nested_calls(stack, event, end, probe_ps)) == end)
             break;
         bool interrupts = event->kind == CALL_GAP || event->kind == CALL_END;
-        if (UNLIKELY(interrupts || stack->frames.count == MAX_FRAMES)) {
+        const bool steps_back = !interrupts && event->time_ns < stack->clock_ns - CLOCK_STEP_NS && event->time_ns > 0;
+        if (UNLIKELY(interrupts || steps_back || stack->frames.count == MAX_FRAMES)) {
             totals->gaps += event->kind != CALL_END;
             followed -= interrupts;
             hand_over_tree(stack);
             if (interrupts)
                 continue;
+            if (steps_back) {
+                totals->last_ns = max_ns(totals->last_ns, stack->clock_ns);
+                totals->first_ns = min_ns(totals->first_ns, stack->clock_ns = event->time_ns);
+            }
         }
         advance(stack, event, probe_ps);
         if (event->kind == CALL_ENTER)

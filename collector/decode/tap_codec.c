@@ -125,6 +125,9 @@ static bool read_sender_or_thread(struct tap_codec *tap, const uint8_t *record, 
         if (!section->thread.text.length)
             section->thread = value_unsigned(report->tid);
         report->has_thread = body.at != NULL;
+        const bool has_times = body.at && body.end - body.at >= 4 + 8 + 8; /* after a probe's cost */
+        report->dropped_from_ns = has_times ? load_le64(body.at + 4) % TIME_LIMIT : 0;
+        report->dropped_until_ns = has_times ? load_le64(body.at + 4 + 8) % TIME_LIMIT : 0;
     }
     return body.at != NULL;
 }

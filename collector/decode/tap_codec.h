@@ -13,6 +13,7 @@ struct tap_report {
     uint64_t run, dropped;
     int64_t first_ns, last_ns; /* of its marks, or TIME_NONE */
     int64_t clock_error_ns;
+    int64_t dropped_from_ns, dropped_until_ns; /* of the latest drops, before `offset`; 0 if it does not say */
     uint32_t pid, tid;
     uint16_t origin;
     uint8_t sender_flags;

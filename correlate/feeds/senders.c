@@ -43,14 +43,20 @@ static void see_thread(struct senders *senders, struct channel *channel, struct 
     if (report->dropped > thread->dropped) {
         uint64_t count = report->dropped - thread->dropped;
         int64_t end_ns = max_ns(now_ns, report->last_ns), begin_ns = min_ns(thread->last_mark_ns, end_ns);
+        const struct origin *origin = origin_table_get(senders->origins, report->origin);
+        if (report->dropped_until_ns) {
+            begin_ns = min_ns(report->dropped_from_ns, report->dropped_until_ns) + origin->offset_ns;
+            end_ns = max_ns(report->dropped_from_ns, report->dropped_until_ns) + origin->offset_ns;
+        }
+        /* One whose marks have never come may belong to any step. */
+        const uint64_t processes = sender->health.marks ? process_bit(origin) : UINT64_MAX;
         thread->dropped = report->dropped;
         sender->health.ring_drops += count;
         feed->counters.ring_drops += count;
         channel_report(channel,
                        (struct incident){INCIDENT_TAP_RING_FULL, 0, EVERY_LINE, begin_ns, end_ns, TIME_NONE, 0, count});
         *ARRAY_PUSH(feed->context->findings->losses) =
-            (struct loss){begin_ns, end_ns, process_bit(origin_table_get(senders->origins, report->origin)),
-                          REASON_TAP_RING_FULL, feed->index};
+            (struct loss){begin_ns, end_ns, processes, REASON_TAP_RING_FULL, feed->index};
     }
     if (report->last_ns != TIME_NONE)
         thread->last_mark_ns = report->last_ns;

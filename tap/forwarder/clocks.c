@@ -1,5 +1,7 @@
 #include "tap/forwarder/clocks.h"
 
+#include <stdlib.h>
+
 #include "tap/counter.h"
 #include "tap/forwarder/report.h"
 
@@ -25,18 +27,6 @@ int clocks_start(struct clocks *clocks, const struct reference_options *options)
     return reference_open(&clocks->reference, options) ? -1 : calibrate_afresh(clocks);
 }
 
-static void report_steps(struct clocks *clocks, int64_t offset_ns)
-{
-    double offset_ms = (double)offset_ns / TAP_NS_PER_MS;
-    if (offset_ns > CALIBRATION_STEP_NS)
-        report("the clock stepped forward by %.3f ms, and the marks' times with it", offset_ms);
-    if (offset_ns < -CALIBRATION_STEP_NS && !clocks->far_ahead)
-        report("the clock stepped back by %.3f ms; marks will run ahead of it for about %.0f s, or until hoptapd is "
-               "restarted",
-               -offset_ms, 8 - 2 * offset_ms);
-    clocks->far_ahead = offset_ns < (clocks->far_ahead ? -CALIBRATION_STEP_NS / 2 : -CALIBRATION_STEP_NS);
-}
-
 static int take_samples(struct clocks *clocks)
 {
     for (int counter = 0; counter < RING_COUNTERS; counter++) {
@@ -48,16 +38,27 @@ static int take_samples(struct clocks *clocks)
             report("the counter went back, as it may after a suspend; calibrating afresh");
             return calibrate_afresh(clocks);
         }
-        calibration_update(calibration, sample);
-        if (counter == RING_COUNTER_TSC && calibration->last.ticks == sample.ticks)
-            report_steps(clocks, calibration->offset_ns);
+        /* A clock that is slewed very fast is followed in many small steps, which would flood the log. */
+        const int64_t step_ns = calibration_update(calibration, sample);
+        if (counter == RING_COUNTER_TSC && llabs(step_ns) > TAP_NS_PER_MS)
+            report("the clock stepped %s by %.3f ms, and the marks' times with it", step_ns > 0 ? "forward" : "back",
+                   (double)llabs(step_ns) / TAP_NS_PER_MS);
     }
     return 0;
 }
 
+/* The system clock is cheap enough to read at every poll, so few marks fall between its step and ours. */
+static bool may_have_stepped(const struct clocks *clocks)
+{
+    if (clocks->reference.device >= 0)
+        return false;
+    const struct clock_sample sample = {counter_read(RING_COUNTER_TSC), tap_clock_ns(CLOCK_REALTIME)};
+    return calibration_step_ns(&clocks->calibrations[RING_COUNTER_TSC], sample);
+}
+
 void clocks_poll(struct clocks *clocks, int64_t now_ns)
 {
-    if (now_ns < clocks->next_sample_ns)
+    if (now_ns < clocks->next_sample_ns && !may_have_stepped(clocks))
         return;
     bool unreadable = take_samples(clocks) != 0;
     if (unreadable && !clocks->unreadable)

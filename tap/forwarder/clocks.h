@@ -7,7 +7,7 @@ struct clocks {
     struct reference reference;
     int64_t reference_error_ns; /* -1: unknown */
     int64_t next_sample_ns;
-    bool unreadable, far_ahead;
+    bool unreadable;
     struct calibration calibrations[RING_COUNTERS];
 };
 

@@ -187,6 +187,19 @@ static void copy_scopes(struct visit *visit, uint64_t head)
     visit->last_time_ns = last_time_ns;
 }
 
+/* Returns false if the clock has stepped, so that the record belongs in a new datagram. */
+static bool find_segment(struct visit *visit, uint64_t ticks)
+{
+    if (ticks >= visit->segment.from && ticks < visit->segment.until)
+        return true;
+    visit->segment = calibration_find(&visit->encoder->clocks->calibrations[visit->run->counter], ticks);
+    if (segment_time_ns(&visit->segment, ticks) < (__int128)visit->last_time_ns - CALIBRATION_STEP_NS)
+        visit->last_time_ns = 0;
+    const bool same_clock = visit->encoder->steps == visit->segment.steps;
+    visit->encoder->steps = visit->segment.steps;
+    return same_clock;
+}
+
 /* Always moves on by at least one slot. */
 static void take_records(struct visit *visit, uint64_t head)
 {
@@ -199,10 +212,12 @@ static void take_records(struct visit *visit, uint64_t head)
         visit->position++;
         return;
     }
-    if ((record.kind == TAP_RECORD_MARK || is_scope(record)) && sized && declare_event(visit, record)) {
-        uint64_t ticks = slot->ticks;
-        if (ticks < visit->segment.from || ticks >= visit->segment.until)
-            visit->segment = calibration_find(&visit->encoder->clocks->calibrations[visit->run->counter], ticks);
+    const bool is_event = (record.kind == TAP_RECORD_MARK || is_scope(record)) && sized;
+    if (is_event && !find_segment(visit, slot->ticks)) {
+        release_slots(visit);
+        encoder_finish(visit->encoder);
+    }
+    if (is_event && declare_event(visit, record)) {
         if (is_scope(record))
             copy_scopes(visit, head);
         else
@@ -250,6 +265,27 @@ static void finish_run(struct encoder *encoder, const struct run *run)
     encoder_finish(encoder);
 }
 
+static int64_t time_of(const struct encoder *encoder, const struct run *run, uint64_t ticks)
+{
+    const struct segment segment = calibration_find(&encoder->clocks->calibrations[run->counter], ticks);
+    return segment_time_ns(&segment, ticks);
+}
+
+static void report_ringless_drops(struct encoder *encoder, struct run *run, struct tally *tally)
+{
+    const uint64_t before = run->header->ringless_checked_ticks, now = counter_read(run->counter);
+    const uint64_t dropped = __atomic_load_n(&run->header->ringless_dropped, __ATOMIC_ACQUIRE);
+    run->header->ringless_checked_ticks = now;
+    if (dropped <= run->ringless_reported)
+        return;
+    const int64_t until_ns = time_of(encoder, run, counter_read(run->counter));
+    const int64_t from_ns = before && before <= now ? time_of(encoder, run, before) : until_ns - TAP_NS_PER_S;
+    run->ringless_times = (struct drop_times){from_ns, until_ns};
+    tally->dropped += dropped - run->ringless_reported;
+    run->ringless_reported = dropped;
+    add_thread(encoder, run, ringless, dropped);
+}
+
 static uint64_t drain_rings(struct encoder *encoder, struct run *run, struct tally *tally, uint64_t share)
 {
     if (__atomic_load_n(&run->header->ring_count, __ATOMIC_RELAXED) != run->ring_count)
@@ -257,12 +293,7 @@ static uint64_t drain_rings(struct encoder *encoder, struct run *run, struct tal
     uint64_t slots = 0;
     for (uint32_t i = 0; i < run->ring_count; i++)
         slots += drain_ring(encoder, run, run->rings[i], tally, share);
-    uint64_t ringless_dropped = __atomic_load_n(&run->header->ringless_dropped, __ATOMIC_RELAXED);
-    if (ringless_dropped > run->ringless_reported) {
-        tally->dropped += ringless_dropped - run->ringless_reported;
-        run->ringless_reported = ringless_dropped;
-        add_thread(encoder, run, ringless, ringless_dropped);
-    }
+    report_ringless_drops(encoder, run, tally);
     finish_run(encoder, run);
     return slots;
 }

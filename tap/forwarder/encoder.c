@@ -78,12 +78,17 @@ bool encoder_add_thread(struct encoder *encoder, const struct run *run, const st
 {
     size_t name_length = strnlen(owner->name, sizeof owner->name);
     uint32_t cost_ps = probe_ps(encoder, run);
-    size_t body_bytes = sizeof owner->tid + sizeof dropped + 1 + name_length + (cost_ps ? sizeof cost_ps : 0);
+    /* Drops outside a ring have no marks around them to tell their time. */
+    const struct drop_times *times = owner->tid ? NULL : &run->ringless_times;
+    size_t body_bytes = sizeof owner->tid + sizeof dropped + 1 + name_length + (cost_ps || times ? sizeof cost_ps : 0) +
+                        (times ? sizeof *times : 0);
     if (!open_record(encoder, TAP_RECORD_THREAD, body_bytes))
         return false;
     encoder->at = put_text(put_u64(put_u32(encoder->at, owner->tid), dropped), owner->name, name_length);
-    if (cost_ps)
+    if (cost_ps || times)
         encoder->at = put_u32(encoder->at, cost_ps);
+    if (times)
+        encoder->at = put_u64(put_u64(encoder->at, times->from_ns), times->until_ns);
     return true;
 }
 

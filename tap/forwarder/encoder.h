@@ -16,6 +16,7 @@ struct encoder {
     char host[RING_NAME_BYTES + 1];
     uint8_t *start, *at, *end; /* of the open datagram; all NULL if there is none */
     int64_t error_ns;          /* of the calibration, the worst among its marks */
+    uint64_t steps;            /* of the clock, before its marks */
     uint64_t serial;           /* differs for each datagram */
     uint64_t declared_in[POINT_NUMBERS];
 };

@@ -1,5 +1,6 @@
 #include "tap/forwarder/run.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -9,9 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tap/counter.h"
-#include "tap/forwarder/calibration.h"
 #include "tap/forwarder/report.h"
+#include "tap/ringless.h"
 
 static size_t page_bytes;
 
@@ -33,15 +33,36 @@ void run_survive_truncation(void)
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO}, NULL);
 }
 
-struct run *run_open(int directory, const char *name)
+static struct run *create_run(int file, const char *name)
 {
     struct run *run = calloc(1, sizeof *run);
     if (!run)
         return NULL;
     snprintf(run->name, sizeof run->name, "%s", name);
-    run->file = openat(directory, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (run->file >= 0)
+    run->file = file;
+    return run;
+}
+
+struct run *run_open(int file, const char *name)
+{
+    if (file < 0)
+        return NULL;
+    /* The directory's lock is not enough, since a file may outlive its directory. */
+    struct run *run = fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) ? NULL : create_run(file, name);
+    int failure = errno;
+    if (!run)
+        close(file);
+    errno = failure;
+    return run;
+}
+
+struct run *run_attach(int segment, const char *name)
+{
+    struct run *run = create_run(-1, name);
+    if (run && (run->attached = hoptap_ringless_attach_(segment))) {
+        run->segment = segment;
         return run;
+    }
     free(run);
     return NULL;
 }
@@ -61,18 +82,30 @@ static void refuse(struct run *run, const char *why)
     run->refused = true;
 }
 
+/* False until the program has finished it. */
+static bool read_header(const struct run *run, struct ring_file_header *header)
+{
+    *header = (struct ring_file_header){0};
+    if (run->attached && __atomic_load_n(&run->attached->magic, __ATOMIC_ACQUIRE))
+        *header = *run->attached;
+    else if (!run->attached && pread(run->file, &header->magic, sizeof header->magic, 0) > 0 && header->magic &&
+             pread(run->file, header, sizeof *header, 0) != sizeof *header)
+        header->magic = ~RING_MAGIC;
+    return header->magic;
+}
+
 static void map_header(struct run *run)
 {
     struct ring_file_header header;
-    if (pread(run->file, &header.magic, sizeof header.magic, 0) != sizeof header.magic || !header.magic)
+    if (!read_header(run, &header))
         return;
-    if (pread(run->file, &header, sizeof header, 0) != sizeof header || header.magic != RING_MAGIC)
+    if (header.magic != RING_MAGIC)
         refuse(run, "it is no ring file");
     else if (header.version != RING_VERSION)
         refuse(run, "its format is not version 1; is this hoptapd older than the program's libhoptap?");
     else if (!ring_slots_valid(header.slots) || header.counter >= RING_COUNTERS)
         refuse(run, "its header is damaged");
-    else if (!(run->header = map_part(run, 0, RING_FIRST_AT)))
+    else if (!(run->header = run->attached ? run->attached : map_part(run, 0, RING_FIRST_AT)))
         refuse(run, "it cannot be mapped");
     if (run->refused)
         return;
@@ -82,7 +115,11 @@ static void map_header(struct run *run)
     run->counter = header.counter;
     memcpy(run->process, header.process, sizeof run->process - 1);
     memcpy(run->build, header.build, sizeof run->build - 1);
-    if (run->counter == RING_COUNTER_MONOTONIC)
+    if (run->attached)
+        report(
+            "%s (pid %u) has no ring file: %s; its marks are dropped and counted, with those of any other such program",
+            run->process, run->pid, strerror((int)header.failure));
+    else if (run->counter == RING_COUNTER_MONOTONIC)
         report("%s (pid %u) times its marks with clock_gettime, not the TSC", run->process, run->pid);
 }
 
@@ -103,9 +140,6 @@ void run_refresh(struct run *run)
             run->unmapped_reported = true;
             return;
         }
-        /* A restart is the way to follow a clock that was set back. */
-        if (ring->last_time_ns > tap_clock_ns(CLOCK_REALTIME) + CALIBRATION_STEP_NS)
-            ring->last_time_ns = 0;
         run->rings[run->ring_count++] = ring;
     }
 }
@@ -114,8 +148,11 @@ void run_close(struct run *run)
 {
     for (uint32_t i = 0; i < run->ring_count; i++)
         munmap(run->rings[i], ring_bytes(run->slots));
-    if (run->header)
+    if (run->attached)
+        shmdt(run->attached);
+    else if (run->header)
         munmap(run->header, RING_FIRST_AT);
-    close(run->file);
+    if (run->file >= 0)
+        close(run->file);
     free(run);
 }

@@ -5,11 +5,18 @@
 
 #include "tap/ring_file.h"
 
+/* Between which the latest drops fell. */
+struct drop_times {
+    int64_t from_ns, until_ns;
+};
+
 struct run {
     struct run *next;
     char name[NAME_MAX + 1];
-    int file;
-    struct ring_file_header *header; /* NULL until the file is ready, and for ever if it is refused */
+    int file;                          /* or -1 */
+    int segment;                       /* in its place: that of tap/ringless.h */
+    struct ring_file_header *attached; /* the segment */
+    struct ring_file_header *header;   /* NULL until the file is ready, and for ever if it is refused */
     bool refused, ended, listed, damage_reported, unmapped_reported;
 
     /* Checked copies: the file may change under us. */
@@ -19,6 +26,7 @@ struct run {
     char process[RING_NAME_BYTES], build[RING_NAME_BYTES];
 
     uint64_t ringless_reported;
+    struct drop_times ringless_times;
     int64_t next_heartbeat_ns;
     uint32_t ring_count;
     struct ring_control *rings[RING_MAX_RINGS];
@@ -26,8 +34,9 @@ struct run {
 
 /* Once, before the first run: lets the forwarder outlive a ring file that someone shortens. */
 void run_survive_truncation(void);
-/* Sets errno on failure. */
-struct run *run_open(int directory, const char *name);
+/* These take the descriptor or the segment, and set errno on failure: to EAGAIN if another forwarder has the file. */
+struct run *run_open(int file, const char *name);
+struct run *run_attach(int segment, const char *name);
 /* Maps what the process has added since the last call. */
 void run_refresh(struct run *run);
 void run_close(struct run *run);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <dirent.h>
+#include <sys/types.h>
 
 #include "tap/forwarder/run.h"
 
 struct watch {
     char path[PATH_MAX];
     DIR *listing;
+    key_t ringless_key;
     struct run *runs;
     int last_failure; /* the errno last reported */
 };

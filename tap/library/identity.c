@@ -116,6 +116,7 @@ int hoptap_identify_(struct ring_file_header *header, const char *process, const
     choose_name(header->build, "HOPTAP_BUILD", build);
     if (!header->build[0])
         read_build_id(header->build);
-    int failure = choose_slots(&header->slots);
-    return failure ? failure : choose_counter(&header->counter);
+    int bad_slots = choose_slots(&header->slots), bad_counter = choose_counter(&header->counter);
+    header->ringless_checked_ticks = counter_read(header->counter);
+    return bad_slots ? bad_slots : bad_counter;
 }

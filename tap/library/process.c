@@ -10,10 +10,12 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tap/directory.h"
 #include "tap/library/identity.h"
+#include "tap/ringless.h"
 
 /* With no forwarder, threads that come and go leave full rings behind. Past this many, those are lent again. */
 enum { MAX_IDLE_RINGS = 4 };
@@ -34,9 +36,23 @@ static struct ring_file_header *header;
 static uint32_t slots, ring_count;
 static struct lent_ring rings[RING_MAX_RINGS];
 
+/* Leads to the file once its name is gone: for new rings, and through /proc for a new forwarder. */
+static int kept_file = -1;
+static struct stat kept_status;
+
+static struct ring_file_header *ringless; /* if there is no file */
+static int ringless_segment;
+
 /* Marks remember their point's number, so the child of a fork starts from its parent's table. */
 static uint8_t inherited_table[RING_TABLE_BYTES];
 static uint32_t inherited_bytes = RING_POINT_UNIT;
+
+/* The program is free to close every descriptor, and the number may be another file's by now. */
+static bool has_kept_file(void)
+{
+    struct stat status;
+    return !fstat(kept_file, &status) && status.st_dev == kept_status.st_dev && status.st_ino == kept_status.st_ino;
+}
 
 static void return_ring(void *ring)
 {
@@ -65,6 +81,8 @@ static void after_fork_in_child(void)
         memcpy(inherited_table, (char *)header + RING_TABLE_AT, inherited_bytes);
         munmap(header, RING_FIRST_AT);
         header = NULL;
+        if (has_kept_file())
+            close(kept_file);
     }
     while (ring_count)
         munmap(rings[--ring_count].control, ring_bytes(slots));
@@ -132,6 +150,7 @@ static int create_file_in(int directory, const struct ring_file_header *identity
         return -errno;
     header = flock(file, LOCK_EX) ? NULL : grow_and_map(file, 0, RING_FIRST_AT);
     int failure = -errno;
+    kept_file = header && !fstat(file, &kept_status) ? fcntl(file, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
     close(file);
     if (!header) {
         unlinkat(directory, file_name, 0);
@@ -144,36 +163,76 @@ static int create_file_in(int directory, const struct ring_file_header *identity
     return 0;
 }
 
-static int create_file(void)
+static int create_file(const struct ring_file_header *identity)
 {
-    struct ring_file_header identity = {.table_bytes = inherited_bytes};
-    int failure = hoptap_identify_(&identity, process_name, build_name);
-    if (failure || (failure = hoptap_directory_path_(directory_path)))
-        return failure;
     int directory = hoptap_directory_open_(directory_path);
     if (directory < 0)
         return directory;
     sweep();
-    failure = create_file_in(directory, &identity);
+    int failure = create_file_in(directory, identity);
     close(directory);
     return failure;
 }
 
-/* No descriptor is kept between calls: the program is free to close them all. */
+static void attach_ringless(const struct ring_file_header *identity, int failure)
+{
+    enum { TRIES = 3 }; /* a forwarder removes a segment that nobody else has attached */
+    for (int try = 0; !ringless && try < TRIES; try++) {
+        ringless_segment = shmget(hoptap_ringless_key_(directory_path), RINGLESS_BYTES, IPC_CREAT | 0600);
+        ringless = hoptap_ringless_attach_(ringless_segment);
+        if (ringless && hoptap_ringless_is_removed_(ringless_segment)) {
+            shmdt(ringless);
+            ringless = NULL;
+        }
+    }
+    if (!ringless || __atomic_exchange_n(&ringless->version, RING_VERSION, __ATOMIC_RELAXED))
+        return;
+    /* Others may be counting already. */
+    const size_t first = offsetof(struct ring_file_header, counter),
+                 end = offsetof(struct ring_file_header, ring_count);
+    memcpy((char *)ringless + first, (const char *)identity + first, end - first);
+    ringless->ringless_checked_ticks = identity->ringless_checked_ticks;
+    ringless->failure = -failure;
+    __atomic_store_n(&ringless->magic, RING_MAGIC, __ATOMIC_RELEASE);
+}
+
+static int start_run(void)
+{
+    struct ring_file_header identity = {.table_bytes = inherited_bytes};
+    int failure = hoptap_identify_(&identity, process_name, build_name);
+    int bad_path = hoptap_directory_path_(directory_path);
+    if (failure == -ECANCELED || bad_path)
+        return failure ? failure : bad_path;
+    if (!failure)
+        failure = hooked ? create_file(&identity) : -EAGAIN;
+    if (failure)
+        attach_ringless(&identity, failure);
+    return failure;
+}
+
+/* Returns a descriptor or a negative errno. */
+static int open_by_name(void)
+{
+    int directory = hoptap_directory_open_(directory_path);
+    if (directory < 0)
+        return directory;
+    int file = openat(directory, file_name, O_RDWR | O_NOFOLLOW | O_CLOEXEC), failure = -errno;
+    close(directory);
+    return file < 0 ? failure : file;
+}
+
 static int add_ring(const struct ring_owner *owner)
 {
     if (ring_count == RING_MAX_RINGS)
         return -EMFILE;
-    int directory = hoptap_directory_open_(directory_path);
-    if (directory < 0)
-        return directory;
-    int file = openat(directory, file_name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    struct ring_control *control =
-        file < 0 ? NULL : grow_and_map(file, ring_offset(slots, ring_count), ring_bytes(slots));
+    const bool is_kept = has_kept_file();
+    int file = is_kept ? kept_file : open_by_name();
+    if (file < 0)
+        return file;
+    struct ring_control *control = grow_and_map(file, ring_offset(slots, ring_count), ring_bytes(slots));
     int failure = -errno;
-    if (file >= 0)
+    if (!is_kept)
         close(file);
-    close(directory);
     if (!control)
         return failure;
     control->owner = *owner;
@@ -202,10 +261,10 @@ static struct lent_ring *emptiest_idle_ring(size_t *idle_count)
 
 static int lend_ring(const struct ring_owner *owner, struct ring_loan *loan)
 {
-    int failure = exiting ? -ESHUTDOWN : header ? 0 : create_file();
+    int failure = exiting ? -ESHUTDOWN : header ? 0 : start_run();
+    loan->file = header ? header : ringless;
     if (failure)
         return failure;
-    loan->file = header;
     size_t idle_count = 0;
     struct lent_ring *ring = emptiest_idle_ring(&idle_count);
     loan->used_before = true;
@@ -227,8 +286,6 @@ static int lend_ring(const struct ring_owner *owner, struct ring_loan *loan)
 int hoptap_borrow_ring_(const struct ring_owner *owner, struct ring_loan *loan)
 {
     pthread_once(&hooks_once, install_hooks);
-    if (!hooked)
-        return -EAGAIN;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_mutex_lock(&lock);
@@ -250,6 +307,19 @@ int hoptap_describe(const char *process, const char *build)
     return too_late ? -EBUSY : 0;
 }
 
+static void remove_unless_forwarded(void)
+{
+    int directory = open(directory_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (directory < 0 ? errno != EMFILE && errno != ENFILE : no_forwarder(directory)) {
+        if (header && directory >= 0)
+            unlinkat(directory, file_name, 0);
+        if (ringless)
+            hoptap_ringless_remove_if_last_(ringless_segment);
+    }
+    if (directory >= 0)
+        close(directory);
+}
+
 /* The memory stays mapped, since other threads may still be marking. */
 __attribute__((destructor(101))) static void at_exit(void)
 {
@@ -258,11 +328,7 @@ __attribute__((destructor(101))) static void at_exit(void)
     exiting = true;
     if (hooked)
         pthread_key_delete(exit_key);
-    int directory = header ? open(directory_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    if (directory >= 0) {
-        if (no_forwarder(directory))
-            unlinkat(directory, file_name, 0);
-        close(directory);
-    }
+    if (header || ringless)
+        remove_unless_forwarded();
     pthread_mutex_unlock(&lock);
 }

@@ -4,7 +4,7 @@
 #include "tap/ring_file.h"
 
 struct ring_loan {
-    struct ring_file_header *file; /* may be set even where there is no ring */
+    struct ring_file_header *file; /* with no ring, only for counting drops; NULL if the tap is off */
     struct ring_control *ring;
     bool used_before;
 };

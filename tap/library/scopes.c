@@ -10,6 +10,7 @@
 #include "tap/library/modules.h"
 #include "tap/library/writer.h"
 
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 enum { TRIAL_SLOTS = 64, TRIAL_CALLS = 128, TRIALS = 31, WAIT_STEP_NS = 100000, PATIENCE_STEPS = 50000 };
@@ -17,7 +18,6 @@ enum { TRIAL_SLOTS = 64, TRIAL_CALLS = 128, TRIALS = 31, WAIT_STEP_NS = 100000, 
 static __thread struct {
     struct module module; /* of the last function */
     uint64_t reserve;     /* slots that are left to marks, which matter more; 0 before the thread's first event */
-    bool busy;            /* in case of a signal handler, or a malloc, that is instrumented too */
     bool short_of_room;
 } scopes __attribute__((tls_model("initial-exec")));
 
@@ -27,13 +27,15 @@ static bool waits;
 HOPTAP_API_ void __cyg_profile_func_enter(void *function, void *call_site);
 HOPTAP_API_ void __cyg_profile_func_exit(void *function, void *call_site);
 
-static inline void put_slot(struct ring_record record, uint64_t ticks, uint64_t function, uint64_t call_site)
+/* Returns the next position. */
+static inline uint64_t put_slot(uint64_t *head, struct ring_record record, uint64_t ticks, uint64_t function,
+                                uint64_t call_site)
 {
-    uint64_t position = hoptap_writer_.position;
+    uint64_t position = *head;
     hoptap_writer_.slots[position & hoptap_writer_.mask] =
         (struct hoptap_slot_){ring_record_pack(record), ticks, {function, call_site}};
-    hoptap_writer_.position = position + 1;
-    __atomic_store_n(hoptap_writer_.head, position + 1, __ATOMIC_RELEASE);
+    __atomic_store_n(head, position + 1, __ATOMIC_RELEASE);
+    return position + 1;
 }
 
 static int compare_ticks(const void *a, const void *b)
@@ -46,13 +48,12 @@ static uint64_t measure_probe(enum ring_counter counter)
 {
     static char function;
     struct hoptap_slot_ slots[TRIAL_SLOTS];
-    uint64_t head, trials[TRIALS];
+    uint64_t head = 0, trials[TRIALS];
     const struct hoptap_writer_ real = hoptap_writer_;
     void (*volatile enter)(void *, void *) = __cyg_profile_func_enter,
                                         (*volatile leave)(void *, void *) = __cyg_profile_func_exit;
     hoptap_writer_ = (struct hoptap_writer_){0, UINT64_MAX, TRIAL_SLOTS - 1, slots, &head};
     scopes.module = (struct module){(uintptr_t)&function, 1, 1};
-    scopes.busy = false;
     for (size_t i = 0; i < TRIALS; i++) {
         uint64_t start = counter_read(counter);
         for (size_t call = 0; call < TRIAL_CALLS && counter == RING_COUNTER_TSC; call++) {
@@ -61,10 +62,9 @@ static uint64_t measure_probe(enum ring_counter counter)
         }
         /* With any other counter, an event takes the slow way, which reads it once. */
         for (size_t event = 0; event < 2 * TRIAL_CALLS && counter != RING_COUNTER_TSC; event++)
-            put_slot((struct ring_record){0}, counter_read(counter), 0, 0);
+            put_slot(&head, (struct ring_record){0}, counter_read(counter), 0, 0);
         trials[i] = counter_read(counter) - start;
     }
-    scopes.busy = true;
     scopes.module = (struct module){0};
     hoptap_writer_ = real;
     qsort(trials, TRIALS, sizeof *trials, compare_ticks);
@@ -84,7 +84,7 @@ static void set_up_process(struct ring_file_header *file)
 
 static uint64_t free_slots(const struct ring_control *ring)
 {
-    return __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) + hoptap_writer_.mask + 1 - hoptap_writer_.position;
+    return __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) + hoptap_writer_.mask + 1 - ring->head;
 }
 
 /* Once room has run out, half the ring must be free: so there are a few long gaps and not many short ones. */
@@ -118,10 +118,8 @@ static uint32_t module_number(uint64_t function, bool *asked)
 /* Whatever takes long here is recorded as overhead, for the profile to take out. */
 static bool write_with_care(uint8_t kind, struct hoptap_point *point, uint64_t function, uint64_t call_site)
 {
-    hoptap_prepare();
     const struct ring_loan *loan = hoptap_loan_();
-    if (!loan->ring)
-        return false;
+    uint64_t *head = &loan->ring->head;
     uint64_t ticks = counter_read(loan->file->counter);
     bool took_long = !__atomic_load_n(&loan->file->probe_milliticks, __ATOMIC_ACQUIRE) || (point && !point->number);
     scopes.reserve = (hoptap_writer_.mask + 1) / 16;
@@ -132,22 +130,16 @@ static bool write_with_care(uint8_t kind, struct hoptap_point *point, uint64_t f
         return false;
     uint32_t overhead_number = took_long ? hoptap_point_number_(&overhead) : 0;
     if (overhead_number) {
-        put_slot((struct ring_record){overhead_number, TAP_RECORD_ENTER, TAP_SCOPE_OVERHEAD}, ticks, 0, 0);
+        put_slot(head, (struct ring_record){overhead_number, TAP_RECORD_ENTER, TAP_SCOPE_OVERHEAD}, ticks, 0, 0);
         ticks = counter_read(loan->file->counter);
-        put_slot((struct ring_record){overhead_number, TAP_RECORD_LEAVE, TAP_SCOPE_OVERHEAD}, ticks, 0, 0);
+        put_slot(head, (struct ring_record){overhead_number, TAP_RECORD_LEAVE, TAP_SCOPE_OVERHEAD}, ticks, 0, 0);
         ticks = counter_read(loan->file->counter);
     }
-    put_slot((struct ring_record){number, kind, point ? 0 : TAP_SCOPE_ADDRESS}, ticks, function, call_site);
+    put_slot(head, (struct ring_record){number, kind, point ? 0 : TAP_SCOPE_ADDRESS}, ticks, function, call_site);
     return true;
 }
 
-static inline void set_busy(bool busy)
-{
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    scopes.busy = busy;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
-}
-
+/* Gives up the claim. */
 __attribute__((noinline)) static void write_slowly(uint8_t kind, struct hoptap_point *point, uint64_t function,
                                                    uint64_t call_site)
 {
@@ -155,61 +147,74 @@ __attribute__((noinline)) static void write_slowly(uint8_t kind, struct hoptap_p
     if (!write_with_care(kind, point, function, call_site))
         hoptap_drop_();
     errno = saved_errno;
-    set_busy(false);
+    hoptap_release_(*hoptap_writer_.head);
 }
 
 /* An interrupting handler loses its enters and its leaves alike, so the stack stays whole. */
-__attribute__((cold, noinline)) static void count_interruption(void)
+__attribute__((cold, noinline)) static void write_unclaimed(uint8_t kind, struct hoptap_point *point, uint64_t function,
+                                                            uint64_t call_site)
 {
-    if (hoptap_loan_()->ring)
-        __atomic_fetch_add(&hoptap_loan_()->file->ringless_dropped, 1, __ATOMIC_RELAXED);
-}
-
-static inline uint32_t quick_module_number(uint64_t function)
-{
-    if (UNLIKELY(function - scopes.module.start >= scopes.module.size)) {
-        const struct module *module = hoptap_find_module_(function);
-        if (!module)
-            return 0;
-        scopes.module = *module;
-    }
-    return scopes.module.number;
-}
-
-static inline __attribute__((always_inline)) void write_event(uint8_t kind, struct hoptap_point *point,
-                                                              uint64_t function, uint64_t call_site)
-{
-    if (UNLIKELY(scopes.busy)) {
-        count_interruption();
-        return;
-    }
-    set_busy(true);
-    uint32_t number = point ? __atomic_load_n(&point->number, __ATOMIC_ACQUIRE) : quick_module_number(function);
-    if (UNLIKELY(!number || !scopes.reserve || hoptap_writer_.position + scopes.reserve >= hoptap_writer_.limit)) {
+    if (!hoptap_is_attaching_() && hoptap_claim_slowly_())
         write_slowly(kind, point, function, call_site);
-        return;
-    }
-    put_slot((struct ring_record){number, kind, point ? 0 : TAP_SCOPE_ADDRESS}, counter_read(RING_COUNTER_TSC),
-             function, call_site);
-    set_busy(false);
+}
+
+/* Gives up the claim. */
+ALWAYS_INLINE void write_claimed(uint64_t *head, struct ring_record record, struct hoptap_point *point,
+                                 uint64_t function, uint64_t call_site)
+{
+    if (UNLIKELY(!record.point || !scopes.reserve || *head + scopes.reserve >= hoptap_writer_.limit))
+        write_slowly(record.kind, point, function, call_site);
+    else
+        hoptap_release_(put_slot(head, record, counter_read(RING_COUNTER_TSC), function, call_site));
+}
+
+/* Apart, so that the usual way calls nothing and has no registers to save. */
+__attribute__((noinline)) static void write_in_other_module(uint8_t kind, uint64_t function, uint64_t call_site)
+{
+    const struct module *module = hoptap_find_module_(function);
+    if (module)
+        scopes.module = *module;
+    const struct ring_record record = {module ? module->number : 0, kind, TAP_SCOPE_ADDRESS};
+    write_claimed(hoptap_writer_.head, record, NULL, function, call_site);
+}
+
+ALWAYS_INLINE void write_function(uint8_t kind, uint64_t function, uint64_t call_site)
+{
+    uint64_t *head = hoptap_writer_.head;
+    if (!hoptap_claim_(head))
+        write_unclaimed(kind, NULL, function, call_site);
+    else if (UNLIKELY(function - scopes.module.start >= scopes.module.size))
+        write_in_other_module(kind, function, call_site);
+    else
+        write_claimed(head, (struct ring_record){scopes.module.number, kind, TAP_SCOPE_ADDRESS}, NULL, function,
+                      call_site);
+}
+
+ALWAYS_INLINE void write_block(uint8_t kind, struct hoptap_point *point)
+{
+    uint64_t *head = hoptap_writer_.head;
+    if (hoptap_claim_(head))
+        write_claimed(head, (struct ring_record){__atomic_load_n(&point->number, __ATOMIC_ACQUIRE), kind}, point, 0, 0);
+    else
+        write_unclaimed(kind, point, 0, 0);
 }
 
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
-    write_event(TAP_RECORD_ENTER, NULL, (uintptr_t)function, (uintptr_t)call_site);
+    write_function(TAP_RECORD_ENTER, (uintptr_t)function, (uintptr_t)call_site);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
-    write_event(TAP_RECORD_LEAVE, NULL, (uintptr_t)function, (uintptr_t)call_site);
+    write_function(TAP_RECORD_LEAVE, (uintptr_t)function, (uintptr_t)call_site);
 }
 
 void hoptap_enter(struct hoptap_point *point)
 {
-    write_event(TAP_RECORD_ENTER, point, 0, 0);
+    write_block(TAP_RECORD_ENTER, point);
 }
 
 void hoptap_leave(struct hoptap_point *point)
 {
-    write_event(TAP_RECORD_LEAVE, point, 0, 0);
+    write_block(TAP_RECORD_LEAVE, point);
 }

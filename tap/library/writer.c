@@ -16,21 +16,26 @@ enum { MAX_NAME_BYTES = RING_NAME_BYTES - 1, MAX_ID_DIGITS = 20 };
 struct thread {
     struct ring_loan loan;
     enum ring_counter counter;
-    bool attached;
+    bool attached, attaching;
     bool owes_record; /* of its drops, or of its taking over the ring */
     int failure;
     uint64_t room_until; /* the position up to which the ring is known to be free */
     uint64_t dropped;
+    uint64_t unclaimed, unreported; /* drops for want of the claim; and those of them that the file does not have yet */
     uint64_t dropped_at_takeover;
     struct ring_owner owner;
 };
 
-__thread struct hoptap_writer_ hoptap_writer_ __attribute__((aligned(64), tls_model("initial-exec")));
+static uint64_t no_head = HOPTAP_CLAIMED - 1; /* which no position equals */
+__thread struct hoptap_writer_ hoptap_writer_
+    __attribute__((aligned(64), tls_model("initial-exec"))) = {.position = HOPTAP_CLAIMED, .head = &no_head};
 static __thread struct thread self __attribute__((tls_model("initial-exec")));
 
 void hoptap_forget_ring_(void)
 {
-    hoptap_writer_ = (struct hoptap_writer_){0};
+    hoptap_writer_.position = HOPTAP_CLAIMED;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    hoptap_writer_ = (struct hoptap_writer_){.position = HOPTAP_CLAIMED, .head = &no_head};
     self = (struct thread){0};
 }
 
@@ -39,25 +44,29 @@ const struct ring_loan *hoptap_loan_(void)
     return &self.loan;
 }
 
-static void publish(uint32_t slot_count)
+static uint64_t head(void)
 {
-    hoptap_writer_.position += slot_count;
-    __atomic_store_n(hoptap_writer_.head, hoptap_writer_.position, __ATOMIC_RELEASE); /* the forwarder acquires */
+    return *hoptap_writer_.head;
 }
 
-static struct hoptap_slot_ *next_slot(void)
+static void publish(uint64_t position)
 {
-    return &hoptap_writer_.slots[hoptap_writer_.position & hoptap_writer_.mask];
+    __atomic_store_n(hoptap_writer_.head, position, __ATOMIC_RELEASE); /* the forwarder acquires */
+}
+
+static struct hoptap_slot_ *slot_at(uint64_t position)
+{
+    return &hoptap_writer_.slots[position & hoptap_writer_.mask];
 }
 
 static void write_thread_record(void)
 {
-    struct hoptap_slot_ *slot = next_slot();
+    struct hoptap_slot_ *slot = slot_at(head());
     uint8_t flags = self.loan.used_before ? RING_THREAD_NEW_OWNER : 0;
     slot->header = ring_record_pack((struct ring_record){self.owner.tid, TAP_RECORD_THREAD, flags, sizeof slot->body});
     slot->ticks = self.loan.used_before ? self.dropped_at_takeover : self.loan.ring->dropped;
     memcpy(slot->body, self.owner.name, sizeof slot->body);
-    publish(1);
+    publish(head() + 1);
     self.owes_record = self.loan.used_before && self.dropped;
     self.loan.used_before = false;
 }
@@ -66,12 +75,12 @@ static void write_thread_record(void)
 static bool find_room(uint32_t slot_count)
 {
     self.room_until = __atomic_load_n(&self.loan.ring->tail, __ATOMIC_ACQUIRE) + hoptap_writer_.mask + 1;
-    while (self.owes_record && hoptap_writer_.position + 1 + slot_count <= self.room_until)
+    while (self.owes_record && head() + 1 + slot_count <= self.room_until)
         write_thread_record();
     if (self.owes_record)
         return false;
     hoptap_writer_.limit = self.counter == RING_COUNTER_TSC ? self.room_until : 0;
-    return hoptap_writer_.position + slot_count <= self.room_until;
+    return head() + slot_count <= self.room_until;
 }
 
 static void drop(void)
@@ -79,10 +88,7 @@ static void drop(void)
     self.dropped++;
     self.owes_record = true;
     hoptap_writer_.limit = 0;
-    if (self.loan.ring)
-        __atomic_store_n(&self.loan.ring->dropped, self.loan.ring->dropped + 1, __ATOMIC_RELEASE);
-    else if (self.loan.file)
-        __atomic_fetch_add(&self.loan.file->ringless_dropped, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&self.loan.ring->dropped, self.loan.ring->dropped + 1, __ATOMIC_RELEASE);
 }
 
 bool hoptap_find_room_(uint32_t slot_count)
@@ -95,10 +101,18 @@ void hoptap_drop_(void)
     drop();
 }
 
+/* Safe in a signal handler. */
+static void report_unclaimed(void)
+{
+    if (self.loan.file)
+        __atomic_fetch_add(&self.loan.file->ringless_dropped,
+                           __atomic_exchange_n(&self.unreported, 0, __ATOMIC_RELAXED), __ATOMIC_RELAXED);
+}
+
 __attribute__((cold, noinline)) static void attach(void)
 {
     int saved_errno = errno;
-    self.attached = true; /* first, in case the set-up calls something that marks, such as the program's malloc */
+    self.attached = self.attaching = true; /* first, since the set-up may call something that marks */
     self.owner.tid = syscall(SYS_gettid);
     prctl(PR_GET_NAME, self.owner.name);
     struct ring_loan loan = {0};
@@ -108,26 +122,54 @@ __attribute__((cold, noinline)) static void attach(void)
         self.counter = loan.file->counter;
         self.owes_record = loan.used_before;
         self.dropped_at_takeover = loan.ring->dropped;
-        hoptap_writer_ = (struct hoptap_writer_){.position = loan.ring->head,
+        hoptap_writer_ = (struct hoptap_writer_){.position = HOPTAP_CLAIMED,
                                                  .mask = loan.file->slots - 1,
                                                  .slots = ring_slots(loan.ring),
                                                  .head = &loan.ring->head};
         counter_read(self.counter); /* maps the vDSO's pages */
         find_room(0);
+        hoptap_release_(head());
     }
+    self.attaching = false;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    report_unclaimed();
     errno = saved_errno;
 }
 
 int hoptap_prepare(void)
 {
-    if (!self.attached)
+    /* With any other position, this has interrupted an inlined mark, which is about to put that back. */
+    if (!self.attached && hoptap_writer_.position == HOPTAP_CLAIMED)
         attach();
     return self.failure;
 }
 
+bool hoptap_is_attaching_(void)
+{
+    return self.attaching;
+}
+
+__attribute__((cold, noinline)) bool hoptap_claim_slowly_(void)
+{
+    hoptap_prepare();
+    const uint64_t position = hoptap_writer_.position;
+    if (self.loan.ring && position <= self.room_until) {
+        hoptap_writer_.position = HOPTAP_CLAIMED;
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        /* A mark inlined from an older header makes no claim, and if it is interrupted it may leave the head behind. */
+        if (head() < position)
+            publish(position);
+        return true;
+    }
+    __atomic_fetch_add(&self.unclaimed, 1, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&self.unreported, 1, __ATOMIC_RELAXED);
+    report_unclaimed();
+    return false;
+}
+
 uint64_t hoptap_dropped(void)
 {
-    return self.dropped;
+    return self.dropped + self.unclaimed;
 }
 
 /* Texts are short, and a memcpy of unknown length would cost more than the rest of the mark. */
@@ -223,9 +265,9 @@ static bool is_plain_id(const struct hoptap_value *id)
     return id->type == HOPTAP_TYPE_TEXT || hoptap_is_numeric_id_(*id);
 }
 
-/* The IDs are plain. */
-static bool write_mark(struct hoptap_point *point, uint64_t ticks, const struct hoptap_value *values, size_t id_count,
-                       size_t count)
+/* The IDs are plain. Gives up the claim if it succeeds. */
+static inline __attribute__((always_inline)) bool
+write_mark(struct hoptap_point *point, uint64_t ticks, const struct hoptap_value *values, size_t id_count, size_t count)
 {
     uint8_t flags = values[0].type == HOPTAP_TYPE_TEXT ? TAP_MARK_TEXT_ID : 0;
     size_t body_bytes = value_bytes(&values[0]);
@@ -247,14 +289,19 @@ static bool write_mark(struct hoptap_point *point, uint64_t ticks, const struct 
         body_bytes > RING_MAX_BODY_BYTES)
         return false;
     uint32_t slot_count = ring_record_slots(body_bytes);
-    if ((self.owes_record || hoptap_writer_.position + slot_count > self.room_until) && !find_room(slot_count))
-        return false;
+    uint64_t position = head();
+    if (self.owes_record || position + slot_count > self.room_until) {
+        if (!find_room(slot_count))
+            return false;
+        position = head();
+    }
 
-    struct hoptap_slot_ *slot = next_slot();
+    struct hoptap_slot_ *slot = slot_at(position);
     slot->header = ring_record_pack((struct ring_record){number, TAP_RECORD_MARK, flags, body_bytes});
     slot->ticks = ticks;
     put_values((uint8_t *)slot + RING_BODY_AT, values, count);
-    publish(slot_count);
+    publish(position + slot_count);
+    hoptap_release_(position + slot_count);
     return true;
 }
 
@@ -286,15 +333,17 @@ __attribute__((cold)) static bool write_with_negative_id(struct hoptap_point *po
 
 void hoptap_write(struct hoptap_point *point, unsigned flags, const struct hoptap_value *values, size_t count)
 {
-    if (__builtin_expect(!self.attached, 0))
-        attach();
+    if (!hoptap_claim_(hoptap_writer_.head) && !hoptap_claim_slowly_())
+        return;
     uint64_t ticks = counter_read(self.counter);
     size_t id_count = flags & HOPTAP_HAS_LINK ? 2 : 1;
-    bool written = self.loan.ring && count >= id_count && count <= id_count + HOPTAP_MAX_FIELDS;
+    bool written = count >= id_count && count <= id_count + HOPTAP_MAX_FIELDS;
     if (written && is_plain_id(&values[0]) && is_plain_id(&values[id_count - 1]))
         written = write_mark(point, ticks, values, id_count, count);
     else if (written)
         written = write_with_negative_id(point, ticks, values, id_count, count);
-    if (!written)
-        drop();
+    if (written)
+        return;
+    drop();
+    hoptap_release_(head());
 }

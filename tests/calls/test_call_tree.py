@@ -237,3 +237,21 @@ def test_only_so_many_datagrams_wait_for_one(tmp_path, count, lost):
         thread.flush()
     thread.packets[1] = thread.now + 1, thread.packets[1][1]
     assert profile(thread.write(tmp_path / "calls.pcap"))["lost_datagrams"] == lost
+
+
+def test_calls_after_the_clock_is_set_back_keep_their_times(tmp_path):
+    thread = Thread()
+    for number in range(20):
+        thread.now -= 10**9 * (number == 5)
+        thread.call("outer", 100, ("inner", 50))
+    outer = by_path(profile(thread.write(tmp_path / "in.pcap"))["tree"])["outer"]
+    assert (outer["calls"], outer["total_ns"]) == (20, 20 * 150)
+
+
+def test_names_in_a_chrome_trace_cannot_control_or_reorder_text(tmp_path):
+    thread = Thread()
+    thread.name = "a\x1b\x9b\u202e"
+    thread.call("b\u2066é", 100)
+    hopstitch("profile", thread.write(tmp_path / "in.pcap"), "--chrome", tmp_path / "out.json")
+    named, call = json.loads((tmp_path / "out.json").read_text())["traceEvents"]
+    assert (named["args"]["name"], call["name"]) == (r"a\x1b\xc2\x9b\xe2\x80\xae", r"b\xe2\x81\xa6é")

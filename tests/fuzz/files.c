@@ -42,7 +42,7 @@ void fuzz_ring(struct input_bytes input)
     }
     int folder = open_folder();
     write_ring(folder, input);
-    struct run *run = run_open(folder, "input" RING_SUFFIX);
+    struct run *run = run_open(openat(folder, "input" RING_SUFFIX, O_RDWR | O_CLOEXEC), "input");
     run_refresh(run);
     if (run->header) {
         drain_run_fully(&encoder, run, &(struct tally){0});

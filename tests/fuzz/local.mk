@@ -17,7 +17,7 @@ tests_fuzz_fuzz_SOURCES = \
 	app/doctor/system_files.c \
 	tap/forwarder/calibration.c tap/forwarder/clocks.c tap/forwarder/drain.c tap/forwarder/encoder.c \
 	tap/forwarder/output.c tap/forwarder/pcap_file.c tap/forwarder/reference.c tap/forwarder/report.c \
-	tap/forwarder/run.c
+	tap/forwarder/run.c tap/ringless.c
 tests_fuzz_fuzz_CPPFLAGS = $(AM_CPPFLAGS) -DSOURCE_DIR='"$(abs_srcdir)"'
 tests_fuzz_fuzz_LDFLAGS = $(AM_LDFLAGS) $(FUZZER) -Wl,--wrap=XXH3_64bits,--wrap=XXH3_64bits_withSeed \
 	-Wl,--wrap=must_calloc,--wrap=must_realloc,--wrap=free,--wrap=document_parse,--wrap=document_free \

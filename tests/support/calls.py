@@ -18,7 +18,7 @@ class Thread:
 
     def __init__(self, run=1, tid=7, build="1", probe_ns=0, now=T0):
         self.run, self.tid, self.build, self.probe_ns, self.now = run, tid, build, probe_ns, now
-        self.said_probe_ns = probe_ns
+        self.said_probe_ns, self.name = probe_ns, "main"
         self.packets, self.records, self.points, self.sequence, self.dropped = [], [], {}, 0, 0
 
     def point(self, name):
@@ -57,7 +57,7 @@ class Thread:
             return
         probe = struct.pack("<I", self.said_probe_ns * 1000) if self.said_probe_ns else b""
         sender = struct.pack("<II", self.run, 100) + tap_text("host") + tap_text("process") + tap_text(self.build)
-        thread = struct.pack("<IQ", self.tid, self.dropped) + tap_text("main") + probe
+        thread = struct.pack("<IQ", self.tid, self.dropped) + tap_text(self.name) + probe
         head = struct.pack("<4sHHQQ", b"HTAP", 1, 24, self.run, self.sequence)
         datagram = head + tap_record(1, sender) + tap_record(3, thread) + b"".join(self.records)
         self.packets.append((self.now, udp(("10.0.0.1", 4000), ("10.0.0.99", 7700), datagram)))

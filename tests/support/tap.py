@@ -76,6 +76,8 @@ def parse(data):
             tid, dropped = body.number("I"), body.number("Q")
             thread = tid, body.text(), dropped
             datagram.dropped[tid] = dropped
+            if not tid:
+                assert body.number("I") == 0 and body.number("Q") <= body.number("Q")
         else:
             assert kind == 4
             (name, declared), time = points[body.number("I")], body.number("Q")

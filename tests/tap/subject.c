@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -136,6 +137,26 @@ static void threads(void)
     run_threads(1, 8);
 }
 
+static void obey_then_threads(void)
+{
+    obey();
+    threads();
+}
+
+static void reuses_descriptors(void)
+{
+    mark_range(0, 1);
+    closefrom(3);
+    int own = memfd_create("own", 0);
+    for (int number = own + 1; number < 20; number++)
+        require(dup2(own, number) == number);
+    threads();
+    if (!fork())
+        _exit(dup(19) != 20);
+    int status;
+    require(wait(&status) > 0 && status == 0 && lseek(own, 0, SEEK_END) == 0);
+}
+
 static void churn(void)
 {
     run_threads(300, 1);
@@ -252,6 +273,8 @@ int main(int argc, char **argv)
     } scenarios[] = {
         {"plain", plain},
         {"obey", obey},
+        {"obey_then_threads", obey_then_threads},
+        {"reuses_descriptors", reuses_descriptors},
         {"killed", killed},
         {"timed", timed},
         {"varied", varied},

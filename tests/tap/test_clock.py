@@ -1,12 +1,14 @@
 """hoptapd's times against the system clock, and against a mock of a PTP hardware clock."""
 
 import os
+import struct
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 from support.programs import BUILD
-from support.tap import SYSTEM_COUNTER, UNKNOWN_ERROR, marks_in
+from support.tap import SYSTEM_COUNTER, UNKNOWN_ERROR, marks_in, read
 
 SECOND = 10**9
 
@@ -36,12 +38,61 @@ def test_the_references_own_error_is_added(host):
     assert all(700_000_000 < one.clock_error < 701_000_000 for one in forwarder.finish())
 
 
-@pytest.fixture(scope="module")
-def mock_driver(installed):
-    library = installed.root / "mock_ptp.so"
-    source = Path(__file__).parent / "mock_ptp.c"
+def preloading(installed, name):
+    library = installed.root / f"{name}.so"
+    source = Path(__file__).parent / f"{name}.c"
     subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
     return {**os.environ, "LD_PRELOAD": str(library)}
+
+
+@pytest.fixture(scope="module")
+def mock_driver(installed):
+    return preloading(installed, "mock_ptp")
+
+
+@pytest.fixture(scope="module")
+def stepped_clock(installed):
+    return preloading(installed, "stepped_clock")
+
+
+@pytest.mark.parametrize("step, waiting", [
+    (-SECOND, False), (-SECOND, True), (-3600 * SECOND, True), (-300_000, False), (300_000, True), (10**8 * SECOND, True)
+])
+def test_a_step_of_the_system_clock_is_followed_and_leaves_other_hops_alone(host, stepped_clock, step, waiting):
+    lead = host.folder / "lead"
+    lead.write_bytes(bytes(8))
+    forwarder = host.forwarder("--clock-error", "0ns", "--heartbeat", "10ms", env={**stepped_clock, "CLOCK_LEAD": lead})
+    program, spans = host.start("obey"), []
+
+    def mark(lead_ns):
+        before = time.time_ns()
+        host.order(program, 100)
+        spans.append((before + lead_ns, time.time_ns() + lead_ns))
+
+    mark(0)
+    forwarder.wait_for_marks(100)
+    if waiting:
+        forwarder.pause()
+    mark(0)
+    with lead.open("r+b") as file:
+        file.write(struct.pack("q", step))
+    mark(0 if waiting else step)  # a forwarder that was held up cannot tell when the step came
+    forwarder.resume()
+    forwarder.wait_for_marks(300)
+    seen = len(read(forwarder.capture))
+    forwarder.wait_until(lambda datagrams: len(datagrams) > seen + 1, "a whole poll since the step")
+    mark(step)
+    datagrams = forwarder.finish()
+    marks = [(mark.time, one.clock_error) for one in datagrams for mark in one.marks]
+    assert len(marks) == 400
+    for place, (time_ns, error) in enumerate(marks):
+        before, after = spans[place // 100]
+        if place // 100 == 2 and (waiting or error >= abs(step)):
+            assert error >= min(abs(step) * 0.8, UNKNOWN_ERROR)
+            before, after = before - abs(step) * (not waiting), after + abs(step) * (not waiting)
+        assert before - 60_000 <= time_ns <= after + 60_000
+    assert marks[-1][1] < 60_000 and marks[-1][0] > marks[-100][0]
+    assert (f"stepped {'back' if step < 0 else 'forward'} by" in forwarder.log) == (abs(step) >= SECOND)
 
 
 def set_clock(path, lead, method):
@@ -62,18 +113,18 @@ def test_a_ptp_clock_is_followed_and_its_error_reported(host, mock_driver, metho
     assert min(one.clock_error for one in datagrams) >= least_error
 
 
-def test_a_clock_that_steps_back_is_reported_and_never_reverses_a_thread(host, mock_driver):
+def test_a_ptp_clock_that_steps_back_is_followed(host, mock_driver):
     clock = host.folder / "ptp0"
     set_clock(clock, 0, "precise")
     forwarder = host.forwarder("--clock", clock, env=mock_driver)
     host.start("timed", 50000)
     forwarder.wait_for_marks(10)
     set_clock(clock, -SECOND, "precise")
-    forwarder.wait_until(lambda seen: sum(len(one.marks) for one in seen if one.clock_error > 9e8) > 20, "the error")
+    forwarder.wait_until(lambda seen: sum(mark.time < mark.id - 0.9 * SECOND for mark in marks_in(seen)) > 20, "the step")
     set_clock(clock, 0, "unplugged")
     forwarder.wait_until(lambda seen: seen[-1].clock_error == UNKNOWN_ERROR, "an unknown error")
     times = [mark.time for mark in marks_in(forwarder.finish())]
-    assert times == sorted(times)
+    assert sum(later < earlier for earlier, later in zip(times, times[1:])) == 1
     assert "stepped back by" in forwarder.log and "cannot read the clock" in forwarder.log
 
 

@@ -81,17 +81,23 @@ TEST(a_large_step_forward_is_joined_at_once)
     assert_near(time_at(ticks + 3000000), true_ns + 1000000, 1);
 }
 
-TEST(a_large_step_back_is_slewed_and_reported_meanwhile)
+TEST(a_step_of_any_size_is_followed_within_a_second_and_leaves_the_rate)
 {
-    start();
-    follow(5, 0);
-    true_ns -= 20000000;
-    for (int i = 0; i < 1000; i++) {
-        follow(1, 0);
-        assert_in_range(time_at(ticks + 30000) - time_at(ticks), 9994, 10001);
-        assert_near(time_at(ticks), true_ns, calibration_find(&calibration, ticks).error_ns);
+    for (int64_t step_ns = 7; llabs(step_ns) < INT64_C(400000000000000000); step_ns *= -2) {
+        start();
+        follow(5, 0);
+        for (int again = 0; again < (llabs(step_ns) > 1000000 ? 3 : 1); again++) {
+            true_ns += step_ns;
+            calibration_update(&calibration, pass(INTERVAL_TICKS / 100, 0));
+        }
+        for (int i = 0; i < 15; i++) {
+            if (llabs(step_ns) > CALIBRATION_STEP_NS + NOISE_NS)
+                assert_near(time_at(ticks), true_ns, 2);
+            assert_near(time_at(ticks + 30000) - time_at(ticks), 10000, 2);
+            follow(1, 0);
+        }
+        assert_near(time_at(ticks), true_ns, 2);
     }
-    assert_near(time_at(ticks), true_ns, 2);
 }
 
 TEST(a_forwarder_that_is_held_up_does_not_overshoot)
@@ -115,7 +121,7 @@ TEST(marks_older_than_the_history_are_carried_back_with_a_growing_error)
     }
 }
 
-TEST(whatever_the_reference_does_time_never_falls_and_the_past_never_changes)
+TEST(whatever_the_reference_does_time_falls_only_at_a_step_and_the_past_never_changes)
 {
     uint64_t seed = 12;
     start();
@@ -127,10 +133,10 @@ TEST(whatever_the_reference_does_time_never_falls_and_the_past_never_changes)
         uint64_t between = ticks + 2 + random_below(&seed, gap - 3);
         struct clock_sample sample = pass(gap, (int)random_below(&seed, 1000) - 500);
         int64_t between_ns = time_at(between);
-        calibration_update(&calibration, sample);
+        const int64_t step_ns = calibration_update(&calibration, sample);
         assert_int_equal(time_at(between), between_ns);
         for (const uint64_t *at = (const uint64_t[]){between, ticks - 1, ticks, ticks + 1, 0}; *at; at++) {
-            assert_true(time_at(*at) >= latest_ns);
+            assert_true(time_at(*at) >= latest_ns + (*at == ticks ? step_ns : 0));
             latest_ns = time_at(*at);
         }
     }
@@ -142,10 +148,10 @@ int main(void)
         cmocka_unit_test(a_correction_between_two_marks_leaves_their_distance),
         cmocka_unit_test(a_rate_error_is_reported_and_then_corrected),
         cmocka_unit_test(a_large_step_forward_is_joined_at_once),
-        cmocka_unit_test(a_large_step_back_is_slewed_and_reported_meanwhile),
+        cmocka_unit_test(a_step_of_any_size_is_followed_within_a_second_and_leaves_the_rate),
         cmocka_unit_test(a_forwarder_that_is_held_up_does_not_overshoot),
         cmocka_unit_test(marks_older_than_the_history_are_carried_back_with_a_growing_error),
-        cmocka_unit_test(whatever_the_reference_does_time_never_falls_and_the_past_never_changes),
+        cmocka_unit_test(whatever_the_reference_does_time_falls_only_at_a_step_and_the_past_never_changes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
