@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
     {"demo", command_demo, "run a small trading system and watch it, with nothing to set up"},
     {"run", command_run, "the appliance: capture, correlate, store, alert and serve the dashboard"},
+    {"reload", command_reload, "make the running appliance take up its changed config"},
     {"check", command_check, "check a config"},
     {"doctor", command_doctor, "check this machine, and say how to mend what is amiss"},
     {"discover", command_discover, "look at a capture and print a config for it"},

@@ -71,7 +71,9 @@ void engine_save(struct engine *engine, struct snapshot *snapshot);
  * the engine can only be freed.
  */
 int engine_restore(struct engine *engine, struct snapshot *snapshot, struct error *err);
-/* After that: how many open journeys were of paths that it does not have. */
+/* After that, and before any thread polls: the totals from which it counts on. They last as long as the engine. */
+const struct health *engine_read_totals(struct engine *engine);
+/* Likewise: how many open journeys were of paths that it does not have. */
 uint64_t engine_abandoned_journeys(const struct engine *engine);
 
 /* Each does at most one round's or one pass's work, and returns whether there was any. */

@@ -111,3 +111,18 @@ uint64_t engine_abandoned_journeys(const struct engine *engine)
 {
     return engine->abandoned_journeys;
 }
+
+const struct health *engine_read_totals(struct engine *engine)
+{
+    const struct engine_options *options = &engine->options;
+    struct health_draft *draft = health_draft_create(options->streams, options->paths, engine->origins);
+    *ARRAY_PUSH(engine->healths) = draft;
+    draft->health.time_ns = engine->merger.progress_ns == TIME_NONE ? clock_utc_ns() : engine->merger.progress_ns;
+    merger_read(&engine->merger, &draft->health);
+    for (size_t i = 0; i < options->agent_count; i++)
+        agent_read(engine->agents[i].agent, draft);
+    for (size_t i = 0; i < options->shard_count; i++)
+        shard_read_health(engine->shards[i], draft);
+    finisher_complete_health(engine->finisher, draft);
+    return &draft->health;
+}

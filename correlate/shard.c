@@ -184,7 +184,7 @@ static void stitch(struct shard *shard, struct shard *const *all, struct shard_o
     output->needs_more |= !post.outgoing->is_empty;
 }
 
-static void read_health(struct shard *shard, struct health_draft *draft)
+void shard_read_health(struct shard *shard, struct health_draft *draft)
 {
     pthread_mutex_lock(&draft->lock);
     for (size_t i = 0; i < shard->options.paths->count; i++)
@@ -209,7 +209,7 @@ void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_
     output->needs_more = false;
     if (output->kind == PASS_EPILOGUE) {
         if (round->health)
-            read_health(shard, round->health);
+            shard_read_health(shard, round->health);
         if (round->ends_clock)
             start_afresh(shard);
         return;

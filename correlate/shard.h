@@ -46,6 +46,8 @@ struct shard *shard_create(const struct shard_options *options);
 void shard_free(struct shard *shard);
 /* `all` are the shards, which have all finished the pass before. The output has its round and kind. */
 void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_output *output);
+/* Adds its share. An epilogue does so for the round's health. */
+void shard_read_health(struct shard *shard, struct health_draft *draft);
 /* Saves one path's share of all the shards, or loads it into new ones. */
 void shards_carry_path(struct shard *const *all, size_t path, struct snapshot *snapshot);
 /* The same for the lines' burst meters. Takes a section of its own. */

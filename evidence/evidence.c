@@ -132,6 +132,11 @@ void evidence_hold_pins(struct evidence *evidence)
     pinner_hold(&evidence->pinner);
 }
 
+void evidence_release_pins(struct evidence *evidence)
+{
+    pinner_release(&evidence->pinner);
+}
+
 void evidence_follow(struct evidence *evidence, const struct config_change *change)
 {
     end_seconds_until(evidence, INT64_MAX);

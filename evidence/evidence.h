@@ -52,9 +52,10 @@ void recorder_add(struct recorder *recorder, const struct packet *packets, size_
 /* From the same thread, when its input has ended. */
 void recorder_finish(struct recorder *recorder);
 
-/* Before a reload: waits for the pin that is being made. The others wait until evidence_follow. */
+/* Before a reload: waits for the pin that is being made. The others wait until they are released. */
 void evidence_hold_pins(struct evidence *evidence);
-/* Between calls of the sink, while nothing is being searched for. */
+void evidence_release_pins(struct evidence *evidence);
+/* Between calls of the sink, while pins are held and nothing is being searched for. */
 void evidence_follow(struct evidence *evidence, const struct config_change *change);
 
 /* The rest may be called from any thread. */

@@ -104,6 +104,12 @@ void pinner_follow(struct pinner *pinner, const struct config_change *change)
     pinner->missed += pinner->count - kept;
     pinner->count = kept;
     spare_waiting_windows(pinner);
+    pthread_mutex_unlock(&pinner->lock);
+}
+
+void pinner_release(struct pinner *pinner)
+{
+    pthread_mutex_lock(&pinner->lock);
     pinner->is_held = false;
     pthread_cond_signal(&pinner->changed);
     pthread_mutex_unlock(&pinner->lock);

@@ -33,6 +33,8 @@ int pinner_start(struct pinner *pinner, struct pin_shelves shelves, struct rolli
 void pinner_stop(struct pinner *pinner);
 /* From any thread. `outlier` is NULL for an alert. */
 void pinner_request(struct pinner *pinner, struct window window, const struct outlier *outlier);
-/* Returns once no pin is being made. None is begun until pinner_follow. */
+/* Returns once no pin is being made. None is begun until pinner_release. */
 void pinner_hold(struct pinner *pinner);
+void pinner_release(struct pinner *pinner);
+/* While it is held. */
 void pinner_follow(struct pinner *pinner, const struct config_change *change);

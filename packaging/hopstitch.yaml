@@ -37,7 +37,7 @@ streams:
 #      - {name: decision, stream: app, type: strategy.decide, id: id, becomes: link, selective: true}
 #      - {name: order, stream: orders, type: D, id: [SenderCompID, ClOrdID]}
 
-# `systemctl reload hopstitch` takes up changed rules with no break in capture.
+# `systemctl reload hopstitch` takes up changed streams, paths, rules and targets with no break in capture.
 #alerts:
 #  - {name: slow, path: tick_to_trade, metric: p99, above: 50us, clear: 40us, window: 10s}
 

@@ -152,7 +152,11 @@ struct decoder *messages_prepare(struct messages *messages, const struct stream_
 void messages_switch(struct messages *messages, struct decoder *decoder, const struct stream_list *streams,
                      int64_t lateness_ns)
 {
-    decoder_finish(messages->decoder);
+    struct snapshot snapshot = {0};
+    decoder_carry(messages->decoder, &snapshot);
+    snapshot_rewind(&snapshot, RESUME_RELOAD);
+    decoder_carry(decoder, &snapshot);
+    snapshot_free(&snapshot);
     decoder_free(messages->decoder);
     messages->decoder = decoder;
     messages->streams = streams;

@@ -12,7 +12,7 @@ void messages_free(struct messages *messages);
 /* From any thread: a decoder for a reloaded config. Unless it is given to messages_switch, the caller frees it. */
 struct decoder *messages_prepare(struct messages *messages, const struct stream_list *streams, int64_t lateness_ns,
                                  struct error *err);
-/* Goes on with that decoder. What waits for its turn stays. */
+/* Goes on with that decoder, from where the old one is. What waits for its turn stays. */
 void messages_switch(struct messages *messages, struct decoder *decoder, const struct stream_list *streams,
                      int64_t lateness_ns);
 

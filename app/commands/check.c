@@ -4,11 +4,6 @@
 #include "app/runtime/config.h"
 #include "app/runtime/live_capture.h"
 
-static void print_count(size_t count, const char *noun, const char *after)
-{
-    printf("%zu %s%s%s", count, noun, count == 1 ? "" : "s", after);
-}
-
 int command_check(int argc, char **argv)
 {
     const char *config_path = NULL;
@@ -25,11 +20,10 @@ int command_check(int argc, char **argv)
     int status = config_check_streams(config, &err) ? command_failed(&err) : EXIT_FINE;
     if (status == EXIT_FINE) {
         live_capture_warn_of_unused_cores(config);
-        printf("%s is valid: ", config_path);
-        print_count(config->sources.count, "source", ", ");
-        print_count(config->streams.count, "stream", ", ");
-        print_count(config->paths.count, "path", ", ");
-        print_count(config->alerts.count, "alert rule", "\n");
+        struct buffer size = {0};
+        config_describe_size(config, &size);
+        printf("%s is valid: %s\n", config_path, buffer_text(&size));
+        buffer_free(&size);
     }
     config_free(config);
     return status;

@@ -47,6 +47,7 @@ COMMAND(hub);
 COMMAND(import);
 COMMAND(profile);
 COMMAND(record);
+COMMAND(reload);
 COMMAND(run);
 COMMAND(shard);
 COMMAND(sql);

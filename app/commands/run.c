@@ -5,6 +5,7 @@
 #include "app/commands/command.h"
 #include "app/runtime/cores.h"
 #include "app/runtime/live_capture.h"
+#include "app/runtime/reload.h"
 #include "app/runtime/replay.h"
 #include "app/runtime/services.h"
 #include "app/runtime/serving.h"
@@ -16,6 +17,8 @@ struct appliance {
     struct services services;
     struct live_capture *capture;
     struct replay *replay;
+    struct reloader reloader;
+    bool notifies;
     atomic_bool stopping, failed;
     struct error failure; /* of the replay */
 };
@@ -33,16 +36,22 @@ static void give_back_free_pages(int64_t *given_ns)
 static void serve(struct appliance *appliance)
 {
     int64_t given_ns = 0;
+    struct reloader *reloader = &appliance->reloader;
+    *reloader = (struct reloader){appliance->config_path, appliance->config, &appliance->services, appliance->capture,
+                                  appliance->notifies};
+    reloader_listen(reloader);
     serving_begin(web_url(appliance->services.web));
-    for (enum serving_turn turn; !appliance->failed && (turn = serving_wait(500 * NS_PER_MS)) != SERVING_STOP;) {
+    for (enum serving_turn turn; !appliance->failed && (turn = serving_wait(200 * NS_PER_MS)) != SERVING_STOP;) {
         if (turn == SERVING_RELOAD)
-            services_reload_rules(&appliance->services, appliance->config_path);
+            reloader_reload(reloader);
+        reloader_answer_command(reloader);
         services_check(&appliance->services);
         give_back_free_pages(&given_ns);
         if (!appliance->capture || live_capture_is_turning(appliance->capture))
             serving_show_life();
     }
     serving_end();
+    reloader_stop_listening(reloader);
     appliance->stopping = true;
 }
 
@@ -125,7 +134,8 @@ int command_run(int argc, char **argv)
     struct command_line line = {
         "run -c CONFIG [--replay CAPTURE...] [OPTION]...",
         "Captures from the config's sources, correlates, stores in PostgreSQL, alerts, and serves the dashboard.\n"
-        "SIGHUP reloads the alert rules. SIGINT or SIGTERM stores all that was received, and exits.",
+        "SIGHUP or 'hopstitch reload' takes up a changed config. SIGINT or SIGTERM stores all that was received,\n"
+        "and exits.",
         (const struct command_option[]){
             {"config", 'c', "CONFIG", "the sources, streams, paths and alerts", &appliance.config_path},
             {"replay", 0, NULL, "read the captures that follow, in place of the sources", NULL, &replay},
@@ -148,7 +158,8 @@ int command_run(int argc, char **argv)
     prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); /* ours stay, but PostgreSQL inherits none */
     struct error err;
     struct config *config = appliance.config = config_load(appliance.config_path, &err);
-    if (config && (replay ? !notify : no_notify))
+    appliance.notifies = replay ? notify : !no_notify;
+    if (config && !appliance.notifies)
         notify_settings_free(&config->notify);
     bool failed = !config || config_check_streams(config, &err) ||
                   (listen && web_settings_listen(&config->web, listen, &err)) ||
@@ -159,6 +170,7 @@ int command_run(int argc, char **argv)
         status = command_failed(&err);
     live_capture_free(appliance.capture);
     replay_free(appliance.replay);
+    reloader_free(&appliance.reloader);
     config_free(config);
     return status;
 }

@@ -90,6 +90,19 @@ void config_free(struct config *config)
     free(config);
 }
 
+static void add_count(struct buffer *out, size_t count, const char *noun, const char *after)
+{
+    buffer_printf(out, "%zu %s%s%s", count, noun, count == 1 ? "" : "s", after);
+}
+
+void config_describe_size(const struct config *config, struct buffer *out)
+{
+    add_count(out, config->sources.count, "source", ", ");
+    add_count(out, config->streams.count, "stream", ", ");
+    add_count(out, config->paths.count, "path", ", ");
+    add_count(out, config->alerts.count, "alert rule", "");
+}
+
 struct engine_options config_engine_options(const struct config *config)
 {
     return (struct engine_options){&config->streams, &config->paths, config->lateness_ns};

@@ -32,6 +32,8 @@ struct config *config_load(const char *path, struct error *err);
 /* `name` stands for the file in errors. */
 struct config *config_parse(const char *name, const char *text, size_t length, struct error *err);
 void config_free(struct config *config);
+/* Such as "1 source, 2 streams, 3 paths, 0 alert rules". */
+void config_describe_size(const struct config *config, struct buffer *out);
 
 /* With no sinks, one agent and one correlator. */
 struct engine_options config_engine_options(const struct config *config);

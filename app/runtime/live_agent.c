@@ -169,3 +169,20 @@ void live_agent_finish(struct live_agent *agent)
     show_position(agent, TIME_LIMIT);
     merge_free(&agent->merge);
 }
+
+void live_agent_pause(struct live_agent *agent)
+{
+    check_sources(agent);
+    engine_pause_input(agent->engine, agent->index);
+}
+
+size_t live_agent_hold(struct live_agent *agent)
+{
+    return merge_hold(&agent->merge);
+}
+
+void live_agent_resume(struct live_agent *agent, struct engine *engine)
+{
+    agent->engine = engine;
+    check_sources(agent);
+}

@@ -44,3 +44,9 @@ bool live_agent_is_behind(const struct live_agent *agent);
 /* Feeds what waits, ends its input and frees it. The engine's agent still has to be polled until the engine has ended.
  */
 void live_agent_finish(struct live_agent *agent);
+
+/* For a reload: pauses its input to the engine, whose agent still has to be polled until the engine has ended. */
+void live_agent_pause(struct live_agent *agent);
+/* In place of live_agent_poll while it is paused: keeps the queues moving, and their packets waiting. */
+size_t live_agent_hold(struct live_agent *agent);
+void live_agent_resume(struct live_agent *agent, struct engine *engine);

@@ -19,13 +19,16 @@ struct worker {
     pthread_t thread;
     struct live_agent agent;
     atomic_bool has_turned;
+    atomic_bool is_paused; /* an agent that uses no engine */
 };
 
 struct live_capture {
     struct live_sources sources;
     struct engine *engine;
     struct agent_positions positions;
-    atomic_bool stopping;
+    atomic_bool stopping, pausing;
+    size_t agent_count, correlator_count;
+    const int *correlator_cores;
     size_t worker_count;
     struct worker workers[MAX_AGENTS + MAX_SHARDS + 1]; /* the agents first */
 };
@@ -74,12 +77,28 @@ static void end_turn(struct worker *worker, struct idler *idler, size_t work)
     idler_poll_done(idler, work);
 }
 
+static void sit_out_reload(struct worker *worker, struct idler *idler)
+{
+    struct live_capture *capture = worker->capture;
+    struct live_agent *agent = &worker->agent;
+    live_agent_pause(agent);
+    while (!engine_has_ended(agent->engine))
+        end_turn(worker, idler, live_agent_hold(agent) + engine_poll_agent(agent->engine, worker->index));
+    worker->is_paused = true;
+    while (worker->is_paused)
+        end_turn(worker, idler, live_agent_hold(agent));
+    live_agent_resume(agent, capture->engine);
+}
+
 static void *run_agent(void *context)
 {
     struct worker *worker = context;
     struct idler idler = {worker->core < 0 ? 50 * NS_PER_US : 0};
-    while (!atomic_load_explicit(&worker->capture->stopping, memory_order_relaxed))
+    while (!atomic_load_explicit(&worker->capture->stopping, memory_order_relaxed)) {
+        if (UNLIKELY(atomic_load_explicit(&worker->capture->pausing, memory_order_acquire)))
+            sit_out_reload(worker, &idler);
         end_turn(worker, &idler, live_agent_poll(&worker->agent));
+    }
     int64_t began_ns = clock_steady_ns(), last_ns = began_ns;
     for (int64_t now_ns = began_ns; now_ns - began_ns < LONGEST_DRAIN_NS; now_ns = clock_steady_ns()) {
         size_t count = live_agent_poll(&worker->agent);
@@ -124,20 +143,38 @@ static void start_worker(struct live_capture *capture, const char *name, size_t 
         exit(command_failed(&err));
 }
 
+/* They end with their engine. */
+static void start_later_stages(struct live_capture *capture)
+{
+    capture->worker_count = capture->agent_count;
+    for (size_t i = 0; i == 0 || i < capture->correlator_count; i++)
+        start_worker(capture, "correlate", i, capture->correlator_count ? capture->correlator_cores[i] : -1, run_shard);
+    start_worker(capture, "results", 0, -1, run_results);
+}
+
+struct engine *live_capture_create_engine(const struct live_capture *capture, const struct config *config,
+                                          const struct results_sink *sinks, size_t sink_count, struct error *err)
+{
+    struct engine_options options = config_engine_options(config);
+    options.sinks = sinks;
+    options.sink_count = sink_count;
+    options.receiver_count = options.agent_count = capture->agent_count;
+    options.shard_count = capture->correlator_count;
+    options.live = true;
+    config_add_forwarding(config, &options);
+    return engine_create(&options, err);
+}
+
 struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
                                         size_t sink_count, struct evidence *evidence, struct live_state *state,
                                         struct error *err)
 {
     struct live_capture *capture = must_calloc(1, sizeof *capture);
     struct agent_cores agents = list_agents(config);
-    struct engine_options options = config_engine_options(config);
-    options.sinks = sinks;
-    options.sink_count = sink_count;
-    options.receiver_count = options.agent_count = agents.count;
-    options.shard_count = config->correlator_count;
-    options.live = true;
-    config_add_forwarding(config, &options);
-    if (!(capture->engine = engine_create(&options, err)) ||
+    capture->agent_count = agents.count;
+    capture->correlator_count = config->correlator_count;
+    capture->correlator_cores = config->correlator_cores;
+    if (!(capture->engine = live_capture_create_engine(capture, config, sinks, sink_count, err)) ||
         live_sources_open(&config->sources, &capture->sources, err)) {
         live_capture_free(capture);
         return NULL;
@@ -152,10 +189,38 @@ struct live_capture *live_capture_start(const struct config *config, const struc
         live_agent_add_queue(&capture->workers[agent_for_core(&agents, queue->core)].agent, queue);
     for (size_t i = 0; i < agents.count; i++)
         start_worker(capture, "capture", i, agents.cores[i], run_agent);
-    for (size_t i = 0; i == 0 || i < config->correlator_count; i++)
-        start_worker(capture, "correlate", i, config->correlator_count ? config->correlator_cores[i] : -1, run_shard);
-    start_worker(capture, "results", 0, -1, run_results);
+    start_later_stages(capture);
     return capture;
+}
+
+struct engine *live_capture_pause(struct live_capture *capture, struct engine *next, const struct path_list *next_paths)
+{
+    struct engine *old = capture->engine;
+    engine_plan_pause(old, RESUME_RELOAD, next_paths);
+    capture->pausing = true;
+    for (size_t i = capture->agent_count; i < capture->worker_count; i++)
+        pthread_join(capture->workers[i].thread, NULL);
+    for (size_t i = 0; i < capture->agent_count; i++)
+        while (!capture->workers[i].is_paused)
+            clock_sleep_ns(50 * NS_PER_US);
+    capture->pausing = false;
+    struct snapshot snapshot = {0};
+    struct error err;
+    engine_save(old, &snapshot);
+    snapshot_rewind(&snapshot, RESUME_RELOAD);
+    /* Only a fault of our own can damage what was saved a moment ago. To go on without it would blame others. */
+    if (engine_restore(next, &snapshot, &err))
+        exit(command_failed(&err));
+    snapshot_free(&snapshot);
+    capture->engine = next;
+    return old;
+}
+
+void live_capture_resume(struct live_capture *capture)
+{
+    start_later_stages(capture);
+    for (size_t i = 0; i < capture->agent_count; i++)
+        capture->workers[i].is_paused = false;
 }
 
 bool live_capture_is_turning(struct live_capture *capture)

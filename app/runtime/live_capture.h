@@ -16,6 +16,20 @@ struct live_capture *live_capture_start(const struct config *config, const struc
                                         struct error *err);
 /* True once each of its threads has come round again since the last time that this was true. */
 bool live_capture_is_turning(struct live_capture *capture);
+
+/* The steps of a reload, in order. */
+
+/* An engine for the same sources and cores. Until it is given to live_capture_pause, it is the caller's. */
+struct engine *live_capture_create_engine(const struct live_capture *capture, const struct config *config,
+                                          const struct results_sink *sinks, size_t sink_count, struct error *err);
+/*
+ * Returns once the sinks have had the running engine's last call, and `next` has its state. Packets are still received,
+ * and wait. The caller frees the engine that is returned.
+ */
+struct engine *live_capture_pause(struct live_capture *capture, struct engine *next,
+                                  const struct path_list *next_paths);
+void live_capture_resume(struct live_capture *capture);
+
 /* Takes what the sources still hold, and returns once the sinks have had it all. Takes NULL. */
 void live_capture_stop(struct live_capture *capture);
 /* After live_capture_stop. The tables that the sinks were shown last until here. Takes NULL. */

@@ -1,9 +1,13 @@
 #include "app/runtime/services.h"
 
-#include "base/log.h"
+#include "app/runtime/serving.h"
+#include "correlate/decoder.h"
 
 /* After this long, a stream or step that has seen nothing is worth a warning. */
 #define SETTLING_NS (60 * NS_PER_S)
+/* How long a reload waits for running requests. The last is well within systemd's watchdog. */
+#define FIRST_PATIENCE_NS (250 * NS_PER_MS)
+#define LAST_PATIENCE_NS (16 * NS_PER_S)
 
 static void pin_alert(const struct services *services, const struct alert *alert)
 {
@@ -84,6 +88,20 @@ static void report_state_failures(struct services *services, int64_t time_ns)
     }
 }
 
+static size_t list_sinks(struct services *services, struct forwarder *forwarder, struct results_sink *sinks)
+{
+    struct results_sink *sink = sinks;
+    if (forwarder)
+        *sink++ = forwarder_sink(forwarder);
+    *sink++ = store_sink(services->store);
+    *sink++ = alerts_sink(services->alerts);
+    *sink++ = web_sink(services->web);
+    *sink++ = (struct results_sink){.context = services, .health = note_time};
+    if (services->evidence)
+        *sink++ = evidence_sink(services->evidence);
+    return sink - sinks;
+}
+
 int services_open(struct services *services, const struct config *config, bool replay, size_t recorder_count,
                   struct error *err)
 {
@@ -120,19 +138,10 @@ int services_open(struct services *services, const struct config *config, bool r
                                   .histories = live_state_histories(services->state)};
     if (web_start(services->web, &content, err))
         return -1;
-    struct results_sink *sink = services->sinks;
-    if (!replay && config->forward.count) {
-        if (!(services->forwarder = forwarder_open(&config->forward, config->name, err)))
-            return -1;
-        *sink++ = forwarder_sink(services->forwarder);
-    }
-    *sink++ = store_sink(services->store);
-    *sink++ = alerts_sink(services->alerts);
-    *sink++ = web_sink(services->web);
-    *sink++ = (struct results_sink){.context = services, .health = note_time};
-    if (services->evidence)
-        *sink++ = evidence_sink(services->evidence);
-    services->sink_count = sink - services->sinks;
+    if (!replay && config->forward.count &&
+        !(services->forwarder = forwarder_open(&config->forward, config->name, err)))
+        return -1;
+    services->sink_count = list_sinks(services, services->forwarder, services->sinks);
     return 0;
 }
 
@@ -144,20 +153,71 @@ void services_check(struct services *services)
     report_state_failures(services, time_ns);
 }
 
-void services_reload_rules(struct services *services, const char *config_path)
+int services_prepare(struct services *services, const struct config *next, struct prepared_services *prepared,
+                     struct error *err)
 {
-    struct error err;
-    struct alert_rules *rules = must_calloc(1, sizeof *rules);
-    struct config *fresh = config_load(config_path, &err);
-    if (fresh && !alert_rules_read(fresh->root, &services->config->streams, &services->config->paths, rules, &err)) {
-        alerts_reload(services->alerts, rules, NULL);
-        log_note("reloaded %zu alert rule%s from %s; other keys take effect at the next start", rules->count,
-                 rules->count == 1 ? "" : "s", config_path);
-    } else {
-        log_warning("the old alert rules stay in force: %s", err.text);
+    if (!(prepared->notifier = notifier_prepare(services->notifier, &next->notify, err)) ||
+        (next->forward.count && !(prepared->forwarder = forwarder_open(&next->forward, services->config->name, err))) ||
+        (services->state &&
+         !(prepared->state_decoder = live_state_prepare(services->state, &next->streams, next->lateness_ns, err))))
+        return -1;
+    prepared->sink_count = list_sinks(services, prepared->forwarder, prepared->sinks);
+    return 0;
+}
+
+int services_hold(struct services *services, struct error *err)
+{
+    if (services->evidence)
+        evidence_hold_pins(services->evidence);
+    /* Between tries, the requests that a slow one has held up are answered. */
+    for (int64_t patience_ns = FIRST_PATIENCE_NS; patience_ns <= LAST_PATIENCE_NS; patience_ns *= 2) {
+        serving_show_life();
+        if (web_hold_requests(services->web, patience_ns))
+            return 0;
     }
-    config_free(fresh);
-    free(rules);
+    if (services->evidence)
+        evidence_release_pins(services->evidence);
+    return error_set(err, "a request to the dashboard has been running for half a minute; try again once it has ended");
+}
+
+/* Those that know of an alert already are not told again. */
+static void tell_new_targets(struct services *services)
+{
+    size_t count;
+    struct alert *firing = alerts_list(services->alerts, 0, &count);
+    while (count--)
+        notifier_send(services->notifier, &firing[count]);
+    free(firing);
+}
+
+void services_follow(struct services *services, struct prepared_services *prepared, const struct config *next,
+                     const struct config_change *change)
+{
+    store_follow(services->store, change);
+    alerts_reload(services->alerts, &next->alerts, change->health);
+    notifier_take_targets(services->notifier, prepared->notifier);
+    tell_new_targets(services);
+    warnings_follow(&services->warnings, change);
+    services->started_ns = clock_steady_ns();
+    forwarder_close(services->forwarder);
+    services->forwarder = prepared->forwarder;
+    prepared->forwarder = NULL;
+    if (services->state)
+        live_state_follow(services->state, prepared->state_decoder, change->streams, change->lateness_ns);
+    prepared->state_decoder = NULL;
+    if (services->evidence) {
+        evidence_follow(services->evidence, change);
+        evidence_release_pins(services->evidence);
+    }
+    web_follow(services->web, change);
+    web_let_requests_in(services->web);
+}
+
+void prepared_services_free(struct prepared_services *prepared)
+{
+    notifier_stop(prepared->notifier);
+    forwarder_close(prepared->forwarder);
+    decoder_free(prepared->state_decoder);
 }
 
 int services_close(struct services *services, struct error *err)

@@ -14,7 +14,7 @@
 enum { MAX_SERVICE_SINKS = 8 };
 
 struct services {
-    const struct config *config;
+    const struct config *config; /* the first, even after a reload */
     struct web *web;
     struct store *store;
     struct silences *silences;
@@ -29,7 +29,16 @@ struct services {
     struct results_sink sinks[MAX_SERVICE_SINKS];
     _Atomic int64_t time_ns; /* of the latest health */
     struct warnings warnings;
-    int64_t started_ns; /* on the steady clock */
+    int64_t started_ns; /* or reloaded, on the steady clock */
+};
+
+/* The parts that a new config needs, made while the old one is in force. Starts as `{0}`. */
+struct prepared_services {
+    struct notifier *notifier;
+    struct forwarder *forwarder;
+    struct decoder *state_decoder;
+    size_t sink_count;
+    struct results_sink sinks[MAX_SERVICE_SINKS]; /* for the new engine */
 };
 
 /* `services` must be zeroed, and closed even after a failure. A live one has a recorder for each agent. */
@@ -37,7 +46,18 @@ int services_open(struct services *services, const struct config *config, bool r
                   struct error *err);
 /* Raises or clears the alerts about the appliance itself. About once a second. */
 void services_check(struct services *services);
-/* Takes the alert rules from the file. One that is at fault changes nothing. */
-void services_reload_rules(struct services *services, const char *config_path);
+
+/* The steps of a reload, in order. The first two may fail, and then change nothing. */
+
+int services_prepare(struct services *services, const struct config *next, struct prepared_services *prepared,
+                     struct error *err);
+/* Waits for the threads that read the config, and keeps them out until services_follow. */
+int services_hold(struct services *services, struct error *err);
+/* While the capture is paused. `prepared` gets the parts that are no longer wanted. */
+void services_follow(struct services *services, struct prepared_services *prepared, const struct config *next,
+                     const struct config_change *change);
+/* In any case. It gives targets that have gone a moment to hear what was queued for them. */
+void prepared_services_free(struct prepared_services *prepared);
+
 /* After the last result, while the engine still exists. -1 if something could not be stored. */
 int services_close(struct services *services, struct error *err);

@@ -6,6 +6,7 @@
 
 enum {
     MOST_COPIED_BYTES = 64 << 20, /* for each queue */
+    MOST_HELD_BYTES = 512 << 20,  /* likewise, after merge_hold */
     LARGEST_RING = 1 << 16,
 };
 
@@ -143,18 +144,31 @@ static size_t poll_queue(struct queue_merge *merge, struct merged_queue *queue)
     return count > 0 ? count : 0;
 }
 
+static inline bool is_full(const struct merged_queue *queue)
+{
+    return queue->copied_bytes >= (queue->is_held ? MOST_HELD_BYTES : MOST_COPIED_BYTES);
+}
+
 size_t merge_receive(struct queue_merge *merge)
 {
     size_t count = 0;
     for (struct merged_queue *queue = merge->queues.items; queue < merge->queues.items + merge->queues.count; queue++) {
         if (UNLIKELY(queue->in_hand.taken < queue->in_hand.count)) {
-            if (queue->queue.source->has_deep_buffer || queue->copied_bytes >= MOST_COPIED_BYTES)
+            if ((queue->queue.source->has_deep_buffer && !queue->is_held) || is_full(queue))
                 continue;
             copy_burst(queue);
         }
         count += poll_queue(merge, queue);
     }
     return count;
+}
+
+size_t merge_hold(struct queue_merge *merge)
+{
+    merge->now_ns = clock_steady_ns();
+    for (size_t i = 0; i < merge->queues.count; i++)
+        merge->queues.items[i].is_held = true;
+    return merge_receive(merge);
 }
 
 bool merge_next(struct queue_merge *merge, int64_t until_ns, struct packet_run *run)
@@ -201,6 +215,8 @@ void merge_take(struct queue_merge *merge, const struct packet_run *run, size_t 
         queue->first_copy = burst->next;
         queue->copied_bytes -= burst->copied_bytes;
         free(burst);
+    } else {
+        queue->is_held = false;
     }
 }
 
@@ -230,7 +246,7 @@ bool merge_has_packets(const struct queue_merge *merge)
 bool merge_is_full(const struct queue_merge *merge)
 {
     for (size_t i = 0; i < merge->queues.count; i++)
-        if (merge->queues.items[i].copied_bytes >= MOST_COPIED_BYTES)
+        if (!merge->queues.items[i].queue.source->has_deep_buffer && is_full(&merge->queues.items[i]))
             return true;
     return false;
 }

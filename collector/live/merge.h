@@ -24,6 +24,7 @@ struct merged_queue {
     struct live_queue queue;
     struct source_status status; /* the caller's */
     bool failing, was_empty;
+    bool is_held;           /* by merge_hold, until what was copied has been taken */
     int64_t taken_until_ns; /* nothing that is still to be taken arrived before this */
     int64_t polled_ns;
     int64_t stall_ns;            /* while it may have packets from that stall */
@@ -68,6 +69,8 @@ void merge_read_clocks(struct queue_merge *merge);
  * copied. Returns how many packets came.
  */
 size_t merge_receive(struct queue_merge *merge);
+/* In its place while nothing is being taken. It reads and copies from every queue, with more room than otherwise. */
+size_t merge_hold(struct queue_merge *merge);
 /* False if the next packet arrived after `until_ns`, or an older one may still be in a source. */
 bool merge_next(struct queue_merge *merge, int64_t until_ns, struct packet_run *run);
 /* Takes the first `count` of the run, whose packets are then gone. */

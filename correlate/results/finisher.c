@@ -399,7 +399,7 @@ int64_t finisher_settled_ns(const struct finisher *finisher)
     return settled_ns;
 }
 
-void finisher_give_health(struct finisher *finisher, struct health_draft *draft)
+void finisher_complete_health(struct finisher *finisher, struct health_draft *draft)
 {
     struct health *health = &draft->health;
     for (size_t i = 0; i < finisher->options.paths->count; i++) {
@@ -410,11 +410,17 @@ void finisher_give_health(struct finisher *finisher, struct health_draft *draft)
         health->paths[i].counters.doubtful_reasons = path->doubtful_reasons;
         health->paths[i].open += finisher_count_held(finisher, i);
     }
-    int64_t settled_ns = finisher->options.paths->count ? finisher_settled_ns(finisher) : health->time_ns;
-    /* At the end of input, all is settled up to the end of the last second. */
-    settled_ns = min_ns(settled_ns, (max_ns(health->time_ns, 0) / NS_PER_S + 1) * NS_PER_S);
     stream_figures_read(&finisher->streams, draft);
     clocks_judge(&finisher->clocks);
     clocks_read(&finisher->clocks, health);
+}
+
+void finisher_give_health(struct finisher *finisher, struct health_draft *draft)
+{
+    const struct health *health = &draft->health;
+    finisher_complete_health(finisher, draft);
+    int64_t settled_ns = finisher->options.paths->count ? finisher_settled_ns(finisher) : health->time_ns;
+    /* At the end of input, all is settled up to the end of the last second. */
+    settled_ns = min_ns(settled_ns, (max_ns(health->time_ns, 0) / NS_PER_S + 1) * NS_PER_S);
     TELL_SINKS(finisher, health, health, settled_ns);
 }

@@ -37,5 +37,7 @@ void finisher_carry_path(struct finisher *finisher, size_t path, struct snapshot
 void finisher_carry_figures(struct finisher *finisher, struct snapshot *snapshot);
 /* Every journey that started before this has been given to the sinks, or will be given late. */
 int64_t finisher_settled_ns(const struct finisher *finisher);
-/* Completes a health that the earlier stages have added to, and gives it to the sinks. */
+/* Completes a health that the earlier stages have added to. */
+void finisher_complete_health(struct finisher *finisher, struct health_draft *draft);
+/* The same, and gives it to the sinks. */
 void finisher_give_health(struct finisher *finisher, struct health_draft *draft);

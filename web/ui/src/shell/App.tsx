@@ -36,7 +36,7 @@ function Dashboard() {
   const route = useRoute();
   const figures = useLive();
   const connected = useConnected();
-  const config = useQuery<Config>(apiUrl(["config"]), CONFIG_EVERY_MS);
+  const config = useQuery<Config>(apiUrl(["config"]), CONFIG_EVERY_MS, figures?.config?.reloads);
   const screen = SCREENS.find(({ name }) => name === (isStateOnly(config.data) ? "state" : route.screen));
 
   const alarm = !connected ? "(disconnected) " : firingCount(figures) ? `(${firingCount(figures)} firing) ` : "";

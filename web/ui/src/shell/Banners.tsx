@@ -1,5 +1,5 @@
 import { disconnectedSince, useLive } from "../api/live";
-import type { Shard } from "../api/types";
+import type { Live, Shard } from "../api/types";
 import { Notice } from "../components/Notice";
 import { Instant } from "../components/values";
 import { useObservable } from "../state/observable";
@@ -23,10 +23,28 @@ function FleetTrouble({ shards, error }: { shards: Shard[]; error: string | null
   ) : null;
 }
 
+function ConfigTrouble({ status }: { status: NonNullable<Live["config"]> }) {
+  return (
+    <>
+      {status.refused !== null && (
+        <Notice tone="warning" title="The last reload was refused.">
+          The config from before <Instant ns={BigInt(status.refused)} /> is still in force. Mend the file, and reload
+          it. <span class="block muted">{status.error}</span>
+        </Notice>
+      )}
+      {status.needs_restart.length > 0 && (
+        <Notice tone="warning" title="Part of the config waits for a restart.">
+          Changes to these keys are not in force: <code>{status.needs_restart.join(", ")}</code>
+        </Notice>
+      )}
+    </>
+  );
+}
+
 /** Trouble that colours everything on the page. */
 export function Banners({ hasDatabase }: { hasDatabase: boolean }) {
   const since = useObservable(disconnectedSince);
-  const { database, shards } = useLive() ?? {};
+  const { config, database, shards } = useLive() ?? {};
   return (
     <div class="banners">
       {since !== undefined ? (
@@ -45,6 +63,7 @@ export function Banners({ hasDatabase }: { hasDatabase: boolean }) {
           </Notice>
         )
       )}
+      {config && <ConfigTrouble status={config} />}
     </div>
   );
 }

@@ -76,7 +76,7 @@ export const RulesPanel = ({ query }: { query: Query<Api["Alerts"]> }) => (
     columns={COLUMNS}
     empty={
       <Empty title="There are no rules">
-        Add <code>alerts</code> to the config, and send hopstitch SIGHUP to load them.
+        Add <code>alerts</code> to the config, and run <code>hopstitch reload</code>.
       </Empty>
     }
   />

@@ -86,7 +86,8 @@ function Slowest({ name }: { name: string }) {
 
 export function PathCard({ path, figures }: { path: PathConfig; figures: Live }) {
   const current = figures.paths.find(({ name }) => name === path.name);
-  if (!current) return null;
+  // Just after a reload, the figures and the config may be of different steps.
+  if (current?.hops.length !== path.steps.length - 1) return null;
   return (
     <section class="panel path-card" aria-label={path.name}>
       <header>
