@@ -237,7 +237,8 @@ static void walk_until(struct judge *judge, int64_t until_ns)
 static void judge_maximum_so_far(struct judge *judge)
 {
     int64_t value;
-    if (window_value(&judge->window, &judge->rule, &value) && value > judge->rule.above) {
+    if (judge->rule.metric == METRIC_MAX && window_value(&judge->window, &judge->rule, &value) &&
+        value > judge->rule.above) {
         register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, judge->now_ns);
         verdict_give_early(judge, &judge->watches[0], window_finding(judge, judge->now_ns, value));
     }
@@ -307,10 +308,9 @@ void judge_interval(struct judge *judge, const struct interval *interval)
     } else {
         window_skip(&judge->window);
     }
-    if (judge->rule.metric == METRIC_MAX && judge->active)
-        judge->unjudged_ns = max_ns(judge->unjudged_ns, max_ns(end_ns, judge->now_ns));
+    judge->unjudged_ns = max_ns(judge->unjudged_ns, max_ns(end_ns, judge->now_ns));
     if (!interval->is_cut_short)
-        judge_advance(judge, max_ns(end_ns, judge->now_ns));
+        judge_advance(judge, judge->unjudged_ns);
 }
 
 static void note_hearing(struct watch *watch, const struct reading *reading, int64_t now_ns)

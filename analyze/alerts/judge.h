@@ -37,7 +37,7 @@ struct judge {
     int64_t active_since_ns;
     int64_t window_start_ns; /* TIME_NONE if none is open */
     int64_t data_until_ns;   /* the end of the last window with enough samples */
-    int64_t unjudged_ns;     /* for a maximum: the end of the latest second, until it is judged. Otherwise 0 */
+    int64_t unjudged_ns;     /* the end of the latest second that has come, until it is judged. Otherwise 0 */
     struct period leap;      /* the latest that the clock made. No time passed in it, so it is nobody's silence */
     struct alert *no_data;
     bool joined_late;  /* by a reload, so what attributes were before is not news */

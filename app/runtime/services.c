@@ -116,7 +116,8 @@ int services_open(struct services *services, const struct config *config, bool r
                                   .paths = &config->paths};
     if (!(services->web = web_create(&config->web, data_dir, err)) || !(services->store = store_open(&store, err)) ||
         !(services->silences = silences_open(data_dir, err)) || open_evidence(services, replay, recorder_count, err) ||
-        !(services->notifier = notifier_start(&config->notify, config->name, web_url(services->web), err)))
+        !(services->notifier =
+              notifier_start(&config->notify, config->name, web_url(services->web), replay ? NULL : data_dir, err)))
         return -1;
     services->store_listener = store_alert_listener(services->store);
     services->alerts =

@@ -305,11 +305,13 @@ static void give_late(struct finisher *finisher, struct path_finisher *path, int
     late_journeys_choose(&path->late, now_ns, choice);
     if (!path->late.chosen.count)
         return;
+    /* No alert window may close until the last of them has been given. */
+    struct interval *interval = &path->figures->interval;
+    interval->is_cut_short = true;
     for (struct journey_batch *batch; (batch = late_journeys_take(&path->late)); journey_batch_free(batch)) {
         explain(finisher, path, &(struct held_batch){batch}, choice == LATE_ALL && now_ns != INT64_MAX, false);
         give_journeys(finisher, path, batch);
     }
-    struct interval *interval = &path->figures->interval;
     interval->is_cut_short = interval->second >= now_ns / NS_PER_S;
     end_second(finisher, path);
     interval->is_cut_short = false;

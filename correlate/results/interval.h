@@ -15,7 +15,7 @@ struct interval {
     size_t path_index;
     const struct path_settings *path;
     int64_t second;    /* since 1970. It can come again, with late journeys or a clock set back: the parts add up */
-    bool is_cut_short; /* by a pause, so that more of it may follow at once */
+    bool is_cut_short; /* more of it, or of earlier seconds, may follow at once: after a pause, or late */
     uint64_t statuses[STATUSES], reasons[REASONS];
     size_t hop_count;
     const struct interval_hop *hops;

@@ -108,7 +108,7 @@ def test_a_timeout_is_retried(seen):
 
 def test_a_stuck_target_holds_up_neither_the_others_nor_the_exit(seen):
     assert len(seen.stuck.requests) == 1
-    assert "notify stuck: stopped with 1 unsent" in seen.log
+    assert "notify stuck: stopped with 2 unsent" in seen.log
 
 
 def test_a_target_hears_only_of_its_severities(seen):

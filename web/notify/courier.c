@@ -23,6 +23,7 @@ struct destination {
 
 struct courier {
     const char *appliance, *dashboard;
+    struct keeper *keeper; /* may be NULL */
     pthread_t thread;
     _Atomic int64_t deadline_ns; /* NEVER until it winds down */
 
@@ -33,6 +34,7 @@ struct courier {
     struct outbox outbox;
     struct notify_status status;
     const struct alert *carried; /* a message that has left the queue, or NULL */
+    uint64_t latest_firing;      /* the keeper's number for the change that queued it */
 };
 
 static void destination_free(struct destination *destination)
@@ -108,13 +110,32 @@ static bool pause_for(struct courier *courier, int64_t pause_ns)
     }
 }
 
+/* A target that hears of an alert must hear of its end, even if we crash at once. */
+static void await_keeper(struct courier *courier)
+{
+    const uint64_t change = courier->latest_firing;
+    pthread_mutex_unlock(&courier->lock);
+    keeper_await(courier->keeper, change);
+    pthread_mutex_lock(&courier->lock);
+}
+
 static void deliver(struct courier *courier, const struct alert *alert)
 {
     int64_t retries = courier->destination->target.retries, pause_ns = FIRST_PAUSE_NS;
     enum outcome outcome;
     courier->carried = alert;
+    if (alert_is_firing(alert))
+        await_keeper(courier);
     while ((outcome = attempt(courier, alert, 1)) == OUTCOME_FAILED && retries-- > 0 && pause_for(courier, pause_ns))
         pause_ns = min_ns(2 * pause_ns, LONGEST_PAUSE_NS);
+    courier->carried = NULL;
+    if (outcome == OUTCOME_FAILED && !has_time(courier)) {
+        outbox_put_back(&courier->outbox, alert);
+        return;
+    }
+    keeper_note_change(courier->keeper);
+    courier->status.counters.delivered += outcome == OUTCOME_DELIVERED;
+    courier->status.counters.abandoned += outcome != OUTCOME_DELIVERED;
     if (outcome != OUTCOME_DELIVERED) {
         const struct notify_status status = courier->status;
         pthread_mutex_unlock(&courier->lock);
@@ -122,9 +143,6 @@ static void deliver(struct courier *courier, const struct alert *alert)
                     alert_is_firing(alert) ? "fired" : "resolved", status.last_error.text);
         pthread_mutex_lock(&courier->lock);
     }
-    courier->status.counters.delivered += outcome == OUTCOME_DELIVERED;
-    courier->status.counters.abandoned += outcome != OUTCOME_DELIVERED;
-    courier->carried = NULL;
 }
 
 /* Only with an empty queue, so that it cannot overtake a message about the same alert. */
@@ -196,11 +214,12 @@ static int start_thread(struct courier *courier, struct error *err)
     return 0;
 }
 
-struct courier *courier_start(struct message_context context, struct error *err)
+struct courier *courier_start(struct message_context context, struct keeper *keeper, struct error *err)
 {
     struct courier *courier = must_calloc(1, sizeof *courier);
     courier->appliance = context.appliance;
     courier->dashboard = context.dashboard;
+    courier->keeper = keeper;
     courier->deadline_ns = NEVER;
     memcpy(courier->status.name, context.target->name, NAME_BYTES);
     courier->status.kind = notify_kind_name(context.target->kind);
@@ -225,9 +244,13 @@ void courier_wind_down(struct courier *courier, int64_t deadline_ns)
     pthread_mutex_unlock(&courier->lock);
 }
 
-void courier_free(struct courier *courier)
+void courier_await(struct courier *courier)
 {
     pthread_join(courier->thread, NULL);
+}
+
+void courier_free(struct courier *courier)
+{
     if (outbox_length(&courier->outbox))
         log_warning("notify %s: stopped with %zu unsent", courier->status.name, outbox_length(&courier->outbox));
     release(courier);
@@ -257,8 +280,12 @@ void courier_send(struct courier *courier, const struct alert *alert)
 {
     pthread_mutex_lock(&courier->lock);
     /* A target that knows of an alert hears of its end, even if a reload has since raised its `severity`. */
-    if ((int)alert->severity <= courier->destination->target.severity || outbox_knows(&courier->outbox, alert))
+    const bool is_known = outbox_knows(&courier->outbox, alert);
+    if (is_known || (int)alert->severity <= courier->destination->target.severity) {
         courier->status.counters.dropped += outbox_offer(&courier->outbox, alert);
+        const uint64_t change = keeper_note_change(courier->keeper);
+        courier->latest_firing = is_known ? courier->latest_firing : change;
+    }
     pthread_cond_signal(&courier->changed);
     pthread_mutex_unlock(&courier->lock);
 }
@@ -270,4 +297,23 @@ struct notify_status courier_status(struct courier *courier)
     status.queued = outbox_length(&courier->outbox) + (courier->carried != NULL);
     pthread_mutex_unlock(&courier->lock);
     return status;
+}
+
+enum debt courier_save(struct courier *courier, struct snapshot *snapshot)
+{
+    pthread_mutex_lock(&courier->lock);
+    outbox_save(&courier->outbox, courier->carried, snapshot);
+    const enum debt debt = courier->outbox.firing_count                          ? DEBT_FIRING
+                           : outbox_length(&courier->outbox) || courier->carried ? DEBT_QUEUED
+                                                                                 : DEBT_NONE;
+    pthread_mutex_unlock(&courier->lock);
+    return debt;
+}
+
+void courier_load(struct courier *courier, struct snapshot *snapshot, int64_t stopped_ns)
+{
+    pthread_mutex_lock(&courier->lock);
+    courier->status.counters.dropped += outbox_load(&courier->outbox, snapshot, stopped_ns);
+    pthread_cond_signal(&courier->changed);
+    pthread_mutex_unlock(&courier->lock);
 }

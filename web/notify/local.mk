@@ -1,6 +1,7 @@
 libhopstitch_a_SOURCES += \
 	web/notify/courier.c web/notify/courier.h \
 	web/notify/http_client.c web/notify/http_client.h \
+	web/notify/keeper.c web/notify/keeper.h \
 	web/notify/message.c web/notify/message.h \
 	web/notify/notifier.c web/notify/notifier.h \
 	web/notify/notify_settings.c web/notify/notify_settings.h \

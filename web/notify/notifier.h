@@ -21,9 +21,12 @@ struct notify_status {
 
 struct notifier;
 
-/* It copies all that it is given. `appliance` is a name, and `dashboard` a URL for links, or NULL. */
+/*
+ * It copies all that it is given. `appliance` is a name, and `dashboard` a URL for links, or NULL. With a `data_dir`,
+ * the targets first get what the last run left queued, and the ends of the alerts that were firing when it crashed.
+ */
 struct notifier *notifier_start(const struct notify_settings *settings, const char *appliance, const char *dashboard,
-                                struct error *err);
+                                const char *data_dir, struct error *err);
 /* Gives what is queued two seconds to leave, then frees the notifier. NULL is allowed. */
 void notifier_stop(struct notifier *notifier);
 

@@ -19,14 +19,18 @@ static bool is_news(struct outbox *outbox, const struct alert *alert)
     return true;
 }
 
-bool outbox_offer(struct outbox *outbox, const struct alert *alert)
+/* Returns whether the oldest message had to make room. */
+static bool enqueue(struct outbox *outbox, const struct alert *alert)
 {
-    if (!is_news(outbox, alert))
-        return false;
     bool full = outbox_length(outbox) == OUTBOX_CAPACITY;
     outbox->head += full;
     outbox->queue[outbox->tail++ % OUTBOX_CAPACITY] = *alert;
     return full;
+}
+
+bool outbox_offer(struct outbox *outbox, const struct alert *alert)
+{
+    return is_news(outbox, alert) && enqueue(outbox, alert);
 }
 
 bool outbox_knows(const struct outbox *outbox, const struct alert *alert)
@@ -54,6 +58,45 @@ bool outbox_take(struct outbox *outbox, struct alert *alert)
         return false;
     *alert = outbox->queue[outbox->head++ % OUTBOX_CAPACITY];
     return true;
+}
+
+void outbox_put_back(struct outbox *outbox, const struct alert *alert)
+{
+    if (outbox_length(outbox) < OUTBOX_CAPACITY)
+        outbox->queue[--outbox->head % OUTBOX_CAPACITY] = *alert;
+}
+
+void outbox_save(struct outbox *outbox, const struct alert *carried, struct snapshot *snapshot)
+{
+    snapshot_number(snapshot, (int64_t)outbox_length(outbox) + (carried != NULL));
+    snapshot_number(snapshot, (int64_t)outbox->firing_count);
+    if (carried) {
+        struct alert copy = *carried;
+        alert_snapshot(&copy, snapshot);
+    }
+    for (uint64_t at = outbox->head; at < outbox->tail; at++)
+        alert_snapshot(&outbox->queue[at % OUTBOX_CAPACITY], snapshot);
+    for (size_t i = 0; i < outbox->firing_count; i++)
+        alert_snapshot(&outbox->firing[i], snapshot);
+}
+
+size_t outbox_load(struct outbox *outbox, struct snapshot *snapshot, int64_t stopped_ns)
+{
+    const size_t queued = snapshot_bounded(snapshot, 0, OUTBOX_CAPACITY + 1);
+    const size_t firing = snapshot_bounded(snapshot, 0, UINT32_MAX);
+    size_t dropped = 0;
+    for (size_t i = 0; i < queued + firing; i++) {
+        struct alert alert = {0};
+        alert_snapshot(&alert, snapshot);
+        if (snapshot->failed)
+            break;
+        if (i >= queued) {
+            alert.cause = CAUSE_STOPPED;
+            alert.resolved_ns = max_ns(stopped_ns, alert.fired_ns);
+        }
+        dropped += enqueue(outbox, &alert);
+    }
+    return dropped;
 }
 
 void outbox_free(struct outbox *outbox)
