@@ -32,5 +32,6 @@ libhopstitch_a_SOURCES += \
 	app/runtime/idle.h \
 	app/runtime/inputs.c app/runtime/inputs.h \
 	app/runtime/live_agent.c app/runtime/live_agent.h \
+	app/runtime/outages.c app/runtime/outages.h \
 	app/runtime/cores.c app/runtime/cores.h \
 	app/runtime/replay.c app/runtime/replay.h

@@ -20,6 +20,17 @@ enum { SOURCE_BURST = 256, LIVE_BURST = 64, SOURCE_ENDED = -2 };
     X(dropped_errors, "Packets that the interface found damaged")
 DECLARE_COUNTERS(source, SOURCE_COUNTERS)
 
+/* A time in which a source's interface was gone, down or without a link, by the system's clock. */
+struct outage {
+    int64_t begin_ns; /* 0 if there has been none */
+    int64_t end_ns;   /* 0 while it lasts */
+};
+
+static inline bool outage_lasts(const struct outage *outage)
+{
+    return outage->begin_ns && !outage->end_ns;
+}
+
 struct source_status {
     char name[NAME_BYTES];
     char driver[NAME_BYTES]; /* a DPDK port's own, such as net_memif; or libpcap, udp, file */
@@ -27,7 +38,7 @@ struct source_status {
     int64_t error_ns; /* of its clock against UTC, or ERROR_UNKNOWN */
     struct source_counters counters;
     int64_t calibration_error_ns; /* the part of the error that is a NIC's clock against the system's; may be unknown */
-    bool is_down;                 /* its interface is gone, or has no link */
+    struct outage outage;         /* the latest */
 };
 
 struct source {
@@ -49,6 +60,14 @@ static inline void source_count_packets(struct source_counters *counters, const 
         bytes += packets[i].length;
     counters->packets += count;
     counters->bytes += bytes;
+}
+
+/* Adds another queue of the same source. Only one of them keeps the outages. */
+static inline void source_status_add(struct source_status *sum, const struct source_status *queue)
+{
+    counters_add(source_counter_set(), &sum->counters, &queue->counters);
+    if (queue->outage.begin_ns)
+        sum->outage = queue->outage;
 }
 
 /* With both errors unknown. */

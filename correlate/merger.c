@@ -68,7 +68,7 @@ static void read_source(const struct merger *merger, size_t index, struct health
         if (first)
             *sum = view->sources[index];
         else
-            counters_add(source_counter_set(), &sum->counters, &view->sources[index].counters);
+            source_status_add(sum, &view->sources[index]);
         first = false;
         health->source_count = index + 1;
     }

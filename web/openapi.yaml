@@ -460,7 +460,7 @@ components:
       type: object
       properties:
         status: {enum: [ok, degraded, stalled]}
-        problems: {type: array, items: {enum: [engine, database]}}
+        problems: {type: array, items: {enum: [engine, source, database]}}
     Session:
       type: object
       properties:

@@ -190,39 +190,50 @@ void alerts_stop(struct alerts *alerts)
 }
 
 /* The slot that holds this condition, or else a free one, or else NULL. */
-static struct alert **condition_slot(struct alerts *alerts, const char *name)
+static struct alert **condition_slot(struct alerts *alerts, const char *name, const char *subject)
 {
     struct alert **free_slot = NULL;
     for (struct alert **slot = alerts->conditions; slot < alerts->conditions + MAX_CONDITIONS; slot++) {
-        if (*slot && strncmp((*slot)->name, name, NAME_BYTES - 1) == 0)
+        if (*slot && strncmp((*slot)->name, name, NAME_BYTES - 1) == 0 && strcmp((*slot)->subject, subject) == 0)
             return slot;
         free_slot = *slot ? free_slot : slot;
     }
     return free_slot;
 }
 
-void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns)
+void alerts_raise_for(struct alerts *alerts, const char *name, const char *subject, const char *summary, int64_t now_ns)
 {
     pthread_mutex_lock(&alerts->lock);
-    struct alert **slot = condition_slot(alerts, name);
+    struct alert **slot = condition_slot(alerts, name, subject);
     alerts->book.counters.unwatched += !slot;
     if (slot && !*slot && !alerts->stopped) {
         struct alert draft = {
             .kind = ALERT_CONDITION, .severity = SEVERITY_CRITICAL, .since_ns = now_ns, .fired_ns = now_ns};
         alert_copy_text(draft.name, NAME_BYTES, name);
+        alert_copy_text(draft.subject, SUBJECT_BYTES, subject);
         alert_copy_text(draft.summary, SUMMARY_BYTES, summary);
         *slot = register_fire(&alerts->book, &draft);
     }
     pthread_mutex_unlock(&alerts->lock);
 }
 
-void alerts_clear(struct alerts *alerts, const char *name, int64_t now_ns)
+void alerts_clear_for(struct alerts *alerts, const char *name, const char *subject, int64_t now_ns)
 {
     pthread_mutex_lock(&alerts->lock);
-    struct alert **slot = condition_slot(alerts, name);
+    struct alert **slot = condition_slot(alerts, name, subject);
     if (slot)
         register_resolve(&alerts->book, slot, CAUSE_RECOVERED, now_ns);
     pthread_mutex_unlock(&alerts->lock);
+}
+
+void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns)
+{
+    alerts_raise_for(alerts, name, "", summary, now_ns);
+}
+
+void alerts_clear(struct alerts *alerts, const char *name, int64_t now_ns)
+{
+    alerts_clear_for(alerts, name, "", now_ns);
 }
 
 void alerts_apply_silences(struct alerts *alerts)

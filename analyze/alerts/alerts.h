@@ -64,6 +64,10 @@ void alerts_reload(struct alerts *alerts, const struct alert_rules *rules, const
 /* A condition such as `database_down`. Repeating either call changes nothing, so a caller may simply poll. */
 void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns);
 void alerts_clear(struct alerts *alerts, const char *name, int64_t now_ns);
+/* One that each of several subjects can have, such as `source_down`. */
+void alerts_raise_for(struct alerts *alerts, const char *name, const char *subject, const char *summary,
+                      int64_t now_ns);
+void alerts_clear_for(struct alerts *alerts, const char *name, const char *subject, int64_t now_ns);
 
 /* Applies silences that began or ended. Each `health` does so too. */
 void alerts_apply_silences(struct alerts *alerts);

@@ -21,7 +21,7 @@ static void report_sources(struct live_agent *agent, bool with_drops)
         size_t source = queues[i].queue.index;
         struct source_status sum = queues[i++].status;
         for (; i < agent->merge.queues.count && queues[i].queue.index == source; i++)
-            counters_add(source_counter_set(), &sum.counters, &queues[i].status.counters);
+            source_status_add(&sum, &queues[i].status);
         if (with_drops)
             receiver_see_source(
                 engine_receiver(agent->engine, agent->index), source, &sum,

@@ -37,6 +37,7 @@ static void note_time(void *context, const struct health *health, int64_t settle
 {
     struct services *services = context;
     services->time_ns = health->time_ns;
+    outages_report(&services->outages, health, services->store, services->alerts);
     if (services->started_ns)
         warnings_print(&services->warnings, health, clock_steady_ns() - services->started_ns > SETTLING_NS);
 }

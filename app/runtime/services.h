@@ -4,6 +4,7 @@
 #include "analyze/state/live.h"
 #include "app/forward/forwarder.h"
 #include "app/runtime/config.h"
+#include "app/runtime/outages.h"
 #include "correlate/results/warnings.h"
 #include "evidence/evidence.h"
 #include "store/store.h"
@@ -29,6 +30,7 @@ struct services {
     struct results_sink sinks[MAX_SERVICE_SINKS];
     _Atomic int64_t time_ns; /* of the latest health */
     struct warnings warnings;
+    struct outages outages;
     int64_t started_ns; /* or reloaded, on the steady clock */
 };
 

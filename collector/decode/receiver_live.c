@@ -32,6 +32,21 @@ void receiver_report_drop(struct receiver *receiver)
     receiver->reception.growing_drop.count = 0;
 }
 
+static int64_t present_ns(const struct receiver *receiver, struct source_look look)
+{
+    const int64_t own_ns = event_time_when_idle(&receiver->time);
+    return own_ns == TIME_NONE ? look.others_ns : own_ns;
+}
+
+/* The event time of a moment that the receiver may not have reached, by this look or the last, whichever says later. */
+static int64_t event_time_at(const struct source_clock *clock, int64_t now_ns, struct source_look look,
+                             int64_t steady_ns)
+{
+    const int64_t time_ns = now_ns + max_ns(steady_ns - look.position_ns, 0) + DROP_MARGIN_NS;
+    return clock->checked_ns == TIME_NONE ? time_ns
+                                          : max_ns(time_ns, clock->checked_ns + steady_ns - clock->checked_position_ns);
+}
+
 /*
  * A full queue drops packets newer than those that it holds. So the span reaches from the last look to the present,
  * however far behind that the receiver is, and goes on until the receiver has come that far.
@@ -39,21 +54,17 @@ void receiver_report_drop(struct receiver *receiver)
 static void see_drops(struct receiver *receiver, struct source_clock *clock, uint64_t total, struct source_look look)
 {
     const uint64_t dropped = total - clock->dropped;
-    int64_t now_ns = event_time_when_idle(&receiver->time);
-    now_ns = now_ns == TIME_NONE ? look.others_ns : now_ns;
+    const int64_t now_ns = present_ns(receiver, look);
     if (dropped && now_ns == TIME_NONE && look.position_ns < look.steady_ns - DROP_MARGIN_NS)
         return; /* the backlog will give a time to place them by */
     if (dropped && now_ns == TIME_NONE) {
         receiver_note_drop(receiver, TIME_NONE, TIME_NONE, dropped);
     } else if (dropped || (clock->dropped_steady_ns && now_ns != TIME_NONE && receiver->reception.growing_drop.count)) {
-        const int64_t until_ns = dropped ? look.steady_ns : clock->dropped_steady_ns;
         const int64_t begin_ns = clock->checked_ns == TIME_NONE ? now_ns : clock->checked_ns;
-        const int64_t elapsed_ns = clock->checked_ns == TIME_NONE ? 0 : until_ns - clock->checked_position_ns;
-        const int64_t behind_ns = max_ns(until_ns - look.position_ns, 0);
+        const int64_t end_ns = event_time_at(clock, now_ns, look, dropped ? look.steady_ns : clock->dropped_steady_ns);
         /* Before a stall, event time may have been idle, and lagging. */
-        const int64_t lag_ns = max_ns(elapsed_ns, behind_ns) > IDLE_LAG_NS ? 2 * IDLE_LAG_NS : 0;
-        receiver_note_drop(receiver, begin_ns,
-                           max_ns(now_ns + behind_ns + DROP_MARGIN_NS, begin_ns + elapsed_ns) + lag_ns, dropped);
+        receiver_note_drop(receiver, begin_ns, end_ns + (end_ns - begin_ns > IDLE_LAG_NS ? 2 * IDLE_LAG_NS : 0),
+                           dropped);
     }
     if (now_ns > receiver->reception.growing_drop.begin_ns + OWN_DROP_REPORT_NS)
         receiver_report_drop(receiver);
@@ -62,6 +73,24 @@ static void see_drops(struct receiver *receiver, struct source_clock *clock, uin
     clock->dropped = total;
     clock->checked_ns = now_ns;
     clock->checked_position_ns = look.position_ns;
+}
+
+/*
+ * Nobody can count what a source that is down has missed, so these own drops have no count. Each reaches well ahead, so
+ * that it is known before anything in it is judged.
+ */
+static void see_outage(struct receiver *receiver, struct source_clock *clock, struct source_look look)
+{
+    const int64_t now_ns = present_ns(receiver, look);
+    if (now_ns == TIME_NONE)
+        return;
+    const int64_t begin_ns = clock->checked_ns == TIME_NONE ? now_ns : min_ns(clock->checked_ns, now_ns);
+    const int64_t end_ns = event_time_at(clock, now_ns, look, look.steady_ns) + 2 * IDLE_LAG_NS;
+    if (end_ns <= clock->blind_until_ns && end_ns > clock->blind_until_ns - LONG_JUMP_NS)
+        return;
+    clock->blind_until_ns = end_ns + OWN_DROP_REPORT_NS;
+    *ARRAY_PUSH(receiver->reception.own_drops) = (struct incident){
+        INCIDENT_OWN_DROP, EVERY_STREAM, EVERY_LINE, begin_ns - DROP_MARGIN_NS, clock->blind_until_ns, TIME_NONE};
 }
 
 void receiver_see_source(struct receiver *receiver, size_t source, const struct source_status *status,
@@ -75,6 +104,8 @@ void receiver_see_source(struct receiver *receiver, size_t source, const struct 
         for (size_t i = 0; i < receiver->lines.count; i++)
             memset(receiver->lines.items[i].origins[source], 0, sizeof receiver->lines.items[i].origins[source]);
     }
+    if (outage_lasts(&status->outage))
+        see_outage(receiver, clock, look);
     see_drops(receiver, clock, status->counters.dropped, look);
 }
 

@@ -44,6 +44,7 @@ struct source_clock {
     char name[NAME_BYTES];
     int64_t error_ns;
     uint64_t dropped;
+    int64_t blind_until_ns;    /* the end of the last own drop that was given for an outage */
     int64_t dropped_steady_ns; /* when that was last seen to rise; 0 once all that it held has been read */
     int64_t checked_ns, checked_position_ns; /* when it was read, in event time and as in a source_look */
 };

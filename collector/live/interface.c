@@ -12,6 +12,7 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "collector/live/link.h"
 #include "collector/live/nic_clock.h"
 #include "collector/live/packet_socket.h"
 
@@ -20,7 +21,10 @@ enum { SNAP_BYTES = 1 << 17 }; /* the kernel may join segments into one packet o
 struct interface_source {
     struct source source;
     const struct source_settings *settings;
-    pcap_t *pcap;
+    pcap_t *pcap; /* NULL while it cannot be opened again */
+    struct link_watch link;
+    struct outage_log outages;
+    bool had_packets; /* at the last poll */
     uint8_t index;
     uint16_t link_type;
     int hardware_clock; /* a descriptor, or -1 */
@@ -54,10 +58,13 @@ static void take_packet(u_char *context, const struct pcap_pkthdr *header, const
 static int interface_receive(struct source *source, struct packet *packets, struct error *err)
 {
     struct interface_source *interface = (struct interface_source *)source;
+    if (UNLIKELY(!interface->pcap))
+        return 0;
     interface->next_packet = packets;
     interface->next_byte = interface->bytes;
     int status = pcap_dispatch(interface->pcap, LIVE_BURST, take_packet, (u_char *)interface);
     int count = (int)(interface->next_packet - packets);
+    interface->had_packets = count;
     if (status < 0 && !count)
         return error_set(err, "source %s: %s: %s", interface->settings->name, interface->settings->device,
                          pcap_geterr(interface->pcap));
@@ -76,7 +83,7 @@ static void interface_read_status(struct source *source, struct source_status *s
     struct interface_source *interface = (struct interface_source *)source;
     struct source_counters *counters = &interface->counters;
     struct pcap_stat stats;
-    if (pcap_stats(interface->pcap, &stats) == 0) {
+    if (interface->pcap && pcap_stats(interface->pcap, &stats) == 0) {
         /* libpcap's counts wrap at 32 bits, as these differences do. */
         counters->dropped_queue_full += stats.ps_drop - interface->last_stats.ps_drop;
         counters->dropped_queue_full += stats.ps_ifdrop - interface->last_stats.ps_ifdrop;
@@ -84,19 +91,29 @@ static void interface_read_status(struct source *source, struct source_status *s
         interface->last_stats = stats;
     }
     *status = source_status_of(interface->settings->name, "libpcap", STAMP_KERNEL, counters);
+    outage_log_note(&interface->outages, link_watch_check(&interface->link), status);
     if (interface->hardware_clock >= 0)
         nic_clock_maintain(&interface->view, status);
     else
         status->error_ns = system_clock_error_ns();
 }
 
-static void interface_close(struct source *source)
+static void stop_capture(struct interface_source *interface)
 {
-    struct interface_source *interface = (struct interface_source *)source;
     if (interface->pcap)
         pcap_close(interface->pcap);
     if (interface->hardware_clock >= 0)
         close(interface->hardware_clock);
+    interface->pcap = NULL;
+    interface->hardware_clock = -1;
+    interface->last_stats = (struct pcap_stat){0};
+}
+
+static void interface_close(struct source *source)
+{
+    struct interface_source *interface = (struct interface_source *)source;
+    stop_capture(interface);
+    link_watch_stop(&interface->link);
     free(interface);
 }
 
@@ -189,6 +206,18 @@ static int start_capture(struct interface_source *interface, struct error *err)
     return settings->timestamps == SOURCE_TIMESTAMPS_HARDWARE ? open_hardware_clock(interface, err) : 0;
 }
 
+static int reopen(void *context, struct error *err)
+{
+    struct interface_source *interface = context;
+    if (interface->had_packets) /* the old ring still has a backlog */
+        return 1;
+    stop_capture(interface);
+    const int status = start_capture(interface, err);
+    if (status < 0)
+        stop_capture(interface);
+    return status;
+}
+
 struct source *interface_source_open(const struct source_settings *settings, size_t index, struct error *err)
 {
     struct interface_source *interface = must_calloc(1, sizeof *interface);
@@ -197,7 +226,9 @@ struct source *interface_source_open(const struct source_settings *settings, siz
     interface->settings = settings;
     interface->index = index;
     interface->hardware_clock = -1;
-    if (start_capture(interface, err) < 0) {
+    if ((strcmp(settings->device, "any") != 0 &&
+         link_watch_start(&interface->link, settings->device, settings->name, reopen, interface, err) < 0) ||
+        start_capture(interface, err) < 0) {
         interface_close(&interface->source);
         return NULL;
     }

@@ -3,6 +3,7 @@ libhopstitch_a_SOURCES += \
 	collector/live/calibration.c collector/live/calibration.h \
 	collector/live/dpdk/dpdk.h \
 	collector/live/interface.c collector/live/interface.h \
+	collector/live/link.c collector/live/link.h \
 	collector/live/live.c collector/live/live.h \
 	collector/live/merge.c collector/live/merge.h \
 	collector/live/nic_clock.c collector/live/nic_clock.h \

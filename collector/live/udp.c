@@ -1,6 +1,7 @@
 #include "collector/live/udp.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
 #include <linux/sock_diag.h>
 #include <net/if.h>
 #include <stdalign.h>
@@ -11,6 +12,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/units.h"
+#include "collector/live/link.h"
 #include "collector/live/nic_clock.h"
 
 enum { HOP_LIMIT = 64 };
@@ -26,6 +28,9 @@ struct udp_source {
     struct source source;
     const struct source_settings *settings;
     int descriptor;
+    struct link_watch link;
+    struct outage_log outages;
+    struct group_req membership; /* of a multicast group */
     uint8_t index;
     bool is_v4;
     uint16_t ip_id;
@@ -146,6 +151,7 @@ static void udp_read_status(struct source *source, struct source_status *status)
     }
     *status = source_status_of(udp->settings->name, "udp", STAMP_KERNEL, &udp->counters);
     status->error_ns = system_clock_error_ns();
+    outage_log_note(&udp->outages, link_watch_check(&udp->link), status);
 }
 
 static void udp_close(struct source *source)
@@ -153,6 +159,7 @@ static void udp_close(struct source *source)
     struct udp_source *udp = (struct udp_source *)source;
     if (udp->descriptor >= 0)
         close(udp->descriptor);
+    link_watch_stop(&udp->link);
     free(udp);
 }
 
@@ -173,7 +180,7 @@ static void enlarge_buffer(const struct udp_source *udp)
                     udp->settings->name, format_size(granted / 2).text, wanted);
 }
 
-static int join_group(const struct udp_source *udp, union socket_address *endpoint, struct error *err)
+static int join_group(struct udp_source *udp, union socket_address *endpoint, struct error *err)
 {
     const char *name = udp->settings->join_on;
     struct group_req request = {.gr_interface = name ? if_nametoindex(name) : 0};
@@ -183,12 +190,63 @@ static int join_group(const struct udp_source *udp, union socket_address *endpoi
     int level = udp->is_v4 ? IPPROTO_IP : IPPROTO_IPV6;
     if (setsockopt(udp->descriptor, level, MCAST_JOIN_GROUP, &request, sizeof request) < 0)
         return error_set(err, "cannot join the group: %m%s", name ? "" : "; name an interface in 'join_on'");
+    udp->membership = request;
     /* Other programs may listen to the group too, even on other interfaces. */
     set_option(udp, SOL_SOCKET, SO_REUSEADDR, 1);
     set_option(udp, level, udp->is_v4 ? IP_MULTICAST_ALL : IPV6_MULTICAST_ALL, 0);
     if (!udp->is_v4)
         endpoint->v6.sin6_scope_id = request.gr_interface;
     return 0;
+}
+
+/* A membership ends with its interface. The socket and what it holds can stay. */
+static int join_again(void *context, struct error *err)
+{
+    struct udp_source *udp = context;
+    const int level = udp->is_v4 ? IPPROTO_IP : IPPROTO_IPV6;
+    setsockopt(udp->descriptor, level, MCAST_LEAVE_GROUP, &udp->membership, sizeof udp->membership);
+    udp->membership.gr_interface = if_nametoindex(udp->link.interface);
+    if (setsockopt(udp->descriptor, level, MCAST_JOIN_GROUP, &udp->membership, sizeof udp->membership) < 0)
+        return error_set(err, "cannot join the group: %m");
+    return 0;
+}
+
+static bool is_same_host(const union socket_address *a, const union socket_address *b)
+{
+    return a->any.sa_family == b->any.sa_family &&
+           (a->any.sa_family == AF_INET ? a->v4.sin_addr.s_addr == b->v4.sin_addr.s_addr
+                                        : IN6_ARE_ADDR_EQUAL(&a->v6.sin6_addr, &b->v6.sin6_addr));
+}
+
+/* The address that this host would send to the group from, which is of the interface that its route names. */
+static union socket_address address_towards(const union socket_address *group)
+{
+    union socket_address own = {0};
+    const int probe = socket(group->any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return own;
+    if (connect(probe, &group->any, sizeof *group) == 0)
+        getsockname(probe, &own.any, &(socklen_t){sizeof own});
+    close(probe);
+    return own;
+}
+
+/* A socket that listens on every address depends on no one interface. */
+static int watch_interface(struct udp_source *udp, struct error *err)
+{
+    const struct source_settings *settings = udp->settings;
+    link_reopener *reopen = socket_address_is_group(&settings->endpoint) ? join_again : NULL;
+    if (reopen && settings->join_on)
+        return link_watch_start(&udp->link, settings->join_on, settings->name, reopen, udp, err);
+    const union socket_address own = reopen ? address_towards(&settings->endpoint) : settings->endpoint;
+    struct ifaddrs *all, *entry;
+    if (getifaddrs(&all) < 0)
+        return error_set(err, "cannot list the interfaces: %m");
+    for (entry = all; entry && !(entry->ifa_addr && is_same_host(&own, (union socket_address *)entry->ifa_addr));)
+        entry = entry->ifa_next;
+    const int status = entry ? link_watch_start(&udp->link, entry->ifa_name, settings->name, reopen, udp, err) : 0;
+    freeifaddrs(all);
+    return status;
 }
 
 static int listen_on(struct udp_source *udp, union socket_address endpoint, struct error *err)
@@ -220,7 +278,7 @@ struct source *udp_source_open(const struct source_settings *settings, size_t in
     udp->is_v4 = settings->endpoint.any.sa_family == AF_INET;
     for (size_t i = 0; i < LIVE_BURST; i++)
         prepare(udp, i);
-    if (listen_on(udp, settings->endpoint, err) < 0) {
+    if (listen_on(udp, settings->endpoint, err) < 0 || watch_interface(udp, err) < 0) {
         udp_close(&udp->source);
         return NULL;
     }

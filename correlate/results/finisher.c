@@ -118,7 +118,8 @@ void finisher_take_round(struct finisher *finisher, struct round *round)
         give_side_events(finisher, round);
     for (size_t i = 0; i < reception->own_drops.count; i++) {
         const struct incident *drop = &reception->own_drops.items[i];
-        *ARRAY_PUSH(findings->incidents) = *drop;
+        if (drop->count) /* an outage has none, and is told of as a whole */
+            *ARRAY_PUSH(findings->incidents) = *drop;
         *ARRAY_PUSH(findings->losses) =
             (struct loss){drop->begin_ns, drop->end_ns, UINT64_MAX, REASON_OWN_DROP, EVERY_STREAM};
     }

@@ -189,18 +189,29 @@ int api_summary(struct request *request)
     return 0;
 }
 
+static bool has_source_down(const struct health *health)
+{
+    for (size_t i = 0; i < health->source_count; i++)
+        if (outage_lasts(&health->sources[i].outage))
+            return true;
+    return false;
+}
+
 int api_healthz(struct request *request)
 {
     const struct web *web = request->web;
     bool stalled =
         !web->content.replay && !web->fleet && clock_steady_ns() - request_glance(request)->heard_ns > STALLED_NS;
     bool degraded = web->content.store && !database_status(web).up;
-    json_add_text(request->json, "status", stalled ? "stalled" : degraded ? "degraded" : "ok");
+    bool blind = !web->fleet && has_source_down(&request_glance(request)->health);
+    json_add_text(request->json, "status", stalled ? "stalled" : degraded || blind ? "degraded" : "ok");
     cJSON *problems = cJSON_AddArrayToObject(request->json, "problems");
     if (stalled)
         json_add_text(problems, NULL, "engine");
     if (degraded)
         json_add_text(problems, NULL, "database");
+    if (blind)
+        json_add_text(problems, NULL, "source");
     request->status = stalled ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
     return 0;
 }

@@ -14,6 +14,8 @@
 
 enum { POOL_CACHE = 256, SEND_RING = 512, USUAL_RSS_KEY_BYTES = 40 };
 
+#define LINK_NEGOTIATION_NS (15 * NS_PER_S)
+
 static uint16_t find_port(const char *device)
 {
     struct rte_dev_iterator iterator;
@@ -59,7 +61,8 @@ static int attach(struct port *port, struct rte_eth_dev_info *info, struct error
         return error_set(err, "no DPDK network driver took it; most NICs must first be bound to vfio-pci "
                               "(`dpdk-devbind.py --status`), and need their librte-net package");
     port->id = id;
-    snprintf(port->driver, sizeof port->driver, "%s", info->driver_name);
+    if (!port->driver[0]) /* other threads read it while the port is made again */
+        snprintf(port->driver, sizeof port->driver, "%s", info->driver_name);
     rte_eth_macaddr_get(id, &port->mac);
     return 0;
 }
@@ -148,7 +151,8 @@ static int set_up_queues(struct port *port, const struct rte_eth_dev_info *info,
     for (uint16_t i = 0; i < settings->queues && status >= 0; i++) {
         char name[RTE_MEMPOOL_NAMESIZE];
         snprintf(name, sizeof name, "source%d.%d", port->index, i);
-        port->pools[i] = rte_pktmbuf_pool_create(name, device_buffer_count(settings), POOL_CACHE, 0, room, node);
+        if (!port->pools[i])
+            port->pools[i] = rte_pktmbuf_pool_create(name, device_buffer_count(settings), POOL_CACHE, 0, room, node);
         if (!port->pools[i])
             return eal_fail(err, "no room for its buffers (add hugepages, or lower 'ring')", rte_errno);
         status = rte_eth_rx_queue_setup(port->id, i, receive_ring, node, NULL, port->pools[i]);
@@ -223,9 +227,59 @@ void port_close(struct port *port)
     if (port->id != RTE_MAX_ETHPORTS)
         close_device(port);
     eal_show_messages();
+    link_watch_stop(&port->link);
     for (size_t i = 0; i < MAX_QUEUES; i++)
         rte_mempool_free(port->pools[i]);
     free(port);
+}
+
+/* Its pools stay, since packets from them may still be in use. */
+static int make_again(void *context, struct error *err)
+{
+    struct port *port = context;
+    port->wants_rest = true;
+    if (port->resting_queues < (size_t)port->settings->queues)
+        return 1;
+    char name[RTE_ETH_NAME_MAX_LEN];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(port->settings->device, ","), port->settings->device);
+    eal_hold_messages();
+    if (port->id != RTE_MAX_ETHPORTS)
+        close_device(port);
+    rte_eal_hotplug_remove("vdev", name);
+    port->id = RTE_MAX_ETHPORTS;
+    port->sockets.count = 0;
+    port->last_stats = (struct rte_eth_stats){0};
+    eal_hold_messages();
+    const int status = start(port, err);
+    eal_show_messages();
+    port->wants_rest = status < 0;
+    return status;
+}
+
+static int watch_link(struct port *port, struct error *err)
+{
+    const struct source_settings *settings = port->settings;
+    /* A virtual port's other side may be started at any later time. */
+    port->link_due_ns = device_is_pci(settings->device) ? clock_steady_ns() + LINK_NEGOTIATION_NS : INT64_MAX;
+    if (!device_has_driver(settings->device, "net_af_packet") && !device_has_driver(settings->device, "net_pcap"))
+        return 0;
+    char *name = device_argument(settings->device, "iface") ?: device_argument(settings->device, "rx_iface");
+    const int status =
+        name && if_nametoindex(name) ? link_watch_start(&port->link, name, settings->name, make_again, port, err) : 0;
+    free(name);
+    return status;
+}
+
+bool port_check_link(struct port *port)
+{
+    if (port->link.source_name)
+        return link_watch_check(&port->link);
+    struct rte_eth_link link;
+    if (rte_eth_link_get_nowait(port->id, &link) < 0 || link.link_status)
+        port->link_due_ns = 0;
+    else if (clock_steady_ns() >= port->link_due_ns)
+        return true;
+    return false;
 }
 
 int dpdk_port_open(const struct source_settings *settings, size_t index, struct source **queues, struct error *err)
@@ -235,7 +289,7 @@ int dpdk_port_open(const struct source_settings *settings, size_t index, struct 
     port->index = index;
     port->id = RTE_MAX_ETHPORTS;
     eal_hold_messages();
-    if (start(port, err) < 0) {
+    if (watch_link(port, err) < 0 || start(port, err) < 0) {
         port_close(port);
         return -1;
     }

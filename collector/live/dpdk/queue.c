@@ -15,7 +15,6 @@ struct queue {
     int64_t empty_ns; /* when the queue was last about to be found empty; 0 if it has had packets since */
     struct nic_clock_view view;
     struct source_counters counters;
-    uint64_t socket_drops;
     struct rte_mbuf *held[LIVE_BURST]; /* the burst that the caller is still reading */
     uint8_t joined[LIVE_BURST][JOINED_BYTES];
 };
@@ -122,25 +121,48 @@ static int queue_receive(struct source *source, struct packet *packets, struct e
 
 static void count_port_drops(struct queue *queue)
 {
-    const struct port *port = queue->port;
+    struct port *port = queue->port;
+    struct source_counters *counters = &queue->counters;
     struct rte_eth_stats stats;
     for (size_t i = 0; i < port->sockets.count; i++)
-        queue->socket_drops += packet_socket_take_drops(port->sockets.descriptors[i]);
-    if (rte_eth_stats_get(port->id, &stats) != 0)
-        return;
-    queue->counters.dropped_queue_full = stats.imissed + queue->socket_drops;
-    queue->counters.dropped_errors = stats.ierrors;
-    queue->counters.dropped = queue->counters.dropped_queue_full + stats.ierrors;
-    queue->counters.dropped_no_buffer = stats.rx_nombuf; /* no loss in itself: the ring fills, and that is counted */
+        counters->dropped_queue_full += packet_socket_take_drops(port->sockets.descriptors[i]);
+    if (port->id == RTE_MAX_ETHPORTS || rte_eth_stats_get(port->id, &stats) != 0)
+        stats = port->last_stats;
+    counters->dropped_queue_full += stats.imissed - port->last_stats.imissed;
+    counters->dropped_errors += stats.ierrors - port->last_stats.ierrors;
+    counters->dropped = counters->dropped_queue_full + counters->dropped_errors;
+    /* No loss in itself: the ring fills, and that is counted. */
+    counters->dropped_no_buffer += stats.rx_nombuf - port->last_stats.rx_nombuf;
+    port->last_stats = stats;
+}
+
+static int receive_nothing(struct source *source __attribute__((unused)),
+                           struct packet *packets __attribute__((unused)), struct error *err __attribute__((unused)))
+{
+    return 0;
+}
+
+/* It stops counting as resting before it looks, so it never goes on while the port is being made. */
+static void rest_if_wanted(struct queue *queue)
+{
+    struct port *port = queue->port;
+    if (queue->source.receive == receive_nothing)
+        port->resting_queues--;
+    queue->source.receive = port->wants_rest ? receive_nothing : queue_receive;
+    if (queue->source.receive == receive_nothing)
+        port->resting_queues++;
 }
 
 static void queue_read_status(struct source *source, struct source_status *status)
 {
     struct queue *queue = (struct queue *)source;
-    const struct port *port = queue->port;
+    struct port *port = queue->port;
     if (queue->number == 0)
         count_port_drops(queue);
     *status = source_status_of(port->settings->name, port->driver, queue->latest_stamp, &queue->counters);
+    if (queue->number == 0)
+        outage_log_note(&port->outages, port_check_link(port), status);
+    rest_if_wanted(queue);
     if (port->stamps == PORT_STAMPS_TICKS)
         nic_clock_maintain(&queue->view, status);
 }
