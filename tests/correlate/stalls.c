@@ -130,10 +130,37 @@ TEST(a_busy_queue_with_a_wrong_clock_starves_no_other)
     }
 }
 
+TEST(a_hold_keeps_every_queue_moving_and_gives_its_packets_in_order)
+{
+    static struct backlog backlogs[PROCESSES];
+    for (int is_deep = 0; is_deep < 2; is_deep++) {
+        fill(backlogs, is_deep);
+        struct queue_merge merge = {0};
+        for (size_t i = 0; i < PROCESSES; i++)
+            merge_add_queue(&merge, &(struct live_queue){&backlogs[i].source, i});
+        while (merge_hold(&merge))
+            continue;
+        size_t taken[PROCESSES] = {0};
+        for (size_t i = 0; i < PROCESSES; i++)
+            assert_int_equal(backlogs[i].number, DATAGRAMS);
+        merge.is_ending = true;
+        for (struct packet_run run; merge_next(&merge, INT64_MAX, &run); merge_take(&merge, &run, run.count)) {
+            for (const struct packet *packet = run.packets; packet < run.packets + run.count; packet++) {
+                const struct packet wanted = rig_datagram(backlogs->frames[0], packet->source, taken[packet->source]++);
+                assert_memory_equal(packet->data, wanted.data, wanted.length);
+            }
+        }
+        assert_int_equal(taken[0] + taken[1] + taken[2], PROCESSES * DATAGRAMS);
+        merge_free(&merge);
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(backlogs_give_the_journeys_of_no_stall),
-                                       cmocka_unit_test(what_a_full_queue_dropped_late_in_a_stall_is_our_own_loss),
-                                       cmocka_unit_test(a_busy_queue_with_a_wrong_clock_starves_no_other)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(backlogs_give_the_journeys_of_no_stall),
+        cmocka_unit_test(what_a_full_queue_dropped_late_in_a_stall_is_our_own_loss),
+        cmocka_unit_test(a_busy_queue_with_a_wrong_clock_starves_no_other),
+        cmocka_unit_test(a_hold_keeps_every_queue_moving_and_gives_its_packets_in_order)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

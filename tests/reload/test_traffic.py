@@ -12,6 +12,7 @@ from support.appliance import Appliance
 from support.frames import Connection, ethernet, udp
 from support.network import private_network
 from support.reloading import metric, reload, totals
+from support.state import script
 
 TAPS = "sources: [{name: taps, udp: '127.0.0.1:TAP_PORT'}]\n"
 OUTCOMES = "SELECT path, status::text, reason::text, count(*) FROM journeys GROUP BY 1, 2, 3 ORDER BY 1, 2, 3"
@@ -98,7 +99,8 @@ def test_a_path_that_stays_loses_nothing_while_all_around_it_changes():
         work, app = totals(appliance, "paths", "work"), totals(appliance, "streams", "app")
         assert (work["events"], work["joined"], work["total"]["count"]) == (2 * count, 2 * count, count)
         assert (app["messages"], app["gaps"], app["restarts"]) == (2 * count, 0, 0)
-        assert metric(appliance, 'hopstitch_hop_latency_seconds_count{path="work",hop="total"}') == count
+        histogram = 'hopstitch_hop_latency_seconds_count{path="work",hop="total"}'
+        appliance.wait_for(lambda: metric(appliance, histogram) == count, "the last second to end")
         assert all(account["balanced"] for account in appliance.get("ledger")["accounts"])
         assert [(s["packets"], s["dropped"]) for s in appliance.get("summary")["sources"]] == [(marks.datagrams, 0)]
         with appliance.database_away():
@@ -212,6 +214,25 @@ alerts: [{{name: gap, metric: gaps, window: 1h}}]
             ("elm", "complete", next(numbers) - 1), ("oak", "complete", 1)]
         assert rows("SELECT DISTINCT kind::text FROM incidents") == [("feed_gap",)]
         assert rows("SELECT messages, copies, missing FROM channel_health('feed')") == [(5, 5, 1)]
+
+
+def test_a_state_provider_goes_on_and_sees_a_new_stream(tmp_path):
+    counting = script(tmp_path, "def on_event(event, state): state[event['stream']] = state.get(event['stream'], 0) + 1")
+    state = f"state: {{providers: [{counting}]}}\n"
+    with Appliance(config([], ["old", "stays"]) + state) as appliance:
+        marks = Marks(appliance)
+
+        def counts():
+            asked = {"jsonrpc": "2.0", "id": 1, "method": "state.get", "params": {"time": sent_ns}}
+            return appliance.get("rpc", method="POST", body=asked).get("result")
+
+        marks.send(("begin", 1), ("begin", 2))
+        appliance.wait_for(lambda: totals(appliance, "streams", "old")["messages"] == 2, "the marks")
+        reload(appliance, config([], ["stays", "new"]) + state)
+        marks.send(("begin", 3))
+        sent_ns = time.time_ns()
+        marks.send(("begin", 4))
+        appliance.wait_for(lambda: counts() == {"old": 2, "stays": 3, "new": 1}, "the counts")
 
 
 def test_forwarding_begins_and_ends_with_a_reload():

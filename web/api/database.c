@@ -145,18 +145,18 @@ int reply_list(struct request *request, const char *key, cJSON *items, int64_t l
 }
 
 /* Of earlier seconds, memory may have the late journeys alone, whose latencies are not the second's. */
-static int64_t whole_from_ns(struct request *request, const struct path_settings *path)
+static int64_t whole_from_ns(struct request *request, const struct scope *scope)
 {
     const struct glance *glance = request_glance(request);
-    const int64_t dropped_ns = shelf_dropped_until(recent_shelf(request->web->recent, SHELF_INTERVALS));
+    const int64_t dropped_ns = recent_dropped_until(request->web->recent, scope->path_index);
     const int64_t from_ns = max_ns(dropped_ns + 1, max_ns(glance->began_ns, 0) / NS_PER_S * NS_PER_S);
     /* After the clock was set back, neither bound says anything about the present. */
-    return !path_finishes_early(path) ? 0 : from_ns <= glance->health.time_ns ? from_ns : glance->stepped_ns;
+    return !path_finishes_early(scope->path) ? 0 : from_ns <= glance->health.time_ns ? from_ns : glance->stepped_ns;
 }
 
 static void read_memory(struct request *request, const struct scope *scope, const struct part_reader *reader)
 {
-    const int64_t from_ns = max_ns(scope->period.from_ns, whole_from_ns(request, scope->path));
+    const int64_t from_ns = max_ns(scope->period.from_ns, whole_from_ns(request, scope));
     struct loan loan = shelf_borrow(recent_shelf(request->web->recent, SHELF_INTERVALS), scope->path_index, from_ns,
                                     scope->period.to_ns);
     for (size_t i = 0; i < loan.count; i++) {
@@ -278,12 +278,13 @@ static int read_stored(struct request *request, struct scope *scope, const struc
 }
 
 /* What was captured live since the start has no other author, so the database can hold no more of it than memory. */
-static bool memory_has_all(struct request *request, const struct period *period)
+static bool memory_has_all(struct request *request, const struct scope *scope)
 {
+    const struct period *period = &scope->period;
     const struct web *web = request->web;
     int64_t began_ns = request_glance(request)->began_ns;
     return !web->content.replay && began_ns != TIME_NONE && period->from_ns > max_ns(began_ns, web->started_ns) &&
-           period->from_ns > shelf_dropped_until(recent_shelf(web->recent, SHELF_INTERVALS));
+           period->from_ns > recent_dropped_until(web->recent, scope->path_index);
 }
 
 int64_t finest_step_ns(const struct web *web, const struct period *period)
@@ -303,8 +304,7 @@ int parts_read(struct request *request, struct scope *scope, const struct part_r
         period_widen(&scope->period, finest_step_ns(request->web, &scope->period));
     /* Memory has only the histograms of all journeys together. */
     bool by_value = count_named_dimensions(scope, reader) > 0;
-    int result =
-        !by_value && memory_has_all(request, &scope->period) ? DATABASE_AWAY : read_stored(request, scope, reader);
+    int result = !by_value && memory_has_all(request, scope) ? DATABASE_AWAY : read_stored(request, scope, reader);
     if (result != DATABASE_AWAY)
         return result;
     if (by_value)

@@ -25,6 +25,7 @@ struct recent {
     struct recent_path {
         struct picks picks;
         struct hop_totals *totals;
+        int64_t added_ns; /* by a reload, or TIME_NONE. Any thread may read it */
     } * by_path;
 };
 
@@ -60,13 +61,14 @@ static struct record *make_glance(const struct recent *recent, const struct heal
     return record;
 }
 
-static void start_paths(struct recent *recent, const struct path_list *paths)
+static void start_paths(struct recent *recent, const struct path_list *paths, int64_t added_ns)
 {
     recent->paths = paths;
     recent->by_path = must_calloc(paths->count + 1, sizeof *recent->by_path);
     recent->hop_count = 0;
     for (size_t i = 0; i < paths->count; i++) {
         recent->by_path[i].totals = must_calloc(paths->items[i].step_count, sizeof(struct hop_totals));
+        recent->by_path[i].added_ns = added_ns;
         recent->hop_count += paths->items[i].step_count;
     }
 }
@@ -78,7 +80,7 @@ struct recent *recent_create(const struct stream_list *streams, const struct pat
     pthread_mutex_init(&recent->lock, NULL);
     for (size_t i = 0; i < SHELVES; i++)
         recent->shelves[i] = shelf_create(limit_bytes / 100 * percent[i], paths->count ?: 1);
-    start_paths(recent, paths);
+    start_paths(recent, paths, TIME_NONE);
     for (size_t i = 0; i < LIVE_SECONDS; i++)
         recent->milestones[i].messages = must_calloc(streams->count, sizeof(uint64_t));
     recent->first_ns = recent->last_ns = recent->began_ns = recent->stepped_ns = TIME_NONE;
@@ -285,10 +287,12 @@ static void follow_paths(struct recent *recent, const struct config_change *chan
 {
     struct recent_path *old = recent->by_path;
     struct shelf **shelves = recent->shelves;
-    start_paths(recent, change->paths);
+    start_paths(recent, change->paths, change->health->time_ns);
     for (size_t i = 0; i < change->old_paths->count; i++) {
         const int index = change->path_index[i];
         picks_shelve(&old[i].picks, shelves[SHELF_JOURNEYS]);
+        if (index != NOT_KEPT)
+            recent->by_path[index].added_ns = old[i].added_ns;
         /* These totals go on where the engine's do. */
         if (index != NOT_KEPT && change->health->paths[index].counters.events)
             memcpy(recent->by_path[index].totals, old[i].totals,
@@ -343,4 +347,9 @@ struct record *recent_glance(struct recent *recent)
 struct shelf *recent_shelf(struct recent *recent, enum shelf_kind kind)
 {
     return recent->shelves[kind];
+}
+
+int64_t recent_dropped_until(struct recent *recent, size_t path_index)
+{
+    return max_ns(shelf_dropped_until(recent->shelves[SHELF_INTERVALS]), recent->by_path[path_index].added_ns);
 }

@@ -51,3 +51,5 @@ void recent_follow(struct recent *recent, const struct config_change *change);
 /* A record that holds a glance, for the caller to release. Before the first report it has counted nothing. */
 struct record *recent_glance(struct recent *recent);
 struct shelf *recent_shelf(struct recent *recent, enum shelf_kind kind);
+/* Up to this instant, the path may have had intervals that memory lacks: for room, or before a reload brought it. */
+int64_t recent_dropped_until(struct recent *recent, size_t path_index);

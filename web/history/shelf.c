@@ -87,12 +87,10 @@ struct shelf *shelf_revise(struct shelf *shelf, size_t tag_count,
     for (struct record *record; (record = shelf->oldest);) {
         shelf->oldest = record->next;
         record->next = record->newer = NULL;
-        if (revise(context, record)) {
+        if (revise(context, record))
             shelf_add(revised, record);
-        } else {
-            revised->dropped_until_ns = max_ns(revised->dropped_until_ns, record->end_ns);
+        else
             record_release(record);
-        }
     }
     shelf_free(shelf);
     return revised;

@@ -40,7 +40,7 @@ void shelf_add(struct shelf *shelf, struct record *record);
  */
 struct shelf *shelf_revise(struct shelf *shelf, size_t tag_count,
                            bool (*revise)(const void *context, struct record *record), const void *context);
-/* Nothing that was added and lies after this instant has been dropped. TIME_NONE if nothing has. */
+/* Nothing that was added and lies after this instant has been dropped for room. TIME_NONE if nothing has. */
 int64_t shelf_dropped_until(struct shelf *shelf);
 
 struct loan {
