@@ -3,7 +3,7 @@
 #include "base/array.h"
 
 /* A margin holds sessions that no stream takes. The logons of these protocols are known by their looks. */
-static const char *const guessed_protocols[] = {"fix", "soupbintcp", "boe", "pitch", "ilink3"};
+static const char *const guessed_protocols[] = {"fix", "soupbintcp", "boe", "pitch", "ilink3", "sbe"};
 
 struct secrets {
     struct classifier *classifier;
@@ -95,7 +95,7 @@ static void mask_cut_frame(struct codec *codec, const struct stretch *stretch, s
     const int length = codec->frame(codec, padded, left + MAX_UNIT_BYTES, false);
     if (length > 0 && codec->mask) {
         memcpy(copy, stretch->masked + at, left);
-        codec->mask(codec, padded, length, copy);
+        codec->mask(codec, padded, length, true, copy);
         memcpy(stretch->masked + at, copy, left);
     }
     if (length > 0 || left < HEADER_BYTES)
@@ -119,7 +119,7 @@ static bool mask_frames(struct codec *codec, const struct stretch *stretch, bool
             continue;
         }
         if (codec->mask)
-            codec->mask(codec, stretch->bytes + at, length, stretch->masked + at);
+            codec->mask(codec, stretch->bytes + at, length, true, stretch->masked + at);
         memset(stretch->unknown + at, 0, length);
         at += length;
         found = true;
@@ -139,6 +139,7 @@ static void mask_tcp(const struct secrets *secrets, const struct stretch *stretc
     for (size_t i = 0; !has_secrets && !is_understood && i < COUNT_OF(guessed_protocols); i++)
         mask_frames(secrets->guessed[i], stretch, true);
     /* What is left may be a piece of a logon, whose other pieces were not captured or not kept. */
+    has_secrets |= !secrets->of_flow.count;
     for (size_t at = 0; at < stretch->length; at++) {
         stretch->unknown[at] &= has_secrets;
         if (stretch->unknown[at])
@@ -156,6 +157,6 @@ void secrets_mask(struct secrets *secrets, const struct stretch *stretch)
     for (size_t i = 0; i < secrets->of_flow.count; i++) {
         struct codec *codec = secrets->of_flow.items[i];
         if (codec->mask)
-            codec->mask(codec, stretch->bytes, stretch->length, stretch->masked);
+            codec->mask(codec, stretch->bytes, stretch->length, false, stretch->masked);
     }
 }

@@ -145,7 +145,7 @@ struct codec {
      * Fills the secret fields in `copy`, which has the bytes of this datagram or TCP frame, with MASK_BYTE, and keeps
      * the protocol's own checksum right. NULL if the protocol has no secrets.
      */
-    void (*mask)(struct codec *codec, const uint8_t *data, size_t length, uint8_t *copy);
+    void (*mask)(struct codec *codec, const uint8_t *data, size_t length, bool over_tcp, uint8_t *copy);
 
     /*
      * What it remembers besides its connections' `codec_flow`; NULL if nothing. Unless it `spans_connections`, each of

@@ -393,7 +393,7 @@ struct codec *layout_codec_open(const struct shipped_layout *base, const struct 
                                                                                        : layout->framing.number,
                                   .column = read_column,
                                   .entries = layout->has_schema ? entries : NULL,
-                                  .mask = layout_has_secrets(layout) ? layout_mask : NULL,
+                                  .mask = layout_may_have_secrets(layout) ? layout_mask : NULL,
                                   .carry = framing_carry,
                                   CODEC_FUNCTIONS};
     codec->field_count = FIELD_FIRST_FREE;

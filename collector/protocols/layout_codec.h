@@ -30,6 +30,6 @@ struct codec *layout_codec_open(const struct shipped_layout *base, const struct 
                                 struct error *err);
 bool layout_has_common_fields(const struct layout_codec *codec, const struct message_layout *message);
 
-bool layout_has_secrets(const struct layout *layout);
+bool layout_may_have_secrets(const struct layout *layout);
 /* A codec's `mask`. */
-void layout_mask(struct codec *base, const uint8_t *data, size_t length, uint8_t *copy);
+void layout_mask(struct codec *base, const uint8_t *data, size_t length, bool over_tcp, uint8_t *copy);

@@ -3,6 +3,8 @@
 #include "collector/protocols/layout_codec.h"
 #include "collector/protocols/sbe_cursor.h"
 
+enum { SBE_HEADER_BYTES = 8 }; /* the usual one */
+
 static bool block_has_secrets(const struct block *block)
 {
     bool found = false;
@@ -13,12 +15,41 @@ static bool block_has_secrets(const struct block *block)
     return found;
 }
 
-bool layout_has_secrets(const struct layout *layout)
+static bool layout_has_secrets(const struct layout *layout)
 {
     bool found = block_has_secrets(&layout->packet) || block_has_secrets(&layout->common);
     for (size_t i = 0; i < layout->message_count; i++)
         found |= block_has_secrets(&layout->messages[i]->body);
     return found;
+}
+
+/* SBE is a way to encode and no protocol, so if no logon is described, any message that is not may be one. */
+static bool logon_is_unknown(const struct layout *layout)
+{
+    return (layout->framing.carries_sbe || layout->has_schema) && framing_runs_on_tcp(layout) &&
+           !layout_has_secrets(layout);
+}
+
+bool layout_may_have_secrets(const struct layout *layout)
+{
+    return layout_has_secrets(layout) || logon_is_unknown(layout);
+}
+
+static void mask_from(size_t offset, uint8_t *copy, size_t length)
+{
+    if (offset < length)
+        memset(copy + offset, MASK_BYTE, length - offset);
+}
+
+/* A logon's credentials are data of variable length, which only a schema describes. The usual length prefix stays. */
+static void mask_past_root(const struct message *message, uint8_t *copy)
+{
+    if (message->length < SBE_HEADER_BYTES)
+        return;
+    const size_t root_end = SBE_HEADER_BYTES + load_le16(message->data);
+    const bool has_prefix =
+        root_end + 2 <= message->length && root_end + 2 + load_le16(message->data + root_end) == message->length;
+    mask_from(root_end + (has_prefix ? 2 : 0), copy, message->length);
 }
 
 /* As much of each as lies within `length`. */
@@ -52,7 +83,7 @@ static bool mask_sbe_block(struct sbe_cursor *cursor, const struct block *block,
     return true;
 }
 
-void layout_mask(struct codec *base, const uint8_t *data, size_t length, uint8_t *copy)
+void layout_mask(struct codec *base, const uint8_t *data, size_t length, bool over_tcp, uint8_t *copy)
 {
     struct layout_codec *codec = (struct layout_codec *)base;
     const struct layout *layout = &codec->layout;
@@ -70,6 +101,10 @@ void layout_mask(struct codec *base, const uint8_t *data, size_t length, uint8_t
         size_t root_length;
         if (layout_has_common_fields(codec, known))
             mask_fields(&layout->common, start, message->length);
+        if (over_tcp && known == &codec->unknown && logon_is_unknown(layout))
+            mask_from(layout->has_schema ? layout->sbe.bytes : SBE_HEADER_BYTES, start, message->length);
+        if (layout->framing.carries_sbe && !layout->has_schema && block_has_secrets(&known->body))
+            mask_past_root(message, start);
         if (!layout->has_schema)
             mask_fields(&known->body, start, message->length);
         else if (sbe_cursor_start(&cursor, layout, message, &root_length))

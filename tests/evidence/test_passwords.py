@@ -27,6 +27,8 @@ streams:
   - {{name: boe, protocol: boe, filter: tcp port 9878}}
   - {{name: ilink, protocol: ilink3, filter: tcp port 9879}}
   - {{name: sbe, protocol: sbe, schema: {Path(__file__).parents[1]}/protocols/orders.xml, filter: tcp port 9880}}
+  - {{name: pitch, protocol: pitch, filter: tcp port 9882}}
+  - {{name: bare, protocol: sbe, filter: port 9883}}
   - {{name: own, layout: LAYOUT, filter: udp port 9881}}
 paths:
   - name: order
@@ -56,7 +58,8 @@ def logons(secret):
         body = messages.sbe(template, root, rest)
         return struct.pack(">IH", len(body) + 6, 0xEB50) + body
 
-    negotiate = messages.sbe(500, (secret * 4)[:32] + b"ACCESSKEY".ljust(44), schema=8)
+    negotiate = messages.sbe(500, (secret * 4)[:32] + b"ACCESSKEY".ljust(44),
+                             struct.pack("<H", len(secret)) + secret, schema=8)
     return {
         9876: messages.fix((35, "A"), (49, "FIRM"), (56, "VENUE"), (34, 1), (95, 10), (96, secret), (554, secret),
                            (553, "trader")),
@@ -64,6 +67,8 @@ def logons(secret):
         9878: messages.boe(0x37, b"0001USER" + secret + b"\0"),
         9879: struct.pack("<HH", len(negotiate) + 4, 0xCAFE) + negotiate,
         9880: framed(2, secret[:7].ljust(48, b"\0"), bytes([len(secret)]) + secret),
+        9882: messages.pitch(0, [b"\x16\x01" + b"0001USER  " + secret], unit=0),
+        9883: framed(77, secret, secret),
     }
 
 
@@ -108,15 +113,23 @@ def sessions(secret):
 
 def leftovers(secret):
     """Pieces of logons whose other pieces the mirror lost."""
-    for port in 9876, 9877:
+    for port in 9876, 9877, 19877:
         yield frames.ethernet(summed(frames.tcp(("10.0.0.3", 42000), ("10.0.0.2", port), 100, secret)))
     cut = messages.ouch42_enter("T1") + logons(secret)[9877][:15]
     yield frames.ethernet(summed(frames.tcp(("10.0.0.3", 42001), ("10.0.0.2", 9877), 100, cut)))
     yield frames.ethernet(frames.ip("10.0.0.3", "10.0.0.2", 6, secret, fragment=5))
+    for port, logon in logons(SECRET).items():
+        for number, piece in enumerate([logon[:-1], logon[3:]]):  # on no stream, nothing of these can be read
+            piece = piece if secret == SECRET else b"*" * len(piece)
+            yield frames.ethernet(summed(frames.tcp(("10.0.0.5", 43000 + number), ("10.0.0.2", port + 10000), 1, piece)))
 
 
 def bystanders():
-    yield frames.ethernet(frames.tcp(("10.0.0.3", 42000), ("10.0.0.2", 80), 1, b"GET / HTTP/1.0\r\n\r\n"))
+    yield frames.ethernet(frames.udp(("10.0.0.3", 42000), ("10.0.0.2", 514), b"a line of a log"))
+    yield frames.ethernet(frames.udp(("10.0.0.3", 42000), ("10.0.0.2", 9883), messages.sofh(messages.sbe(7, b"feed"))))
+    sequence = struct.pack("<HH", 20, 0xCAFE) + messages.sbe(506, b"sequence", schema=8)
+    for port in 9879, 19879:
+        yield frames.ethernet(frames.tcp(("10.0.0.4", 42000), ("10.0.0.2", port), 1, sequence))
     news = messages.fix((35, "B"), (34, 2), (95, 4), (96, "news"))
     yield frames.ethernet(frames.tcp(("10.0.0.4", 42000), ("10.0.0.2", 9876), 1, news))
 

@@ -56,7 +56,8 @@ def stepped_clock(installed):
 
 
 @pytest.mark.parametrize("step, waiting", [
-    (-SECOND, False), (-SECOND, True), (-3600 * SECOND, True), (-300_000, False), (300_000, True), (10**8 * SECOND, True)
+    (-SECOND, False), (-SECOND, True), (-3600 * SECOND, True), (10**8 * SECOND, True),
+    (-300_000, False), (300_000, True),
 ])
 def test_a_step_of_the_system_clock_is_followed_and_leaves_other_hops_alone(host, stepped_clock, step, waiting):
     lead = host.folder / "lead"
@@ -120,7 +121,7 @@ def test_a_ptp_clock_that_steps_back_is_followed(host, mock_driver):
     host.start("timed", 50000)
     forwarder.wait_for_marks(10)
     set_clock(clock, -SECOND, "precise")
-    forwarder.wait_until(lambda seen: sum(mark.time < mark.id - 0.9 * SECOND for mark in marks_in(seen)) > 20, "the step")
+    forwarder.wait_until(lambda seen: sum(one.time < one.id - 0.9e9 for one in marks_in(seen)) > 20, "the step")
     set_clock(clock, 0, "unplugged")
     forwarder.wait_until(lambda seen: seen[-1].clock_error == UNKNOWN_ERROR, "an unknown error")
     times = [mark.time for mark in marks_in(forwarder.finish())]

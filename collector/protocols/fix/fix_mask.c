@@ -6,9 +6,9 @@
 #include "collector/protocols/fix/fix_tags.h"
 
 /* The checksum moves by as much as the bytes did, so one that was wrong stays wrong. */
-void fix_mask(struct codec *codec, const uint8_t *data, size_t length, uint8_t *copy)
+void fix_mask(struct codec *codec, const uint8_t *data, size_t length, bool over_tcp, uint8_t *copy)
 {
-    (void)codec;
+    (void)codec, (void)over_tcp;
     struct fix_cursor cursor = {.at = data, .end = data + length};
     bool in_logon = false;
     uint8_t change = 0;

@@ -4,4 +4,4 @@
 #include "collector/protocols/codec.h"
 
 /* A codec's `mask`. */
-void fix_mask(struct codec *codec, const uint8_t *data, size_t length, uint8_t *copy);
+void fix_mask(struct codec *codec, const uint8_t *data, size_t length, bool over_tcp, uint8_t *copy);

@@ -58,3 +58,7 @@ messages:
     fields:
       HMACSignature: {at: 8, as: secret32}
   - {type: 503, name: establish, like: negotiate}
+  - type: 501
+    name: negotiation_response
+    fields:
+      SecretKeySecureIDExpiration: {at: 24, as: secret2}
