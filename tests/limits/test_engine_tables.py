@@ -240,7 +240,7 @@ def test_events_past_those_that_may_wait_are_counted(tmp_path):
 
 
 # Limit: events that wait for a journey
-@pytest.mark.parametrize("gap, fate", [(MS, "evicted"), (S, "orphans")])
+@pytest.mark.parametrize("gap, fate", [(20 * MS, "evicted"), (S, "orphans")])
 def test_events_past_those_that_may_wait_for_a_journey_are_counted(tmp_path, gap, fate):
     config = MARKED.replace("app, type: end, id: id", "feed, id: seq").replace("by: process", "timeout: 1h")
     crowded = crowd(20000)
