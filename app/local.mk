@@ -4,6 +4,7 @@ hopstitch_SOURCES += \
 	app/commands/analyze.c app/reports/journey_lines.c app/reports/journey_lines.h app/reports/summary_text.c app/reports/summary_text.h \
 	app/commands/check.c \
 	app/commands/run.c app/runtime/live_capture.c app/runtime/live_capture.h app/runtime/services.c app/runtime/services.h \
+	app/runtime/restart.c app/runtime/restart.h \
 	app/runtime/serving.c app/runtime/serving.h \
 	app/commands/reload.c app/runtime/reload.c app/runtime/reload.h app/runtime/reload_socket.c app/runtime/reload_socket.h \
 	app/reports/table.c app/reports/table.h \

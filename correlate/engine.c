@@ -157,14 +157,8 @@ bool engine_hand_over(struct engine *engine, size_t receiver)
 
 void engine_end_input(struct engine *engine, size_t receiver)
 {
-    receiver_finish(engine->receivers[receiver].receiver);
-    send_round(engine, receiver, NULL);
-}
-
-void engine_pause_input(struct engine *engine, size_t receiver)
-{
     struct receiver_stage *stage = &engine->receivers[receiver];
-    stage->round->pause = &engine->pause;
+    stage->round->pause = engine->will_pause ? &engine->pause : NULL;
     if (!round_hands_on(stage->round))
         receiver_finish(stage->receiver);
     send_round(engine, receiver, NULL);

@@ -56,16 +56,15 @@ bool engine_hand_over(struct engine *engine, size_t receiver);
 void engine_end_input(struct engine *engine, size_t receiver);
 
 /*
- * Handing on to another engine: plan the pause, pause each receiver in place of ending its input, poll until the engine
+ * Handing on to another engine: plan the pause, end each receiver's input, poll until the engine
  * has ended, and save. The sinks get the part of the second in hand as an interval, and a last health.
  *
  * The journeys of a path that `next_paths` lacks are finished, as our own loss if they are incomplete; NULL stands for
  * the same paths. Before a restart, all complete journeys are given. Otherwise nothing is given early.
  */
 void engine_plan_pause(struct engine *engine, enum resumption resumption, const struct path_list *next_paths);
-void engine_pause_input(struct engine *engine, size_t receiver);
-/* Adds a section to the snapshot. No thread may be polling. */
-void engine_save(struct engine *engine, struct snapshot *snapshot);
+/* Adds a section to the snapshot. No thread may be polling. Returns how many journeys are in it. */
+uint64_t engine_save(struct engine *engine, struct snapshot *snapshot);
 /*
  * Before any packet. The config and the numbers of receivers, agents and shards may differ. If the snapshot is damaged,
  * the engine can only be freed.

@@ -15,6 +15,7 @@ static bool has_path(const struct path_list *paths, const struct path_settings *
 void engine_plan_pause(struct engine *engine, enum resumption resumption, const struct path_list *next_paths)
 {
     const struct path_list *paths = engine->options.paths;
+    engine->will_pause = true;
     engine->pause.resumption = resumption;
     for (size_t i = 0; i < paths->count; i++)
         engine->pause.path_ends[i] = next_paths && !has_path(next_paths, &paths->items[i]);
@@ -48,7 +49,8 @@ static void carry_paths(struct engine *engine, struct snapshot *snapshot)
         }
     }
     if (snapshot_begin(snapshot, &around, "open journeys")) {
-        engine->abandoned_journeys = snapshot_number(snapshot, (int64_t)open) - open;
+        engine->saved_journeys = snapshot_number(snapshot, (int64_t)open);
+        engine->abandoned_journeys = engine->saved_journeys - open;
         snapshot_end(snapshot, &around);
     }
 }
@@ -96,9 +98,10 @@ static void carry_engine(struct engine *engine, struct snapshot *snapshot)
     snapshot_end(snapshot, &whole);
 }
 
-void engine_save(struct engine *engine, struct snapshot *snapshot)
+uint64_t engine_save(struct engine *engine, struct snapshot *snapshot)
 {
     carry_engine(engine, snapshot);
+    return engine->saved_journeys;
 }
 
 int engine_restore(struct engine *engine, struct snapshot *snapshot, struct error *err)

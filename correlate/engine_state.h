@@ -52,7 +52,8 @@ struct engine {
     struct shard_stage *shard_stages;
     struct shard **shards;
     struct pause pause;
-    uint64_t abandoned_journeys;
+    bool will_pause;
+    uint64_t saved_journeys, abandoned_journeys;
 
     /* Under the lock, which a receiver takes to send a round. */
     pthread_mutex_t lock;

@@ -7,6 +7,7 @@
 #include "app/runtime/live_capture.h"
 #include "app/runtime/reload.h"
 #include "app/runtime/replay.h"
+#include "app/runtime/restart.h"
 #include "app/runtime/services.h"
 #include "app/runtime/serving.h"
 #include "base/log.h"
@@ -62,13 +63,19 @@ static int run_live(struct appliance *appliance, struct error *err)
     if (!config->sources.count)
         return node_error(config->root, err, "'run' needs the key 'sources', or --replay with a capture");
     live_capture_warn_of_unused_cores(config);
-    if (cores_step_aside(config, err) ||
-        services_open(services, config, false, live_capture_agent_count(config), err) ||
-        !(appliance->capture = live_capture_start(config, services->sinks, services->sink_count, services->evidence,
-                                                  services->state, err)))
+    if (cores_step_aside(config, err) || services_open(services, config, false, live_capture_agent_count(config), err))
         return -1;
+    struct snapshot snapshot = {0};
+    restart_read(services, &snapshot);
+    if (!(appliance->capture = live_capture_start(config, services->sinks, services->sink_count, services->evidence,
+                                                  services->state, &snapshot, err))) {
+        snapshot_free(&snapshot);
+        return -1;
+    }
+    restart_finish(services, &snapshot, live_capture_engine(appliance->capture));
     serve(appliance);
     live_capture_stop(appliance->capture);
+    restart_save(services, live_capture_engine(appliance->capture));
     return 0;
 }
 

@@ -107,7 +107,8 @@ static int run_trial(const struct config *patient, struct trial *trial, struct e
     struct config *config = make_config(patient, err);
     struct live_capture *capture = NULL;
     bool failed =
-        !config || cores_step_aside(config, err) || !(capture = live_capture_start(config, &sink, 1, NULL, NULL, err));
+        !config || cores_step_aside(config, err) ||
+        !(capture = live_capture_start(config, &sink, 1, NULL, NULL, &(struct snapshot){.is_loading = true}, err));
     clock_sleep_ns(failed ? 0 : 50 * NS_PER_MS); /* for its threads to start */
     for (size_t probe = 0; probe < PROBES && !failed; probe++) {
         failed = send_probe(trial, probe, err);

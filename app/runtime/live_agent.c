@@ -173,7 +173,7 @@ void live_agent_finish(struct live_agent *agent)
 void live_agent_pause(struct live_agent *agent)
 {
     check_sources(agent);
-    engine_pause_input(agent->engine, agent->index);
+    engine_end_input(agent->engine, agent->index);
 }
 
 size_t live_agent_hold(struct live_agent *agent)

@@ -167,15 +167,19 @@ struct engine *live_capture_create_engine(const struct live_capture *capture, co
 
 struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
                                         size_t sink_count, struct evidence *evidence, struct live_state *state,
-                                        struct error *err)
+                                        struct snapshot *snapshot, struct error *err)
 {
     struct live_capture *capture = must_calloc(1, sizeof *capture);
     struct agent_cores agents = list_agents(config);
     capture->agent_count = agents.count;
     capture->correlator_count = config->correlator_count;
     capture->correlator_cores = config->correlator_cores;
-    if (!(capture->engine = live_capture_create_engine(capture, config, sinks, sink_count, err)) ||
-        live_sources_open(&config->sources, &capture->sources, err)) {
+    capture->engine = live_capture_create_engine(capture, config, sinks, sink_count, err);
+    if (capture->engine && engine_restore(capture->engine, snapshot, err)) {
+        engine_free(capture->engine);
+        capture->engine = live_capture_create_engine(capture, config, sinks, sink_count, err);
+    }
+    if (!capture->engine || live_sources_open(&config->sources, &capture->sources, err)) {
         live_capture_free(capture);
         return NULL;
     }
@@ -191,6 +195,11 @@ struct live_capture *live_capture_start(const struct config *config, const struc
         start_worker(capture, "capture", i, agents.cores[i], run_agent);
     start_later_stages(capture);
     return capture;
+}
+
+struct engine *live_capture_engine(const struct live_capture *capture)
+{
+    return capture->engine;
 }
 
 struct engine *live_capture_pause(struct live_capture *capture, struct engine *next, const struct path_list *next_paths)
@@ -237,6 +246,7 @@ void live_capture_stop(struct live_capture *capture)
 {
     if (!capture)
         return;
+    engine_plan_pause(capture->engine, RESUME_RESTART, NULL);
     atomic_store(&capture->stopping, true);
     for (size_t i = 0; i < capture->worker_count; i++)
         pthread_join(capture->workers[i].thread, NULL);

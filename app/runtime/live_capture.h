@@ -10,10 +10,14 @@ struct live_capture;
 /* Queues with the same core share an agent, and so do all that have none. Each agent needs a recorder. */
 size_t live_capture_agent_count(const struct config *config);
 void live_capture_warn_of_unused_cores(const struct config *config);
-/* Opens the sources and starts capturing. `evidence` and `state` may be NULL. */
+/*
+ * Opens the sources and starts capturing, from where the snapshot left off; or afresh, if that turns out to have
+ * `failed`. `evidence` and `state` may be NULL.
+ */
 struct live_capture *live_capture_start(const struct config *config, const struct results_sink *sinks,
                                         size_t sink_count, struct evidence *evidence, struct live_state *state,
-                                        struct error *err);
+                                        struct snapshot *snapshot, struct error *err);
+struct engine *live_capture_engine(const struct live_capture *capture);
 /* True once each of its threads has come round again since the last time that this was true. */
 bool live_capture_is_turning(struct live_capture *capture);
 
@@ -30,7 +34,7 @@ struct engine *live_capture_pause(struct live_capture *capture, struct engine *n
                                   const struct path_list *next_paths);
 void live_capture_resume(struct live_capture *capture);
 
-/* Takes what the sources still hold, and returns once the sinks have had it all. Takes NULL. */
+/* Takes what the sources still hold, and pauses for a restart. The sinks have then had their last call. Takes NULL. */
 void live_capture_stop(struct live_capture *capture);
 /* After live_capture_stop. The tables that the sinks were shown last until here. Takes NULL. */
 void live_capture_free(struct live_capture *capture);

@@ -134,7 +134,7 @@ static int run_part(struct cuts *cuts, const struct part *next)
         feed(cuts, engine, next ? part->packets : INT64_MAX);
         if (next)
             engine_plan_pause(engine, cuts->resumption, &next->config->paths);
-        (next ? engine_pause_input : engine_end_input)(engine, 0);
+        (next ? engine_end_input : engine_end_input)(engine, 0);
         engine_drain(engine);
         if (next)
             save(cuts, engine, report);
