@@ -42,11 +42,11 @@ class Program:
 
 def outcomes(appliance):
     rows = appliance.database.rows("SELECT status, reason, count(*) FROM journeys GROUP BY 1, 2")
-    return {(row["status"], row["reason"]): row["count"] for row in rows}
+    return {(status, reason): count for status, reason, count in rows}
 
 
 def gaps(appliance):
-    return [(row["cause"], row["journeys"]) for row in appliance.database.rows("SELECT * FROM gaps ORDER BY cause")]
+    return appliance.database.rows("SELECT cause, journeys FROM gaps ORDER BY cause")
 
 
 def test_open_journeys_complete_after_restarts_and_none_is_stored_twice():
@@ -61,10 +61,10 @@ def test_open_journeys_complete_after_restarts_and_none_is_stored_twice():
         appliance.start()
         program.end(range(5, 29))
         appliance.wait_for(lambda: outcomes(appliance) == {("complete", None): 29}, "the journeys")
-        path = totals(appliance, "paths", "work")
-        assert (path["duplicates"], path["open"]) == (5, 1)
+        appliance.wait_for(lambda: totals(appliance, "paths", "work")["open"] == 1, "the one that stays open")
+        assert totals(appliance, "paths", "work")["duplicates"] == 5
         appliance.stop()
-        assert gaps(appliance) == [("restart", 0)]
+        assert gaps(appliance) == [("restart", None)]
         assert appliance.database.value("SELECT count FROM percentiles('work', 'total')") == 29
 
 
@@ -81,7 +81,8 @@ def test_what_may_have_been_answered_while_we_were_away_is_our_own_loss():
 
 
 @pytest.mark.parametrize("trouble, lost, words", [
-    ("path", 20, "their paths have changed"), ("damage", 0, "it is damaged"), ("version", 0, "from a newer release")])
+    ("path", 20, "their paths have changed"), ("damage", None, "it is damaged"),
+    ("version", None, "from a newer release")])
 def test_journeys_that_cannot_be_carried_are_a_gap(trouble, lost, words):
     with Appliance(PATIENT) as appliance:
         program = Program(appliance)
@@ -98,5 +99,5 @@ def test_journeys_that_cannot_be_carried_are_a_gap(trouble, lost, words):
         program.begin([20])
         program.end([20])
         appliance.stop()
-        assert gaps(appliance) == [("open_journeys", lost), ("restart", 0)]
+        assert gaps(appliance) == [("open_journeys", lost), ("restart", None)]
         assert outcomes(appliance) == {("complete", None): 1}
