@@ -12,6 +12,7 @@ libhopstitch_a_SOURCES += \
 	store/ingest/gap_notes.c store/ingest/gap_notes.h \
 	store/ingest/health_rows.c store/ingest/health_rows.h \
 	store/server/hub.c store/server/hub.h \
+	store/identity/identity.c store/identity/identity.h \
 	store/ingest/incident_rows.c store/ingest/incident_rows.h \
 	store/ingest/intake.c store/ingest/intake.h \
 	store/ingest/intervals.c store/ingest/intervals.h \
@@ -22,6 +23,7 @@ libhopstitch_a_SOURCES += \
 	store/query/printing.c store/query/printing.h \
 	store/server/program.c store/server/program.h \
 	store/query/query.h store/query/read_histograms.c \
+	store/identity/renaming.c store/identity/renaming.h \
 	store/server/roll_up.c store/server/roll_up.h \
 	store/ingest/rows.c store/ingest/rows.h \
 	store/server/server.c store/server/server.h \
@@ -47,8 +49,8 @@ CLEANFILES += store/sql_files.c
 EXTRA_DIST += sql
 
 # In the order of their use.
-sql_subjects = packing values journeys histograms by_value percentiles finding health channels runs writing upkeep \
-	why_slow shard
+sql_subjects = packing values journeys histograms by_value percentiles finding health channels runs identity \
+	writing upkeep why_slow shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

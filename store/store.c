@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/log.h"
 #include "base/memory.h"
@@ -24,7 +25,8 @@
 struct store {
     struct store_options options;
     struct run run;
-    int lock;
+    struct home home;
+    struct identity *identity;
     struct server *server;
     struct turn turn;
     struct spool *spool;
@@ -69,15 +71,19 @@ static int open_spool(struct store *store, struct error *err)
         int data_dir = data_dir_open(settings->data_dir, err);
         if (data_dir < 0)
             return -1;
-        uint64_t home;
-        store->lock = data_dir_lock(data_dir, settings->data_dir, &home, err);
-        if (store->lock >= 0 && store->options.mode == STORE_LIVE) {
-            store->run.home = home;
+        int failed = data_dir_lock(data_dir, settings->data_dir, &store->home, err);
+        if (!failed && store->options.mode == STORE_LIVE) {
+            store->run.home = store->home.id;
+            store->run.place_ns = store->home.place_ns;
+            /* A private server is part of its data directory, so its data has no other owner. */
+            store->run.is_unnamed = store->options.is_unnamed && settings->dsn;
             folder = data_dir_open_spool(data_dir, settings->data_dir, err);
         }
         close(data_dir);
-        if (store->lock < 0 || (store->options.mode == STORE_LIVE && folder < 0))
+        if (failed || (store->options.mode == STORE_LIVE && folder < 0))
             return -1;
+    } else {
+        store->home = data_dir_read_home(settings->data_dir);
     }
     store->spool = spool_open(folder, settings->spool_size, err);
     return store->spool ? 0 : error_prefix(err, "cannot use the spool %s/spool", settings->data_dir);
@@ -85,8 +91,8 @@ static int open_spool(struct store *store, struct error *err)
 
 static int start_threads(struct store *store, struct error *err)
 {
-    store->writer = writer_start(store->server, store->spool, !store->run.from_capture, err);
-    if (!store->writer || (store->run.from_capture && intake_look_back(store->intake, store->pool, err)))
+    if (writer_start(store->writer, err) ||
+        (store->run.from_capture && intake_look_back(store->intake, store->pool, err)))
         return -1;
     /* The first batch names the run and its paths, which queries expect to find. */
     uint64_t first = intake_seal(store->intake, SEAL_ALL);
@@ -94,7 +100,7 @@ static int start_threads(struct store *store, struct error *err)
     while (writer_is_up(store->writer, err) && clock_steady_ns() < give_up_ns &&
            !spool_wait_for(store->spool, store->run.id, first, clock_steady_ns() + TICK_NS))
         continue;
-    store->upkeep = upkeep_start(store->server, store->writer, &store->options, store->run.id, err);
+    store->upkeep = upkeep_start(store->server, store->writer, &store->options, store->identity, err);
     if (!store->upkeep || store->options.mode == STORE_IMPORT)
         return store->upkeep ? 0 : -1;
     int failure = pthread_create(&store->ticker, NULL, tick, store);
@@ -110,6 +116,12 @@ static int start(struct store *store, struct error *err)
     enum server_use use = store->run.from_capture ? SERVER_CREATED : SERVER_WHEN_READY;
     if (open_spool(store, err) || !(store->server = server_open(store->options.settings, use, err)))
         return -1;
+    bool is_live = !store->run.from_capture;
+    store->identity = identity_create(store->options.name, store->run.id, store->home, is_live);
+    if (!(store->writer = writer_open(store->server, store->spool, store->identity, is_live, err)))
+        return -1;
+    if (!is_live)
+        store->run.appliance = store->options.name = identity_name(store->identity);
     if (store->run.from_capture && turn_take(&store->turn, server_dsn(store->server), store->options.name, err))
         return -1;
     store->intake = intake_create(&store->run, &store->options, store->spool);
@@ -141,8 +153,9 @@ static void release(struct store *store)
     intake_free(store->intake);
     server_close(store->server);
     spool_free(store->spool);
-    if (store->lock >= 0)
-        close(store->lock);
+    identity_free(store->identity);
+    if (store->home.lock >= 0)
+        close(store->home.lock);
     free(store);
 }
 
@@ -153,7 +166,7 @@ struct store *store_open(const struct store_options *options, struct error *err)
     *store = (struct store){
         .options = *options,
         .run = {new_id(), options->name, modes[options->mode], 0, options->mode != STORE_LIVE, clock_utc_ns()},
-        .lock = -1,
+        .home.lock = -1,
         .wakeup = WAKEUP_INIT,
     };
     if (start(store, err) == 0)
@@ -166,7 +179,7 @@ struct store *store_open(const struct store_options *options, struct error *err)
 struct store *store_open_hub(const struct store_settings *settings, struct error *err)
 {
     struct store *store = must_calloc(1, sizeof *store);
-    *store = (struct store){.lock = -1, .server = server_open(settings, SERVER_EXISTING, err)};
+    *store = (struct store){.home.lock = -1, .server = server_open(settings, SERVER_EXISTING, err)};
     struct database database = {0};
     if (store->server && hub_connect(&database, store->server, false, err) == 0)
         store->pool = pool_create(server_dsn(store->server));
@@ -237,7 +250,11 @@ struct results_sink store_sink(struct store *store)
 
 struct alert_listener store_alert_listener(struct store *store)
 {
-    return intake_alert_listener(store->intake);
+    struct alert_listener listener = intake_alert_listener(store->intake);
+    /* Live, even a clone with a database of its own has other IDs. A capture gives the same ones each time. */
+    const char *name = store->run.appliance;
+    listener.id_seed = store->run.from_capture ? XXH3_64bits(name, strlen(name)) : store->run.id;
+    return listener;
 }
 
 void store_follow(struct store *store, const struct config_change *change)
@@ -263,6 +280,11 @@ int store_flush(struct store *store, struct error *err)
     turn_end(&store->turn, store->run.id);
     upkeep_catch_up(store->upkeep, store->run.from_capture);
     return 0;
+}
+
+const char *store_name(const struct store *store)
+{
+    return identity_name(store->identity);
 }
 
 void store_note_gap(struct store *store, const struct gap *gap)
@@ -291,11 +313,6 @@ void store_report_conditions(struct store *store, struct alerts *alerts, int64_t
         alerts_raise(alerts, "spool_full", "Results that were waiting for the database are being dropped", now_ns);
     else
         alerts_clear(alerts, "spool_full", now_ns);
-    if (status.name_shared)
-        alerts_raise(alerts, "name_shared", "Another appliance stores under this name, so their results are added up",
-                     now_ns);
-    else
-        alerts_clear(alerts, "name_shared", now_ns);
 }
 
 enum query_outcome store_query(struct store *store, const struct query *query, PGresult **rows, struct error *err)

@@ -25,7 +25,6 @@ struct store_status {
     bool up;
     struct error error; /* why not */
     bool dropping;      /* a batch was dropped in the last ten seconds */
-    bool name_shared;   /* another live appliance has lately stored under this name */
     uint64_t waiting;   /* journeys in memory or in the spool */
     int64_t spool_bytes, spool_limit_bytes;
     int64_t database_bytes;    /* this appliance's partitions, lately; -1 until known */
@@ -48,6 +47,7 @@ struct store_options {
     enum store_mode mode;
     const struct stream_list *streams;
     const struct path_list *paths;
+    bool is_unnamed; /* `name` is only the default */
 };
 
 struct config_change;
@@ -81,6 +81,9 @@ int store_flush(struct store *store, struct error *err);
 
 /* The rest may be called from any thread. */
 
+/* What it stores under: `name`, unless a namesake has that. It lasts until the store is closed, but may change. */
+const char *store_name(const struct store *store);
+
 /* A time in which the appliance was blind, in whole or in part. */
 struct gap {
     const char *cause;        /* such as source_down */
@@ -95,5 +98,5 @@ struct gap {
  */
 void store_note_gap(struct store *store, const struct gap *gap);
 void store_read_status(struct store *store, struct store_status *status);
-/* Raises or clears the conditions `database_down`, `spool_full` and `name_shared`. Call it about once a second. */
+/* Raises or clears the conditions `database_down` and `spool_full`. Call it about once a second. */
 void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns);

@@ -32,6 +32,7 @@ enum alert_change {
 struct alert_listener {
     void *context;
     void (*changed)(void *context, enum alert_change change, const struct alert *alert);
+    uint64_t id_seed; /* sets the alerts' IDs apart from other appliances' */
 };
 
 struct alerts;

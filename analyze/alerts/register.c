@@ -16,9 +16,9 @@ bool register_is_silenced(const struct alert_register *book, const char *name, c
     return book->silences && silences_cover(book->silences, name, subject, clock_utc_ns());
 }
 
-static uint64_t make_id(const struct alert *alert)
+static uint64_t make_id(const struct alert *alert, uint64_t seed)
 {
-    uint64_t hash = XXH64(alert->name, strlen(alert->name), (uint64_t)alert->fired_ns);
+    uint64_t hash = XXH64(alert->name, strlen(alert->name), (uint64_t)alert->fired_ns ^ seed);
     return XXH64(alert->subject, strlen(alert->subject), hash + alert->kind) >> 1;
 }
 
@@ -26,7 +26,7 @@ struct alert *register_fire(struct alert_register *book, const struct alert *dra
 {
     struct alert *alert = must_calloc(1, sizeof *alert);
     *alert = *draft;
-    alert->id = make_id(alert);
+    alert->id = make_id(alert, book->listener.id_seed);
     alert->resolved_ns = TIME_NONE;
     alert->silenced = register_is_silenced(book, alert->name, alert->subject);
     alert->announced = !alert->silenced;

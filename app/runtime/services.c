@@ -114,15 +114,17 @@ int services_open(struct services *services, const struct config *config, bool r
                                   .name = config->name,
                                   .mode = replay ? STORE_REPLAY : STORE_LIVE,
                                   .streams = &config->streams,
-                                  .paths = &config->paths};
+                                  .paths = &config->paths,
+                                  .is_unnamed = !node_get(config->root, "name")};
     if (!(services->web = web_create(&config->web, data_dir, err)) || !(services->store = store_open(&store, err)) ||
         !(services->silences = silences_open(data_dir, err)) || open_evidence(services, replay, recorder_count, err) ||
-        !(services->notifier =
-              notifier_start(&config->notify, config->name, web_url(services->web), replay ? NULL : data_dir, err)))
+        !(services->notifier = notifier_start(&config->notify, store_name(services->store), web_url(services->web),
+                                              replay ? NULL : data_dir, err)))
         return -1;
     services->store_listener = store_alert_listener(services->store);
     services->alerts =
-        alerts_create(&config->alerts, services->silences, (struct alert_listener){services, tell_of_alert});
+        alerts_create(&config->alerts, services->silences,
+                      (struct alert_listener){services, tell_of_alert, services->store_listener.id_seed});
     if (!replay)
         alerts_go_live(services->alerts);
     if (open_state(services, replay, recorder_count, err))
@@ -141,7 +143,7 @@ int services_open(struct services *services, const struct config *config, bool r
     if (web_start(services->web, &content, err))
         return -1;
     if (!replay && config->forward.count &&
-        !(services->forwarder = forwarder_open(&config->forward, config->name, err)))
+        !(services->forwarder = forwarder_open(&config->forward, store_name(services->store), err)))
         return -1;
     services->sink_count = list_sinks(services, services->forwarder, services->sinks);
     return 0;
@@ -159,7 +161,8 @@ int services_prepare(struct services *services, const struct config *next, struc
                      struct error *err)
 {
     if (!(prepared->notifier = notifier_prepare(services->notifier, &next->notify, err)) ||
-        (next->forward.count && !(prepared->forwarder = forwarder_open(&next->forward, services->config->name, err))) ||
+        (next->forward.count &&
+         !(prepared->forwarder = forwarder_open(&next->forward, store_name(services->store), err))) ||
         (services->state &&
          !(prepared->state_decoder = live_state_prepare(services->state, &next->streams, next->lateness_ns, err))))
         return -1;

@@ -1,36 +1,40 @@
 -- What a run's batches say of the time in which its appliance was blind.
 
--- The earlier collectors of this data directory that never ended have crashed: we hold its lock. The blind time since
--- the last packet is one row, which stays open through any runs that see none.
+-- Blind time since the last packet is one row, which stays open through any runs that see none.
+CREATE FUNCTION hopstitch_private.begin_blind_time(last hopstitch_private.runs, why text, since_ns bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE gaps SET cause = CASE why WHEN 'crash' THEN why ELSE cause END, begin_ns = least(begin_ns, since_ns)
+    WHERE end_ns IS NULL AND cause IN ('restart', 'crash')
+      AND run IN (SELECT id FROM runs WHERE appliance = last.appliance);
+    IF NOT FOUND AND since_ns IS NOT NULL THEN
+        INSERT INTO gaps (run, cause, begin_ns) VALUES (last.id, why, since_ns);
+    END IF;
+END $$;
+
+-- Before a live run takes its name. Those of that name or data directory that never ended, and are gone, have crashed.
 CREATE FUNCTION hopstitch_private.note_start(new_run hopstitch_private.runs) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    last hopstitch_private.runs;
-    since_ns bigint;
+    dead hopstitch_private.runs;
 BEGIN
-    SELECT * INTO last FROM runs WHERE home = new_run.home AND id <> new_run.id ORDER BY written DESC LIMIT 1;
-    WITH dead AS (
-        UPDATE runs SET crashed = true
-        WHERE home = new_run.home AND id <> new_run.id AND ended_ns IS NULL AND NOT crashed RETURNING *
-    ), closed AS (
-        UPDATE alerts a
+    PERFORM begin_blind_time(r, 'restart', last_packet_ns) FROM runs r
+    WHERE id = (SELECT run FROM appliances WHERE name = new_run.appliance) AND ended_ns IS NOT NULL;
+    FOR dead IN
+        SELECT * FROM runs
+        WHERE mode = 'live' AND id <> new_run.id AND ended_ns IS NULL AND NOT crashed
+          AND (appliance = new_run.appliance OR home = new_run.home AND (place_ns <> new_run.place_ns) IS NOT true)
+        ORDER BY started_ns
+    LOOP
+        CONTINUE WHEN is_connected(dead.id);
+        UPDATE runs SET crashed = true WHERE id = dead.id;
+        UPDATE alerts
         SET alert = alert || jsonb_build_object('cause', 'stopped', 'resolved_ns',
                                                 greatest(dead.settled_ns, (alert ->> 'fired_ns')::bigint))
-        FROM dead WHERE a.run = dead.id AND alert ->> 'resolved_ns' IS NULL
-    )
-    UPDATE gaps g SET end_ns = greatest(begin_ns, dead.settled_ns)
-    FROM dead WHERE g.run = dead.id AND told AND end_ns IS NULL;
-    IF last.id IS NULL OR last.crashed THEN
-        RETURN;
-    END IF;
-    since_ns := CASE WHEN last.ended_ns IS NOT NULL THEN last.last_packet_ns
-                     ELSE least(last.last_packet_ns, coalesce(last.whole_ns, last.settled_ns, last.started_ns)) END;
-    UPDATE gaps SET cause = CASE WHEN last.ended_ns IS NULL THEN 'crash' ELSE cause END,
-                    begin_ns = least(begin_ns, since_ns)
-    WHERE end_ns IS NULL AND cause IN ('restart', 'crash') AND run IN (SELECT id FROM runs WHERE home = new_run.home);
-    IF NOT FOUND AND since_ns IS NOT NULL THEN
-        INSERT INTO gaps (run, cause, begin_ns)
-        VALUES (last.id, CASE WHEN last.ended_ns IS NULL THEN 'crash' ELSE 'restart' END, since_ns);
-    END IF;
+        WHERE run = dead.id AND alert ->> 'resolved_ns' IS NULL;
+        UPDATE gaps SET end_ns = greatest(begin_ns, dead.settled_ns) WHERE run = dead.id AND told AND end_ns IS NULL;
+        PERFORM begin_blind_time(dead, 'crash',
+                                 least(dead.last_packet_ns, coalesce(dead.whole_ns, dead.settled_ns, dead.started_ns)));
+    END LOOP;
 END $$;
 
 -- `known` is the run before the batch, and `given` after it.
@@ -39,7 +43,8 @@ RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF known.first_packet_ns IS NULL AND given.first_packet_ns IS NOT NULL THEN
         UPDATE gaps SET end_ns = greatest(begin_ns, given.first_packet_ns)
-        WHERE end_ns IS NULL AND cause IN ('restart', 'crash') AND run IN (SELECT id FROM runs WHERE home = given.home);
+        WHERE end_ns IS NULL AND cause IN ('restart', 'crash')
+          AND run IN (SELECT id FROM runs WHERE appliance = given.appliance);
     END IF;
     INSERT INTO gaps (run, told, cause, subject, begin_ns, end_ns, journeys, hops)
     SELECT DISTINCT ON (cause, subject, begin_ns) given.id, true, g.*

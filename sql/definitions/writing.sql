@@ -93,6 +93,16 @@ WHEN (OLD.run <> NEW.run AND OLD.alert ->> 'resolved_ns' IS NOT NULL
       AND ((NEW.alert ->> 'resolved_ns')::bigint >= (OLD.alert ->> 'resolved_ns')::bigint) IS NOT true)
 EXECUTE FUNCTION hopstitch_private.skip_row();
 
+-- A capture's alert may be stored already, from a live run, whose IDs are its own.
+CREATE FUNCTION hopstitch_private.alert_id(given jsonb, by_run hopstitch_private.runs) RETURNS bigint STABLE
+LANGUAGE sql AS $$
+    SELECT coalesce(min(id), (given ->> 'id')::bigint) FROM hopstitch_private.alerts
+    WHERE by_run.mode <> 'live' AND appliance = by_run.appliance
+      AND time = hopstitch_private.second_of((given ->> 'fired_ns')::bigint)
+      AND (alert ->> 'fired_ns', alert ->> 'name', alert ->> 'kind', alert ->> 'subject')
+          IS NOT DISTINCT FROM (given ->> 'fired_ns', given ->> 'name', given ->> 'kind', given ->> 'subject')
+$$;
+
 CREATE FUNCTION hopstitch_private.note_definitions(notes jsonb, run hopstitch_private.runs) RETURNS void
 LANGUAGE sql AS $$
     INSERT INTO hopstitch_private.paths AS old
@@ -118,7 +128,7 @@ LANGUAGE sql AS $$
     ON CONFLICT (id) DO UPDATE SET used_until = excluded.used_until WHERE excluded.used_until > old.used_until;
 
     INSERT INTO hopstitch_private.alerts (appliance, id, run, time, alert)
-    SELECT DISTINCT ON (2) run.appliance, (a ->> 'id')::bigint, run.id,
+    SELECT DISTINCT ON (2) run.appliance, hopstitch_private.alert_id(a, run), run.id,
            hopstitch_private.second_of((a ->> 'fired_ns')::bigint), a
     FROM jsonb_array_elements(notes -> 'alerts') WITH ORDINALITY e(a, i) ORDER BY 2, i DESC
     ON CONFLICT (appliance, id) DO UPDATE SET alert = excluded.alert, run = excluded.run, written = now();
@@ -135,9 +145,6 @@ DECLARE
 BEGIN
     INSERT INTO runs (id, appliance, mode, home, started_ns)
     VALUES (given.id, given.appliance, given.mode, given.home, given.started_ns) ON CONFLICT DO NOTHING;
-    IF FOUND THEN
-        PERFORM note_start(given);
-    END IF;
     SELECT * INTO known FROM runs WHERE id = given.id FOR UPDATE;
     IF known.last_batch >= given.last_batch THEN
         RETURN false;

@@ -51,10 +51,22 @@ SET used_until = coalesce((SELECT max(until) FROM hopstitch_private.partitions W
 CREATE INDEX ON hopstitch_private.origins (used_until);
 
 ALTER TABLE hopstitch_private.runs
+    ADD place_ns bigint,            -- when its copy of the data directory was made
+    ADD admitted timestamptz NOT NULL DEFAULT now(),
     ADD whole_ns bigint,            -- no journey that started before this was still open
     ADD first_packet_ns bigint,
     ADD last_packet_ns bigint;
 UPDATE hopstitch_private.runs SET last_packet_ns = least(settled_ns, ended_ns) WHERE mode = 'live';
+
+-- A name belongs to the data directory of its latest live run: see definitions/identity.sql.
+ALTER TABLE hopstitch_private.appliances
+    ADD in_place_of text,           -- the config's name, if another appliance had that
+    ADD home bigint,
+    ADD place_ns bigint,
+    ADD run bigint;
+UPDATE hopstitch_private.appliances a
+SET (home, run) = (SELECT home, id FROM hopstitch_private.runs WHERE appliance = a.name AND mode = 'live'
+                   ORDER BY written DESC LIMIT 1);
 
 ALTER TABLE hopstitch_private.gaps
     ADD subject text,

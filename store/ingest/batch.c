@@ -51,6 +51,16 @@ const char *table_columns(enum table table)
     return tables[table].columns;
 }
 
+struct owner_columns table_owner_columns(enum table table)
+{
+    static const struct owner_columns columns[TABLES] = {
+        [TABLE_CHUNKS_V1] = {9, 2}, [TABLE_HISTOGRAMS] = {13, 2}, [TABLE_UNROLLED] = {0, 2}, [TABLE_FEEDS] = {2},
+        [TABLE_CLOCKS] = {7},       [TABLE_INCIDENTS_V1] = {7},   [TABLE_CHANNELS] = {5},    [TABLE_INCIDENTS] = {7},
+        [TABLE_CHUNKS] = {9, 2},    [TABLE_VALUES] = {6, 2},
+    };
+    return columns[table];
+}
+
 static uint64_t body_checksum(const struct buffer *bytes)
 {
     return XXH3_64bits(bytes->data + BATCH_HEADER_BYTES, bytes->length - BATCH_HEADER_BYTES);

@@ -32,6 +32,13 @@ const char *table_name(enum table table);
 /* Those that its rows have, as COPY takes them. Empty if they have all. */
 const char *table_columns(enum table table);
 
+/* Where its rows have what depends on the appliance's name: counted from 1, or 0. */
+struct owner_columns {
+    int appliance, path_id;
+};
+
+struct owner_columns table_owner_columns(enum table table);
+
 struct batch_header {
     uint32_t version;
     bool from_capture; /* records whose digests the database knows are left out */

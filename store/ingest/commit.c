@@ -113,10 +113,26 @@ static enum fate attempt(struct database *database, const struct loan *loan, str
     return database_run(database, PLAIN_STATEMENT("COMMIT"), err) ? FATE_IN_DOUBT : FATE_STORED;
 }
 
-struct receipt commit_batch(struct database *database, const struct loan *loan, struct error *err)
+static enum fate attempt_live(struct database *database, struct identity *identity, const struct loan *loan,
+                              struct receipt *receipt, struct error *err)
+{
+    struct loan renamed = {.drop_cause = loan->drop_cause};
+    if (identity_admit(identity, database, &loan->bytes, &renamed.bytes, err))
+        return FATE_FAILED;
+    if (!renamed.bytes.length)
+        return attempt(database, loan, receipt, err);
+    batch_read_header(renamed.bytes.data, renamed.bytes.length, &renamed.header);
+    enum fate fate = attempt(database, &renamed, receipt, err);
+    buffer_free(&renamed.bytes);
+    return fate;
+}
+
+struct receipt commit_batch(struct database *database, struct identity *identity, const struct loan *loan,
+                            struct error *err)
 {
     struct receipt receipt = {0};
-    receipt.fate = attempt(database, loan, &receipt, err);
+    receipt.fate = loan->header.from_capture ? attempt(database, loan, &receipt, err)
+                                             : attempt_live(database, identity, loan, &receipt, err);
     if (receipt.fate == FATE_FAILED && is_hopeless(database->state))
         receipt.fate = FATE_REFUSED;
     if (receipt.fate != FATE_STORED && receipt.fate != FATE_KNOWN)

@@ -35,6 +35,11 @@ static uint64_t hash_json(const cJSON *json, uint64_t seed)
     return hash >> 1 | 1;
 }
 
+uint64_t path_id_of(const cJSON *definition, const char *appliance)
+{
+    return hash_json(definition, XXH3_64bits(appliance, strlen(appliance)));
+}
+
 static void add_stream_names(cJSON *list, const struct stream_list *streams, const struct stream_set *set)
 {
     struct buffer names = {0};
@@ -87,7 +92,7 @@ void draft_set_config(struct draft *draft, const struct stream_list *streams, co
     draft->names = must_calloc(paths->count + 1, sizeof *draft->names);
     for (size_t i = 0; i < paths->count; i++) {
         cJSON *json = describe_path(draft, i);
-        draft->names[i].id = hash_json(json, XXH3_64bits(draft->run.appliance, strlen(draft->run.appliance)));
+        draft->names[i].id = path_id_of(json, draft->run.appliance);
         cJSON_Delete(json);
     }
 }
@@ -227,8 +232,11 @@ static void note_run(struct draft *draft, bool last)
     json_add_count(run, "id", draft->run.id);
     json_add_text(run, "appliance", draft->run.appliance);
     json_add_text(run, "mode", draft->run.mode);
-    if (draft->run.home)
+    if (draft->run.home) {
         json_add_count(run, "home", draft->run.home);
+        json_add_integer(run, "place_ns", draft->run.place_ns);
+        cJSON_AddBoolToObject(run, "unnamed", draft->run.is_unnamed);
+    }
     json_add_instant(run, "started_ns", draft->run.started_ns);
     json_add_instant(run, "ended_ns", last ? clock_utc_ns() : TIME_NONE);
     json_add_instant(run, "settled_ns", draft->settled_ns);

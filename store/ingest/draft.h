@@ -12,6 +12,8 @@ struct run {
     uint64_t home; /* the data directory that it has locked, or 0 */
     bool from_capture;
     int64_t started_ns;
+    int64_t place_ns; /* of `home` */
+    bool is_unnamed;  /* so it does not take over from another data directory */
 };
 
 struct tally {
@@ -56,6 +58,8 @@ void draft_init(struct draft *draft, const struct run *run, const struct stream_
 /* While the batch has no rows. */
 void draft_set_config(struct draft *draft, const struct stream_list *streams, const struct path_list *paths);
 void draft_free(struct draft *draft);
+
+uint64_t path_id_of(const cJSON *definition, const char *appliance);
 
 /* Each gives an ID, and puts what it stands for into the batch. */
 uint64_t draft_path_id(struct draft *draft, size_t path_index, int64_t second);

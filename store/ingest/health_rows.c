@@ -173,14 +173,9 @@ void health_rows_note_watch(struct draft *draft, const struct health *health)
 {
     draft->first_packet_ns = draft->first_packet_ns ?: health->first_packet_ns;
     draft->last_packet_ns = health->last_packet_ns ?: draft->last_packet_ns;
-    if (draft->settled_ns == TIME_NONE)
-        return;
-    /* A long timeout does not hold `settled_ns` back. What is open began after the last time that nothing was. */
-    int64_t whole_ns = draft->settled_ns;
-    for (size_t i = 0; i < draft->paths->count; i++) {
-        int64_t timeout_ns = draft->paths->items[i].timeout_ns;
-        if (health->paths[i].open && timeout_ns > NS_PER_S)
-            whole_ns = min_ns(whole_ns, max_ns(draft->whole_ns, draft->settled_ns - timeout_ns));
-    }
-    draft->whole_ns = whole_ns;
+    /* A long timeout does not hold `settled_ns` back. */
+    draft->whole_ns = draft->settled_ns;
+    for (size_t i = 0; i < draft->paths->count; i++)
+        if (health->paths[i].open_since_ns)
+            draft->whole_ns = min_ns(draft->whole_ns, health->paths[i].open_since_ns);
 }

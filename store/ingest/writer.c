@@ -28,8 +28,10 @@ const char writing_setup[] =
 struct writer {
     struct server *server;
     struct spool *spool;
+    struct identity *identity;
     struct database database;
     pthread_t thread;
+    bool has_thread;
     atomic_int_least64_t hurry_ns;
     atomic_bool schema_is_ready;
     struct wakeup wakeup; /* guards the rest */
@@ -54,7 +56,7 @@ static enum connection connect_and_migrate(struct writer *writer, int64_t patien
     }
     database_allow(database, MIGRATE_NS);
     writer->schema_is_ready = migrations_apply(database, SCHEMA_STORE, err) == 0;
-    if (writer->schema_is_ready)
+    if (writer->schema_is_ready && identity_announce(writer->identity, database, err) == 0)
         return CONNECTED;
     database_close(database);
     error_prefix(err, "cannot use the database");
@@ -66,7 +68,7 @@ static struct receipt try_batch(struct writer *writer, const struct loan *loan, 
     if (connect_and_migrate(writer, CONNECT_NS, err) != CONNECTED)
         return (struct receipt){.fate = FATE_FAILED};
     database_allow(&writer->database, BATCH_NS);
-    return commit_batch(&writer->database, loan, err);
+    return commit_batch(&writer->database, writer->identity, loan, err);
 }
 
 static void note_outcome(struct writer *writer, enum fate fate, const struct error *err)
@@ -151,25 +153,30 @@ static int connect_at_start(struct writer *writer, bool may_wait, struct error *
     return 0;
 }
 
-struct writer *writer_start(struct server *server, struct spool *spool, bool may_wait, struct error *err)
+struct writer *writer_open(struct server *server, struct spool *spool, struct identity *identity, bool may_wait,
+                           struct error *err)
 {
     struct writer *writer = must_calloc(1, sizeof *writer);
     *writer = (struct writer){.server = server,
                               .spool = spool,
+                              .identity = identity,
                               .database = {.dsn = server_dsn(server), .hurry_ns = &writer->hurry_ns},
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT};
-    if (connect_at_start(writer, may_wait, err) == 0) {
-        int failure = pthread_create(&writer->thread, NULL, write_batches, writer);
-        if (!failure) {
-            pthread_setname_np(writer->thread, "store-writer");
-            return writer;
-        }
-        error_set(err, "cannot start a thread: %s", strerror(failure));
-    }
-    database_close(&writer->database);
+    if (connect_at_start(writer, may_wait, err) == 0)
+        return writer;
     free(writer);
     return NULL;
+}
+
+int writer_start(struct writer *writer, struct error *err)
+{
+    int failure = pthread_create(&writer->thread, NULL, write_batches, writer);
+    if (failure)
+        return error_set(err, "cannot start a thread: %s", strerror(failure));
+    pthread_setname_np(writer->thread, "store-writer");
+    writer->has_thread = true;
+    return 0;
 }
 
 void writer_stop(struct writer *writer)
@@ -181,7 +188,8 @@ void writer_stop(struct writer *writer)
     writer->hurry_ns = clock_steady_ns() + STOPPING_NS;
     wakeup_tell_and_unlock(&writer->wakeup);
     spool_end(writer->spool);
-    pthread_join(writer->thread, NULL);
+    if (writer->has_thread)
+        pthread_join(writer->thread, NULL);
     database_close(&writer->database);
     free(writer);
 }

@@ -1,6 +1,7 @@
 /* The thread that takes batches from the spool to the database. */
 #pragma once
 
+#include "store/identity/identity.h"
 #include "store/ingest/spool.h"
 #include "store/server/server.h"
 
@@ -9,11 +10,11 @@ extern const char writing_setup[];
 
 struct writer;
 
-/*
- * Connects and migrates first; with `may_wait`, later if the server is away. If a sink has to wait for a database that
- * stays away, it drops all that comes.
- */
-struct writer *writer_start(struct server *server, struct spool *spool, bool may_wait, struct error *err);
+/* Connects and migrates; with `may_wait`, later if the server is away. */
+struct writer *writer_open(struct server *server, struct spool *spool, struct identity *identity, bool may_wait,
+                           struct error *err);
+/* If a sink has to wait for a database that stays away, it drops all that comes. */
+int writer_start(struct writer *writer, struct error *err);
 /* Ends the spool and stores what it has, for as long as the database takes it. Takes NULL. */
 void writer_stop(struct writer *writer);
 

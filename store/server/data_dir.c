@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/limits.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,8 +11,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/memory.h"
+
+#define LOCK_FILE "collector.lock"
 
 int data_dir_open(const char *path, struct error *err)
 {
@@ -42,30 +46,62 @@ static void warn_of_other_owner(int folder, const char *path)
                     path, status.st_uid, status.st_gid);
 }
 
-int data_dir_lock(int folder, const char *path, uint64_t *id, struct error *err)
+static uint64_t read_lock_file(int file, long *pid)
 {
-    int file = openat(folder, "collector.lock", O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    char text[64] = "", *rest;
+    uint64_t id = pread(file, text, sizeof text - 1, 0) > 0 ? strtoull(text, &rest, 10) : 0;
+    *pid = id ? strtol(rest, NULL, 10) : 0;
+    return id <= INT64_MAX ? id : 0;
+}
+
+struct home data_dir_read_home(const char *path)
+{
+    char name[PATH_MAX + sizeof LOCK_FILE];
+    snprintf(name, sizeof name, "%s/" LOCK_FILE, path);
+    int file = open(name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+    struct home home = {.id = file < 0 ? 0 : read_lock_file(file, &(long){0}), .lock = -1};
+    if (file >= 0)
+        close(file);
+    return home;
+}
+
+void data_dir_set_home(struct home *home, uint64_t id)
+{
+    char text[64];
+    int length = snprintf(text, sizeof text, "%-20" PRIu64 " %-10d\n", id, getpid());
+    home->id = id;
+    /* Only the very first write needs room, and a full disk is no reason to stay down. */
+    if (pwrite(home->lock, text, length, 0) == length)
+        fdatasync(home->lock);
+}
+
+static int64_t birth_ns(int file)
+{
+    struct statx status;
+    if (statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) || !(status.stx_mask & STATX_BTIME))
+        return 0;
+    return status.stx_btime.tv_sec * NS_PER_S + status.stx_btime.tv_nsec;
+}
+
+int data_dir_lock(int folder, const char *path, struct home *home, struct error *err)
+{
+    int file = openat(folder, LOCK_FILE, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (file < 0)
         return error_set(err, "cannot use the data directory %s: %m", path);
     int failure = flock(file, LOCK_EX | LOCK_NB) ? errno : 0;
-    char text[64] = "", *rest;
-    ssize_t length = pread(file, text, sizeof text - 1, 0);
-    *id = strtoull(text, &rest, 10);
+    long pid;
+    uint64_t id = read_lock_file(file, &pid);
     if (!failure) {
         warn_of_other_owner(folder, path);
-        *id = length > 0 && *id && *id <= INT64_MAX ? *id : new_id();
-        length = snprintf(text, sizeof text, "%-20" PRIu64 " %-10d\n", *id, getpid());
-        /* On a full disk only the notice of a crash is lost, which is no reason to stay down. */
-        if (pwrite(file, text, length, 0) == length)
-            fdatasync(file);
-        return file;
+        *home = (struct home){.place_ns = birth_ns(file), .lock = file};
+        data_dir_set_home(home, id ?: new_id());
+        return 0;
     }
     close(file);
     if (failure != EWOULDBLOCK)
         return error_set(err, "cannot lock the data directory %s: %s", path, strerror(failure));
-    return error_set(err,
-                     "another hopstitch (process %ld) is using the data directory %s; give each its own --data-dir",
-                     strtol(rest, NULL, 10), path);
+    return error_set(
+        err, "another hopstitch (process %ld) is using the data directory %s; give each its own --data-dir", pid, path);
 }
 
 int data_dir_open_spool(int folder, const char *path, struct error *err)

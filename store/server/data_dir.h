@@ -5,10 +5,21 @@
 
 #include "base/error.h"
 
+/* What a data directory is known by. */
+struct home {
+    uint64_t id;      /* goes with it, wherever it is moved or copied */
+    int64_t place_ns; /* when this copy of its files was made; 0 if the file system does not say */
+    int lock;         /* or -1 */
+};
+
 /* Makes it, and the folders above it, if need be. */
 int data_dir_open(const char *path, struct error *err);
-/* For one collector, until the descriptor is closed. `id` names the directory for good, wherever it moves. */
-int data_dir_lock(int folder, const char *path, uint64_t *id, struct error *err);
+/* For one collector, until `home->lock` is closed. Returns 0 or -1. */
+int data_dir_lock(int folder, const char *path, struct home *home, struct error *err);
+/* Without a lock. Its `id` is 0 if no collector has used the directory. */
+struct home data_dir_read_home(const char *path);
+/* Of one that is locked. */
+void data_dir_set_home(struct home *home, uint64_t id);
 int data_dir_open_spool(int folder, const char *path, struct error *err);
 /* Positive and random. */
 uint64_t new_id(void);

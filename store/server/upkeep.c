@@ -19,17 +19,17 @@
 struct upkeep {
     struct store_options options;
     char ages[256], size_limit[24]; /* as sql/definitions/upkeep.sql takes them */
-    char run[24];
-    char watched_from[64]; /* a time, by the server's clock, at which this run had begun to store; or empty */
     struct server *server;
     struct writer *writer;
+    const struct identity *identity;
+    const char *name; /* for this round */
     struct database database;
     pthread_t thread;
     atomic_int_least64_t hurry_ns; /* 0 once it is to stop */
     struct error last_error;
     struct wakeup wakeup; /* guards the rest */
     struct buffer path_names;
-    bool stopping, capture_ended, name_shared;
+    bool stopping, capture_ended;
     struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
     int64_t database_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
@@ -53,7 +53,7 @@ static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
                                  "       (SELECT hopstitch.to_ns(seconds_from) FROM appliances WHERE name = $1),"
                                  "       (SELECT hopstitch.to_ns(minutes_from) FROM appliances WHERE name = $1)"
                                  " FROM paths WHERE appliance = $1 AND name = ANY (string_to_array($2, ' '))",
-                                 upkeep->options.name, path_names, with_size ? "t" : "f"),
+                                 upkeep->name, path_names, with_size ? "t" : "f"),
                        err);
     free(path_names);
     if (!rows)
@@ -68,37 +68,6 @@ static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
     }
     wakeup_unlock(&upkeep->wakeup);
     PQclear(rows);
-    return 0;
-}
-
-/*
- * Only a run that writes after this one has begun to is another appliance's. One that crashed writes no more, and what
- * it left in our spool is stored before our own first batch.
- */
-static int watch_name(struct upkeep *upkeep, struct error *err)
-{
-    PGresult *rows = database_query(
-        &upkeep->database,
-        STATEMENT("SELECT since, EXISTS (SELECT FROM runs WHERE appliance = own.appliance AND id <> own.id"
-                  "                        AND mode = 'live' AND ended_ns IS NULL"
-                  "                        AND written > greatest(since, now() - interval '30 s'))"
-                  " FROM runs own, coalesce(nullif($2, '')::timestamptz, own.written) since WHERE own.id = $1",
-                  upkeep->run, upkeep->watched_from),
-        err);
-    if (!rows)
-        return -1;
-    bool shared = PQntuples(rows) && PQgetvalue(rows, 0, 1)[0] == 't';
-    if (PQntuples(rows))
-        snprintf(upkeep->watched_from, sizeof upkeep->watched_from, "%s", PQgetvalue(rows, 0, 0));
-    PQclear(rows);
-    if (shared && !upkeep->name_shared)
-        log_warning("another live appliance is storing under the name '%s' in this database. Their results are added "
-                    "up, so traffic that both see counts twice, and the shorter retention drops the data of both. "
-                    "Give each config a 'name' of its own",
-                    upkeep->options.name);
-    wakeup_lock(&upkeep->wakeup);
-    upkeep->name_shared = shared;
-    wakeup_unlock(&upkeep->wakeup);
     return 0;
 }
 
@@ -124,8 +93,7 @@ static int drop_due_partitions(struct upkeep *upkeep, struct error *err)
     for (bool more = true; more;) {
         PGresult *due = database_query(
             &upkeep->database,
-            STATEMENT("SELECT * FROM next_to_drop($1, $2, $3)", upkeep->options.name, upkeep->ages, upkeep->size_limit),
-            err);
+            STATEMENT("SELECT * FROM next_to_drop($1, $2, $3)", upkeep->name, upkeep->ages, upkeep->size_limit), err);
         more = PQntuples(due) > 0;
         int failed = !due || (more && drop_partition(upkeep, due, err));
         PQclear(due);
@@ -146,7 +114,7 @@ static int apply_retention(struct upkeep *upkeep, struct error *err)
         return -1;
     if (database_run(database, PLAIN_STATEMENT("SET lock_timeout = 0"), err))
         return -1;
-    return database_run(database, STATEMENT("SELECT forget_history($1, $2)", upkeep->options.name, upkeep->ages), err);
+    return database_run(database, STATEMENT("SELECT forget_history($1, $2)", upkeep->name, upkeep->ages), err);
 }
 
 /* The rounds also watch the database while the writer has nothing to write. */
@@ -169,11 +137,13 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool capture_ended, st
     if (!upkeep->database.connection && reconnect(upkeep, err))
         return -1;
     database_allow(&upkeep->database, WORK_NS);
-    if (thorough && upkeep->options.mode == STORE_LIVE && watch_name(upkeep, err))
+    /* Until then the name, and so the data that retention would drop, may be another appliance's. */
+    if (!identity_is_confirmed(upkeep->identity))
+        return 0;
+    upkeep->name = identity_name(upkeep->identity);
+    if (roll_up(&upkeep->database, upkeep->name, capture_ended, err))
         return -1;
-    if (roll_up(&upkeep->database, upkeep->options.name, capture_ended, err))
-        return -1;
-    if (thorough && database_run(&upkeep->database, STATEMENT("CALL roll_up_channels($1)", upkeep->options.name), err))
+    if (thorough && database_run(&upkeep->database, STATEMENT("CALL roll_up_channels($1)", upkeep->name), err))
         return -1;
     if (thorough && upkeep->options.mode != STORE_IMPORT && apply_retention(upkeep, err))
         return -1;
@@ -208,7 +178,7 @@ static void *keep_up(void *context)
         for (int attempt = 0; attempt < 2 && do_round(upkeep, thorough, capture_ended, &err); attempt++)
             note_failure(upkeep, &err);
         next_round_ns = clock_steady_ns() + ROUND_NS;
-        next_thorough_ns = thorough ? clock_steady_ns() + RETENTION_NS : next_thorough_ns;
+        next_thorough_ns = thorough && upkeep->name ? clock_steady_ns() + RETENTION_NS : next_thorough_ns;
         wakeup_lock(&upkeep->wakeup);
         upkeep->answered = asked;
         pthread_cond_broadcast(&upkeep->wakeup.changed);
@@ -238,12 +208,13 @@ void upkeep_set_paths(struct upkeep *upkeep, const struct path_list *paths)
 }
 
 struct upkeep *upkeep_start(struct server *server, struct writer *writer, const struct store_options *options,
-                            uint64_t run, struct error *err)
+                            const struct identity *identity, struct error *err)
 {
     struct upkeep *upkeep = must_calloc(1, sizeof *upkeep);
     *upkeep = (struct upkeep){.options = *options,
                               .server = server,
                               .writer = writer,
+                              .identity = identity,
                               .database = {.dsn = server_dsn(server), .hurry_ns = &upkeep->hurry_ns},
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT,
@@ -252,7 +223,6 @@ struct upkeep *upkeep_start(struct server *server, struct writer *writer, const 
                               .last_ns = TIME_NONE,
                               .seconds_from_ns = TIME_NONE,
                               .minutes_from_ns = TIME_NONE};
-    snprintf(upkeep->run, sizeof upkeep->run, "%" PRIu64, run);
     spell_retention(upkeep, &options->settings->retention);
     upkeep_set_paths(upkeep, options->paths);
     int failure = pthread_create(&upkeep->thread, NULL, keep_up, upkeep);
@@ -299,7 +269,6 @@ void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
         status->up = false;
         status->error = upkeep->unreachable;
     }
-    status->name_shared = upkeep->name_shared;
     status->first_ns = upkeep->first_ns;
     status->last_ns = upkeep->last_ns;
     status->seconds_from_ns = upkeep->seconds_from_ns;

@@ -7,7 +7,7 @@
 struct upkeep;
 
 struct upkeep *upkeep_start(struct server *server, struct writer *writer, const struct store_options *options,
-                            uint64_t run, struct error *err);
+                            const struct identity *identity, struct error *err);
 /* Takes NULL. */
 void upkeep_stop(struct upkeep *upkeep);
 

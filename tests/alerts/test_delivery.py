@@ -133,7 +133,8 @@ def test_syslog(seen):
 def test_alertmanager(seen):
     [alert] = seen.managed
     assert alert["labels"] == {"alertname": "slow", "kind": "rule", "severity": "warning", "subject": "work",
-                               "metric": "max", "path": "work", "instance": "rack1", "desk": "equities"}
+                               "metric": "max", "path": "work", "instance": "rack1", "desk": "equities",
+                               "alert_id": alert["annotations"]["id"]}
     assert (alert["status"]["state"], alert["annotations"]["id"]) == ("active", seen.alert["id"])
 
 

@@ -1,7 +1,8 @@
 /*
  * The product's store, fed with planted journeys. Usage: plant CONFIG live|replay|import [WORD...], where the words are
- * wild, dimensions=N, symbols=N, keep=none|notable, channels=N, seed=N, first_id=N, name=APPLIANCE and truth=FILE. Each
- * line of standard input is a request, and is answered with a line of JSON; the end of input closes the store.
+ * wild, dimensions=N, symbols=N, keep=none|notable, channels=N, seed=N, first_id=N, name=APPLIANCE, unnamed and
+ * truth=FILE. Each line of standard input is a request, and is answered with a line of JSON; the end of input closes
+ * the store.
  *
  *   add FIRST_SECOND SECONDS JOURNEYS_A_SECOND
  *   late FIRST_SECOND SECONDS JOURNEYS_A_SECOND    while the time stands still
@@ -34,6 +35,7 @@ static void describe_status(struct store *store, cJSON *answer)
     struct counter_set set = store_counter_set();
     for (size_t i = 0; i < set.count; i++)
         json_add_count(answer, set.names[i].name, counter_value(&status.counters, i));
+    json_add_text(answer, "name", store_name(store));
     cJSON_AddBoolToObject(answer, "up", status.up);
     cJSON_AddBoolToObject(answer, "dropping", status.dropping);
     json_add_count(answer, "waiting", status.waiting);
@@ -209,11 +211,14 @@ int main(int argc, char **argv)
     };
     struct planted *planted = planted_create(&planting);
     struct store_settings settings;
-    struct store_options options = {&settings, word_value(words, "name=", "default"),
+    struct store_options options = {&settings,
+                                    word_value(words, "name=", "default"),
                                     strcmp(argv[2], "live") == 0     ? STORE_LIVE
                                     : strcmp(argv[2], "replay") == 0 ? STORE_REPLAY
                                                                      : STORE_IMPORT,
-                                    planted_streams(planted), planted_paths(planted)};
+                                    planted_streams(planted),
+                                    planted_paths(planted),
+                                    word_value(words, "unnamed", NULL) != NULL};
     struct error err;
     struct node *root = document_load(argv[1], &err);
     int failed = !root || store_settings_read(root, &settings, &err) || serve(&options, planted, planting.truth, &err);

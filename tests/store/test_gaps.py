@@ -55,7 +55,7 @@ def test_a_crash_begins_with_the_oldest_journey_that_it_lost():
         kill(appliance)
         appliance.start()
         [(begin_ns,)] = appliance.database.rows("SELECT begin_ns FROM gaps WHERE cause = 'crash'")
-        assert opened[0] - 3600 * NS - 3 * NS < begin_ns <= opened[0]
+        assert opened[0] - 3 * NS < begin_ns <= opened[0]
 
 
 @pytest.mark.parametrize("end", [Plant.close, Plant.kill])

@@ -47,7 +47,7 @@ def test_the_dashboard_works_from_memory_until_the_database_first_answers():
             send_journeys(appliance.start(), range(10))
             appliance.wait_for(lambda: appliance.get("live")["paths"][0]["journeys"]["complete"] == 10, "the journeys")
             assert appliance.get("paths/work/journeys")["source"] == "memory"
-            assert [alert["name"] for alert in appliance.get("alerts")["alerts"]] == ["database_down"]
+            assert [alert["name"] for alert in appliance.get("alerts")["firing"]] == ["database_down"]
             assert appliance.request("/healthz").json["status"] == "degraded"
         appliance.wait_for(lambda: appliance.request("/healthz").json["status"] == "ok", "the database")
         appliance.stop()

@@ -175,7 +175,7 @@ int channel_list_read(struct request *request, const char *stream, struct period
         const struct channel_health *known = &glance->health.channels[i];
         const struct stream_settings *settings = &glance->health.stream_settings->items[known->stream];
         if (!stream || strcmp(stream, settings->name) == 0)
-            take_known(list, request->web->content.name, settings, known, period->from_memory);
+            take_known(list, appliance_name(request->web), settings, known, period->from_memory);
     }
     for (size_t i = 0; i < list->channels.count; i++) {
         struct listed_channel *channel = &list->channels.items[i];

@@ -55,7 +55,7 @@ int api_config(struct request *request)
 {
     const struct web_content *content = &request->web->content;
     cJSON *json = request->json;
-    json_add_text(json, "name", content->name);
+    json_add_text(json, "name", appliance_name(request->web));
     json_add_text(json, "version", PACKAGE_VERSION);
     cJSON_AddBoolToObject(json, "replay", content->replay);
     cJSON_AddBoolToObject(json, "state", content->histories != NULL);

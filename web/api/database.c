@@ -40,9 +40,14 @@ static int64_t time_left_ns(const struct request *request)
     return max_ns(request->began_ns + request->web->settings.query_timeout_ns - clock_steady_ns(), NS_PER_MS);
 }
 
+const char *appliance_name(const struct web *web)
+{
+    return web->content.store && !web->fleet ? store_name(web->content.store) : web->content.name;
+}
+
 static const char *appliance_of(const struct web *web)
 {
-    return web->fleet ? NULL : web->content.name;
+    return web->fleet ? NULL : appliance_name(web);
 }
 
 /* A hub has no memory to turn to, and an answer without a shard would look like low traffic. */

@@ -12,6 +12,8 @@ enum { DATABASE_AWAY = 1 };
 
 /* With no store, it is down and says so. */
 struct store_status database_status(const struct web *web);
+/* What its results are stored under. */
+const char *appliance_name(const struct web *web);
 
 #define OF_APPLIANCE "($1::text IS NULL OR appliance = $1)"
 

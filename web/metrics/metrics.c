@@ -258,7 +258,7 @@ int api_metrics(struct request *request)
     exposition_seconds(&page, "start_timestamp_seconds", "When the appliance started", web->started_ns);
     if (health->time_ns != TIME_NONE)
         exposition_seconds(&page, "progress_timestamp_seconds", "How far event time has come", health->time_ns);
-    exposition_labels(&page, "appliance", content->name, "version", PACKAGE_VERSION, NULL);
+    exposition_labels(&page, "appliance", appliance_name(web), "version", PACKAGE_VERSION, NULL);
     exposition_gauge(&page, "build_info", "The appliance's name and version", 1);
     add_config_status(&page, web);
     add_capture(&page, health);

@@ -107,6 +107,10 @@ static void add_labels(cJSON *labels, const struct message_context *context, con
     add_label(labels, "metric", alert->metric);
     add_label(labels, "path", alert->path);
     add_label(labels, "instance", context->appliance);
+    /* Appliances of one name that share no database would otherwise end each other's alerts. */
+    char id[24];
+    snprintf(id, sizeof id, "%" PRIu64, alert->id);
+    add_label(labels, "alert_id", id);
     const struct node *extra = context->target->labels;
     for (size_t i = 0; extra && i < extra->count; i++)
         add_label(labels, extra->items[i].key, extra->items[i].text);

@@ -108,7 +108,8 @@ static int check_headers(const struct node *map, struct error *err)
 
 static int check_labels(const struct node *map, struct error *err)
 {
-    static const char *const own[] = {"alertname", "kind", "severity", "subject", "metric", "path", "instance"};
+    static const char *const own[] = {"alertname", "kind", "severity", "subject",
+                                      "metric",    "path", "instance", "alert_id"};
     for (size_t i = 0; map && i < map->count; i++) {
         const struct node *label = &map->items[i];
         if (!is_word(label->key, "_") || isdigit((unsigned char)label->key[0]) || !is_one_line(label))
