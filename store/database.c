@@ -1,5 +1,6 @@
 #include "store/database.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
@@ -208,4 +209,11 @@ int database_copy_end(struct database *database, struct error *err)
     if (database_copy_rows(database, "\377\377", 2, err))
         return -1;
     return discard(database_finish(database, PQputCopyEnd(database->connection, NULL), err));
+}
+
+struct short_text format_digits(int64_t number)
+{
+    struct short_text digits;
+    snprintf(digits.text, sizeof digits.text, "%" PRId64, number);
+    return digits;
 }

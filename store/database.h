@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/units.h"
 
 struct database {
     const char *dsn;
@@ -27,6 +28,9 @@ struct statement {
     (&(struct statement){sql, sizeof((const char *[]){__VA_ARGS__}) / sizeof(const char *), \
                          (const char *[]){__VA_ARGS__}})
 #define PLAIN_STATEMENT(text) (&(struct statement){.sql = (text)})
+
+/* For a statement's parameter. */
+struct short_text format_digits(int64_t number);
 
 void database_allow(struct database *database, int64_t duration_ns);
 /* Does nothing if already connected. `setup` is run once on a new connection. */

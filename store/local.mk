@@ -6,6 +6,7 @@ libhopstitch_a_SOURCES += \
 	store/ingest/commit.c store/ingest/commit.h \
 	store/server/data_dir.c store/server/data_dir.h \
 	store/database.c store/database.h \
+	store/server/disk.c store/server/disk.h \
 	store/ingest/draft.c store/ingest/draft.h \
 	store/reimport/feed_overlap.c store/reimport/feed_overlap.h \
 	store/ingest/feed_rows.c store/ingest/feed_rows.h \
@@ -24,6 +25,7 @@ libhopstitch_a_SOURCES += \
 	store/server/program.c store/server/program.h \
 	store/query/query.h store/query/read_histograms.c \
 	store/identity/renaming.c store/identity/renaming.h \
+	store/server/retention.c store/server/retention.h \
 	store/server/roll_up.c store/server/roll_up.h \
 	store/ingest/rows.c store/ingest/rows.h \
 	store/server/server.c store/server/server.h \

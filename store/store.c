@@ -53,6 +53,10 @@ static void *tick(void *context)
         next_ns = now_ns + TICK_NS;
         intake_seal(store->intake, store->run.from_capture ? SEAL_FINISHED : SEAL_ALL);
         struct error err;
+        /* The server needs the reserve's worth to start and to take the spool. */
+        const struct disk *disk = server_disk(store->server);
+        if (disk)
+            spool_set_room(store->spool, disk_free_bytes(disk) - disk_reserve_bytes(disk));
         bool failing = !store->run.from_capture && spool_save(store->spool, now_ns - TICK_NS / 2, &err);
         if (failing && !was_failing)
             log_warning("%s", err.text);
@@ -299,6 +303,24 @@ void store_read_status(struct store *store, struct store_status *status)
     upkeep_read_status(store->upkeep, status);
 }
 
+static void report_disk(struct store *store, const struct store_status *status, struct alerts *alerts, int64_t now_ns)
+{
+    const struct disk *disk = server_disk(store->server);
+    struct error summary;
+    if (status->allowed_bytes >= 0) {
+        error_set(&summary,
+                  "The database's disk has room for only %s of results, so the oldest go early; make room, or lower "
+                  "store.retention.size",
+                  format_size(status->allowed_bytes).text);
+    } else if (disk && disk_free_bytes(disk) < disk_reserve_bytes(disk)) {
+        error_set(&summary, "The database's disk has only %s free", format_size(disk_free_bytes(disk)).text);
+    } else {
+        alerts_clear(alerts, "disk_low", now_ns);
+        return;
+    }
+    alerts_raise(alerts, "disk_low", summary.text, now_ns);
+}
+
 void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns)
 {
     struct store_status status;
@@ -313,6 +335,7 @@ void store_report_conditions(struct store *store, struct alerts *alerts, int64_t
         alerts_raise(alerts, "spool_full", "Results that were waiting for the database are being dropped", now_ns);
     else
         alerts_clear(alerts, "spool_full", now_ns);
+    report_disk(store, &status, alerts, now_ns);
 }
 
 enum query_outcome store_query(struct store *store, const struct query *query, PGresult **rows, struct error *err)

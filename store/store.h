@@ -28,6 +28,7 @@ struct store_status {
     uint64_t waiting;   /* journeys in memory or in the spool */
     int64_t spool_bytes, spool_limit_bytes;
     int64_t database_bytes;    /* this appliance's partitions, lately; -1 until known */
+    int64_t allowed_bytes;     /* what a short disk leaves room for, while old data goes for that; otherwise -1 */
     int64_t first_ns, last_ns; /* the first and last seconds that its paths have stored, lately; or TIME_NONE */
     /* Live: before these instants, retention has dropped the histograms of seconds, and of minutes; or TIME_NONE. */
     int64_t seconds_from_ns, minutes_from_ns;
@@ -98,5 +99,5 @@ struct gap {
  */
 void store_note_gap(struct store *store, const struct gap *gap);
 void store_read_status(struct store *store, struct store_status *status);
-/* Raises or clears the conditions `database_down` and `spool_full`. Call it about once a second. */
+/* Raises or clears the conditions `database_down`, `spool_full` and `disk_low`. Call it about once a second. */
 void store_report_conditions(struct store *store, struct alerts *alerts, int64_t now_ns);

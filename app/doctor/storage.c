@@ -30,8 +30,8 @@ static void check_room(const struct config *config, const struct statfs *disk, s
     checkup_note(checkup, grade, "%s has %s free of %s, and the config lets it grow to %s", config->store.data_dir,
                  format_size(free_bytes).text, format_size(disk_bytes).text, format_size(wanted_bytes).text);
     if (grade != GRADE_OK)
-        checkup_advise(checkup, "unless it already holds the difference, make room or lower store.retention.size, "
-                                "store.spool_size and evidence.size");
+        checkup_advise(checkup, "unless it already holds the difference, old data will go early; make room or lower "
+                                "store.retention.size, store.spool_size and evidence.size");
 }
 
 void check_disk(const struct patient *patient, struct checkup *checkup)

@@ -67,30 +67,71 @@ BEGIN
     END IF;
 END $$;
 
+-- Here and below, a null appliance means all.
 CREATE FUNCTION hopstitch_private.stored_bytes(wanted_appliance text) RETURNS bigint LANGUAGE sql AS $$
     SELECT coalesce(sum(pg_total_relation_size(to_regclass(name))), 0) FROM hopstitch_private.partitions
-    WHERE appliance = wanted_appliance
+    WHERE appliance = coalesce(wanted_appliance, appliance)
 $$;
 
--- The next partition to drop, if any. `ages` has seconds for each retention setting. Age counts from the last write
--- as well as from the data's own time, so that an old capture stays for a while after its import. For size, the
--- partition that each table was last written to is spared.
-CREATE FUNCTION hopstitch_private.next_to_drop(wanted_appliance text, ages jsonb, size_limit bigint)
+-- A partition is in use if the live run has come to it; or, with none, if its table was last written there.
+CREATE FUNCTION hopstitch_private.weighed_partitions(wanted_appliance text)
+RETURNS TABLE (part hopstitch_private.partitions, bytes bigint, in_use boolean) LANGUAGE sql AS $$
+    SELECT p, coalesce(pg_total_relation_size(to_regclass(p.name)), 0),
+           coalesce(until > present AND since < present + '1 min',
+                    written = max(written) OVER (PARTITION BY appliance, kind) AND written > now() - interval '1 h')
+    FROM (SELECT name AS appliance, hopstitch_private.present_of(name) AS present FROM hopstitch_private.appliances
+          WHERE name = coalesce(wanted_appliance, name) OFFSET 0) a
+    JOIN hopstitch_private.partitions p USING (appliance)
+$$;
+
+-- The next partition to drop, if any. `ages` has seconds for each retention setting, or is null. Age counts from the
+-- last write as well as from the data's own time, so that an old capture stays for a while after its import.
+-- For size, those in use are spared, and so are minutes and hours up to `spared_bytes`. Journeys go first, but keep a
+-- quarter of the size against seconds.
+CREATE FUNCTION hopstitch_private.next_to_drop(wanted_appliance text, ages jsonb, size_limit bigint, spared_bytes bigint)
 RETURNS TABLE (name text, parent text, attached boolean, detaching boolean) LANGUAGE sql AS $$
     SELECT p.name, p.parent, i.inhrelid IS NOT NULL, coalesce(i.inhdetachpending, false)
-    FROM (SELECT *, written = max(written) OVER (PARTITION BY kind) AS in_use FROM hopstitch_private.partitions
-          WHERE appliance = wanted_appliance) p
-    JOIN hopstitch_private.partitioned k ON k.name = p.kind
+    FROM (SELECT (part).*, in_use, worth, retention, sum(bytes) OVER () AS all_bytes,
+                 sum(bytes) OVER (PARTITION BY least(worth, 3)) AS level_bytes
+          FROM hopstitch_private.weighed_partitions(wanted_appliance)
+          JOIN hopstitch_private.partitioned k ON k.name = (part).kind) p
     LEFT JOIN pg_inherits i ON i.inhrelid = to_regclass(p.name)
-    CROSS JOIN LATERAL (SELECT greatest(p.until, p.written) + (ages ->> k.retention)::float8 * interval '1 s' < now()
-                               OR i.inhdetachpending IS NOT false AS due) d
-    WHERE (due OR NOT in_use AND (SELECT hopstitch_private.stored_bytes(wanted_appliance)) > size_limit)
+    CROSS JOIN LATERAL (SELECT (greatest(p.until, p.written) + (ages ->> retention)::float8 * interval '1 s' < now()
+                                OR i.inhdetachpending IS NOT false) IS true AS due) d
+    WHERE (due OR NOT in_use AND all_bytes > size_limit AND (worth < 3 OR level_bytes > spared_bytes))
       AND NOT EXISTS (SELECT FROM hopstitch_private.unrolled u JOIN hopstitch_private.paths a ON a.id = u.path_id
                       WHERE a.appliance = p.appliance AND u.time >= p.since AND u.time < p.until
                         AND (p.kind = CASE u.span WHEN 1 THEN 'second_histograms' ELSE 'minute_histograms' END
                              OR p.kind = 'chunks' AND u.span = 1 AND a.dimensions <> '{}'))
-    ORDER BY due DESC, k.worth, p.since LIMIT 1
+    ORDER BY due DESC, CASE WHEN worth = 1 AND level_bytes < size_limit / 4 THEN 2.5 ELSE worth END, p.since LIMIT 1
 $$;
+
+-- Ends each partition in use that has an eighth of the size, and begins another for the rest of its period. Cuts fall
+-- where no row that sums others can lie across them.
+CREATE PROCEDURE hopstitch_private.cut_large_partitions(wanted_appliance text, size_limit bigint) LANGUAGE plpgsql AS $$
+DECLARE
+    large hopstitch_private.partitions;
+    cut timestamptz;
+    finding text := 'SELECT round_up(max(time) + ''1 s'', $1) FROM %I';
+    grain interval;
+BEGIN
+    FOR large IN
+        SELECT (part).* FROM weighed_partitions(wanted_appliance) WHERE in_use AND bytes > greatest(size_limit / 8, 1e6)
+    LOOP
+        grain := CASE large.kind WHEN 'chunks' THEN '1 s' WHEN 'second_histograms' THEN '1 min' ELSE '1 h' END;
+        EXECUTE format(finding, large.name) INTO cut USING grain;
+        CONTINUE WHEN (cut < large.until) IS NOT true;
+        COMMIT;
+        EXECUTE format('ALTER TABLE %I DETACH PARTITION %I', large.parent, large.name);
+        EXECUTE format(finding, large.name) INTO cut USING grain; -- again, now that nothing can be written
+        cut := least(cut, large.until);
+        EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)', large.parent, large.name,
+                       large.since, cut);
+        UPDATE partitions SET until = cut WHERE name = large.name;
+        PERFORM ensure_partition(large.kind, large.appliance, cut) WHERE cut < large.until;
+        COMMIT;
+    END LOOP;
+END $$;
 
 -- After DETACH ... CONCURRENTLY, which cannot run in a function.
 CREATE FUNCTION hopstitch_private.drop_detached(wanted text) RETURNS void LANGUAGE plpgsql AS $$

@@ -34,28 +34,34 @@ BEGIN
     RETURN number;
 END $$;
 
+-- Gives the end of the partition that has the instant. It spans its table's width, less what others have of that.
 CREATE FUNCTION hopstitch_private.ensure_partition(wanted_kind text, wanted_appliance text, instant timestamptz)
-RETURNS void LANGUAGE plpgsql AS $$
+RETURNS timestamptz LANGUAGE plpgsql AS $$
 DECLARE
     width interval := (SELECT width FROM partitioned WHERE name = wanted_kind);
     start timestamptz := round_down(instant, width);
+    stop timestamptz;
     parent text;
     child text;
 BEGIN
-    UPDATE partitions SET written = now() WHERE kind = wanted_kind AND appliance = wanted_appliance AND since = start;
+    UPDATE partitions SET written = now()
+    WHERE kind = wanted_kind AND appliance = wanted_appliance AND since BETWEEN start AND instant AND instant < until
+    RETURNING until INTO stop;
     IF FOUND THEN
-        RETURN;
+        RETURN stop;
     END IF;
+    SELECT greatest(start, max(until) FILTER (WHERE until <= instant)),
+           least(start + width, min(since) FILTER (WHERE since > instant))
+    INTO start, stop FROM partitions WHERE kind = wanted_kind AND appliance = wanted_appliance AND since >= start;
     parent := wanted_kind || '_' || ensure_appliance(wanted_appliance);
-    child := parent || to_char(timezone('UTC', start), '_YYYYMMDD_HH24');
-    INSERT INTO partitions VALUES (child, parent, wanted_kind, wanted_appliance, start, start + width)
-    ON CONFLICT DO NOTHING;
+    child := parent || to_char(timezone('UTC', start), '_YYYYMMDD_HH24MISS');
+    INSERT INTO partitions VALUES (child, parent, wanted_kind, wanted_appliance, start, stop) ON CONFLICT DO NOTHING;
     IF FOUND THEN
         EXECUTE format('CREATE TABLE %I (LIKE %I INCLUDING ALL)', child, wanted_kind);
         PERFORM skip_statistics(child::regclass);
-        EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)', parent, child, start,
-                       start + width);
+        EXECUTE format('ALTER TABLE %I ATTACH PARTITION %I FOR VALUES FROM (%L) TO (%L)', parent, child, start, stop);
     END IF;
+    RETURN stop;
 END $$;
 
 -- An import can bring back a partition that retention dropped, without the rows that the coarser tables still count.
@@ -79,11 +85,23 @@ END $$;
 CREATE TRIGGER note_if_whole BEFORE INSERT ON hopstitch_private.partitions FOR EACH ROW
 WHEN (NEW.kind IN ('second_histograms', 'minute_histograms')) EXECUTE FUNCTION hopstitch_private.note_if_whole();
 
-CREATE FUNCTION hopstitch_private.prepare_batch(notes jsonb) RETURNS void LANGUAGE sql AS $$
-    SELECT hopstitch_private.ensure_appliance(notes -> 'run' ->> 'appliance');
-    SELECT hopstitch_private.ensure_partition(kind, notes -> 'run' ->> 'appliance', to_timestamp(second))
-    FROM jsonb_to_recordset(notes -> 'partitions') p(kind text, second bigint) ORDER BY kind, second
-$$;
+-- A batch of version 1 names one second of each hour, and no `last`.
+CREATE FUNCTION hopstitch_private.prepare_batch(notes jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    owner text := notes -> 'run' ->> 'appliance';
+    wanted record;
+BEGIN
+    PERFORM ensure_appliance(owner);
+    FOR wanted IN
+        SELECT kind, to_timestamp(CASE WHEN last IS NULL THEN second / 3600 * 3600 ELSE second END) AS instant,
+               to_timestamp(coalesce(last, second / 3600 * 3600 + 3599)) AS last
+        FROM jsonb_to_recordset(notes -> 'partitions') p(kind text, second bigint, last bigint) ORDER BY 1, 2
+    LOOP
+        WHILE wanted.instant <= wanted.last LOOP
+            wanted.instant := ensure_partition(wanted.kind, owner, wanted.instant);
+        END LOOP;
+    END LOOP;
+END $$;
 
 -- Of two captures that give the same alert, the one that followed it further is kept.
 CREATE FUNCTION hopstitch_private.skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';

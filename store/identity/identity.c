@@ -1,7 +1,5 @@
 #include "store/identity/identity.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -63,21 +61,15 @@ static void take_name(struct identity *identity, const char *name)
              identity->wanted, name);
 }
 
-static struct short_text digits(int64_t number)
-{
-    struct short_text text;
-    snprintf(text.text, sizeof text.text, "%" PRId64, number);
-    return text;
-}
-
 int identity_announce(struct identity *identity, struct database *database, struct error *err)
 {
-    if (identity->is_live && database_run(database, STATEMENT("SELECT show_life($1)", digits(identity->run).text), err))
+    if (identity->is_live &&
+        database_run(database, STATEMENT("SELECT show_life($1)", format_digits(identity->run).text), err))
         return -1;
     if (identity->has_looked_up)
         return 0;
     PGresult *rows = database_query(
-        database, STATEMENT("SELECT name_of($1, $2)", identity->wanted, digits(identity->home.id).text), err);
+        database, STATEMENT("SELECT name_of($1, $2)", identity->wanted, format_digits(identity->home.id).text), err);
     if (!rows)
         return -1;
     take_name(identity, PQgetvalue(rows, 0, 0));
@@ -92,11 +84,12 @@ static PGresult *ask_until_answered(const struct identity *identity, struct data
 {
     int64_t seen_batch = INT64_MAX, sure_ns = clock_steady_ns() + LONGEST_DOUBT_NS;
     for (;; clock_sleep_ns(PAUSE_NS)) {
-        PGresult *rows = database_query(database,
-                                        STATEMENT("SELECT * FROM admit($1, $2, $3, $4, $5)", notes,
-                                                  digits(identity->run).text, digits(identity->home.id).text,
-                                                  digits(identity->home.place_ns).text, digits(seen_batch).text),
-                                        err);
+        PGresult *rows =
+            database_query(database,
+                           STATEMENT("SELECT * FROM admit($1, $2, $3, $4, $5)", notes,
+                                     format_digits(identity->run).text, format_digits(identity->home.id).text,
+                                     format_digits(identity->home.place_ns).text, format_digits(seen_batch).text),
+                           err);
         if (!rows || !PQgetisnull(rows, 0, ADMITTED_NAME))
             return rows;
         seen_batch = clock_steady_ns() > sure_ns ? -1 : strtoll(PQgetvalue(rows, 0, ADMITTED_HOLDERS_BATCH), NULL, 10);

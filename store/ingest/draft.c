@@ -18,7 +18,7 @@ static void start_batch(struct draft *draft)
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         cJSON_AddArrayToObject(draft->notes, lists[i]);
     for (size_t table = 0; table < TABLES; table++)
-        draft->last_hours[table] = -1;
+        draft->written[table].last = -1;
 }
 
 static cJSON *note(const struct draft *draft, const char *key)
@@ -164,11 +164,16 @@ void draft_drop_record(struct draft *draft)
     draft->bytes.length = draft->record_start - RECORD_HEAD_BYTES;
 }
 
-static void ask_for_partition(struct draft *draft, const char *kind, int64_t second)
+static void ask_for_partitions(struct draft *draft, enum table table)
 {
+    struct written_seconds *written = &draft->written[table];
+    if (written->last < 0)
+        return;
     cJSON *partition = json_add_object(note(draft, "partitions"), NULL);
-    json_add_text(partition, "kind", kind);
-    json_add_integer(partition, "second", second);
+    json_add_text(partition, "kind", table_name(table));
+    json_add_integer(partition, "second", written->first);
+    json_add_integer(partition, "last", written->last);
+    written->last = -1;
 }
 
 void draft_end_record(struct draft *draft, struct record record)
@@ -178,11 +183,14 @@ void draft_end_record(struct draft *draft, struct record record)
     draft->records++;
     draft->so_far.journeys += record.journeys;
     draft->so_far.hops += record.hops;
-    if (record.table == TABLE_UNROLLED || record.table == TABLE_VALUES ||
-        draft->last_hours[record.table] == record.second / 3600)
+    if (record.table == TABLE_UNROLLED)
         return;
-    draft->last_hours[record.table] = record.second / 3600;
-    ask_for_partition(draft, table_name(record.table), record.second);
+    const enum table table = record.table == TABLE_VALUES ? TABLE_HISTOGRAMS : record.table;
+    struct written_seconds *written = &draft->written[table];
+    if (written->last / 3600 != record.second / 3600)
+        ask_for_partitions(draft, table);
+    written->first = written->last < 0 ? record.second : min_ns(written->first, record.second);
+    written->last = max_ns(written->last, record.second);
 }
 
 void draft_replace_channels(struct draft *draft, size_t stream, int64_t second)
@@ -254,6 +262,8 @@ static void note_run(struct draft *draft, bool last)
 
 struct buffer draft_seal(struct draft *draft, bool last)
 {
+    for (enum table table = 0; table < TABLES; table++)
+        ask_for_partitions(draft, table);
     note_paths(draft);
     note_run(draft, last);
     char *notes = cJSON_PrintUnformatted(draft->notes);

@@ -32,6 +32,11 @@ struct origin_name {
     uint64_t serial, id, batch;
 };
 
+/* All of one hour. `last` is negative if there are none. */
+struct written_seconds {
+    int64_t first, last;
+};
+
 enum { ORIGIN_NAMES = 4096 };
 
 struct draft {
@@ -48,7 +53,7 @@ struct draft {
     int64_t first_packet_ns, last_packet_ns; /* of the run, or 0 */
     uint64_t records;
     size_t record_start;
-    int64_t last_hours[TABLES]; /* for which the notes ask for a partition */
+    struct written_seconds written[TABLES]; /* that the notes do not yet ask partitions for */
     struct path_names *names;
     struct origin_name origins[ORIGIN_NAMES]; /* by the low bits of their serials */
 };

@@ -30,6 +30,7 @@ struct spool {
     TAILQ_HEAD(entries, entry) entries;
     int folder;
     int64_t limit_bytes, disk_bytes, unsaved_bytes, dropping_until_ns;
+    int64_t most_disk_bytes; /* that the disk has room for */
     uint64_t last_serial;
     struct batch_header confirmed;
     const char *drop_cause;
@@ -121,8 +122,11 @@ static int recover(void *context, uint64_t serial, const struct buffer *start, i
 struct spool *spool_open(int folder, int64_t limit_bytes, struct error *err)
 {
     struct spool *spool = must_calloc(1, sizeof *spool);
-    *spool =
-        (struct spool){.wakeup = WAKEUP_INIT, .folder = folder, .limit_bytes = limit_bytes, .drop_cause = spool_full};
+    *spool = (struct spool){.wakeup = WAKEUP_INIT,
+                            .folder = folder,
+                            .limit_bytes = limit_bytes,
+                            .most_disk_bytes = INT64_MAX,
+                            .drop_cause = spool_full};
     TAILQ_INIT(&spool->entries);
     if (folder < 0 || spool_files_list(folder, recover, spool, err) == 0)
         return spool;
@@ -192,10 +196,21 @@ bool spool_has_records(struct spool *spool)
     return entry != NULL;
 }
 
+void spool_set_room(struct spool *spool, int64_t room_bytes)
+{
+    wakeup_lock(&spool->wakeup);
+    spool->most_disk_bytes = spool->disk_bytes + max_ns(room_bytes, 0);
+    wakeup_unlock(&spool->wakeup);
+}
+
 /* Returns 0 or an errno. */
 static int write_entry(struct spool *spool, struct entry *entry, uint64_t serial)
 {
-    while (spool->disk_bytes + disk_size(entry) > spool->limit_bytes && drop_oldest_file(spool))
+    /* Retention is about to make room, so nothing is dropped for that. At the end, memory is no place to wait. */
+    if (spool->disk_bytes + disk_size(entry) > spool->most_disk_bytes && !spool->ended)
+        return ENOSPC;
+    while (spool->disk_bytes + disk_size(entry) > min_ns(spool->limit_bytes, spool->most_disk_bytes) &&
+           drop_oldest_file(spool))
         continue;
     for (;;) {
         wakeup_unlock(&spool->wakeup);

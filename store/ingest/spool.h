@@ -38,6 +38,8 @@ void spool_wait_for_room(struct spool *spool);
 bool spool_is_blocking(struct spool *spool);
 /* Whether any batch still waits that has more than notes. */
 bool spool_has_records(struct spool *spool);
+/* Its files may grow by only so much from now on, within the limit. Past that, batches wait in memory. */
+void spool_set_room(struct spool *spool, int64_t room_bytes);
 /* Moves the batches that were added before `before_ns`, on the steady clock, to disk. One thread at a time. */
 int spool_save(struct spool *spool, int64_t before_ns, struct error *err);
 

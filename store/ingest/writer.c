@@ -25,6 +25,8 @@ const char writing_setup[] =
     "SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;"
     "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
+static const char disk_full[] = "53100";
+
 struct writer {
     struct server *server;
     struct spool *spool;
@@ -33,7 +35,7 @@ struct writer {
     pthread_t thread;
     bool has_thread;
     atomic_int_least64_t hurry_ns;
-    atomic_bool schema_is_ready;
+    atomic_bool schema_is_ready, met_full_disk;
     struct wakeup wakeup; /* guards the rest */
     bool stopping, lost;
     int64_t busy_since_ns, down_since_ns; /* 0 if not */
@@ -67,8 +69,17 @@ static struct receipt try_batch(struct writer *writer, const struct loan *loan, 
 {
     if (connect_and_migrate(writer, CONNECT_NS, err) != CONNECTED)
         return (struct receipt){.fate = FATE_FAILED};
+    /* PostgreSQL crashes when its log cannot grow, and what is left is needed for dropping old data. */
+    const struct disk *disk = server_disk(writer->server);
+    if (disk && disk_free_bytes(disk) < disk_reserve_bytes(disk) / 2) {
+        error_set(err, "the private PostgreSQL's disk is full");
+        return (struct receipt){.fate = FATE_FAILED};
+    }
     database_allow(&writer->database, BATCH_NS);
-    return commit_batch(&writer->database, writer->identity, loan, err);
+    struct receipt receipt = commit_batch(&writer->database, writer->identity, loan, err);
+    if (receipt.fate == FATE_FAILED && strcmp(writer->database.state, disk_full) == 0)
+        writer->met_full_disk = true;
+    return receipt;
 }
 
 static void note_outcome(struct writer *writer, enum fate fate, const struct error *err)
@@ -207,6 +218,11 @@ bool writer_is_up(struct writer *writer, struct error *why)
 bool writer_schema_is_ready(const struct writer *writer)
 {
     return writer->schema_is_ready;
+}
+
+bool writer_has_met_full_disk(struct writer *writer)
+{
+    return atomic_exchange(&writer->met_full_disk, false);
 }
 
 bool writer_has_lost(struct writer *writer, struct error *why)

@@ -22,5 +22,7 @@ void writer_stop(struct writer *writer);
 bool writer_is_up(struct writer *writer, struct error *why);
 /* Whether the database was found with, or brought to, this release's schema. */
 bool writer_schema_is_ready(const struct writer *writer);
+/* Whether the server has said that its disk is full, since the last call. */
+bool writer_has_met_full_disk(struct writer *writer);
 /* Whether any batch was refused or given up on; if so, `why` is set. */
 bool writer_has_lost(struct writer *writer, struct error *why);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <libpq-fe.h>
 #include <pthread.h>
 #include <pwd.h>
@@ -22,15 +23,14 @@
 
 static const char cluster[] = PROGRAM_FOLDER "/data", users_lock[] = PROGRAM_FOLDER "/users.lock";
 
-enum { LOG_LIMIT = 1 << 20 };
+enum { LOG_LIMIT = 1 << 20, SMALL_DISK_BYTES = 1 << 30 };
 
 #define SHORTEST_REST_NS NS_PER_S
 #define LONGEST_REST_NS (20 * NS_PER_S)
 
 /* Only the folder's owner can reach the socket, so there are no passwords. */
 static const char server_options[] =
-    "-k " PROGRAM_FOLDER
-    " -p 5432 -h '' -c cluster_name=hopstitch -c jit=off -c shared_buffers=256MB -c max_wal_size=2GB"
+    "-k " PROGRAM_FOLDER " -p 5432 -h '' -c cluster_name=hopstitch -c jit=off -c shared_buffers=256MB"
     " -c wal_init_zero=off -c max_locks_per_transaction=256 -c log_checkpoints=off -c log_min_error_statement=panic";
 
 struct server {
@@ -40,6 +40,7 @@ struct server {
     int users;                  /* every process that uses the server has a shared lock on this file */
     pid_t watcher;              /* stops the server once that lock is free, in case we are killed */
     pthread_mutex_t starting;   /* between threads; a lock on the folder does the same between processes */
+    struct disk disk;
     bool may_be_down;
     struct error failure; /* of the last start */
     int64_t retry_ns;     /* on the steady clock: until then, that is the answer */
@@ -148,8 +149,10 @@ static int create_cluster(const struct server *server, struct error *err)
     if (faccessat(server->place.folder, "data", F_OK, 0) == 0)
         return 0;
     run(server, (const char *[]){"rm", "-rf", unfinished, NULL});
+    /* The write-ahead log has a few segments more than it is meant to. */
+    const char *segment_mb = server->disk.room_bytes < SMALL_DISK_BYTES ? "--wal-segsize=1" : "--wal-segsize=16";
     if (run(server, (const char *[]){server->initdb, "-D", unfinished, "-U", "hopstitch", "-A", "trust", "-E", "UTF8",
-                                     "--no-locale", "--no-instructions", NULL}) ||
+                                     "--no-locale", "--no-instructions", segment_mb, NULL}) ||
         renameat(server->place.folder, "unfinished", server->place.folder, "data"))
         return blame_log(server, "create", err);
     return 0;
@@ -181,6 +184,7 @@ static void remove_stale_locks(const struct server *server)
 static int start(const struct server *server, struct error *err)
 {
     struct stat log;
+    disk_use_reserve(&server->disk);
     if (create_cluster(server, err))
         return -1;
     remove_stale_locks(server);
@@ -189,9 +193,12 @@ static int start(const struct server *server, struct error *err)
         return 0; /* it is recovering, or busy */
     if (fstatat(server->place.folder, LOG, &log, AT_SYMLINK_NOFOLLOW) == 0 && log.st_size > LOG_LIMIT)
         renameat(server->place.folder, LOG, server->place.folder, LOG ".old");
+    char options[sizeof server_options + 64];
+    snprintf(options, sizeof options, "%s -c min_wal_size=32MB -c max_wal_size=%" PRId64 "MB", server_options,
+             disk_log_bytes(&server->disk) >> 20);
     /* The lock keeps the watcher from coming too early, should we be killed meanwhile. */
     if (run(server, (const char *[]){"flock", "--shared", "--close", users_lock, server->pg_ctl, "start", "-D", cluster,
-                                     "-t", server->may_be_down ? "10" : "600", "-o", server_options, NULL}))
+                                     "-t", server->may_be_down ? "10" : "600", "-o", options, NULL}))
         return blame_log(server, "start", err);
     return 0;
 }
@@ -241,6 +248,7 @@ static int open_private(struct server *server, bool create, struct error *err)
     snprintf(dsn, sizeof dsn, "host=/proc/self/fd/%d hostaddr='' port=5432 user=hopstitch dbname=postgres",
              server->place.folder);
     server->dsn = must_strdup(dsn);
+    server->disk = disk_measure(server->place.folder);
     return server->may_be_down ? 0 : server_revive(server, err);
 }
 
@@ -285,6 +293,11 @@ void server_close(struct server *server)
 const char *server_dsn(const struct server *server)
 {
     return server->dsn;
+}
+
+const struct disk *server_disk(const struct server *server)
+{
+    return server->data_dir ? &server->disk : NULL;
 }
 
 void server_share(const struct server *server)

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "store/server/disk.h"
 #include "store/settings.h"
 
 struct server;
@@ -24,6 +25,8 @@ int server_find_initdb(const char *data_dir, char initdb[PATH_MAX], struct error
 
 /* For this process, and for children that inherit its descriptors. */
 const char *server_dsn(const struct server *server);
+/* NULL unless it is private. */
+const struct disk *server_disk(const struct server *server);
 /* Starts a private server again if it has died. From any thread. */
 int server_revive(struct server *server, struct error *err);
 /* Lets the descriptors that server_dsn may need pass through exec. */

@@ -1,13 +1,12 @@
 #include "store/server/upkeep.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/memory.h"
 #include "store/database.h"
 #include "store/ingest/writer.h"
+#include "store/server/retention.h"
 #include "store/server/roll_up.h"
 #include "store/wakeup.h"
 
@@ -18,7 +17,7 @@
 
 struct upkeep {
     struct store_options options;
-    char ages[256], size_limit[24]; /* as sql/definitions/upkeep.sql takes them */
+    struct retention retention;
     struct server *server;
     struct writer *writer;
     const struct identity *identity;
@@ -32,7 +31,7 @@ struct upkeep {
     bool stopping, capture_ended;
     struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
-    int64_t database_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
+    int64_t database_bytes, allowed_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
     uint64_t partitions_dropped;
 };
 
@@ -71,52 +70,6 @@ static int measure(struct upkeep *upkeep, bool with_size, struct error *err)
     return 0;
 }
 
-/* Detached concurrently first: a plain DROP would queue behind a slow query, and ingest behind the DROP. */
-static int drop_partition(struct upkeep *upkeep, const PGresult *due, struct error *err)
-{
-    const char *name = PQgetvalue(due, 0, 0), *parent = PQgetvalue(due, 0, 1);
-    bool attached = PQgetvalue(due, 0, 2)[0] == 't', detaching = PQgetvalue(due, 0, 3)[0] == 't';
-    char detach[512];
-    snprintf(detach, sizeof detach, "ALTER TABLE %s DETACH PARTITION %s %s", parent, name,
-             detaching ? "FINALIZE" : "CONCURRENTLY");
-    if ((attached && database_run(&upkeep->database, PLAIN_STATEMENT(detach), err)) ||
-        database_run(&upkeep->database, STATEMENT("SELECT drop_detached($1)", name), err))
-        return -1;
-    wakeup_lock(&upkeep->wakeup);
-    upkeep->partitions_dropped++;
-    wakeup_unlock(&upkeep->wakeup);
-    return 0;
-}
-
-static int drop_due_partitions(struct upkeep *upkeep, struct error *err)
-{
-    for (bool more = true; more;) {
-        PGresult *due = database_query(
-            &upkeep->database,
-            STATEMENT("SELECT * FROM next_to_drop($1, $2, $3)", upkeep->name, upkeep->ages, upkeep->size_limit), err);
-        more = PQntuples(due) > 0;
-        int failed = !due || (more && drop_partition(upkeep, due, err));
-        PQclear(due);
-        if (failed)
-            return -1;
-    }
-    return 0;
-}
-
-static int apply_retention(struct upkeep *upkeep, struct error *err)
-{
-    static const char lock_not_available[] = "55P03";
-    struct database *database = &upkeep->database;
-    if (database_run(database, PLAIN_STATEMENT("SET lock_timeout = '500ms'"), err))
-        return -1;
-    /* A partition that a query still reads can wait for the next round. */
-    if (drop_due_partitions(upkeep, err) && strcmp(database->state, lock_not_available) != 0)
-        return -1;
-    if (database_run(database, PLAIN_STATEMENT("SET lock_timeout = 0"), err))
-        return -1;
-    return database_run(database, STATEMENT("SELECT forget_history($1, $2)", upkeep->name, upkeep->ages), err);
-}
-
 /* The rounds also watch the database while the writer has nothing to write. */
 static int reconnect(struct upkeep *upkeep, struct error *err)
 {
@@ -132,20 +85,34 @@ static int reconnect(struct upkeep *upkeep, struct error *err)
 
 static int do_round(struct upkeep *upkeep, bool thorough, bool capture_ended, struct error *err)
 {
+    struct database *database = &upkeep->database;
+    struct retention *retention = &upkeep->retention;
+    const bool retains = upkeep->options.mode != STORE_IMPORT;
+    if (retention->disk && retains)
+        disk_use_reserve(retention->disk);
     if (!upkeep->hurry_ns || !writer_schema_is_ready(upkeep->writer))
         return 0;
-    if (!upkeep->database.connection && reconnect(upkeep, err))
+    if (!database->connection && reconnect(upkeep, err))
         return -1;
-    database_allow(&upkeep->database, WORK_NS);
+    database_allow(database, WORK_NS);
+    if (retention->disk && retains && retention_make_room(retention, database, thorough, err))
+        return -1;
+    if (retention->disk)
+        disk_keep_reserve(retention->disk);
     /* Until then the name, and so the data that retention would drop, may be another appliance's. */
     if (!identity_is_confirmed(upkeep->identity))
         return 0;
     upkeep->name = identity_name(upkeep->identity);
-    if (roll_up(&upkeep->database, upkeep->name, capture_ended, err))
+    if (!retention->disk && retains && writer_has_met_full_disk(upkeep->writer) &&
+        retention_back_off(retention, database, upkeep->name, err))
         return -1;
-    if (thorough && database_run(&upkeep->database, STATEMENT("CALL roll_up_channels($1)", upkeep->name), err))
+    /* What is not rolled up cannot be dropped, so a full disk does not wait for the minute to end. */
+    const bool is_full = retention->disk && disk_free_bytes(retention->disk) < disk_reserve_bytes(retention->disk);
+    if (roll_up(database, upkeep->name, capture_ended || is_full, err))
         return -1;
-    if (thorough && upkeep->options.mode != STORE_IMPORT && apply_retention(upkeep, err))
+    if (thorough && database_run(database, STATEMENT("CALL roll_up_channels($1)", upkeep->name), err))
+        return -1;
+    if (thorough && retains && retention_apply(retention, database, upkeep->name, err))
         return -1;
     return measure(upkeep, thorough, err);
 }
@@ -180,22 +147,13 @@ static void *keep_up(void *context)
         next_round_ns = clock_steady_ns() + ROUND_NS;
         next_thorough_ns = thorough && upkeep->name ? clock_steady_ns() + RETENTION_NS : next_thorough_ns;
         wakeup_lock(&upkeep->wakeup);
+        upkeep->partitions_dropped = upkeep->retention.partitions_dropped;
+        upkeep->allowed_bytes = upkeep->retention.allowed_bytes;
         upkeep->answered = asked;
         pthread_cond_broadcast(&upkeep->wakeup.changed);
     }
     wakeup_unlock(&upkeep->wakeup);
     return NULL;
-}
-
-/* Whatever stays must still be covered by the coarser tables, which searches and totals go through. */
-static void spell_retention(struct upkeep *upkeep, const struct retention_settings *retention)
-{
-    int64_t seconds_ns = max_ns(retention->seconds_ns, retention->journeys_ns);
-    int64_t minutes_ns = max_ns(retention->minutes_ns, seconds_ns), hours_ns = max_ns(retention->hours_ns, minutes_ns);
-    snprintf(upkeep->ages, sizeof upkeep->ages,
-             "{\"journeys\": %" PRId64 ", \"seconds\": %" PRId64 ", \"minutes\": %" PRId64 ", \"hours\": %" PRId64 "}",
-             retention->journeys_ns / NS_PER_S, seconds_ns / NS_PER_S, minutes_ns / NS_PER_S, hours_ns / NS_PER_S);
-    snprintf(upkeep->size_limit, sizeof upkeep->size_limit, "%" PRId64, retention->size);
 }
 
 void upkeep_set_paths(struct upkeep *upkeep, const struct path_list *paths)
@@ -219,11 +177,12 @@ struct upkeep *upkeep_start(struct server *server, struct writer *writer, const 
                               .hurry_ns = INT64_MAX,
                               .wakeup = WAKEUP_INIT,
                               .database_bytes = -1,
+                              .allowed_bytes = -1,
                               .first_ns = TIME_NONE,
                               .last_ns = TIME_NONE,
                               .seconds_from_ns = TIME_NONE,
                               .minutes_from_ns = TIME_NONE};
-    spell_retention(upkeep, &options->settings->retention);
+    retention_init(&upkeep->retention, &options->settings->retention, server_disk(server));
     upkeep_set_paths(upkeep, options->paths);
     int failure = pthread_create(&upkeep->thread, NULL, keep_up, upkeep);
     if (!failure) {
@@ -265,6 +224,7 @@ void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
 {
     wakeup_lock(&upkeep->wakeup);
     status->database_bytes = upkeep->database_bytes;
+    status->allowed_bytes = upkeep->allowed_bytes;
     if (status->up && upkeep->unreachable.text[0]) {
         status->up = false;
         status->error = upkeep->unreachable;

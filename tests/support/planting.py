@@ -19,12 +19,12 @@ def plain_latency_sql(number, step):
 class Plant(contextlib.AbstractContextManager):
     """`store` is the config's key of that name; the data directory is folder/data unless it says otherwise."""
 
-    def __init__(self, folder, mode="live", *words, **store):
+    def __init__(self, folder, mode="live", *words, prefix=(), **store):
         self.data_dir = folder / "data"
         self.errors = folder / "errors"
         config = folder / "config.yaml"
         config.write_text(json.dumps({"store": {"data_dir": str(self.data_dir), **store}}))
-        command = [*capped("tests/store/plant"), config, mode, *words]
+        command = [*prefix, *capped("tests/store/plant"), config, mode, *words]
         with open(self.errors, "w") as errors:
             self.process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, text=True
