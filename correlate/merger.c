@@ -100,6 +100,8 @@ static void carry_source(struct source_status *status, struct snapshot *snapshot
     status->stamp = snapshot_bounded(snapshot, status->stamp, STAMP_POLL);
     SNAPSHOT(snapshot, status->error_ns);
     SNAPSHOT(snapshot, status->calibration_error_ns);
+    SNAPSHOT(snapshot, status->outage.begin_ns);
+    SNAPSHOT(snapshot, status->outage.end_ns);
     snapshot_totals(snapshot, source_counter_set(), &status->counters);
 }
 

@@ -219,7 +219,9 @@ void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_
     if (!round_stitches(round))
         return;
     const int64_t watermark_ns = watermark_of(shard, round, round_is_final(round) ? PATH_CLOSES : PATH_GOES_ON);
-    for (size_t i = 0; output->kind == PASS_FIRST && watermark_ns != TIME_NONE && i < shard->meters.count; i++)
+    /* Not at a pause between checkpoints, which would change how late packets are metered. */
+    const bool meters = output->kind == PASS_FIRST && (round->advances || round_is_final(round));
+    for (size_t i = 0; meters && i < shard->meters.count; i++)
         meter_bursts(&shard->meters.items[i], watermark_ns, &output->findings);
     stitch(shard, all, output);
 }

@@ -61,8 +61,8 @@ static void print_lines(const struct stream_settings *settings, const struct str
     for (size_t i = 0; i < settings->line_count; i++) {
         const struct line_health *line = &stream->lines[i];
         buffer_printf(&rows, "%s\t%" PRIu64 "\t%.1f%%\t%" PRIu64 "\t%" PRIu64 "\t%s\n", settings->lines[i].name,
-                      line->counters.first, 100 * line_win_rate(stream, i), line->counters.gaps, line->counters.missing,
-                      line->lead.count ? format_duration(line->lead.p50_ns).text : "-");
+                      line_counters_to_show(line->counters).first, 100 * line_win_rate(stream, i), line->counters.gaps,
+                      line->counters.missing, line->lead.count ? format_duration(line->lead.p50_ns).text : "-");
     }
     putchar('\n');
     print_and_free(&rows, 1, "");

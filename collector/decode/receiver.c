@@ -30,7 +30,7 @@ static __attribute__((noinline)) void begin_span(struct receiver *receiver, stru
     else
         *ARRAY_PUSH(receiver->heard_streams) = index;
     stream->heard = (struct heard_span){time_ns, time_ns, receiver->time.progress_ns, index};
-    stream->heard_reach_ns = (stream->settings->stale_after_ns ?: 60 * NS_PER_S) / 2 + 1;
+    stream->heard_reach_ns = heard_reach_ns(stream->settings);
 }
 
 static inline void hear(struct receiver *receiver, struct received_stream *stream, int64_t time_ns)

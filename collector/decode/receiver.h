@@ -60,6 +60,12 @@ struct heard_span {
     bool repeated; /* it has more than one packet */
 };
 
+/* How far from a span's last packet another may be, and still be of that span. */
+static inline int64_t heard_reach_ns(const struct stream_settings *stream)
+{
+    return (stream->stale_after_ns ?: 60 * NS_PER_S) / 2 + 1;
+}
+
 /* What a receiver has learnt since it was last read. Starts as `{0}`. */
 struct reception {
     int64_t progress_ns;   /* at the latest checkpoint, or TIME_NONE */

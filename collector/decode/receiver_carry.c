@@ -67,6 +67,7 @@ static void carry_sources(struct receiver *receiver, struct snapshot *snapshot)
         snapshot_time(snapshot, &clock->error_ns);
         SNAPSHOT(snapshot, clock->dropped);
         snapshot_time(snapshot, &clock->dropped_steady_ns);
+        snapshot_time(snapshot, &clock->blind_until_ns);
         snapshot_time_or(snapshot, &clock->checked_ns, TIME_NONE);
         snapshot_time(snapshot, &clock->checked_position_ns);
     }

@@ -268,7 +268,6 @@ static void read_channel(const struct channel *channel, int64_t now_ns, struct c
                                                         line->lead_count ? line->lead_min_ns : 0,
                                                         line->lead_count ? line->lead_max_ns : 0,
                                                         line->lead_sum_ns};
-        line_counters_mend(&health->lines[i].counters);
         health->counters.packets += line->packets;
         if ((channel->line_bits | channel->vacated_bits) >> i & 1)
             endpoint_spell(&channel->destinations[i], health->lines[i].address);

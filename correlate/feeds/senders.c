@@ -49,7 +49,7 @@ static void see_thread(struct senders *senders, struct channel *channel, struct 
             end_ns = max_ns(report->dropped_from_ns, report->dropped_until_ns) + origin->offset_ns;
         }
         /* One whose marks have never come may belong to any step. */
-        const uint64_t processes = sender->health.marks ? process_bit(origin) : UINT64_MAX;
+        const uint64_t processes = sender->has_marked ? process_bit(origin) : UINT64_MAX;
         thread->dropped = report->dropped;
         sender->health.ring_drops += count;
         feed->counters.ring_drops += count;
@@ -125,6 +125,7 @@ void senders_hear(struct senders *senders, struct sequences *sequences, struct c
     }
     sender->health.datagrams++;
     sender->health.marks += marks;
+    sender->has_marked |= marks > 0;
     for (size_t i = 0; i < findings->report_count; i++)
         if (reports[i].has_thread)
             see_thread(senders, channel, sender, &reports[i], now_ns);
@@ -172,6 +173,7 @@ void senders_carry_one(struct senders *senders, int slot, const struct channel *
     slot_table_carry_slot(&senders->sender_slots, slot, snapshot);
     carry_health(&sender->health, snapshot);
     SNAPSHOT(snapshot, sender->process);
+    SNAPSHOT(snapshot, sender->has_marked);
     snapshot_time(snapshot, &sender->last_packet_ns);
 }
 

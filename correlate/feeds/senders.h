@@ -11,7 +11,7 @@ struct sender {
     uint64_t origin_serial; /* that the health's names are from */
     uint64_t process;       /* its process_bit */
     int64_t last_packet_ns;
-    bool was_heard;
+    bool was_heard, has_marked; /* which its totals cannot tell, since they may have started again */
 };
 
 struct tap_thread {

@@ -7,8 +7,10 @@ void staleness_init(struct staleness *staleness, const struct stream_list *strea
 {
     *staleness = (struct staleness){lateness_ns, .count = streams->count,
                                     .streams = must_calloc(streams->count, sizeof *staleness->streams)};
-    for (size_t i = 0; i < streams->count; i++)
+    for (size_t i = 0; i < streams->count; i++) {
         staleness->streams[i].after_ns = streams->items[i].stale_after_ns ?: TIME_LIMIT;
+        staleness->streams[i].reach_ns = heard_reach_ns(&streams->items[i]);
+    }
     staleness_restart(staleness);
 }
 
@@ -62,10 +64,15 @@ static void hear(struct staleness *staleness, size_t index, int64_t progress_ns,
 
 void staleness_hear(struct staleness *staleness, const struct heard_span *span, struct findings *findings)
 {
-    hear(staleness, span->stream, span->progress_ns, span->first_ns, findings);
+    struct stream_silence *stream = &staleness->streams[span->stream];
+    /* A span may have been cut by the end of a round. One that goes on from the last does not go back before it. */
+    const int64_t first_ns = span->first_ns >= stream->last_ns || stream->last_ns - span->first_ns > stream->reach_ns
+                                 ? span->first_ns
+                                 : stream->last_ns;
+    hear(staleness, span->stream, span->progress_ns, first_ns, findings);
     if (span->repeated)
-        hear(staleness, span->stream, span->progress_ns, span->first_ns, findings);
-    staleness->streams[span->stream].last_ns = span->last_ns;
+        hear(staleness, span->stream, span->progress_ns, first_ns, findings);
+    stream->last_ns = max_ns(first_ns, span->last_ns);
 }
 
 void staleness_sweep(struct staleness *staleness, int64_t progress_ns)

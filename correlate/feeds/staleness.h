@@ -5,7 +5,7 @@
 #include "correlate/feeds/findings.h"
 
 struct stream_silence {
-    int64_t last_ns, after_ns;
+    int64_t last_ns, after_ns, reach_ns;
     int64_t watched_ns;                      /* when a new config added it, or TIME_NONE */
     int64_t silent_from_ns, silent_until_ns; /* a silence that event time has yet to confirm, or TIME_NONE */
     uint64_t periods;

@@ -378,7 +378,12 @@ void finisher_take_pass(struct finisher *finisher, struct shard_output *const *o
         add_incidents(&finisher->findings, &outputs[i]->findings);
         add_dropped_events(&finisher->findings, &outputs[i]->findings);
     }
+    /* Between checkpoints, losses are left to the next engine, so that where it takes over changes no reason. */
+    const size_t left =
+        round_hands_on(round) && !round->advances && !round->ends_clock ? finisher->findings.losses.count : 0;
+    finisher->findings.losses.count -= left;
     give_findings(finisher, (round_is_final(round) ? INT64_MAX : round->progress_ns) / NS_PER_S);
+    finisher->findings.losses.count = left;
     for (size_t index = 0; index < finisher->options.paths->count; index++)
         take_path(finisher, index, outputs, is_last);
 }

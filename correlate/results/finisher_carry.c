@@ -9,7 +9,7 @@ void finisher_carry_losses(struct finisher *finisher, struct snapshot *snapshot)
         finisher->watched_ns = TIME_NONE;
     finisher->is_blind |= snapshot->is_loading && snapshot->resumption == RESUME_RESTART;
     finisher->is_blind &= finisher->watched_ns != TIME_NONE;
-    known_losses_carry(&finisher->losses, finisher->options.streams, snapshot);
+    known_losses_carry(&finisher->losses, &finisher->findings, finisher->options.streams, snapshot);
 }
 
 /* Text is loaded to the end of the batch's own, and its place there is returned. */

@@ -92,8 +92,8 @@ double line_win_rate(const struct stream_health *stream, size_t line)
 {
     uint64_t all = 0;
     for (size_t i = 0; i < MAX_LINES; i++)
-        all += stream->lines[i].counters.first;
-    return all ? (double)stream->lines[line].counters.first / (double)all : 0;
+        all += line_counters_to_show(stream->lines[i].counters).first;
+    return all ? (double)line_counters_to_show(stream->lines[line].counters).first / (double)all : 0;
 }
 
 static void add_stream(cJSON *object, const struct stream_settings *settings, const struct stream_health *stream)
@@ -116,7 +116,8 @@ static void add_stream(cJSON *object, const struct stream_settings *settings, co
     for (size_t i = 0; lines && i < settings->line_count; i++) {
         cJSON *line = json_add_object(lines, NULL);
         json_add_text(line, "name", settings->lines[i].name);
-        json_add_counters(line, line_counter_set(), &stream->lines[i].counters);
+        const struct line_counters counters = line_counters_to_show(stream->lines[i].counters);
+        json_add_counters(line, line_counter_set(), &counters);
         cJSON_AddNumberToObject(line, "win_rate", line_win_rate(stream, i));
         latency_summary_to_json(json_add_object(line, "lead"), &stream->lines[i].lead);
     }
@@ -128,7 +129,8 @@ static void add_channel_line(cJSON *object, const char *name, const struct chann
     json_add_text(object, "name", name);
     json_add_text(object, "address", line->address[0] ? line->address : NULL);
     json_add_count(object, "packets", line->packets);
-    json_add_counters(object, line_counter_set(), &line->counters);
+    const struct line_counters counters = line_counters_to_show(line->counters);
+    json_add_counters(object, line_counter_set(), &counters);
     cJSON *lead = json_add_object(object, "lead");
     json_add_integer(lead, "count", leads);
     json_add_maybe_integer(lead, "min_ns", leads, line->lead_min_ns);

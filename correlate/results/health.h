@@ -51,10 +51,11 @@ DECLARE_COUNTERS(feed, FEED_COUNTERS)
     X(missing, "Sequence numbers that this line did not bring")
 DECLARE_COUNTERS(line, LINE_COUNTERS)
 
-/* Just after the totals have started again, an earlier copy can take away more of `first` than there is. */
-static inline void line_counters_mend(struct line_counters *counters)
+/* In a series of files, earlier copies may take away more of `first` than this file gave. The stored sum needs that. */
+static inline struct line_counters line_counters_to_show(struct line_counters counters)
 {
-    counters->first = (int64_t)counters->first < 0 ? 0 : counters->first;
+    counters.first = (int64_t)counters.first < 0 ? 0 : counters.first;
+    return counters;
 }
 
 struct line_health {

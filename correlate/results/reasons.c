@@ -39,27 +39,34 @@ void known_losses_free(struct known_losses *losses)
     free(losses->others.list.items);
 }
 
-/* `indexes` has the new index of each stream that was saved, or MAX_STREAMS if it has gone. */
+/* `indexes` has the new index of each stream that was saved, or MAX_STREAMS if it has gone. Returns whether it has not.
+ */
+static bool carry_loss(struct loss *loss, const uint16_t *indexes, size_t stream_count, struct snapshot *snapshot)
+{
+    snapshot_time(snapshot, &loss->begin_ns);
+    snapshot_time(snapshot, &loss->end_ns);
+    SNAPSHOT(snapshot, loss->processes);
+    SNAPSHOT(snapshot, loss->stream);
+    loss->reason = snapshot_bounded(snapshot, loss->reason, REASONS - 1);
+    if (loss->stream != EVERY_STREAM)
+        loss->stream = loss->stream < stream_count ? indexes[loss->stream] : MAX_STREAMS;
+    return loss->stream != MAX_STREAMS;
+}
+
 static void carry_list(struct loss_list *losses, const uint16_t *indexes, size_t stream_count,
                        struct snapshot *snapshot)
 {
     SNAPSHOT(snapshot, losses->forgotten_end_ns);
-    const size_t count = snapshot_bounded(snapshot, losses->list.count, REMEMBERED_LOSSES);
+    const size_t count = snapshot_count(snapshot, losses->list.count, REMEMBERED_LOSSES);
     for (size_t i = 0; i < count; i++) {
         struct loss loss = snapshot->is_loading ? (struct loss){0} : losses->list.items[i].loss;
-        SNAPSHOT(snapshot, loss.begin_ns);
-        SNAPSHOT(snapshot, loss.end_ns);
-        SNAPSHOT(snapshot, loss.processes);
-        SNAPSHOT(snapshot, loss.stream);
-        loss.reason = snapshot_bounded(snapshot, loss.reason, REASONS - 1);
-        if (loss.stream != EVERY_STREAM)
-            loss.stream = loss.stream < stream_count ? indexes[loss.stream] : MAX_STREAMS;
-        if (snapshot->is_loading && loss.stream != MAX_STREAMS)
+        if (carry_loss(&loss, indexes, stream_count, snapshot) && snapshot->is_loading)
             remember(losses, &loss);
     }
 }
 
-void known_losses_carry(struct known_losses *losses, const struct stream_list *streams, struct snapshot *snapshot)
+void known_losses_carry(struct known_losses *losses, struct findings *pending, const struct stream_list *streams,
+                        struct snapshot *snapshot)
 {
     uint16_t indexes[MAX_STREAMS];
     const size_t count = snapshot_bounded(snapshot, streams->count, MAX_STREAMS);
@@ -74,6 +81,9 @@ void known_losses_carry(struct known_losses *losses, const struct stream_list *s
     }
     carry_list(&losses->own, indexes, count, snapshot);
     carry_list(&losses->others, indexes, count, snapshot);
+    SNAPSHOT_LENGTH(snapshot, pending->losses, SIZE_MAX);
+    for (size_t i = 0; i < pending->losses.count; i++)
+        carry_loss(&pending->losses.items[i], indexes, count, snapshot);
 }
 
 struct due {

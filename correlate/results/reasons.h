@@ -30,7 +30,9 @@ struct path_habits {
 };
 
 void known_losses_free(struct known_losses *losses);
-void known_losses_carry(struct known_losses *losses, const struct stream_list *streams, struct snapshot *snapshot);
+/* With the `pending` findings' losses, which have yet to be added. */
+void known_losses_carry(struct known_losses *losses, struct findings *pending, const struct stream_list *streams,
+                        struct snapshot *snapshot);
 /* Sorts them first, so that it makes no difference which agent found which. */
 void known_losses_add(struct known_losses *losses, struct loss *found, size_t count);
 /* REASON_NONE if no known loss explains it. Sets `doubtful` if one that was forgotten or passed over might. */

@@ -145,10 +145,8 @@ void stream_figures_read(struct stream_figures *figures, struct health_draft *dr
         health->last_ns = silence->last_ns;
         health->stale = silence->stale;
         health->time_to_fill = summary_of(stream, TIME_TO_FILL);
-        for (size_t line = 0; line < MAX_LINES; line++) {
+        for (size_t line = 0; line < MAX_LINES; line++)
             health->lines[line].lead = summary_of(stream, line);
-            line_counters_mend(&health->lines[line].counters);
-        }
         for (size_t window = 0; window < BURST_WINDOWS; window++) {
             burst_peak_raise(&stream->peaks[window], &health->recent_peaks[window]);
             health->peaks[window] = stream->peaks[window];

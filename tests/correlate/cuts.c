@@ -28,7 +28,7 @@ struct cuts {
     struct part part; /* in hand */
     const struct health *totals;
     uint64_t digest; /* of the intervals, however they are split into parts */
-    struct error err;
+    struct error *err;
 };
 
 static void print_incident(void *context, const struct incident *incident)
@@ -68,7 +68,7 @@ static void feed(struct cuts *cuts, struct engine *engine, size_t count)
             engine_feed_and_drain(engine, cuts->packets + cuts->taken, more);
         count -= more;
         if ((cuts->taken += (int)more) == cuts->count) {
-            cuts->count = cuts->file->receive(cuts->file, cuts->packets, &cuts->err);
+            cuts->count = cuts->file->receive(cuts->file, cuts->packets, cuts->err);
             cuts->taken = 0;
         }
     }
@@ -82,11 +82,11 @@ static int64_t cpu_ns(void)
 static int restore(struct cuts *cuts, struct engine *engine, cJSON *report)
 {
     struct snapshot snapshot = {0};
-    if (snapshot_unpack(&snapshot, cuts->packed.data, cuts->packed.length, &cuts->err))
+    if (snapshot_unpack(&snapshot, cuts->packed.data, cuts->packed.length, cuts->err))
         return -1;
     snapshot_rewind(&snapshot, cuts->resumption);
     const int64_t began_ns = cpu_ns();
-    const int status = engine_restore(engine, &snapshot, &cuts->err);
+    const int status = engine_restore(engine, &snapshot, cuts->err);
     cJSON_AddNumberToObject(report, "restore_ms", (double)(cpu_ns() - began_ns) / NS_PER_MS);
     snapshot_free(&snapshot);
     return status;
@@ -102,6 +102,21 @@ static void save(struct cuts *cuts, struct engine *engine, cJSON *report)
     cuts->packed.length = 0;
     snapshot_pack(&snapshot, &cuts->packed);
     snapshot_free(&snapshot);
+}
+
+/* One part's share of `first` may be below 0, which its summary does not show. */
+static void digest_firsts(struct cuts *cuts)
+{
+    const struct health *health = cuts->totals;
+    for (size_t line = 0; line < MAX_LINES; line++) {
+        for (size_t i = 0; i < health->stream_settings->count; i++)
+            cuts->digest += health->streams[i].lines[line].counters.first * (line + 1);
+        for (const struct channel_health *channel = health->channels;
+             channel < health->channels + health->channel_count; channel++)
+            if (health->stream_settings->items[channel->stream].channels)
+                cuts->digest += channel->lines[line].counters.first *
+                                XXH3_64bits_withSeed(channel->name, strlen(channel->name), line);
+    }
 }
 
 static void print_report(const struct cuts *cuts, cJSON *report)
@@ -126,7 +141,7 @@ static int run_part(struct cuts *cuts, const struct part *next)
     options.agent_count = part->agents ?: 2;
     options.second_agent_has_tcp = !part->agents;
     options.shard_count = part->shards;
-    struct engine *engine = engine_create(&options, &cuts->err);
+    struct engine *engine = engine_create(&options, cuts->err);
     cJSON *report = cJSON_CreateObject();
     const int status = !engine ? -1 : cuts->packed.length ? restore(cuts, engine, report) : 0;
     if (!status) {
@@ -134,10 +149,12 @@ static int run_part(struct cuts *cuts, const struct part *next)
         feed(cuts, engine, next ? part->packets : INT64_MAX);
         if (next)
             engine_plan_pause(engine, cuts->resumption, &next->config->paths);
-        (next ? engine_end_input : engine_end_input)(engine, 0);
+        engine_end_input(engine, 0);
         engine_drain(engine);
         if (next)
             save(cuts, engine, report);
+        if (!next || cuts->resumption != RESUME_RELOAD)
+            digest_firsts(cuts);
         print_report(cuts, report);
     }
     cJSON_Delete(report);
@@ -158,27 +175,28 @@ static int read_part(char *text, struct part *part, struct error *err)
 
 static int run(struct cuts *cuts, char **words)
 {
-    if (!(cuts->file = files_open((const char *[]){words[0]}, 1, NULL, &cuts->err)) ||
-        journey_lines_open(&cuts->lines, words[1], &cuts->err) || read_part(words[3], &cuts->part, &cuts->err))
+    if (!(cuts->file = files_open((const char *[]){words[0]}, 1, NULL, cuts->err)) ||
+        journey_lines_open(&cuts->lines, words[1], cuts->err) || read_part(words[3], &cuts->part, cuts->err))
         return -1;
     cuts->resumption = strcmp(words[2], "reload") == 0 ? RESUME_RELOAD
                        : strcmp(words[2], "next") == 0 ? RESUME_NEXT_FILE
                                                        : RESUME_RESTART;
     for (words += 4; cuts->part.config; words++) {
         struct part next = {0};
-        if ((*words && read_part(*words, &next, &cuts->err)) || run_part(cuts, *words ? &next : NULL))
+        if ((*words && read_part(*words, &next, cuts->err)) || run_part(cuts, *words ? &next : NULL))
             return -1;
         config_free(cuts->part.config);
         cuts->part = next;
     }
-    return journey_lines_close(&cuts->lines, &cuts->err);
+    return journey_lines_close(&cuts->lines, cuts->err);
 }
 
 int main(int argc, char **argv)
 {
-    static struct cuts cuts = {.err = {"usage: cuts CAPTURE JOURNEYS reload|next|restart PART..."}};
+    static struct error err = {"usage: cuts CAPTURE JOURNEYS reload|next|restart PART..."};
+    static struct cuts cuts = {.err = &err};
     if (argc > 4 && run(&cuts, argv + 1) == 0)
         return 0;
-    log_note("%s", cuts.err.text);
+    log_note("%s", err.text);
     return 2;
 }

@@ -19,7 +19,7 @@ TARGETS = re.findall(r"^ +X\((\w+)\)", (ROOT / "tests/fuzz/fuzz.h").read_text(),
 # About a third of a second each.
 SEEDED_RUNS = {"config": 80, "ctf": 20, "discover": 30, "engine": 40, "evidence": 20, "history": 120, "http": 150,
                "layers": 250, "layout": 100, "perf_data": 150, "perf_script": 100, "ring": 250, "schema": 200,
-               "tap_calls": 100}
+               "snapshot": 40, "tap_calls": 100}
 # libpcap looks up any host that a filter names, so a made-up config must have no network.
 NO_NETWORK = ["unshare", "-Urn"]
 # Freed memory need not be watched for longer than an input lasts, and fresh pages are slow.

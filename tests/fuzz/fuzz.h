@@ -19,6 +19,7 @@
     X(schema)           \
     X(config)           \
     X(engine)           \
+    X(snapshot)         \
     X(discover)         \
     X(ring)             \
     X(spool)            \

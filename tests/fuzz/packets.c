@@ -180,3 +180,56 @@ void fuzz_engine(struct input_bytes input)
     engine_free(engine);
     shortcuts_end();
 }
+
+static struct engine *create_spread_engine(size_t count)
+{
+    struct error err;
+    struct engine_options options = config_engine_options(trading_config());
+    options.agent_count = options.shard_count = count;
+    struct engine *engine = engine_create(&options, &err);
+    REQUIRE(engine);
+    return engine;
+}
+
+/*
+ * A byte each for the resumption, the numbers of agents, the packets before the cut, and the edits. An edit is a u16
+ * for how far into the snapshot, and a byte to flip the bits there by. The packets follow.
+ */
+void fuzz_snapshot(struct input_bytes input)
+{
+    const enum resumption resumption = take_number(&input, 1) % (RESUME_RESTART + 1);
+    const uint64_t counts = take_number(&input, 1), cut = take_number(&input, 1);
+    struct input_bytes edits = take_bytes(&input, 3 * (take_number(&input, 1) % 8));
+    const bool is_whole = !edits.length;
+    struct packet packet = {0};
+    struct snapshot snapshot = {0};
+    struct error err;
+    trading_config();
+    shortcuts_begin();
+    struct engine *engine = create_spread_engine(1 + counts % 2);
+    for (size_t i = 0; i < cut && take_packet(&input, &packet); i++)
+        engine_feed_and_drain(engine, &packet, 1);
+    engine_plan_pause(engine, resumption, NULL);
+    engine_end_input(engine, 0);
+    engine_drain(engine);
+    engine_save(engine, &snapshot);
+    engine_free(engine);
+    while (edits.length) {
+        const size_t at = take_number(&edits, 2) * snapshot.bytes.length >> 16;
+        snapshot.bytes.data[at] ^= take_number(&edits, 1);
+    }
+    snapshot_rewind(&snapshot, resumption);
+    engine = create_spread_engine(1 + counts / 2 % 2);
+    if (engine_restore(engine, &snapshot, &err) == 0) {
+        while (take_packet(&input, &packet))
+            engine_feed_and_drain(engine, &packet, 1);
+        engine_end_input(engine, 0);
+        engine_drain(engine);
+        REQUIRE(engine_has_ended(engine));
+    } else {
+        REQUIRE(!is_whole);
+    }
+    engine_free(engine);
+    snapshot_free(&snapshot);
+    shortcuts_end();
+}

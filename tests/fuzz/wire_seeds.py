@@ -146,6 +146,12 @@ def engine():
     yield b"\3" + clock_set_back()
 
 
+def snapshot():
+    for n, seed in enumerate(engine()):
+        for damage in b"", bytes((41 * n + 67 * at) % 256 for at in range(6)):
+            yield bytes([n % 3, n % 4, 4 + n % 7, len(damage) // 3]) + damage + seed[1:]
+
+
 def clock_set_back():
     """Marks show it, while a message waits behind a TCP hole."""
     line = frames.Connection()

@@ -8,8 +8,8 @@ from pathlib import Path
 from support.programs import BUILD
 
 CUTS = BUILD / "tests" / "correlate" / "cuts"
-# What a summary says of the moment, or of things that do not add up.
-NOT_COUNTS = {"pid", "run", "open", "waiting", "win_rate", "senders", "clocks"}
+# What does not add up over the parts. Events that wait at a cut are in both parts' ledgers, and the digest has `first`.
+NOT_COUNTS = {"open", "waiting", "events", "first", "win_rate", "senders", "clocks"}
 
 
 @dataclass
@@ -30,6 +30,9 @@ class Outcome:
 
     def stream(self, name):
         return next(stream for stream in self.summaries[-1]["streams"] if stream["name"] == name)
+
+    def reasons(self):
+        return {json.loads(line).get("reason") for line in self.journeys} - {None}
 
     def kinds(self):
         return {incident[0] for incident in self.incidents}
@@ -74,3 +77,22 @@ def summed(summaries):
             if is_count and value:
                 sums[path] = sums.get(path, 0) + value
     return sums
+
+
+def check_same(got, wanted):
+    assert got == wanted, [[one for one in these if one not in those][:3] for these, those in (
+        (got, wanted), (wanted, got))]
+
+
+def check_cuts(capture, how, parts, whole):
+    """The parts must give what the whole did."""
+    got, totals = correlate(capture, how, parts), flattened(by_name(whole.summaries[-1]))
+    check_same(got.incidents, whole.incidents)
+    check_same(got.journeys, whole.journeys)
+    if how == "reload":
+        check_same(flattened(by_name(got.summaries[-1])).items(), totals.items())
+    else:
+        # A destination may be listed until it proves to be part of another channel.
+        sums = {path: count for path, count in summed(got.summaries).items() if path in totals}
+        check_same(sums.items(), summed(whole.summaries).items())
+    assert got.digest == whole.digest
