@@ -25,7 +25,7 @@ struct web {
 
     pthread_mutex_t event_lock; /* every stream sends the same event, which the first to need it makes */
     struct buffer event;
-    int64_t event_made_ns;
+    int64_t event_made_ns, event_newest_ns;
 
     pthread_mutex_t lock;
     pthread_cond_t stopping_changed;

@@ -316,7 +316,9 @@ void judge_interval(struct judge *judge, const struct interval *interval)
 static void note_hearing(struct watch *watch, const struct reading *reading, int64_t now_ns)
 {
     watch->above = reading->limit_ns;
-    if (watch->heard_ns != TIME_NONE && reading->pause.end_ns > watch->heard_ns)
+    /* One that ends in the future is from before the clock was set back. */
+    if (watch->heard_ns != TIME_NONE && reading->pause.end_ns > watch->heard_ns &&
+        reading->pause.end_ns <= now_ns + NS_PER_S)
         watch->pause = (struct period){max_ns(reading->pause.begin_ns, watch->heard_ns), reading->pause.end_ns};
     watch->exited = reading->exited;
     if (reading->heard_ns != TIME_NONE)

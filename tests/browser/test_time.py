@@ -24,6 +24,7 @@ sources: [{{name: taps, udp: "127.0.0.1:TAP_PORT"}}]
 alerts:
   - {{name: slow, path: work, metric: max, above: 1s, window: 1s, no_data: 10m}}
   - {{name: quiet, metric: stale}}
+  - {{name: silent, metric: silent_sender, above: 10m}}
 """
 
 
@@ -61,11 +62,17 @@ def test_the_screens_follow_a_clock_that_steps_forward_and_back(browser, tmp_pat
         page.goto("/#/path?name=work")
         work_until(23_456, page.getByText("23.456 µs").first().isVisible, "the path's screen")
         assert page.getByText("345.678 µs").count() == 0
-        assert appliance.get("alerts/history")["firings"] == []
         [journey] = appliance.get("paths/work/journeys", order="newest", limit=1)["journeys"]
         assert journey["total_ns"] == 23_456
         assert appliance.get(f"journeys/{journey['key']}")["journey"]["id"] == journey["id"]
         assert appliance.request(f"journeys/{journey['key']}/packets").status == 200
+
+        clock.lead_by(3600)
+        work_until(345_678, lambda: is_at_present(appliance, 345_678), "the future")
+        clock.lead_by(0)
+        appliance.wait_for(lambda: int(appliance.get("live")["end"]) < time.time_ns() + 600 * NS, "it with no traffic")
+        work_until(34_567, lambda: is_at_present(appliance, 34_567), "the present")
+        assert appliance.get("alerts/history")["firings"] == []
 
 
 def test_a_journey_that_outlasts_the_overviews_ten_seconds_shows_there_and_in_its_own_second(browser):

@@ -7,6 +7,7 @@
 #include "web/api/live.h"
 
 #define FRESH_NS (250 * NS_PER_MS)
+#define LOOK_NS (100 * NS_PER_MS)
 
 enum { BLOCK_BYTES = 16 << 10 };
 
@@ -15,12 +16,34 @@ struct stream {
     struct request *request; /* gone by the time that the stream is freed */
     struct buffer event;
     size_t sent;
+    int64_t newest_ns; /* of the seconds that it has told of */
 };
 
-static void copy_event(struct web *web, struct buffer *out)
+/* A replay's seconds come too quickly to be followed. */
+static int64_t newest_ns(struct web *web)
+{
+    return web->content.replay ? 0 : recent_newest_ns(web->recent);
+}
+
+/* For a second, or until a new one's journeys are there. False if the server is stopping. */
+static bool await_news(struct stream *stream)
+{
+    for (int64_t waited_ns = 0; waited_ns < NS_PER_S; waited_ns += LOOK_NS) {
+        if (!web_pause(stream->web, LOOK_NS))
+            return false;
+        if (newest_ns(stream->web) != stream->newest_ns)
+            break;
+    }
+    return true;
+}
+
+/* Returns what newest_ns was then. */
+static int64_t copy_event(struct web *web, struct buffer *out)
 {
     pthread_mutex_lock(&web->event_lock);
-    if (!web->event.length || clock_steady_ns() - web->event_made_ns > FRESH_NS) {
+    const int64_t second_ns = newest_ns(web);
+    if (!web->event.length || clock_steady_ns() - web->event_made_ns > FRESH_NS || second_ns != web->event_newest_ns) {
+        web->event_newest_ns = second_ns;
         pthread_rwlock_rdlock(&web->content_lock);
         cJSON *live = live_describe(web);
         pthread_rwlock_unlock(&web->content_lock);
@@ -37,6 +60,7 @@ static void copy_event(struct web *web, struct buffer *out)
     out->length = 0;
     buffer_append(out, web->event.data, web->event.length);
     pthread_mutex_unlock(&web->event_lock);
+    return second_ns;
 }
 
 static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room)
@@ -44,9 +68,9 @@ static ssize_t read_stream(void *context, uint64_t position, char *out, size_t r
     struct stream *stream = context;
     if (stream->sent == stream->event.length) {
         /* The stream ends with the login that began it. */
-        if (position && (!web_pause(stream->web, NS_PER_S) || session_caller(stream->request).role < ROLE_VIEWER))
+        if (position && (!await_news(stream) || session_caller(stream->request).role < ROLE_VIEWER))
             return MHD_CONTENT_READER_END_OF_STREAM;
-        copy_event(stream->web, &stream->event);
+        stream->newest_ns = copy_event(stream->web, &stream->event);
         stream->sent = 0;
     }
     size_t length = stream->event.length - stream->sent < room ? stream->event.length - stream->sent : room;

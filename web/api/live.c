@@ -20,15 +20,29 @@ static struct period live_period(const struct glance *glance)
                            to_ns};
 }
 
+/* A path gives a second before the next report says so, and may be ahead of the slowest path. */
+static struct period moved_up(struct period period, const struct glance *glance, const struct loan *loan)
+{
+    for (size_t i = 0; i < loan->count; i++) {
+        const struct record *record = loan->records[i];
+        if (record->clock_steps == glance->clock_steps && !((const struct interval *)record->payload)->is_cut_short)
+            period.to_ns = max_ns(period.to_ns, record->end_ns + 1);
+    }
+    period.from_ns = max_ns(period.from_ns, period.to_ns - LIVE_SECONDS * NS_PER_S);
+    return period;
+}
+
 struct live_window live_window_read(struct web *web, const struct glance *glance, size_t path_index)
 {
     struct period period = live_period(glance);
+    struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_INTERVALS), path_index, period.from_ns,
+                                    period.to_ns + LIVE_SECONDS * NS_PER_S);
+    period = moved_up(period, glance, &loan);
     struct live_window window = {.duration_ns = period.to_ns - period.from_ns};
-    struct loan loan =
-        shelf_borrow(recent_shelf(web->recent, SHELF_INTERVALS), path_index, period.from_ns, period.to_ns);
     for (size_t i = 0; i < loan.count; i++) {
         /* Late journeys count when they come, or one that takes longer than the window would never show. */
-        if (loan.records[i]->end_ns >= period.to_ns || loan.records[i]->clock_steps != glance->clock_steps)
+        const int64_t came_ns = loan.records[i]->end_ns;
+        if (came_ns < period.from_ns || came_ns >= period.to_ns || loan.records[i]->clock_steps != glance->clock_steps)
             continue;
         const struct interval *interval = (const struct interval *)loan.records[i]->payload;
         for (size_t status = 0; status < STATUSES; status++)
@@ -71,7 +85,7 @@ static void add_path(cJSON *paths, struct web *web, const struct glance *glance,
     cJSON *journeys = json_add_object(json, "journeys");
     for (int status = 0; status < STATUSES; status++)
         json_add_count(journeys, journey_status_name(status), (replay ? whole->statuses : window.statuses)[status]);
-    add_hops(json, path, figures, window_ns(web, glance));
+    add_hops(json, path, figures, replay ? window_ns(web, glance) : window.duration_ns);
     live_window_free(&window);
 }
 
@@ -157,7 +171,7 @@ cJSON *live_describe(struct web *web)
     const struct glance *glance = (const struct glance *)record->payload;
     struct store_status store = database_status(web);
     cJSON *live = cJSON_CreateObject();
-    json_add_instant(live, "time", glance->health.time_ns);
+    json_add_instant(live, "time", web->content.replay ? glance->health.time_ns : present_ns(glance));
     add_span(live, web, glance, &store);
     json_add_instant(live, "end", end_of_data_ns(web, glance));
     json_add_text(live, "state", state);

@@ -13,12 +13,17 @@
 
 enum { LONGEST_PERIOD_DAYS = 3660 };
 
+int64_t present_ns(const struct glance *glance)
+{
+    return glance->health.time_ns == TIME_NONE ? TIME_NONE : glance->health.time_ns - glance->ahead_ns;
+}
+
 int64_t end_of_data_ns(const struct web *web, const struct glance *glance)
 {
     if (web->fleet)
         return fleet_status(web).end_ns;
     /* Live, it is the present, even if the clock has been further ahead. */
-    int64_t latest_ns = web->content.replay ? max_ns(glance->health.time_ns, glance->last_ns) : glance->health.time_ns;
+    int64_t latest_ns = web->content.replay ? max_ns(glance->health.time_ns, glance->last_ns) : present_ns(glance);
     if (latest_ns < 0 || latest_ns >= TIME_LIMIT)
         latest_ns = glance->last_ns == TIME_NONE ? web->started_ns : glance->last_ns;
     return latest_ns - latest_ns % NS_PER_S + NS_PER_S;

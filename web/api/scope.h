@@ -17,6 +17,8 @@ struct scope {
     const char *where[MAX_DIMENSIONS]; /* NULL: any value */
 };
 
+/* Of a live run. TIME_NONE before the first report. */
+int64_t present_ns(const struct glance *glance);
 /* The default `to`. */
 int64_t end_of_data_ns(const struct web *web, const struct glance *glance);
 

@@ -6,9 +6,20 @@
 #include "base/memory.h"
 #include "web/history/picks.h"
 
+/* With traffic, event time has followed a step by then. */
+#define FOLLOWING_NS (3 * NS_PER_S)
+
 struct milestone {
     int64_t time_ns;
     uint64_t packets, *messages; /* for each stream */
+};
+
+/* Event time learns of a step of the system's clock only from traffic. */
+struct system_clock {
+    int64_t lead_ns;       /* over the steady clock, at the last report */
+    int64_t unfollowed_ns; /* the sum of its steps since event time last made one */
+    int64_t stepped_ns;    /* by the steady clock */
+    uint64_t messages;     /* at the last report */
 };
 
 struct recent {
@@ -16,10 +27,12 @@ struct recent {
     struct shelf *shelves[SHELVES];
     pthread_mutex_t lock;
     struct record *glance;
+    _Atomic int64_t newest_ns;
 
     /* The sink's thread alone uses the rest. */
     int64_t first_ns, last_ns, began_ns, stepped_ns;
     size_t clock_steps;
+    struct system_clock system_clock;
     size_t reports, hop_count; /* the hops and totals of all paths */
     struct milestone milestones[LIVE_SECONDS];
     struct recent_path {
@@ -56,6 +69,7 @@ static struct record *make_glance(const struct recent *recent, const struct heal
     glance->last_ns = recent->last_ns;
     glance->began_ns = recent->began_ns;
     glance->stepped_ns = recent->stepped_ns;
+    glance->ahead_ns = max_ns(-recent->system_clock.unfollowed_ns, 0);
     glance->clock_steps = recent->clock_steps;
     glance->heard_ns = clock_steady_ns();
     return record;
@@ -178,7 +192,10 @@ static void on_interval(void *context, const struct interval *interval)
     if (settled_ns > record->end_ns)
         record->end_ns = (settled_ns / NS_PER_S + 1) * NS_PER_S - 1;
     record->clock_steps = recent->clock_steps;
+    const int64_t end_ns = record->end_ns;
     shelf_add(recent->shelves[SHELF_INTERVALS], record);
+    if (!interval->is_cut_short && end_ns > recent->newest_ns)
+        recent->newest_ns = end_ns;
 }
 
 static void shelve_copy(struct shelf *shelf, const void *payload, size_t bytes, int64_t begin_ns, int64_t end_ns)
@@ -213,6 +230,23 @@ static void measure_rates(struct recent *recent, struct glance *glance)
     recent->reports++;
 }
 
+static void watch_system_clock(struct system_clock *clock, const struct health *health)
+{
+    const int64_t steady_ns = clock_steady_ns(), lead_ns = clock_utc_ns() - steady_ns;
+    uint64_t messages = 0;
+    for (size_t i = 0; i < health->stream_settings->count; i++)
+        messages += health->streams[i].feed.messages;
+    /* Before the first message, event time is the system's. */
+    if (messages && clock->lead_ns && llabs(lead_ns - clock->lead_ns) > LIVE_SECONDS * NS_PER_S) {
+        clock->unfollowed_ns += lead_ns - clock->lead_ns;
+        clock->stepped_ns = steady_ns;
+    } else if (messages != clock->messages && steady_ns > clock->stepped_ns + FOLLOWING_NS) {
+        clock->unfollowed_ns = 0; /* the traffic has a clock of its own */
+    }
+    clock->lead_ns = lead_ns;
+    clock->messages = messages;
+}
+
 /* Figures of the last few seconds start afresh. A capture's long silence looks like a step forward, and may. */
 static void notice_step(struct recent *recent, int64_t time_ns)
 {
@@ -222,6 +256,7 @@ static void notice_step(struct recent *recent, int64_t time_ns)
     recent->stepped_ns = time_ns;
     recent->clock_steps++;
     recent->reports = 0;
+    recent->newest_ns = recent->system_clock.unfollowed_ns = 0;
 }
 
 static void on_health(void *context, const struct health *health, int64_t settled_ns)
@@ -229,6 +264,7 @@ static void on_health(void *context, const struct health *health, int64_t settle
     struct recent *recent = context;
     if (recent->began_ns == TIME_NONE)
         recent->began_ns = health->time_ns;
+    watch_system_clock(&recent->system_clock, health);
     notice_step(recent, health->time_ns);
     struct record *record = make_glance(recent, health, settled_ns);
     struct glance *glance = (struct glance *)record->payload;
@@ -342,6 +378,11 @@ struct record *recent_glance(struct recent *recent)
     struct record *glance = record_share(recent->glance);
     pthread_mutex_unlock(&recent->lock);
     return glance;
+}
+
+int64_t recent_newest_ns(struct recent *recent)
+{
+    return recent->newest_ns;
 }
 
 struct shelf *recent_shelf(struct recent *recent, enum shelf_kind kind)

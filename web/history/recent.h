@@ -34,7 +34,8 @@ struct glance {
     int64_t began_ns;          /* the event time of the first report, or TIME_NONE */
     int64_t stepped_ns;        /* that of the first since the clock last stepped, or TIME_NONE */
     size_t clock_steps;
-    int64_t heard_ns;                   /* by the steady clock */
+    int64_t ahead_ns; /* how far the system's clock was set back with no traffic to make event time follow */
+    int64_t heard_ns; /* by the steady clock */
     double packet_rate, *message_rates; /* over the last LIVE_SECONDS; for each stream */
     const struct hop_totals **totals;   /* for each path: its hops, and then the total */
 };
@@ -50,6 +51,8 @@ void recent_follow(struct recent *recent, const struct config_change *change);
 
 /* A record that holds a glance, for the caller to release. Before the first report it has counted nothing. */
 struct record *recent_glance(struct recent *recent);
+/* The end of the newest second that any path has given, which can be before a glance tells of it. */
+int64_t recent_newest_ns(struct recent *recent);
 struct shelf *recent_shelf(struct recent *recent, enum shelf_kind kind);
 /* Up to this instant, the path may have had intervals that memory lacks: for room, or before a reload brought it. */
 int64_t recent_dropped_until(struct recent *recent, size_t path_index);
