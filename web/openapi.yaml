@@ -528,7 +528,7 @@ components:
           properties: {from: {$ref: "#/components/schemas/Instant"}, to: {$ref: "#/components/schemas/Instant"}}
         end: {$ref: "#/components/schemas/Instant", description: "The default `to`: now when live, the end of the capture in a replay"}
         state: {enum: [live, replaying, replayed]}
-        window_ns: {type: integer, description: "What `paths` covers: ten seconds when live, all of a replay"}
+        window_ns: {type: integer, description: "What `paths` covers: ten seconds when live, with the late journeys that finished in them; all of a replay"}
         shards:
           type: [array, "null"]
           description: Null except on a hub. While one is down, `database` is too, and `paths` is empty

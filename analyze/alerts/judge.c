@@ -462,12 +462,14 @@ void judge_health(struct judge *judge, const struct health *health, int64_t sett
     now_ns = on_path ? round_down(now_ns, NS_PER_S) : now_ns;
     /* Only this tells that the clock was set back. A path's last interval may end a little after the latest event. */
     if (judge->now_ns == TIME_NONE || judge->now_ns > health->time_ns + NS_PER_S) {
+        /* A rule that joins late has missed part of the second in hand. After a restart, it has its earlier ones. */
+        struct cohorts *cohorts = &judge->window.cohorts;
+        const int64_t second = health->time_ns / NS_PER_S;
+        const int64_t from_second = judge->joined_late ? second + 1 : min_ns(second - 1, now_ns / NS_PER_S);
+        const bool is_restored = judge->now_ns == TIME_NONE && cohorts->from_second;
         judge_start_at(judge,
                        on_path ? now_ns : max_ns(now_ns - NS_PER_S, 0)); /* a health covers the second before it */
-        /* A rule that joins late has missed part of the second in hand. */
-        const int64_t second = health->time_ns / NS_PER_S;
-        cohorts_begin_at(&judge->window.cohorts,
-                         judge->joined_late ? second + 1 : min_ns(second - 1, now_ns / NS_PER_S));
+        cohorts_begin_at(cohorts, is_restored ? min_ns(cohorts->from_second, from_second) : from_second);
     }
     if (on_path) {
         const int64_t open_ns = health->paths[judge->rule.path_index].open_since_ns;

@@ -22,7 +22,7 @@ RETURNS TABLE (path_id bigint, second bigint, steps integer, dimensions integer)
     WHERE p.appliance = wanted_appliance
       AND (ended AND w.parts > 4 OR w.added NOT BETWEEN now() - width AND now() + '1 min'
            OR least(p.last_time, present) > w.start + width + '2 s'
-              AND (present IS NULL OR w.first_added < now() - width
+              AND (ended OR present IS NULL OR w.first_added < now() - width
                    OR NOT EXISTS (SELECT FROM minute_histograms WHERE from_span = 1 AND appliance = wanted_appliance
                                     AND path_id = p.id AND NOT grouped AND time = w.start
                                   UNION ALL

@@ -6,10 +6,13 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/units.h"
 
 /* So that a server which others keep full does not cost all history at once. */
 #define BACK_OFF_REST_NS (600 * NS_PER_S)
+#define LEAP_NS (60 * NS_PER_S)
+#define DOUBT_NS (86400 * NS_PER_S)
 
 /* The arguments of next_to_drop(). */
 struct limits {
@@ -84,11 +87,39 @@ static int keep_below_ceiling(struct retention *retention, struct database *data
     return keep_within(retention, database, (struct limits){appliance, NULL, retention->allowed_bytes, INT64_MAX}, err);
 }
 
+/* Data must not go for its age by a clock that has leapt ahead. One that stays there for a day is taken to be right. */
+static int watch_clock(struct retention *retention, struct database *database, struct error *err)
+{
+    const int64_t asked_ns = clock_steady_ns();
+    PGresult *rows = database_query(database, PLAIN_STATEMENT("SELECT hopstitch.to_ns(clock_timestamp())"), err);
+    if (!rows)
+        return -1;
+    const int64_t server_ns = strtoll(PQgetvalue(rows, 0, 0), NULL, 10), answered_ns = clock_steady_ns();
+    PQclear(rows);
+    const bool is_ahead = retention->clock_lead_ns && server_ns - answered_ns > retention->clock_lead_ns + LEAP_NS;
+    if (is_ahead && !retention->leapt_ns) {
+        retention->leapt_ns = answered_ns;
+        log_warning(
+            "the database's clock has stepped forward by %s; nothing is dropped for its age until it is set back, or "
+            "for a day",
+            format_duration((server_ns - asked_ns - retention->clock_lead_ns + NS_PER_S / 2) / NS_PER_S * NS_PER_S)
+                .text);
+    }
+    if (!is_ahead || answered_ns > retention->leapt_ns + DOUBT_NS) {
+        retention->clock_lead_ns = server_ns - asked_ns;
+        retention->leapt_ns = 0;
+    }
+    return 0;
+}
+
 int retention_apply(struct retention *retention, struct database *database, const char *appliance, struct error *err)
 {
-    return keep_within(retention, database, (struct limits){appliance, retention->ages, retention->size_bytes}, err) ||
+    if (watch_clock(retention, database, err))
+        return -1;
+    const char *ages = retention->leapt_ns ? NULL : retention->ages;
+    return keep_within(retention, database, (struct limits){appliance, ages, retention->size_bytes}, err) ||
            (retention->ceiling_ns && keep_below_ceiling(retention, database, appliance, err)) ||
-           database_run(database, STATEMENT("SELECT forget_history($1, $2)", appliance, retention->ages), err);
+           database_run(database, STATEMENT("SELECT forget_history($1, $2)", appliance, ages), err);
 }
 
 int retention_make_room(struct retention *retention, struct database *database, bool thorough, struct error *err)

@@ -13,6 +13,8 @@ struct retention {
     bool was_over;           /* what the disk allowed, at that time */
     int64_t ceiling_ns;      /* on the steady clock: when a named server's full disk last lowered `allowed_bytes` */
     int64_t allowed_bytes;   /* while the disk is what limits the data; otherwise -1 */
+    int64_t clock_lead_ns;   /* of the server's clock over the steady one, when it was last believed; or 0 */
+    int64_t leapt_ns;        /* on the steady clock: since when it has been further ahead; or 0 */
     uint64_t partitions_dropped;
 };
 

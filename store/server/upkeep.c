@@ -108,7 +108,8 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool capture_ended, st
         return -1;
     /* What is not rolled up cannot be dropped, so a full disk does not wait for the minute to end. */
     const bool is_full = retention->disk && disk_free_bytes(retention->disk) < disk_reserve_bytes(retention->disk);
-    if (roll_up(database, upkeep->name, capture_ended || is_full, err))
+    const bool is_over = thorough && (retention->was_over || upkeep->database_bytes > retention->size_bytes);
+    if (roll_up(database, upkeep->name, capture_ended || is_full || is_over, err))
         return -1;
     if (thorough && database_run(database, STATEMENT("CALL roll_up_channels($1)", upkeep->name), err))
         return -1;
