@@ -146,3 +146,29 @@ def test_a_bad_rule_names_its_file_line_and_key(analyze):
 def test_the_manuals_config_is_accepted(tmp_path):
     (tmp_path / "c.yaml").write_text(re.search(r"```yaml\n(.*?)```", (ROOT / "docs/alerts.md").read_text(), re.S)[1])
     hopstitch("check", "-c", tmp_path / "c.yaml")
+
+
+LONG = PATH.replace("timeout: 10ms", "timeout: 1h").replace(", stale_after: 5s", "")
+
+
+@pytest.mark.parametrize("later", [0, 3, 2000])
+@pytest.mark.parametrize("lost", [2, 3])
+def test_a_lost_share_does_not_depend_on_the_traffic_an_hour_later(analyze, lost, later):
+    early = [(n / 10, None if n % 33 == 32 and n < 33 * lost else 50) for n in range(100)]
+    late = [(3600 + 10 * n / later, 50) for n in range(later)]
+    packets = journeys(*early, *late, *((3700 + n, 50) for n in range(6)), (3707, None))
+    done = analyze("path: work, metric: lost, above: 2%, no_data: 'off'", packets, lost - 2, "--json", config=LONG)
+    assert [(seconds(alert)[0], alert["summary"]) for alert in alerts_in(done)] == [
+        (3610, "3 of 100 journeys on work were lost: 3%, above 2%")] * (lost - 2)
+
+
+@pytest.mark.parametrize("begin, end, fired", [(1, 9.9, 10), (9.5, 10.6, 20), (1, 1805, 1810)])
+def test_a_slow_journey_counts_in_its_own_window_or_else_where_it_finished(analyze, begin, end, fired):
+    marks = [(second, name, f"quick{second}") for at in (0, int(end) - 4) for second in range(at, at + 20)
+             for name in ("begin", "end")]
+    marks = sorted({*marks, (begin, "begin", "slow"), (end, "end", "slow")})
+    packets = [datagram(at := START + round(second * NS), messages.tap(n, [(name, at, mark_id)]))
+               for n, (second, name, mark_id) in enumerate(marks)]
+    done = analyze("path: work, metric: p99, above: 1s, no_data: 'off'", packets, 1, "--json", config=LONG)
+    [alert] = alerts_in(done)
+    assert (seconds(alert)[0], alert["worst"][0]["id"]) == (fired, "slow")
