@@ -74,8 +74,9 @@ CREATE FUNCTION hopstitch_private.stored_bytes(wanted_appliance text) RETURNS bi
 $$;
 
 -- A partition is in use if the live run has come to it; or, with none, if its table was last written there.
+-- It must be STABLE: with a later snapshot than its caller's, a new partition would look detached, and be dropped.
 CREATE FUNCTION hopstitch_private.weighed_partitions(wanted_appliance text)
-RETURNS TABLE (part hopstitch_private.partitions, bytes bigint, in_use boolean) LANGUAGE sql AS $$
+RETURNS TABLE (part hopstitch_private.partitions, bytes bigint, in_use boolean) STABLE LANGUAGE sql AS $$
     SELECT p, coalesce(pg_total_relation_size(to_regclass(p.name)), 0),
            coalesce(until > present AND since < present + '1 min',
                     written = max(written) OVER (PARTITION BY appliance, kind) AND written > now() - interval '1 h')

@@ -1,10 +1,12 @@
 """Old partitions go, by age and by size, and ingest does not wait for that."""
 
 import contextlib
+import contextlib
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from support.planting import HOUR, NS, Plant
-from support.postgres import new_database
+from support.postgres import Database, new_database
 
 
 def hours_with(database, view):
@@ -62,6 +64,21 @@ def test_recent_data_stays_however_long_ago_it_was_written(tmp_path):
         plant.ask("flush")
         let_days_pass(database, 30)
         assert plant.ask("flush")["partitions_dropped"] == 0
+
+
+def test_a_partition_that_is_being_made_is_never_due(tmp_path):
+    database = new_database()
+    with Plant(tmp_path, dsn=database.dsn) as plant:
+        plant.ask("flush")
+    private = Database(f"{database.dsn} options=-csearch_path=hopstitch_private")
+    making = "SELECT ensure_partition('chunks', (SELECT min(name) FROM appliances), to_timestamp(%s))"
+    with ThreadPoolExecutor(1) as pool, contextlib.closing(private.connect()) as connection:
+        made = pool.submit(lambda: [private.rows(making, HOUR + 3600 * hour) for hour in range(40)])
+        while not made.done():
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT name FROM next_to_drop(NULL, NULL, 1e15::bigint, 0)")
+                assert cursor.fetchall() == []
+        made.result()
 
 
 # Limit: the database
