@@ -19,6 +19,7 @@ struct worker {
     pthread_t thread;
     struct live_agent agent;
     atomic_bool has_turned;
+    atomic_bool is_quiet;  /* an agent that is stopping, and has had no packet lately */
     atomic_bool is_paused; /* an agent that uses no engine */
 };
 
@@ -27,6 +28,7 @@ struct live_capture {
     struct engine *engine;
     struct agent_positions positions;
     atomic_bool stopping, pausing;
+    _Atomic int64_t ends_ns; /* while it is stopping: when the input ends, on the steady clock */
     size_t agent_count, correlator_count;
     const int *correlator_cores;
     size_t worker_count;
@@ -90,6 +92,33 @@ static void sit_out_reload(struct worker *worker, struct idler *idler)
     live_agent_resume(agent, capture->engine);
 }
 
+static bool all_are_quiet(const struct live_capture *capture)
+{
+    for (size_t i = 0; i < capture->agent_count; i++)
+        if (!capture->workers[i].is_quiet)
+            return false;
+    return true;
+}
+
+/* All sources end at one time. If one went on after another, it would show orders whose answers go unseen. */
+static void drain(struct worker *worker, struct idler *idler)
+{
+    struct live_capture *capture = worker->capture;
+    struct live_agent *agent = &worker->agent;
+    for (int64_t busy_ns = clock_steady_ns();;) {
+        const int64_t now_ns = clock_steady_ns();
+        int64_t ends_ns = agent->ends_ns = capture->ends_ns;
+        const size_t count = live_agent_poll(agent);
+        if (now_ns >= ends_ns + QUIET_NS && merge_position_ns(&agent->merge) >= ends_ns)
+            return;
+        busy_ns = count || live_agent_is_behind(agent) ? clock_steady_ns() : busy_ns;
+        worker->is_quiet = now_ns - busy_ns >= QUIET_NS;
+        if (now_ns < ends_ns && all_are_quiet(capture))
+            atomic_compare_exchange_strong(&capture->ends_ns, &ends_ns, now_ns);
+        idler_poll_done(idler, count);
+    }
+}
+
 static void *run_agent(void *context)
 {
     struct worker *worker = context;
@@ -99,14 +128,7 @@ static void *run_agent(void *context)
             sit_out_reload(worker, &idler);
         end_turn(worker, &idler, live_agent_poll(&worker->agent));
     }
-    int64_t began_ns = clock_steady_ns(), last_ns = began_ns;
-    for (int64_t now_ns = began_ns; now_ns - began_ns < LONGEST_DRAIN_NS; now_ns = clock_steady_ns()) {
-        size_t count = live_agent_poll(&worker->agent);
-        if (!count && now_ns - last_ns >= QUIET_NS && !live_agent_is_behind(&worker->agent))
-            break;
-        last_ns = count ? clock_steady_ns() : last_ns;
-        idler_poll_done(&idler, count);
-    }
+    drain(worker, &idler);
     live_agent_finish(&worker->agent);
     idler = (struct idler){50 * NS_PER_US};
     while (!engine_has_ended(worker->capture->engine))
@@ -247,6 +269,7 @@ void live_capture_stop(struct live_capture *capture)
     if (!capture)
         return;
     engine_plan_pause(capture->engine, RESUME_RESTART, NULL);
+    capture->ends_ns = clock_steady_ns() + LONGEST_DRAIN_NS;
     atomic_store(&capture->stopping, true);
     for (size_t i = 0; i < capture->worker_count; i++)
         pthread_join(capture->workers[i].thread, NULL);

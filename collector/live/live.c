@@ -1,5 +1,6 @@
 #include "collector/live/live.h"
 
+#include "base/clock.h"
 #include "collector/live/dpdk/dpdk.h"
 #include "collector/live/interface.h"
 #include "collector/live/udp.h"
@@ -37,6 +38,9 @@ int live_sources_open(const struct source_list *list, struct live_sources *live,
         for (size_t i = 0; i < (size_t)settings->queues; i++)
             live->queues[live->count++] = (struct live_queue){queues[i], index, i, (int)settings->cores[i]};
     }
+    const int64_t now_ns = clock_steady_ns();
+    for (size_t i = 0; list->count > 1 && i < live->count; i++)
+        live->queues[i].watched_from_ns = now_ns;
     return 0;
 }
 

@@ -7,9 +7,10 @@
 /* What one thread polls. Both directions of a connection come from the same queue. */
 struct live_queue {
     struct source *source;
-    size_t index; /* in the config's sources, as in its packets */
-    size_t queue; /* of that source. Its counters are the sum over its queues */
-    int core;     /* where the config wants it polled, or -1 */
+    size_t index;            /* in the config's sources, as in its packets */
+    size_t queue;            /* of that source. Its counters are the sum over its queues */
+    int core;                /* where the config wants it polled, or -1 */
+    int64_t watched_from_ns; /* on the steady clock: when all the sources were open; or 0 */
 };
 
 struct live_sources {

@@ -108,6 +108,14 @@ static int64_t note_stall(struct merged_queue *queue, int64_t polled_ns, size_t 
     return waited_ns;
 }
 
+/* Sources open one after the other. An order that the first saw alone would seem to have had no answer. */
+static void skip_unwatched(struct merged_queue *queue)
+{
+    struct burst *burst = &queue->in_hand;
+    while (burst->taken < burst->count && arrival_ns(queue, burst, burst->taken) < queue->queue.watched_from_ns)
+        burst->taken++;
+}
+
 static void hold_burst(struct queue_merge *merge, struct merged_queue *queue, size_t count)
 {
     const struct packet *last = &queue->packets[count - 1];
@@ -122,6 +130,8 @@ static void hold_burst(struct queue_merge *merge, struct merged_queue *queue, si
     queue->in_hand =
         (struct burst){NULL, queue->packets, count, 0, 0, polled_ns, merge->utc_ahead_ns, is_timed, waited_ns};
     merge->stalled_bursts += waited_ns != 0;
+    if (UNLIKELY(queue->taken_until_ns < queue->queue.watched_from_ns + STALL_NS) && !waited_ns)
+        skip_unwatched(queue);
 }
 
 static size_t poll_queue(struct queue_merge *merge, struct merged_queue *queue)
