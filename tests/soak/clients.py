@@ -36,6 +36,6 @@ def vanish(appliance):
     with appliance.open("events") as events:
         assert read_event(events)
     for sent in b"GET /api/v1/li", b"GET /metrics HTTP/1.1\r\nHost: localhost\r\n\r\n", b"\x16\x03 no HTTP\r\n\r\n":
-        with contextlib.closing(socket.create_connection(appliance.address)) as client:
+        with contextlib.closing(appliance.connect().sock) as client:
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             client.sendall(sent)

@@ -4,6 +4,7 @@ import contextlib
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -22,7 +23,7 @@ ALL_PROTOCOLS = 3
 class Network:
     def __init__(self, pid, channel, stack):
         self.prefix = ["nsenter", "--target", str(pid), "--user", "--net", "--preserve-credentials"]
-        self.channel, self.stack = channel, stack
+        self.channel, self.stack, self.lock = channel, stack, threading.Lock()
 
     def ip(self, *commands):
         """Runs ip(8) commands and returns what they print."""
@@ -30,8 +31,9 @@ class Network:
         return subprocess.run(command, input="\n".join(commands), text=True, check=True, stdout=subprocess.PIPE).stdout
 
     def socket(self, family=socket.AF_INET, kind=socket.SOCK_DGRAM, protocol=0):
-        self.channel.send(b"%d %d %d" % (family, kind, protocol))
-        made = socket.socket(fileno=socket.recv_fds(self.channel, 100, 1)[1][0])
+        with self.lock:
+            self.channel.send(b"%d %d %d" % (family, kind, protocol))
+            made = socket.socket(fileno=socket.recv_fds(self.channel, 100, 1)[1][0])
         made.settimeout(30)
         return self.stack.enter_context(made)
 
