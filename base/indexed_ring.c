@@ -59,10 +59,10 @@ static void grow_blocks(struct indexed_ring *ring)
     ring->block_mask = mask;
 }
 
-static void grow_chains(struct indexed_ring *ring)
+static void make_chains(struct indexed_ring *ring, uint32_t mask)
 {
     free(ring->chains);
-    ring->chain_mask = 4 * ring->chain_mask + 3;
+    ring->chain_mask = mask;
     ring->chains = must_calloc((size_t)ring->chain_mask + 1, sizeof *ring->chains);
     for (uint32_t number = ring->tail; number != ring->head; number++) {
         struct ring_link *link = ring_at(ring, number);
@@ -77,7 +77,7 @@ size_t ring_make_room(struct indexed_ring *ring)
     if (blocks_in_use(ring) > ring->block_mask)
         grow_blocks(ring);
     if (ring_count(ring) > ring->chain_mask / 2)
-        grow_chains(ring);
+        make_chains(ring, 4 * ring->chain_mask + 3);
     ring->blocks[ring->head >> RING_BLOCK_BITS & ring->block_mask] =
         ring->spare_blocks.count ? ring->spare_blocks.items[--ring->spare_blocks.count]
                                  : must_calloc(1, sizeof(struct ring_block) + RING_BLOCK * ring->record_bytes);
@@ -95,6 +95,17 @@ void ring_remove_oldest(struct indexed_ring *ring, uint32_t count)
             free_block(block);
     }
     ring->tail += count;
+}
+
+void ring_shrink(struct indexed_ring *ring)
+{
+    while (ring->spare_blocks.count)
+        free_block(ring->spare_blocks.items[--ring->spare_blocks.count]);
+    uint32_t mask = FIRST_CHAINS - 1;
+    while (mask < ring->chain_mask && ring_count(ring) > mask / 2)
+        mask = 4 * mask + 3;
+    if (mask < ring->chain_mask)
+        make_chains(ring, mask);
 }
 
 void ring_prefetch_oldest(const struct indexed_ring *ring, uint32_t count)

@@ -39,6 +39,8 @@ void ring_free(struct indexed_ring *ring);
 /* Returns how many records can now be added with ring_link_record, one after the other from the head. */
 size_t ring_make_room(struct indexed_ring *ring);
 void ring_remove_oldest(struct indexed_ring *ring, uint32_t count);
+/* Frees the room that it is not using. */
+void ring_shrink(struct indexed_ring *ring);
 void ring_prefetch_oldest(const struct indexed_ring *ring, uint32_t count);
 
 static inline uint32_t ring_count(const struct indexed_ring *ring)

@@ -17,6 +17,7 @@ libhopstitch_a_SOURCES += \
 	base/json_text.c base/json_text.h \
 	base/limits.h \
 	base/log.c base/log.h \
+	base/lull.h \
 	base/memory.c base/memory.h \
 	base/origin.c base/origin.h \
 	base/queue.h \

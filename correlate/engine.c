@@ -1,18 +1,14 @@
 #include "base/clock.h"
 #include "correlate/engine_state.h"
 
-enum { BYTES_AS_A_PACKET = 2048 };
+enum {
+    BYTES_AS_A_PACKET = 2048,
+    EMPTY_ROUND_SIZE = 16, /* the room that it takes all the same, in packets */
+    MOST_SPARE_HEALTHS = 2,
+};
 
 /* How long an origin keeps its index after the last journey that can have had it. */
 #define ORIGIN_MARGIN_NS (10 * NS_PER_S)
-
-/* Takes back what has been returned. Returns how many are in use. */
-static size_t pool_count_used(struct pool *pool)
-{
-    for (void *item; (item = queue_pop(&pool->returned));)
-        *ARRAY_PUSH(pool->spares) = item;
-    return pool->made.count - pool->spares.count;
-}
 
 static struct round *make_round(const struct engine_options *options, size_t receiver)
 {
@@ -29,8 +25,13 @@ static struct round *make_round(const struct engine_options *options, size_t rec
 struct round *engine_take_round(struct engine *engine, size_t receiver)
 {
     struct pool *pool = &engine->receivers[receiver].rounds;
-    if (pool_count_used(pool) == ENGINE_ROUNDS)
+    const struct round *in_hand = engine->receivers[receiver].round;
+    const size_t used = pool_count_used(pool);
+    if (used == ENGINE_ROUNDS)
         return NULL;
+    struct round *worn = pool_retire(pool, used * ((in_hand ? in_hand->size : 0) + EMPTY_ROUND_SIZE));
+    if (UNLIKELY(worn))
+        engine_free_round(&engine->options, worn);
     struct round *round = pool->spares.count ? pool->spares.items[--pool->spares.count]
                                              : (*ARRAY_PUSH(pool->made) = make_round(&engine->options, receiver));
     round->pause = NULL;
@@ -231,6 +232,9 @@ bool engine_poll_shard(struct engine *engine, size_t index)
     if (kind == PASS_FIRST)
         stage->round = engine->sent[stage->rounds_begun++ % engine->sent_room];
     stage->epilogue_is_due = kind != PASS_EPILOGUE && round_has_epilogue(stage->round);
+    struct shard_output *worn = pool_retire(pool, shard_load(engine->shards[index]));
+    if (UNLIKELY(worn))
+        shard_output_free(worn, engine->options.paths->count);
     struct shard_output *output = pool->spares.count
                                       ? pool->spares.items[--pool->spares.count]
                                       : (*ARRAY_PUSH(pool->made) = shard_output_create(engine->options.paths->count));
@@ -243,6 +247,20 @@ bool engine_poll_shard(struct engine *engine, size_t index)
     return true;
 }
 
+/* Under the lock. A backlog has one on its way for each of its seconds. Returns it if it is not kept. */
+static struct health_draft *recycle_health(struct engine *engine, struct health_draft *draft)
+{
+    if (engine->spare_healths.count < MOST_SPARE_HEALTHS || !engine->options.live) {
+        *ARRAY_PUSH(engine->spare_healths) = draft;
+        return NULL;
+    }
+    size_t index = 0;
+    while (engine->healths.items[index] != draft)
+        index++;
+    ARRAY_REMOVE(engine->healths, index, 1);
+    return draft;
+}
+
 static void end_round(struct engine *engine, struct round *round)
 {
     if (round->health)
@@ -253,13 +271,16 @@ static void end_round(struct engine *engine, struct round *round)
     }
     if (round->health)
         health_draft_clear(round->health);
+    struct health_draft *surplus = NULL;
     if (round_has_epilogue(round)) {
         pthread_mutex_lock(&engine->lock);
         if (round->health)
-            *ARRAY_PUSH(engine->spare_healths) = round->health;
+            surplus = recycle_health(engine, round->health);
         engine->clocks_ending -= round->ends_clock;
         pthread_mutex_unlock(&engine->lock);
     }
+    if (surplus)
+        health_draft_free(surplus);
     queue_push(&engine->receivers[round->receiver].rounds.returned, round);
 }
 

@@ -152,7 +152,7 @@ struct engine *engine_create(const struct engine_options *given, struct error *e
     return engine;
 }
 
-static void free_round(const struct engine_options *options, struct round *round)
+void engine_free_round(const struct engine_options *options, struct round *round)
 {
     for (size_t i = 0; i < options->agent_count; i++) {
         free(round->arrivals[i].list.items);
@@ -167,13 +167,6 @@ static void free_round(const struct engine_options *options, struct round *round
     free(round);
 }
 
-static void free_pool(struct pool *pool)
-{
-    queue_free(&pool->returned);
-    free(pool->spares.items);
-    free(pool->made.items);
-}
-
 void engine_free(struct engine *engine)
 {
     if (!engine)
@@ -183,8 +176,8 @@ void engine_free(struct engine *engine)
          stage++) {
         receiver_free(stage->receiver);
         for (size_t i = 0; i < stage->rounds.made.count; i++)
-            free_round(options, stage->rounds.made.items[i]);
-        free_pool(&stage->rounds);
+            engine_free_round(options, stage->rounds.made.items[i]);
+        pool_free(&stage->rounds);
     }
     for (size_t i = 0; i < options->agent_count; i++)
         agent_free(engine->agents[i].agent);
@@ -193,7 +186,7 @@ void engine_free(struct engine *engine)
         shard_free(engine->shards[index]);
         for (size_t i = 0; i < stage->outputs.made.count; i++)
             shard_output_free(stage->outputs.made.items[i], options->paths->count);
-        free_pool(&stage->outputs);
+        pool_free(&stage->outputs);
         queue_free(&stage->sent);
     }
     for (size_t i = 0; i < engine->healths.count; i++)

@@ -4,19 +4,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "base/queue.h"
 #include "correlate/engine.h"
 #include "correlate/merger.h"
+#include "correlate/pool.h"
 #include "correlate/results/finisher.h"
 #include "correlate/shard.h"
 
 enum { SHARD_OUTPUTS = 16 };
-
-/* Things that go out from one thread and come back. The one that came back last is the warmest, and goes next. */
-struct pool {
-    struct queue returned;
-    ARRAY_OF(void *) spares, made;
-};
 
 struct receiver_stage {
     struct receiver *receiver;
@@ -78,3 +72,4 @@ struct engine {
 };
 
 struct round *engine_take_round(struct engine *engine, size_t receiver);
+void engine_free_round(const struct engine_options *options, struct round *round);

@@ -11,6 +11,7 @@ libhopstitch_a_SOURCES += \
 	correlate/engine_setup.c \
 	correlate/engine_state.h \
 	correlate/merger.c correlate/merger.h \
+	correlate/pool.h \
 	correlate/round.h \
 	correlate/routes.h \
 	correlate/shard.c correlate/shard.h \
@@ -59,6 +60,7 @@ libhopstitch_a_SOURCES += \
 	correlate/stitch/open_journeys.c correlate/stitch/open_journeys.h \
 	correlate/stitch/parked_events.h \
 	correlate/stitch/path_settings.c correlate/stitch/path_settings.h \
+	correlate/stitch/room.c \
 	correlate/stitch/slot_sorter.c correlate/stitch/slot_sorter.h \
 	correlate/stitch/stitcher.c correlate/stitch/stitcher.h \
 	correlate/stitch/stitcher_carry.c

@@ -11,6 +11,7 @@ enum { MOST_WAITING_PACKETS = 1 << 22 };
 struct line_meter {
     struct event_queue queue;
     struct burst_meter meter;
+    struct lull lull;
 };
 
 struct shard {
@@ -22,6 +23,9 @@ struct shard {
     /* One pass writes one while all shards read the other. */
     struct mail mail[2];
     unsigned turn;
+    size_t load;
+    struct lull lull;
+    unsigned mails_to_shrink; /* after a lull, each when it is next written */
 };
 
 struct shard_output *shard_output_create(size_t path_count)
@@ -60,7 +64,7 @@ struct shard *shard_create(const struct shard_options *options)
             if (number++ % options->shard_count != options->index)
                 continue;
             struct line_meter *meter = ARRAY_PUSH(shard->meters);
-            meter->queue = (struct event_queue){{BURST_ENTRY_WORDS}, true, &shard->sorter};
+            *meter = (struct line_meter){{{BURST_ENTRY_WORDS}, true, &shard->sorter}};
             burst_meter_init(&meter->meter, options->streams, stream, line);
         }
     }
@@ -119,6 +123,8 @@ static void add_events(struct shard *shard, const struct event_output *from)
 static void meter_bursts(struct line_meter *line, int64_t watermark_ns, struct findings *findings)
 {
     struct event_queue *queue = &line->queue;
+    if (UNLIKELY(lull_has_come(&line->lull, queue->count)))
+        event_queue_shrink(queue);
     for (struct time_slot *slot;
          (slot = event_queue_first(queue, queue->count > MOST_WAITING_PACKETS ? INT64_MAX : watermark_ns));
          event_queue_pop(queue))
@@ -146,6 +152,33 @@ static void take_mail(struct shard *shard, const struct mail *mail, const struct
     }
 }
 
+static void fit_room(struct shard *shard)
+{
+    shard->load = 0;
+    for (size_t i = 0; i < shard->options.paths->count; i++)
+        shard->load += stitcher_fit_room(shard->stitchers[i]);
+    if (LIKELY(!lull_has_come(&shard->lull, shard->load)))
+        return;
+    shard->mails_to_shrink = COUNT_OF(shard->mail);
+    slot_sorter_free(&shard->sorter);
+    shard->sorter = (struct slot_sorter){0};
+}
+
+size_t shard_load(const struct shard *shard)
+{
+    return shard->load;
+}
+
+/* For one that is empty. */
+static void shrink_mail(struct mail *mail, size_t shard_count)
+{
+    for (size_t i = 0; i < shard_count; i++) {
+        ARRAY_SHRINK(mail->stubs[i].words);
+        ARRAY_SHRINK(mail->matches[i].words);
+    }
+    buffer_free(&mail->text);
+}
+
 static struct post open_post(struct shard *shard, struct shard *const *all)
 {
     const unsigned turn = shard->turn ^= 1;
@@ -155,6 +188,10 @@ static struct post open_post(struct shard *shard, struct shard *const *all)
         post.outgoing->stubs[i].words.count = post.outgoing->matches[i].words.count = 0;
     }
     post.outgoing->text.length = 0;
+    if (UNLIKELY(shard->mails_to_shrink)) {
+        shrink_mail(post.outgoing, post.shard_count);
+        shard->mails_to_shrink--;
+    }
     post.outgoing->is_empty = true;
     return post;
 }
@@ -223,6 +260,8 @@ void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_
     const bool meters = output->kind == PASS_FIRST && (round->advances || round_is_final(round));
     for (size_t i = 0; meters && i < shard->meters.count; i++)
         meter_bursts(&shard->meters.items[i], watermark_ns, &output->findings);
+    if (output->kind == PASS_FIRST)
+        fit_room(shard);
     stitch(shard, all, output);
 }
 

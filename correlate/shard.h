@@ -46,6 +46,8 @@ struct shard *shard_create(const struct shard_options *options);
 void shard_free(struct shard *shard);
 /* `all` are the shards, which have all finished the pass before. The output has its round and kind. */
 void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_output *output);
+/* How many events and journeys it held when it last stitched. */
+size_t shard_load(const struct shard *shard);
 /* Adds its share. An epilogue does so for the round's health. */
 void shard_read_health(struct shard *shard, struct health_draft *draft);
 /* Saves one path's share of all the shards, or loads it into new ones. */

@@ -24,19 +24,9 @@ struct appliance {
     struct error failure; /* of the replay */
 };
 
-/* Otherwise each arena keeps, between the blocks in use, every page that its busiest moment needed. */
-static void give_back_free_pages(int64_t *given_ns)
-{
-    if (clock_steady_ns() - *given_ns < 10 * NS_PER_S)
-        return;
-    malloc_trim(0);
-    *given_ns = clock_steady_ns();
-}
-
 /* Until SIGINT or SIGTERM. */
 static void serve(struct appliance *appliance)
 {
-    int64_t given_ns = 0;
     struct reloader *reloader = &appliance->reloader;
     *reloader = (struct reloader){appliance->config_path, appliance->config, &appliance->services, appliance->capture,
                                   appliance->notifies};
@@ -47,7 +37,6 @@ static void serve(struct appliance *appliance)
             reloader_reload(reloader);
         reloader_answer_command(reloader);
         services_check(&appliance->services);
-        give_back_free_pages(&given_ns);
         if (!appliance->capture || live_capture_is_turning(appliance->capture))
             serving_show_life();
     }
@@ -124,8 +113,8 @@ static int run_replay(struct appliance *appliance, const struct command_line *li
 }
 
 /*
- * Otherwise glibc keeps a search's tables in each arena that a request's thread has ever used, and it makes up to eight
- * arenas for each core. The first threshold is below the smallest of those tables.
+ * Left alone, glibc raises both thresholds to the largest block that has been freed. Each arena would then keep what a
+ * burst's buffers or a search's tables needed, long after they were freed.
  */
 static void give_back_large_blocks(void)
 {

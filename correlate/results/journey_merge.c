@@ -50,6 +50,9 @@ void journey_merge_take(struct journey_merge *merge, size_t shard, struct finish
         *batch = empty_batch(merge, *batch);
     }
     finished->used = 0;
+    if (UNLIKELY(lull_has_come(&merge->lull, merge->unmerged)))
+        while (merge->spares.count)
+            journey_batch_free(merge->spares.items[--merge->spares.count]);
 }
 
 /* A journey's place in the sequence. Fan-out siblings share theirs. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/lull.h"
 #include "correlate/stitch/finished.h"
 
 typedef ARRAY_OF(struct journey_batch *) batch_list;
@@ -19,6 +20,7 @@ struct journey_merge {
     struct shard_journeys *shards;
     size_t unmerged; /* journeys */
     batch_list merged, spares;
+    struct lull lull;
 };
 
 void journey_merge_init(struct journey_merge *merge, size_t shard_count);

@@ -1,5 +1,7 @@
 #include "correlate/results/late_journeys.h"
 
+#include "base/lull.h"
+
 #include <stdlib.h>
 
 /* One that seems to finish this far ahead was closed before its timeout. */
@@ -67,6 +69,8 @@ static int by_start(const void *left, const void *right)
 
 void late_journeys_choose(struct late_journeys *late, int64_t now_ns, enum late_choice choice)
 {
+    if (!late->chosen.count) /* it is needed only once a second */
+        ARRAY_SHRINK(late->chosen);
     bool is_sorted = true;
     for (size_t index = 0; index < late->batches.count; index++) {
         const struct journey_batch *batch = late->batches.items[index].batch;

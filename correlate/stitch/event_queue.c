@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/lull.h"
+
 /* Sparse traffic has many tiny slots, and they come back a second's worth at a time. */
 enum { MOST_SPARE_SLOTS = 16, SMALL_SLOT_WORDS = 1024, MOST_TINY_SPARES = 256, TINY_SLOT_WORDS = 128 };
 
@@ -27,6 +29,14 @@ void event_queue_free(struct event_queue *queue)
     free(queue->overtaken.entries.items);
     free(queue->spares.items);
     free(queue->recent);
+}
+
+void event_queue_shrink(struct event_queue *queue)
+{
+    while (queue->spares.count)
+        free_slot(queue->spares.items[--queue->spares.count]);
+    ARRAY_SHRINK(queue->spares);
+    ARRAY_SHRINK(queue->overtaken.entries);
 }
 
 static struct time_slot **recent_place(const struct event_queue *queue, int64_t start_ns)

@@ -35,6 +35,8 @@ struct event_queue {
 };
 
 void event_queue_free(struct event_queue *queue);
+/* Frees the room that it is not using. */
+void event_queue_shrink(struct event_queue *queue);
 /*
  * Adds the records from `record` on, and returns the first that it did not: `end`, one from before `floor_ns`, or one
  * that has any of the `refused` flags. A retracted event takes its twin out of the slot when that is taken.

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/lull.h"
 #include "correlate/feeds/findings.h"
 #include "correlate/results/health.h"
 #include "correlate/stitch/event_queue.h"
@@ -46,6 +47,7 @@ struct stitcher {
     int64_t restarted_ns;          /* until the first pass after a restart: the horizon before it. Otherwise 0 */
     uint64_t given_limit;          /* of the journeys in the ring that have been given, before it is compacted */
     ARRAY_OF(uint32_t) retried;
+    struct lull lull;
     struct open_journeys open;
     struct stubs *stubs; /* by part; the first is unused */
     struct offset_finder offsets;
@@ -71,6 +73,8 @@ void stitcher_add(struct stitcher *stitcher, size_t step, const uint64_t *events
  * TIME_NONE, and does a bounded amount of work. Returns true if it needs another pass.
  */
 bool stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, const struct stitching *stitching);
+/* Between passes. Frees the room that a burst needed, once that is over. Returns how many records it holds. */
+size_t stitcher_fit_room(struct stitcher *stitcher);
 /* Once it has come to INT64_MAX: event time may then be anything. */
 void stitcher_start_afresh(struct stitcher *stitcher);
 /* No more journeys that started before this will be given in order. */
