@@ -291,6 +291,11 @@ const char *store_name(const struct store *store)
     return identity_name(store->identity);
 }
 
+bool store_is_new_clone(const struct store *store)
+{
+    return identity_is_new_clone(store->identity);
+}
+
 void store_note_gap(struct store *store, const struct gap *gap)
 {
     intake_note_gap(store->intake, gap);
@@ -303,17 +308,16 @@ void store_read_status(struct store *store, struct store_status *status)
     upkeep_read_status(store->upkeep, status);
 }
 
-static void report_disk(struct store *store, const struct store_status *status, struct alerts *alerts, int64_t now_ns)
+static void report_disk(const struct store_status *status, struct alerts *alerts, int64_t now_ns)
 {
-    const struct disk *disk = server_disk(store->server);
     struct error summary;
     if (status->allowed_bytes >= 0) {
         error_set(&summary,
                   "The database's disk has room for only %s of results, so the oldest go early; make room, or lower "
                   "store.retention.size",
                   format_size(status->allowed_bytes).text);
-    } else if (disk && disk_free_bytes(disk) < disk_reserve_bytes(disk)) {
-        error_set(&summary, "The database's disk has only %s free", format_size(disk_free_bytes(disk)).text);
+    } else if (status->disk_is_full) {
+        error_set(&summary, "The database's disk is full");
     } else {
         alerts_clear(alerts, "disk_low", now_ns);
         return;
@@ -335,7 +339,7 @@ void store_report_conditions(struct store *store, struct alerts *alerts, int64_t
         alerts_raise(alerts, "spool_full", "Results that were waiting for the database are being dropped", now_ns);
     else
         alerts_clear(alerts, "spool_full", now_ns);
-    report_disk(store, &status, alerts, now_ns);
+    report_disk(&status, alerts, now_ns);
 }
 
 enum query_outcome store_query(struct store *store, const struct query *query, PGresult **rows, struct error *err)

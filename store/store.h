@@ -25,6 +25,7 @@ struct store_status {
     bool up;
     struct error error; /* why not */
     bool dropping;      /* a batch was dropped in the last ten seconds */
+    bool disk_is_full;  /* the private server's, or all but */
     uint64_t waiting;   /* journeys in memory or in the spool */
     int64_t spool_bytes, spool_limit_bytes;
     int64_t database_bytes;    /* this appliance's partitions, lately; -1 until known */
@@ -84,6 +85,8 @@ int store_flush(struct store *store, struct error *err);
 
 /* What it stores under: `name`, unless a namesake has that. It lasts until the store is closed, but may change. */
 const char *store_name(const struct store *store);
+/* Whether the data directory has just been found to be a copy, so that what its last run left is another's. */
+bool store_is_new_clone(const struct store *store);
 
 /* A time in which the appliance was blind, in whole or in part. */
 struct gap {

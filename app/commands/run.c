@@ -159,8 +159,11 @@ int command_run(int argc, char **argv)
         notify_settings_free(&config->notify);
     bool failed = !config || config_check_streams(config, &err) ||
                   (listen && web_settings_listen(&config->web, listen, &err)) ||
-                  store_settings_override(&config->store, dsn, data_dir, &err) ||
-                  (replay ? run_replay(&appliance, &line, &err) : run_live(&appliance, &err));
+                  store_settings_override(&config->store, dsn, data_dir, &err);
+    if (!failed) {
+        config_fit_disk(config);
+        failed = replay ? run_replay(&appliance, &line, &err) : run_live(&appliance, &err);
+    }
     int status = failed ? command_failed(&err) : EXIT_FINE;
     if (services_close(&appliance.services, &err))
         status = command_failed(&err);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/units.h"
+#include "store/server/data_dir.h"
 
 struct top_keys {
     const char *name;
@@ -68,6 +69,17 @@ static struct config *read_config(struct node *root, struct error *err)
     config->lateness_ns = keys.lateness_ns;
     source_list_fit_lateness(&config->sources, keys.lateness_ns);
     return config;
+}
+
+void config_fit_disk(struct config *config)
+{
+    enum { LEAST_BYTES = 4000000 };
+    const int64_t disk_bytes = data_dir_disk_bytes(config->store.data_dir);
+    const int64_t share_bytes = disk_bytes ? max_ns(disk_bytes / 10, LEAST_BYTES) : INT64_MAX;
+    if (!node_get(node_get(config->root, "evidence"), "size"))
+        config->evidence.size = min_ns(config->evidence.size, share_bytes);
+    if (!node_get(node_get(config->root, "state"), "size"))
+        config->state.size = min_ns(config->state.size, share_bytes);
 }
 
 struct config *config_load(const char *path, struct error *err)

@@ -31,6 +31,8 @@ struct config {
 struct config *config_load(const char *path, struct error *err);
 /* `name` stands for the file in errors. */
 struct config *config_parse(const char *name, const char *text, size_t length, struct error *err);
+/* Once the data directory is known: on a small disk, sizes that were left to their defaults spare the database. */
+void config_fit_disk(struct config *config);
 void config_free(struct config *config);
 /* Such as "1 source, 2 streams, 3 paths, 0 alert rules". */
 void config_describe_size(const struct config *config, struct buffer *out);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "web/notify/keeper.h"
 
 static const char file_name[] = "snapshot";
 
@@ -35,6 +36,14 @@ void restart_save(struct services *services, struct engine *engine)
     close(folder);
     buffer_free(&packed);
     snapshot_free(&snapshot);
+}
+
+void restart_disown(const struct services *services)
+{
+    const int folder = open_folder(services);
+    unlinkat(folder, file_name, 0);
+    keeper_discard(folder);
+    close(folder);
 }
 
 static void give_up(const struct services *services, const char *cause)

@@ -9,3 +9,5 @@ void restart_save(struct services *services, struct engine *engine);
 void restart_read(struct services *services, struct snapshot *snapshot);
 /* Once the capture has started: removes the file, so that nothing is loaded twice, and frees the snapshot. */
 void restart_finish(struct services *services, struct snapshot *snapshot, const struct engine *engine);
+/* For a clone, before anything is read: the open journeys and firing alerts of the last run are the original's. */
+void restart_disown(const struct services *services);

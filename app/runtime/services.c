@@ -1,5 +1,6 @@
 #include "app/runtime/services.h"
 
+#include "app/runtime/restart.h"
 #include "app/runtime/serving.h"
 #include "correlate/decoder.h"
 
@@ -116,8 +117,11 @@ int services_open(struct services *services, const struct config *config, bool r
                                   .streams = &config->streams,
                                   .paths = &config->paths,
                                   .is_unnamed = !node_get(config->root, "name")};
-    if (!(services->web = web_create(&config->web, data_dir, err)) || !(services->store = store_open(&store, err)) ||
-        !(services->silences = silences_open(data_dir, err)) || open_evidence(services, replay, recorder_count, err) ||
+    if (!(services->web = web_create(&config->web, data_dir, err)) || !(services->store = store_open(&store, err)))
+        return -1;
+    if (store_is_new_clone(services->store))
+        restart_disown(services);
+    if (!(services->silences = silences_open(data_dir, err)) || open_evidence(services, replay, recorder_count, err) ||
         !(services->notifier = notifier_start(&config->notify, store_name(services->store), web_url(services->web),
                                               replay ? NULL : data_dir, err)))
         return -1;

@@ -19,7 +19,7 @@ struct identity {
     uint64_t run;
     struct home home;
     bool is_live, has_looked_up;
-    atomic_bool is_confirmed;
+    atomic_bool is_confirmed, is_new_clone;
     const char *_Atomic name;
     ARRAY_OF(char *) names; /* all that it has had, which other threads may still hold */
 };
@@ -49,6 +49,11 @@ const char *identity_name(const struct identity *identity)
 bool identity_is_confirmed(const struct identity *identity)
 {
     return identity->is_confirmed;
+}
+
+bool identity_is_new_clone(const struct identity *identity)
+{
+    return identity->is_new_clone;
 }
 
 static void take_name(struct identity *identity, const char *name)
@@ -109,6 +114,8 @@ int identity_admit(struct identity *identity, struct database *database, const s
     uint64_t new_home = strtoull(PQgetvalue(rows, 0, ADMITTED_NEW_HOME), NULL, 10);
     if (new_home && new_home != identity->home.id)
         data_dir_set_home(&identity->home, new_home);
+    if (new_home == identity->run)
+        identity->is_new_clone = true;
     if (header.run == identity->run) {
         take_name(identity, name);
         identity->is_confirmed = true;

@@ -19,6 +19,8 @@ void identity_free(struct identity *identity);
 const char *identity_name(const struct identity *identity);
 /* From any thread: whether the database has confirmed that name. */
 bool identity_is_confirmed(const struct identity *identity);
+/* From any thread: whether this run has found its data directory to be a copy of another appliance's. */
+bool identity_is_new_clone(const struct identity *identity);
 
 /* The rest is for the writer. */
 

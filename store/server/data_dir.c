@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <linux/limits.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -28,6 +30,16 @@ int data_dir_open(const char *path, struct error *err)
     free(above);
     int folder = mkdir(path, 0700) && errno != EEXIST ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return folder < 0 ? error_set(err, "cannot use the data directory %s: %m", path) : folder;
+}
+
+int64_t data_dir_disk_bytes(const char *path)
+{
+    char copy[PATH_MAX], *nearest = copy;
+    snprintf(copy, sizeof copy, "%s", path);
+    while (access(nearest, F_OK) && errno == ENOENT && strcmp(nearest, ".") != 0)
+        nearest = dirname(nearest);
+    struct statvfs disk;
+    return statvfs(nearest, &disk) ? 0 : (int64_t)(disk.f_blocks * disk.f_frsize);
 }
 
 uint64_t new_id(void)

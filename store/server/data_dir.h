@@ -21,5 +21,7 @@ struct home data_dir_read_home(const char *path);
 /* Of one that is locked. */
 void data_dir_set_home(struct home *home, uint64_t id);
 int data_dir_open_spool(int folder, const char *path, struct error *err);
+/* The size of the file system that has it, or would have; 0 if that is not known. */
+int64_t data_dir_disk_bytes(const char *path);
 /* Positive and random. */
 uint64_t new_id(void);

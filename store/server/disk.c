@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -15,23 +16,23 @@
 
 static const char reserve[] = "reserve";
 
-static int64_t bytes_below(int folder)
+struct disk disk_measure(int folder)
 {
+    struct disk disk = {folder};
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d/.", folder);
     FTS *walk = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
-    int64_t bytes = 0;
-    for (const FTSENT *entry; walk && (entry = fts_read(walk));)
-        bytes += entry->fts_info == FTS_F ? entry->fts_statp->st_blocks * S_BLKSIZE : 0;
+    for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
+        if (entry->fts_info != FTS_F)
+            continue;
+        disk.room_bytes += entry->fts_statp->st_blocks * S_BLKSIZE;
+        if (strcmp(entry->fts_parent->fts_name, "pg_wal") == 0)
+            disk.segment_mb = (int)max_ns(disk.segment_mb, entry->fts_statp->st_size / MEBIBYTE);
+    }
     if (walk)
         fts_close(walk);
-    return bytes;
-}
-
-struct disk disk_measure(int folder)
-{
-    struct disk disk = {folder, bytes_below(folder)};
     disk.room_bytes += disk_free_bytes(&disk);
+    disk.segment_mb = disk.segment_mb ?: disk.room_bytes < 1024 * MEBIBYTE ? 1 : 16;
     return disk;
 }
 
@@ -49,15 +50,21 @@ int64_t disk_reserve_bytes(const struct disk *disk)
     return max_ns(4 * MEBIBYTE, min_ns(disk->room_bytes / 16, 64 * MEBIBYTE));
 }
 
-int64_t disk_log_bytes(const struct disk *disk)
+bool disk_is_full(const struct disk *disk)
 {
-    return max_ns(32 * MEBIBYTE, min_ns(disk->room_bytes / 16, 2048 * MEBIBYTE));
+    return disk && disk_free_bytes(disk) < disk_reserve_bytes(disk);
+}
+
+int disk_log_mb(const struct disk *disk)
+{
+    return (int)max_ns(2 * (int64_t)disk->segment_mb, min_ns(disk->room_bytes / 16 / MEBIBYTE, 2048));
 }
 
 /* The margin is a share of our own room, so a large disk that others have nearly filled still holds something. */
 int64_t disk_allowance(const struct disk *disk, int64_t stored_bytes)
 {
-    int64_t room_bytes = stored_bytes + disk_free_bytes(disk);
+    int64_t owed_bytes = faccessat(disk->folder, reserve, F_OK, 0) ? disk_reserve_bytes(disk) : 0;
+    int64_t room_bytes = stored_bytes + disk_free_bytes(disk) - owed_bytes;
     return max_ns(0, room_bytes - max_ns(disk_reserve_bytes(disk), min_ns(room_bytes / 4, AMPLE_MARGIN_BYTES)));
 }
 

@@ -13,6 +13,7 @@
 #define BACK_OFF_REST_NS (600 * NS_PER_S)
 #define LEAP_NS (60 * NS_PER_S)
 #define DOUBT_NS (86400 * NS_PER_S)
+#define BETWEEN_DROPS_NS (3 * 3600 * NS_PER_S)
 
 /* The arguments of next_to_drop(). */
 struct limits {
@@ -122,6 +123,20 @@ int retention_apply(struct retention *retention, struct database *database, cons
            database_run(database, STATEMENT("SELECT forget_history($1, $2)", appliance, ages), err);
 }
 
+/* The disk goes on counting as short from one drop to the next, unless it has been given room. */
+static void judge_room(struct retention *retention, int64_t stored, int64_t allowed)
+{
+    const int64_t now_ns = clock_steady_ns();
+    retention->was_over = stored > allowed;
+    if (retention->was_over) {
+        retention->allowed_bytes = allowed;
+        retention->over_ns = now_ns;
+    } else if (allowed > retention->allowed_bytes / 4 * 5 + 2 * disk_reserve_bytes(retention->disk) ||
+               allowed >= retention->size_bytes || now_ns - retention->over_ns > BETWEEN_DROPS_NS) {
+        retention->allowed_bytes = -1;
+    }
+}
+
 int retention_make_room(struct retention *retention, struct database *database, bool thorough, struct error *err)
 {
     const struct disk *disk = retention->disk;
@@ -131,10 +146,7 @@ int retention_make_room(struct retention *retention, struct database *database, 
     const int64_t stored = stored_bytes(database, NULL, err), allowed = disk_allowance(disk, stored);
     if (stored < 0)
         return -1;
-    /* It goes on counting as short of room between one drop and the next. */
-    const bool is_near = retention->allowed_bytes >= 0 && allowed < retention->size_bytes && stored > allowed / 3 * 2;
-    retention->was_over = stored > allowed;
-    retention->allowed_bytes = retention->was_over || is_near ? allowed : -1;
+    judge_room(retention, stored, allowed);
     /* Minutes and hours are small and hold years, so another program that fills the disk does not cost those. */
     const struct limits limits = {NULL, NULL, allowed, disk->room_bytes / 8};
     if (stored > allowed / 8 && keep_within(retention, database, limits, err))

@@ -11,6 +11,7 @@ struct retention {
     const struct disk *disk; /* NULL unless the server is private */
     int64_t seen_free_bytes; /* when room was last made */
     bool was_over;           /* what the disk allowed, at that time */
+    int64_t over_ns;         /* on the steady clock: when it last was */
     int64_t ceiling_ns;      /* on the steady clock: when a named server's full disk last lowered `allowed_bytes` */
     int64_t allowed_bytes;   /* while the disk is what limits the data; otherwise -1 */
     int64_t clock_lead_ns;   /* of the server's clock over the steady one, when it was last believed; or 0 */

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <inttypes.h>
 #include <libpq-fe.h>
 #include <pthread.h>
 #include <pwd.h>
@@ -23,7 +22,7 @@
 
 static const char cluster[] = PROGRAM_FOLDER "/data", users_lock[] = PROGRAM_FOLDER "/users.lock";
 
-enum { LOG_LIMIT = 1 << 20, SMALL_DISK_BYTES = 1 << 30 };
+enum { LOG_LIMIT = 1 << 20 };
 
 #define SHORTEST_REST_NS NS_PER_S
 #define LONGEST_REST_NS (20 * NS_PER_S)
@@ -149,8 +148,8 @@ static int create_cluster(const struct server *server, struct error *err)
     if (faccessat(server->place.folder, "data", F_OK, 0) == 0)
         return 0;
     run(server, (const char *[]){"rm", "-rf", unfinished, NULL});
-    /* The write-ahead log has a few segments more than it is meant to. */
-    const char *segment_mb = server->disk.room_bytes < SMALL_DISK_BYTES ? "--wal-segsize=1" : "--wal-segsize=16";
+    char segment_mb[32];
+    snprintf(segment_mb, sizeof segment_mb, "--wal-segsize=%d", server->disk.segment_mb);
     if (run(server, (const char *[]){server->initdb, "-D", unfinished, "-U", "hopstitch", "-A", "trust", "-E", "UTF8",
                                      "--no-locale", "--no-instructions", segment_mb, NULL}) ||
         renameat(server->place.folder, "unfinished", server->place.folder, "data"))
@@ -194,8 +193,8 @@ static int start(const struct server *server, struct error *err)
     if (fstatat(server->place.folder, LOG, &log, AT_SYMLINK_NOFOLLOW) == 0 && log.st_size > LOG_LIMIT)
         renameat(server->place.folder, LOG, server->place.folder, LOG ".old");
     char options[sizeof server_options + 64];
-    snprintf(options, sizeof options, "%s -c min_wal_size=32MB -c max_wal_size=%" PRId64 "MB", server_options,
-             disk_log_bytes(&server->disk) >> 20);
+    snprintf(options, sizeof options, "%s -c min_wal_size=%dMB -c max_wal_size=%dMB", server_options,
+             2 * server->disk.segment_mb, disk_log_mb(&server->disk));
     /* The lock keeps the watcher from coming too early, should we be killed meanwhile. */
     if (run(server, (const char *[]){"flock", "--shared", "--close", users_lock, server->pg_ctl, "start", "-D", cluster,
                                      "-t", server->may_be_down ? "10" : "600", "-o", options, NULL}))

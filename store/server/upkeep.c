@@ -29,6 +29,7 @@ struct upkeep {
     struct wakeup wakeup; /* guards the rest */
     struct buffer path_names;
     bool stopping, capture_ended;
+    bool began_full;          /* the round in hand, which may since have given up the reserve */
     struct error unreachable; /* empty if it is not */
     uint64_t asked, answered;
     int64_t database_bytes, allowed_bytes, first_ns, last_ns, seconds_from_ns, minutes_from_ns;
@@ -107,9 +108,8 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool capture_ended, st
         retention_back_off(retention, database, upkeep->name, err))
         return -1;
     /* What is not rolled up cannot be dropped, so a full disk does not wait for the minute to end. */
-    const bool is_full = retention->disk && disk_free_bytes(retention->disk) < disk_reserve_bytes(retention->disk);
     const bool is_over = thorough && (retention->was_over || upkeep->database_bytes > retention->size_bytes);
-    if (roll_up(database, upkeep->name, capture_ended || is_full || is_over, err))
+    if (roll_up(database, upkeep->name, capture_ended || disk_is_full(retention->disk) || is_over, err))
         return -1;
     if (thorough && database_run(database, STATEMENT("CALL roll_up_channels($1)", upkeep->name), err))
         return -1;
@@ -140,6 +140,7 @@ static void *keep_up(void *context)
         bool thorough = asked != upkeep->answered || clock_steady_ns() >= next_thorough_ns;
         bool capture_ended = upkeep->capture_ended;
         upkeep->capture_ended = false;
+        upkeep->began_full = disk_is_full(upkeep->retention.disk);
         wakeup_unlock(&upkeep->wakeup);
         struct error err;
         /* The first failure may be that of a connection which died while idle. */
@@ -150,6 +151,7 @@ static void *keep_up(void *context)
         wakeup_lock(&upkeep->wakeup);
         upkeep->partitions_dropped = upkeep->retention.partitions_dropped;
         upkeep->allowed_bytes = upkeep->retention.allowed_bytes;
+        upkeep->began_full = false;
         upkeep->answered = asked;
         pthread_cond_broadcast(&upkeep->wakeup.changed);
     }
@@ -225,6 +227,7 @@ void upkeep_read_status(struct upkeep *upkeep, struct store_status *status)
 {
     wakeup_lock(&upkeep->wakeup);
     status->database_bytes = upkeep->database_bytes;
+    status->disk_is_full = upkeep->began_full || disk_is_full(upkeep->retention.disk);
     status->allowed_bytes = upkeep->allowed_bytes;
     if (status->up && upkeep->unreachable.text[0]) {
         status->up = false;

@@ -15,5 +15,5 @@ void upkeep_stop(struct upkeep *upkeep);
 void upkeep_set_paths(struct upkeep *upkeep, const struct path_list *paths);
 /* Waits for a whole round that begins after the call. For `capture_ended`, see roll_up(). */
 void upkeep_catch_up(struct upkeep *upkeep, bool capture_ended);
-/* Sets both sizes, the instants and `partitions_dropped`; and clears `up` if it cannot connect. */
+/* Sets both sizes, `disk_is_full`, the instants and `partitions_dropped`; and clears `up` if it cannot connect. */
 void upkeep_read_status(struct upkeep *upkeep, struct store_status *status);

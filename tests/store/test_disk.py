@@ -6,8 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.appliance import IDLE_CONFIG, Appliance
 from support.planting import HOUR, Plant
 from support.postgres import new_database
+from support.programs import capped
 
 RATE = 60000  # about a megabyte
 SECONDS = "SELECT string_agg(format('%s:%s', time, n), ' ' ORDER BY time) FROM (SELECT extract(epoch FROM time)::bigint" \
@@ -89,6 +91,22 @@ def test_a_disk_that_is_full_from_the_first_start_is_waited_for(disk):
         (disk.path / "filler").unlink()
         status = plant.ask("flush")
         assert (status["stored"], status["conditions"]) == (100, [])
+
+
+def test_the_whole_appliance_starts_on_a_full_disk_and_its_defaults_fit_it(disk):
+    class OnDisk(Appliance):
+        @property
+        def command(self):
+            return [*disk.prefix, *capped(), "run", "-c", self.config, "--listen", self.listen,
+                    "--data-dir", disk.folder / "data"]
+
+    disk.fill()
+    provider = disk.folder / "provider.py"
+    provider.write_text("def on_event(event, state):\n    pass\n")
+    with contextlib.closing(OnDisk(IDLE_CONFIG + f"state: {{providers: [{provider}]}}")) as appliance:
+        assert appliance.start().get("system")["evidence"]["limit_bytes"] == 96 * 2**20 // 10
+        appliance.wait_for(lambda: "disk_low" in [a["name"] for a in appliance.get("alerts")["firing"]], "the alert")
+        (disk.path / "filler").unlink()
 
 
 def test_the_size_limit_holds_within_an_hour(tmp_path):

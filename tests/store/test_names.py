@@ -7,6 +7,7 @@ import threading
 import time
 
 import pytest
+from support.alerting import LIVE, SLOW_RULE, Traffic, Webhook
 from support.appliance import IDLE_CONFIG, Appliance
 from support.messages import tap
 from support.planting import HOUR, Plant
@@ -189,3 +190,17 @@ def test_each_dashboard_has_its_own_results_and_alert_ids(database):
         names = [appliance.get("config")["name"] for appliance in (first, second)]
         assert names[0] == "hopstitch" and re.fullmatch("hopstitch-[0-9a-f]{8}", names[1])
         assert [len(appliance.get("journeys", id="id1")["journeys"]) for appliance in (first, second)] == [0, 1]
+
+
+def test_a_clone_does_not_end_the_originals_alerts(database):
+    with Webhook() as hook, Webhook() as clones_hook:
+        config = f"{LIVE}alerts: [{SLOW_RULE}]\nnotify: [{{name: pager, webhook: 'URL'}}]"
+        with Appliance(config.replace("URL", hook.url), database=database) as original:
+            Traffic(original).until(250, lambda: hook.told, "the alert")
+            clone = Appliance(config.replace("URL", clones_hook.url), database=database)
+            clone.data_dir.mkdir()
+            for name in ("collector.lock", "notifications"):
+                shutil.copy(original.data_dir / name, clone.data_dir)
+            with clone:
+                assert clone.get("config")["name"] != "hopstitch"
+        assert not [body for body in clones_hook.accepted if body["alert"]["kind"] == "rule"] and not crashes(database)

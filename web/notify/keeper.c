@@ -107,6 +107,11 @@ void keeper_stop(struct keeper *keeper)
     release(keeper);
 }
 
+void keeper_discard(int data_dir)
+{
+    unlinkat(data_dir, FILE_NAME, 0);
+}
+
 bool keeper_read(struct keeper *keeper, struct snapshot *snapshot)
 {
     struct error err;

@@ -16,6 +16,8 @@ struct keeper *keeper_start(const char *data_dir, enum debt (*save)(void *contex
                             void *context, struct error *err);
 /* Saves the last changes. */
 void keeper_stop(struct keeper *keeper);
+/* Before it starts: forgets what an earlier run owed. */
+void keeper_discard(int data_dir);
 
 /* Into a snapshot that is `{0}`, ready to load. False if nothing was kept, or, with a warning, if it cannot be read. */
 bool keeper_read(struct keeper *keeper, struct snapshot *snapshot);
