@@ -2,7 +2,8 @@
 -- `place_ns`, which a copy of its files does not. Each name has one holder at a time.
 
 -- A run's writer holds this lock for as long as it is connected.
-CREATE FUNCTION hopstitch_private.show_life(run bigint) RETURNS void LANGUAGE sql AS 'SELECT pg_advisory_lock_shared(run)';
+CREATE FUNCTION hopstitch_private.show_life(run bigint) RETURNS void LANGUAGE sql
+AS 'SELECT pg_advisory_lock_shared(run)';
 
 CREATE FUNCTION hopstitch_private.is_connected(run bigint) RETURNS boolean LANGUAGE sql
 AS 'SELECT NOT pg_try_advisory_xact_lock(run)';

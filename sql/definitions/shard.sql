@@ -9,7 +9,8 @@ CREATE TYPE hopstitch_private.shard_report AS (
     first_time timestamptz,
     last_time timestamptz,
     seconds_from timestamptz,
-    minutes_from timestamptz
+    minutes_from timestamptz,
+    first_run bigint            -- that stored a journey. A copy of the database has the same
 );
 
 CREATE FUNCTION hopstitch_shard.report() RETURNS hopstitch_private.shard_report
@@ -24,7 +25,8 @@ BEGIN
         SELECT ((SELECT max(number) FROM migrations), to_regclass('hopstitch_private.shards') IS NOT NULL,
                 ARRAY(SELECT name FROM appliances ORDER BY 1),
                 ARRAY(SELECT appliance FROM latest WHERE NOT heard ORDER BY 1),
-                (SELECT min(settled_ns) FROM latest WHERE heard), p.*, a.*)::shard_report
+                (SELECT min(settled_ns) FROM latest WHERE heard), p.*, a.*,
+                (SELECT id FROM runs WHERE journeys > 0 ORDER BY started_ns, id LIMIT 1))::shard_report
         FROM (SELECT min(first_time), max(last_time) FROM paths) p,
              (SELECT max(seconds_from), max(minutes_from) FROM appliances) a);
 END $$;
@@ -66,3 +68,37 @@ CREATE FUNCTION hopstitch_shard.tail_sample(path text, since timestamptz, until 
                                             appliance text) RETURNS hopstitch_private.tail_sample
 STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
 RETURN hopstitch_private.sample_tail(path, since, until, dimensions, appliance);
+
+-- For the shard's owner, when another shard has an appliance of the same name. The column is replaced by one with a
+-- default, so no row of the large tables is written again.
+CREATE PROCEDURE hopstitch_shard.rename_appliance(old_name text, new_name text)
+SET search_path = hopstitch_private, pg_temp LANGUAGE plpgsql AS $$
+DECLARE
+    known hopstitch_private.appliances := (SELECT a FROM appliances a WHERE name = old_name);
+    target text;
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('hopstitch names', 0));
+    IF known.id IS NULL THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('there is no appliance %L', old_name);
+    ELSIF (new_name ~ '^[A-Za-z0-9_.-]{1,63}$') IS NOT true OR new_name IN (SELECT name FROM appliances) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('%L is taken, or is not up to 63 letters, digits, _, . and -', new_name);
+    ELSIF is_connected(known.run) THEN
+        RAISE object_in_use USING MESSAGE = format('%s is running; stop it first', old_name);
+    END IF;
+    FOR target IN SELECT name FROM partitioned ORDER BY name LOOP
+        EXECUTE format('ALTER TABLE %1$I DETACH PARTITION %2$I;
+                        ALTER TABLE %2$I DROP appliance;
+                        ALTER TABLE %2$I ADD appliance text NOT NULL DEFAULT %3$L;
+                        ALTER TABLE %1$I ATTACH PARTITION %2$I FOR VALUES IN (%3$L)',
+                       target, target || '_' || known.id, new_name);
+    END LOOP;
+    FOR target IN
+        SELECT relname FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
+        WHERE relnamespace = 'hopstitch_private'::regnamespace AND relkind = 'r' AND NOT relispartition
+          AND attname = 'appliance'
+    LOOP
+        EXECUTE format('UPDATE %I SET appliance = $2 WHERE appliance = $1', target) USING old_name, new_name;
+    END LOOP;
+    UPDATE appliances SET name = new_name, in_place_of = coalesce(in_place_of, old_name) WHERE id = known.id;
+END $$;

@@ -89,7 +89,8 @@ $$;
 -- last write as well as from the data's own time, so that an old capture stays for a while after its import.
 -- For size, those in use are spared, and so are minutes and hours up to `spared_bytes`. Journeys go first, but keep a
 -- quarter of the size against seconds.
-CREATE FUNCTION hopstitch_private.next_to_drop(wanted_appliance text, ages jsonb, size_limit bigint, spared_bytes bigint)
+CREATE FUNCTION hopstitch_private.next_to_drop(wanted_appliance text, ages jsonb, size_limit bigint,
+                                               spared_bytes bigint)
 RETURNS TABLE (name text, parent text, attached boolean, detaching boolean) LANGUAGE sql AS $$
     SELECT p.name, p.parent, i.inhrelid IS NOT NULL, coalesce(i.inhdetachpending, false)
     FROM (SELECT (part).*, in_use, worth, retention, sum(bytes) OVER () AS all_bytes,

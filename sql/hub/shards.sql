@@ -211,7 +211,7 @@ BEGIN
     INSERT INTO shards (name, address)
     SELECT wanted, coalesce(string_agg(key || '=' || (settings ->> key), ' '), '')
     FROM unnest('{service, host, hostaddr, port, dbname}'::text[]) key;
-    SELECT (shard).id, (report).appliances,
+    SELECT (shard).id, (report).appliances, (report).first_run,
            coalesce(problem, CASE WHEN (report).is_hub THEN 'it is a hub itself'
                                   WHEN (report).appliances = '{}' THEN 'no appliance has stored anything there' END)
                AS problem
@@ -219,10 +219,18 @@ BEGIN
     IF added.problem IS NOT NULL THEN
         RAISE invalid_parameter_value USING MESSAGE = added.problem;
     END IF;
+    SELECT (shard).name INTO clash FROM reports() WHERE (shard).id <> added.id AND (report).first_run = added.first_run;
+    IF FOUND THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('it is shard %s, or a copy of it, whose results would count twice; '
+                             'give a clone an empty database', clash.name);
+    END IF;
     SELECT s.name, a INTO clash FROM shards s, unnest(s.appliances) a WHERE a = ANY (added.appliances);
     IF FOUND THEN
         RAISE invalid_parameter_value USING
-            MESSAGE = format('shard %s has an appliance named %s too; each needs its own name', clash.name, clash.a);
+            MESSAGE = format('shard %s has an appliance named %s too; give this one a name of its own in its config, '
+                             'and on its shard CALL hopstitch_shard.rename_appliance(%L, ''NAME'')',
+                             clash.name, clash.a, clash.a);
     END IF;
     UPDATE shards SET appliances = added.appliances WHERE name = wanted;
     PERFORM attach_views(s) FROM shards s WHERE name = wanted;

@@ -35,6 +35,8 @@ void identity_free(struct identity *identity)
 {
     if (!identity)
         return;
+    if (identity->is_live) /* again, in case the disk was full at the start */
+        data_dir_set_home(&identity->home, identity->home.id);
     for (size_t i = 0; i < identity->names.count; i++)
         free(identity->names.items[i]);
     free(identity->names.items);
@@ -61,9 +63,7 @@ static void take_name(struct identity *identity, const char *name)
     if (strcmp(name, identity->name) == 0)
         return;
     identity->name = *ARRAY_PUSH(identity->names) = must_strdup(name);
-    log_note("another appliance stores as '%s' in this database, so this one is '%s'; the config's 'name' chooses "
-             "another",
-             identity->wanted, name);
+    log_note("the name '%s' is another appliance's, so this one is '%s'", identity->wanted, name);
 }
 
 int identity_announce(struct identity *identity, struct database *database, struct error *err)

@@ -9,10 +9,11 @@ import time
 import pytest
 from support.alerting import LIVE, SLOW_RULE, Traffic, Webhook
 from support.appliance import IDLE_CONFIG, Appliance
+from support.fleet import shard
 from support.messages import tap
 from support.planting import HOUR, Plant
 from support.postgres import new_database, shared_server
-from support.programs import wait_for
+from support.programs import hopstitch, wait_for
 
 OTHER = "default-[0-9a-f]{8}"
 
@@ -204,3 +205,20 @@ def test_a_clone_does_not_end_the_originals_alerts(database):
             with clone:
                 assert clone.get("config")["name"] != "hopstitch"
         assert not [body for body in clones_hook.accepted if body["alert"]["kind"] == "rule"] and not crashes(database)
+
+
+def test_a_hub_takes_two_unnamed_shards_once_one_is_renamed_and_never_a_copy(tmp_path):
+    hub, first, second = new_database(), new_database(), new_database()
+    store_once(tmp_path / "a", first, 0, 1, "unnamed")
+    shard(hub, "add", "ny", first.dsn)
+    assert "it is shard ny, or a copy" in shard(hub, "add", "again", first.dsn, status=2).stderr
+    rename = ["sql", "--dsn", second.dsn, "CALL hopstitch_shard.rename_appliance('default', 'west')"]
+    with start(tmp_path / "b", second, "unnamed") as plant:
+        store(plant, 0, 10)
+        assert "rename_appliance('default', 'NAME')" in shard(hub, "add", "chicago", second.dsn, status=2).stderr
+        assert "stop it first" in hopstitch(*rename, status=2).stderr
+    hopstitch(*rename)
+    shard(hub, "add", "chicago", second.dsn)
+    assert store_once(tmp_path / "b", second, 1, 20, "unnamed") == "west"
+    assert store_once(tmp_path / "b", second, 3600, 40, "name=west") == "west"
+    assert counts(hub) == {"default": 1, "west": 70}

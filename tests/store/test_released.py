@@ -124,6 +124,15 @@ def test_the_spool_the_rolling_capture_and_the_silences(release):
         assert all(silence[key] == value for key, value in released.SILENCE.items() if key != "duration")
 
 
+def test_an_appliance_with_the_default_name_keeps_its_data_even_if_another_comes_first(release, tmp_path):
+    database = released.restore(release / "database.sql.gz")
+    shutil.unpack_archive(release / "data_dir.tar.gz", tmp_path / "owner/data")
+    (tmp_path / "stranger").mkdir()
+    for folder in ("stranger", "owner"):
+        with Plant(tmp_path / folder, "live", "name=rack", "unnamed", dsn=database.dsn) as plant:
+            assert (plant.ask("flush")["name"] == "rack") == (folder == "owner")
+
+
 @pytest.mark.parametrize("left_out", ["alert", "outlier"])
 def test_either_kind_of_pin_alone(release, left_out):
     with start_on(release, left_out=["rolling", left_out]) as appliance:
