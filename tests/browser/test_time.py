@@ -46,7 +46,8 @@ def test_the_screens_follow_a_clock_that_steps_forward_and_back(browser, tmp_pat
 
     def is_at_present(server, latency_ns):
         live, points = server.get("live"), server.get("paths/work/series", from_="-30s")["points"]
-        near = live["span"] and all(abs(int(at) - clock.now_ns()) < 600 * NS for at in (live["end"], live["span"]["to"]))
+        ends = live["span"] and [live["end"], live["span"]["to"]]
+        near = ends and all(abs(int(end) - clock.now_ns()) < 600 * NS for end in ends)
         return near and points and points[-1]["latency"]["max_ns"] == latency_ns
 
     with Stepped(CONFIG) as appliance, browser.page(appliance.url) as page:
@@ -81,7 +82,7 @@ def test_a_journey_that_outlasts_the_overviews_ten_seconds_shows_there_and_in_it
         appliance.send(tap(0, [("begun", start, "first"), ("done", start + 1000, "first")]))
         appliance.wait_for(lambda: appliance.get("live")["window_ns"] >= 2 * NS, "time to pass")
         start = time.time_ns()
-        appliance.send(tap(1, [("begun", start, "slow"), ("begun", start + 1, "quick"), ("done", start + 5001, "quick")]))
+        appliance.send(tap(1, [("begun", start, "slow"), ("begun", start, "quick"), ("done", start + 5, "quick")]))
         second = {"from_": start // NS * NS, "to": start // NS * NS + NS}
         page.goto("/")
         appliance.wait_for(lambda: int(appliance.get("live")["end"]) > start + 14 * NS, "time to pass")
@@ -91,7 +92,8 @@ def test_a_journey_that_outlasts_the_overviews_ten_seconds_shows_there_and_in_it
 
         def in_second():
             series = appliance.get("paths/work/series", **second)
-            return series["period"]["source"], [(p["latency"]["count"], p["latency"]["max_ns"]) for p in series["points"]]
+            latencies = [point["latency"] for point in series["points"]]
+            return series["period"]["source"], [(latency["count"], latency["max_ns"]) for latency in latencies]
 
         assert in_second() == ("memory", [(2, total)])
         assert appliance.get("paths/work/series", from_=start + 2 * NS)["points"] == []

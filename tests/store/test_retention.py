@@ -1,12 +1,11 @@
 """Old partitions go, by age and by size, and ingest does not wait for that."""
 
 import contextlib
-import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from support.planting import HOUR, NS, Plant
-from support.postgres import Database, new_database
+from support.postgres import new_database
 
 
 def hours_with(database, view):
@@ -70,13 +69,13 @@ def test_a_partition_that_is_being_made_is_never_due(tmp_path):
     database = new_database()
     with Plant(tmp_path, dsn=database.dsn) as plant:
         plant.ask("flush")
-    private = Database(f"{database.dsn} options=-csearch_path=hopstitch_private")
-    making = "SELECT ensure_partition('chunks', (SELECT min(name) FROM appliances), to_timestamp(%s))"
-    with ThreadPoolExecutor(1) as pool, contextlib.closing(private.connect()) as connection:
-        made = pool.submit(lambda: [private.rows(making, HOUR + 3600 * hour) for hour in range(40)])
+    private = "SET search_path = hopstitch_private; "
+    making = private + "SELECT ensure_partition('chunks', (SELECT min(name) FROM appliances), to_timestamp(%s))"
+    with ThreadPoolExecutor(1) as pool, contextlib.closing(database.connect()) as connection:
+        made = pool.submit(lambda: [database.rows(making, HOUR + 3600 * hour) for hour in range(40)])
         while not made.done():
             with connection.cursor() as cursor:
-                cursor.execute("SELECT name FROM next_to_drop(NULL, NULL, 1e15::bigint, 0)")
+                cursor.execute(private + "SELECT name FROM next_to_drop(NULL, NULL, 1e15::bigint, 0)")
                 assert cursor.fetchall() == []
         made.result()
 
