@@ -145,7 +145,7 @@ static void record_journeys(uint64_t first, uint64_t count)
         record_journey(id, USUAL_NS);
 }
 
-static void report_journey_and_end_second(uint64_t id, int64_t latency_ns)
+static void report_journey(uint64_t id, int64_t latency_ns)
 {
     struct results_sink sink = evidence_sink(rig.evidence);
     sink.journeys(sink.context,
@@ -154,7 +154,14 @@ static void report_journey_and_end_second(uint64_t id, int64_t latency_ns)
                                           .journeys = &(struct journey){.kept = true},
                                           .times_ns = (int64_t[]){start_of(id), start_of(id) + latency_ns},
                                           .ids = &(struct journey_id){id, 0, ID_NUMBER}});
-    sink.health(sink.context, NULL, start_of(id) + NS_PER_S);
+}
+
+static void report_journey_and_end_second(uint64_t id, int64_t latency_ns)
+{
+    struct results_sink sink = evidence_sink(rig.evidence);
+    const struct health health = {.time_ns = start_of(id) + NS_PER_S};
+    report_journey(id, latency_ns);
+    sink.health(sink.context, &health, health.time_ns);
 }
 
 static void finish_recorders(void)
@@ -306,6 +313,21 @@ TEST(the_worst_outliers_stay_when_there_are_too_many)
     }
 }
 
+TEST(late_journeys_of_many_old_seconds_cost_one_pin)
+{
+    const uint64_t a_second = NS_PER_S / (start_of(1) - start_of(0)), present = 1000 * a_second;
+    for (uint64_t i = 0; i <= 1000; i++)
+        record_journey(i * a_second, USUAL_NS + (int64_t)(i % 1000));
+    report_journey(present, USUAL_NS);
+    for (uint64_t i = 0; i < 1000; i++)
+        report_journey(i * a_second, USUAL_NS + (int64_t)i);
+    report_journey_and_end_second(present, USUAL_NS);
+    record_journeys(present + 1, JOURNEYS_TO_ROLL_OVER);
+    struct evidence_status status = settled_status();
+    assert_int_equal(status.counters.pinned_outliers + status.counters.pins_missed, 1);
+    assert_int_equal(find(999 * a_second, USUAL_NS + 999, 0), EVIDENCE_FOUND);
+}
+
 TEST(a_second_replay_does_not_double_the_packets)
 {
     record_journeys(0, 100);
@@ -412,6 +434,7 @@ int main(void)
         WITH_RIG(a_long_alert_keeps_its_end_and_new_alerts_push_out_the_oldest),
         WITH_RIG(pins_past_those_that_wait_are_counted),
         WITH_RIG(the_worst_outliers_stay_when_there_are_too_many),
+        WITH_RIG(late_journeys_of_many_old_seconds_cost_one_pin),
         WITH_RIG(a_second_replay_does_not_double_the_packets),
         WITH_RIG(damage_is_reported_and_a_newer_format_is_left_alone),
         WITH_RIG(files_cut_or_scribbled_on_never_give_wrong_packets),

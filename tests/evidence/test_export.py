@@ -156,7 +156,9 @@ def test_analyze_on_an_export_gives_the_same_journey(appliance, traffic):
         journey = find(appliance, name)
         [original] = [j for j in everything if j["times"] == times_of(journey)]
         path = export(appliance, journey)
-        assert original in analyze(appliance, path), name
+        # An export ends before the timeout does.
+        assert original | ({"reason": "capture_ended"} if original["status"] == "lost" else {}) in analyze(
+            appliance, path), name
         assert set(packets_of(path)) <= set(traffic.records)
         assert appliance.get(f"journeys/{journey['key']}/messages")["warnings"] == []
         statuses.add(journey["status"])
