@@ -12,7 +12,9 @@ struct decoder {
     struct agent *agent;
     struct arrivals arrivals;
     struct reception reception;
-    struct agent_output output; /* which nobody reads */
+    struct agent_output output; /* of which only the incidents are read */
+    incident_visitor *visit_incident;
+    void *incident_context;
 };
 
 struct decoder *decoder_create(const struct stream_list *streams, int64_t lateness_ns, struct origin_table *origins,
@@ -48,6 +50,20 @@ void decoder_set_visitor(struct decoder *decoder, unit_visitor *visit, void *con
     agent_set_visitor(decoder->agent, visit, context);
 }
 
+void decoder_set_incident_visitor(struct decoder *decoder, incident_visitor *visit, void *context)
+{
+    decoder->visit_incident = visit;
+    decoder->incident_context = context;
+}
+
+static void show_findings(struct decoder *decoder)
+{
+    struct findings *findings = &decoder->output.findings;
+    for (size_t i = 0; decoder->visit_incident && i < findings->incidents.count; i++)
+        decoder->visit_incident(decoder->incident_context, &findings->incidents.items[i]);
+    findings_clear(findings);
+}
+
 struct codec *decoder_codec(const struct decoder *decoder, size_t stream)
 {
     return agent_codec(decoder->agent, stream);
@@ -77,7 +93,7 @@ void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t 
         agent_take(decoder->agent, decoder->arrivals.list.items, decoder->arrivals.list.count, &decoder->output);
         if (receiver_is_at_checkpoint(decoder->receiver))
             pass_checkpoint(decoder, false);
-        findings_clear(&decoder->output.findings);
+        show_findings(decoder);
     }
 }
 
@@ -86,13 +102,14 @@ void decoder_pass_time(struct decoder *decoder, int64_t steady_ns)
     receiver_pass_time(decoder->receiver, steady_ns);
     if (receiver_is_at_checkpoint(decoder->receiver))
         pass_checkpoint(decoder, false);
-    findings_clear(&decoder->output.findings);
+    show_findings(decoder);
 }
 
 void decoder_finish(struct decoder *decoder)
 {
     receiver_finish(decoder->receiver);
     pass_checkpoint(decoder, true);
+    show_findings(decoder);
 }
 
 int64_t decoder_progress_ns(const struct decoder *decoder)

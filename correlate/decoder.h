@@ -15,6 +15,9 @@ struct decoder *decoder_create(const struct stream_list *streams, int64_t latene
 void decoder_free(struct decoder *decoder);
 /* Before the first packet. Units are shown in the order of their packets. */
 void decoder_set_visitor(struct decoder *decoder, unit_visitor *visit, void *context);
+/* Before the first packet. They are shown when they are final. */
+typedef void incident_visitor(void *context, const struct incident *incident);
+void decoder_set_incident_visitor(struct decoder *decoder, incident_visitor *visit, void *context);
 struct codec *decoder_codec(const struct decoder *decoder, size_t stream);
 
 void decoder_feed(struct decoder *decoder, const struct packet *packets, size_t count);

@@ -205,7 +205,7 @@ paths:
         200: {description: A nanosecond pcapng, content: {application/x-pcapng: {}}}
   /api/v1/journeys/{key}/state:
     get:
-      summary: The providers' state at a journey's first step. 410 when it has aged out, or the journey is from another run
+      summary: The providers' state at a journey's first step. 410 when no state is kept of that time
       parameters:
         - $ref: "#/components/parameters/key"
         - {name: attributes, in: query, description: A name or a glob; by default all, schema: {type: string}}
@@ -473,6 +473,15 @@ components:
         time: {$ref: "#/components/schemas/Instant"}
         settled: {type: boolean, description: "False while a provider has not come that far, so that the values are still earlier ones"}
         values: {type: object, additionalProperties: {type: [number, string, "null"]}}
+        missed:
+          type: array
+          description: When the providers had missed events before then. With any, the values may be wrong
+          items:
+            type: object
+            properties:
+              cause: {type: string, description: As docs/state.md lists them}
+              begin: {$ref: "#/components/schemas/Instant"}
+              end: {type: [string, "null"], description: Null while it lasts}
     Config:
       type: object
       properties:

@@ -20,6 +20,8 @@ static int64_t peak_of(struct histories *histories, const char *name, int64_t be
 static void judge_until(struct judge *judge, struct histories *histories, const struct name_list *names, int64_t end_ns)
 {
     int64_t begin_ns = judge->now_ns;
+    struct buffer doubt = {0};
+    judge->doubt = missed_describe(&histories->missed, end_ns - 1, &doubt) ? buffer_text(&doubt) : NULL;
     for (size_t i = 0; judge->active && i < names->names.count; i++) {
         const char *name = names->names.items[i];
         char subject[SUBJECT_BYTES];
@@ -28,6 +30,8 @@ static void judge_until(struct judge *judge, struct histories *histories, const 
         if (watch)
             verdict_give(judge, watch, (struct finding){begin_ns, end_ns, peak_of(histories, name, begin_ns, end_ns)});
     }
+    judge->doubt = NULL;
+    buffer_free(&doubt);
     judge_advance(judge, end_ns);
 }
 
@@ -36,11 +40,13 @@ void judge_attributes(struct judge *judge, struct histories *histories, int64_t 
     histories_begin_reading(histories);
     struct history_summary summary = histories_summary(histories);
     int64_t until_ns = input_ended ? summary.end_ns + 1 : min_ns(now_ns, histories_known_ns(histories));
-    if (summary.events && judge->now_ns == TIME_NONE)
-        judge_start_at(judge, judge->joined_late ? now_ns : summary.begin_ns);
+    /* Earlier runs have judged their own part of the history. */
+    const int64_t began_ns = histories->run_began_ns;
+    if (began_ns != TIME_NONE && judge->now_ns == TIME_NONE)
+        judge_start_at(judge, judge->joined_late ? now_ns : max_ns(began_ns, summary.begin_ns));
     struct name_list names = {MOST_JUDGED_ATTRIBUTES};
     struct error ignored; /* a disk that has failed raises its own alert */
-    if (summary.events && histories_match(histories, judge->rule.attribute, &names, &ignored) == 0) {
+    if (began_ns != TIME_NONE && histories_match(histories, judge->rule.attribute, &names, &ignored) == 0) {
         judge->book->counters.unwatched += names.cut;
         while (judge->now_ns < until_ns) {
             int64_t end_ns = (max_ns(judge->now_ns, until_ns - LONGEST_WALK_NS) / NS_PER_S + 1) * NS_PER_S;

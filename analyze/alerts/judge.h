@@ -40,6 +40,7 @@ struct judge {
     int64_t unjudged_ns;     /* the end of the latest second that has come, until it is judged. Otherwise 0 */
     struct period leap;      /* the latest that the clock made. No time passed in it, so it is nobody's silence */
     struct alert *no_data;
+    const char *doubt; /* why the values being judged may be wrong, or NULL */
     bool joined_late;  /* by a reload, so what attributes were before is not news */
     int64_t joined_ns; /* the time then, which a late interval would not tell */
 

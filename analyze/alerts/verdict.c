@@ -1,6 +1,7 @@
 #include "analyze/alerts/verdict.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 static void describe_latency(const struct judge *judge, const char *value, struct buffer *out)
@@ -44,6 +45,17 @@ static void describe(const struct judge *judge, const struct watch *watch, struc
         buffer_printf(out, ", above %s", alert_format_value(rule->unit, watch->above).text);
 }
 
+#define DOUBT_WORDS "; that may be wrong, since "
+
+/* Returns whether the summary has changed. */
+static bool add_doubt(const struct judge *judge, char summary[SUMMARY_BYTES])
+{
+    if (!judge->doubt || strstr(summary, DOUBT_WORDS))
+        return false;
+    snprintf(summary + strlen(summary), SUMMARY_BYTES - strlen(summary), DOUBT_WORDS "%s", judge->doubt);
+    return true;
+}
+
 static struct alert *fire(struct judge *judge, struct alert *draft, const char *subject, struct buffer *summary)
 {
     const struct alert_rule *rule = &judge->rule;
@@ -56,6 +68,7 @@ static struct alert *fire(struct judge *judge, struct alert *draft, const char *
     alert_copy_text(draft->subject, SUBJECT_BYTES, subject);
     alert_copy_text(draft->summary, SUMMARY_BYTES, buffer_text(summary));
     buffer_free(summary);
+    add_doubt(judge, draft->summary);
     return register_fire(judge->book, draft);
 }
 
@@ -102,6 +115,7 @@ static void follow_alert(struct judge *judge, struct watch *watch, struct findin
 {
     struct alert *alert = watch->alert;
     bool is_worse = finding.value > alert->peak_value;
+    is_worse |= add_doubt(judge, alert->summary);
     alert->last_value = finding.value;
     alert->peak_value = max_ns(alert->peak_value, finding.value);
     if (finding.value > watch->above) {

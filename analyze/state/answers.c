@@ -31,7 +31,10 @@ void answer_info(struct buffer *out, struct histories *histories)
     struct counter_set set = loss_counter_set();
     for (size_t i = 0; i < set.count; i++)
         buffer_printf(out, "%s\"%s\":%" PRIu64, i ? "," : "", set.names[i].name, counter_value(&summary.losses, i));
-    buffer_printf(out, "}}");
+    buffer_printf(out, "},\"missed\":");
+    if (!missed_write_json(&histories->missed, INT64_MAX, MAX_MISSED_SPANS, out))
+        buffer_printf(out, "[]");
+    buffer_printf(out, "}");
 }
 
 int answer_values(struct buffer *out, struct histories *histories, const struct name_list *names, int64_t time_ns,

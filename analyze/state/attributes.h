@@ -9,6 +9,7 @@ struct attribute {
     struct buffer value;    /* packed */
     struct buffer recorded; /* the latest value in `changes`, kept only while `written` */
     bool present;           /* set, if only to no value, and not removed since */
+    bool is_valueless;      /* present with no value, as last recorded */
     bool written;           /* at the current instant */
     struct series changes;
     char name[];

@@ -54,6 +54,8 @@ int blocks_map(struct blocks *blocks, const char *path, struct error *err)
         return error_set(err, "cannot read %s: %m", path);
     blocks->mapped = mapped;
     blocks->length = status.st_size;
+    close(blocks->descriptor);
+    blocks->descriptor = -1;
     return 0;
 }
 
@@ -68,6 +70,7 @@ void blocks_close(struct blocks *blocks)
     XXH3_freeState(blocks->checksum);
     ZSTD_freeCCtx(blocks->compressor);
     buffer_free(&blocks->unwritten);
+    buffer_free(&blocks->branched);
     free(blocks->temporary);
     free(blocks->path);
 }
@@ -76,13 +79,23 @@ static void flush(struct blocks *blocks)
 {
     struct buffer *bytes = &blocks->unwritten;
     XXH3_64bits_update(blocks->checksum, bytes->data, bytes->length);
-    for (size_t done = 0; done < bytes->length && !blocks->write_errno;) {
+    if (blocks->descriptor < 0)
+        buffer_append(&blocks->branched, bytes->data, bytes->length);
+    for (size_t done = 0; blocks->descriptor >= 0 && done < bytes->length && !blocks->write_errno;) {
         ssize_t written = write(blocks->descriptor, bytes->data + done, bytes->length - done);
         if (written < 0 && errno != EINTR)
             blocks->write_errno = errno;
         done += written > 0 ? written : 0;
     }
     bytes->length = 0;
+}
+
+void blocks_branch(struct blocks *blocks, struct blocks *branch)
+{
+    flush(blocks);
+    *branch = (struct blocks){
+        .descriptor = -1, .length = blocks->length, .checksum = XXH3_createState(), .compressor = ZSTD_createCCtx()};
+    XXH3_copyState(branch->checksum, blocks->checksum);
 }
 
 uint64_t blocks_append(struct blocks *blocks, const void *bytes, size_t length)
@@ -110,17 +123,27 @@ static int give_temporary_name(struct blocks *blocks)
 {
     char self[32];
     snprintf(self, sizeof self, "/proc/self/fd/%d", blocks->descriptor);
-    blocks->temporary = name_beside(blocks->path);
-    return linkat(AT_FDCWD, self, AT_FDCWD, blocks->temporary, AT_SYMLINK_FOLLOW);
+    char *name = name_beside(blocks->path);
+    if (linkat(AT_FDCWD, self, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0)
+        blocks->temporary = name;
+    else
+        free(name);
+    return blocks->temporary ? 0 : -1;
+}
+
+int blocks_name(struct blocks *blocks, struct error *err)
+{
+    if ((!blocks->temporary && give_temporary_name(blocks)) || rename(blocks->temporary, blocks->path))
+        return error_set(err, "cannot write %s: %m", blocks->path);
+    return 0;
 }
 
 int blocks_publish(struct blocks *blocks, struct error *err)
 {
     flush(blocks);
-    if (!blocks->write_errno && (fdatasync(blocks->descriptor) || (!blocks->temporary && give_temporary_name(blocks)) ||
-                                 rename(blocks->temporary, blocks->path)))
+    if (!blocks->write_errno && fdatasync(blocks->descriptor))
         blocks->write_errno = errno;
-    return blocks_check(blocks, err);
+    return blocks_check(blocks, err) ?: blocks_name(blocks, err);
 }
 
 const uint8_t *blocks_read(const struct blocks *blocks, uint64_t offset, uint64_t length, struct buffer *scratch)

@@ -16,9 +16,11 @@ struct build {
     struct provider *provider;
     struct history *history;
     struct progress progress;
+    struct missed missed;
 
     struct ctf_reader *traces;
     struct trace_event traced;
+    uint64_t discards; /* of any kind, so far */
     struct buffer packed;
     struct known_type {
         const char *name;
@@ -32,9 +34,22 @@ struct build {
     struct field_list fields;
 };
 
+/* A packet tells of discards when it is opened, which is no later than they were. */
+static void note_discards(struct build *build, int64_t time_ns)
+{
+    const struct ctf_losses lost = ctf_losses(build->traces);
+    const uint64_t discards = lost.discarded_events + lost.discarded_packets + lost.uncounted_gaps;
+    if (discards != build->discards)
+        missed_add(&build->missed, (struct missed_span){MISSED_DISCARDED, time_ns, time_ns});
+    build->discards = discards;
+}
+
 static int next_traced(struct build *build, struct error *err)
 {
+    const int64_t last_ns = build->traced.time_ns;
     int status = build->traces ? ctf_next(build->traces, &build->traced, err) : 0;
+    if (build->traces)
+        note_discards(build, last_ns ?: build->traced.time_ns);
     if (status == 0)
         build->traced.time_ns = INT64_MAX;
     return status < 0 ? -1 : 0;
@@ -134,6 +149,8 @@ static void note_losses(struct build *build)
         build->captures->read_status(build->captures, &status);
         struct loss_counters lost = messages_losses(build->messages);
         lost.dropped_packets = status.counters.dropped;
+        if (lost.dropped_packets) /* a capture does not say when */
+            missed_add(&build->missed, (struct missed_span){MISSED_OWN_DROP, summary->begin_ns, summary->end_ns});
         counters_add(loss_counter_set(), &summary->losses, &lost);
         decoder_print_warnings(messages_decoder(build->messages));
     }
@@ -146,7 +163,7 @@ static int open_parts(struct build *build, struct error *err)
     if (options->trace_count && !(build->traces = ctf_open(options->traces, options->trace_count, err)))
         return -1;
     if (options->capture_count &&
-        (!(build->messages = messages_create(options->streams, options->lateness_ns, err)) ||
+        (!(build->messages = messages_create(options->streams, options->lateness_ns, &build->missed, err)) ||
          !(build->captures = files_open(options->captures, options->capture_count, &files, err))))
         return -1;
     if (!(build->history = history_create(options->output, false, err)))
@@ -168,7 +185,7 @@ static void close_parts(struct build *build)
 
 int history_build(const struct build_options *options, struct build_result *result, struct error *err)
 {
-    struct build build = {options, result};
+    struct build build = {options, result, .missed = {PTHREAD_MUTEX_INITIALIZER}};
     int status = open_parts(&build, err);
     if (status == 0) {
         progress_start(&build.progress, true);
@@ -179,7 +196,8 @@ int history_build(const struct build_options *options, struct build_result *resu
     }
     if (status == 0) {
         note_losses(&build);
-        status = history_publish(build.history, err);
+        status = history_publish(build.history, &build.missed, err);
+        missed_describe(&build.missed, INT64_MAX, &result->missed);
         result->summary = build.history->footer.summary;
         result->attributes = build.history->footer.attribute_count;
         result->bytes = build.history->blocks.length;

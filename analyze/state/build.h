@@ -16,6 +16,7 @@ struct build_options {
 struct build_result {
     struct history_summary summary;
     uint64_t attributes, bytes;
+    struct buffer missed; /* as missed_describe has it. The caller frees it */
     struct buffer report; /* after a provider's failure: its traceback and the event */
 };
 

@@ -14,6 +14,8 @@ struct histories *histories_create(void)
     histories->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     histories->kept_from_ns = histories->last_gone_ns = TIME_NONE;
     histories->first_gone_ns = INT64_MAX;
+    histories->run_began_ns = TIME_NONE;
+    pthread_mutex_init(&histories->missed.lock, NULL);
     return histories;
 }
 
@@ -30,38 +32,58 @@ void histories_free(struct histories *histories)
 
 void histories_add(struct histories *histories, struct history *history)
 {
+    for (size_t i = 0; i < history->notes.missed.count; i++)
+        missed_add(&histories->missed, history->notes.missed.items[i]);
     pthread_rwlock_wrlock(&histories->lock);
     *ARRAY_PUSH(histories->all) = (struct numbered_history){history, histories->added++};
     pthread_rwlock_unlock(&histories->lock);
 }
 
-void histories_hand_over(struct histories *histories, struct history *from, struct history *to)
+static size_t index_of(const struct histories *histories, const struct history *history)
 {
-    struct history_summary *old = &from->footer.summary;
+    size_t index = 0;
+    while (histories->all.items[index].history != history)
+        index++;
+    return index;
+}
+
+void histories_hand_over(struct histories *histories, struct history *from, struct history *finished,
+                         struct history *to)
+{
+    const struct history_summary *old = &from->footer.summary;
     pthread_rwlock_wrlock(&histories->lock);
+    histories->all.items[index_of(histories, from)].history = finished;
     *ARRAY_PUSH(histories->all) = (struct numbered_history){to, histories->added++};
     to->footer.summary.traces = old->traces;
     to->footer.summary.losses = old->losses;
     to->known_ns = from->known_ns;
-    *old = (struct history_summary){0, old->events, old->begin_ns, old->end_ns};
-    from->known_ns = INT64_MAX;
+    finished->footer.summary = (struct history_summary){0, old->events, old->begin_ns, old->end_ns};
     pthread_rwlock_unlock(&histories->lock);
+    history_free(from);
 }
 
-void histories_retire(struct histories *histories, struct history *history)
+void histories_retire(struct histories *histories, struct history *history, bool has_aged)
 {
     pthread_rwlock_wrlock(&histories->lock);
-    size_t index = 0;
-    while (histories->all.items[index].history != history)
-        index++;
+    const size_t index = index_of(histories, history);
     ARRAY_REMOVE(histories->all, index, 1);
-    histories->kept_from_ns = max_ns(histories->kept_from_ns, history->now_ns);
-    if (history->footer.summary.events) {
+    if (has_aged)
+        histories->kept_from_ns = max_ns(histories->kept_from_ns, history->now_ns);
+    if (has_aged && history->footer.summary.events) {
         histories->first_gone_ns = min_ns(histories->first_gone_ns, history->footer.summary.begin_ns);
         histories->last_gone_ns = max_ns(histories->last_gone_ns, history->footer.summary.end_ns);
     }
     pthread_rwlock_unlock(&histories->lock);
     history_free(history);
+}
+
+void histories_note_aged(struct histories *histories, const struct history *oldest)
+{
+    histories->kept_from_ns = max_ns(histories->kept_from_ns, oldest->notes.from_ns);
+    if (oldest->footer.summary.events) {
+        histories->first_gone_ns = 0;
+        histories->last_gone_ns = max_ns(histories->last_gone_ns, oldest->notes.from_ns);
+    }
 }
 
 void histories_begin_reading(struct histories *histories)
@@ -130,11 +152,22 @@ static int by_first_change(const void *left, const void *right)
     return a->of.number < b->of.number ? -1 : 1;
 }
 
+static int walk_piece(struct history *history, const char *attribute, int64_t from_ns, struct piece_visitor *piece,
+                      struct error *err)
+{
+    const int64_t ends_ns = history->ends_ns ?: INT64_MAX;
+    const int status =
+        ends_ns > min_ns(from_ns, TIME_LIMIT) ? history_walk(history, attribute, from_ns, &piece->own, err) : 0;
+    if (status == 0 && !piece->enough)
+        visit_piece_entry(&piece->own, &(struct series_entry){ends_ns, (const uint8_t *)"", 0});
+    return status;
+}
+
 int histories_walk(struct histories *histories, const char *attribute, int64_t from_ns, struct series_visitor *visitor,
                    struct error *err)
 {
     size_t count = histories->all.count;
-    if (count == 1)
+    if (count == 1 && !histories->all.items->history->ends_ns)
         return history_walk(histories->all.items->history, attribute, from_ns, visitor, err);
     struct piece *pieces = must_calloc(count + 1, sizeof *pieces);
     int status = 0;
@@ -148,7 +181,7 @@ int histories_walk(struct histories *histories, const char *attribute, int64_t f
     for (size_t i = 0; status == 0 && !piece.enough && pieces[i].first_ns != INT64_MAX; i++) {
         piece.until_ns = pieces[i + 1].first_ns;
         if (piece.until_ns > min_ns(from_ns, TIME_LIMIT))
-            status = history_walk(pieces[i].of.history, attribute, from_ns, &piece.own, err);
+            status = walk_piece(pieces[i].of.history, attribute, from_ns, &piece, err);
     }
     free(pieces);
     return status;

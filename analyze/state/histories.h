@@ -13,16 +13,21 @@ struct histories {
     uint64_t added;
     int64_t kept_from_ns;                /* a live appliance has forgotten what was before; or TIME_NONE */
     int64_t first_gone_ns, last_gone_ns; /* of the events that it has forgotten; INT64_MAX and TIME_NONE if none */
+    _Atomic int64_t run_began_ns;        /* live: the time of this run's first event, or TIME_NONE */
+    struct missed missed;
 };
 
 struct histories *histories_create(void);
 /* Frees the histories too. Takes NULL. */
 void histories_free(struct histories *histories);
 void histories_add(struct histories *histories, struct history *history);
-/* Adds the history that continues another, and moves to it what only one of them may count. */
-void histories_hand_over(struct histories *histories, struct history *from, struct history *to);
-/* Frees one whose writing has ended, once no query is using it. */
-void histories_retire(struct histories *histories, struct history *history);
+/* Puts `finished` in the place of `from`, which it frees. Adds `to`, and moves to it what only one may count. */
+void histories_hand_over(struct histories *histories, struct history *from, struct history *finished,
+                         struct history *to);
+/* Frees one whose writing has ended, once no query is using it. If it `has_aged`, so has all else of its time. */
+void histories_retire(struct histories *histories, struct history *history, bool has_aged);
+/* Before any reading: an earlier run has retired those before this one. */
+void histories_note_aged(struct histories *histories, const struct history *oldest);
 
 /* The rest is called between these two. */
 void histories_begin_reading(struct histories *histories);

@@ -4,10 +4,11 @@
 #include <pthread.h>
 
 #include "analyze/state/attributes.h"
+#include "analyze/state/missed.h"
 #include "analyze/state/values.h"
 #include "base/counters.h"
 
-enum { HISTORY_VERSION = 1 };
+enum { HISTORY_VERSION = 2 };
 
 /* Stored in this order. */
 #define HISTORY_LOSSES(X)                                                                   \
@@ -36,15 +37,27 @@ struct history_footer {
     uint64_t checksum;      /* of the footer up to here */
 };
 
+/* What version 2 has between the directory and the footer. */
+struct history_notes {
+    int64_t from_ns, until_ns; /* the time that it covers, also where nothing happened */
+    ARRAY_OF(struct missed_span) missed;
+    const char *valueless; /* the attributes that are present at the end with no value, each name with its terminator */
+    size_t valueless_bytes;
+};
+
 struct history {
     struct blocks blocks;
     struct history_footer footer;
+    struct history_notes notes; /* only `from_ns` while it is being written */
+    int64_t ends_ns;            /* if not 0: its attributes have no value from then on */
 
     /* While it is being written */
     pthread_mutex_t lock; /* the writer takes it to change what readers see, if `shared` */
     bool shared;
     int64_t now_ns;           /* of the writes to come, or TIME_NONE */
     _Atomic int64_t known_ns; /* the writer's word that it will change nothing before this */
+    int64_t recorded_ns;      /* of the last writes that readers see */
+    uint64_t recordings;
     struct attributes attributes;
     size_t present_count;
     ARRAY_OF(struct attribute *) written;
@@ -70,14 +83,29 @@ int history_set(struct history *history, const char *name, const struct hopstitc
 /* Both return false if the attribute was not present. */
 bool history_remove(struct history *history, const char *name);
 bool history_current(const struct history *history, const char *name, struct hopstitch_value *value);
-/* A fresh history that starts with this one's current values. */
-struct history *history_continue(struct history *history, struct error *err);
+/* Starts a fresh history with another's current values. */
+void history_continue(struct history *next, const struct history *history);
 /* For history_create. */
 void history_write_header(struct history *history);
-int history_publish(struct history *history, struct error *err);
+int history_publish(struct history *history, struct missed *missed, struct error *err);
+
+/* Starts as `{0}`. */
+struct history_end {
+    uint64_t offset;
+    struct buffer bytes;
+    int64_t locked_ns; /* how long the writer was held up for it */
+};
+
+/* From any thread, while the writing goes on: what would complete the file as it is. It has all before `until_ns`. */
+int history_make_end(struct history *history, int64_t until_ns, struct missed *missed, struct history_end *end,
+                     struct error *err);
+/* Goes up with whatever that would give. */
+uint64_t history_changes(struct history *history);
 
 /* Reading. Every part is checked as it is read. */
 
+/* 0 if the file does not say. */
+int64_t history_version_of(const char *path);
 /* A file of up to `check_bytes` is also checked whole. */
 struct history *history_open(const char *path, uint64_t check_bytes, struct error *err);
 struct history_summary history_summary(struct history *history);

@@ -1,7 +1,10 @@
-/* A history file is a header, the nodes of its series, its attributes' names, their directory, and a footer. */
+/* A history file is a header, the nodes of its series, its attributes' names, their directory, notes, and a footer. */
+#include <fcntl.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "analyze/state/history.h"
+#include "analyze/state/packing.h"
 #include "base/bytes.h"
 #include "base/clock.h"
 
@@ -37,46 +40,174 @@ void history_write_header(struct history *history)
     blocks_append(&history->blocks, header, sizeof header);
 }
 
+/* A history as of one moment. Names never change or move. */
+struct ending {
+    struct history_footer footer;
+    int64_t from_ns, until_ns;
+    ARRAY_OF(struct named_root {
+        const char *name;
+        struct node_link root;
+    })
+    roots;
+    struct buffer valueless;
+};
+
+/* The part that needs the history to stand still. */
+static void write_roots(const struct history *history, struct blocks *to, struct ending *ending)
+{
+    struct series room = {0};
+    ending->footer = history->footer;
+    ending->footer.events = series_finish(&history->events, &room, to);
+    ending->from_ns = max_ns(history->notes.from_ns, 0);
+    ending->until_ns = max_ns(ending->until_ns, max_ns(history->recorded_ns, history->footer.summary.end_ns) + 1);
+    ending->until_ns = max_ns(ending->until_ns, ending->from_ns + 1);
+    for (size_t i = 0; i < history->attributes.all.count; i++) {
+        const struct attribute *attribute = history->attributes.all.items[i];
+        const struct node_link root = series_finish(&attribute->changes, &room, to);
+        if (root.count)
+            *ARRAY_PUSH(ending->roots) = (struct named_root){attribute->name, root};
+        if (attribute->is_valueless)
+            buffer_append(&ending->valueless, attribute->name, strlen(attribute->name) + 1);
+    }
+    series_free(&room);
+}
+
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(struct attribute *const *)a)->name, (*(struct attribute *const *)b)->name);
+    return strcmp(((const struct named_root *)a)->name, ((const struct named_root *)b)->name);
 }
 
-/* Leaves the attributes unfit for anything but freeing. */
-static void write_attributes(struct history *history)
+static void write_directory(struct blocks *to, struct ending *ending)
 {
-    struct attribute **all = history->attributes.all.items;
-    size_t count = history->attributes.all.count;
+    struct named_root *roots = ending->roots.items;
+    const size_t count = ending->footer.attribute_count = ending->roots.count;
     if (count)
-        qsort(all, count, sizeof(struct attribute *), by_name);
-    struct directory_entry *entries = must_calloc(count + 1, sizeof *entries);
+        qsort(roots, count, sizeof *roots, by_name);
+    uint64_t name_offset = to->length;
+    for (size_t i = 0; i < count; i++)
+        blocks_append(to, roots[i].name, strlen(roots[i].name) + 1);
+    ending->footer.directory_offset = to->length;
     for (size_t i = 0; i < count; i++) {
-        struct directory_entry *entry = &entries[history->footer.attribute_count];
-        entry->root = series_finish(&all[i]->changes, &history->blocks);
-        if (!entry->root.count)
-            continue;
-        entry->name_bytes = strlen(all[i]->name) + 1;
-        entry->name_offset = blocks_append(&history->blocks, all[i]->name, entry->name_bytes);
-        entry->checksum = entry_checksum(entry, all[i]->name);
-        history->footer.attribute_count++;
+        struct directory_entry entry = {roots[i].root, name_offset, strlen(roots[i].name) + 1};
+        entry.checksum = entry_checksum(&entry, roots[i].name);
+        blocks_append(to, &entry, sizeof entry);
+        name_offset += entry.name_bytes;
     }
-    history->footer.directory_offset = history->blocks.length;
-    for (size_t i = 0; i < history->footer.attribute_count; i++)
-        blocks_append(&history->blocks, &entries[i], sizeof *entries);
-    free(entries);
 }
 
-int history_publish(struct history *history, struct error *err)
+static void append_varint(struct buffer *out, uint64_t number)
 {
-    struct history_footer *footer = &history->footer;
+    uint8_t bytes[VARINT_BYTES];
+    buffer_append(out, bytes, pack_varint(bytes, number) - bytes);
+}
+
+/* Varints: from, until, the number of spans, and each one's cause, beginning and end. Then names, and a checksum. */
+static void write_notes(struct blocks *to, const struct ending *ending, struct missed *missed)
+{
+    struct missed_spans spans;
+    missed_read(missed, INT64_MAX, MAX_MISSED_SPANS, &spans);
+    struct buffer notes = {0};
+    append_varint(&notes, ending->from_ns);
+    append_varint(&notes, ending->until_ns);
+    append_varint(&notes, spans.count);
+    for (const struct missed_span *span = spans.items; span < spans.items + spans.count; span++) {
+        append_varint(&notes, span->cause);
+        append_varint(&notes, span->begin_ns);
+        append_varint(&notes, span->end_ns);
+    }
+    buffer_append(&notes, ending->valueless.data, ending->valueless.length);
+    const uint64_t checksum = XXH3_64bits(notes.data, notes.length);
+    blocks_append(to, notes.data, notes.length);
+    blocks_append(to, &checksum, sizeof checksum);
+    buffer_free(&notes);
+}
+
+/* Frees the ending's parts. */
+static void write_rest(struct blocks *to, struct ending *ending, struct missed *missed)
+{
+    write_directory(to, ending);
+    write_notes(to, ending, missed);
+    ending->footer.file_checksum = blocks_checksum(to);
+    ending->footer.checksum = footer_checksum(&ending->footer);
+    blocks_append(to, &ending->footer, sizeof ending->footer);
+    free(ending->roots.items);
+    buffer_free(&ending->valueless);
+}
+
+int history_publish(struct history *history, struct missed *missed, struct error *err)
+{
+    struct ending ending = {0};
     history->now_ns = max_ns(history->now_ns, 0);
     history_record_writes(history);
-    footer->events = series_finish(&history->events, &history->blocks);
-    write_attributes(history);
-    footer->file_checksum = blocks_checksum(&history->blocks);
-    footer->checksum = footer_checksum(footer);
-    blocks_append(&history->blocks, footer, sizeof *footer);
+    write_roots(history, &history->blocks, &ending);
+    write_rest(&history->blocks, &ending, missed);
+    history->footer = ending.footer;
     return blocks_publish(&history->blocks, err);
+}
+
+int history_make_end(struct history *history, int64_t until_ns, struct missed *missed, struct history_end *end,
+                     struct error *err)
+{
+    struct ending ending = {.until_ns = until_ns};
+    struct blocks branch;
+    history_lock(history);
+    const int64_t locked_ns = clock_steady_ns();
+    blocks_branch(&history->blocks, &branch);
+    end->offset = branch.length;
+    write_roots(history, &branch, &ending);
+    end->locked_ns = clock_steady_ns() - locked_ns;
+    history_unlock(history);
+    write_rest(&branch, &ending, missed);
+    end->bytes = branch.branched;
+    branch.branched = (struct buffer){0};
+    buffer_append(&end->bytes, branch.unwritten.data, branch.unwritten.length);
+    blocks_close(&branch);
+    return blocks_check(&history->blocks, err);
+}
+
+static bool read_notes(struct history_notes *notes, const uint8_t *bytes, size_t length)
+{
+    if (length < sizeof(uint64_t))
+        return false;
+    struct unpacking from = {bytes, bytes + length - sizeof(uint64_t)};
+    const uint64_t from_ns = unpack_varint(&from), until_ns = unpack_varint(&from), count = unpack_varint(&from);
+    if (load_le64(from.end) != XXH3_64bits(bytes, from.end - bytes) || from_ns >= until_ns || until_ns > TIME_LIMIT ||
+        count > MAX_MISSED_SPANS)
+        return false;
+    *notes = (struct history_notes){(int64_t)from_ns, (int64_t)until_ns};
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t cause = unpack_varint(&from), begin_ns = unpack_varint(&from), end_ns = unpack_varint(&from);
+        *ARRAY_PUSH(notes->missed) = (struct missed_span){cause < MISSED_CAUSES ? cause : MISSED_SEVERAL,
+                                                          (int64_t)(begin_ns % TIME_LIMIT), (int64_t)end_ns};
+    }
+    notes->valueless = (const char *)from.at;
+    notes->valueless_bytes = from.at ? from.end - from.at : 0;
+    return from.at && (from.at == from.end || !from.end[-1]);
+}
+
+/* Version 1 counts its losses, but does not say when they were. */
+static void make_up_notes(struct history *history)
+{
+    const struct history_summary *summary = &history->footer.summary;
+    const struct loss_counters *lost = &summary->losses;
+    const bool happened[MISSED_CAUSES] = {[MISSED_DISCARDED] =
+                                              lost->discarded_events || lost->discarded_packets || lost->uncounted_gaps,
+                                          [MISSED_LATE_EVENTS] = lost->late_events,
+                                          [MISSED_OWN_DROP] = lost->dropped_packets};
+    history->notes = (struct history_notes){0, max_ns(min_ns(summary->end_ns, TIME_LIMIT - 1), 0) + 1, .valueless = ""};
+    for (enum missed_cause cause = 0; cause < MISSED_CAUSES; cause++)
+        if (happened[cause])
+            *ARRAY_PUSH(history->notes.missed) = (struct missed_span){cause, summary->begin_ns, summary->end_ns};
+}
+
+int64_t history_version_of(const char *path)
+{
+    uint8_t header[HEADER_BYTES];
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    const bool is_read = file >= 0 && read(file, header, sizeof header) == sizeof header;
+    if (file >= 0)
+        close(file);
+    return is_read && memcmp(header, MAGIC, MAGIC_BYTES) == 0 ? load_le32(header + MAGIC_BYTES) : 0;
 }
 
 static int read_frame(struct history *history, uint64_t check_bytes, struct error *err)
@@ -86,18 +217,23 @@ static int read_frame(struct history *history, uint64_t check_bytes, struct erro
     if (file->length < HEADER_BYTES || memcmp(file->mapped, MAGIC, MAGIC_BYTES) != 0)
         return error_set(err, "%s is not a state history, or its start is damaged", file->path);
     uint32_t version = load_le32(file->mapped + MAGIC_BYTES);
-    if (version != HISTORY_VERSION)
-        return error_set(err, "%s is a history of version %u, or damaged; this hopstitch reads version %d", file->path,
-                         version, HISTORY_VERSION);
+    if (version < 1 || version > HISTORY_VERSION)
+        return error_set(err, "%s is a history of version %u, or damaged; this hopstitch reads versions 1 to %d",
+                         file->path, version, HISTORY_VERSION);
     uint64_t body_bytes = file->length - sizeof *footer;
     if (file->length >= HEADER_BYTES + sizeof *footer)
         memcpy(footer, file->mapped + body_bytes, sizeof *footer);
+    const uint64_t notes_at = footer->directory_offset + footer->attribute_count * sizeof(struct directory_entry);
     if (footer->checksum != footer_checksum(footer) || footer->attribute_count > MAX_ATTRIBUTES ||
-        footer->directory_offset > body_bytes ||
-        body_bytes - footer->directory_offset != footer->attribute_count * sizeof(struct directory_entry))
+        footer->directory_offset > body_bytes || notes_at > body_bytes ||
+        (version == 1 ? notes_at != body_bytes
+                      : !read_notes(&history->notes, file->mapped + notes_at, body_bytes - notes_at)))
         return error_set(err, "%s is cut short or damaged at its end; build it again", file->path);
     if (file->length <= check_bytes && XXH3_64bits(file->mapped, body_bytes) != footer->file_checksum)
         return error_set(err, "%s is damaged: its checksum does not match; build it again", file->path);
+    if (version == 1)
+        make_up_notes(history);
+    history->now_ns = history->notes.until_ns - 1;
     return 0;
 }
 

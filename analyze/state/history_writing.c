@@ -9,6 +9,7 @@ struct history *history_create(const char *path, bool shared, struct error *err)
     pthread_mutex_init(&history->lock, NULL);
     history->shared = shared;
     history->known_ns = TIME_NONE;
+    history->notes.from_ns = history->recorded_ns = TIME_NONE;
     history->now_ns = history->footer.summary.begin_ns = history->footer.summary.end_ns = TIME_NONE;
     if (blocks_create(&history->blocks, path, err)) {
         history_free(history);
@@ -27,6 +28,7 @@ void history_free(struct history *history)
     series_free(&history->events);
     buffer_free(&history->scratch);
     free(history->written.items);
+    free(history->notes.missed.items);
     pthread_mutex_destroy(&history->lock);
     free(history);
 }
@@ -44,6 +46,7 @@ void history_record_writes(struct history *history)
     for (size_t i = 0; i < history->written.count; i++) {
         struct attribute *attribute = history->written.items[i];
         attribute->written = false;
+        attribute->is_valueless = attribute->present && !attribute->value.length;
         if (same_bytes(&attribute->value, &attribute->recorded))
             continue;
         struct series_entry entry = {history->now_ns, attribute->value.data, attribute->value.length};
@@ -52,6 +55,8 @@ void history_record_writes(struct history *history)
         series_add_change(&attribute->changes, &history->blocks, entry, value_as_real(&value));
     }
     history->written.count = 0;
+    history->recorded_ns = history->now_ns;
+    history->recordings++;
     history_unlock(history);
 }
 
@@ -59,6 +64,8 @@ void history_move_to(struct history *history, int64_t time_ns)
 {
     if (time_ns > history->now_ns) {
         history_record_writes(history);
+        if (history->now_ns == TIME_NONE)
+            history->notes.from_ns = time_ns;
         history->now_ns = time_ns;
     }
 }
@@ -80,13 +87,16 @@ static void swap_buffers(struct buffer *a, struct buffer *b)
     *b = held;
 }
 
-static void assign(struct history *history, struct attribute *attribute, const struct hopstitch_value *value)
+static void assign(struct history *history, struct attribute *attribute, const struct hopstitch_value *value,
+                   bool present)
 {
     /* By way of the scratch buffer, since the value may point into the attribute's own. */
     history->scratch.length = 0;
     pack_value(&history->scratch, value);
-    if (same_bytes(&history->scratch, &attribute->value))
+    if (attribute->present == present && same_bytes(&history->scratch, &attribute->value))
         return;
+    history->present_count += present - attribute->present;
+    attribute->present = present;
     if (!attribute->written) {
         attribute->written = true;
         swap_buffers(&attribute->value, &attribute->recorded);
@@ -131,9 +141,7 @@ int history_set(struct history *history, const char *name, const struct hopstitc
     struct attribute *attribute = attributes_find(&history->attributes, name) ?: add_attribute(history, name, err);
     if (!attribute)
         return -1;
-    history->present_count += !attribute->present;
-    attribute->present = true;
-    assign(history, attribute, value);
+    assign(history, attribute, value, true);
     return 0;
 }
 
@@ -142,9 +150,7 @@ bool history_remove(struct history *history, const char *name)
     struct attribute *attribute = attributes_find(&history->attributes, name);
     if (!attribute || !attribute->present)
         return false;
-    history->present_count--;
-    attribute->present = false;
-    assign(history, attribute, &(struct hopstitch_value){HOPSTITCH_NONE});
+    assign(history, attribute, &(struct hopstitch_value){HOPSTITCH_NONE}, false);
     return true;
 }
 
@@ -155,20 +161,24 @@ bool history_current(const struct history *history, const char *name, struct hop
     return attribute && attribute->present;
 }
 
-struct history *history_continue(struct history *history, struct error *err)
+uint64_t history_changes(struct history *history)
 {
-    history_record_writes(history);
-    struct history *next = history_create(history->blocks.path, history->shared, err);
-    if (!next)
-        return NULL;
-    next->now_ns = history->now_ns;
+    history_lock(history);
+    const uint64_t changes = history->recordings + history->footer.summary.events;
+    history_unlock(history);
+    return changes;
+}
+
+void history_continue(struct history *next, const struct history *history)
+{
+    struct error impossible;
+    history_move_to(next, history->now_ns);
     for (size_t i = 0; i < history->attributes.all.count; i++) {
         const struct attribute *attribute = history->attributes.all.items[i];
         struct hopstitch_value value;
         unpack_value(attribute->value.data, attribute->value.length, &value);
         if (attribute->present)
-            history_set(next, attribute->name, &value, err);
+            history_set(next, attribute->name, &value, &impossible);
     }
     history_record_writes(next);
-    return next;
 }

@@ -6,39 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 
-enum { BATCH_EVENTS = 256, SPARE_ATTRIBUTES = 100000 };
-
-int rolling_open(struct rolling_history *rolling, const char *folder, struct error *err)
-{
-    static atomic_uint count;
-    struct buffer path = {0};
-    buffer_printf(&path, "%s/state-%u", folder, count++);
-    rolling->generations[0] = history_create(buffer_text(&path), true, err);
-    buffer_free(&path);
-    if (rolling->generations[0])
-        histories_add(rolling->shown_in, rolling->generations[0]);
-    return rolling->generations[0] ? 0 : -1;
-}
-
-int rolling_check(struct rolling_history *rolling, struct error *err)
-{
-    struct history *current = rolling->generations[0], *oldest = rolling->generations[GENERATIONS - 1];
-    if (blocks_check(&current->blocks, err))
-        return -1;
-    /* Attributes that were removed take memory until their history is forgotten. */
-    bool crowded = current->attributes.all.count > 2 * current->present_count + SPARE_ATTRIBUTES;
-    if (current->blocks.length < rolling->size / GENERATIONS && !crowded)
-        return 0;
-    struct history *next = history_continue(current, err);
-    if (!next)
-        return -1;
-    histories_hand_over(rolling->shown_in, current, next);
-    if (oldest)
-        histories_retire(rolling->shown_in, oldest);
-    memmove(rolling->generations + 1, rolling->generations, (GENERATIONS - 1) * sizeof(struct history *));
-    rolling->generations[0] = next;
-    return 0;
-}
+enum { BATCH_EVENTS = 256 };
 
 static int explain(struct lane *lane, const struct trace_event *event)
 {
@@ -61,8 +29,8 @@ static int call(struct lane *lane, int (*hook)(struct provider *provider))
 static void move_to(struct lane *lane, int64_t time_ns)
 {
     struct history *history = lane->provider->history;
-    if (history->now_ns == TIME_NONE)
-        history_move_to(history, lane->clock->begin_ns);
+    if (history->now_ns == TIME_NONE && lane->clock->begin_ns != TIME_NONE)
+        rolling_history_begin(lane->history, lane->clock->begin_ns);
     if (history->now_ns != TIME_NONE)
         history_move_to(history, time_ns);
 }
@@ -95,15 +63,34 @@ static int follow_events(struct lane *lane, struct field_list *room)
         int status = take_batch(lane, room);
         if (status == 0)
             move_to(lane, settled_ns);
-        if (status < 0 || rolling_check(&lane->history, &lane->failure))
+        /* At the end, no event is left of the last instant either. */
+        const int64_t until_ns = lane->provider->history->now_ns + (ended && status == 0);
+        if (status < 0 || rolling_history_check(lane->history, until_ns, &lane->failure))
             return -1;
-        struct history *history = lane->provider->history = lane->history.generations[0];
-        history->known_ns = history->now_ns;
+        struct history *history = lane->provider->history = lane->history->current.history;
+        if (history->now_ns != TIME_NONE)
+            history->known_ns = history->now_ns;
         done = lane->clock->hurried || (ended && status == 0);
         if (status == 0 && !done)
             clock_sleep_ns(2 * NS_PER_MS);
     }
     return 0;
+}
+
+/* on_init sees the attributes of the last run, and may add to them, but does not undo them. */
+static int start(struct lane *lane)
+{
+    if (call(lane, lane->provider->init))
+        return -1;
+    rolling_history_restore(lane->history);
+    return 0;
+}
+
+/* The next run goes on from before on_fini. */
+static void close_history(struct lane *lane)
+{
+    rolling_history_close(lane->history);
+    lane->provider->history = lane->history->current.history;
 }
 
 /* Values that nothing keeps up would soon be wrong. */
@@ -118,9 +105,13 @@ void *lane_run(void *context)
     struct lane *lane = context;
     struct provider *provider = lane->provider;
     struct field_list room = {0};
-    provider->history = lane->history.generations[0];
-    if (call(lane, provider->init) || follow_events(lane, &room) || call(lane, provider->fini)) {
+    provider->history = lane->history->current.history;
+    const bool failed = start(lane) || follow_events(lane, &room);
+    if (!failed)
+        close_history(lane);
+    if (failed || call(lane, provider->fini)) {
         forget_values(provider->history);
+        close_history(lane);
         error_prefix(&lane->failure, "the state provider %s has stopped", lane->name);
         log_warning("%s", lane->failure.text);
         lane->failed = true;

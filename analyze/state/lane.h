@@ -1,23 +1,9 @@
 /* One live provider, with its own thread, queue of events and rolling history. */
 #pragma once
 
-#include "analyze/state/histories.h"
+#include "analyze/state/lasting/rolling.h"
 #include "analyze/state/provider.h"
 #include "analyze/state/ring.h"
-
-enum { GENERATIONS = 4 };
-
-/* A history that keeps to a size, by starting afresh now and then and forgetting its oldest part. */
-struct rolling_history {
-    struct histories *shown_in;
-    uint64_t size;
-    struct history *generations[GENERATIONS]; /* the current one first */
-};
-
-/* Its files have no names, and go with the process. */
-int rolling_open(struct rolling_history *rolling, const char *folder, struct error *err);
-/* From the writer, now and then. Fails if the disk has refused a write. */
-int rolling_check(struct rolling_history *rolling, struct error *err);
 
 /* What the decoding thread tells every lane. */
 struct lane_clock {
@@ -31,7 +17,7 @@ struct lane {
     char *name; /* as provider_open takes it */
     const struct lane_clock *clock;
     struct provider *provider;
-    struct rolling_history history;
+    struct rolling_history *history;
     struct ring events; /* each an int64_t time and a packed event */
     pthread_t thread;
     bool running, warned;

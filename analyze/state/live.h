@@ -15,7 +15,7 @@ struct live_state_options {
     int64_t lateness_ns;
     const char *folder;  /* whose disk holds the history */
     size_t intake_count; /* one for each capture thread */
-    bool replay;         /* wait, and never drop */
+    bool replay;         /* wait, and never drop; and the history goes with the process */
 };
 
 struct decoder;
@@ -42,6 +42,8 @@ struct state_intake *live_state_intake(struct live_state *state, size_t index);
 void state_intake_add(struct state_intake *intake, const struct packet *packets, size_t count);
 /* Packets that the source dropped. Takes NULL. */
 void state_intake_count_lost(struct state_intake *intake, uint64_t packets);
+/* Live, often: all packets up to that time of the steady clock have been added. Takes NULL. */
+void state_intake_pass_time(struct state_intake *intake, int64_t position_ns, bool a_source_is_down);
 /* At the end of a replay: returns once the providers have had everything. */
 void live_state_finish(struct live_state *state);
 

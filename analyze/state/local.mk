@@ -10,9 +10,13 @@ libhopstitch_a_SOURCES += \
 	analyze/state/history_file.c \
 	analyze/state/history_writing.c \
 	analyze/state/lane.c analyze/state/lane.h \
+	analyze/state/lasting/folder.c analyze/state/lasting/folder.h \
+	analyze/state/lasting/rolling_set.c analyze/state/lasting/rolling_set.h \
+	analyze/state/lasting/rolling.c analyze/state/lasting/rolling.h \
 	analyze/state/linux_provider.c \
 	analyze/state/live.c analyze/state/live.h \
 	analyze/state/messages.c analyze/state/messages.h \
+	analyze/state/missed.c analyze/state/missed.h \
 	analyze/state/native_provider.c \
 	analyze/state/packing.c analyze/state/packing.h \
 	analyze/state/provider.c analyze/state/provider.h \

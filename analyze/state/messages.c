@@ -31,6 +31,7 @@ struct messages {
     size_t held_bytes;
     uint64_t arrivals, late;
     struct tap_losses tap_losses;
+    struct missed *missed;
     bool ended;
     int64_t settled_ns;
     struct held *taken;
@@ -129,10 +130,25 @@ static void hold_unit(void *context, const struct decoded *decoded)
     }
 }
 
-struct messages *messages_create(const struct stream_list *streams, int64_t lateness_ns, struct error *err)
+static void note_incident(void *context, const struct incident *incident)
+{
+    static const enum missed_cause causes[INCIDENT_KINDS] = {[INCIDENT_FEED_GAP] = MISSED_FEED_GAP,
+                                                             [INCIDENT_MIRROR_LOSS] = MISSED_MIRROR_LOSS,
+                                                             [INCIDENT_TAP_RING_FULL] = MISSED_TAP_RING_FULL,
+                                                             [INCIDENT_TAP_DATAGRAM_LOST] = MISSED_TAP_DATAGRAM_LOST};
+    const struct messages *messages = context;
+    const enum missed_cause cause = causes[incident->kind];
+    const bool is_gap = cause == MISSED_FEED_GAP || cause == MISSED_TAP_DATAGRAM_LOST;
+    if (cause && (!is_gap || (incident->line == EVERY_LINE && incident->filled_ns == TIME_NONE)))
+        missed_add(messages->missed, (struct missed_span){cause, incident->begin_ns, incident->end_ns});
+}
+
+struct messages *messages_create(const struct stream_list *streams, int64_t lateness_ns, struct missed *missed,
+                                 struct error *err)
 {
     struct messages *messages = must_calloc(1, sizeof *messages);
-    *messages = (struct messages){streams, lateness_ns, origin_table_create(), .settled_ns = TIME_NONE};
+    *messages =
+        (struct messages){streams, lateness_ns, origin_table_create(), .missed = missed, .settled_ns = TIME_NONE};
     tap_losses_init(&messages->tap_losses);
     if ((messages->decoder = messages_prepare(messages, streams, lateness_ns, err)))
         return messages;
@@ -144,8 +160,10 @@ struct decoder *messages_prepare(struct messages *messages, const struct stream_
                                  struct error *err)
 {
     struct decoder *decoder = decoder_create(streams, lateness_ns, messages->origins, err);
-    if (decoder)
-        decoder_set_visitor(decoder, hold_unit, messages);
+    if (!decoder)
+        return NULL;
+    decoder_set_visitor(decoder, hold_unit, messages);
+    decoder_set_incident_visitor(decoder, note_incident, messages);
     return decoder;
 }
 
@@ -250,6 +268,7 @@ bool messages_take(struct messages *messages, struct series_entry *event)
         messages->held_bytes -= bytes_of(held);
         if (next.key < messages->settled_ns) {
             messages->late++;
+            missed_add(messages->missed, (struct missed_span){MISSED_LATE_EVENTS, next.key, messages->settled_ns});
             continue;
         }
         messages->settled_ns = next.key;

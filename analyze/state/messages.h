@@ -6,7 +6,9 @@
 
 struct messages;
 
-struct messages *messages_create(const struct stream_list *streams, int64_t lateness_ns, struct error *err);
+/* It adds to `missed` what the traffic lacks, and what comes too late. */
+struct messages *messages_create(const struct stream_list *streams, int64_t lateness_ns, struct missed *missed,
+                                 struct error *err);
 void messages_free(struct messages *messages);
 
 /* From any thread: a decoder for a reloaded config. Unless it is given to messages_switch, the caller frees it. */

@@ -60,6 +60,12 @@ static inline void ring_publish(struct ring *ring)
     atomic_store_explicit(&ring->published, ring->reserved, memory_order_release);
 }
 
+/* For the consumer. */
+static inline bool ring_is_empty(const struct ring *ring)
+{
+    return ring->read == atomic_load_explicit(&ring->published, memory_order_acquire);
+}
+
 /* The next record, which lasts until ring_release; or NULL. */
 static inline const void *ring_read(struct ring *ring, size_t *length)
 {

@@ -93,7 +93,7 @@ void series_add_event(struct series *series, struct blocks *blocks, struct serie
         write_leaf(series, blocks);
 }
 
-struct node_link series_finish(struct series *series, struct blocks *blocks)
+static struct node_link finish(struct series *series, struct blocks *blocks)
 {
     if (!series->edge.count && series->leaf.length && !series->open.compressed) {
         write_node(blocks, &series->open, series->leaf.data, series->leaf.length);
@@ -104,6 +104,16 @@ struct node_link series_finish(struct series *series, struct blocks *blocks)
     if (series->edge.count > 1)
         adopt(series, blocks, series->edge.count);
     return series->edge.count ? series->edge.items[0] : (struct node_link){0};
+}
+
+struct node_link series_finish(const struct series *series, struct series *room, struct blocks *blocks)
+{
+    room->edge.count = room->leaf.length = 0;
+    for (size_t i = 0; i < series->edge.count; i++)
+        *ARRAY_PUSH(room->edge) = series->edge.items[i];
+    buffer_append(&room->leaf, series->leaf.data, series->leaf.length);
+    room->open = series->open;
+    return finish(room, blocks);
 }
 
 void series_free(struct series *series)

@@ -35,8 +35,8 @@ struct series_entry {
 /* `number` is the entry's value for `low` and `high`, or NaN. Leaves of events are larger, and compressed. */
 void series_add_change(struct series *series, struct blocks *blocks, struct series_entry entry, double number);
 void series_add_event(struct series *series, struct blocks *blocks, struct series_entry entry);
-/* Writes what is left, and returns the root. That of an empty series has a count of 0. */
-struct node_link series_finish(struct series *series, struct blocks *blocks);
+/* Writes what is left, and returns the root. That of an empty series has a count of 0. It works on a copy in `room`. */
+struct node_link series_finish(const struct series *series, struct series *room, struct blocks *blocks);
 void series_free(struct series *series);
 
 struct series_visitor {

@@ -34,6 +34,13 @@ static void warn_of_losses(const char *path, const struct loss_counters *losses)
                         counter_value(losses, i));
 }
 
+static void warn_of_missed(const char *what, struct buffer *missed)
+{
+    if (missed->length)
+        log_warning("%s may be wrong: %s", what, buffer_text(missed));
+    buffer_free(missed);
+}
+
 /* Folders are traces, and files are captures. Both lists have room for all. */
 static int sort_inputs(const struct state_words *words, const char **traces, const char **captures,
                        struct build_options *options, struct error *err)
@@ -81,6 +88,7 @@ static int build(const struct state_words *words, const struct config *config, s
             printf(", from %" PRId64 " to %" PRId64, result.summary.begin_ns, result.summary.end_ns);
         puts("");
     }
+    warn_of_missed("later values", &result.missed);
     buffer_free(&result.report);
     free(biases_ns);
     free(paths);
@@ -133,6 +141,10 @@ static int get(const struct state_words *words, int64_t time_ns, struct error *e
     buffer_append(&out, "\n", 1);
     if (status == 0)
         text_write_json(stdout, out.data, out.length);
+    struct buffer missed = {0};
+    if (status == 0)
+        missed_describe(&histories->missed, time_ns, &missed);
+    warn_of_missed("the value", &missed);
     buffer_free(&out);
     histories_free(histories);
     return status;

@@ -34,17 +34,20 @@ static void check_sources(struct live_agent *agent)
 {
     struct queue_merge *merge = &agent->merge;
     uint64_t dropped = 0;
+    bool any_is_down = false;
     for (struct merged_queue *queue = merge->queues.items; queue < merge->queues.items + merge->queues.count; queue++) {
         struct source_counters own = queue->status.counters;
         queue->queue.source->read_status(queue->queue.source, &queue->status);
         queue->status.counters.packets = own.packets;
         queue->status.counters.bytes = own.bytes;
         dropped += queue->status.counters.dropped - own.dropped;
+        any_is_down |= outage_lasts(&queue->status.outage);
     }
     merge_read_clocks(merge);
     agent->checked_ns = merge->now_ns;
     agent->checked_position_ns = merge_position_ns(merge);
     state_intake_count_lost(agent->state, dropped);
+    state_intake_pass_time(agent->state, agent->checked_position_ns, any_is_down);
     report_sources(agent, true);
 }
 

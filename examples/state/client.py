@@ -32,6 +32,9 @@ class Client:
             continue  # the late answer to a call that timed out
         if "error" in response:
             raise RpcError(response["error"]["code"], response["error"]["message"])
+        for span in response.get("missed", [])[-1:]:
+            print(f"warning: may be wrong, since events were missed from {span['begin']} ({span['cause']})",
+                  file=sys.stderr)
         return response["result"]
 
     def events(self, **params: Any) -> Iterator[dict[str, Any]]:

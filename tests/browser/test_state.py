@@ -41,3 +41,19 @@ def test_a_journey_shows_the_state_at_its_moment(browser, tmp_path):
             page.getByRole("link", name="See the timeline").click()
             page.getByRole("cell", name="5", exact=True).waitFor()
             assert page.locator(".state-track.curve").count() == 2
+
+
+def test_values_after_missed_events_say_so(browser, tmp_path):
+    provider = script(tmp_path, "def on_event(event, state): state[event.type] = state.get(event.type, 0) + 1")
+    sent = [(T0 + n * 100 * MS, marks(n, ("begin", T0 + n * 100 * MS, n))) for n in range(9) if n != 5]
+    capture = write_packets(tmp_path / "marks.pcap", sent)
+    with Appliance(IDLE_CONFIG + f"state: {{providers: {provider}}}", replay=[capture]) as appliance:
+        with browser.page(appliance.url) as page:
+            for mark_id, value, notices in (2, "3", 0), (7, "7", 1):
+                page.goto("/#/journey?key=" + appliance.get("journeys", id=mark_id)["journeys"][0]["key"])
+                page.getByRole("table", name="State").getByRole("cell", name=value, exact=True).waitFor()
+                assert page.getByText("Events were missed, so values").count() == notices
+            page.getByRole("link", name="See the timeline").click()
+            page.getByRole("columnheader", name="At the cursor, in doubt").waitFor()
+            assert page.getByText("for 200 ms: tap datagram lost").count() == 1
+            assert page.locator(".timeline-missed").count() == 1

@@ -121,7 +121,8 @@ def leftovers(secret):
     for port, logon in logons(SECRET).items():
         for number, piece in enumerate([logon[:-1], logon[3:]]):  # on no stream, nothing of these can be read
             piece = piece if secret == SECRET else b"*" * len(piece)
-            yield frames.ethernet(summed(frames.tcp(("10.0.0.5", 43000 + number), ("10.0.0.2", port + 10000), 1, piece)))
+            ends = ("10.0.0.5", 43000 + number), ("10.0.0.2", port + 10000)
+            yield frames.ethernet(summed(frames.tcp(*ends, 1, piece)))
 
 
 def bystanders():

@@ -36,7 +36,7 @@ static void write_sample(const char *path)
         history_set(history, "note", &values[2], &err);
     }
     history_remove(history, "book/ask");
-    REQUIRE(!history_publish(history, &err));
+    REQUIRE(!history_publish(history, &(struct missed){PTHREAD_MUTEX_INITIALIZER}, &err));
     history_free(history);
 }
 

@@ -47,13 +47,12 @@ def test_one_provider_fails_and_the_other_carries_on(tmp_path):
         assert rpc(appliance, "state.get", time=now + 9) == {"in_flight": 2, "inverse": None}
         journey, = appliance.wait_for(lambda: appliance.get("journeys", id=3)["journeys"], "the journey")
         state = appliance.get(f"journeys/{journey['key']}/state", attributes="in_f*")
-        assert state == {"time": str(now + 3), "settled": True, "values": {"in_flight": 3}}
+        assert state == {"time": str(now + 3), "settled": True, "values": {"in_flight": 3}, "missed": []}
 
         appliance.wait_for(lambda: appliance.get("journeys", id=3)["source"] == "database", "it to be stored")
         appliance.stop()
         appliance.start()
-        reply = appliance.request(f"journeys/{journey['key']}/state")
-        assert reply.status == 410 and "afresh at each start" in reply.json["error"]
+        assert appliance.get(f"journeys/{journey['key']}/state", attributes="in_f*") == state
 
 
 def test_a_slow_provider_drops_and_counts(tmp_path):
@@ -80,6 +79,7 @@ def on_event(event, state):
         seen = {"seen": info["events"] - info["losses"]["dropped_events"]}
         appliance.wait_for(lambda: rpc(appliance, "state.get", time=2**62) == seen, "the provider to catch up")
         assert info["losses"]["dropped_events"] > 0 and "lags" in appliance.log
+        assert [span["cause"] for span in appliance.get(state_route)["missed"]] == ["provider_lag"]
         appliance.wait_for(lambda: appliance.get(state_route)["settled"], "the journey's state")
 
 
@@ -89,6 +89,7 @@ def test_what_the_capture_dropped_is_missing_from_the_state_too(tmp_path):
     config = IDLE_CONFIG + f"state: {{providers: {script(tmp_path, IN_FLIGHT)}}}"
     with Appliance(config, replay=[tmp_path / "c.pcapng"]) as appliance:
         assert rpc(appliance, "traces.info")["losses"]["dropped_packets"] == 17
+        assert rpc(appliance, "traces.info")["missed"] == [{"cause": "own_drop", "begin": str(T0), "end": str(T0)}]
         assert state_metrics(appliance) == {
             "dropped_packets_total": "17", "late_events_total": "0", "dropped_events_total": "0",
             "oldest_timestamp_seconds": f"{T0 // S}.000000000"}

@@ -34,8 +34,7 @@ static int check_coverage(struct request *request, struct histories *histories, 
         return refuse(request, MHD_HTTP_GONE, "the state that is kept of this replay does not cover that time");
     int64_t begin_ns = kept.events ? kept.begin_ns : web->content.replay ? 0 : web->started_ns;
     if (time_ns < begin_ns)
-        return refuse(request, MHD_HTTP_GONE,
-                      "the state reaches back only to %s: it begins afresh at each start, and keeps to state.size",
+        return refuse(request, MHD_HTTP_GONE, "the state reaches back only to %s; state.size sets how much is kept",
                       format_instant(begin_ns).text);
     cJSON_AddBoolToObject(request->json, "settled", settled);
     return 0;
@@ -43,15 +42,18 @@ static int check_coverage(struct request *request, struct histories *histories, 
 
 static int describe_state(struct request *request, struct histories *histories, int64_t time_ns)
 {
-    struct buffer values = {0};
+    struct buffer values = {0}, missed = {0};
     struct error err;
     cJSON *params = cJSON_CreateObject();
     json_add_instant(params, "time", time_ns);
     json_add_text(params, "attributes", request_parameter(request, "attributes"));
-    int code = rpc_call(histories, "state.get", params, &values, &err);
+    int code = rpc_call(histories, "state.get", params, &values, &missed, &err);
     cJSON_Delete(params);
     if (!code)
         cJSON_AddRawToObject(request->json, "values", buffer_text(&values));
+    if (!code)
+        cJSON_AddRawToObject(request->json, "missed", missed.length ? buffer_text(&missed) : "[]");
+    buffer_free(&missed);
     buffer_free(&values);
     unsigned status = code == RPC_AGED_OUT    ? MHD_HTTP_GONE
                       : code == RPC_TOO_LARGE ? MHD_HTTP_UNPROCESSABLE_CONTENT
@@ -72,5 +74,6 @@ int api_journey_state(struct request *request)
         return check_coverage(request, histories, time_ns) ?: describe_state(request, histories, time_ns);
     cJSON_AddTrueToObject(request->json, "settled");
     json_add_object(request->json, "values");
+    cJSON_AddArrayToObject(request->json, "missed");
     return 0;
 }

@@ -8,13 +8,14 @@
 #include "base/units.h"
 
 enum { MAX_PARAMS = 4, DEFAULT_EVENTS = 1000, MAX_EVENTS = 10000, MAX_NAMES = 100000, MAX_PATTERNS = 1000 };
+enum { SPANS_BESIDE_VALUES = 16 };
 
 struct call {
     struct histories *histories;
     const char *const *names;        /* of the method's parameters, in their order */
     const cJSON *params[MAX_PARAMS]; /* NULL if absent or null */
     struct name_list attributes;
-    struct buffer *out;
+    struct buffer *out, *missed;
     struct error *err;
 };
 
@@ -173,6 +174,7 @@ static int state_get(struct call *call)
 {
     int64_t time_ns = 0;
     int code = read_time(call, 0, true, &time_ns) ?: check_kept(call, time_ns) ?: read_attributes(call, 1);
+    missed_write_json(&call->histories->missed, time_ns, SPANS_BESIDE_VALUES, call->missed);
     return code ?: outcome(answer_values(call->out, call->histories, &call->attributes, time_ns, call->err));
 }
 
@@ -183,6 +185,7 @@ static int state_intervals(struct call *call)
     int code = read_period(call, &query.begin_ns, &query.end_ns) ?: check_kept(call, query.begin_ns);
     code = code ?: read_attributes(call, 2) ?: read_integer(call, 3, 0, INT64_MAX, &query.resolution_ns);
     query.resolution_ns = max_ns(query.resolution_ns, 1);
+    missed_write_json(&call->histories->missed, query.end_ns, SPANS_BESIDE_VALUES, call->missed);
     return code ?: outcome(answer_intervals(call->out, call->histories, &call->attributes, query, call->err));
 }
 
@@ -246,12 +249,13 @@ static int sort_params(struct call *call, const struct method *method, const cJS
     return 0;
 }
 
-int rpc_call(struct histories *histories, const char *name, const cJSON *params, struct buffer *out, struct error *err)
+int rpc_call(struct histories *histories, const char *name, const cJSON *params, struct buffer *out,
+             struct buffer *missed, struct error *err)
 {
     const struct method *method = methods;
     while (method < methods + COUNT_OF(methods) && strcmp(method->name, name) != 0)
         method++;
-    struct call call = {histories, .attributes = {MAX_NAMES}, .out = out, .err = err};
+    struct call call = {histories, .attributes = {MAX_NAMES}, .out = out, .missed = missed, .err = err};
     if (method == methods + COUNT_OF(methods))
         return FAIL(&call, RPC_METHOD_NOT_FOUND,
                     "there is no method '%.80s'; there are traces.info, events.next, events.range, state.get, "

@@ -15,6 +15,9 @@ enum rpc_code {
     RPC_AGED_OUT = -32001,
 };
 
-/* Appends the result and returns 0; or returns an `enum rpc_code`, perhaps after appending a part. */
+/*
+ * Appends the result and returns 0; or returns an `enum rpc_code`, perhaps after appending a part. If its values come
+ * after missed events, `missed` gets a JSON list of when those were.
+ */
 int rpc_call(struct histories *histories, const char *method, const cJSON *params, struct buffer *out,
-             struct error *err);
+             struct buffer *missed, struct error *err);

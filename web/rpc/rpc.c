@@ -68,13 +68,16 @@ static void answer_one(struct histories *histories, const cJSON *request, struct
     struct error err;
     begin_response(out, id);
     buffer_printf(out, ",\"result\":");
-    int code = rpc_call(histories, member(request, "method")->valuestring, member(request, "params"), out, &err);
+    struct buffer missed = {0};
+    int code =
+        rpc_call(histories, member(request, "method")->valuestring, member(request, "params"), out, &missed, &err);
     if (code) {
         out->length = start;
         append_error(out, id, code, err.text);
     } else {
-        buffer_printf(out, "}");
+        buffer_printf(out, "%s%s}", missed.length ? ",\"missed\":" : "", buffer_text(&missed));
     }
+    buffer_free(&missed);
 }
 
 static void answer_batch(struct histories *histories, const cJSON *batch, struct buffer *out)

@@ -4,11 +4,19 @@ import { ApiError, apiUrl, request } from "./client";
 export type StateValue = number | string | null;
 export type StateValues = Record<string, StateValue>;
 
+/** A time in which the providers missed events. Any later value may be wrong. */
+export interface MissedSpan {
+  cause: string;
+  begin: string;
+  end: string | null;
+}
+
 export interface TracesInfo {
   begin: string | null;
   end: string | null;
   events: number;
   losses: Record<string, number>;
+  missed: MissedSpan[];
 }
 
 /** With a `count`, several intervals too short to draw. */

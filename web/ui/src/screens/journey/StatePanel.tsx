@@ -10,6 +10,7 @@ import { QueryTable } from "../../components/QueryTable";
 import { WireText } from "../../components/values";
 import { ONE_SECOND } from "../../format/instant";
 import { href } from "../../state/route";
+import { MissedNotice } from "../state/MissedNotice";
 
 type Row = [string, StateValue];
 
@@ -47,6 +48,7 @@ export function StatePanel({ journey }: { journey: Journey }) {
       columns={COLUMNS}
       empty={<Empty title="No attribute had a value then" />}
     >
+      <MissedNotice missed={query.data?.missed ?? []} />
       {settled === false && (
         <Notice tone="warning" title="A provider has not come this far yet.">
           Its values are earlier ones, until it has caught up.

@@ -8,18 +8,19 @@ import { type TraceEvent, type TracesInfo, rpc } from "../../api/rpc";
 import { Answer } from "../../components/Answer";
 import { type Column, instantColumn, textColumn } from "../../components/columns";
 import { IconButton } from "../../components/Icon";
-import { Empty, Notice } from "../../components/Notice";
+import { Empty } from "../../components/Notice";
 import { Heading, Panel } from "../../components/Panel";
 import { describeRange } from "../../components/PeriodPicker";
 import { TablePanel } from "../../components/Table";
 import { Instant, WireText } from "../../components/values";
 import { span } from "../../format/duration";
 import { parseNanoseconds } from "../../format/instant";
-import { count, plural, words } from "../../format/quantity";
+import { plural } from "../../format/quantity";
 import type { Range } from "../../state/period";
 import { useZone } from "../../state/preferences";
 import { type Params, change } from "../../state/route";
 import { useShortcuts } from "../../state/shortcuts";
+import { MissedNotice } from "./MissedNotice";
 import { MOST_ROWS, type Moment, loadMoment, loadRows } from "./queries";
 import { Timeline } from "./Timeline";
 import { partOf } from "./view";
@@ -52,16 +53,6 @@ const Events = ({ time, events }: Moment) => (
     empty={<Empty title="No event follows" />}
   />
 );
-
-function Losses({ losses }: TracesInfo) {
-  const lost = Object.entries(losses).filter(([, number]) => number > 0);
-  if (!lost.length) return null;
-  return (
-    <Notice tone="warning" title="Events are missing, so the state may be wrong.">
-      {lost.map(([name, number]) => `${words(name)}: ${count(number)}`).join(", ")}
-    </Notice>
-  );
-}
 
 function Controls({ filter, range, whole }: { filter: string; range: Range; whole: Range }) {
   const show = (left: number, right: number) => () => change({ ...partOf(range, left, right, whole) });
@@ -114,13 +105,14 @@ function StateView({ params, info, whole }: { params: Params; info: TracesInfo; 
     loadMoment(cursor, range, names, signal),
   );
   const drawn = rows.data?.range ?? range;
+  const missed = info.missed.filter(({ begin }) => BigInt(begin) <= drawn.to);
   return (
     <>
       <Heading title="State">
         <span class="muted">{plural(info.events, "event")}</span>
         <Controls filter={filter} range={range} whole={whole} />
       </Heading>
-      <Losses {...info} />
+      <MissedNotice missed={missed} losses={info.losses} />
       <Panel
         title="Timeline"
         note={[
@@ -132,7 +124,14 @@ function StateView({ params, info, whole }: { params: Params; info: TracesInfo; 
         <Answer query={rows} what="the timeline">
           {(loaded) =>
             loaded.names.length ? (
-              <Timeline {...loaded} whole={whole} cursor={cursor} values={moment.data?.values} onPoint={setPointed} />
+              <Timeline
+                {...loaded}
+                missed={missed}
+                whole={whole}
+                cursor={cursor}
+                values={moment.data?.values}
+                onPoint={setPointed}
+              />
             ) : (
               <Empty title="No attribute matches">Give the start of a name, or a glob.</Empty>
             )
@@ -153,7 +152,7 @@ export function StateScreen({ params }: { params: Params }) {
       {(info) => (
         <div class="stack">
           {info.begin === null || info.end === null ? (
-            [<Heading title="State" />, <Losses {...info} />, <Empty title="There are no events yet" />]
+            [<Heading title="State" />, <MissedNotice {...info} />, <Empty title="There are no events yet" />]
           ) : (
             <StateView params={params} info={info} whole={{ from: BigInt(info.begin), to: BigInt(info.end) + 1n }} />
           )}

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 
-import type { Interval, StateValues } from "../../api/rpc";
+import type { Interval, MissedSpan, StateValues } from "../../api/rpc";
 import { timeAxis } from "../../charts/axes";
 import { WireText } from "../../components/values";
 import type { Range } from "../../state/period";
@@ -14,6 +14,7 @@ interface Props {
   whole: Range;
   names: string[];
   intervals: Record<string, Interval[]>;
+  missed: MissedSpan[];
   cursor?: bigint;
   /** At the cursor. */
   values?: StateValues;
@@ -25,7 +26,7 @@ const LEAST_DRAG = 0.005;
 const WHEEL_ZOOM = 1.5;
 const percent = (share: number) => `${share * 100}%`;
 
-function Pointer({ range, whole, cursor, onPoint }: Props) {
+function Pointer({ range, whole, missed, cursor, onPoint }: Props) {
   const area = useRef<HTMLDivElement>(null);
   const [anchor, setAnchor] = useState<number>();
   const shareAt = ({ clientX }: MouseEvent) => {
@@ -59,6 +60,13 @@ function Pointer({ range, whole, cursor, onPoint }: Props) {
       onPointerLeave={() => onPoint(undefined)}
       onWheel={zoom}
     >
+      {missed.map(({ cause, begin, end }) => {
+        const [left, right] = [shareOf(range, begin), end === null ? 1 : shareOf(range, end)];
+        const place = { left: percent(left), width: percent(right - left) };
+        return (
+          BigInt(end ?? range.to) >= range.from && <div key={cause + begin} class="timeline-missed" style={place} />
+        );
+      })}
       {at !== undefined && (
         <div
           class="timeline-cursor"
@@ -90,7 +98,8 @@ function TimeLabels({ range }: { range: Range }) {
 }
 
 export function Timeline(props: Props) {
-  const { range, names, intervals, cursor, values } = props;
+  const { range, names, intervals, missed, cursor, values } = props;
+  const isDoubtful = missed.some(({ begin }) => BigInt(begin) <= (cursor ?? range.to));
   const valueOf = (name: string) => spell(cursor === undefined ? intervals[name]?.at(-1)?.value : values?.[name]);
   const tracks = useMemo(
     () => names.map((name) => <Track name={name} range={range} intervals={intervals[name] ?? []} />),
@@ -101,7 +110,10 @@ export function Timeline(props: Props) {
       <div class="state-timeline" role="table" aria-label="Attributes over time">
         <div class="timeline-row timeline-head muted" role="row">
           <span role="columnheader">Attribute</span>
-          <span role="columnheader">{cursor === undefined ? "At the end" : "At the cursor"}</span>
+          <span role="columnheader">
+            {cursor === undefined ? "At the end" : "At the cursor"}
+            {isDoubtful && ", in doubt"}
+          </span>
           <TimeLabels range={range} />
         </div>
         {names.map((name, index) => (
