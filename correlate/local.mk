@@ -43,6 +43,7 @@ libhopstitch_a_SOURCES += \
 	correlate/results/interval.h \
 	correlate/results/journey_merge.c correlate/results/journey_merge.h \
 	correlate/results/late_journeys.c correlate/results/late_journeys.h \
+	correlate/results/narrowing.c correlate/results/narrowing.h \
 	correlate/results/path_figures.c correlate/results/path_figures.h \
 	correlate/results/reasons.c correlate/results/reasons.h \
 	correlate/results/results.h \

@@ -54,6 +54,7 @@ void finisher_free(struct finisher *finisher)
     findings_free(&finisher->findings);
     free(finisher->sinks.items);
     known_losses_free(&finisher->losses);
+    free(finisher->stream_hashes);
     free(finisher);
 }
 
@@ -244,6 +245,14 @@ static enum journey_reason reason_by_default(const struct path_finisher *path, c
     return was_cut ? path->cut_reason : REASON_NO_REPLY;
 }
 
+static bool was_open_when_narrowed(const struct finisher *finisher, const struct path_finisher *path,
+                                   const struct journey_batch *batch, size_t row)
+{
+    const int64_t start_ns = journey_times(batch, row)[0];
+    return path->narrowed_ns && start_ns <= path->narrowed_ns + finisher->options.lateness_ns &&
+           start_ns + batch->path->timeout_ns >= path->narrowed_ns;
+}
+
 /* False if a journey still lacks its reason and `may_wait` for it. `is_early`: a loss may yet show. */
 static bool explain(struct finisher *finisher, struct path_finisher *path, struct held_batch *held, bool is_early,
                     bool may_wait)
@@ -254,6 +263,10 @@ static bool explain(struct finisher *finisher, struct path_finisher *path, struc
         struct journey *journey = &batch->journeys[row];
         if (LIKELY(!journey_lacks_reason(journey)))
             continue;
+        if (was_open_when_narrowed(finisher, path, batch, row)) {
+            journey->reason = REASON_OWN_DROP;
+            continue;
+        }
         bool doubtful = is_early;
         journey->reason =
             known_losses_explain(&finisher->losses, batch->path, habits, journey_times(batch, row), &doubtful);

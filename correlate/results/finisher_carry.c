@@ -1,5 +1,6 @@
 /* The finished journeys that have yet to be given, and the losses that may explain open ones, in a snapshot. */
 #include "correlate/results/finisher_state.h"
+#include "correlate/results/narrowing.h"
 
 void finisher_carry_losses(struct finisher *finisher, struct snapshot *snapshot)
 {
@@ -133,6 +134,20 @@ static void carry_spans(struct path_finisher *path, struct snapshot *snapshot)
     snapshot_end(snapshot, &around);
 }
 
+static void carry_narrowing(struct finisher *finisher, size_t index, struct snapshot *snapshot)
+{
+    struct path_finisher *path = &finisher->paths[index];
+    struct snapshot_section around;
+    if (snapshot_begin(snapshot, &around, "narrowed")) {
+        snapshot_time(snapshot, &path->narrowed_ns);
+        snapshot_end(snapshot, &around);
+    }
+    if (!finisher->stream_hashes)
+        finisher->stream_hashes = narrowing_hash_streams(finisher->options.streams);
+    if (narrowing_carry(&finisher->options.paths->items[index], finisher->stream_hashes, snapshot))
+        path->narrowed_ns = max_ns(finisher->watched_ns, 0);
+}
+
 void finisher_carry_path(struct finisher *finisher, size_t index, struct snapshot *snapshot)
 {
     struct path_finisher *path = &finisher->paths[index];
@@ -156,6 +171,7 @@ void finisher_carry_path(struct finisher *finisher, size_t index, struct snapsho
             save_journeys(path, snapshot);
         snapshot_end(snapshot, &around);
     }
+    carry_narrowing(finisher, index, snapshot);
     carry_spans(path, snapshot);
     path_figures_carry(path->figures, snapshot);
 }

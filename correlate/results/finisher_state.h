@@ -24,6 +24,7 @@ struct path_finisher {
     /* While all its journeys are being closed: the reason of those whose timeout runs past `cut_ns`. Else none. */
     enum journey_reason cut_reason;
     int64_t cut_ns;
+    int64_t narrowed_ns; /* when a new config last took away some of what its steps see, or 0 */
     uint64_t kept, doubtful_reasons;
     bool by_second;
     struct histogram *spans; /* of this second's filtered journeys, for KEEP_NOTABLE */
@@ -35,8 +36,9 @@ struct finisher {
     ARRAY_OF(struct results_sink) sinks;
     struct findings findings; /* since the last round that stitched */
     struct known_losses losses;
-    int64_t watched_ns; /* the latest progress of this engine or the one before it, or TIME_NONE */
-    bool is_blind;      /* since then: from a restart until the first packet */
+    uint64_t *stream_hashes; /* for narrowing_carry; NULL until a snapshot needs them */
+    int64_t watched_ns;      /* the latest progress of this engine or the one before it, or TIME_NONE */
+    bool is_blind;           /* since then: from a restart until the first packet */
     struct stream_figures streams;
     struct clocks clocks;
     int32_t corrections_ns[JOURNEY_BATCH * MAX_STEPS];

@@ -54,7 +54,7 @@ void event_queue_each(const struct event_queue *queue, void (*show)(void *, cons
 
 static inline int64_t slot_start_ns(int64_t time_ns)
 {
-    return time_ns >> SLOT_BITS << SLOT_BITS;
+    return time_ns & -(INT64_C(1) << SLOT_BITS);
 }
 
 /* The start of the earliest slot after `first`, or INT64_MAX. */

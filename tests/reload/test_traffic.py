@@ -1,6 +1,7 @@
 """Reloads under traffic: what stays loses nothing, and counts nothing twice."""
 
 import contextlib
+import itertools
 import os
 import random
 import threading
@@ -137,6 +138,31 @@ def test_the_open_journeys_of_a_path_that_goes_or_changes_its_steps_are_our_own_
             ("new", "complete", None, 1), ("tuned", "complete", None, 3)]
 
 
+def test_an_answer_that_a_reload_may_have_hidden_is_not_blamed_on_the_other_side():
+    def paths(narrowed, widened, more=""):
+        return config([path("narrowed", stream=narrowed), path("widened", stream=widened), path("same"),
+                       path("picky").replace("type: end", "type: end" + more)], ["app", "spare"]).replace(
+            "spare, protocol: tap", "spare, protocol: tap, filter: tcp")
+
+    def send(offset_s, point, number):
+        appliance.send(messages.tap(next(datagrams), [(point, now_ns + offset_s * 10**9, number)]))
+
+    with Appliance(paths("[app, spare]", "app")) as appliance:
+        now_ns, datagrams = time.time_ns() - 4 * 3600 * 10**9, itertools.count()
+        for number in ("before", "other", "other"):
+            send(0, "begin" if number == "before" else "filler", number)
+        appliance.wait_for(lambda: totals(appliance, "streams", "app")["messages"] == 3, "the marks")
+        reload(appliance, paths("app", "[spare, app]", ", where: {process: strategy}"))
+        reload(appliance, paths("app", "[spare, app]", ", where: {process: strategy}"))
+        for offset_s in range(600, 3 * 3600, 20):
+            send(offset_s, "begin" if offset_s == 1800 else "filler", "after")
+        appliance.wait_for(lambda: totals(appliance, "paths", "same")["journeys"]["lost"] == 2, "both to time out")
+        appliance.stop()
+        reasons = appliance.database.rows("SELECT path, message_id, reason::text FROM journeys")
+    assert sorted(row[:2] for row in reasons if row[2] != "no_reply") == [("narrowed", "before"), ("picky", "before")]
+    assert len(reasons) == 8 and {row[2] for row in reasons} == {"no_reply", "own_drop"}
+
+
 FEED = "{name: feed, protocol: itch50, channels: [{name: one, a: '233.252.0.1:26400', b: '233.252.0.129:26400'}]}"
 ELM = "{name: elm, protocol: fix, filter: tcp port 9400}"
 OAK = "{name: oak, protocol: fix, filter: tcp port 9500}"
@@ -217,7 +243,7 @@ alerts: [{{name: gap, metric: gaps, window: 1h}}]
 
 
 def test_a_state_provider_goes_on_and_sees_a_new_stream(tmp_path):
-    counting = script(tmp_path, "def on_event(event, state): state[event['stream']] = state.get(event['stream'], 0) + 1")
+    counting = script(tmp_path, "def on_event(e, state): state[e['stream']] = state.get(e['stream'], 0) + 1")
     state = f"state: {{providers: [{counting}]}}\n"
     with Appliance(config([], ["old", "stays"]) + state) as appliance:
         marks = Marks(appliance)
