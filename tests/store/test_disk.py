@@ -12,8 +12,8 @@ from support.postgres import new_database
 from support.programs import capped
 
 RATE = 60000  # about a megabyte
-SECONDS = "SELECT string_agg(format('%s:%s', time, n), ' ' ORDER BY time) FROM (SELECT extract(epoch FROM time)::bigint" \
-          f" - {HOUR} AS time, count(*) AS n FROM journeys GROUP BY 1) s"
+SECONDS = f"""SELECT string_agg(format('%s:%s', time, n), ' ' ORDER BY time)
+    FROM (SELECT extract(epoch FROM time)::bigint - {HOUR} AS time, count(*) AS n FROM journeys GROUP BY 1) s"""
 
 
 class SmallDisk:
@@ -49,7 +49,7 @@ def disk(tmp_path):
 
 
 def ask_sql(plant, sql):
-    answer = plant.ask("query", 60000, sql)
+    answer = plant.ask("query", 60000, *sql.split())
     assert answer["outcome"] == "done", answer["text"]
     return answer["text"]
 

@@ -71,10 +71,12 @@ def crashes(database):
 
 def test_unnamed_appliances_keep_apart_with_their_imports(tmp_path, database):
     a, b = tmp_path / "a", tmp_path / "b"
-    assert store_once(a, database, 0, 1, "unnamed", mode="import") == store_once(a, database, 1, 2, "unnamed") == "default"
+    assert store_once(a, database, 0, 1, "unnamed", mode="import") == "default"
+    assert store_once(a, database, 1, 2, "unnamed") == "default"
     other = store_once(b, database, 1, 10, "unnamed")
     assert re.fullmatch(OTHER, other)
-    assert store_once(b, database, 2, 20, "unnamed") == store_once(b, database, 3, 40, "unnamed", mode="import") == other
+    assert store_once(b, database, 2, 20, "unnamed") == other
+    assert store_once(b, database, 3, 40, "unnamed", mode="import") == other
     assert store_once(a, database, 2, 4, "unnamed") == "default"
     assert counts(database) == {"default": 7, other: 70}
     assert database.value("SELECT count(*) FROM hopstitch_private.paths") == 2
@@ -91,7 +93,8 @@ def test_every_kind_of_row_is_renamed_and_nothing_else_changes(tmp_path, databas
         first, second = database.rows(f"""SELECT array_agg(r ORDER BY r)::text FROM (
             SELECT appliance, to_jsonb(s) - 'appliance' AS r FROM {source} s) named GROUP BY appliance""")
         assert first == second, source
-    by_value = "SELECT * FROM percentiles('trade', 'total', by => (SELECT dimensions[1] FROM paths LIMIT 1), appliance => %s)"
+    by_value = """SELECT * FROM percentiles('trade', 'total', by => (SELECT dimensions[1] FROM paths LIMIT 1),
+                                            appliance => %s)"""
     first, second = (database.rows(by_value, name) for name, in database.rows("SELECT appliance FROM paths"))
     assert len(first) > 1 and first == second
 
