@@ -22,7 +22,7 @@ static inline void prefetch_bytes(const void *bytes, size_t length)
 static inline void prefetch_for_writing(const void *bytes)
 {
 #ifdef __x86_64__
-    __asm__("prefetchw %a0" : : "p"(bytes));
+    __asm__("prefetchw (%0)" : : "r"(bytes));
 #else
     __builtin_prefetch(bytes, 1);
 #endif
