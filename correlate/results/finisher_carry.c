@@ -1,4 +1,5 @@
 /* The finished journeys that have yet to be given, and the losses that may explain open ones, in a snapshot. */
+#include "collector/decode/stream_map.h"
 #include "correlate/results/finisher_state.h"
 #include "correlate/results/narrowing.h"
 
@@ -176,8 +177,29 @@ void finisher_carry_path(struct finisher *finisher, size_t index, struct snapsho
     path_figures_carry(path->figures, snapshot);
 }
 
+/* A stream that starts afresh has lost what was half received, and will not notice the gaps and holes that were open.
+ */
+static void note_fresh_streams(struct finisher *finisher, struct snapshot *snapshot)
+{
+    const struct stream_list *streams = finisher->options.streams;
+    const int64_t now_ns = finisher->watched_ns, lateness_ns = finisher->options.lateness_ns;
+    struct snapshot_section all, one;
+    if (!snapshot_begin(snapshot, &all, "streams"))
+        return;
+    for (size_t i = 0; i < streams->count; i++) {
+        if (stream_section_begin(snapshot, &one, &streams->items[i]))
+            snapshot_end(snapshot, &one);
+        else if (now_ns != TIME_NONE)
+            known_losses_add(&finisher->losses,
+                             &(struct loss){now_ns - lateness_ns, now_ns + lateness_ns, UINT64_MAX, REASON_OWN_DROP, i},
+                             1);
+    }
+    snapshot_end(snapshot, &all);
+}
+
 void finisher_carry_figures(struct finisher *finisher, struct snapshot *snapshot)
 {
+    note_fresh_streams(finisher, snapshot);
     stream_figures_carry(&finisher->streams, finisher->options.streams, snapshot);
     clocks_carry(&finisher->clocks, snapshot);
 }

@@ -193,8 +193,8 @@ static int run(struct cuts *cuts, char **words)
 
 int main(int argc, char **argv)
 {
-    static struct error err = {"usage: cuts CAPTURE JOURNEYS reload|next|restart PART..."};
-    static struct cuts cuts = {.err = &err};
+    struct error err = {"usage: cuts CAPTURE JOURNEYS reload|next|restart PART..."};
+    struct cuts cuts = {.err = &err};
     if (argc > 4 && run(&cuts, argv + 1) == 0)
         return 0;
     log_note("%s", err.text);

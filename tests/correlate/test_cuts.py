@@ -10,7 +10,7 @@ from support.acceptance import make_floor
 from support.analysis import MS, S, T0, US, ticks
 from support.cutting import Part, check_cuts, correlate, random_parts
 from support.frames import Connection, write_packets
-from support.messages import fix, fix_order
+from support.messages import fix, fix_order, fix_report
 from support.rough_traffic import Traffic, every, rough_config
 
 
@@ -46,7 +46,8 @@ def test_rough_traffic_under_configs_in_any_order(tmp_path, seed):
 
 def test_a_clock_that_is_set_back(tmp_path):
     records = Traffic(3).records[:2500]
-    capture = write_packets(tmp_path / "capture.pcap", [(time + 3600 * S, packet) for time, packet in records] + records)
+    ahead = [(time + 3600 * S, packet) for time, packet in records]
+    capture = write_packets(tmp_path / "capture.pcap", ahead + records)
     # A switch's stamps are doubted after the step, and how such own drops are grouped depends on where rounds end.
     config = save(tmp_path, json.dumps(rough_config()).replace('"erspan"', '"source"'))
     whole = check_random_cuts([config], capture, 3, 25)
@@ -69,7 +70,8 @@ def test_three_lines_that_pack_differently(tmp_path, config):
 
 @pytest.mark.parametrize("name, field, keys", [
     ("cme_mdp3/cme_mdp3_v9_multichannel_AB.pcap", "seq", {"protocol": "mdp3", "schema": "cme_mdp3/FixBinary_v9.xml"}),
-    ("cme_ilink3/cme_ilink3_v5_session.pcap", "UUID", {"protocol": "ilink3", "schema": "cme_ilink3/ilinkbinary_v5.xml"}),
+    ("cme_ilink3/cme_ilink3_v5_session.pcap", "UUID",
+     {"protocol": "ilink3", "schema": "cme_ilink3/ilinkbinary_v5.xml"}),
     ("nasdaq_itch50/nasdaq_itch50_rewrapped.pcap", "seq", {"protocol": "itch50"}),
     ("ouch/nasdaq_ouch50_metamako.pcap", "src_port", {"protocol": "ouch50", "timestamps": "metamako"}),
     ("iex/iex_deepplus_all_types.pcap", "seq", {"protocol": "iex"}),
@@ -97,7 +99,8 @@ def test_a_config_that_grows_loses_nothing_of_what_it_had(tmp_path):
     records = Traffic(4).records
     capture, config = write_packets(tmp_path / "capture.pcap", records), save(tmp_path, rough_config())
     whole = correlate(capture, "reload", [Part(config)])
-    got = correlate(capture, "reload", [Part(config, len(records) // 2), Part(save(tmp_path, grown, "grown"), agents=3)])
+    parts = [Part(config, len(records) // 2), Part(save(tmp_path, grown, "grown"), agents=3)]
+    got = correlate(capture, "reload", parts)
 
     def of_both(incidents):
         return [incident for incident in incidents if incident[:2] != ["stale", "named"]]
@@ -110,7 +113,11 @@ def test_a_config_that_grows_loses_nothing_of_what_it_had(tmp_path):
     assert not any(incident[2] == "new" for incident in got.incidents)
 
 
-LAYOUT = "version: 1\nframing: moldudp64\nmessages: [{type: A, name: add, length: 36, fields: {ref: {at: %d, as: u32}}}]\n"
+LAYOUT = """
+version: 1
+framing: moldudp64
+messages: [{type: A, name: add, length: 36, fields: {ref: {at: %d, as: u32}}}]
+"""
 
 
 @pytest.mark.parametrize("second_layout, gaps", [(LAYOUT % 15, 1), (LAYOUT % 11, 0)], ids=["same", "changed"])
@@ -123,6 +130,20 @@ def test_a_stream_whose_layout_has_changed_starts_afresh(tmp_path, second_layout
     capture = write_packets(tmp_path / "capture.pcap", [(T0 + seq * MS, ticks(seq)) for seq in (1, 2, 3, 7, 8, 9)])
     stream = correlate(capture, "reload", [Part(configs[0], 3), Part(configs[1])]).stream("s")
     assert (stream["gaps"], stream["messages"]) == (gaps, 3 + 3 * gaps)
+
+
+@pytest.mark.parametrize("offset, reasons", [("0ns", set()), ("1ns", {"own_drop"})], ids=["goes on", "afresh"])
+def test_a_message_that_a_fresh_start_cuts_is_our_own_loss(tmp_path, offset, reasons):
+    line, report = Connection(), fix_report(1, "a")
+    packets = [*line.handshake(), line.send(fix_order(1, "a")), line.reply(report[:30]), line.reply(report[30:])]
+    records = [(T0 + n * US, one) for n, one in enumerate(packets)] + [(T0 + n * S, line.send()) for n in range(1, 6)]
+    path = {"name": "p", "timeout": "10ms", "steps": [{"name": kind, "stream": "s", "type": kind[-1], "id": "ClOrdID"}
+                                                      for kind in ("order_D", "report_8")]}
+    configs = [save(tmp_path, {"streams": [{"name": "s", "protocol": "fix", "offset": one}], "paths": [path]}, name)
+               for name, one in (("first", "0ns"), ("second", offset))]
+    capture = write_packets(tmp_path / "capture.pcap", records)
+    got = correlate(capture, "reload", [Part(configs[0], 5), Part(configs[1])])
+    assert (len(got.journeys), got.reasons()) == (1, reasons)
 
 
 @pytest.mark.parametrize("seed", range(3))

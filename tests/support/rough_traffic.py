@@ -24,7 +24,8 @@ def rough_config():
     return {
         "hosts": [{"name": "h1", "correct": True}],
         "streams": [
-            {"name": "named", "protocol": "itch50", "channels": channels, "stale_after": "400ms", "microburst_mbps": 15},
+            {"name": "named", "protocol": "itch50", "channels": channels, "stale_after": "400ms",
+             "microburst_mbps": 15},
             {"name": "paired", "protocol": "itch50", "filter": "udp port 26401", "lines": lines},
             {"name": "units", "protocol": "pitch", "filter": "udp port 26402"},
             {"name": "plain", "protocol": "raw", "filter": "udp port 26403", "stale_after": "300ms"},
