@@ -62,6 +62,8 @@ static __attribute__((noinline)) uint32_t judge_datagram(struct agent *agent, st
     struct datagram datagram = {arrival, stream->feed, stream->hooks.codec, unit, split != NULL, channel};
     if (UNLIKELY(arrival->flags & ARRIVAL_UNTIMED))
         unit->time_ns = TIME_NONE;
+    if (is_tap && UNLIKELY(arrival->lead >= LEAD_NEAR))
+        unit->details |= EVENT_AHEAD | (arrival->lead == LEAD_FAR ? EVENT_FAR_AHEAD : 0);
     if (UNLIKELY(agent->visit))
         datagram_split(&datagram);
     arbiter_judge(&agent->arbiter, &datagram);
@@ -197,6 +199,8 @@ static __attribute__((noinline)) bool count_oddities(struct agent_stream *stream
     }
     if (arrival->flags & ARRIVAL_SHED && findings->losses.count > MOST_FINDINGS_WHILE_SHEDDING)
         findings->losses.count = MOST_FINDINGS_WHILE_SHEDDING;
+    if (arrival->flags & ARRIVAL_SHED && findings->receipts.count > MOST_FINDINGS_WHILE_SHEDDING)
+        findings->receipts.count = MOST_FINDINGS_WHILE_SHEDDING;
     return is_readable;
 }
 

@@ -17,6 +17,12 @@ libhopstitch_a_SOURCES += \
 	correlate/shard.c correlate/shard.h \
 	correlate/clocks/clocks.c correlate/clocks/clocks.h \
 	correlate/clocks/clocks_carry.c \
+	correlate/clocks/odd_marks.c correlate/clocks/odd_marks.h \
+	correlate/clocks/tap_intake.c \
+	correlate/clocks/tap_processes.c correlate/clocks/tap_processes.h \
+	correlate/clocks/tap_watch.c correlate/clocks/tap_watch.h \
+	correlate/clocks/tap_watch_carry.c \
+	correlate/clocks/wrong_clock.c correlate/clocks/wrong_clock.h \
 	correlate/feeds/arbiter.c correlate/feeds/arbiter.h \
 	correlate/feeds/arbiter_carry.c correlate/feeds/arbiter_carry.h \
 	correlate/feeds/bursts.c correlate/feeds/bursts.h \

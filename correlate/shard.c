@@ -212,6 +212,8 @@ static void stitch(struct shard *shard, struct shard *const *all, struct shard_o
         struct stitcher *stitcher = shard->stitchers[i];
         const enum path_course course = round_path_course(output->round, i);
         stitcher->is_hurrying = course == PATH_HURRIES;
+        if (output->kind == PASS_FIRST)
+            stitcher_take_overdue(stitcher, &post);
         if (output->kind == PASS_FIRST || shard->needs_pass[i] || stitcher->joined_parts > 1)
             output->needs_more |= shard->needs_pass[i] =
                 stitcher_advance(stitcher, watermark_of(shard, output->round, course),

@@ -37,8 +37,9 @@ enum {
 
 enum tap_record_kind {
     TAP_RECORD_PADDING = 0,
-    TAP_RECORD_SENDER = 1, /* u32 pid, u32 clock error in ns, text host, text process, text build */
-    TAP_RECORD_POINT = 2,  /* u32 number, text name, u8 field count, then for each: u8 type, text name */
+    TAP_RECORD_SENDER =
+        1, /* u32 pid, u32 clock error in ns, text host, text process, text build, maybe u64 UTC ns when sent */
+    TAP_RECORD_POINT = 2, /* u32 number, text name, u8 field count, then for each: u8 type, text name */
     /*
      * u32 tid, u64 events dropped so far, text name; maybe u32 ps that a scope record costs, and maybe then the two
      * u64 UTC ns between which the latest drops fell

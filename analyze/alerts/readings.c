@@ -59,7 +59,8 @@ static void read_drops(const struct health *health, reading_list *readings)
     }
     for (size_t i = 0; i < health->path_settings->count; i++) {
         const struct path_counters *path = &health->paths[i].counters;
-        add_reading(readings, "path", health->path_settings->items[i].name)->total = path->evicted + path->closed_early;
+        add_reading(readings, "path", health->path_settings->items[i].name)->total =
+            path->evicted + path->closed_early + path->missed;
     }
 }
 

@@ -25,7 +25,7 @@ static void describe(const struct judge *judge, const struct watch *watch, struc
     const struct alert_rule *rule = &judge->rule;
     struct short_text value = alert_format_value(rule->unit, watch->value);
     if (rule->metric == METRIC_CLOCK_FAULT) {
-        buffer_printf(out, "The clock of %s disagrees with the wire: effects come before their causes", watch->subject);
+        buffer_printf(out, "The clock of %s disagrees with the wire or with other hosts", watch->subject);
         return;
     }
     if (rule->metric == METRIC_ATTRIBUTE)

@@ -13,6 +13,10 @@ enum event_flag {
     /* A copy with an earlier time gives each event twice: to take back the one first given, and in its place. */
     EVENT_RETRACTED = 1 << 7,
     EVENT_REPLACING = 1 << 8,
+    /* A mark from a clock that is ahead. It waits only while there is room to spare; or, from far ahead, not at all. */
+    EVENT_AHEAD = 1 << 9,
+    EVENT_FAR_AHEAD = 1 << 10,
+    EVENT_OVERDUE = 1 << 11, /* on a shard: it is late, but may still join a journey that is open */
 };
 
 enum { EVENT_KIND_MASK = 3, EVENT_LINK_SHIFT = 2, EVENT_ORIGIN_SHIFT = 16, EVENT_ORDER_SHIFT = 32 };

@@ -10,6 +10,18 @@ enum { TIME_WITNESSES = 4 };
 /* A jump beyond this needs all the witnesses, since mirror copies repeat a wild time. Any other needs two. */
 #define LONG_JUMP_NS (10 * NS_PER_S)
 
+/* What tap_time.c remembers. Times are TIME_NONE until they are known. */
+struct tap_time {
+    uint64_t first_host; /* a hash of its name, or 0 */
+    bool has_many_hosts;
+    bool has_agreed; /* some host's marks have agreed with their capture time */
+    uint32_t held_count;
+    int64_t agreed_ns;                             /* the latest such mark */
+    int64_t first_captured_ns, held_ns[2];         /* of the first marks, which are no witnesses yet; newest first */
+    int64_t last_captured_ns, highest_captured_ns; /* the highest needs two datagrams */
+    int64_t followed_ns, followed_captured_ns;     /* the last mark that went unchecked; 0 before that */
+};
+
 struct event_time {
     int64_t progress_ns;  /* or TIME_NONE */
     int64_t watermark_ns; /* events before this are late */
@@ -17,17 +29,19 @@ struct event_time {
     bool has_wire;                     /* some stream is not a tap */
     int64_t witnesses[TIME_WITNESSES]; /* the latest times seen, newest first */
     int64_t wire_ns, wire_captured_ns; /* the last wire packet's event time and capture time, or TIME_NONE */
-    int64_t first_captured_ns;         /* of any tap datagram, or TIME_NONE */
     int64_t behind_since_ns;           /* since when, by their own clock, all times have been late; or TIME_NONE */
     int64_t behind_captured_ns;
     uint64_t behind_count;
+    struct tap_time taps;
 };
 
 static inline void event_time_init(struct event_time *time, int64_t lateness_ns, bool has_wire)
 {
     *time =
         (struct event_time){TIME_NONE, TIME_NONE, lateness_ns, has_wire, {TIME_NONE, TIME_NONE, TIME_NONE, TIME_NONE},
-                            TIME_NONE, TIME_NONE, TIME_NONE,   TIME_NONE};
+                            TIME_NONE, TIME_NONE, TIME_NONE};
+    time->taps = (struct tap_time){
+        .agreed_ns = TIME_NONE, TIME_NONE, {TIME_NONE, TIME_NONE}, TIME_NONE, TIME_NONE, 0, TIME_NONE};
 }
 
 /* Returns the progress that the witnesses now support. */
@@ -49,27 +63,6 @@ static inline int64_t event_time_see_wire(struct event_time *time, int64_t time_
     time->wire_ns = time_ns;
     time->wire_captured_ns = captured_ns;
     return event_time_witness(time, time_ns);
-}
-
-/*
- * A host's clock may run ahead of the wire's, so a mark counts only as far as the wire's time could have come since its
- * last packet. The datagram's own time never advances anything: it only says how long that has been.
- */
-static inline int64_t event_time_see_mark(struct event_time *time, int64_t mark_ns, int64_t captured_ns)
-{
-    if (time->has_wire && captured_ns != TIME_NONE && time->wire_captured_ns != TIME_NONE) {
-        int64_t elapsed_ns = max_ns(0, min_ns(captured_ns - time->wire_captured_ns, TIME_LIMIT - 1));
-        mark_ns = min_ns(mark_ns, time->wire_ns + elapsed_ns);
-    } else if (time->has_wire && captured_ns != TIME_NONE) {
-        if (time->first_captured_ns == TIME_NONE)
-            time->first_captured_ns = captured_ns;
-        if (captured_ns - time->first_captured_ns < NS_PER_S) {
-            event_time_witness(time, mark_ns);
-            return TIME_NONE;
-        }
-    }
-    /* A datagram that was slow to come is no witness against newer times. */
-    return mark_ns > time->progress_ns ? event_time_witness(time, mark_ns) : TIME_NONE;
 }
 
 /* A time that is not late shows that the clock has not stepped back. */
@@ -96,9 +89,15 @@ static inline bool event_time_has_stepped_back(struct event_time *time, int64_t 
            (uint64_t)captured_ns - (uint64_t)time->behind_captured_ns >= NS_PER_S;
 }
 
+/* The latest two times seen. If nothing came to check the first marks against, they are all that there is. */
+static inline const int64_t *event_time_latest(const struct event_time *time)
+{
+    return time->witnesses[0] == TIME_NONE ? time->taps.held_ns : time->witnesses;
+}
+
 /* Live: where idle time starts from. With traffic this sparse, two witnesses are enough, or the only one. */
 static inline int64_t event_time_when_idle(const struct event_time *time)
 {
-    const int64_t *seen = time->witnesses;
+    const int64_t *seen = event_time_latest(time);
     return max_ns(time->progress_ns, seen[1] == TIME_NONE ? seen[0] : min_ns(seen[0], seen[1]));
 }

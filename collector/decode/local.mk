@@ -19,4 +19,5 @@ libhopstitch_a_SOURCES += \
 	collector/decode/stream_settings.c collector/decode/stream_settings.h \
 	collector/decode/tap_codec.c collector/decode/tap_codec.h \
 	collector/decode/tap_fields.c \
+	collector/decode/tap_time.c collector/decode/tap_time.h \
 	collector/decode/tap_state.h

@@ -1,5 +1,5 @@
 #include "collector/decode/receiver_state.h"
-#include "collector/decode/tap_codec.h"
+#include "collector/decode/tap_time.h"
 
 static uint16_t learn_origin(struct receiver *receiver, const struct received_line *line, const struct packet *packet)
 {
@@ -114,6 +114,11 @@ static uint64_t see_tap(struct receiver *receiver, struct received_line *line, c
     struct received_stream *stream = line->stream;
     const struct layers *layers = &arrival->layers;
     arrival->now_ns = max_ns(receiver->latest_ns, receiver->time.progress_ns);
+    arrival->heard_ns = arrival->now_ns;
+    arrival->lead = LEAD_NONE;
+    const bool is_live = packet->stamp != STAMP_FILE;
+    const struct tap_capture capture = {(uint64_t)packet->time_ns < TIME_LIMIT ? packet->time_ns : TIME_NONE, is_live,
+                                        is_live && receiver->wire_has_capture_time};
     if (arrival->time_ns == TIME_LIMIT) {
         arrival->flags |= ARRIVAL_UNTIMED;
         arrival->time_ns = max_ns(receiver->time.progress_ns, 0);
@@ -125,18 +130,21 @@ static uint64_t see_tap(struct receiver *receiver, struct received_line *line, c
     if (UNLIKELY(outline.length < layers->payload_length))
         cut_joined(receiver, line, arrival, outline.length);
     const bool has_marks = outline.last_ns != TIME_NONE;
+    const struct tap_timing timing = event_time_see_tap(&receiver->time, &outline, capture);
+    const int64_t last_ns = has_marks ? min_ns(outline.last_ns, timing.heard_ns ?: TIME_LIMIT) : arrival->now_ns;
+    arrival->heard_ns = timing.heard_ns;
+    arrival->lead = timing.lead;
     if (UNLIKELY(is_shedding))
         receiver_note_drop(receiver,
-                           has_marks ? max_ns(outline.first_ns, receiver->time.watermark_ns) : arrival->now_ns,
-                           has_marks ? outline.last_ns : arrival->now_ns, 1);
-    if (has_marks && event_time_has_stepped_back(&receiver->time, outline.witness_ns, packet->time_ns)) {
+                           has_marks ? max_ns(min_ns(outline.first_ns, last_ns), receiver->time.watermark_ns) : last_ns,
+                           max_ns(last_ns, arrival->now_ns), 1);
+    if (timing.has_stepped_back) {
         end_clock(receiver);
         return outline.run;
     }
-    receiver->latest_ns = has_marks ? outline.last_ns : arrival->now_ns;
+    receiver->latest_ns = last_ns;
     hear_tap(receiver, stream, arrival->time_ns, has_marks);
-    if (has_marks)
-        receiver_advance(receiver, event_time_see_mark(&receiver->time, outline.witness_ns, packet->time_ns));
+    receiver_advance(receiver, timing.progress_ns);
     return outline.run;
 }
 

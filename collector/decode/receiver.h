@@ -27,11 +27,13 @@ struct arrival {
     int64_t time_ns;      /* of the packet, after `offset`. TIME_LIMIT if it is untimed, which no maximum hides */
     int64_t watermark_ns; /* an event before this is late */
     int64_t now_ns;       /* for a tap datagram: the freshest event time known before it, or 0 */
+    int64_t heard_ns;     /* for a tap datagram: when it came, in event time; or 0 */
     uint64_t packet;      /* its number, from 0, in the order received */
     uint32_t wire_bytes;
     uint16_t stream, channel; /* an index in the stream's `channels`, or NO_CHANNEL */
     uint16_t origin;
     uint8_t line, flags;
+    uint8_t lead; /* for a tap datagram: its tap_lead */
 };
 
 /* Starts as `{0}`. */

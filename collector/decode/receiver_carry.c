@@ -18,6 +18,20 @@ static void carry_counts(struct receiver *receiver, struct snapshot *snapshot)
     reception->growing_drop.line = EVERY_LINE;
 }
 
+static void carry_tap_time(struct tap_time *taps, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, taps->first_host);
+    SNAPSHOT(snapshot, taps->has_many_hosts);
+    SNAPSHOT(snapshot, taps->has_agreed);
+    SNAPSHOT(snapshot, taps->held_count);
+    int64_t *const times[] = {&taps->agreed_ns,           &taps->first_captured_ns, taps->held_ns,
+                              taps->held_ns + 1,          &taps->last_captured_ns,  &taps->highest_captured_ns,
+                              &taps->followed_captured_ns};
+    for (size_t i = 0; i < COUNT_OF(times); i++)
+        snapshot_time_or(snapshot, times[i], TIME_NONE);
+    snapshot_time(snapshot, &taps->followed_ns);
+}
+
 static void carry_time(struct receiver *receiver, struct snapshot *snapshot)
 {
     struct event_time *time = &receiver->time;
@@ -28,7 +42,7 @@ static void carry_time(struct receiver *receiver, struct snapshot *snapshot)
         snapshot_time_or(snapshot, &time->witnesses[i], TIME_NONE);
     snapshot_time_or(snapshot, &time->wire_ns, TIME_NONE);
     snapshot_time_or(snapshot, &time->wire_captured_ns, TIME_NONE);
-    snapshot_time_or(snapshot, &time->first_captured_ns, TIME_NONE);
+    carry_tap_time(&time->taps, snapshot);
     snapshot_time_or(snapshot, &time->behind_since_ns, TIME_NONE);
     snapshot_time_or(snapshot, &time->behind_captured_ns, TIME_NONE);
     SNAPSHOT(snapshot, time->behind_count);

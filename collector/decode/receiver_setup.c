@@ -53,6 +53,10 @@ struct receiver *receiver_create(const struct receiver_options *options, struct 
         add_stream(receiver, i, selectors);
         has_wire |= !streams->items[i].is_tap;
     }
+    receiver->wire_has_capture_time = has_wire;
+    for (const struct received_line *line = receiver->lines.items; line < receiver->lines.items + receiver->lines.count;
+         line++)
+        receiver->wire_has_capture_time &= line->stream->settings->is_tap || (!line->offset_ns && !line->stamps.kind);
     receiver->options.traits = NULL;
     start_clock(receiver, has_wire);
     receiver->classifier = classifier_create(selectors, receiver->lines.count, err);
@@ -129,7 +133,7 @@ int64_t receiver_progress_ns(const struct receiver *receiver)
 void receiver_finish(struct receiver *receiver)
 {
     /* No second witness will come for the last packet, so it is believed unless it is far off. */
-    int64_t last_ns = receiver->time.witnesses[0], agreed_ns = event_time_when_idle(&receiver->time);
+    int64_t last_ns = event_time_latest(&receiver->time)[0], agreed_ns = event_time_when_idle(&receiver->time);
     receiver_advance(receiver, last_ns < agreed_ns + LONG_JUMP_NS ? max_ns(last_ns, agreed_ns) : agreed_ns);
     receiver->reception.progress_ns = receiver->time.progress_ns;
     receiver_report_drop(receiver);

@@ -61,6 +61,7 @@ struct receiver {
     bool is_at_checkpoint, is_minor;
     bool time_stands_still; /* this and the next as in receiver_expect_stale_stamps */
     int64_t waited_ns;
+    bool wire_has_capture_time; /* there are wire streams, and none has an `offset` or a switch's stamps */
     int64_t minor_ns;
     uint64_t received_at_major; /* packets, at the last checkpoint that was not minor */
     struct reception reception;

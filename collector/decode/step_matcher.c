@@ -165,7 +165,8 @@ static void write_own_times(const struct step_matcher *matcher, struct rows *row
         }
         event->time_ns = time_ns;
         event->origin = matcher->time_origin;
-        event->flags = (event->flags & ~EVENT_LATE) | (time_ns < message->unit->watermark_ns ? EVENT_LATE : 0);
+        event->flags = (event->flags & ~(EVENT_LATE | EVENT_AHEAD | EVENT_FAR_AHEAD)) |
+                       (time_ns < message->unit->watermark_ns ? EVENT_LATE : 0);
     }
 }
 

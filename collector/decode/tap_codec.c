@@ -117,7 +117,9 @@ static bool read_sender_or_thread(struct tap_codec *tap, const uint8_t *record, 
         section->host = take_text(&body);
         section->process = take_text(&body);
         section->build = take_text(&body);
-        section->names_hash = names ? XXH3_64bits(names, body.end - names) : 0;
+        section->names_hash = body.at ? XXH3_64bits(names, body.at - names) : 0;
+        if (body.at && body.end - body.at >= 8)
+            tap->sent = load_le64(body.at);
     } else {
         report->tid = load_le32(take(&body, 4));
         report->dropped = load_le64(take(&body, 8));
@@ -303,6 +305,7 @@ static void split(struct codec *codec, struct unit *unit)
 {
     struct tap_codec *tap = (struct tap_codec *)codec;
     tap->sections.count = tap->reports.count = tap->point_count = tap->bad_times = 0;
+    tap->sent = UINT64_MAX;
     if ((unit->malformed = check_header(unit->data, unit->length)))
         return;
     tap->now_ns = max_ns(unit->watermark_ns, 0);
@@ -362,6 +365,7 @@ bool tap_outline_read(const struct stream_list *streams, const struct stream_set
     if (check_header(data, length))
         return false;
     int64_t offset_ns = stream->offset_ns, first_ns = TIME_NONE, last_ns = TIME_NONE, previous_ns = TIME_NONE;
+    struct value host = value_text("", 0);
     const uint8_t *record = data + load_le16(data + TAP_HEADER_LENGTH_AT), *end = data + length;
     for (size_t bytes; end - (record = skip_calls(record, end)) >= TAP_RECORD_HEADER_BYTES; record += bytes) {
         bytes = load_le16(record + TAP_RECORD_LENGTH_AT);
@@ -378,20 +382,27 @@ bool tap_outline_read(const struct stream_list *streams, const struct stream_set
             if (UNLIKELY(first_ns == TIME_NONE))
                 first_ns = last_ns;
             record = skip_alike(record, bytes, end);
-        } else if (record[TAP_RECORD_KIND_AT] == TAP_RECORD_SENDER && streams->host_count) {
+        } else if (record[TAP_RECORD_KIND_AT] == TAP_RECORD_SENDER) {
             struct cursor body = {record + TAP_RECORD_HEADER_BYTES, record + bytes};
             take(&body, 8);
-            struct value host = take_text(&body);
+            host = take_text(&body);
             offset_ns = stream->offset_ns + host_offset(streams, &host);
         }
     }
-    *outline = (struct tap_outline){load_le64(data + TAP_RUN_AT), first_ns, last_ns,
-                                    previous_ns == TIME_NONE ? last_ns : min_ns(previous_ns, last_ns), end - data};
+    *outline = (struct tap_outline){load_le64(data + TAP_RUN_AT),
+                                    first_ns,
+                                    last_ns,
+                                    previous_ns == TIME_NONE ? last_ns : min_ns(previous_ns, last_ns),
+                                    end - data,
+                                    offset_ns,
+                                    hash_value(&host, 0) | 1};
     return true;
 }
 
 struct tap_findings tap_codec_findings(const struct codec *codec)
 {
     const struct tap_codec *tap = (const struct tap_codec *)codec;
-    return (struct tap_findings){tap->reports.items, tap->reports.count, tap->bad_times};
+    const uint64_t sent_ns = tap->sent + (tap->sections.count ? (uint64_t)tap->sections.items->offset_ns : 0);
+    return (struct tap_findings){tap->reports.items, tap->reports.count, tap->bad_times,
+                                 (tap->sent | sent_ns) < TIME_LIMIT ? (int64_t)sent_ns : TIME_NONE};
 }

@@ -25,6 +25,7 @@ struct tap_findings {
     const struct tap_report *reports;
     size_t report_count; /* 0 if it was no tap datagram */
     uint32_t bad_times;  /* marks left out because their time cannot be */
+    int64_t sent_ns;     /* by its sender's clock, after `offset`; or TIME_NONE */
 };
 
 struct tap_findings tap_codec_findings(const struct codec *codec);
@@ -35,6 +36,19 @@ struct tap_outline {
     int64_t first_ns, last_ns; /* of its first and last marks, after `offset`; or TIME_NONE */
     int64_t witness_ns;        /* the earlier of its last two */
     size_t length;             /* less than was given, if offload has joined further datagrams to it */
+    int64_t offset_ns;         /* that the config adds to its marks */
+    uint64_t host;             /* a hash of the name; never 0 */
+};
+
+/* Clocks that are kept by NTP may differ by this much. */
+#define AHEAD_TOLERANCE_NS (10 * NS_PER_MS)
+
+/* Whether a datagram's marks are from the future. */
+enum tap_lead {
+    LEAD_NONE,
+    LEAD_FOLLOWED, /* they are ahead of their packet, but event time has nothing else to go by */
+    LEAD_NEAR,
+    LEAD_FAR, /* too far to be waited for */
 };
 
 /* False if it is no tap datagram. */

@@ -48,6 +48,7 @@ struct tap_codec {
     ARRAY_OF(struct section) sections;
     ARRAY_OF(struct tap_report) reports;
     int64_t now_ns; /* the event time that origins are added for */
+    uint64_t sent;  /* as the latest datagram states it, or all ones */
     uint32_t bad_times, point_count;
     uint16_t point_hints[POINT_HINTS];
     struct known_origin known[KNOWN_ORIGINS];

@@ -6,7 +6,7 @@
 
 static const struct offset_bounds no_bounds = {INT64_MIN, INT64_MIN, INT64_MAX};
 
-/* Once the table is half full, a host that has had no hop to or from the wire for this long gives up its room. */
+/* Once the table is half full, a host that has not been heard for this long gives up its room. */
 enum { QUIET_SECONDS = 600 };
 
 /* The origin of a host's corrected marks. */
@@ -33,18 +33,21 @@ void clocks_free(struct clocks *clocks)
     free(clocks->corrected);
 }
 
-static const struct origin_notes *notes_of(struct clocks *clocks, uint16_t index)
+const struct origin_notes *clocks_notes_of(struct clocks *clocks, uint16_t index)
 {
     const struct origin *origin = origin_table_get(clocks->origins, index);
     struct origin_notes *notes = &clocks->notes[index];
-    if (notes->serial != origin->serial)
-        *notes = (struct origin_notes){origin->serial, process_bit(origin), XXH3_64bits(origin->host, NAME_BYTES)};
+    if (notes->serial != origin->serial) {
+        const uint64_t host_key = XXH3_64bits(origin->host, NAME_BYTES);
+        *notes = (struct origin_notes){origin->serial, process_bit(origin), host_key,
+                                       XXH3_64bits_withSeed(origin->process, NAME_BYTES, host_key)};
+    }
     return notes;
 }
 
 uint64_t clocks_process_of(struct clocks *clocks, uint16_t origin)
 {
-    return notes_of(clocks, origin)->process;
+    return clocks_notes_of(clocks, origin)->process;
 }
 
 static int find_room(struct clocks *clocks, uint64_t key, int64_t second)
@@ -84,12 +87,12 @@ static int add_host(struct clocks *clocks, uint64_t key, const char *name, int64
 
 struct host_clock *clocks_host_of(struct clocks *clocks, uint16_t origin, int64_t second)
 {
-    const uint64_t key = notes_of(clocks, origin)->host_key;
+    const uint64_t key = clocks_notes_of(clocks, origin)->host_key;
     int slot = slot_table_find(&clocks->slots, key);
     if (slot == NO_SLOT &&
         (slot = add_host(clocks, key, origin_table_get(clocks->origins, origin)->host, second)) == NO_SLOT)
         return NULL;
-    clocks->hosts.items[slot].heard_second = second;
+    clocks->hosts.items[slot].heard_second = max_ns(clocks->hosts.items[slot].heard_second, second);
     return &clocks->hosts.items[slot];
 }
 
@@ -101,6 +104,15 @@ struct host_clock *clocks_host_named(struct clocks *clocks, const char name[NAME
     return slot == NO_SLOT ? NULL : &clocks->hosts.items[slot];
 }
 
+/* It is off by a hop or a datagram's way, which should not show as digits. */
+static int64_t round_offset(int64_t offset_ns)
+{
+    int64_t unit_ns = 1;
+    while (unit_ns < NS_PER_S && llabs(offset_ns) / unit_ns >= 100)
+        unit_ns *= 10;
+    return (offset_ns + (offset_ns < 0 ? -unit_ns : unit_ns) / 2) / unit_ns * unit_ns;
+}
+
 static void judge(struct host_clock *host)
 {
     struct clock_health *health = &host->health;
@@ -109,8 +121,10 @@ static void judge(struct host_clock *host)
         low_ns = max_ns(low_ns, host->seconds[i].low_ns);
         high_ns = min_ns(high_ns, host->seconds[i].high_ns);
     }
-    bool fault = low_ns > 0 || high_ns < 0;
-    health->faults += fault && !health->fault;
+    const bool fault = low_ns > 0 || high_ns < 0 || host->wrong.is_wrong;
+    health->faults += !health->fault && (fault || host->wrong.spells != host->wrong_spells);
+    host->wrong_spells = host->wrong.spells;
+    health->apparent_ns = host->wrong.is_wrong || !fault ? round_offset(host->wrong.offset_ns) : 0;
     health->fault = fault;
     health->has_low = low_ns != INT64_MIN;
     health->has_high = high_ns != INT64_MAX;
@@ -137,6 +151,23 @@ struct offset_bounds *host_clock_bounds(struct host_clock *host, int64_t second)
     host->seconds[host->latest] = no_bounds;
     host->seconds[host->latest].second = second;
     return &host->seconds[host->latest];
+}
+
+void clocks_see_hop(struct clocks *clocks, uint16_t from, uint16_t to, int64_t least_ns, int64_t second)
+{
+    const uint16_t ends[] = {from, to};
+    ptrdiff_t slots[] = {-1, -1};
+    for (size_t i = 0; i < 2; i++) {
+        const bool is_host = origin_table_get(clocks->origins, ends[i])->software;
+        struct host_clock *host = is_host ? clocks_host_of(clocks, ends[i], second) : NULL;
+        if (!host)
+            continue;
+        slots[i] = host - clocks->hosts.items;
+        wrong_clock_see_hop(&host->wrong, least_ns, second * NS_PER_S);
+    }
+    if (slots[0] >= 0 && slots[1] >= 0)
+        wrong_clock_see_negative_hop(&clocks->hosts.items[slots[0]].wrong, &clocks->hosts.items[slots[1]].wrong,
+                                     least_ns);
 }
 
 void clocks_judge(struct clocks *clocks)
@@ -182,7 +213,17 @@ void clocks_correct(struct clocks *clocks, struct journey_batch *batch)
 void clocks_read(const struct clocks *clocks, struct health *health)
 {
     health->clock_count = 0;
-    for (size_t i = 0; i < clocks->hosts.count; i++)
-        if (clocks->hosts.items[i].health.has_low || clocks->hosts.items[i].health.has_high)
-            health->clocks[health->clock_count++] = clocks->hosts.items[i].health;
+    for (const struct host_clock *host = clocks->hosts.items; host && host < clocks->hosts.items + clocks->hosts.count;
+         host++) {
+        struct clock_health shown = host->health;
+        /* Its marks no longer join, so its bounds are old or absent. */
+        if (host->wrong.is_wrong && shown.low_ns <= 0 && shown.high_ns >= 0) {
+            shown.has_low = shown.apparent_ns > 0;
+            shown.has_high = !shown.has_low;
+            shown.low_ns = max_ns(shown.apparent_ns, 0);
+            shown.high_ns = min_ns(shown.apparent_ns, 0);
+        }
+        if (shown.has_low || shown.has_high || shown.faults)
+            health->clocks[health->clock_count++] = shown;
+    }
 }

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/slot_table.h"
+#include "correlate/clocks/wrong_clock.h"
 #include "correlate/results/health.h"
 
 enum { CLOCK_SECONDS = 10 };
@@ -22,12 +23,14 @@ struct host_clock {
     int64_t heard_second;
     size_t latest;
     struct offset_bounds seconds[CLOCK_SECONDS];
+    struct wrong_clock wrong;
+    uint64_t wrong_spells; /* that the health has counted */
 };
 
 /* What has been worked out for one index of the origin table. */
 struct origin_notes {
     uint64_t serial; /* of the origin that they are for */
-    uint64_t process, host_key;
+    uint64_t process, host_key, process_key;
 };
 
 struct clocks {
@@ -49,6 +52,9 @@ struct host_clock *clocks_host_of(struct clocks *clocks, uint16_t origin, int64_
 struct host_clock *clocks_host_named(struct clocks *clocks, const char name[NAME_BYTES], int64_t second);
 /* Takes a section of its own. Loads into new ones. */
 void clocks_carry(struct clocks *clocks, struct snapshot *snapshot);
+const struct origin_notes *clocks_notes_of(struct clocks *clocks, uint16_t origin);
+/* The least that a hop between two clocks, of which one or both are hosts', has been in a second. */
+void clocks_see_hop(struct clocks *clocks, uint16_t from, uint16_t to, int64_t least_ns, int64_t second);
 /* The origin's process_bit. */
 uint64_t clocks_process_of(struct clocks *clocks, uint16_t origin);
 struct offset_bounds *host_clock_bounds(struct host_clock *host, int64_t second);

@@ -26,6 +26,8 @@ static void carry_host(struct host_clock *host, struct snapshot *snapshot)
         carry_bound(&bounds->low_ns, INT64_MIN, snapshot);
         carry_bound(&bounds->high_ns, INT64_MAX, snapshot);
     }
+    wrong_clock_carry(&host->wrong, snapshot);
+    SNAPSHOT(snapshot, host->wrong_spells);
     SNAPSHOT(snapshot, host->health.fault);
     snapshot_total(snapshot, &host->health.faults);
     host->health.correction_ns = (int32_t)snapshot_number(snapshot, host->health.correction_ns);

@@ -212,6 +212,9 @@ static __attribute__((noinline)) void judge_tap(struct arbiter *arbiter, struct 
             report->first_ns == TIME_NONE ? numbers->from_ns : min_ns(numbers->from_ns, report->first_ns);
         numbers->until_ns = max_ns(numbers->until_ns, report->last_ns);
     }
+    /* Losses around marks from the future did not happen there. */
+    if (datagram->arrival->lead >= LEAD_NEAR)
+        numbers->from_ns = numbers->until_ns = datagram->arrival->heard_ns;
     const int64_t now_ns = max_ns(datagram->arrival->now_ns, numbers->until_ns);
     if (numbers->until_ns == TIME_NONE)
         numbers->from_ns = numbers->until_ns = now_ns;
@@ -222,7 +225,7 @@ static __attribute__((noinline)) void judge_tap(struct arbiter *arbiter, struct 
         verdict->kind = COPY_LATER;
     else
         senders_hear(&arbiter->senders, &arbiter->sequences, datagram->channel, &findings, datagram->arrival,
-                     datagram->messages, now_ns);
+                     datagram->unit, now_ns);
 }
 
 static inline void judge(struct arbiter *arbiter, struct datagram *datagram)

@@ -2,6 +2,8 @@
 
 #include "tap/datagram.h"
 
+/* No receiver is this far ahead of the others. */
+#define STEPPED_BACK_NS (10 * NS_PER_S)
 enum { MAX_TAP_THREADS = 65536, LISTED_WITH_ENDED = 256 };
 
 void senders_init(struct senders *senders, const struct origin_table *origins)
@@ -42,7 +44,7 @@ static void see_thread(struct senders *senders, struct channel *channel, struct 
     struct tap_thread *thread = &senders->threads[slot];
     if (report->dropped > thread->dropped) {
         uint64_t count = report->dropped - thread->dropped;
-        int64_t end_ns = max_ns(now_ns, report->last_ns), begin_ns = min_ns(thread->last_mark_ns, end_ns);
+        int64_t end_ns = now_ns, begin_ns = min_ns(thread->last_mark_ns, end_ns);
         const struct origin *origin = origin_table_get(senders->origins, report->origin);
         if (report->dropped_until_ns) {
             begin_ns = min_ns(report->dropped_from_ns, report->dropped_until_ns) + origin->offset_ns;
@@ -59,7 +61,7 @@ static void see_thread(struct senders *senders, struct channel *channel, struct 
             (struct loss){begin_ns, end_ns, processes, REASON_TAP_RING_FULL, feed->index};
     }
     if (report->last_ns != TIME_NONE)
-        thread->last_mark_ns = report->last_ns;
+        thread->last_mark_ns = min_ns(report->last_ns, now_ns);
 }
 
 static struct sender *find_sender(struct senders *senders, struct sequences *sequences, const struct channel *channel,
@@ -95,8 +97,36 @@ static void take_names(struct sender *sender, const struct origin *origin)
     sender->process = process_bit(origin);
 }
 
+static struct tap_receipt receipt_of(const struct tap_findings *findings, const struct arrival *arrival,
+                                     const struct unit *unit)
+{
+    const struct tap_report *reports = findings->reports;
+    struct tap_receipt receipt = {arrival->packet,
+                                  reports->run,
+                                  arrival->heard_ns,
+                                  INT64_MAX,
+                                  TIME_NONE,
+                                  findings->sent_ns,
+                                  .origin = reports->origin,
+                                  arrival->stream,
+                                  reports->sender_flags & TAP_SENDER_ENDED};
+    receipt.is_damaged = unit->malformed || arrival->layers.payload_missing;
+    for (const struct tap_report *report = reports; report < reports + findings->report_count; report++) {
+        if (report->first_ns == TIME_NONE)
+            continue;
+        receipt.first_ns = min_ns(receipt.first_ns, min_ns(report->first_ns, report->last_ns));
+        receipt.last_ns = max_ns(receipt.last_ns, max_ns(report->first_ns, report->last_ns));
+    }
+    if (receipt.last_ns == TIME_NONE)
+        receipt.first_ns = TIME_NONE;
+    else if (arrival->lead)
+        receipt.lead_ns = receipt.last_ns - (arrival->lead == LEAD_FOLLOWED ? arrival->time_ns : arrival->heard_ns);
+    return receipt;
+}
+
 void senders_hear(struct senders *senders, struct sequences *sequences, struct channel *channel,
-                  const struct tap_findings *findings, const struct arrival *arrival, uint32_t marks, int64_t now_ns)
+                  const struct tap_findings *findings, const struct arrival *arrival, const struct unit *unit,
+                  int64_t now_ns)
 {
     const int64_t packet_ns = arrival->time_ns;
     const struct tap_report *reports = findings->reports;
@@ -123,21 +153,29 @@ void senders_hear(struct senders *senders, struct sequences *sequences, struct c
         sender->health.ended = true;
         slot_table_retire(&senders->sender_slots, (int)(sender - senders->all.items), now_ns);
     }
+    struct tap_receipt receipt = receipt_of(findings, arrival, unit);
+    receipt.has_loss = sender->next_number && unit->first > sender->next_number;
+    sender->next_number = unit->first < sender->next_number ? sender->next_number : unit->first + 1;
+    const uint64_t ring_drops = sender->health.ring_drops;
     sender->health.datagrams++;
-    sender->health.marks += marks;
-    sender->has_marked |= marks > 0;
+    sender->has_marked |= unit->count > 0;
+    sender->health.marks += unit->count;
     for (size_t i = 0; i < findings->report_count; i++)
         if (reports[i].has_thread)
             see_thread(senders, channel, sender, &reports[i], now_ns);
+    receipt.has_loss |= sender->health.ring_drops != ring_drops;
+    *ARRAY_PUSH(channel->feed->context->findings->receipts) = receipt;
 }
 
-struct sender_health senders_read(const struct sender *sender, struct sequences *sequences, int64_t now_ns)
+struct sender_health senders_read(struct sender *sender, struct sequences *sequences, int64_t now_ns)
 {
     const struct sequence *sequence = sequences_find(sequences, sender->sequence);
+    /* The silence of one that was heard before event time began, or before it went back, starts now. */
+    if (!sender->health.last_heard_ns || sender->health.last_heard_ns - STEPPED_BACK_NS > now_ns)
+        sender->health.last_heard_ns = max_ns(now_ns, 0);
     struct sender_health health = sender->health;
     health.lost_datagrams = sequence ? sequence->current.lost : 0;
-    /* One that was heard before event time had begun counts as heard just now. */
-    health.last_heard_ns = health.last_heard_ns ? min_ns(health.last_heard_ns, now_ns) : now_ns;
+    health.last_heard_ns = min_ns(health.last_heard_ns, now_ns);
     return health;
 }
 
@@ -174,6 +212,7 @@ void senders_carry_one(struct senders *senders, int slot, const struct channel *
     carry_health(&sender->health, snapshot);
     SNAPSHOT(snapshot, sender->process);
     SNAPSHOT(snapshot, sender->has_marked);
+    SNAPSHOT(snapshot, sender->next_number);
     snapshot_time(snapshot, &sender->last_packet_ns);
 }
 

@@ -10,6 +10,7 @@ struct sender {
     uint64_t sequence;      /* its key */
     uint64_t origin_serial; /* that the health's names are from */
     uint64_t process;       /* its process_bit */
+    uint64_t next_number;   /* of its datagrams */
     int64_t last_packet_ns;
     bool was_heard, has_marked; /* which its totals cannot tell, since they may have started again */
 };
@@ -31,11 +32,12 @@ struct senders {
 
 void senders_init(struct senders *senders, const struct origin_table *origins);
 void senders_free(struct senders *senders);
-/* For a datagram that is no copy. */
+/* For a datagram that is no copy. It adds a receipt to the findings. */
 void senders_hear(struct senders *senders, struct sequences *sequences, struct channel *channel,
-                  const struct tap_findings *findings, const struct arrival *arrival, uint32_t marks, int64_t now_ns);
+                  const struct tap_findings *findings, const struct arrival *arrival, const struct unit *unit,
+                  int64_t now_ns);
 /* For each of `all`. */
-struct sender_health senders_read(const struct sender *sender, struct sequences *sequences, int64_t now_ns);
+struct sender_health senders_read(struct sender *sender, struct sequences *sequences, int64_t now_ns);
 /* Each saves the one in that slot. With NO_SLOT, it loads one as of that run, on a tap's `unnamed` channel. */
 void senders_carry_one(struct senders *senders, int slot, const struct channel *channel, uint64_t run,
                        struct snapshot *snapshot);

@@ -22,6 +22,9 @@ struct finisher *finisher_create(const struct finisher_options *options)
     }
     stream_figures_init(&finisher->streams, options->streams, options->lateness_ns);
     clocks_init(&finisher->clocks, options->streams, options->origins);
+    tap_watch_init(&finisher->taps,
+                   &(struct tap_watch_options){options->paths, options->routes, &finisher->clocks, options->lateness_ns,
+                                               options->agent_count, options->shard_count});
     for (size_t i = 0; i < options->paths->count; i++) {
         const struct path_settings *settings = &options->paths->items[i];
         struct path_finisher *path = &finisher->paths[i];
@@ -50,6 +53,7 @@ void finisher_free(struct finisher *finisher)
         path_figures_free(path->figures);
     }
     stream_figures_free(&finisher->streams);
+    tap_watch_free(&finisher->taps);
     clocks_free(&finisher->clocks);
     findings_free(&finisher->findings);
     free(finisher->sinks.items);
@@ -130,6 +134,7 @@ void finisher_take_round(struct finisher *finisher, struct round *round)
         for (size_t n = 0; n < found->losses.count; n++)
             *ARRAY_PUSH(findings->losses) = found->losses.items[n];
     }
+    tap_watch_take_round(&finisher->taps, round, findings);
     struct staleness *staleness = &finisher->streams.staleness;
     for (size_t i = 0; i < reception->heard.count; i++)
         staleness_hear(staleness, &reception->heard.items[i], findings);
@@ -237,12 +242,19 @@ static void give_journeys(struct finisher *finisher, struct path_finisher *path,
     }
 }
 
-static enum journey_reason reason_by_default(const struct path_finisher *path, const struct journey_batch *batch,
-                                             size_t row)
+static enum journey_reason reason_by_default(struct finisher *finisher, struct path_finisher *path,
+                                             const struct journey_batch *batch, size_t row)
 {
-    const bool was_cut = path->cut_reason && batch->journeys[row].status == STATUS_LOST &&
-                         journey_times(batch, row)[0] + batch->path->timeout_ns > path->cut_ns;
-    return was_cut ? path->cut_reason : REASON_NO_REPLY;
+    const int64_t timed_out_ns = journey_times(batch, row)[0] + batch->path->timeout_ns;
+    if (path->cut_reason && batch->journeys[row].status == STATUS_LOST && timed_out_ns > path->cut_ns)
+        return path->cut_reason;
+    if (!tap_watch_was_silent(&finisher->taps, batch, row, &path->figures->habits))
+        return REASON_NO_REPLY;
+    /* The process's next heartbeat may not have been due yet. */
+    if (path->cut_reason && timed_out_ns + REASON_PATIENCE_NS > path->cut_ns)
+        return path->cut_reason;
+    finisher->taps.paths[batch->path_index].missed++;
+    return REASON_OWN_DROP;
 }
 
 static bool was_open_when_narrowed(const struct finisher *finisher, const struct path_finisher *path,
@@ -268,24 +280,28 @@ static bool explain(struct finisher *finisher, struct path_finisher *path, struc
             continue;
         }
         bool doubtful = is_early;
+        journey->reason = tap_watch_explain(&finisher->taps, batch, row, habits, may_wait);
+        finisher->taps.paths[batch->path_index].missed += journey->reason == REASON_OWN_DROP;
         journey->reason =
-            known_losses_explain(&finisher->losses, batch->path, habits, journey_times(batch, row), &doubtful);
+            journey->reason
+                ?: known_losses_explain(&finisher->losses, batch->path, habits, journey_times(batch, row), &doubtful);
         if (!journey->reason && may_wait) {
             held->explained = row;
             return false;
         }
-        journey->reason = journey->reason ?: reason_by_default(path, batch, row);
+        journey->reason = journey->reason ?: reason_by_default(finisher, path, batch, row);
         path->doubtful_reasons += journey->reason == REASON_NO_REPLY && doubtful;
     }
     return true;
 }
 
 /* Until the round's last pass, a batch that is not full may yet grow. */
-static void hold_merged(struct path_finisher *path, int64_t progress_ns, bool is_last)
+static void hold_merged(struct finisher *finisher, struct path_finisher *path, int64_t progress_ns, bool is_last)
 {
     batch_list *merged = &path->merge.merged;
     size_t count = 0;
     for (; count < merged->count && (is_last || merged->items[count]->count == JOURNEY_BATCH); count++) {
+        tap_watch_see_journeys(&finisher->taps, merged->items[count]);
         *ARRAY_PUSH(path->held) = (struct held_batch){merged->items[count], progress_ns};
         path->held_journeys += merged->items[count]->count;
     }
@@ -297,7 +313,7 @@ static int64_t give_in_order(struct finisher *finisher, struct path_finisher *pa
                              int64_t progress_ns, bool is_last)
 {
     before_ns = min_ns(before_ns, journey_merge_run(&path->merge, before_ns));
-    hold_merged(path, progress_ns, is_last);
+    hold_merged(finisher, path, progress_ns, is_last);
     size_t given = 0;
     for (struct held_batch *held = path->held.items; given < path->held.count; given++, held++) {
         bool is_early = progress_ns != INT64_MAX && progress_ns >= held->since_ns &&
@@ -323,6 +339,7 @@ static void give_late(struct finisher *finisher, struct path_finisher *path, int
     struct interval *interval = &path->figures->interval;
     interval->is_cut_short = true;
     for (struct journey_batch *batch; (batch = late_journeys_take(&path->late)); journey_batch_free(batch)) {
+        tap_watch_see_journeys(&finisher->taps, batch);
         explain(finisher, path, &(struct held_batch){batch}, choice == LATE_ALL && now_ns != INT64_MAX, false);
         give_journeys(finisher, path, batch);
     }
@@ -376,6 +393,12 @@ static void take_path(struct finisher *finisher, size_t index, struct shard_outp
     if (is_last || path->merge.unmerged >= MOST_HELD_JOURNEYS / 16 || path->late.count > MOST_HELD_JOURNEYS)
         finish_path(finisher, path, course == PATH_HURRIES && is_last ? INT64_MAX : settled_ns,
                     course == PATH_GOES_ON ? round->progress_ns : INT64_MAX, is_last);
+    /* Late journeys wait for their timeout, their reason, and the end of a second or two. */
+    const int64_t late_ns = path_finishes_early(path->figures->interval.path)
+                                ? path->figures->interval.path->timeout_ns + REASON_PATIENCE_NS + 3 * NS_PER_S
+                                : 0;
+    if (is_last && course != PATH_HURRIES)
+        tap_watch_settle(&finisher->taps, index, course == PATH_CLOSES ? INT64_MAX : path->settled_ns - late_ns);
     if (is_last && round->ends_clock)
         path->settled_ns = 0;
     if (is_last && round->ends_input) {
@@ -399,6 +422,8 @@ void finisher_take_pass(struct finisher *finisher, struct shard_output *const *o
     finisher->findings.losses.count = left;
     for (size_t index = 0; index < finisher->options.paths->count; index++)
         take_path(finisher, index, outputs, is_last);
+    if (is_last && round->ends_clock)
+        tap_watch_restart(&finisher->taps);
 }
 
 uint64_t finisher_count_held(const struct finisher *finisher, size_t index)
@@ -427,6 +452,7 @@ void finisher_complete_health(struct finisher *finisher, struct health_draft *dr
         struct path_finisher *path = &finisher->paths[i];
         path_figures_read(path->figures, &health->paths[i]);
         path_health_see_late(&health->paths[i], late_journeys_since_ns(&path->late));
+        tap_watch_read(&finisher->taps, i, &health->paths[i]);
         health->paths[i].counters.kept = path->kept;
         health->paths[i].counters.doubtful_reasons = path->doubtful_reasons;
         health->paths[i].open += finisher_count_held(finisher, i);

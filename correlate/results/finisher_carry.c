@@ -175,6 +175,7 @@ void finisher_carry_path(struct finisher *finisher, size_t index, struct snapsho
     carry_narrowing(finisher, index, snapshot);
     carry_spans(path, snapshot);
     path_figures_carry(path->figures, snapshot);
+    tap_watch_carry_path(&finisher->taps, index, snapshot);
 }
 
 /* A stream that starts afresh has lost what was half received, and will not notice the gaps and holes that were open.
@@ -202,4 +203,5 @@ void finisher_carry_figures(struct finisher *finisher, struct snapshot *snapshot
     note_fresh_streams(finisher, snapshot);
     stream_figures_carry(&finisher->streams, finisher->options.streams, snapshot);
     clocks_carry(&finisher->clocks, snapshot);
+    tap_watch_carry(&finisher->taps, snapshot);
 }

@@ -1,6 +1,7 @@
 /* What the finisher's files share. */
 #pragma once
 
+#include "correlate/clocks/tap_watch.h"
 #include "correlate/results/finisher.h"
 #include "correlate/results/journey_merge.h"
 #include "correlate/results/late_journeys.h"
@@ -41,6 +42,7 @@ struct finisher {
     bool is_blind;           /* since then: from a restart until the first packet */
     struct stream_figures streams;
     struct clocks clocks;
+    struct tap_watch taps;
     int32_t corrections_ns[JOURNEY_BATCH * MAX_STEPS];
     struct path_finisher paths[];
 };

@@ -130,7 +130,8 @@ struct channel_health {
     X(joined, "Events that opened or joined a journey")                                                \
     X(duplicates, "Events at a step that their journey had already passed")                            \
     X(orphans, "Events that joined no journey")                                                        \
-    X(late, "Events that came more than lateness behind the others")                                   \
+    X(late, "Events that came more than lateness behind the others, and could not be joined")          \
+    X(missed, "Events that a journey lacks because they came too late, or their sender was not heard") \
     X(evicted, "Events dropped because too many were waiting")                                         \
     X(without_id, "Messages of a step's type whose ID was absent or too long")                         \
     X(closed_early, "Journeys closed before their timeout because too many were open")                 \
@@ -158,6 +159,7 @@ struct path_health {
     struct path_counters counters;
     uint64_t waiting, open;   /* events and journeys, now */
     int64_t open_since_ns;    /* no journey that is still to come late started before this; 0 if there is none */
+    bool has_odd_marks;       /* lately, from a host whose clock is wrong or whose marks are delayed */
     unsigned dimensions_seen; /* a bit for each that has had a value */
     uint64_t statuses[STATUSES], reasons[REASONS];
     struct step_health steps[MAX_STEPS];
@@ -191,9 +193,10 @@ struct clock_health {
     char host[NAME_BYTES];
     bool has_low, has_high;
     int64_t low_ns, high_ns; /* over the last ten seconds that had any bound */
-    bool fault;              /* that interval excludes zero, or is empty */
+    bool fault;              /* that interval excludes zero or is empty, or the clock is plainly wrong */
     uint64_t faults;         /* how often a fault began */
     int64_t correction_ns;   /* now being added to its marks */
+    int64_t apparent_ns;     /* its offset, if the latest fault was large enough to show it; or 0 */
 };
 
 struct health {

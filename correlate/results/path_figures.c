@@ -45,8 +45,12 @@ static void bound_clock(struct path_figures *figures, const struct hop_figures *
     const struct origin *to = origin_table_get(figures->clocks->origins, to_index);
     const struct origin *wire = from->software ? to : from;
     const bool is_captured = !figures->interval.path->steps[from->software ? hop->to : hop->from].match.time;
+    if (!is_captured && from->software != to->software)
+        return;
+    if ((from->software || to->software) && strcmp(from->clock, to->clock) != 0 && !from->coarse)
+        clocks_see_hop(figures->clocks, from_index, to_index, pair->min_ns, second);
     /* A poll-time stamp is later than its packet, by any amount: it says nothing of a mark that follows. */
-    if (from->software == to->software || !is_captured || !wire->clock[0] || from->coarse)
+    if (from->software == to->software || !wire->clock[0] || from->coarse)
         return;
     struct host_clock *host = clocks_host_of(figures->clocks, from->software ? from_index : to_index, second);
     if (!host)
@@ -70,6 +74,9 @@ static void settle_pair(struct path_figures *figures, struct hop_figures *hop, c
         from->software ? clocks_process_of(figures->clocks, pair->origins >> 16) : 0;
     figures->habits.processes[hop->to] |=
         to->software ? clocks_process_of(figures->clocks, pair->origins & UINT16_MAX) : 0;
+    if (to->software && hop->to == hop->from + 1)
+        *(from->software && strcmp(from->host, to->host) == 0 ? &figures->habits.stays : &figures->habits.crosses) |=
+            1U << hop->to;
     hop->coarse |= from->coarse || to->coarse;
     hop->error_ns = larger_error_ns(hop->error_ns, error_ns);
     /* Two queues' poll times can be in any order. */
@@ -274,6 +281,8 @@ void path_figures_carry(struct path_figures *figures, struct snapshot *snapshot)
             snapshot_time_or(snapshot, &figures->habits.slowest_ns[i], TIME_NONE);
             figures->habits.slowest_ns[i] = min_ns(figures->habits.slowest_ns[i], TIME_LIMIT / 4);
         }
+        SNAPSHOT(snapshot, figures->habits.stays);
+        SNAPSHOT(snapshot, figures->habits.crosses);
         snapshot_end(snapshot, &around);
     }
     if (!snapshot_holds(snapshot, RESUME_RELOAD) || !snapshot_begin(snapshot, &around, "totals"))

@@ -27,6 +27,8 @@ struct known_losses {
 struct path_habits {
     uint64_t processes[MAX_STEPS]; /* the process_bits of each step's marks */
     int64_t slowest_ns[MAX_STEPS]; /* each hop's maximum, or TIME_NONE */
+    /* A bit for each step whose marks have been on the host of the step before; and for each whose have not. */
+    unsigned stays, crosses;
 };
 
 void known_losses_free(struct known_losses *losses);

@@ -19,6 +19,36 @@ static const char *known_offset(int64_t seconds)
     }
 }
 
+static bool has_wrong_clock(const struct health *health)
+{
+    for (size_t i = 0; i < health->clock_count; i++)
+        if (health->clocks[i].apparent_ns)
+            return true;
+    return false;
+}
+
+static bool has_marks(const struct health *health, size_t path)
+{
+    for (size_t step = 0; step < health->path_settings->items[path].step_count; step++)
+        if (health->paths[path].steps[step].origin.software)
+            return true;
+    return false;
+}
+
+/* Where every host seems to be behind by just that, it is the wire that keeps another time scale. */
+static bool is_time_scale(const struct health *health, int64_t offset_ns)
+{
+    const int64_t seconds = (llabs(offset_ns) + NS_PER_S / 2) / NS_PER_S;
+    for (size_t i = 0; i < health->sender_count; i++) {
+        size_t at = 0;
+        while (at < health->clock_count && strcmp(health->clocks[at].host, health->senders[i].host) != 0)
+            at++;
+        if (health->senders[i].marks && (at == health->clock_count || health->clocks[at].apparent_ns >= 0))
+            return false;
+    }
+    return seconds == 37 || seconds == 18;
+}
+
 static void warn_of_offset(const struct health *health, const struct path_settings *path, size_t step,
                            int64_t offset_ns)
 {
@@ -59,6 +89,11 @@ static void warn_of_step(warned_set *warned, const struct health *health, size_t
                     stream_set_next(streams, stream + 1) < MAX_STREAMS ? " and its others" : "");
     if (step == 0 || seen->strays <= seen->events / 2 || (!is_final && seen->strays < ENOUGH_STRAYS))
         return;
+    /* A host's wrong clock has a warning of its own, and a delay is no offset. */
+    const bool has_wrong_host = has_wrong_clock(health) && has_marks(health, index);
+    if ((has_wrong_host || (!is_final && health->paths[index].has_odd_marks)) &&
+        !is_time_scale(health, seen->stray_offset_ns))
+        return;
     if (warn_once(warned, 1, llabs(seen->stray_offset_ns) > path->timeout_ns))
         warn_of_offset(health, path, step, seen->stray_offset_ns);
     bool is_first_to_fail = !(*warned & 2) && !health->paths[index].counters.late &&
@@ -73,10 +108,11 @@ static void warn_of_path(warned_set *warned, const struct path_settings *path, c
                          bool is_final)
 {
     const struct path_counters *counters = &health->counters;
-    if (warn_once(warned, 0, counters->late))
-        log_warning("path %s: %" PRIu64 " events came too late and were left out; raise 'lateness', or set 'offset' on "
-                    "a stream whose clock is wrong",
-                    path->name, counters->late);
+    if (warn_once(warned, 0, counters->missed))
+        log_warning("path %s: %" PRIu64
+                    " events came too late and were left out, or their senders were not heard; see that "
+                    "hoptapd runs and keeps up, raise 'lateness', or set 'offset' on a stream whose clock is wrong",
+                    path->name, counters->missed);
     if (warn_once(warned, 1, counters->closed_early || counters->evicted))
         log_warning("path %s: too much was open at once: %" PRIu64 " journeys were closed early and %" PRIu64
                     " events dropped; shorten 'timeout' or raise 'max_open'",
@@ -112,7 +148,12 @@ static void warn_of_path(warned_set *warned, const struct path_settings *path, c
 
 static void warn_of_clock(warned_set *warned, const struct clock_health *clock)
 {
-    if (!warn_once(warned, 0, clock->fault || clock->faults))
+    if (warn_once(warned, 1, clock->apparent_ns)) {
+        log_warning("clock fault: host %s %s about %s %s; synchronise it, or give it an 'offset' under 'hosts'",
+                    clock->host, clock->fault ? "is" : "was for a time",
+                    format_duration(llabs(clock->apparent_ns)).text, clock->apparent_ns > 0 ? "ahead" : "behind");
+    }
+    if (!warn_once(warned, 0, (clock->fault || clock->faults) && !clock->apparent_ns))
         return;
     if (!clock->fault)
         log_warning("clock fault: for a time, the marks of host %s came before their causes or after their effects; "

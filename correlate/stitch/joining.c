@@ -35,6 +35,18 @@ void stitcher_drop_event(struct stitcher *stitcher, size_t step, const struct ev
     see_stray(stitcher, step, event);
 }
 
+/* A mark's journey finds it again by its ID, among the odd marks. Its time may be wrong, so it places no loss. */
+void stitcher_drop_late(struct stitcher *stitcher, size_t step, const struct event *event)
+{
+    if (origin_table_get(stitcher->open.like.origins, event->origin)->software) {
+        stitcher->counters.late++;
+        see_stray(stitcher, step, event);
+    } else {
+        stitcher->counters.missed++;
+        stitcher_drop_event(stitcher, step, event, &stitcher->counters.late);
+    }
+}
+
 void stitcher_send_stub(const struct stitcher *stitcher, size_t step, uint32_t branch, uint16_t seen,
                         const struct event *event, const uint8_t *text, const struct post *post)
 {
@@ -272,13 +284,78 @@ static __attribute__((noinline)) void send_home(struct stitcher *stitcher, size_
         event_move_text(sent, event, layout, text, &mail->text);
 }
 
+/* Its own journey may have closed, so it joins none that got the ID after it, nor one that only this shard still has.
+ */
+static struct journey_entry *find_entry_late(const struct stitcher *stitcher, const struct path_part *part,
+                                             const struct event *event, const uint8_t *text, uint32_t *number)
+{
+    struct journey_entry *found = NULL;
+    struct ring_walk walk = ring_walk(&part->ring, key_of(event->id, event_id_kind(event), text));
+    for (struct journey_entry *entry; (entry = ring_walk_on(&part->ring, &walk));) {
+        if (has_id(entry, &part->ring, walk.number, event->id, event_id_kind(event), text) &&
+            entry_start_ns(part, entry) >= max_ns(stitcher->joinable_ns, event->time_ns - stitcher->path->timeout_ns) &&
+            entry_time_ns(entry) <= event->time_ns + late_tolerance_ns(stitcher->path)) {
+            found = entry;
+            *number = walk.number;
+            if (entry_time_ns(entry) <= event->time_ns)
+                break;
+        }
+    }
+    return found;
+}
+
+/* For an event that is not taken in its turn. False if it has no journey. */
+static bool try_joining(struct stitcher *stitcher, size_t step, const struct event *event, const uint8_t *text,
+                        const struct post *post)
+{
+    const struct step_state *state = &stitcher->steps[step];
+    struct path_part *part = state->part ? &stitcher->stubs[state->part].part : stitcher->open.parts;
+    uint32_t number = 0;
+    struct journey_entry *entry = event->flags & EVENT_OVERDUE
+                                      ? find_entry_late(stitcher, part, event, text, &number)
+                                      : find_entry(part, event, text, stitcher->path->timeout_ns, &number);
+    if (entry && state->part)
+        send_home(stitcher, step, entry, event, text, post);
+    else if (entry)
+        join(stitcher, step, state->queue.layout, stitcher->open.cell_at[step], &part->ring, entry, number, event, text,
+             post);
+    return entry;
+}
+
+/* Behind a `becomes`, the event that gives it its ID may be as late as it is. So there it is parked. */
+static void take_overdue(struct stitcher *stitcher, size_t step, const struct event *event, const uint8_t *text,
+                         const struct post *post)
+{
+    struct step_state *state = &stitcher->steps[step];
+    if (try_joining(stitcher, step, event, text, post)) {
+        state->left++;
+    } else if (state->part && ring_count(&state->parked) < MOST_PARKED / 2) {
+        parked_events_add(&state->parked, &state->queue.layout, event, text);
+    } else {
+        state->left++;
+        stitcher_drop_late(stitcher, step, event);
+    }
+}
+
+void stitcher_take_overdue(struct stitcher *stitcher, const struct post *post)
+{
+    stitcher->joinable_ns = stitcher->horizon_ns - stitcher->path->timeout_ns;
+    for (size_t step = 1; step < stitcher->path->step_count; step++) {
+        struct event_queue *queue = &stitcher->steps[step].overdue;
+        for (struct time_slot *slot; queue->count && (slot = event_queue_first(queue, INT64_MAX));
+             event_queue_pop(queue))
+            for (size_t at = 0; at < slot->words.count; at += queue->layout.words)
+                take_overdue(stitcher, step, (const struct event *)(slot->words.items + at), slot->text.data, post);
+    }
+}
+
 /* A journey that it could join would have started within the timeout, and got the ID within another. */
 static bool is_orphan(const struct stitcher *stitcher, size_t step, const struct event *event, int64_t given_ns)
 {
     return event->time_ns < given_ns - (stitcher->steps[step].part ? 2 : 1) * stitcher->path->timeout_ns;
 }
 
-static void count_orphan(struct stitcher *stitcher, size_t step, const struct event *event)
+void stitcher_count_orphan(struct stitcher *stitcher, size_t step, const struct event *event)
 {
     stitcher->counters.orphans++;
     see_stray(stitcher, step, event);
@@ -286,11 +363,17 @@ static void count_orphan(struct stitcher *stitcher, size_t step, const struct ev
 
 /* False if the event must wait in its queue for entries that have yet to be made, as all before `given_ns` have. */
 static __attribute__((noinline)) bool set_aside(struct stitcher *stitcher, size_t step, const struct event *event,
-                                                const uint8_t *text, int64_t given_ns)
+                                                const uint8_t *text, int64_t given_ns, const struct post *post)
 {
     struct step_state *state = &stitcher->steps[step];
-    if (is_orphan(stitcher, step, event, given_ns)) {
-        count_orphan(stitcher, step, event);
+    if (event->flags & EVENT_OVERDUE) {
+        state->left--;
+        take_overdue(stitcher, step, event, text, post);
+        return true;
+    }
+    if (is_orphan(stitcher, step, event, given_ns) ||
+        (event->flags & EVENT_AHEAD && ring_count(&state->parked) > MOST_PARKED / 2)) {
+        stitcher_count_orphan(stitcher, step, event);
         return true;
     }
     if (event->time_ns >= given_ns - HOLD_UP_NS && !stitcher->is_hurrying && state->queue.count <= MAX_WAITING / 2)
@@ -309,8 +392,10 @@ static void expire_parked(struct stitcher *stitcher, size_t step, int64_t given_
         const bool is_full = ring_count(ring) > MOST_PARKED;
         if (parked->has_joined)
             continue;
-        if (is_orphan(stitcher, step, event, given_ns) || (is_full && event->time_ns < given_ns - FAIR_WAIT_NS))
-            count_orphan(stitcher, step, event);
+        if (event->flags & EVENT_OVERDUE && (is_full || is_orphan(stitcher, step, event, given_ns)))
+            stitcher_drop_late(stitcher, step, event);
+        else if (is_orphan(stitcher, step, event, given_ns) || (is_full && event->time_ns < given_ns - FAIR_WAIT_NS))
+            stitcher_count_orphan(stitcher, step, event);
         else if (is_full)
             stitcher_drop_event(stitcher, step, event, &stitcher->counters.evicted);
         else
@@ -319,24 +404,13 @@ static void expire_parked(struct stitcher *stitcher, size_t step, int64_t given_
     }
 }
 
-static void retry_parked(struct stitcher *stitcher, size_t step, struct path_part *part, uint32_t parked_number,
-                         const struct post *post)
+static void retry_parked(struct stitcher *stitcher, size_t step, uint32_t number, const struct post *post)
 {
     struct step_state *state = &stitcher->steps[step];
-    struct parked_event *parked = ring_at(&state->parked, parked_number);
-    const struct event *event = parked_event_of(parked);
-    const uint8_t *text = ring_block_of(&state->parked, parked_number)->text.data;
-    uint32_t number = 0;
-    struct journey_entry *entry = find_entry(part, event, text, stitcher->path->timeout_ns, &number);
-    if (!entry)
-        return;
-    parked->has_joined = true;
-    state->left++;
-    if (state->part)
-        send_home(stitcher, step, entry, event, text, post);
-    else
-        join(stitcher, step, state->queue.layout, stitcher->open.cell_at[step], &part->ring, entry, number, event, text,
-             post);
+    struct parked_event *parked = ring_at(&state->parked, number);
+    parked->has_joined =
+        try_joining(stitcher, step, parked_event_of(parked), ring_block_of(&state->parked, number)->text.data, post);
+    state->left += parked->has_joined;
 }
 
 /* The parked events that have a new entry's ID try again, oldest first. */
@@ -351,13 +425,14 @@ static __attribute__((noinline)) void offer_entry(struct stitcher *stitcher, siz
         const struct event *event = parked_event_of(parked);
         const bool has_key = parked->link.key == entry->link.key && event_id_kind(event) == entry->kind;
         /* Those before one that has joined were offered the same entry. Long IDs may only share their hash. */
-        if (event->time_ns < earliest_ns || (has_key && parked->has_joined && entry->kind != WORD_LONG_TEXT))
+        if (!(event->flags & EVENT_OVERDUE) &&
+            (event->time_ns < earliest_ns || (has_key && parked->has_joined && entry->kind != WORD_LONG_TEXT)))
             break;
         if (has_key && !parked->has_joined)
             *ARRAY_PUSH(stitcher->retried) = walk.number;
     }
     for (size_t i = stitcher->retried.count; i--;)
-        retry_parked(stitcher, step, part, stitcher->retried.items[i], post);
+        retry_parked(stitcher, step, stitcher->retried.items[i], post);
 }
 
 static void offer_to_parked(struct stitcher *stitcher, size_t index, uint32_t first, const struct post *post)
@@ -387,12 +462,13 @@ static inline __attribute__((always_inline)) bool take_slot(struct stitcher *sti
     for (; words < end; words += layout.words) {
         const struct event *event = (const struct event *)words;
         uint32_t number = 0;
-        struct journey_entry *entry = find_entry(&part, event, text, timeout_ns, &number);
+        struct journey_entry *entry =
+            LIKELY(!(event->flags & EVENT_OVERDUE)) ? find_entry(&part, event, text, timeout_ns, &number) : NULL;
         if (LIKELY(entry) && is_home)
             join(stitcher, step, layout, cell_at, &shared->ring, entry, number, event, text, post);
         else if (LIKELY(entry))
             send_home(stitcher, step, entry, event, text, post);
-        else if (!set_aside(stitcher, step, event, text, given_ns))
+        else if (!set_aside(stitcher, step, event, text, given_ns, post))
             break;
     }
     stitcher->steps[step].left += (words - first) / layout.words;

@@ -21,3 +21,8 @@ void stitcher_send_stub(const struct stitcher *stitcher, size_t step, uint32_t b
                         const struct event *event, const uint8_t *text, const struct post *post);
 /* Counts it in `counter`, and notes the loss, so that the journey that it belonged to does not blame the customer. */
 void stitcher_drop_event(struct stitcher *stitcher, size_t step, const struct event *event, uint64_t *counter);
+/* These two are for an event that has left its queue. */
+void stitcher_drop_late(struct stitcher *stitcher, size_t step, const struct event *event);
+void stitcher_count_orphan(struct stitcher *stitcher, size_t step, const struct event *event);
+/* At the start of a round's first pass: joins the events that came after their turn to journeys that are still open. */
+void stitcher_take_overdue(struct stitcher *stitcher, const struct post *post);

@@ -66,3 +66,9 @@ static inline size_t path_last_filtered_step(const struct path_settings *path)
         step--;
     return step ? step - 1 : 0;
 }
+
+/* A late event may be timed this long before the one that it follows. Any more, and it is not just late. */
+static inline int64_t late_tolerance_ns(const struct path_settings *path)
+{
+    return min_ns(10 * NS_PER_MS, path->timeout_ns);
+}

@@ -26,6 +26,7 @@ struct stitcher *stitcher_create(const struct journey_batch *like, const struct 
     for (size_t i = 0; i < path->step_count; i++) {
         /* Of a step's events for one journey the earliest counts, which needs no order unless it gives a new ID. */
         stitcher->steps[i].queue = (struct event_queue){layouts[i], i == 0 || step_becomes(&path->steps[i]), sorter};
+        stitcher->steps[i].overdue = (struct event_queue){layouts[i], true, sorter};
         parked_events_init(&stitcher->steps[i].parked, &layouts[i]);
         stitcher->steps[i].part = i ? path->id_at_step[i - 1] : 0;
     }
@@ -47,6 +48,7 @@ void stitcher_free(struct stitcher *stitcher)
 {
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         event_queue_free(&stitcher->steps[i].queue);
+        event_queue_free(&stitcher->steps[i].overdue);
         ring_free(&stitcher->steps[i].parked);
     }
     for (size_t i = 1; i < stitcher->joined_parts; i++) {
@@ -60,7 +62,22 @@ void stitcher_free(struct stitcher *stitcher)
     free(stitcher);
 }
 
-/* For one that has no ID, is late, or finds the queue full. */
+/* False if it is too late even so. A journey cannot be opened out of turn. */
+static bool add_late(struct stitcher *stitcher, size_t index, const struct event *event, const uint8_t *text)
+{
+    struct step_state *step = &stitcher->steps[index];
+    struct event_queue *queue = event->time_ns < stitcher->horizon_ns ? &step->overdue : &step->queue;
+    if (!index || queue->count >= MAX_WAITING / 2 ||
+        event->time_ns < stitcher->horizon_ns - stitcher->path->timeout_ns - late_tolerance_ns(stitcher->path))
+        return false;
+    uint64_t words[MAX_EVENT_WORDS];
+    struct event *copy = memcpy(words, event, queue->layout.words * sizeof *words);
+    copy->flags = (copy->flags & ~EVENT_LATE) | EVENT_OVERDUE;
+    event_queue_add(queue, copy, text);
+    return true;
+}
+
+/* For one that has no ID, is late or ahead, or finds the queue full. */
 static void add_refused(struct stitcher *stitcher, size_t index, const struct event *event, const uint8_t *text)
 {
     struct step_state *step = &stitcher->steps[index];
@@ -69,8 +86,15 @@ static void add_refused(struct stitcher *stitcher, size_t index, const struct ev
         stitcher->counters.without_id += !(event->flags & (EVENT_RETRACTED | EVENT_REPLACING));
     } else if (!(event->flags & EVENT_RETRACTED)) {
         step->events++;
+        if (is_late && add_late(stitcher, index, event, text))
+            return;
         step->left++;
-        stitcher_drop_event(stitcher, index, event, is_late ? &stitcher->counters.late : &stitcher->counters.evicted);
+        if (is_late)
+            stitcher_drop_late(stitcher, index, event);
+        else if (event->flags & EVENT_AHEAD)
+            stitcher_count_orphan(stitcher, index, event);
+        else
+            stitcher_drop_event(stitcher, index, event, &stitcher->counters.evicted);
     } else if (!is_late) {
         step->events++;
         event_queue_add(&step->queue, event, text);
@@ -89,8 +113,10 @@ void stitcher_add(struct stitcher *stitcher, size_t index, const uint64_t *event
     }
     while (events < end) {
         const size_t count = step->queue.count, room = count < MAX_WAITING ? (MAX_WAITING - count) * words : 0;
+        const uint16_t refused =
+            EVENT_WITHOUT_ID | EVENT_LATE | (count < MAX_WAITING / 4 ? EVENT_FAR_AHEAD : EVENT_AHEAD);
         events = event_queue_add_run(&step->queue, events, (size_t)(end - events) < room ? end : events + room,
-                                     stitcher->horizon_ns, EVENT_WITHOUT_ID | EVENT_LATE, text);
+                                     stitcher->horizon_ns, refused, text);
         step->events += step->queue.count - count;
         if (events < end) {
             add_refused(stitcher, index, (const struct event *)events, text);

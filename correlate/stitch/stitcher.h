@@ -14,6 +14,7 @@
 
 struct step_state {
     struct event_queue queue;
+    struct event_queue overdue; /* the round's events from before the horizon */
     struct indexed_ring parked; /* see parked_events.h */
     size_t part;                /* whose ID its events have */
     struct step_progress progress;
@@ -41,6 +42,7 @@ struct stitcher {
     uint32_t first_route;          /* its steps' follow */
     uint64_t max_open;             /* its share */
     int64_t horizon_ns;            /* events before this are late */
+    int64_t joinable_ns;           /* no shard had closed a journey that started after this when the round began */
     size_t joined_parts;           /* how many of its parts any step joins, or is the first */
     struct path_counters counters; /* but for `events` and `joined`, which follow from the rest */
     bool is_hurrying;              /* no more events will come before a restart, so nothing waits that need not */

@@ -311,6 +311,7 @@ void drain_run_fully(struct encoder *encoder, struct run *run, struct tally *tal
 void drain_heartbeat(struct encoder *encoder, const struct run *run, uint8_t flags)
 {
     encoder_begin(encoder, run, flags);
+    encoder_add_sending_time(encoder);
     for (uint32_t i = 0; i < run->ring_count; i++)
         if (run->rings[i]->owner_dropped)
             add_thread(encoder, run, run->rings[i]->owner, run->rings[i]->owner_dropped);

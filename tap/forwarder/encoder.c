@@ -45,6 +45,15 @@ void encoder_begin(struct encoder *encoder, const struct run *run, uint8_t flags
     encoder->at = at;
 }
 
+void encoder_add_sending_time(struct encoder *encoder)
+{
+    const uint64_t ticks = tap_clock_ns(CLOCK_MONOTONIC);
+    const struct segment segment = calibration_find(&encoder->clocks->calibrations[RING_COUNTER_MONOTONIC], ticks);
+    uint8_t *sender = encoder->start + TAP_HEADER_BYTES;
+    encoder->at = put_u64(encoder->at, segment_time_ns(&segment, ticks));
+    put_record_header(sender, TAP_RECORD_SENDER, sender[TAP_RECORD_FLAGS_AT], encoder->at - sender);
+}
+
 void encoder_finish(struct encoder *encoder)
 {
     encoder->serial++;

@@ -23,6 +23,8 @@ struct encoder {
 
 /* Sends the open datagram, if there is one, and opens the run's next. `flags` are the sender record's. */
 void encoder_begin(struct encoder *encoder, const struct run *run, uint8_t flags);
+/* Straight after encoder_begin. It lets the appliance tell a clock that is behind from marks that waited. */
+void encoder_add_sending_time(struct encoder *encoder);
 void encoder_finish(struct encoder *encoder);
 
 /* These return false, and add nothing, if the record does not fit the open datagram. */

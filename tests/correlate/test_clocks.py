@@ -92,7 +92,7 @@ def test_one_wild_time_spoils_only_its_own_journey(tmp_path, wild, which):
 def test_a_host_that_runs_ahead_makes_nothing_late(tmp_path):
     got = analyze(tmp_path, CONFIG, flat(trading(skew=5 * S)))
     assert (got.path["late"], got.path["total"]["count"]) == (0, 200)
-    assert "stream app is 5 s ahead" in got.warnings
+    assert "host trader is about 5s ahead" in got.warnings
 
 
 def test_a_clock_that_is_set_back_for_good_is_followed(tmp_path):

@@ -6,7 +6,8 @@ import subprocess
 from collections import Counter
 
 import pytest
-from support.analysis import MS, S, T0, US, analyze, marks
+from support.analysis import MS, S, T0, US, analyze, marks, tap_packet
+from support.messages import tap, tap_mark
 from support.programs import BUILD
 
 CHAIN = """
@@ -66,8 +67,8 @@ def test_only_a_journey_whose_whole_timeout_was_captured_has_no_reply(tmp_path):
 
 def test_our_own_loss_at_any_time_before_the_timeout_clears_others_of_blame(tmp_path):
     records = in_datagrams([("begin", T0, "before"), ("begin", T0 + 9 * S, "after"), *busy_until(22)])
-    late = marks(0, ("end", T0 + 8 * S, "unknown"), run=9)
-    got = analyze(tmp_path, PAIR, sorted([*records, (T0 + 8500 * MS, late)], key=lambda record: record[0]))
+    unreadable = tap_packet(tap(0, [], run=9) + tap_mark(7, T0 + 8 * S, 1))
+    got = analyze(tmp_path, PAIR, sorted([*records, (T0 + 8500 * MS, unreadable)], key=lambda record: record[0]))
     assert {row["id"]: row["reason"] for row in got.journeys if "reason" in row} == {
         "before": "own_drop", "after": "no_reply"}
 

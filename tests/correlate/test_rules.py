@@ -118,11 +118,11 @@ def test_latencies_out_of_any_range_are_exact(tmp_path):
     assert [got.path["total"][key] for key in ("count", "min_ns", "max_ns")] == [3, -40, 90 * S]
 
 
-def test_an_event_later_than_lateness_is_counted_and_blamed_on_us(tmp_path):
-    made = [("begin", T0 + n * 50 * MS, n) for n in range(10)] + [("end", T0 + 5, 0), ("end", T0 + 400 * MS + 7, 8)]
-    got = analyze(tmp_path, work(), one_each(*made))
-    assert (got.path["late"], got.path["total"]["count"], got.path["total"]["max_ns"]) == (1, 1, 7)
-    assert [row["reason"] for row in got.journeys if row["id"] in "01"] == ["own_drop", "capture_ended"]
+def test_an_event_that_comes_after_its_journey_has_closed_is_counted_and_blamed_on_us(tmp_path):
+    made = [("begin", T0 + n * 500 * MS, n) for n in range(8)] + [("end", T0 + 5, 0), ("end", T0 + 3 * S + 7, 6)]
+    got = analyze(tmp_path, work().replace("2m", "1s"), one_each(*made))
+    assert (got.path["late"], got.path["missed"], got.path["total"]["count"], got.path["total"]["max_ns"]) == (1, 1, 1, 7)
+    assert [row["reason"] for row in got.journeys if row["id"] in "017"] == ["own_drop", "no_reply", "capture_ended"]
     assert "raise 'lateness'" in got.warnings
 
 

@@ -5,6 +5,7 @@ import random
 import subprocess
 
 import pytest
+from support import tapped_floor
 from support.acceptance import make_floor
 from support.analysis import MS, S, T0, US, marks, ticks
 from support.frames import write_packets
@@ -61,11 +62,16 @@ def make_chain(folder):
     return folder / "config.yaml", write_packets(folder / "capture.pcap", sorted(records))
 
 
-@pytest.fixture(scope="module", params=["floor", "floor out of order", "floor on plain lines", "chain", "slow chain"])
+def make_odd_host(folder):
+    return tapped_floor.write(folder, tapped_floor.config("linked"), tapped_floor.every_trouble("linked"))
+
+
+@pytest.fixture(scope="module", params=["floor", "floor out of order", "floor on plain lines", "chain", "slow chain",
+                                        "odd host"])
 def scenario(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spread")
     options = {"floor": [], "floor out of order": ["--out-of-order"], "floor on plain lines": ["--plain-lines"]}
-    chains = {"chain": make_chain, "slow chain": make_slow_chain}
+    chains = {"chain": make_chain, "slow chain": make_slow_chain, "odd host": make_odd_host}
     files = chains[request.param](folder) if request.param in chains else make_floor(
         folder, "--ticks", 20_000, "--seed", 14, *options[request.param])
     summary, journeys = results(files, [SPREAD], 1, 1, "stepped")

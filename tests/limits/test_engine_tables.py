@@ -283,6 +283,19 @@ def test_journeys_past_those_that_may_wait_for_a_reason_take_the_one_known(tmp_p
     assert reasons["tap_datagram_lost"] >= 500_000 and bool(reasons["no_reply"]) == (count > 1 << 19)
 
 
+# Limit: marks that are late
+def test_marks_from_a_wrong_clock_past_those_remembered_still_explain_their_journeys(tmp_path):
+    config = MARKED.replace("app, type: begin, id: id", "feed, id: seq").replace("by: process", "timeout: 1ms")
+    crowded, sent, mark = crowd(1000), [], struct.Struct("<8sQQ").pack
+    for n in range(1100):
+        time, head = T0 + n * MS, tap_mark(0, 0, 0)[:8]
+        made = tap(n, [("end", time - 3600 * S, 1000 * n + 1)])
+        made += b"".join(mark(head, time - 3600 * S, 1000 * n + i) for i in range(2, 1001))
+        sent += [(time, patched(crowded, 38, ">Q", 1 + 1000 * n)), (time + 50 * US, tap_packet(made))]
+    path = overfill(tmp_path, sent, config, list_journeys=False).path
+    assert (path["reasons"]["clock_fault"], path["late"], path["missed"]) == (1_100_000, 1_100_000, 0)
+
+
 # Limit: FIX session directions
 def test_a_resend_in_a_fix_session_that_is_forgotten_counts_as_new(tmp_path):
     first, again = (udp(("10.0.0.1", 1), ("10.0.0.2", 2), fix_order(7, "a", (43, resent))) for resent in "NY")

@@ -34,6 +34,7 @@ class Datagram:
     flags: int = 0
     clock_error: int = 0
     names: tuple = ()  # host, process, build
+    sent: int | None = None
     marks: list = field(default_factory=list)
     dropped: dict = field(default_factory=dict)  # by tid
 
@@ -69,6 +70,7 @@ def parse(data):
         elif kind == 1:
             datagram.flags, datagram.pid, datagram.clock_error = flags, body.number("I"), body.number("I")
             datagram.names = body.text(), body.text(), body.text()
+            datagram.sent = body.number("Q") if body.at < len(body.data) else None
         elif kind == 2:
             number = body.number("I")
             points[number] = body.text(), [(body.number("B"), body.text()) for _ in range(body.number("B"))]

@@ -23,6 +23,11 @@ class Installation:
         subprocess.run([*words, HERE / source, *library, "-o", self.root / name], check=True)
         return self.root / name
 
+    def preloading(self, name):
+        library = self.root / f"{name}.so"
+        subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", HERE / f"{name}.c", "-o", library], check=True)
+        return {**os.environ, "LD_PRELOAD": str(library)}
+
 
 @pytest.fixture(scope="session")
 def installed(tmp_path_factory):
@@ -32,6 +37,11 @@ def installed(tmp_path_factory):
 @pytest.fixture(scope="session")
 def subject(installed):
     return installed.build("subject.c", "subject", "-D_GNU_SOURCE")
+
+
+@pytest.fixture(scope="session")
+def stepped_clock(installed):
+    return installed.preloading("stepped_clock")
 
 
 class Host:

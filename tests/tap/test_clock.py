@@ -38,21 +38,9 @@ def test_the_references_own_error_is_added(host):
     assert all(700_000_000 < one.clock_error < 701_000_000 for one in forwarder.finish())
 
 
-def preloading(installed, name):
-    library = installed.root / f"{name}.so"
-    source = Path(__file__).parent / f"{name}.c"
-    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
-    return {**os.environ, "LD_PRELOAD": str(library)}
-
-
 @pytest.fixture(scope="module")
 def mock_driver(installed):
-    return preloading(installed, "mock_ptp")
-
-
-@pytest.fixture(scope="module")
-def stepped_clock(installed):
-    return preloading(installed, "stepped_clock")
+    return installed.preloading("mock_ptp")
 
 
 @pytest.mark.parametrize("step, waiting", [

@@ -7,6 +7,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import time
 
 import pytest
 from support.frames import pcap
@@ -103,12 +104,14 @@ def test_an_unreachable_network_is_reported_once_and_counted(host, network):
 
 
 def test_a_quiet_program_has_heartbeats(host):
+    began = time.time_ns()
     forwarder = host.forwarder("--heartbeat", "10ms")
     program = host.start("obey")
     host.order(program, 1)
     forwarder.wait_until(lambda datagrams: len(datagrams) > 5, "heartbeats")
     last = forwarder.finish()[-1]
     assert (last.pid, last.marks, last.dropped, last.flags & ENDED) == (program.pid, [], {}, 0)
+    assert began < last.sent < time.time_ns()
 
 
 def test_a_new_forwarder_carries_on_the_run(host):
