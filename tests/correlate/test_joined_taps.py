@@ -5,11 +5,14 @@ import random
 import subprocess
 
 import pytest
+from evidence.test_export import export, packets_of
 from support.analysis import STREAMS, T0, US, analyze, tap_packet
+from support.appliance import Appliance
 from support.calls import Thread, profile
 from support.frames import pcap, write_packets
 from support.messages import tap, tap_record
 from support.programs import BUILD, hopstitch
+from support.state import script
 
 CONFIG = STREAMS + """  - {name: again, protocol: tap, filter: udp dst port 7700}
 paths:
@@ -68,3 +71,17 @@ def test_call_trees_are_whole(tmp_path):
     sent = [(time, packet[28:]) for time, packet in thread.packets]
     together = profile(write_packets(tmp_path / "joined.pcap", joined(sent)))
     assert together["tree"] == apart["tree"] and together["tree"][0]["calls"] == 3000
+
+
+def test_discover_state_and_exports_read_them_too(tmp_path):
+    packets = list(joined(list(datagrams(300))))
+    capture = write_packets(tmp_path / "in.pcap", packets)
+    assert "protocol: tap" in hopstitch("discover", capture).stdout
+    provider = script(tmp_path, "def on_event(event, state):\n"
+                                "    state[event['stream']] = state.get(event['stream'], 0) + 1")
+    with Appliance(CONFIG + f"state: {{providers: {provider}}}", replay=[capture]) as appliance:
+        journey = next(one for number in range(150, 170) for one in appliance.get("journeys", id=number)["journeys"])
+        state = appliance.get(f"journeys/{journey['key']}/state")
+        assert state["values"]["app"] == 2 * (int(journey["time"]) - T0) // (100 * US) + 1 and not state["missed"]
+        ((_, frame),) = packets_of(export(appliance, journey))
+        assert frame.count(b"trader") > 1 and any(frame.endswith(packet) for _, packet in packets)

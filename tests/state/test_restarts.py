@@ -153,6 +153,29 @@ def test_the_size_holds_over_many_starts_and_what_is_left_is_right(tmp_path):
         assert desk.rpc("events.range", limit=1)["result"]["aged_out_until"]
 
 
+def test_after_kills_at_random_moments_a_value_is_right_or_says_that_it_may_not_be(tmp_path):
+    provider = script(tmp_path, "def on_event(event, state): state['count'] = state.get('count', 0) + 1")
+    rng, counts, doubts = random.Random(16), {}, []
+    with Desk(QUICK + f"state: {{providers: {provider}, size: 6MB}}") as desk:
+        counts[desk.mark(("x", 0))] = sent = 1
+        desk.wait_for(lambda: len(list(desk.data_dir.glob("state/*/*.end"))) == 2, "the first save")
+        for _ in range(3):
+            for _ in range(rng.randrange(30, 70)):
+                sent += 500
+                counts[desk.mark(*(("x", rng.randrange(2**60)) for _ in range(500)), wait=False)] = sent
+                time.sleep(0.03)
+            desk.process.kill()
+            desk.process.wait()
+            desk.start()
+            assert "damaged" not in desk.log
+        for at, count in counts.items():
+            values, causes = desk.values(at)
+            assert causes or values.get("count") == count
+            doubts.append(bool(causes))
+        steps = [one["value"] for one in desk.rpc("state.intervals")["result"]["count"]]
+        assert steps == list(range(1, len(steps) + 1)) and doubts == sorted(doubts) and doubts[-1]
+
+
 def test_alerts_are_not_judged_twice_and_say_what_was_missed(tmp_path):
     provider = script(tmp_path, "def on_event(event, state): state['depth'] = event['id']")
     rule = "alerts: [{name: deep, metric: attribute, attribute: depth, above: 5}]\n"
@@ -190,8 +213,8 @@ def test_damage_and_a_wrong_clock_cost_only_their_part_and_a_newer_version_is_re
         desk.stop()
         newer = desk.data_dir / "state/events/0.history"
         newer.write_bytes(newer.read_bytes()[:16] + struct.pack("<I", 3))
-        assert "from a newer hopstitch" in hopstitch("run", "-c", desk.config, "--dsn", desk.database.dsn,
-                                                    "--listen", "127.0.0.1:0", status=2).stderr
+        words = "-c", desk.config, "--dsn", desk.database.dsn, "--listen", "127.0.0.1:0"
+        assert "from a newer hopstitch" in hopstitch("run", *words, status=2).stderr
 
 
 def test_the_example_knows_orders_that_were_open_before(tmp_path):

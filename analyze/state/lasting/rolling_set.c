@@ -7,6 +7,7 @@
 
 #include "analyze/state/lasting/folder.h"
 #include "base/clock.h"
+#include "base/log.h"
 
 #define EVENTS_FOLDER "events" /* no provider has that name */
 
@@ -43,6 +44,15 @@ static void name_own_folders(struct folder_names *names, const char *root, const
         }
         *ARRAY_PUSH(names->paths) = path;
     }
+}
+
+/* Makes the folders. Any other failure is for those who use them to report. */
+static bool has_room(const struct folder_names *names, const char *root)
+{
+    bool is_full = mkdir(root, 0700) && (errno == ENOSPC || errno == EDQUOT);
+    for (size_t i = 0; !is_full && i < names->paths.count; i++)
+        is_full = mkdir(names->paths.items[i], 0700) && (errno == ENOSPC || errno == EDQUOT);
+    return !is_full;
 }
 
 static int name_other_folders(struct folder_names *names, const char *root, struct error *err)
@@ -127,6 +137,10 @@ int rolling_set_open(struct rolling_set *set, struct histories *histories, const
     struct folder_names names = {0};
     name_own_folders(&names, root, settings->providers);
     const size_t own_count = names.paths.count;
+    if (lasts && !(lasts = has_room(&names, root))) {
+        log_warning("no room for folders in %s, so this run's state begins afresh and will not last", root);
+        missed_add(&histories->missed, (struct missed_span){MISSED_NOT_RUNNING, 0, INT64_MAX});
+    }
     int status = lasts ? name_other_folders(&names, root, err) : 0;
     const struct rolling_history like = {histories, settings->size / names.paths.count, (char *)data_dir, lasts};
     status = status ?: open_histories(set, &names, own_count, like, err);
