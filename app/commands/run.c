@@ -114,11 +114,12 @@ static int run_replay(struct appliance *appliance, const struct command_line *li
 
 /*
  * Left alone, glibc raises both thresholds to the largest block that has been freed. Each arena would then keep what a
- * burst's buffers or a search's tables needed, long after they were freed.
+ * burst's buffers or a search's tables needed, long after they were freed. The first is below the size of a histogram,
+ * of which a reload frees hundreds.
  */
 static void give_back_large_blocks(void)
 {
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    mallopt(M_MMAP_THRESHOLD, 64 << 10);
     mallopt(M_TRIM_THRESHOLD, 256 << 10);
 }
 

@@ -132,7 +132,7 @@ def soak(seconds, seed, stack):
         for name, taps in (("steady", {"dpdk": "net_af_packet0,iface=near3"}),
                            ("harried", {"udp": f"{TAP_GROUP}:7700", "join_on": "far3"})))
     floor = stack.enter_context(Floor(network, folder, seed))
-    audits = {subject: Audit(subject.database, floor, functools.partial(fail, subject)) for subject in (steady, harried)}
+    audits = {one: Audit(one.database, floor, functools.partial(fail, one)) for one in (steady, harried)}
     ending = threading.Event()
     with ThreadPoolExecutor() as threads:
         disturbers = [threads.submit(keep_disturbing, steady, MILD, ending),
