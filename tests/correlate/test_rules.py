@@ -32,7 +32,8 @@ def random_events(rng, steps, scale):
 
     def follow(index, time, ident):
         for _ in range(rng.choice([0, 1, 1, 1, 1, 1, 1, 2]) if index < len(steps) else 0):
-            time += rng.choice([rng.randrange(100 * US), rng.randrange(100 * US * scale), rng.randrange(TIMEOUT * scale)])
+            time += rng.choice([rng.randrange(100 * US), rng.randrange(100 * US * scale),
+                                rng.randrange(TIMEOUT * scale)])
             while time + skews[index] in used:
                 time += 1
             used.add(time + skews[index])
@@ -121,7 +122,8 @@ def test_latencies_out_of_any_range_are_exact(tmp_path):
 def test_an_event_that_comes_after_its_journey_has_closed_is_counted_and_blamed_on_us(tmp_path):
     made = [("begin", T0 + n * 500 * MS, n) for n in range(8)] + [("end", T0 + 5, 0), ("end", T0 + 3 * S + 7, 6)]
     got = analyze(tmp_path, work().replace("2m", "1s"), one_each(*made))
-    assert (got.path["late"], got.path["missed"], got.path["total"]["count"], got.path["total"]["max_ns"]) == (1, 1, 1, 7)
+    assert (got.path["late"], got.path["missed"]) == (1, 1)
+    assert (got.path["total"]["count"], got.path["total"]["max_ns"]) == (1, 7)
     assert [row["reason"] for row in got.journeys if row["id"] in "017"] == ["own_drop", "no_reply", "capture_ended"]
     assert "raise 'lateness'" in got.warnings
 

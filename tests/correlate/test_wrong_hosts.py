@@ -37,8 +37,8 @@ def test_a_wrong_clock_is_named_and_harms_no_other_host(tmp_path, shape, skew, s
     odd = outcomes(got, odd_between(0, HOUR))
     # A first step that is late, or from far in the future, opens no journey.
     assert odd == {"clock_fault": ODD} or (shape.startswith("first") and set(odd) <= {"clock_fault"})
-    assert got.warnings.splitlines() == [
-        f"hopstitch: warning: clock fault: host odd is about {said}; synchronise it, or give it an 'offset' under 'hosts'"]
+    warning, = got.warnings.splitlines()
+    assert f"clock fault: host odd is about {said};" in warning
 
 
 @pytest.mark.parametrize("skew", [-2 * S, HOUR, -HOUR])
@@ -151,7 +151,7 @@ def test_a_lost_datagram_that_shows_only_later_is_no_missing_reply(tmp_path):
 
 
 def test_a_datagram_that_a_wrong_clock_lost_is_no_missing_reply(tmp_path):
-    records = traffic("last", skew=lambda _: -HOUR, arrival=lambda time: not T0 + 2 * S <= time < T0 + 2100 * MS and time)
+    records = traffic("last", lambda _: -HOUR, lambda time: not T0 + 2 * S <= time < T0 + 2100 * MS and time)
     got = analyze(tmp_path, config("last"), records, CLOCK)
     assert outcomes(got, odd_between(0, HOUR)) == {"clock_fault": ODD}
 

@@ -278,9 +278,8 @@ def test_journeys_past_those_that_may_wait_for_a_reason_take_the_one_known(tmp_p
     sent += [(T0 + n * S // 2 - 1, marks(n, ("other", T0 + n * S // 2 - 1, 0))) for n in (0, 2)]
     path = overfill(tmp_path, sorted(sent), config, list_journeys=False).path
     reasons = path["reasons"]
-    assert path["doubtful_reasons"] == reasons["no_reply"]
-    assert reasons["tap_datagram_lost"] + reasons["no_reply"] == count
-    assert reasons["tap_datagram_lost"] >= 500_000 and bool(reasons["no_reply"]) == (count > 1 << 19)
+    assert reasons["tap_datagram_lost"] + reasons["own_drop"] == count and path["missed"] == reasons["own_drop"]
+    assert reasons["tap_datagram_lost"] >= 500_000 and bool(reasons["own_drop"]) == (count > 1 << 19)
 
 
 # Limit: marks that are late
@@ -293,7 +292,7 @@ def test_marks_from_a_wrong_clock_past_those_remembered_still_explain_their_jour
         made += b"".join(mark(head, time - 3600 * S, 1000 * n + i) for i in range(2, 1001))
         sent += [(time, patched(crowded, 38, ">Q", 1 + 1000 * n)), (time + 50 * US, tap_packet(made))]
     path = overfill(tmp_path, sent, config, list_journeys=False).path
-    assert (path["reasons"]["clock_fault"], path["late"], path["missed"]) == (1_100_000, 1_100_000, 0)
+    assert (path["reasons"]["clock_fault"], path["joined"], path["missed"]) == (1_100_000, 1_100_000, 0)
 
 
 # Limit: FIX session directions

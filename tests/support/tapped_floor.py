@@ -11,8 +11,10 @@ from support.programs import hopstitch
 
 HOSTS = ["good0", "good1", "good2", "odd"]
 GAP, COUNT = 10 * MS, 1200
-STEPS = {"tick": "{name: tick, stream: feed, id: seq}", "echo": "{name: echo, stream: echoes, where: {symbol: ZVZZT}, id: seq}",
-         "gate": "{name: gate, stream: app, type: gate, id: id}", "work": "{name: work, stream: app, type: work, id: id}",
+STEPS = {"tick": "{name: tick, stream: feed, id: seq}",
+         "echo": "{name: echo, stream: echoes, where: {symbol: ZVZZT}, id: seq}",
+         "gate": "{name: gate, stream: app, type: gate, id: id}",
+         "work": "{name: work, stream: app, type: work, id: id}",
          "link": "{name: link, stream: app, type: link, id: id, becomes: link}",
          "done": "{name: done, stream: app, type: done, id: id}"}
 SHAPES = {"last": ["tick", "work"], "middle": ["tick", "work", "echo"], "first": ["work", "echo"],
@@ -21,8 +23,9 @@ SHAPES = {"last": ["tick", "work"], "middle": ["tick", "work", "echo"], "first":
 
 
 def config(shape, timeout="1s", more=""):
+    feeds = (("tick", "feed", 26400), ("echo", "echoes", 26401))
     wire = "".join(f"\n  - {{name: {name}, protocol: itch50, filter: udp dst port {port}}}"
-                   for step, name, port in (("tick", "feed", 26400), ("echo", "echoes", 26401)) if step in SHAPES[shape])
+                   for step, name, port in feeds if step in SHAPES[shape])
     return f"""
 streams:{wire}
   - {{name: app, protocol: tap, filter: udp dst port 7700}}
@@ -104,8 +107,9 @@ def alerts_of(got):
 def analyze(folder, text, records, fired):
     """`fired` are the alerts that it must give, as (rule, subject)."""
     settings, capture = write(folder, text, records)
-    done = hopstitch("analyze", capture, "-c", settings, "--json", "--journeys", folder / "lines", status=int(bool(fired)))
-    got = Analysis(json.loads(done.stdout), [*map(json.loads, (folder / "lines").read_text().splitlines())], done.stderr)
+    lines = folder / "journeys.jsonl"
+    done = hopstitch("analyze", capture, "-c", settings, "--json", "--journeys", lines, status=int(bool(fired)))
+    got = Analysis(json.loads(done.stdout), [*map(json.loads, lines.read_text().splitlines())], done.stderr)
     check_ledger(got)
     assert {(alert["name"], alert["subject"]) for alert in alerts_of(got)} == fired, (alerts_of(got), got.warnings)
     assert got.summary["packets"]["clock_steps"] == got.path["evicted"] == 0

@@ -24,8 +24,8 @@ class Installation:
         return self.root / name
 
     def preloading(self, name):
-        library = self.root / f"{name}.so"
-        subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", HERE / f"{name}.c", "-o", library], check=True)
+        library, source = self.root / f"{name}.so", HERE / f"{name}.c"
+        subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library], check=True)
         return {**os.environ, "LD_PRELOAD": str(library)}
 
 

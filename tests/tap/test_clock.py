@@ -1,10 +1,8 @@
 """hoptapd's times against the system clock, and against a mock of a PTP hardware clock."""
 
-import os
 import struct
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 from support.programs import BUILD
