@@ -105,7 +105,13 @@ def test_a_config_that_grows_loses_nothing_of_what_it_had(tmp_path):
     def of_both(incidents):
         return [incident for incident in incidents if incident[:2] != ["stale", "named"]]
 
-    assert [line for line in got.journeys if "every_orders" not in line] == whole.journeys != got.journeys
+    def without_reasons(lines):
+        """A changed filter may be a narrower one, so the incomplete journeys that were open read own_drop."""
+        return [{**json.loads(line), "reason": None} for line in lines if "every_orders" not in line]
+
+    assert without_reasons(got.journeys) == without_reasons(whole.journeys)
+    assert all("own_drop" in line or "every_orders" in line for line in set(got.journeys) - set(whole.journeys))
+    assert len(got.journeys) > len(whole.journeys)
     assert of_both(got.incidents) == of_both(whole.incidents)
     assert got.stream("orders") == whole.stream("orders")
     # They have been silent all along, but not for 6 s since they were added.
