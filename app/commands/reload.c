@@ -39,7 +39,7 @@ int command_reload(int argc, char **argv)
     if (line.operand_count)
         return command_misused(&line, "name a config with -c");
     struct error err;
-    struct reload_answer answer;
+    struct reload_answer answer = {0};
     if (ask(config_path, data_dir, &answer, &err))
         return command_failed(&err);
     if (!answer.is_applied)

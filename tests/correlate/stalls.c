@@ -155,12 +155,25 @@ TEST(a_hold_keeps_every_queue_moving_and_gives_its_packets_in_order)
     }
 }
 
+TEST(a_hold_leaves_packets_in_the_source_once_it_has_512_mib)
+{
+    static struct backlog backlogs[PROCESSES];
+    fill(backlogs, false);
+    backlogs->end = UINT64_MAX;
+    struct queue_merge merge = {0};
+    merge_add_queue(&merge, &(struct live_queue){&backlogs->source});
+    while (merge_hold(&merge))
+        continue;
+    assert_in_range(merge.queues.items->copied_bytes, 512 << 20, 513 << 20);
+    merge_free(&merge);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(backlogs_give_the_journeys_of_no_stall),
-        cmocka_unit_test(what_a_full_queue_dropped_late_in_a_stall_is_our_own_loss),
-        cmocka_unit_test(a_busy_queue_with_a_wrong_clock_starves_no_other),
-        cmocka_unit_test(a_hold_keeps_every_queue_moving_and_gives_its_packets_in_order)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(backlogs_give_the_journeys_of_no_stall),
+                                       cmocka_unit_test(what_a_full_queue_dropped_late_in_a_stall_is_our_own_loss),
+                                       cmocka_unit_test(a_busy_queue_with_a_wrong_clock_starves_no_other),
+                                       cmocka_unit_test(a_hold_keeps_every_queue_moving_and_gives_its_packets_in_order),
+                                       cmocka_unit_test(a_hold_leaves_packets_in_the_source_once_it_has_512_mib)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

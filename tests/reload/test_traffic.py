@@ -10,7 +10,7 @@ import time
 import pytest
 from support import messages
 from support.appliance import Appliance
-from support.frames import Connection, ethernet, udp
+from support.frames import Connection, ethernet, metamako, udp
 from support.network import private_network
 from support.reloading import metric, reload, totals
 from support.state import script
@@ -163,9 +163,11 @@ def test_an_answer_that_a_reload_may_have_hidden_is_not_blamed_on_the_other_side
     assert len(reasons) == 8 and {row[2] for row in reasons} == {"no_reply", "own_drop"}
 
 
-FEED = "{name: feed, protocol: itch50, channels: [{name: one, a: '233.252.0.1:26400', b: '233.252.0.129:26400'}]}"
-ELM = "{name: elm, protocol: fix, filter: tcp port 9400}"
-OAK = "{name: oak, protocol: fix, filter: tcp port 9500}"
+# With no switch's stamps, what a DPDK port holds while a busy machine stalls would count as our own loss.
+FEED = """{name: feed, protocol: itch50, timestamps: metamako,
+           channels: [{name: one, a: '233.252.0.1:26400', b: '233.252.0.129:26400'}]}"""
+ELM = "{name: elm, protocol: fix, timestamps: metamako, filter: tcp port 9400}"
+OAK = "{name: oak, protocol: fix, timestamps: metamako, filter: tcp port 9500}"
 CORES = sorted(os.sched_getaffinity(0))
 MIRRORS = {"interface": "interface: near",
            "dpdk": f"dpdk: 'net_af_packet0,iface=near', queues: 2, ring: 4096, cores: [{CORES[0]}, {CORES[-1]}]"}
@@ -194,7 +196,7 @@ alerts: [{{name: gap, metric: gaps, window: 1h}}]
 
         def send(*packets):
             for packet in packets:
-                sent.append(wire.send(ethernet(packet)))
+                sent.append(wire.send(metamako(ethernet(packet), time.time_ns())))
 
         def tick(line, *numbers):
             send(*(udp(("10.0.1.1", 1), (line, 26400), messages.moldudp64(n, [messages.itch_add(n)])) for n in numbers))
