@@ -1,4 +1,6 @@
 /* An agent whose shard has stopped sheds in a counted way, takes the blame, and recovers. */
+#include <malloc.h>
+
 #include "app/runtime/live_agent.h"
 #include "tests/correlate/engine_rig.h"
 
@@ -57,6 +59,36 @@ TEST(overload_is_counted_and_ends)
     rig_free(rig);
 }
 
+static size_t allocated_bytes(void)
+{
+    const struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+TEST(the_room_of_a_backlog_is_freed_once_it_is_over)
+{
+    struct rig *rig = rig_create(1, 1);
+    struct endless_source endless = {{receive, read_status}};
+    struct live_agent agent = {rig->engine};
+    live_agent_add_queue(&agent, &(struct live_queue){&endless.source});
+    poll_for(&agent, 2000, true);
+    const size_t calm = allocated_bytes();
+    poll_for(&agent, 20000, false);
+    poll_for(&agent, 2000, true);
+    const size_t peak = allocated_bytes(), goal = calm + (peak - calm) / 10;
+    for (int turns = 0; turns < 6000 && allocated_bytes() > goal; turns++) {
+        clock_sleep_ns(10 * NS_PER_MS);
+        poll_for(&agent, 1, true);
+    }
+    const size_t after = allocated_bytes();
+    live_agent_finish(&agent);
+    engine_drain(rig->engine);
+    rig_free(rig);
+    if (peak == calm) /* a sanitizer has its own heap */
+        skip();
+    assert_in_range(after, 0, goal);
+}
+
 static void feed_datagrams(struct engine *engine, uint64_t first, uint64_t end)
 {
     uint8_t frame[FRAME_ROOM];
@@ -95,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(overload_is_counted_and_ends),
+        cmocka_unit_test(the_room_of_a_backlog_is_freed_once_it_is_over),
         cmocka_unit_test(a_drop_that_shows_before_the_full_queue_is_read_takes_the_blame)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

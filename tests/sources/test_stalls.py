@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import threading
 
 import pytest
 from support.appliance import Appliance
@@ -63,3 +64,26 @@ def test_what_a_stall_spoils_is_our_own_loss(sources):
     assert kinds == {"own_drop"}
     assert {reason for _, reason, _ in outcomes} <= {None, "own_drop"}
     assert [stream["missing"] for stream in summary["streams"]] == [0, 0]
+
+
+def test_no_source_watches_alone_at_the_start_or_the_stop():
+    with private_network() as network:
+        network.ip(*SECOND_PAIR)
+        desk, closed = TwoSides(network), threading.Event()
+
+        def trade():
+            while not closed.is_set():
+                desk.trade(1)
+
+        trader = threading.Thread(target=trade)
+        trader.start()
+        try:
+            with Appliance(two_sides_config(SOURCES["two threads"]), network=network) as appliance:
+                appliance.wait_for(lambda: appliance.database.rows(OUTCOMES), "journeys")
+                appliance.stop()
+                outcomes = {row[:2]: row[2] for row in appliance.database.rows(OUTCOMES)}
+        finally:
+            closed.set()
+            trader.join()
+    # The stop may fall between an order and its answer.
+    assert outcomes.pop(("complete", None)) and sum(outcomes.values()) <= 1

@@ -3,6 +3,8 @@
 
 #include "base/clock.h"
 #include "base/histogram.h"
+#include "base/indexed_ring.h"
+#include "base/lull.h"
 #include "base/memory.h"
 #include "base/origin.h"
 #include "base/slot_table.h"
@@ -126,6 +128,40 @@ TEST(retired_keys_give_up_their_slots_in_turn_once_their_time_is_up)
     slot_table_free(&table);
 }
 
+TEST(a_lull_comes_once_after_a_burst_and_never_under_an_uneven_load)
+{
+    struct lull lull = {0};
+    size_t lulls = 0;
+    for (int64_t ms = 0; ms < 60000; ms += 10) {
+        const size_t load = ms == 30000 ? 100000 : ms % 1000 ? 0 : 1000;
+        if (lull_has_come_at(&lull, load, ms * NS_PER_MS)) {
+            assert_in_range(ms, 32000, 36000);
+            lulls++;
+        }
+    }
+    assert_int_equal(lulls, 1);
+}
+
+TEST(a_ring_that_has_shrunk_still_finds_its_records)
+{
+    enum { BURST = 100000, LEFT = 700 };
+    struct indexed_ring ring;
+    ring_init(&ring, 16);
+    for (uint64_t key = 0; key < BURST; key++)
+        ring_add(&ring, key);
+    ring_remove_oldest(&ring, BURST - LEFT);
+    ring_shrink(&ring);
+    assert_in_range(ring.chain_mask, LEFT, 8 * LEFT);
+    for (uint64_t key = BURST - 2 * LEFT; key < BURST; key++) {
+        struct ring_walk walk = ring_walk(&ring, key);
+        const struct ring_link *link;
+        while ((link = ring_walk_on(&ring, &walk)) && link->key != key)
+            continue;
+        assert_int_equal(link != NULL, key >= BURST - LEFT);
+    }
+    ring_free(&ring);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +172,8 @@ int main(void)
         cmocka_unit_test(a_long_name_is_cut_between_characters),
         cmocka_unit_test(a_flood_of_keys_does_not_push_out_one_in_use),
         cmocka_unit_test(retired_keys_give_up_their_slots_in_turn_once_their_time_is_up),
+        cmocka_unit_test(a_lull_comes_once_after_a_burst_and_never_under_an_uneven_load),
+        cmocka_unit_test(a_ring_that_has_shrunk_still_finds_its_records),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
