@@ -9,6 +9,11 @@ hopstitch_SOURCES += \
 	app/commands/reload.c app/runtime/reload.c app/runtime/reload.h app/runtime/reload_socket.c app/runtime/reload_socket.h \
 	app/reports/table.c app/reports/table.h \
 	app/commands/import.c \
+	app/import/comparison.c app/import/comparison.h app/import/followed.c app/import/followed.h \
+	app/import/follow.c app/import/follow.h app/import/import_once.c app/import/import_once.h \
+	app/import/importer.c app/import/importer.h app/import/plan.c app/import/plan.h \
+	app/import/reading.c app/import/reading.h app/import/samples.c app/import/samples.h \
+	app/import/seam.c app/import/seam.h \
 	app/commands/sql.c \
 	app/commands/state.c \
 	app/commands/hub.c app/commands/shard.c \

@@ -91,6 +91,12 @@ static void carry_engine(struct engine *engine, struct snapshot *snapshot)
         finisher_carry_losses(engine->finisher, snapshot);
         snapshot_end(snapshot, &around);
     }
+    /* The next file gives no health before its second is over, so alerts are judged at the same moments. */
+    if ((!snapshot->is_loading || snapshot->resumption == RESUME_NEXT_FILE) &&
+        snapshot_begin(snapshot, &around, "health")) {
+        SNAPSHOT(snapshot, engine->health_second);
+        snapshot_end(snapshot, &around);
+    }
     carry_decoding(engine, snapshot);
     shards_carry_meters(engine->shards, snapshot);
     finisher_carry_figures(engine->finisher, snapshot);

@@ -33,8 +33,8 @@ libhopstitch_a_SOURCES += \
 	store/ingest/spool.c store/ingest/spool.h \
 	store/ingest/spool_files.c store/ingest/spool_files.h \
 	store/store.c store/store.h \
-	store/reimport/stored_second.c store/reimport/stored_second.h \
-	store/reimport/turn.c store/reimport/turn.h \
+	store/reimport/stored_ranges.c store/reimport/stored_ranges.h \
+	store/reimport/catalog.c store/reimport/catalog.h \
 	store/server/upkeep.c store/server/upkeep.h \
 	store/values/hop_samples.c store/values/hop_samples.h \
 	store/values/packed_values.c store/values/packed_values.h \
@@ -52,7 +52,7 @@ EXTRA_DIST += sql
 
 # In the order of their use.
 sql_subjects = packing values journeys histograms by_value percentiles finding health channels runs identity \
-	writing upkeep why_slow shard
+	captures overlap writing upkeep why_slow shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

@@ -11,7 +11,7 @@
 #include "store/ingest/intake.h"
 #include "store/ingest/writer.h"
 #include "store/query/pool.h"
-#include "store/reimport/turn.h"
+#include "store/reimport/catalog.h"
 #include "store/server/data_dir.h"
 #include "store/server/hub.h"
 #include "store/server/upkeep.h"
@@ -28,7 +28,7 @@ struct store {
     struct home home;
     struct identity *identity;
     struct server *server;
-    struct turn turn;
+    struct catalog catalog;
     struct spool *spool;
     struct intake *intake;
     struct writer *writer;
@@ -37,7 +37,7 @@ struct store {
     pthread_t ticker;
     bool ticking;
     struct wakeup wakeup;
-    bool stopping;
+    bool stopping, has_given_up;
 };
 
 static void *tick(void *context)
@@ -95,8 +95,10 @@ static int open_spool(struct store *store, struct error *err)
 
 static int start_threads(struct store *store, struct error *err)
 {
-    if (writer_start(store->writer, err) ||
-        (store->run.from_capture && intake_look_back(store->intake, store->pool, err)))
+    if (writer_start(store->writer, err))
+        return -1;
+    if (store->run.from_capture &&
+        (catalog_open(&store->catalog, store->run.id, err) || intake_look_back(store->intake, store->pool, err)))
         return -1;
     /* The first batch names the run and its paths, which queries expect to find. */
     uint64_t first = intake_seal(store->intake, SEAL_ALL);
@@ -126,7 +128,8 @@ static int start(struct store *store, struct error *err)
         return -1;
     if (!is_live)
         store->run.appliance = store->options.name = identity_name(store->identity);
-    if (store->run.from_capture && turn_take(&store->turn, server_dsn(store->server), store->options.name, err))
+    if (store->run.from_capture &&
+        catalog_take_turn(&store->catalog, server_dsn(store->server), store->options.name, err))
         return -1;
     store->intake = intake_create(&store->run, &store->options, store->spool);
     store->pool = pool_create(server_dsn(store->server));
@@ -152,7 +155,7 @@ static void stop_threads(struct store *store)
 
 static void release(struct store *store)
 {
-    turn_free(&store->turn);
+    catalog_close(&store->catalog);
     pool_free(store->pool);
     intake_free(store->intake);
     server_close(store->server);
@@ -230,19 +233,22 @@ int store_close(struct store *store, struct error *err)
         release(store);
         return 0;
     }
+    if (store->catalog.is_open)
+        intake_end_capture(store->intake);
     intake_seal(store->intake, SEAL_LAST);
     bool lost = has_lost_capture(store, err);
     stop_threads(store);
-    turn_end(&store->turn, store->run.id);
     struct store_status status;
     read_progress(store, &status);
     int result = 0;
     if (!store->run.from_capture)
         result = spool_the_rest(store, err);
     else if (lost)
-        result = error_prefix(err, "not everything was stored");
+        result = error_prefix(err, "%s", store->catalog.is_open ? "nothing was stored" : "not everything was stored");
     else if (status.counters.batches_dropped || spool_has_records(store->spool))
         result = error_set(err, "not everything was stored: the database did not take the last results");
+    else if (!store->has_given_up)
+        result = catalog_finish(&store->catalog, err);
     release(store);
     return result;
 }
@@ -269,7 +275,7 @@ void store_follow(struct store *store, const struct config_change *change)
     upkeep_set_paths(store->upkeep, change->paths);
 }
 
-int store_flush(struct store *store, struct error *err)
+static int commit_all(struct store *store, struct error *err)
 {
     uint64_t latest = intake_seal(store->intake, SEAL_ALL);
     int64_t give_up_ns = clock_steady_ns() + FLUSH_PATIENCE_NS;
@@ -279,9 +285,15 @@ int store_flush(struct store *store, struct error *err)
         else if (clock_steady_ns() > give_up_ns)
             return error_prefix(err, "the database stays away");
     }
-    if (has_lost_capture(store, err))
-        return error_prefix(err, "not everything was stored");
-    turn_end(&store->turn, store->run.id);
+    return has_lost_capture(store, err) ? error_prefix(err, "nothing was stored") : 0;
+}
+
+int store_flush(struct store *store, struct error *err)
+{
+    if (store->catalog.is_open)
+        intake_end_capture(store->intake);
+    if (commit_all(store, err) || catalog_finish(&store->catalog, err))
+        return -1;
     upkeep_catch_up(store->upkeep, store->run.from_capture);
     return 0;
 }
@@ -294,6 +306,48 @@ const char *store_name(const struct store *store)
 bool store_is_new_clone(const struct store *store)
 {
     return identity_is_new_clone(store->identity);
+}
+
+struct catalog *store_catalog(struct store *store)
+{
+    return &store->catalog;
+}
+
+void store_set_terms(struct store *store, const struct overlap_terms *terms)
+{
+    store->catalog.is_repeat = terms->is_repeat;
+    intake_set_terms(store->intake, terms);
+}
+
+void store_snapshot(struct store *store, struct snapshot *snapshot)
+{
+    intake_snapshot(store->intake, snapshot);
+}
+
+void store_expect_pause(struct store *store)
+{
+    intake_set_pausing(store->intake, true);
+}
+
+int store_begin_tail(struct store *store, const struct buffer *snapshot, struct error *err)
+{
+    intake_set_pausing(store->intake, false);
+    return commit_all(store, err) || catalog_begin_tail(&store->catalog, snapshot, err) ? -1 : 0;
+}
+
+void store_give_up(struct store *store)
+{
+    store->has_given_up = true;
+}
+
+bool store_has_refused(struct store *store)
+{
+    return intake_has_refused(store->intake);
+}
+
+bool store_has_failed(struct store *store)
+{
+    return has_lost_capture(store, &(struct error){0});
 }
 
 void store_note_gap(struct store *store, const struct gap *gap)

@@ -49,10 +49,13 @@ struct store_options {
     enum store_mode mode;
     const struct stream_list *streams;
     const struct path_list *paths;
-    bool is_unnamed; /* `name` is only the default */
+    bool is_unnamed;        /* `name` is only the default */
+    bool applies_retention; /* even with STORE_IMPORT */
 };
 
+struct catalog;
 struct config_change;
+struct overlap_terms;
 struct store;
 
 /*
@@ -80,6 +83,24 @@ void store_follow(struct store *store, const struct config_change *change);
  * replay or import it marks the capture's end, and lets the next one begin.
  */
 int store_flush(struct store *store, struct error *err);
+
+/* These are for a replay or import, between calls of the sink. app/import/importer.h puts them together. */
+
+struct catalog *store_catalog(struct store *store);
+/* Before any result. */
+void store_set_terms(struct store *store, const struct overlap_terms *terms);
+/* Saves or loads which second the feed health has come to. */
+void store_snapshot(struct store *store, struct snapshot *snapshot);
+/* The next health is a pause's, and not a second's own. */
+void store_expect_pause(struct store *store);
+/* After the pause. Keeps the packed snapshot for the next file, which will replace all that is given from here on. */
+int store_begin_tail(struct store *store, const struct buffer *snapshot, struct error *err);
+/* Closing the store will take out all that the capture has stored. */
+void store_give_up(struct store *store);
+/* From any thread: something has been lost or refused, so that reading on is useless. */
+bool store_has_failed(struct store *store);
+/* It was the capture that was refused, so trying again would not help. */
+bool store_has_refused(struct store *store);
 
 /* The rest may be called from any thread. */
 

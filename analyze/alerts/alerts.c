@@ -21,7 +21,7 @@ struct alerts {
     struct alert_register book;
     struct histories *histories; /* may be NULL */
     int64_t now_ns;              /* of the latest health */
-    bool is_live, stopped;
+    bool is_live, is_pausing, stopped;
 };
 
 struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences, struct alert_listener listener)
@@ -139,6 +139,13 @@ static void take_health(void *context, const struct health *health, int64_t sett
 {
     struct alerts *alerts = context;
     pthread_mutex_lock(&alerts->lock);
+    if (alerts->is_pausing) {
+        for (size_t i = 0; i < alerts->judge_count; i++)
+            judge_note_pause(alerts->judges[i], health);
+        alerts->is_pausing = false;
+        pthread_mutex_unlock(&alerts->lock);
+        return;
+    }
     if (alerts->is_live && alerts->now_ns > 0 && health->time_ns > alerts->now_ns + LEAP_NS)
         for (size_t i = 0; i < alerts->judge_count; i++)
             alerts->judges[i]->leap = (struct period){alerts->now_ns + NS_PER_S, health->time_ns};
@@ -151,6 +158,44 @@ static void take_health(void *context, const struct health *health, int64_t sett
             judge_attributes(alerts->judges[i], alerts->histories, health->time_ns, false);
     }
     pthread_mutex_unlock(&alerts->lock);
+}
+
+void alerts_expect_pause(struct alerts *alerts)
+{
+    pthread_mutex_lock(&alerts->lock);
+    alerts->is_pausing = true;
+    pthread_mutex_unlock(&alerts->lock);
+}
+
+static void end_alerts_without_rule(struct alerts *alerts)
+{
+    for (size_t place = alerts->book.firing_count; place--;) {
+        struct alert *alert = alerts->book.firing[place];
+        bool has_owner = alert->kind == ALERT_CONDITION;
+        for (size_t i = 0; i < alerts->judge_count && !has_owner; i++)
+            has_owner = judge_has_alert(alerts->judges[i], alert);
+        if (!has_owner)
+            register_resolve(&alerts->book, &alert, CAUSE_RULE_CHANGED, alerts->now_ns);
+    }
+}
+
+void alerts_carry(struct alerts *alerts, struct snapshot *snapshot)
+{
+    struct snapshot_section around, all;
+    if (!snapshot_begin(snapshot, &all, "alerts"))
+        return;
+    pthread_mutex_lock(&alerts->lock);
+    const bool restarts = snapshot->is_loading && snapshot->resumption == RESUME_RESTART;
+    if (!restarts && snapshot_begin(snapshot, &around, "firing")) {
+        SNAPSHOT(snapshot, alerts->now_ns);
+        register_snapshot(&alerts->book, snapshot);
+        snapshot_end(snapshot, &around);
+    }
+    for (size_t i = 0; i < alerts->judge_count; i++)
+        judge_snapshot(alerts->judges[i], snapshot);
+    end_alerts_without_rule(alerts);
+    pthread_mutex_unlock(&alerts->lock);
+    snapshot_end(snapshot, &all);
 }
 
 void alerts_watch_state(struct alerts *alerts, struct histories *histories)

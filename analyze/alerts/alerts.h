@@ -62,6 +62,15 @@ void alerts_stop(struct alerts *alerts);
  */
 void alerts_reload(struct alerts *alerts, const struct alert_rules *rules, const struct health *health);
 
+/* The next health is that of the engine's pause at the end of a file, in the middle of a second. */
+void alerts_expect_pause(struct alerts *alerts);
+/*
+ * Saves after that health, or loads before any result, for an engine whose totals start from zero. The alerts of a rule
+ * that has changed in between end. After a restart, only what `lost` rules know of the open journeys' seconds is
+ * loaded.
+ */
+void alerts_carry(struct alerts *alerts, struct snapshot *snapshot);
+
 /* A condition such as `database_down`. Repeating either call changes nothing, so a caller may simply poll. */
 void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns);
 void alerts_clear(struct alerts *alerts, const char *name, int64_t now_ns);

@@ -327,6 +327,16 @@ static void note_hearing(struct watch *watch, const struct reading *reading, int
         watch->heard_ns = now_ns;
 }
 
+static void take_stale_period(struct judge *judge, struct watch *watch, size_t stream)
+{
+    if (!judge->stale_periods)
+        return;
+    const struct period period = judge->stale_periods[stream];
+    if (period.end_ns - period.begin_ns > watch->pause.end_ns - watch->pause.begin_ns)
+        watch->pause = period;
+    judge->stale_periods[stream] = (struct period){0};
+}
+
 /* Notes how much each subject's counter has risen since the last health, and when it was last heard. */
 static void read_health(struct judge *judge, const struct health *health)
 {
@@ -338,17 +348,28 @@ static void read_health(struct judge *judge, const struct health *health)
         struct watch *watch = judge_find_watch(judge, reading->subject);
         if (!watch)
             continue;
-        if (judge->active && reading->total > watch->total)
+        if (judge->active && (int64_t)(reading->total - watch->total) > 0)
             watch->count += reading->total - watch->total;
         watch->count += reading->faulty;
         watch->total = reading->total;
         watch->listed = true;
         if (judge->rule.unit == UNIT_NS)
             note_hearing(watch, reading, health->time_ns);
-        if (judge->stale_periods) {
-            watch->pause = judge->stale_periods[reading->stream];
-            judge->stale_periods[reading->stream] = (struct period){0};
-        }
+        take_stale_period(judge, watch, reading->stream);
+    }
+}
+
+void judge_note_pause(struct judge *judge, const struct health *health)
+{
+    if (rule_watches_path(&judge->rule) || judge->rule.metric == METRIC_ATTRIBUTE)
+        return;
+    readings_take(&judge->rule, health, &judge->readings);
+    for (size_t i = 0; i < judge->readings.count; i++) {
+        struct watch *watch = judge_find_watch(judge, judge->readings.items[i].subject);
+        if (!watch)
+            continue;
+        watch->paused_total = judge->readings.items[i].total;
+        take_stale_period(judge, watch, judge->readings.items[i].stream);
     }
 }
 

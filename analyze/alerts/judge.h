@@ -21,6 +21,7 @@ struct watch {
     struct alert *alert;       /* while it fires */
     int64_t fired_ns;          /* of its latest alert */
     uint64_t total, count;     /* its counter as last read, and its rise in the open window */
+    uint64_t paused_total;     /* its counter at the latest pause */
     int64_t heard_ns;
     struct period pause; /* a silence that has ended since the last health */
     bool listed;         /* by the latest health */
@@ -67,7 +68,13 @@ void judge_attributes(struct judge *judge, struct histories *histories, int64_t 
 void judge_cut_short(struct judge *judge);
 void judge_end_alerts(struct judge *judge, enum alert_cause cause, int64_t now_ns);
 
-/* For attribute_rule.c. */
+/* In place of judge_health, for the health that a pause gives. It judges nothing, since the second is not over. */
+void judge_note_pause(struct judge *judge, const struct health *health);
+/* After that. Loads into a new judge, once the register has the alerts that were firing. */
+void judge_snapshot(struct judge *judge, struct snapshot *snapshot);
+bool judge_has_alert(const struct judge *judge, const struct alert *alert);
+
+/* For attribute_rule.c and judge_snapshot.c. */
 
 /* NULL if it is new and the rule has too many. */
 struct watch *judge_find_watch(struct judge *judge, const char *subject);

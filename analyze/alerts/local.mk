@@ -3,7 +3,7 @@ libhopstitch_a_SOURCES += \
 	analyze/alerts/alerts.c analyze/alerts/alerts.h \
 	analyze/alerts/attribute_rule.c \
 	analyze/alerts/cohorts.c analyze/alerts/cohorts.h \
-	analyze/alerts/judge.c analyze/alerts/judge.h \
+	analyze/alerts/judge.c analyze/alerts/judge.h analyze/alerts/judge_snapshot.c \
 	analyze/alerts/readings.c analyze/alerts/readings.h \
 	analyze/alerts/register.c analyze/alerts/register.h \
 	analyze/alerts/report.c analyze/alerts/report.h \

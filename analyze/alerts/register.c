@@ -39,6 +39,20 @@ struct alert *register_fire(struct alert_register *book, const struct alert *dra
     return alert;
 }
 
+void register_snapshot(struct alert_register *book, struct snapshot *snapshot)
+{
+    for (size_t i = 0; !snapshot->is_loading && i < book->firing_count; i++)
+        if (book->firing[i]->kind != ALERT_CONDITION)
+            alert_snapshot(book->firing[i], snapshot);
+    while (snapshot->is_loading && snapshot_has_more(snapshot)) {
+        struct alert *alert = must_calloc(1, sizeof *alert);
+        alert_snapshot(alert, snapshot);
+        book->firing = must_realloc(book->firing, book->firing_count + 1, sizeof(struct alert *));
+        book->firing[book->firing_count++] = alert;
+        tell(book, CHANGE_WORSENED, alert); /* so that it is stored as firing again, and nobody is paged */
+    }
+}
+
 void register_tell_worse(struct alert_register *book, const struct alert *alert)
 {
     tell(book, CHANGE_WORSENED, alert);

@@ -14,6 +14,8 @@ struct alert_register {
 
 /* Copies `draft` and gives it an ID. The copy may be updated until it is resolved. */
 struct alert *register_fire(struct alert_register *book, const struct alert *draft);
+/* The firing alerts of rules, as the rest of a section. */
+void register_snapshot(struct alert_register *book, struct snapshot *snapshot);
 void register_tell_worse(struct alert_register *book, const struct alert *alert);
 /* Ends the alert, if there is one, and sets the pointer to NULL. */
 void register_resolve(struct alert_register *book, struct alert **alert, enum alert_cause cause, int64_t now_ns);

@@ -3,10 +3,10 @@
 #include <sys/prctl.h>
 
 #include "app/commands/command.h"
+#include "app/import/importer.h"
 #include "app/runtime/cores.h"
 #include "app/runtime/live_capture.h"
 #include "app/runtime/reload.h"
-#include "app/runtime/replay.h"
 #include "app/runtime/restart.h"
 #include "app/runtime/services.h"
 #include "app/runtime/serving.h"
@@ -17,7 +17,8 @@ struct appliance {
     struct config *config;
     struct services services;
     struct live_capture *capture;
-    struct replay *replay;
+    struct importer *importer;
+    struct import_choices choices;
     struct reloader reloader;
     bool notifies;
     atomic_bool stopping, failed;
@@ -80,8 +81,7 @@ static void *replay_to_end(void *context)
 {
     struct appliance *appliance = context;
     struct services *services = &appliance->services;
-    int status = replay_run(appliance->replay, &appliance->failure);
-    alerts_finish(services->alerts);
+    int status = importer_run(appliance->importer, services->store, services->alerts, &appliance->failure);
     appliance->failed = status || store_flush(services->store, &appliance->failure);
     web_replay_ended(services->web);
     if (!appliance->failed && !appliance->stopping)
@@ -103,7 +103,7 @@ static int run_replay(struct appliance *appliance, const struct command_line *li
                                      .state = services->state,
                                      .stop = &appliance->stopping};
     pthread_t thread;
-    if (!(appliance->replay = replay_open(appliance->config, &options, err)) ||
+    if (!(appliance->importer = importer_open(appliance->config, &options, &appliance->choices, err)) ||
         thread_start(&thread, "replay", -1, replay_to_end, appliance, err))
         return -1;
     serve(appliance);
@@ -136,6 +136,10 @@ int command_run(int argc, char **argv)
         (const struct command_option[]){
             {"config", 'c', "CONFIG", "the sources, streams, paths and alerts", &appliance.config_path},
             {"replay", 0, NULL, "read the captures that follow, in place of the sources", NULL, &replay},
+            {"replace", 0, NULL, "in a replay, take out the earlier imports of the same period", NULL,
+             &appliance.choices.replaces},
+            {"fill", 0, NULL, "in a replay, store only the seconds that have nothing yet", NULL,
+             &appliance.choices.fills},
             {"notify", 0, NULL, "tell the config's notify targets of alerts, even in a replay", NULL, &notify},
             {"no-notify", 0, NULL, "tell them of none, even when live", NULL, &no_notify},
             {"listen", 0, "ADDR:PORT", "where to serve; 127.0.0.1:8642 by default", &listen},
@@ -147,6 +151,8 @@ int command_run(int argc, char **argv)
         return command_misused(&line, "name a config with -c");
     if (replay != (line.operand_count > 0))
         return command_misused(&line, replay ? "--replay needs a capture" : "captures need --replay before them");
+    if (!replay && (appliance.choices.replaces || appliance.choices.fills))
+        return command_misused(&line, "--replace and --fill need --replay");
     if (notify && no_notify)
         return command_misused(&line, "give --notify or --no-notify, not both");
 
@@ -169,7 +175,7 @@ int command_run(int argc, char **argv)
     if (services_close(&appliance.services, &err))
         status = command_failed(&err);
     live_capture_free(appliance.capture);
-    replay_free(appliance.replay);
+    importer_free(appliance.importer);
     reloader_free(&appliance.reloader);
     config_free(config);
     return status;

@@ -62,6 +62,14 @@ static int64_t probe_file(const struct config *config, const char *path, struct 
     return probe.count ? probe.biases_ns[probe.count / 2] : 0;
 }
 
+int64_t file_bias(const struct config *config, const char *path)
+{
+    struct origin_table *origins = origin_table_create();
+    const int64_t bias_ns = probe_file(config, path, origins);
+    origin_table_free(origins);
+    return bias_ns;
+}
+
 int64_t *file_biases(const struct config *config, const char *const *paths, size_t count)
 {
     if (count < 2)

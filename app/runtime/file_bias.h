@@ -3,5 +3,7 @@
 
 #include "app/runtime/config.h"
 
-/* Event time less capture time for each file, judged by its first events. The caller frees them. May be NULL. */
+/* Event time less capture time, judged by the first events. */
+int64_t file_bias(const struct config *config, const char *path);
+/* The same for each file. The caller frees them. May be NULL. */
 int64_t *file_biases(const struct config *config, const char *const *paths, size_t count);

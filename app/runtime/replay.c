@@ -10,9 +10,12 @@
 struct replay {
     struct replay_options options;
     struct source *source;
-    struct engine *engine;
+    struct results_sink *sinks;
+    struct engine_options engine_options;
+    struct engine *engine, *paused_engine;
     const struct health *totals; /* the last, which nothing reuses */
     bool threaded;
+    _Atomic bool has_read_all;
     struct idler idler;
     int status;
     struct error failure;
@@ -34,7 +37,7 @@ struct replay *replay_open(const struct config *config, const struct replay_opti
 {
     struct replay *replay = must_calloc(1, sizeof *replay);
     *replay = (struct replay){*options, .threaded = options->cores ? options->cores > 1 : has_two_cores()};
-    struct results_sink *sinks = must_calloc(options->sink_count + 1, sizeof *sinks);
+    struct results_sink *sinks = replay->sinks = must_calloc(options->sink_count + 1, sizeof *sinks);
     for (size_t i = 0; i < options->sink_count; i++)
         sinks[i] = options->sinks[i];
     sinks[options->sink_count] = (struct results_sink){.context = replay, .health = keep_totals};
@@ -44,10 +47,10 @@ struct replay *replay_open(const struct config *config, const struct replay_opti
     engine.final_health_only = options->final_health_only;
     engine.agent_count = replay->threaded ? 2 : 1;
     engine.second_agent_has_tcp = replay->threaded;
+    replay->engine_options = engine;
     replay->engine = engine_create(&engine, err);
-    free(sinks);
     if (replay->engine)
-        replay->source = inputs_open(config, options->paths, options->path_count, err);
+        replay->source = inputs_open(config, options->paths, options->path_count, options->sieve, err);
     if (replay->source)
         return replay;
     replay_free(replay);
@@ -61,6 +64,8 @@ void replay_free(struct replay *replay)
     if (replay->source)
         replay->source->close(replay->source);
     engine_free(replay->engine);
+    engine_free(replay->paused_engine);
+    free(replay->sinks);
     free(replay);
 }
 
@@ -121,23 +126,21 @@ static void *read_captures(void *context)
     }
     if (options->packets_decoded)
         options->packets_decoded(options->context, packets, 0, receiver_progress_ns(receiver));
-    report_source(replay);
-    engine_end_input(replay->engine, 0);
+    replay->has_read_all = true;
     return NULL;
 }
 
 /* With two cores, one reads and decodes datagrams. The other has TCP, which takes most work for each byte, and
  * stitches. */
-int replay_run(struct replay *replay, struct error *err)
+int replay_read(struct replay *replay, struct error *err)
 {
     struct idler idler = replay->idler = (struct idler){50 * NS_PER_US, 2000};
     pthread_t reader;
     if (!replay->threaded) {
         read_captures(replay);
-        engine_drain(replay->engine);
     } else if (thread_start(&reader, "read", -1, read_captures, replay, err) == 0) {
         memory_prefer_huge_pages();
-        while (!engine_has_ended(replay->engine)) {
+        while (!replay->has_read_all) {
             bool busy = engine_poll_agent(replay->engine, 1);
             busy |= engine_poll_shard(replay->engine, 0);
             idler_poll_done(&idler, engine_poll_results(replay->engine) || busy);
@@ -146,10 +149,46 @@ int replay_run(struct replay *replay, struct error *err)
     } else {
         return -1;
     }
-    struct warnings warnings = {0};
-    warnings_print(&warnings, replay->totals, true);
+    engine_drain(replay->engine);
     *err = replay->failure;
     return replay->status;
+}
+
+int replay_restore(struct replay *replay, struct snapshot *snapshot, struct error *err)
+{
+    return engine_restore(replay->engine, snapshot, err);
+}
+
+void replay_pause(struct replay *replay, struct snapshot *snapshot)
+{
+    report_source(replay);
+    engine_plan_pause(replay->engine, RESUME_NEXT_FILE, NULL);
+    engine_end_input(replay->engine, 0);
+    engine_drain(replay->engine);
+    engine_save(replay->engine, snapshot);
+}
+
+int replay_go_on(struct replay *replay, struct snapshot *snapshot, struct error *err)
+{
+    replay->paused_engine = replay->engine;
+    snapshot_rewind(snapshot, RESUME_RELOAD);
+    return (replay->engine = engine_create(&replay->engine_options, err)) ? replay_restore(replay, snapshot, err) : -1;
+}
+
+void replay_end(struct replay *replay)
+{
+    report_source(replay);
+    engine_end_input(replay->engine, 0);
+    engine_drain(replay->engine);
+    if (!replay->options.is_quiet)
+        warnings_print(replay->options.warnings ?: &(struct warnings){0}, replay->totals, true);
+}
+
+int replay_run(struct replay *replay, struct error *err)
+{
+    const int status = replay_read(replay, err);
+    replay_end(replay);
+    return status;
 }
 
 const struct health *replay_totals(const struct replay *replay)

@@ -27,6 +27,7 @@ void restart_save(struct services *services, struct engine *engine)
     struct snapshot snapshot = {0};
     struct buffer packed = {0};
     const uint64_t open = engine_save(engine, &snapshot);
+    alerts_carry(services->alerts, &snapshot);
     snapshot_pack(&snapshot, &packed);
     const int folder = open_folder(services);
     if (file_replace(folder, file_name, packed.data, packed.length) && open) {
@@ -64,6 +65,7 @@ void restart_read(struct services *services, struct snapshot *snapshot)
     close(folder);
     buffer_free(&packed);
     snapshot_rewind(snapshot, RESUME_RESTART);
+    alerts_carry(services->alerts, snapshot);
 }
 
 void restart_finish(struct services *services, struct snapshot *snapshot, const struct engine *engine)

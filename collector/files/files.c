@@ -22,6 +22,7 @@ struct reader {
 
 struct file {
     char *path;
+    size_t number; /* among the paths */
     int64_t bias_ns;
     int64_t key_ns; /* where its next packet belongs in the merge */
     struct reader *reader;
@@ -34,6 +35,7 @@ struct files {
     struct file **heap; /* those started and not finished, earliest key first */
     size_t heap_count;
     bool quiet;
+    struct file_sieve *sieve;
     struct source_counters counters; /* `dropped` only of finished files */
     uint64_t total_bytes, finished_bytes, bursts;
     struct progress progress;
@@ -172,6 +174,11 @@ static int start_due_files(struct files *files, struct error *err)
     return 0;
 }
 
+static size_t sift(const struct files *files, const struct file *file, struct packet *packets, size_t count)
+{
+    return files->sieve ? files->sieve->sift(files->sieve, file->number, packets, count) : count;
+}
+
 /* Stops where a file's burst runs out, since reading on would end the life of the packets already taken. */
 static size_t merge(struct files *files, struct packet *packets)
 {
@@ -179,7 +186,8 @@ static size_t merge(struct files *files, struct packet *packets)
     while (count < SOURCE_BURST && !is_next_file_due(files)) {
         struct file *file = files->heap[0];
         struct reader *reader = file->reader;
-        packets[count++] = reader->packets[reader->next++];
+        packets[count] = reader->packets[reader->next++];
+        count += sift(files, file, packets + count, 1);
         if (reader->next == reader->count)
             break;
         update_key(file);
@@ -195,7 +203,7 @@ static int next_burst(struct files *files, struct packet *packets, struct error 
         bool is_last = files->heap_count == 1 && files->started == files->count;
         size_t count = is_last ? read_burst(files, file, packets, true) : 0;
         if (count)
-            return (int)count;
+            return (int)sift(files, file, packets, count);
         if (!refill(files, file, true)) {
             finish(files, file);
             files->heap[0] = files->heap[--files->heap_count];
@@ -218,7 +226,7 @@ static void show_progress(struct files *files)
 static int files_receive(struct source *source, struct packet *packets, struct error *err)
 {
     struct files *files = (struct files *)source;
-    int count = next_burst(files, packets, err);
+    int count = files->sieve && files->sieve->is_done ? SOURCE_ENDED : next_burst(files, packets, err);
     if (count < 0) {
         progress_erase(&files->progress);
         return count;
@@ -259,6 +267,9 @@ static int probe(struct files *files, struct file *file, bool is_alone, struct e
     bool stays_open = is_alone || !input->can_reopen;
     files->total_bytes += input->file_bytes;
     refill(files, file, stays_open);
+    if (files->sieve)
+        files->sieve->begin(files->sieve, file->number,
+                            file->reader->count ? file->reader->packets[0].time_ns : TIME_NONE);
     if (!stays_open)
         close_reader(file);
     return 0;
@@ -291,10 +302,12 @@ struct source *files_open(const char *const *paths, size_t count, const struct f
     files->items = must_calloc(count, sizeof *files->items);
     files->heap = must_calloc(count, sizeof(struct file *));
     files->quiet = options && options->quiet;
+    files->sieve = options ? options->sieve : NULL;
     progress_start(&files->progress, options && options->progress);
     for (size_t i = 0; i < count; i++) {
         struct file *file = &files->items[files->count++];
         file->path = must_strdup(paths[i]);
+        file->number = i;
         file->bias_ns = options && options->bias_ns ? options->bias_ns[i] : 0;
         if (probe(files, file, count == 1, err) < 0) {
             files_close(&files->source);

@@ -3,10 +3,20 @@
 
 #include "collector/source.h"
 
+/* Chooses among each file's packets, as they are given out. Files are numbered in the order of their paths. */
+struct file_sieve {
+    /* From files_open: the time of the file's first packet, or TIME_NONE. */
+    void (*begin)(struct file_sieve *sieve, size_t file, int64_t first_ns);
+    /* Moves the packets that are wanted to the front, and returns how many. */
+    size_t (*sift)(struct file_sieve *sieve, size_t file, struct packet *packets, size_t count);
+    bool is_done; /* set once no further packet of any file is wanted */
+};
+
 struct file_options {
-    const int64_t *bias_ns; /* NULL, or one for each path: added to its times for merging only */
-    bool progress;          /* draws a bar during long work, if standard error is a terminal */
-    bool quiet;             /* no warning for a file that is cut short or damaged */
+    const int64_t *bias_ns;   /* NULL, or one for each path: added to its times for merging only */
+    bool progress;            /* draws a bar during long work, if standard error is a terminal */
+    bool quiet;               /* no warning for a file that is cut short or damaged */
+    struct file_sieve *sieve; /* may be NULL */
 };
 
 /*

@@ -47,7 +47,8 @@ RETURN coalesce(get_byte(numbers, n), variants[n + 1], 0);
 -- A subscript would decompress its whole array each time, so this makes one plain copy for each chunk. The planner
 -- leaves out the copies that a query does not use.
 CREATE VIEW hopstitch_private.opened AS
-SELECT c.appliance, c.time, c.path_id, c.part, c.first_ns, c.last_ns, c.width, c.id_width, c.id_keys, a.*
+SELECT c.appliance, c.time, c.path_id, c.part, c.first_ns, c.last_ns, c.width, c.id_width, c.id_keys, c.capture,
+       a.*
 FROM hopstitch_private.chunks c,
      LATERAL (SELECT c.first_ns - c.first_ns % 1000000000 AS second_ns, c.count,
                      hopstitch_private.unpack(c.starts) AS starts, hopstitch_private.unpack(c.offsets) AS offsets,

@@ -7,6 +7,10 @@ CREATE FUNCTION hopstitch_private.present_of(wanted_appliance text) RETURNS time
       AND written BETWEEN now() - interval '1 min' AND now() + interval '1 min'
 $$;
 
+-- A capture's tail is not summed for a while, since the next file is likely to replace it.
+CREATE FUNCTION hopstitch_private.may_roll_up(waiting hopstitch_private.unrolled) RETURNS boolean STABLE
+RETURN ((waiting).capture < 0 AND (waiting).added > now() - interval '1 h') IS NOT true;
+
 -- The minutes, or with a span of 60 the hours, that are over or have gone quiet. Once a capture has `ended`, also
 -- the unfinished ones with many parts: a few cost a reader little more than their sum would.
 -- Late journeys add to a live run's old minutes each second. Those that have been summed before are summed again only
@@ -17,7 +21,7 @@ RETURNS TABLE (path_id bigint, second bigint, steps integer, dimensions integer)
     FROM (SELECT from_span * interval '60 s' AS width, present_of(wanted_appliance) AS present OFFSET 0) given,
          (SELECT path_id, round_down(time, from_span * interval '60 s') AS start, min(added) AS first_added,
                  max(added) AS added, count(*) AS parts
-          FROM unrolled WHERE span = from_span GROUP BY 1, 2) w
+          FROM unrolled u WHERE span = from_span AND may_roll_up(u) GROUP BY 1, 2) w
     JOIN paths p ON p.id = w.path_id
     WHERE p.appliance = wanted_appliance
       AND (ended AND w.parts > 4 OR w.added NOT BETWEEN now() - width AND now() + '1 min'
@@ -43,7 +47,9 @@ DECLARE
     stop timestamptz := start + from_span * interval '60 s';
 BEGIN
     new_part := uuid_hash_extended(gen_random_uuid(), 0);
-    WITH taken AS (DELETE FROM unrolled WHERE path_id = path.id AND span = from_span AND time >= start AND time < stop
+    PERFORM pg_advisory_xact_lock(wanted_path); -- against remove_journeys()
+    WITH taken AS (DELETE FROM unrolled u
+                   WHERE path_id = path.id AND span = from_span AND time >= start AND time < stop AND may_roll_up(u)
                    RETURNING part)
     SELECT array_agg(part) INTO parts FROM taken;
     IF parts IS NULL THEN
@@ -146,12 +152,6 @@ BEGIN
     SET seconds_from = greatest(seconds_from, CASE gone.kind WHEN 'second_histograms' THEN gone.until END),
         minutes_from = greatest(minutes_from, CASE gone.kind WHEN 'minute_histograms' THEN gone.until END)
     WHERE name = gone.appliance;
-    -- A capture may be imported again, but not its histograms while the hours still count them.
-    IF gone.kind IN ('chunks', 'hour_histograms') THEN
-        DELETE FROM digests
-        WHERE appliance = gone.appliance AND time >= gone.since AND time < gone.until
-          AND is_chunk = (gone.kind = 'chunks');
-    END IF;
     IF gone.kind = 'chunks' THEN
         DELETE FROM origins
         WHERE used_until <= coalesce((SELECT min(since) FROM partitions WHERE kind = 'chunks'), gone.until);
@@ -168,6 +168,8 @@ CREATE FUNCTION hopstitch_private.forget_history(wanted_appliance text, ages jso
     DELETE FROM hopstitch_private.alerts
     WHERE appliance = wanted_appliance AND alert ->> 'resolved_ns' IS NOT NULL
       AND written + (ages ->> 'hours')::float8 * interval '1 s' < now();
+    DELETE FROM hopstitch_private.captures
+    WHERE appliance = wanted_appliance AND finished AND opened + (ages ->> 'hours')::float8 * interval '1 s' < now();
     DELETE FROM hopstitch_private.runs
     WHERE appliance = wanted_appliance AND (ended_ns IS NOT NULL OR crashed)
       AND written + (ages ->> 'hours')::float8 * interval '1 s' < now();

@@ -108,7 +108,7 @@ CREATE FUNCTION hopstitch_private.skip_row() RETURNS trigger LANGUAGE plpgsql AS
 
 CREATE TRIGGER keep_the_longer BEFORE UPDATE ON hopstitch_private.alerts FOR EACH ROW
 WHEN (OLD.run <> NEW.run AND OLD.alert ->> 'resolved_ns' IS NOT NULL
-      AND ((NEW.alert ->> 'resolved_ns')::bigint >= (OLD.alert ->> 'resolved_ns')::bigint) IS NOT true)
+      AND ((NEW.alert ->> 'resolved_ns')::bigint > (OLD.alert ->> 'resolved_ns')::bigint) IS NOT true)
 EXECUTE FUNCTION hopstitch_private.skip_row();
 
 -- A capture's alert may be stored already, from a live run, whose IDs are its own.
@@ -149,7 +149,8 @@ LANGUAGE sql AS $$
     SELECT DISTINCT ON (2) run.appliance, hopstitch_private.alert_id(a, run), run.id,
            hopstitch_private.second_of((a ->> 'fired_ns')::bigint), a
     FROM jsonb_array_elements(notes -> 'alerts') WITH ORDINALITY e(a, i) ORDER BY 2, i DESC
-    ON CONFLICT (appliance, id) DO UPDATE SET alert = excluded.alert, run = excluded.run, written = now();
+    ON CONFLICT (appliance, id) DO UPDATE SET alert = excluded.alert, run = excluded.run, written = now(),
+                                              capture = excluded.capture;
 $$;
 
 -- False if the batch is stored already. Batches are numbered within their run and come in order; the lock on the run's
@@ -161,6 +162,9 @@ DECLARE
     known hopstitch_private.runs;
     before record;
 BEGIN
+    IF given.mode <> 'live' THEN
+        PERFORM begin_capture_batch(given.id, notes);
+    END IF;
     INSERT INTO runs (id, appliance, mode, home, started_ns)
     VALUES (given.id, given.appliance, given.mode, given.home, given.started_ns) ON CONFLICT DO NOTHING;
     SELECT * INTO known FROM runs WHERE id = given.id FOR UPDATE;
@@ -183,15 +187,6 @@ BEGIN
     PERFORM note_gaps(notes, known, given);
     RETURN true;
 END $$;
-
--- Of a capture's records, those that the database does not have yet.
-CREATE FUNCTION hopstitch_private.claim(notes jsonb, digests bigint[], seconds bigint[], are_chunks boolean[])
-RETURNS SETOF bigint LANGUAGE sql AS $$
-    INSERT INTO hopstitch_private.digests
-    SELECT digest, to_timestamp(second), is_chunk, notes -> 'run' ->> 'appliance'
-    FROM unnest(digests, seconds, are_chunks) d(digest, second, is_chunk) ORDER BY digest
-    ON CONFLICT DO NOTHING RETURNING digest
-$$;
 
 -- For a capture that had more of a stream's second than earlier runs stored. Its channels take the place of theirs,
 -- unless those have been rolled up, and cannot be taken out again.

@@ -73,14 +73,6 @@ ALTER TABLE hopstitch_private.gaps
     ADD told boolean NOT NULL DEFAULT false; -- by the collector. What it lost was never offered to the store
 CREATE UNIQUE INDEX ON hopstitch_private.gaps (run, cause, coalesce(subject, ''), coalesce(begin_ns, 0)) WHERE told;
 
--- A capture's second now claims its `part`, which does not depend on its dimensions.
-INSERT INTO hopstitch_private.digests
-SELECT h.part, h.time, false, h.appliance
-FROM hopstitch_private.second_histograms h JOIN hopstitch_private.paths p ON p.id = h.path_id
-WHERE p.dimensions <> '{}' AND NOT h.grouped AND h.hop = 0
-  AND (h.appliance, h.time) IN (SELECT appliance, time FROM hopstitch_private.digests WHERE NOT is_chunk)
-ON CONFLICT DO NOTHING;
-
 -- By how much the counters of a stream's channels changed, on one line or after arbitration. Rows add up. Each array
 -- has an entry for each of `channels`, which are those that changed, or is null if all would be 0.
 CREATE TABLE hopstitch_private.channel_changes (
@@ -137,5 +129,57 @@ BEGIN
     FOR known IN SELECT 'channel_changes_' || id AS child, name FROM hopstitch_private.appliances LOOP
         EXECUTE format('CREATE TABLE hopstitch_private.%I PARTITION OF hopstitch_private.channel_changes
                         FOR VALUES IN (%L) PARTITION BY RANGE (time)', known.child, known.name);
+    END LOOP;
+END $$;
+
+COMMENT ON COLUMN hopstitch_private.second_histograms.min_ns IS 'For hop 0: the first start, and max_ns the last; or 0';
+
+-- Imports and replays: see definitions/captures.sql.
+DROP TABLE hopstitch_private.digests;
+
+CREATE TABLE hopstitch_private.captures (
+    id bigint PRIMARY KEY,          -- that of its run
+    appliance text NOT NULL,
+    opened timestamptz NOT NULL DEFAULT clock_timestamp(),
+    finished boolean NOT NULL DEFAULT false,
+    intact boolean NOT NULL DEFAULT true, -- retention has dropped none of its journeys or seconds
+    paths jsonb,                    -- by name: hashes of its `definition`, and of the `shape` of its open journeys
+    streams jsonb,                  -- by name: a hash of its definition
+    follows bigint,                 -- the capture that it continued
+    since timestamptz,              -- the first and last second of its journeys
+    until timestamptz,
+    last_ns bigint,                 -- of its packets; null if those are not known
+    silence_ns bigint,              -- the longest between two of them
+    has_tail boolean NOT NULL DEFAULT false,
+    snapshot bytea,                 -- from before the tail, until it is continued: see base/snapshot.h
+    paused_ledger jsonb
+);
+CREATE INDEX ON hopstitch_private.captures (appliance, last_ns);
+ALTER TABLE hopstitch_private.captures ALTER snapshot SET STORAGE EXTERNAL;
+
+-- The part of each file that a capture read.
+CREATE TABLE hopstitch_private.capture_files (
+    capture bigint REFERENCES hopstitch_private.captures ON DELETE CASCADE,
+    number integer,
+    first_ns bigint NOT NULL,       -- as the file has them
+    last_ns bigint NOT NULL,
+    bias_ns bigint NOT NULL,        -- added to those, it gives about the events' time
+    first_hash bigint NOT NULL,
+    samples bytea NOT NULL,         -- see app/import/samples.h
+    PRIMARY KEY (capture, number)
+);
+
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{chunks, second_histograms, minute_histograms, hour_histograms, unrolled, feed_seconds,
+                            channel_changes, clock_seconds, incidents, alerts}'::text[] LOOP
+        EXECUTE format($add$ALTER TABLE hopstitch_private.%I
+                            ADD capture bigint DEFAULT nullif(current_setting('hopstitch.capture', true), '')::bigint
+                       $add$, name);
+    END LOOP;
+    FOREACH name IN ARRAY '{chunks, second_histograms, feed_seconds, clock_seconds, incidents, alerts}'::text[] LOOP
+        EXECUTE format('CREATE INDEX ON hopstitch_private.%I (capture) WHERE capture IS NOT NULL', name);
     END LOOP;
 END $$;

@@ -1,5 +1,6 @@
 #include "store/ingest/batch.h"
 
+#include <string.h>
 #include <xxhash.h>
 
 #include "base/bytes.h"
@@ -19,7 +20,7 @@ enum {
     AT_HEADER_CHECKSUM = 64, /* every version keeps this, the magic and the version where they are */
 };
 
-enum { AT_TABLE = 0, AT_LENGTH = 4, AT_SECOND = 8, AT_DIGEST = 16, AT_RECORD_JOURNEYS = 24, AT_RECORD_HOPS = 28 };
+enum { AT_TABLE = 0, AT_LENGTH = 4, AT_SECOND = 8, AT_RECORD_JOURNEYS = 24, AT_RECORD_HOPS = 28 };
 
 static const struct {
     const char *name, *columns;
@@ -31,13 +32,20 @@ static const struct {
                           "(time, path_id, part, group_id, count, min_ns, max_ns, sum_ns, error_ns,"
                           " hop, grouped, coarse, appliance, quantiles, buckets, counts)"},
     [TABLE_UNROLLED] = {"unrolled", "(time, path_id, part)"},
-    [TABLE_FEEDS] = {"feed_seconds", ""},
-    [TABLE_CLOCKS] = {"clock_seconds", ""},
+    [TABLE_FEEDS] = {"feed_seconds", "(time, appliance, stream, stale, counters, lines, peaks)"},
+    [TABLE_CLOCKS] = {"clock_seconds", "(time, time_ns, low_ns, high_ns, correction_ns, fault, appliance, host)"},
     [TABLE_INCIDENTS_V1] = {"incidents",
                             "(time, begin_ns, end_ns, filled_ns, first, count, appliance, kind, stream, line)"},
-    [TABLE_CHANNELS] = {"channel_changes", ""},
-    [TABLE_INCIDENTS] = {"incidents", ""},
-    [TABLE_CHUNKS] = {"chunks", ""},
+    [TABLE_CHANNELS] = {"channel_changes",
+                        "(time, run, span, line_number, appliance, stream, line, channels, packets, gaps, missing,"
+                        " messages, copies, filled_gaps, restarts, resends, stale_periods, own_missing, last_ns,"
+                        " addresses, first, lead_counts, lead_sums, lead_mins, lead_maxes)"},
+    [TABLE_INCIDENTS] = {"incidents", "(time, begin_ns, end_ns, filled_ns, first, count, appliance, kind, stream, line,"
+                                      " channel, incidents)"},
+    [TABLE_CHUNKS] = {"chunks", "(time, path_id, part, first_ns, last_ns, count, width, id_width, appliance, lowest,"
+                                " highest, statuses, reasons, first_own_steps, origins, errors, coarse, id_keys,"
+                                " variants, starts, offsets, ids, id_texts, groups, corrections, variant_numbers,"
+                                " value_texts, value_places, hop_counts)"},
     [TABLE_VALUES] = {"second_histograms", VALUE_ROW_COLUMNS},
 };
 
@@ -112,10 +120,10 @@ const char *batch_notes(const struct buffer *bytes, const struct batch_header *h
 
 void batch_write_record_head(uint8_t *head, const struct record *record)
 {
+    memset(head, 0, RECORD_HEAD_BYTES);
     store_le32(head + AT_TABLE, record->table);
     store_le32(head + AT_LENGTH, record->length);
     store_le64(head + AT_SECOND, record->second);
-    store_le64(head + AT_DIGEST, record->digest);
     store_le32(head + AT_RECORD_JOURNEYS, record->journeys);
     store_le32(head + AT_RECORD_HOPS, record->hops);
 }
@@ -129,7 +137,6 @@ bool batch_next_record(const struct buffer *bytes, const struct batch_header *he
     *record = (struct record){
         .table = load_le32(head + AT_TABLE),
         .second = (int64_t)load_le64(head + AT_SECOND),
-        .digest = load_le64(head + AT_DIGEST),
         .journeys = load_le32(head + AT_RECORD_JOURNEYS),
         .hops = load_le32(head + AT_RECORD_HOPS),
         .rows = head + RECORD_HEAD_BYTES,

@@ -29,7 +29,7 @@ enum table {
 };
 
 const char *table_name(enum table table);
-/* Those that its rows have, as COPY takes them. Empty if they have all. */
+/* Those that its rows have, as COPY takes them. */
 const char *table_columns(enum table table);
 
 /* Where its rows have what depends on the appliance's name: counted from 1, or 0. */
@@ -41,7 +41,7 @@ struct owner_columns table_owner_columns(enum table table);
 
 struct batch_header {
     uint32_t version;
-    bool from_capture; /* records whose digests the database knows are left out */
+    bool from_capture;
     uint64_t run, number;
     uint64_t journeys;
     uint64_t records_length, notes_length;
@@ -50,7 +50,6 @@ struct batch_header {
 struct record {
     enum table table;
     int64_t second;
-    uint64_t digest; /* records that share one are stored together or not at all */
     uint32_t journeys, hops;
     const uint8_t *rows;
     size_t length;

@@ -362,12 +362,13 @@ static void write_chunk(struct chunks *chunks, struct chunk *chunk, struct draft
     write_variants(chunk, draft, out);
     write_journeys(chunk, out);
     write_values(chunk, out);
-    struct record record = {TABLE_CHUNKS, chunk->second, draft_digest(draft, chunk->salt), chunk->count};
+    const uint64_t part = draft_digest(draft, chunk->salt);
+    struct record record = {TABLE_CHUNKS, chunk->second, chunk->count};
     for (size_t hop = 0; hop + 1 < chunk->width; hop++)
         record.hops += chunk->hop_counts[hop];
-    store_be64(out->data + part_at, record.digest);
+    store_be64(out->data + part_at, part);
     draft_end_record(draft, record);
-    *ARRAY_PUSH(chunks->parts) = (int64_t)record.digest;
+    *ARRAY_PUSH(chunks->parts) = (int64_t)part;
     chunks->written += chunk->count;
     chunk_free(chunk);
 }

@@ -4,63 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
-
-/* The digests that were new, ascending. */
-struct claims {
-    int64_t *digests;
-    size_t count;
-};
-
-static int compare_digests(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-static PGresult *send_claims(struct database *database, const struct loan *loan, struct error *err)
-{
-    struct buffer digests = {0}, seconds = {0}, are_chunks = {0};
-    struct record record;
-    for (size_t position = 0; batch_next_record(&loan->bytes, &loan->header, &position, &record);) {
-        const char *comma = digests.length ? "," : "";
-        buffer_printf(&digests, "%s%" PRId64, comma, (int64_t)record.digest);
-        buffer_printf(&seconds, "%s%" PRId64, comma, record.second);
-        buffer_printf(&are_chunks, "%s%d", comma, record.table == TABLE_CHUNKS);
-    }
-    PGresult *rows = database_query(
-        database,
-        STATEMENT("SELECT d FROM claim($1, string_to_array($2, ',')::bigint[], string_to_array($3, ',')::bigint[],"
-                  "                    string_to_array($4, ',')::boolean[]) d ORDER BY d",
-                  batch_notes(&loan->bytes, &loan->header), buffer_text(&digests), buffer_text(&seconds),
-                  buffer_text(&are_chunks)),
-        err);
-    buffer_free(&digests);
-    buffer_free(&seconds);
-    buffer_free(&are_chunks);
-    return rows;
-}
-
-static int claim(struct database *database, const struct loan *loan, struct claims *claims, struct error *err)
-{
-    PGresult *rows = send_claims(database, loan, err);
-    if (!rows)
-        return -1;
-    claims->count = PQntuples(rows);
-    claims->digests = must_calloc(claims->count + 1, sizeof *claims->digests);
-    for (size_t i = 0; i < claims->count; i++)
-        claims->digests[i] = strtoll(PQgetvalue(rows, (int)i, 0), NULL, 10);
-    PQclear(rows);
-    return 0;
-}
-
-static int copy_table(struct database *database, const struct loan *loan, enum table table, const struct claims *claims,
-                      struct receipt *receipt, struct error *err)
+static int copy_table(struct database *database, const struct loan *loan, enum table table, struct receipt *receipt,
+                      struct error *err)
 {
     bool begun = false;
     struct record record;
     for (size_t position = 0; batch_next_record(&loan->bytes, &loan->header, &position, &record);) {
-        if (record.table != table || (claims->digests && !bsearch(&record.digest, claims->digests, claims->count,
-                                                                  sizeof *claims->digests, compare_digests)))
+        if (record.table != table)
             continue;
         if ((!begun && database_copy_begin(database, table_name(table), table_columns(table), err)) ||
             database_copy_rows(database, record.rows, record.length, err))
@@ -74,13 +24,9 @@ static int copy_table(struct database *database, const struct loan *loan, enum t
 
 static int copy_records(struct database *database, const struct loan *loan, struct receipt *receipt, struct error *err)
 {
-    struct claims claims = {0};
-    int failed = loan->header.from_capture && claim(database, loan, &claims, err);
-    for (enum table table = 0; table < TABLES && !failed; table++)
-        failed = copy_table(database, loan, table, &claims, receipt, err);
-    free(claims.digests);
-    if (failed)
-        return -1;
+    for (enum table table = 0; table < TABLES; table++)
+        if (copy_table(database, loan, table, receipt, err))
+            return -1;
     char sql[128];
     snprintf(sql, sizeof sql, "SELECT end_batch(%" PRIu64 ", %" PRIu64 ", %" PRIu64 ", $1)", loan->header.run,
              receipt->journeys, receipt->hops);

@@ -151,17 +151,17 @@ struct buffer *draft_begin_record(struct draft *draft)
     return &draft->bytes;
 }
 
+uint64_t draft_new_part(const struct draft *draft)
+{
+    return draft->run.id + draft->records;
+}
+
 uint64_t draft_digest(struct draft *draft, uint64_t salt)
 {
     if (!draft->run.from_capture)
-        return draft->run.id + draft->records;
+        return draft_new_part(draft);
     return XXH3_64bits_withSeed(draft->bytes.data + draft->record_start, draft->bytes.length - draft->record_start,
                                 salt);
-}
-
-void draft_drop_record(struct draft *draft)
-{
-    draft->bytes.length = draft->record_start - RECORD_HEAD_BYTES;
 }
 
 static void ask_for_partitions(struct draft *draft, enum table table)

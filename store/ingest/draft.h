@@ -72,10 +72,13 @@ uint64_t draft_origin_id(struct draft *draft, const struct origin *origin);
 
 /* Returns where the record's rows go. */
 struct buffer *draft_begin_record(struct draft *draft);
-/* Of the rows so far. From a capture, equal rows and `salt` give an equal digest; live, each is new. */
+/* A name for the record in hand that no other has. */
+uint64_t draft_new_part(const struct draft *draft);
+/*
+ * The same; but from a capture, equal rows and `salt` give an equal name. So journeys that an import brings back are
+ * again those that their second's histograms refer to.
+ */
 uint64_t draft_digest(struct draft *draft, uint64_t salt);
-/* Takes back a record that was begun only for its digest. */
-void draft_drop_record(struct draft *draft);
 /* Takes all but `rows` and `length` from `record`. */
 void draft_end_record(struct draft *draft, struct record record);
 /* Deletes what other runs have stored of the stream's channels in that second. */

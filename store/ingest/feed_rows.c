@@ -23,8 +23,7 @@ static struct feed_changes totals_of(const struct stream_health *stream)
 bool feed_row_make(struct feed_row *row, int64_t second, size_t stream, const struct stream_health *now,
                    const struct stream_health *before)
 {
-    *row = (struct feed_row){second, stream, now->stale, totals_of(now),
-                             .salt = (uint64_t)now->last_ns + now->decoding.packets};
+    *row = (struct feed_row){second, stream, now->stale, totals_of(now)};
     memcpy(row->peaks, now->recent_peaks, sizeof row->peaks);
     struct feed_changes earlier = totals_of(before);
     for (size_t i = 0; i < CHANGES; i++)
@@ -115,7 +114,7 @@ static void row_json(struct buffer *out, cJSON *json)
 static void write_row(struct draft *draft, const struct feed_row *row, const struct feed_changes *changes)
 {
     const struct stream_settings *stream = &draft->streams->items[row->stream];
-    struct buffer *out = &draft->bytes;
+    struct buffer *out = draft_begin_record(draft);
     row_begin(out, FEED_COLUMNS);
     row_second(out, row->second);
     row_text(out, draft->run.appliance);
@@ -124,43 +123,31 @@ static void write_row(struct draft *draft, const struct feed_row *row, const str
     row_json(out, describe_counters(changes));
     row_json(out, describe_lines(stream, changes));
     row_json(out, describe_peaks(row->peaks));
+    draft_end_record(draft, (struct record){TABLE_FEEDS, row->second});
 }
 
-static struct record begin_with_whole_row(struct draft *draft, const struct feed_row *row)
-{
-    draft_begin_record(draft);
-    write_row(draft, row, &row->changes);
-    return (struct record){.table = TABLE_FEEDS, .second = row->second, .digest = draft_digest(draft, row->salt)};
-}
-
-static void add_channels(struct draft *draft, struct feed_row *row, struct record record)
+static void add_channels(struct draft *draft, struct feed_row *row)
 {
     if (row->channels.length) {
         buffer_append(draft_begin_record(draft), row->channels.data, row->channels.length);
-        record.table = TABLE_CHANNELS;
-        draft_end_record(draft, record);
+        draft_end_record(draft, (struct record){TABLE_CHANNELS, row->second});
     }
     buffer_free(&row->channels);
 }
 
 void feed_row_add(struct draft *draft, struct feed_row *row)
 {
-    struct record record = begin_with_whole_row(draft, row);
-    draft_end_record(draft, record);
-    add_channels(draft, row, record);
+    write_row(draft, row, &row->changes);
+    add_channels(draft, row);
 }
 
 void feed_row_add_excess(struct draft *draft, struct feed_row *row, const struct feed_changes *stored)
 {
-    struct record record = begin_with_whole_row(draft, row);
     struct feed_changes excess = feed_changes_less(&row->changes, stored);
-    draft_drop_record(draft);
-    draft_begin_record(draft); /* even with no row, it claims the digest */
     if (!is_nothing(&excess))
         write_row(draft, row, &excess);
-    draft_end_record(draft, record);
     if (excess.decoding.packets && row->channels.length) {
         draft_replace_channels(draft, row->stream, row->second);
-        add_channels(draft, row, record);
+        add_channels(draft, row);
     }
 }

@@ -17,7 +17,6 @@ struct feed_row {
     bool stale;
     struct feed_changes changes;
     struct burst_peak peaks[BURST_WINDOWS];
-    uint64_t salt;
     struct buffer channels; /* rows of `channel_changes`, which are stored together with it */
 };
 

@@ -17,9 +17,7 @@ static void add_clock(struct draft *draft, int64_t time_ns, const struct clock_h
     row_boolean(out, clock->fault);
     row_text(out, draft->run.appliance);
     row_text(out, clock->host);
-    draft_end_record(
-        draft,
-        (struct record){.table = TABLE_CLOCKS, .second = stored_second_of(time_ns), .digest = draft_digest(draft, 0)});
+    draft_end_record(draft, (struct record){TABLE_CLOCKS, stored_second_of(time_ns)});
 }
 
 static cJSON *add_account(cJSON *ledger, const char *stage, const char *subject)
@@ -121,7 +119,7 @@ size_t health_rows_take_feeds(struct health_rows *previous, const struct run *ru
     /* A capture with nothing for any stream has no time at which to note their channels. */
     if (health->time_ns <= 0 && !health->packets.matched)
         return 0;
-    if (!previous->started) {
+    if (!previous->streams) {
         previous->streams = must_calloc(streams->count + 1, sizeof *previous->streams);
         previous->feeds = must_calloc(streams->count + 1, sizeof *previous->feeds);
     }
@@ -160,9 +158,9 @@ void health_rows_free(struct health_rows *previous)
     channel_rows_free(&previous->channels);
 }
 
-void health_rows_add(struct draft *draft, const struct health *health)
+void health_rows_add(struct draft *draft, const struct health *health, bool with_clocks)
 {
-    for (size_t i = 0; i < health->clock_count; i++)
+    for (size_t i = 0; with_clocks && i < health->clock_count; i++)
         if (health->clocks[i].has_low || health->clocks[i].has_high)
             add_clock(draft, health->time_ns, &health->clocks[i]);
     draft_set_run_note(draft, "ledger", describe_ledger(draft, health));

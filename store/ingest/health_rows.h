@@ -17,7 +17,7 @@ struct health_rows {
  */
 size_t health_rows_take_feeds(struct health_rows *previous, const struct run *run, const struct health *health);
 /* All the rest of a health. */
-void health_rows_add(struct draft *draft, const struct health *health);
+void health_rows_add(struct draft *draft, const struct health *health, bool with_clocks);
 /* After a reload: the next rows are of what has changed since this health, which may have other streams. */
 void health_rows_count_from(struct health_rows *previous, const struct health *health);
 /* What a crash would lose, and when a restart's blind time begins and ends. After the draft's `settled_ns` is set. */

@@ -32,7 +32,7 @@ struct intake {
     struct lookup lookup;
     struct feed_overlap feed_overlap;
     struct health_rows health;
-    struct incident_rows incidents;
+    bool is_pausing;
 
     pthread_mutex_t lock; /* guards the rest, and is never held while waiting */
     struct draft draft;
@@ -58,12 +58,38 @@ int intake_look_back(struct intake *intake, struct pool *pool, struct error *err
 {
     intake->lookup.pool = pool;
     intake->lookup.appliance = intake->draft.run.appliance;
-    PGresult *paths = stored_second_ask_paths(&intake->lookup);
+    intake->lookup.run = intake->draft.run.id;
+    lookup_start(&intake->lookup);
     for (size_t i = 0; i < intake->draft.paths->count; i++)
-        overlap_init(&intake->paths[i].overlap, paths, intake->draft.names[i].id);
-    PQclear(paths);
-    feed_overlap_init(&intake->feed_overlap, &intake->lookup, intake->draft.streams);
+        overlap_init(&intake->paths[i].overlap, &intake->draft.paths->items[i]);
+    feed_overlap_init(&intake->feed_overlap, intake->draft.streams);
     return intake_has_failed(intake, err) ? -1 : 0;
+}
+
+void intake_set_terms(struct intake *intake, const struct overlap_terms *terms)
+{
+    intake->lookup.terms = *terms;
+}
+
+void intake_set_pausing(struct intake *intake, bool is_pausing)
+{
+    intake->is_pausing = is_pausing;
+}
+
+void intake_snapshot(struct intake *intake, struct snapshot *snapshot)
+{
+    struct snapshot_section around;
+    if (!snapshot_begin(snapshot, &around, "store"))
+        return;
+    SNAPSHOT(snapshot, intake->health.started);
+    SNAPSHOT(snapshot, intake->health.time_ns);
+    snapshot_end(snapshot, &around);
+}
+
+void intake_end_capture(struct intake *intake)
+{
+    for (size_t i = 0; i < intake->draft.paths->count; i++)
+        overlap_finish(&intake->paths[i].overlap, &intake->lookup);
 }
 
 bool intake_has_failed(const struct intake *intake, struct error *why)
@@ -72,6 +98,11 @@ bool intake_has_failed(const struct intake *intake, struct error *why)
     if (failed)
         *why = intake->lookup.failure;
     return failed;
+}
+
+bool intake_has_refused(const struct intake *intake)
+{
+    return intake->lookup.has_refused;
 }
 
 static void free_paths(struct intake *intake)
@@ -91,7 +122,6 @@ void intake_free(struct intake *intake)
     free_paths(intake);
     feed_overlap_free(&intake->feed_overlap);
     health_rows_free(&intake->health);
-    incident_rows_free(&intake->incidents);
     gap_notes_free(&intake->gaps);
     draft_free(&intake->draft);
     free(intake);
@@ -128,12 +158,11 @@ static void take_journeys(void *context, const struct journey_batch *batch)
     struct path_intake *path = &intake->paths[batch->path_index];
     if (intake->lookup.failed)
         return;
+    if (intake->draft.run.from_capture &&
+        (overlap_hold(&path->overlap, &intake->lookup, batch) || intake->lookup.failed))
+        return;
     second_values_add(&path->values, batch);
-    if (intake->draft.run.from_capture) {
-        intervals_see_journeys(&path->intervals, batch);
-        if (overlap_hold(&path->overlap, &intake->lookup, batch) || intake->lookup.failed)
-            return;
-    }
+    intervals_see_journeys(&path->intervals, batch);
     enter(intake);
     intake->offered += chunks_add(&path->chunks, &intake->draft, batch);
     leave(intake);
@@ -148,11 +177,10 @@ static void take_interval(void *context, const struct interval *interval)
     enter(intake);
     struct draft *draft = &intake->draft;
     chunks_close(&path->chunks, draft, interval->second);
-    uint64_t part = intervals_name(&path->intervals, draft, interval);
-    if (draft->run.from_capture)
-        intake->offered += overlap_end_second(&path->overlap, draft, part, interval, &path->values, &path->chunks);
-    else
-        intervals_add(draft, part, interval, &path->values, &path->chunks);
+    uint64_t held = 0;
+    if (!overlap_end_second(&path->overlap, &intake->lookup, draft, interval, &held))
+        intervals_add(&path->intervals, draft, interval, &path->values, &path->chunks);
+    intake->offered += held;
     chunks_forget_parts(&path->chunks);
     second_values_free(&path->values);
     leave(intake);
@@ -160,41 +188,44 @@ static void take_interval(void *context, const struct interval *interval)
 
 static void take_incident(void *context, const struct incident *incident)
 {
-    struct intake *intake = enter(context);
-    incident_rows_add(&intake->incidents, &intake->draft, incident);
+    struct intake *intake = context;
+    if (intake->draft.run.from_capture &&
+        (feed_overlap_has_incident(&intake->feed_overlap, &intake->lookup, incident) || intake->lookup.failed))
+        return;
+    enter(intake);
+    incident_rows_add(&intake->draft, incident);
     leave(intake);
 }
 
-static void release_feed_rows(struct intake *intake, int64_t settled_ns)
+static void take_feed_row(struct intake *intake, struct feed_row *row)
 {
-    if (!intake->feed_overlap.waiting.count || intake->lookup.failed)
+    const enum feed_verdict verdict =
+        intake->draft.run.from_capture ? feed_overlap_judge(&intake->feed_overlap, &intake->lookup, row) : FEED_ROW_NEW;
+    if (verdict == FEED_ROW_STORED || intake->lookup.failed) {
+        buffer_free(&row->channels);
         return;
-    bool shares = false;
-    for (size_t i = 0; i < intake->draft.paths->count; i++)
-        shares |= intake->paths[i].overlap.shares;
-    feed_overlap_release(&intake->feed_overlap, &intake->draft, shares, settled_ns);
+    }
+    enter(intake);
+    if (verdict == FEED_ROW_NEW)
+        feed_row_add(&intake->draft, row);
+    else
+        feed_overlap_add_excess(&intake->feed_overlap, &intake->draft, row);
+    pthread_mutex_unlock(&intake->lock);
 }
 
 static void take_health(void *context, const struct health *health, int64_t settled_ns)
 {
     struct intake *intake = context;
+    const size_t count = health_rows_take_feeds(&intake->health, &intake->draft.run, health);
+    for (size_t i = 0; i < count; i++)
+        take_feed_row(intake, &intake->health.feeds[i]);
+    const bool with_clocks = !intake->is_pausing && health->clock_count &&
+                             !(intake->draft.run.from_capture &&
+                               feed_overlap_has_clocks(&intake->feed_overlap, &intake->lookup, health->time_ns));
     if (intake->lookup.failed)
         return;
-    size_t count = health_rows_take_feeds(&intake->health, &intake->draft.run, health), plain = 0;
-    struct feed_row *rows = intake->health.feeds;
-    for (size_t i = 0; i < count; i++)
-        if (!intake->draft.run.from_capture || !feed_overlap_hold(&intake->feed_overlap, &intake->lookup, &rows[i]))
-            rows[plain++] = rows[i];
-    if (intake->lookup.failed) {
-        while (plain)
-            buffer_free(&rows[--plain].channels);
-        return;
-    }
     enter(intake);
-    for (size_t i = 0; i < plain; i++)
-        feed_row_add(&intake->draft, &rows[i]);
-    release_feed_rows(intake, settled_ns);
-    health_rows_add(&intake->draft, health);
+    health_rows_add(&intake->draft, health, with_clocks);
     /* A second that has begun may still be given whole. */
     int64_t limit_ns = min_ns(settled_ns, health->time_ns);
     intake->draft.settled_ns = limit_ns > 0 ? limit_ns - limit_ns % NS_PER_S : TIME_NONE;
@@ -247,8 +278,6 @@ uint64_t intake_seal(struct intake *intake, enum seal seal)
     enter(intake);
     for (size_t i = 0; seal != SEAL_FINISHED && i < intake->draft.paths->count; i++)
         chunks_close(&intake->paths[i].chunks, &intake->draft, INT64_MAX);
-    if (seal != SEAL_FINISHED)
-        release_feed_rows(intake, INT64_MAX);
     bool has_news = !draft_is_empty(&intake->draft) || alert_notes_have_news(&intake->alerts, &intake->draft) ||
                     gap_notes_have_news(&intake->gaps, &intake->draft);
     if (has_news)

@@ -4,15 +4,22 @@
 #include "correlate/results/config_change.h"
 #include "store/ingest/draft.h"
 #include "store/ingest/spool.h"
-#include "store/query/pool.h"
+#include "store/reimport/lookup.h"
 
 struct intake;
 
 struct intake *intake_create(const struct run *run, const struct store_options *options, struct spool *spool);
 /* For a capture, before any result: from then on, the sink leaves out what the database has, and may wait to ask it. */
 int intake_look_back(struct intake *intake, struct pool *pool, struct error *err);
-/* Whether the sink has given up asking, and so drops what comes; if so, `why` is set. */
+/* These four are for a capture, between calls of the sink: see store/store.h. */
+void intake_set_terms(struct intake *intake, const struct overlap_terms *terms);
+void intake_set_pausing(struct intake *intake, bool is_pausing);
+void intake_snapshot(struct intake *intake, struct snapshot *snapshot);
+/* Fails the sink if the capture may be the same as stored results, and nothing has shown that it is. */
+void intake_end_capture(struct intake *intake);
+/* Whether the sink has refused the capture or given up asking, and so drops what comes. Sets `why`. */
 bool intake_has_failed(const struct intake *intake, struct error *why);
+bool intake_has_refused(const struct intake *intake);
 /* Takes NULL. */
 void intake_free(struct intake *intake);
 

@@ -7,10 +7,10 @@ enum { HISTOGRAM_COLUMNS = 16, UNROLLED_COLUMNS = 3, FIRST_REASON_BUCKET = 16 };
 
 void intervals_see_journeys(struct intervals *intervals, const struct journey_batch *batch)
 {
-    uint64_t sum = intervals->fingerprint;
+    struct intervals seen = *intervals;
     for (size_t i = 0; i < batch->count; i++)
-        sum += (uint64_t)journey_times(batch, i)[0];
-    intervals->fingerprint = sum;
+        intervals_see_start(&seen, journey_times(batch, i)[0]);
+    *intervals = seen;
 }
 
 static void write_quantiles(struct buffer *out, const struct sparse_histogram *histogram)
@@ -50,11 +50,12 @@ static void write_row(struct draft *draft, const struct interval *interval, uint
     free(buckets);
 }
 
-static void write_outcomes(struct draft *draft, const struct interval *interval, uint64_t part)
+static void write_outcomes(struct draft *draft, const struct interval *interval, uint64_t part, struct intervals starts)
 {
     int16_t buckets[STATUSES + REASONS];
     uint64_t counts[STATUSES + REASONS];
-    struct sparse_histogram outcomes = {.buckets = buckets, .counts = counts};
+    struct sparse_histogram outcomes = {
+        .min_ns = starts.first_ns, .max_ns = starts.last_ns, .buckets = buckets, .counts = counts};
     for (int status = 0; status < STATUSES; status++) {
         buckets[outcomes.length] = (int16_t)status;
         counts[outcomes.length++] = interval->statuses[status];
@@ -68,26 +69,6 @@ static void write_outcomes(struct draft *draft, const struct interval *interval,
     write_row(draft, interval, part, 0, &(struct interval_hop){.histogram = outcomes});
 }
 
-static void write_rows(struct draft *draft, const struct interval *interval, uint64_t part)
-{
-    for (size_t i = 0; i < interval->hop_count; i++)
-        write_row(draft, interval, part, (int16_t)(interval->hops[i].hop + 1), &interval->hops[i]);
-    write_outcomes(draft, interval, part);
-}
-
-uint64_t intervals_name(struct intervals *intervals, struct draft *draft, const struct interval *interval)
-{
-    intervals->clock_steps += interval->second < intervals->next_second;
-    intervals->next_second = interval->second + 1;
-    draft_begin_record(draft);
-    if (draft->run.from_capture)
-        write_rows(draft, interval, 0);
-    uint64_t digest = draft_digest(draft, intervals->clock_steps + intervals->fingerprint);
-    draft_drop_record(draft);
-    intervals->fingerprint = 0;
-    return digest;
-}
-
 static bool has_journeys(const struct interval *interval)
 {
     uint64_t count = 0;
@@ -96,16 +77,19 @@ static bool has_journeys(const struct interval *interval)
     return count > 0;
 }
 
-void intervals_add(struct draft *draft, uint64_t part, const struct interval *interval, struct second_values *values,
-                   const struct chunks *chunks)
+void intervals_add(struct intervals *intervals, struct draft *draft, const struct interval *interval,
+                   struct second_values *values, const struct chunks *chunks)
 {
-    struct record record = {.table = TABLE_HISTOGRAMS, .second = interval->second, .digest = part};
-    draft_begin_record(draft);
-    if (has_journeys(interval))
-        write_rows(draft, interval, part);
-    draft_end_record(draft, record);
     if (!has_journeys(interval))
         return;
+    const uint64_t part = draft_new_part(draft);
+    struct record record = {TABLE_HISTOGRAMS, interval->second};
+    draft_begin_record(draft);
+    for (size_t i = 0; i < interval->hop_count; i++)
+        write_row(draft, interval, part, (int16_t)(interval->hops[i].hop + 1), &interval->hops[i]);
+    write_outcomes(draft, interval, part, *intervals);
+    draft_end_record(draft, record);
+    *intervals = (struct intervals){0};
 
     const uint64_t path_id = draft_path_id(draft, interval->path_index, interval->second);
     if (values->journeys) {

@@ -1,45 +1,38 @@
-/*
- * Feed health from a capture, for seconds that have some already. Counts cannot show whether they are of the same
- * packets, so such rows wait for the journeys to tell. For the sink's thread alone.
- */
+/* Of a capture's feed health, incidents and clocks, what the name has not stored. For the sink's thread alone. */
 #pragma once
 
-#include "base/array.h"
+#include "base/incident.h"
 #include "store/ingest/feed_rows.h"
-#include "store/reimport/lookup.h"
-
-struct waiting_row {
-    struct feed_row row;
-    struct feed_changes stored;
-};
+#include "store/reimport/stored_ranges.h"
 
 struct stream_overlap {
-    bool has_stored;
+    struct stored_ranges seconds, incidents;
+    /* Of the latest second that was stored in part: what is stored beyond our rows so far, and those rows' channels. */
+    int64_t edge_second;
     struct feed_changes stored;
-    /* The channels of a row that had nothing new, in case more of its second follows. */
-    int64_t passed_second;
     struct buffer passed_channels;
 };
 
 /* Starts as `{0}`. */
 struct feed_overlap {
-    const struct stream_list *settings;
-    struct second_range ever, seen; /* where there were rows at the start; what `stored` is the only second of */
+    size_t stream_count;
     struct stream_overlap *streams;
-    ARRAY_OF(struct waiting_row) waiting;
-    size_t waiting_bytes; /* of their channels */
+    struct stored_ranges any_incidents, clocks;
 };
 
-void feed_overlap_init(struct feed_overlap *overlap, struct lookup *lookup, const struct stream_list *streams);
+enum feed_verdict {
+    FEED_ROW_NEW,
+    FEED_ROW_STORED,
+    FEED_ROW_AT_EDGE, /* the stored results begin or end in its second */
+};
+
+void feed_overlap_init(struct feed_overlap *overlap, const struct stream_list *streams);
 void feed_overlap_free(struct feed_overlap *overlap);
 
-/*
- * Takes over the row, unless the stream has none for that second: then it returns false, and this one can go on. May
- * wait for the database.
- */
-bool feed_overlap_hold(struct feed_overlap *overlap, struct lookup *lookup, const struct feed_row *row);
-/*
- * Once the capture `shares` journeys with what is stored, adds what the waiting rows have beyond the stored ones.
- * Until then, adds whole those that are long before `settled_ns`.
- */
-void feed_overlap_release(struct feed_overlap *overlap, struct draft *draft, bool shares, int64_t settled_ns);
+/* These three may wait for the database. */
+enum feed_verdict feed_overlap_judge(struct feed_overlap *overlap, struct lookup *lookup, const struct feed_row *row);
+bool feed_overlap_has_incident(struct feed_overlap *overlap, struct lookup *lookup, const struct incident *incident);
+bool feed_overlap_has_clocks(struct feed_overlap *overlap, struct lookup *lookup, int64_t time_ns);
+
+/* After FEED_ROW_AT_EDGE: adds what the row has beyond the stored counts, and takes over its channels. */
+void feed_overlap_add_excess(struct feed_overlap *overlap, struct draft *draft, struct feed_row *row);

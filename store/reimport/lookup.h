@@ -5,24 +5,26 @@
 
 #include "store/query/pool.h"
 
+/* What comparing its packets has shown about a capture. All zeroes: nothing. */
+struct overlap_terms {
+    bool is_compared;       /* where its packets overlap those of a stored capture, they are the same */
+    int64_t apart_until_ns; /* captures that end by then share no packet with those that will be decoded */
+    bool is_repeat;         /* every packet is one of a stored capture */
+    bool fills;             /* the user wants only the seconds that have nothing */
+};
+
 struct lookup {
     struct pool *pool;
     const char *appliance;
-    atomic_bool failed; /* for good: nothing more may be stored, since it could count twice */
+    uint64_t run;
+    struct overlap_terms terms;
+    int64_t first_second, last_second; /* of all that the name had at the start */
+    atomic_bool failed;                /* for good: nothing more may be stored, since it could count twice */
+    bool has_refused;                  /* the capture, while the database is well */
     struct error failure;
 };
 
-/* Seconds since 1970, both included. None if `first` is above `last`. */
-struct second_range {
-    int64_t first, last;
-};
-
-/* The statement gets the appliance and then the numbers, up to two. Gives binary rows to PQclear, or NULL. */
-PGresult *lookup_ask(struct lookup *lookup, const char *sql, const int64_t *numbers, size_t count);
-/* For a statement that gives two bigints, or two nulls. */
-struct second_range lookup_range(struct lookup *lookup, const char *sql, const int64_t *numbers, size_t count);
-
-static inline bool second_range_has(struct second_range range, int64_t second)
-{
-    return second >= range.first && second <= range.last;
-}
+/* Sets the two seconds. */
+void lookup_start(struct lookup *lookup);
+/* Gives binary rows to PQclear, or NULL once it has failed. */
+PGresult *lookup_ask(struct lookup *lookup, const char *sql, const char *const *parameters, size_t count);

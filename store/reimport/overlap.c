@@ -1,16 +1,22 @@
 #include "store/reimport/overlap.h"
 
-#include <string.h>
-
-#include "base/log.h"
 #include "base/units.h"
 #include "store/values/hop_samples.h"
 
-/* The journeys of a second that are not stored yet, and the hops that are theirs alone. */
+/* A second's only journey may have been stamped this differently by another device. */
+#define LONE_JOURNEY_NS (10 * NS_PER_MS)
+
+/* A capture that fits between stored results shares its first and its last second with them, but no more. */
+enum { MOST_SEAMS = 2 };
+
+/* The journeys of a second that are not stored yet. */
 struct remainder {
-    size_t shared, shared_kept, differing, kept;
+    const range_list *counted, *kept;
+    size_t offered, already_kept;
+    size_t among_uncompared; /* left uncounted for results whose packets are not known */
     struct chunks chunks;
     struct second_values values;
+    struct intervals intervals;
     struct interval interval;
     struct value_histograms hops[MAX_STEPS]; /* with NO_VALUE alone */
 };
@@ -26,112 +32,53 @@ static void remainder_free(struct remainder *remainder)
     free(remainder);
 }
 
-void overlap_init(struct overlap *overlap, const PGresult *paths, uint64_t path_id)
+void overlap_init(struct overlap *overlap, const struct path_settings *path)
 {
-    stored_second_init(&overlap->stored, paths, path_id);
+    *overlap =
+        (struct overlap){path, {"counted", path->name, path->timeout_ns}, {"kept", path->name, path->timeout_ns}};
 }
 
 void overlap_free(struct overlap *overlap)
 {
-    stored_second_free(&overlap->stored);
+    stored_ranges_free(&overlap->counted);
+    stored_ranges_free(&overlap->kept);
     remainder_free(overlap->remainder);
 }
 
-static void warn_once(bool *told, const struct path_settings *path, int64_t time_ns, const char *trouble)
+static void refuse(const struct overlap *overlap, struct lookup *lookup, int64_t time_ns)
 {
-    if (!*told)
-        log_warning("path %s, first at %s: %s", path->name, format_instant(time_ns).text, trouble);
-    *told = true;
+    if (lookup->failed || lookup->terms.fills || lookup->terms.is_repeat)
+        return;
+    error_set(&lookup->failure,
+              "path %s: '%s' has, or is about to store, other journeys from around %s, and this capture's may be the "
+              "same ones. Give --fill to store only the seconds that have none, or another 'name' in the config to "
+              "keep both",
+              overlap->path->name, lookup->appliance, format_instant(time_ns).text);
+    lookup->has_refused = true;
+    lookup->failed = true;
 }
 
-struct likeness {
-    size_t common_steps; /* from the first, alike in time and ID */
-    bool has_all;        /* the stored journey has every step that ours has */
-};
-
-static struct likeness compare(const struct path_settings *path, const int64_t *times_ns, const int64_t *ids,
-                               const int64_t *stored_values)
+static void compare_start(struct overlap *overlap, const range_list *ranges, int64_t start_ns)
 {
-    const int64_t *stored_ids = stored_values + path->step_count;
-    struct likeness likeness = {0, true};
-    for (size_t step = 0; step < path->step_count; step++) {
-        size_t which = path->id_at_step[step];
-        bool seen = times_ns[step] != TIME_NONE;
-        bool alike = times_ns[step] == stored_values[step] && (!seen || ids[which] == stored_ids[which]);
-        likeness.common_steps += alike && likeness.common_steps == step;
-        likeness.has_all &= alike || !seen;
+    for (const struct stored_range *range = ranges->items; range < ranges->items + ranges->count; range++) {
+        if (range->is_compared)
+            continue;
+        const int64_t margin_ns = range->since_ns == range->until_ns ? LONE_JOURNEY_NS : 0;
+        overlap->is_proven |= range->count && (start_ns == range->since_ns || start_ns == range->until_ns);
+        if (!overlap->doubtful_ns && start_ns >= range->since_ns - margin_ns && start_ns <= range->until_ns + margin_ns)
+            overlap->doubtful_ns = start_ns;
     }
-    return likeness;
 }
 
-static struct stored_journey *first_from(const struct stored_second *stored, int64_t start_ns)
+/* Where the two may differ in their stamps, or in how they began, only whole seconds are sure to be apart. */
+static const struct stored_range *range_with(const struct overlap *overlap, const struct overlap_terms *terms,
+                                             const range_list *ranges, int64_t start_ns)
 {
-    size_t low = 0, high = stored->journeys.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (stored->journeys.items[middle].start_ns < start_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return stored->journeys.items + low;
-}
-
-/* Each stored journey stands for one of ours. `common_steps` are those whose hops some stored journey has given. */
-static struct likeness find_stored(struct stored_second *stored, const struct journey_batch *batch, size_t index)
-{
-    const int64_t *times_ns = journey_times(batch, index);
-    int64_t ids[MAX_STEPS];
-    for (size_t which = 0; which < batch->path->id_count; which++)
-        ids[which] = stored_second_fingerprint(stored, batch, index, which);
-    struct likeness best = {0};
-    struct stored_journey *end = stored->journeys.items + stored->journeys.count;
-    for (struct stored_journey *other = first_from(stored, times_ns[0]); other < end && other->start_ns == times_ns[0];
-         other++) {
-        struct likeness likeness = compare(batch->path, times_ns, ids, stored->values.items + other->values_at);
-        if (likeness.has_all && !other->matched) {
-            other->matched = true;
-            return likeness;
-        }
-        if (!likeness.has_all && !other->first_own_step && likeness.common_steps > best.common_steps)
-            best.common_steps = likeness.common_steps;
-    }
-    return best;
-}
-
-static bool is_amid(const struct stored_second *stored, int64_t start_ns)
-{
-    return start_ns > stored->journeys.items[0].start_ns &&
-           start_ns < stored->journeys.items[stored->journeys.count - 1].start_ns;
-}
-
-/* Returns the journey as it is to be stored and counted. One that is stored already has no step of its own. */
-static struct journey sift(struct overlap *overlap, const struct journey_batch *batch, size_t index)
-{
-    struct remainder *remainder = overlap->remainder;
-    struct stored_second *stored = &overlap->stored;
-    struct journey journey = batch->journeys[index];
-    int64_t start_ns = journey_times(batch, index)[0];
-    struct likeness likeness = find_stored(stored, batch, index);
-    if (likeness.has_all) {
-        remainder->shared++;
-        remainder->shared_kept += journey.kept;
-        return (struct journey){.first_own_step = batch->path->step_count};
-    }
-    if (likeness.common_steps > journey.first_own_step) {
-        journey.first_own_step = likeness.common_steps;
-        remainder->differing++;
-        warn_once(&overlap->told_of_differing, batch->path, start_ns,
-                  "a stored journey was cut short, or went otherwise than in this capture. Both forms are stored, and "
-                  "the hops that they share count once");
-    } else if (!likeness.common_steps && stored->counted <= stored->journeys.count && is_amid(stored, start_ns)) {
-        warn_once(&overlap->told_of_strangers, batch->path, start_ns,
-                  "this period now has journeys from more than one capture or config. Any that differ only in their "
-                  "timestamps count twice; to keep them apart, give each config its own 'name'");
-    }
-    remainder->interval.statuses[journey.status]++;
-    remainder->interval.reasons[journey.reason] += journey.reason != REASON_NONE;
-    return journey;
+    for (const struct stored_range *range = ranges->items; range < ranges->items + ranges->count; range++)
+        if ((start_ns >= range->since_ns && start_ns <= range->until_ns) || terms->is_repeat ||
+            (terms->fills && !range->is_compared && !overlap->is_proven))
+            return range;
+    return NULL;
 }
 
 static void count_hops(struct remainder *remainder, const struct journey_batch *batch)
@@ -148,25 +95,67 @@ static void count_hops(struct remainder *remainder, const struct journey_batch *
     }
 }
 
+static void keep_the_new(struct overlap *overlap, const struct overlap_terms *terms, struct journey_batch *copy)
+{
+    struct remainder *remainder = overlap->remainder;
+    for (size_t i = 0; i < copy->count; i++) {
+        struct journey *journey = &copy->journeys[i];
+        const bool is_stored = journey->kept && range_with(overlap, terms, remainder->kept, journey_times(copy, i)[0]);
+        remainder->offered += journey->kept;
+        remainder->already_kept += is_stored;
+        journey->kept &= !is_stored;
+    }
+    chunks_add(&remainder->chunks, NULL, copy);
+}
+
+static void count_the_new(struct overlap *overlap, const struct overlap_terms *terms, struct journey_batch *copy)
+{
+    struct remainder *remainder = overlap->remainder;
+    for (size_t i = 0; i < copy->count; i++) {
+        struct journey *journey = &copy->journeys[i];
+        const int64_t start_ns = journey_times(copy, i)[0];
+        const struct stored_range *range = range_with(overlap, terms, remainder->counted, start_ns);
+        if (range) {
+            remainder->among_uncompared += !range->is_compared;
+            journey->first_own_step = copy->path->step_count; /* which leaves it no hop */
+            continue;
+        }
+        intervals_see_start(&remainder->intervals, start_ns);
+        remainder->interval.statuses[journey->status]++;
+        remainder->interval.reasons[journey->reason] += journey->reason != REASON_NONE;
+    }
+    second_values_add(&remainder->values, copy);
+    count_hops(remainder, copy);
+}
+
+static void begin_second(struct overlap *overlap, struct lookup *lookup, int64_t second)
+{
+    const range_list *counted = stored_ranges_find(&overlap->counted, lookup, second);
+    const range_list *kept = stored_ranges_find(&overlap->kept, lookup, second);
+    overlap->in_second = true;
+    if (!counted->count && !kept->count)
+        return;
+    overlap->remainder = must_calloc(1, sizeof *overlap->remainder);
+    overlap->remainder->counted = counted;
+    overlap->remainder->kept = kept;
+}
+
 bool overlap_hold(struct overlap *overlap, struct lookup *lookup, const struct journey_batch *batch)
 {
-    if (!overlap->in_second) {
-        stored_second_read(&overlap->stored, lookup, batch->path, journey_times(batch, 0)[0] / NS_PER_S);
-        overlap->in_second = true;
-        overlap->remainder = overlap->stored.journeys.count ? must_calloc(1, sizeof *overlap->remainder) : NULL;
-    }
-    struct remainder *remainder = overlap->remainder;
-    if (!remainder)
+    if (!overlap->in_second)
+        begin_second(overlap, lookup, journey_times(batch, 0)[0] / NS_PER_S);
+    if (!overlap->remainder)
         return false;
-    struct journey_batch sifted = *batch;
-    sifted.journeys = must_calloc(batch->count, sizeof *sifted.journeys);
-    for (size_t index = 0; index < batch->count; index++)
-        sifted.journeys[index] = sift(overlap, batch, index);
-    remainder->kept += chunks_add(&remainder->chunks, NULL, &sifted);
-    second_values_add(&remainder->values, &sifted);
-    count_hops(remainder, &sifted);
-    free(sifted.journeys);
-    overlap->shares |= remainder->shared > 0;
+    for (size_t i = 0; i < batch->count && !overlap->is_proven; i++) {
+        compare_start(overlap, overlap->remainder->counted, journey_times(batch, i)[0]);
+        compare_start(overlap, overlap->remainder->kept, journey_times(batch, i)[0]);
+    }
+    struct journey_batch copy = *batch;
+    copy.journeys = must_calloc(batch->count, sizeof *copy.journeys);
+    memcpy(copy.journeys, batch->journeys, batch->count * sizeof *copy.journeys);
+    keep_the_new(overlap, &lookup->terms, &copy);
+    count_the_new(overlap, &lookup->terms, &copy);
+    free(copy.journeys);
     return true;
 }
 
@@ -188,7 +177,7 @@ static struct interval_hop sum_up_hop(struct value_histograms *histograms, size_
                                                buckets, (uint64_t *)counts}};
 }
 
-static void add_remainder(struct remainder *remainder, struct draft *draft, uint64_t part, const struct interval *whole)
+static void add_remainder(struct remainder *remainder, struct draft *draft, const struct interval *whole)
 {
     struct interval_hop hops[MAX_STEPS];
     struct interval rest = remainder->interval;
@@ -199,56 +188,54 @@ static void add_remainder(struct remainder *remainder, struct draft *draft, uint
     for (size_t hop = 0; hop < whole->path->step_count; hop++)
         if (remainder->hops[hop].entries.count)
             hops[rest.hop_count++] = sum_up_hop(&remainder->hops[hop], hop);
-    remainder->values.journeys -= remainder->values.journeys ? remainder->shared : 0;
-    intervals_add(draft, part, &rest, &remainder->values, &remainder->chunks);
+    draft_add_already_stored(draft, remainder->already_kept);
+    chunks_close(&remainder->chunks, draft, INT64_MAX);
+    intervals_add(&remainder->intervals, draft, &rest, &remainder->values, &(struct chunks){0});
     for (size_t i = 0; i < rest.hop_count; i++) {
         free((void *)hops[i].histogram.buckets);
         free((void *)hops[i].histogram.counts);
     }
 }
 
-static bool has_part(const struct stored_second *stored, uint64_t part)
+static void compare_second(struct overlap *overlap, struct lookup *lookup, const struct interval *interval)
 {
-    for (size_t i = 0; i < stored->parts.count; i++)
-        if (stored->parts.items[i] == part)
-            return true;
-    return false;
+    const range_list *ranges = overlap->remainder->counted;
+    const bool has_first_hop = interval->hop_count && interval->hops[0].hop == 0;
+    bool is_shared = false;
+    uint64_t stored = 0;
+    for (const struct stored_range *range = ranges->items; range < ranges->items + ranges->count; range++) {
+        if (range->is_compared)
+            continue;
+        is_shared |= range->until_ns - range->since_ns < NS_PER_S;
+        stored += range->count;
+        /* A range that fills its second says nothing of any journey's start, so only the latencies can agree. */
+        overlap->is_proven |= range->until_ns - range->since_ns == NS_PER_S - 1 && has_first_hop &&
+                              range->first_hop_ns != 0 && range->first_hop_ns == interval->hops[0].histogram.sum_ns;
+    }
+    if (is_shared && interval->second != overlap->last_shared_second) {
+        overlap->shared_seconds++;
+        overlap->last_shared_second = interval->second;
+    }
+    if (overlap->remainder->among_uncompared > stored || (overlap->shared_seconds > MOST_SEAMS && !overlap->is_proven))
+        refuse(overlap, lookup, interval->second * NS_PER_S);
 }
 
-static bool counts_only_remainder(struct overlap *overlap, const struct interval *whole)
+bool overlap_end_second(struct overlap *overlap, struct lookup *lookup, struct draft *draft,
+                        const struct interval *interval, uint64_t *kept)
 {
-    const struct stored_second *stored = &overlap->stored;
-    if (stored->counted > stored->journeys.count) {
-        warn_once(&overlap->told_of_unkept, whole->path, whole->second * NS_PER_S,
-                  "another capture or config has counted journeys in this second that are not stored, and so cannot be "
-                  "compared. Any that this capture has too count twice in that second's histograms");
-        return false;
-    }
-    /* A run that was cut short leaves journeys that no histogram counts, and those may be all that we found. */
-    size_t uncounted = stored->journeys.count - stored->counted;
-    const struct remainder *remainder = overlap->remainder;
-    return remainder && stored->counted && remainder->shared + remainder->differing > uncounted;
-}
-
-size_t overlap_end_second(struct overlap *overlap, struct draft *draft, uint64_t part, const struct interval *interval,
-                          struct second_values *values, const struct chunks *chunks)
-{
-    struct remainder *remainder = overlap->remainder;
-    size_t held = remainder ? remainder->kept + remainder->shared_kept : 0;
-    if (remainder) {
-        draft_add_already_stored(draft, remainder->shared_kept);
-        chunks_close(&remainder->chunks, draft, INT64_MAX);
-    }
-    if (has_part(&overlap->stored, part)) {
-        overlap->shares = true;
-        intervals_add(draft, part, &(struct interval){.second = interval->second}, values, chunks);
-    } else if (counts_only_remainder(overlap, interval)) {
-        add_remainder(remainder, draft, part, interval);
-    } else {
-        intervals_add(draft, part, interval, values, chunks);
-    }
-    remainder_free(remainder);
-    overlap->remainder = NULL;
     overlap->in_second = false;
-    return held;
+    if (!overlap->remainder)
+        return false;
+    compare_second(overlap, lookup, interval);
+    add_remainder(overlap->remainder, draft, interval);
+    *kept = overlap->remainder->offered;
+    remainder_free(overlap->remainder);
+    overlap->remainder = NULL;
+    return true;
+}
+
+void overlap_finish(const struct overlap *overlap, struct lookup *lookup)
+{
+    if (overlap->doubtful_ns && !overlap->is_proven)
+        refuse(overlap, lookup, overlap->doubtful_ns);
 }

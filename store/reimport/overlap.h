@@ -1,31 +1,39 @@
 /*
- * Of one path's journeys from a capture, what the database does not have yet. Digests know only rows that are equal,
- * so where captures overlap in part, the journeys themselves are compared. For the sink's thread alone.
+ * Of one path's journeys from a capture, those that start outside all that the name has stored. So none counts twice.
+ * Where nothing shows that the others are the stored ones, the capture is refused. For the sink's thread alone.
  */
 #pragma once
 
 #include "store/ingest/intervals.h"
-#include "store/reimport/stored_second.h"
+#include "store/reimport/stored_ranges.h"
 
 struct remainder;
 
 /* Starts as `{0}`. */
 struct overlap {
-    struct stored_second stored;
-    bool in_second, shares;      /* the latter: something has been found to be stored already */
-    struct remainder *remainder; /* of a second that has stored journeys */
-    bool told_of_differing, told_of_strangers, told_of_unkept;
+    const struct path_settings *path;
+    /* Retention and crashes leave histograms without their journeys, and journeys without their histograms. */
+    struct stored_ranges counted, kept;
+    bool in_second;
+    struct remainder *remainder; /* of a second that has anything stored */
+
+    /* Of results whose packets are not known, such as a live appliance's. */
+    bool is_proven;        /* they agree with ours to the nanosecond */
+    int64_t doubtful_ns;   /* our first journey among them, or 0 */
+    size_t shared_seconds; /* that both have journeys in */
+    int64_t last_shared_second;
 };
 
-/* `paths` is from stored_second_ask_paths. */
-void overlap_init(struct overlap *overlap, const PGresult *paths, uint64_t path_id);
+void overlap_init(struct overlap *overlap, const struct path_settings *path);
 void overlap_free(struct overlap *overlap);
 
-/* Journeys of one second. False if it has none stored, and they can go on as they are. May wait for the database. */
+/* Journeys of one second. False if it has nothing stored, and they can go on as they are. May wait for the database. */
 bool overlap_hold(struct overlap *overlap, struct lookup *lookup, const struct journey_batch *batch);
 /*
- * In place of intervals_add, and with the same arguments. Adds what is new of the second to one batch, so that no
- * journey is ever stored and not counted. Returns how many of the held journeys were to be kept, stored already or not.
+ * At each interval. If its journeys were held, adds what is new of it to the draft, sets `kept` to how many were to be
+ * kept, stored already or not, and returns true.
  */
-size_t overlap_end_second(struct overlap *overlap, struct draft *draft, uint64_t part, const struct interval *interval,
-                          struct second_values *values, const struct chunks *chunks);
+bool overlap_end_second(struct overlap *overlap, struct lookup *lookup, struct draft *draft,
+                        const struct interval *interval, uint64_t *kept);
+/* After the last interval. */
+void overlap_finish(const struct overlap *overlap, struct lookup *lookup);

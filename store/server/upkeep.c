@@ -88,7 +88,7 @@ static int do_round(struct upkeep *upkeep, bool thorough, bool capture_ended, st
 {
     struct database *database = &upkeep->database;
     struct retention *retention = &upkeep->retention;
-    const bool retains = upkeep->options.mode != STORE_IMPORT;
+    const bool retains = upkeep->options.mode != STORE_IMPORT || upkeep->options.applies_retention;
     if (retention->disk && retains)
         disk_use_reserve(retention->disk);
     if (!upkeep->hurry_ns || !writer_schema_is_ready(upkeep->writer))

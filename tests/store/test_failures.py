@@ -303,7 +303,7 @@ def test_an_import_that_was_killed_can_be_run_again(database, tmp_path):
     with Plant(tmp_path, "import", dsn=database.dsn) as plant:
         plant.ask("add", HOUR, seconds, RATE)
         status = plant.ask("flush")
-    assert 0 < status["already_stored"] == seconds * RATE - status["stored"] < seconds * RATE
+    assert status["stored"] == seconds * RATE
     assert database.value("SELECT count(*) FROM journeys") == seconds * RATE
     assert database.value("SELECT count FROM percentiles('trade', 'tick->decoded')") == seconds * RATE
 
@@ -313,9 +313,9 @@ def test_an_import_that_cannot_see_what_is_stored_stores_no_more(database, tmp_p
         plant.ask("add", HOUR, 1, 10)
     with Plant(tmp_path, "import", dsn=database.dsn) as plant:
         plant.ask("status")
-        database.rows("ALTER TABLE hopstitch_private.chunks RENAME starts TO gone")
+        database.rows("ALTER TABLE hopstitch_private.chunks RENAME last_ns TO gone")
         plant.ask("add", HOUR, 2, 20)
-        assert "not everything was stored: cannot see what is stored already: column" in plant.close(status=2)
+        assert "nothing was stored: cannot see what is stored already: column" in plant.close(status=2)
     assert database.value("SELECT count FROM percentiles('trade', 'tick->decoded')") == 10
 
 

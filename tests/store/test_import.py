@@ -24,7 +24,6 @@ def imported(tmp_path_factory):
     capture, config = desk.write_capture(folder / "desk.pcap"), folder / "desk.yaml"
     config.write_text(desk.CONFIG)
     report = hopstitch("import", capture, "-c", config, "--dsn", database.dsn, "--json")
-    assert "first at" not in report.stderr
     return SimpleNamespace(database=database, capture=capture, config=config, report=json.loads(report.stdout))
 
 
@@ -96,8 +95,8 @@ def test_the_same_capture_is_stored_once(imported, tmp_path):
     renamed.write_bytes(gzip.compress(imported.capture.read_bytes(), 1))
     again = hopstitch("import", renamed, *words).stdout
     assert again == f"stored 0 journeys with 0 hops; {before['journeys']} journeys were in the database already\n"
-    assert {view for view, count in row_counts(database).items() if count != before[view]} == {
-        "runs", "ledger", "line_leads"}
+    assert {view for view, count in row_counts(database).items() if count != before[view]} == {"runs", "ledger"}
+    assert database.value("SELECT count(DISTINCT run) FROM ledger WHERE stage <> 'store'") == 1
     assert database.value("SELECT count FROM percentiles('trade', 'total')") == len(ORDERS)
 
 

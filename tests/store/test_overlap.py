@@ -1,16 +1,18 @@
-"""Captures that overlap, imported one after another or at once, give what the whole would."""
+"""Captures that overlap count once. Where that cannot be known, they are refused, and nothing is stored."""
 
 import json
 import subprocess
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 from support import desk
+from support.analysis import marks
 from support.appliance import IDLE_CONFIG, Appliance
 from support.frames import write_packets
-from support.planting import HOUR, Plant
+from support.planting import HOUR, NS, Plant
 from support.postgres import new_database
 from support.programs import hopstitch, wait_for
 
@@ -42,14 +44,15 @@ FIRST, LAST = before(480), before(830)  # around a gap, a lost journey, a fan-ou
 def load(tmp_path_factory):
     folder = tmp_path_factory.mktemp("overlap")
 
-    def run(*periods, config=desk.CONFIG, database=None):
-        done = SimpleNamespace(database=database or new_database(), warnings="", reports=[])
+    def run(*periods, config=desk.CONFIG, database=None, options=(), status=0, shift_ns=0):
+        done = SimpleNamespace(database=database or new_database(), errors="", reports=[])
         (folder / "desk.yaml").write_text(config)
         for since_ns, until_ns in periods:
-            capture = desk.write_period(folder / "part.pcap", since_ns, until_ns)
-            output = hopstitch("import", capture, "-c", folder / "desk.yaml", "--dsn", done.database.dsn, "--json")
-            done.warnings += "".join(line for line in output.stderr.splitlines(True) if "first at" in line)
-            done.reports.append(json.loads(output.stdout))
+            capture = desk.write_period(folder / "part.pcap", since_ns, until_ns, shift_ns)
+            output = hopstitch("import", capture, "-c", folder / "desk.yaml", "--dsn", done.database.dsn, "--json",
+                               *options, status=status)
+            done.errors += output.stderr
+            done.reports += map(json.loads, output.stdout.splitlines())
         return done
 
     return run
@@ -66,49 +69,109 @@ def assert_same(database, other, *queries):
         assert rows and Counter(database.rows(f"SET jit = off; {sql}")) == rows, sql
 
 
+EVERYTHING = [HOPS, JOURNEYS, COUNTS, *LATENCIES, *FEEDS]
+UNKEPT = desk.CONFIG.replace("    by:", "    keep: none\n    by:")
+CUT = next(trade.decision_ns for trade in desk.TRADES if trade.seq == 705)  # in the middle of a journey
+
+
+def row_counts(database):
+    views = database.rows("SELECT viewname FROM pg_views WHERE schemaname = 'hopstitch'")
+    return {view: database.value(f"SELECT count(*) FROM {view}") for view, in views}
+
+
 @pytest.mark.parametrize("periods", [
-    [(FIRST, before(710)), (before(590), LAST)],
-    [(before(590), LAST), (FIRST, before(710))],
-    [(before(702), before(704)), (FIRST, LAST), (before(606), before(608))],
-    [(FIRST, before(705)), (before(705), LAST), (FIRST, before(705)), (FIRST, LAST)],
-], ids=["later", "earlier", "within", "adjacent"])
+    [(FIRST, CUT), (before(590), LAST), (before(590), LAST)],
+    [(FIRST, before(706)), (before(705), LAST)],
+    [(before(590), LAST), (FIRST, CUT)],
+    [(before(702), before(704)), (FIRST, LAST), (before(606), before(609))],
+    [(FIRST, CUT), (CUT, LAST), (FIRST, CUT), (FIRST, LAST)],
+], ids=["later", "by one tick", "earlier", "within", "adjacent"])
 def test_what_captures_share_counts_once(load, whole, periods):
-    done = load(*periods)
-    assert_same(done.database, whole, HOPS, JOURNEYS, COUNTS, *LATENCIES, *FEEDS)
-    assert done.warnings == ""
-    assert sum(report["journeys"] for report in done.reports) == whole.value("SELECT count(*) FROM journeys")
-    ledger = dict(done.database.rows("SELECT counter, sum(value) FROM ledger WHERE stage = 'store' GROUP BY 1"))
-    assert ledger["already_stored"] == sum(report["already_stored"] for report in done.reports) > 0
+    database = load(*periods).database
+    assert_same(database, whole, *EVERYTHING, "SELECT * FROM incidents", "SELECT time, host FROM clocks",
+                "SELECT sum(value) FROM ledger WHERE stage = 'store' AND counter = 'stored'")
 
 
-def test_an_overlap_within_one_second(load, whole):
-    assert_same(load((FIRST, before(706)), (before(700), LAST)).database, whole, HOPS, JOURNEYS, COUNTS, *LATENCIES)
+@pytest.mark.parametrize("order", [1, -1], ids=["later", "earlier"])
+def test_journeys_that_are_not_kept_count_once_too(load, whole, order):
+    database = load(*[(FIRST, before(710)), (before(590), LAST)][::order], config=UNKEPT).database
+    assert_same(database, whole, COUNTS, *LATENCIES, *FEEDS)
 
 
-def test_a_journey_that_a_capture_cut_short_gets_its_other_hops(load, whole):
-    [trade] = [trade for trade in desk.TRADES if trade.seq == 705]
-    done = load((FIRST, trade.decision_ns), (before(590), LAST), (before(590), LAST))
-    assert_same(done.database, whole, HOPS, *LATENCIES)
-    assert done.database.rows("SELECT status FROM find_journeys('705') ORDER BY 1") == [("complete",), ("filtered",)]
-    assert done.warnings.count("a stored journey was cut short") == 1 and done.reports[2]["journeys"] == 0
+def test_the_same_traffic_with_other_stamps_is_refused_or_replaces_or_fills(load, whole):
+    database = load((FIRST, before(710))).database
+    counts = row_counts(database)
+    refusal = load((FIRST, LAST), database=database, shift_ns=-3, status=2).errors
+    assert "nothing was stored" in refusal and "--replace" in refusal and "--fill" in refusal
+    assert row_counts(database) == counts
+    assert "only as a whole" in load((before(600), LAST), database=database, shift_ns=-3, options=["--replace"],
+                                     status=2).errors
+    load((FIRST, before(760)), database=database, shift_ns=-3, options=["--replace"])
+    assert_same(database, load((FIRST, before(760)), shift_ns=-3).database, *EVERYTHING)
+    load((FIRST, LAST), database=database, options=["--fill"])
+    ticks = [tick for tick, in database.rows("SELECT message_id FROM journeys WHERE first_own_step = 0")]
+    assert len(ticks) == len(set(ticks)) and "829" in ticks
+    assert database.value("SELECT sum(count) FROM count_journeys('trade') WHERE status IS NOT NULL") == (
+        database.value("SELECT count(*) FROM journeys"))
+    messages = "SELECT sum(messages) FROM feed_health"
+    assert database.value(messages) <= whole.value(messages)
 
 
-def test_other_journeys_of_the_same_period_are_added_with_a_warning(load, whole):
-    done = load((FIRST, LAST))
+def test_a_changed_path_is_refused_and_a_new_one_is_added(load, whole):
+    database = load((FIRST, LAST)).database
     shifted = desk.CONFIG.replace("    protocol: itch50\n", "    protocol: itch50\n    offset: -1ns\n")
-    done = load((FIRST, LAST), config=shifted, database=done.database)
-    assert done.warnings.count("more than one capture or config") == 1
-    for sql in "SELECT count(*) FROM journeys", "SELECT count FROM percentiles('trade', 'total')":
-        assert done.database.value(sql) == 2 * whole.value(sql)
+    assert "the path trade was otherwise" in load((FIRST, LAST), config=shifted, database=database, status=2).errors
+    added = desk.CONFIG.replace("alerts:", """  - name: quick
+    steps: [{name: tick, stream: feed, id: seq}, {name: decision, stream: app, type: decide, id: id}]
+alerts:""")
+    first, again = load((FIRST, LAST), (FIRST, LAST), config=added, database=database).reports
+    assert (first["journeys"], again["journeys"]) == (830 - 480 - 1, 0)
+    assert_same(database, whole, COUNTS, *LATENCIES, *FEEDS)
 
 
-def test_without_stored_journeys_only_the_edges_count_twice_and_that_is_said(load, whole):
-    config = desk.CONFIG.replace("    by:", "    keep: none\n    by:")
-    done = load((FIRST, before(710)), (before(590), LAST), config=config)
-    assert done.warnings.count("count twice") == 1
-    differing = {row[0] for row in set(done.database.rows(COUNTS)) - set(whole.rows(COUNTS))}
-    assert {int(time.timestamp()) for time in differing} == {tick_ns(seq) // desk.SECOND for seq in (590, 709)}
-    assert_same(done.database, whole, *FEEDS)
+def test_a_pipe_counts_once_and_is_continued(whole, tmp_path):
+    database = new_database()
+    (tmp_path / "desk.yaml").write_text(desk.CONFIG)
+    for period in (FIRST, CUT), (CUT, LAST), (FIRST, LAST):
+        with subprocess.Popen(["cat", desk.write_period(tmp_path / "c.pcap", *period)], stdout=subprocess.PIPE) as cat:
+            hopstitch("import", "-", "-c", tmp_path / "desk.yaml", "--dsn", database.dsn, stdin=cat.stdout)
+    assert_same(database, whole, *EVERYTHING)
+
+
+def test_a_capture_of_what_ran_live_is_refused_unless_it_only_fills(tmp_path):
+    """Its stamps are not the live ones, as with any other capturing device."""
+    start_ns = time.time_ns() // NS * NS - 20 * NS
+
+    def write(name, since_s, until_s, shift_ns):
+        times = range(start_ns + since_s * NS + 1000 + shift_ns, start_ns + until_s * NS, NS // 10)
+        return write_packets(tmp_path / name, [(at + 500, marks(n, ("begin", at, at), ("end", at + 100, at)))
+                                               for n, at in enumerate(times)])
+
+    database = new_database()
+    (tmp_path / "config.yaml").write_text(IDLE_CONFIG.replace("TAP_PORT", "7700"))
+    words = ["-c", tmp_path / "config.yaml", "--dsn", database.dsn]
+    hopstitch("import", write("live.pcap", 2, 6, 0), *words)
+    database.rows("""UPDATE hopstitch_private.runs SET mode = 'live'; DELETE FROM hopstitch_private.captures;
+                     UPDATE hopstitch_private.second_histograms SET capture = NULL;
+                     UPDATE hopstitch_private.chunks SET capture = NULL""")
+    counts, other = row_counts(database), write("other.pcap", 0, 8, 7000)
+    assert "Give --fill" in hopstitch("import", other, *words, status=2).stderr
+    assert "cannot be replaced" in hopstitch("import", other, *words, "--replace", status=2).stderr
+    assert row_counts(database) == counts
+    hopstitch("import", other, *words, "--fill")
+    assert database.rows("SELECT DISTINCT count FROM percentiles('work', 'total', bucket => '1 s')") == [(10,)]
+    assert database.value("SELECT count(*) FROM journeys") == 80
+
+
+def test_what_a_running_appliance_has_yet_to_store_is_refused(tmp_path):
+    database, now = new_database(), int(time.time()) + 2
+    with Plant(tmp_path, dsn=database.dsn) as live:
+        live.ask("flush")
+        (tmp_path / "import").mkdir()
+        plant = Plant(tmp_path / "import", "import", dsn=database.dsn)
+        plant.ask("add", now, 1, 10)
+        assert "is about to store" in plant.close(status=2)
+    assert database.value("SELECT count(*) FROM journeys") == 0
 
 
 def test_an_alert_ends_with_its_capture_and_the_longer_one_is_kept(load):
@@ -193,7 +256,7 @@ def test_a_replay_that_waits_can_be_stopped(tmp_path):
 
 
 @pytest.mark.parametrize("another_comes", [True, False])
-def test_an_import_that_lost_its_turn_says_if_another_took_it(tmp_path, another_comes):
+def test_an_import_that_lost_its_turn_fails_if_another_took_it(tmp_path, another_comes):
     database = new_database()
     with Plant(tmp_path, "import", dsn=database.dsn) as first:
         first.ask("add", HOUR, 1, 100)
@@ -202,7 +265,8 @@ def test_an_import_that_lost_its_turn_says_if_another_took_it(tmp_path, another_
         if another_comes:
             (tmp_path / "second").mkdir()
             Plant(tmp_path / "second", "import", dsn=database.dsn).close()
-        assert ("may count twice" in first.close()) == another_comes
+        assert ("has taken over" in first.close(status=2 * another_comes)) == another_comes
+    assert database.value("SELECT count(*) FROM journeys") == 100 * (not another_comes)
 
 
 def test_a_capture_fills_in_after_a_crash(tmp_path):

@@ -170,10 +170,10 @@ def test_once_journeys_have_gone_minutes_still_answer_and_nothing_gives_a_part()
         assert_exact(database, truth, hop, dimensions={"build": "1"}, by="Symbol")
 
 
-def test_a_capture_that_adds_to_a_second_adds_only_its_own_values():
+def test_a_capture_that_is_stored_again_adds_no_values():
     words = "wild", f"symbols={SYMBOLS}"
     database, truth = plant("import", *words, plantings=[(HOUR, 2, 300)])
-    truth += plant("import", *words, "seed=2", plantings=[(HOUR, 1, 1200)], database=database)[1]
+    truth += plant("import", *words, "seed=2", plantings=[(HOUR + 2, 1, 1200)], database=database)[1]
     plant("import", *words, plantings=[(HOUR, 2, 300)], database=database)
     for bucket in None, 1:
         assert_exact(database, truth, "tick->decoded", bucket=bucket, by="Symbol")

@@ -96,5 +96,6 @@ def write_capture(path, trades=TRADES):
     return write_packets(path, _packets(trades))
 
 
-def write_period(path, since_ns, until_ns):
-    return write_packets(path, [packet for packet in _usual_packets() if since_ns <= packet[0] < until_ns])
+def write_period(path, since_ns, until_ns, shift_ns=0):
+    return write_packets(path, [(time_ns + shift_ns, packet) for time_ns, packet in _usual_packets()
+                                if since_ns <= time_ns < until_ns])
