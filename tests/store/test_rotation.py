@@ -99,6 +99,7 @@ def test_files_out_of_order_blame_nobody_and_together_leave_no_seam(tmp_path, wh
     assert_shows(database, whole(), but=["ledger"])
 
 
+# Limit: snapshots of imports
 def test_the_next_day_leaves_the_tail_and_snapshots_are_bounded(tmp_path):
     importer, packets = Importer(tmp_path, CONFIG[:CONFIG.index("alerts:")]), between(traffic(troubled=False), -1, 0.3)
     wire = [packet for packet in packets if packet[1][9] == 6]
