@@ -54,8 +54,10 @@ $$;
 -- Deletes the journeys and histograms that have one of the `tags`, but for the `spared` paths. Hours whose sums include
 -- them are summed afresh. False, with nothing deleted, if that can no longer be done.
 CREATE FUNCTION hopstitch_private.remove_journeys(owner text, tags bigint[], spared text[]) RETURNS boolean
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET plan_cache_mode = force_custom_plan AS $$
 DECLARE
+    low timestamptz := (SELECT since FROM captures WHERE id = abs(tags[1]));
+    high timestamptz := (SELECT until FROM captures WHERE id = abs(tags[1]));
     path_ids bigint[] := ARRAY(SELECT id FROM paths WHERE appliance = owner AND name <> ALL (spared) ORDER BY id);
     rolled_paths bigint[];
     rolled_hours timestamptz[];
@@ -65,6 +67,7 @@ BEGIN
     SELECT array_agg(path_id), array_agg(hour) INTO rolled_paths, rolled_hours
     FROM (SELECT DISTINCT path_id, round_down(time, '1 h') AS hour FROM second_histograms h
           WHERE appliance = owner AND capture = ANY (tags) AND path_id = ANY (path_ids) AND hop = 0 AND NOT grouped
+            AND time BETWEEN low AND high
             AND NOT EXISTS (SELECT FROM unrolled u
                             WHERE u.path_id = h.path_id AND span = 1 AND u.time = h.time AND u.part = h.part)) r;
     IF EXISTS (SELECT FROM unnest(rolled_paths, rolled_hours) r(id, hour) JOIN paths p USING (id)
@@ -72,8 +75,10 @@ BEGIN
         RETURN false;
     END IF;
     DELETE FROM unrolled WHERE capture = ANY (tags) AND path_id = ANY (path_ids);
-    DELETE FROM second_histograms WHERE appliance = owner AND capture = ANY (tags) AND path_id = ANY (path_ids);
-    DELETE FROM chunks WHERE appliance = owner AND capture = ANY (tags) AND path_id = ANY (path_ids);
+    DELETE FROM second_histograms
+    WHERE appliance = owner AND capture = ANY (tags) AND path_id = ANY (path_ids) AND time BETWEEN low AND high;
+    DELETE FROM chunks
+    WHERE appliance = owner AND capture = ANY (tags) AND path_id = ANY (path_ids) AND time BETWEEN low AND high;
     FOR rolled IN SELECT *, hour + '1 h' AS until FROM unnest(rolled_paths, rolled_hours) r(id, hour) LOOP
         DELETE FROM minute_histograms
         WHERE appliance = owner AND path_id = rolled.id AND time >= rolled.hour AND time < rolled.until;
@@ -176,7 +181,8 @@ BEGIN
                          WHERE step_offset(offsets, width, n, h + 1) - step_offset(offsets, width, n, h) IS NOT NULL)),
                     0) AS hops
     INTO gone FROM unpacked u JOIN paths p ON p.id = u.path_id
-    WHERE u.appliance = earlier.appliance AND u.capture = -earlier.id AND p.name <> ALL (spared);
+    WHERE u.appliance = earlier.appliance AND u.capture = -earlier.id AND p.name <> ALL (spared)
+      AND u.time BETWEEN earlier.since AND earlier.until;
     IF NOT remove_journeys(earlier.appliance, ARRAY[-earlier.id], spared) THEN
         RETURN false;
     END IF;
@@ -224,14 +230,14 @@ LANGUAGE sql AS $$
     WITH spans AS NOT MATERIALIZED (
         SELECT id, run, time, alert ->> 'name' AS name, alert ->> 'kind' AS kind, alert ->> 'subject' AS subject,
                (alert ->> 'fired_ns')::bigint AS begin_ns, (alert ->> 'resolved_ns')::bigint AS end_ns,
-               capture IS NULL AS is_live
+               capture, capture IS NULL AS is_live
         FROM alerts WHERE appliance = own.appliance
     )
     DELETE FROM alerts
     WHERE appliance = own.appliance AND id IN (
         SELECT CASE WHEN NOT b.is_live AND a.end_ns - a.begin_ns > b.end_ns - b.begin_ns THEN b.id ELSE a.id END
         FROM spans a JOIN spans b USING (name, kind, subject)
-        WHERE a.run = own.id AND b.run <> own.id AND kind <> 'condition'
+        WHERE a.capture IN (own.id, -own.id) AND b.run <> own.id AND kind <> 'condition'
           AND (a.begin_ns = b.begin_ns OR a.begin_ns < coalesce(b.end_ns, a.begin_ns + 1)
                                           AND b.begin_ns < coalesce(a.end_ns, b.begin_ns + 1)))
 $$;

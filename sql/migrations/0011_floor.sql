@@ -155,6 +155,7 @@ CREATE TABLE hopstitch_private.captures (
     paused_ledger jsonb
 );
 CREATE INDEX ON hopstitch_private.captures (appliance, last_ns);
+CREATE INDEX ON hopstitch_private.captures (appliance) WHERE NOT finished OR snapshot IS NOT NULL;
 ALTER TABLE hopstitch_private.captures ALTER snapshot SET STORAGE EXTERNAL;
 
 -- The part of each file that a capture read.

@@ -28,7 +28,11 @@ bool feed_row_make(struct feed_row *row, int64_t second, size_t stream, const st
     struct feed_changes earlier = totals_of(before);
     for (size_t i = 0; i < CHANGES; i++)
         ((uint64_t *)&row->changes)[i] -= counter_value(&earlier, i);
-    return now->stale || !is_nothing(&row->changes);
+    /* A peak is known only after `lateness`, and so may come alone. */
+    bool has_peak = false;
+    for (size_t i = 0; i < BURST_WINDOWS; i++)
+        has_peak |= row->peaks[i].packets || row->peaks[i].messages;
+    return now->stale || has_peak || !is_nothing(&row->changes);
 }
 
 struct feed_changes feed_changes_less(const struct feed_changes *ours, const struct feed_changes *theirs)

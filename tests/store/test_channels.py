@@ -104,11 +104,11 @@ def test_channels_last_as_long_as_seconds(tmp_path):
 
 
 def test_captures_that_overlap_count_once_and_the_fuller_second_wins(tmp_path):
-    database = plant_all(tmp_path, new_database(), "live", (HOUR, 4, 5), (HOUR + 4, 1, 2))
+    database = plant_all(tmp_path, new_database(), "live", (HOUR, 4, 5), (HOUR + 4, 1, 1))
     for _ in range(2):
         plant_all(tmp_path, database, "import", (HOUR, 8, 5))
         assert_exact(database, seconds_of((HOUR, 8, 5)))
-    plant_all(tmp_path, database, "import", (HOUR, 4, 5), (HOUR + 4, 1, 2))
+    plant_all(tmp_path, database, "import", (HOUR, 4, 5), (HOUR + 4, 1, 1))
     assert_exact(database, seconds_of((HOUR, 8, 5)))
 
 
