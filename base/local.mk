@@ -23,7 +23,7 @@ libhopstitch_a_SOURCES += \
 	base/queue.h \
 	base/settings.c base/settings.h \
 	base/slot_table.c base/slot_table.h \
-	base/snapshot.c base/snapshot.h \
+	base/snapshot.c base/snapshot.h base/stopping.h \
 	base/text.c base/text.h \
 	base/text_word.h \
 	base/units.c base/units.h \

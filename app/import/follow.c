@@ -1,7 +1,6 @@
 #include "app/import/follow.h"
 
 #include <poll.h>
-#include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include "app/runtime/file_bias.h"
 #include "app/runtime/serving.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "correlate/results/warnings.h"
 
 /* Files that belong together are seldom closed or moved in at quite the same moment. */
@@ -33,15 +33,11 @@ struct follower {
     ino_t awaited; /* the open file that was last said to hold the others up */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `file` is declared */
 #define EACH_FILE(file, follower)                                     \
     for (struct followed_file *file = (follower)->folder.files.items; \
          file && file < (follower)->folder.files.items + (follower)->folder.files.count; file++)
-
-static bool is_told_to_stop(void)
-{
-    sigset_t pending;
-    return sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
-}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* TIME_NONE if it has no packet, or on failure, when `err` is set. */
 static int64_t first_time_of(const char *path, struct error *err)
@@ -189,9 +185,7 @@ static int import_next(struct follower *follower, struct followed_file *next, st
     int failed = import_once(&request, err);
     EACH_FILE(file, follower)
     {
-        if (failed && file->path == request.refused_path)
-            file->state = FILE_FINISHED;
-        else if (!failed && file->state == FILE_WAITING && file->last_ns <= next->last_ns)
+        if (failed ? file->path == request.refused_path : file->state == FILE_WAITING && file->last_ns <= next->last_ns)
             file->state = FILE_FINISHED;
     }
     if (failed && request.refused_path)
@@ -208,16 +202,16 @@ static int64_t work(struct follower *follower)
     int failed = 0;
     EACH_FILE(file, follower)
     {
-        if (file->state == FILE_CLOSED && !failed && !is_told_to_stop())
+        if (file->state == FILE_CLOSED && !failed && !stop_is_pending())
             failed = look_at(follower, file, &err);
         if (file->state == FILE_WAITING && (!next || file->last_ns < next->last_ns))
             next = file;
     }
-    if (!failed && (!next || is_told_to_stop() || must_wait(follower, next)))
+    if (!failed && (!next || stop_is_pending() || must_wait(follower, next)))
         return next ? SETTLING_NS : RETRY_NS;
     if (!failed && import_next(follower, next, &err) == 0)
         return 0;
-    if (!is_told_to_stop())
+    if (!stop_is_pending())
         log_warning("trying again soon: %s", err.text);
     return RETRY_NS;
 }
@@ -226,7 +220,7 @@ static int follow(struct follower *follower, int signals, struct error *err)
 {
     serving_begin(NULL);
     int failed = 0;
-    while (!is_told_to_stop() && !(failed = followed_scan(&follower->folder, err))) {
+    while (!stop_is_pending() && !(failed = followed_scan(&follower->folder, err))) {
         const int64_t rest_ns = work(follower);
         struct pollfd events[] = {{signals, POLLIN}, {follower->folder.watch, POLLIN}};
         poll(events, COUNT_OF(events), (int)(rest_ns / NS_PER_MS));

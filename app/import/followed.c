@@ -25,11 +25,16 @@ int followed_open(struct followed *folder, const char *path, struct error *err)
     return 0;
 }
 
-void followed_close(struct followed *folder)
+static void free_files(struct followed *folder)
 {
     for (size_t i = 0; i < folder->files.count; i++)
         free(folder->files.items[i].path);
     free(folder->files.items);
+}
+
+void followed_close(struct followed *folder)
+{
+    free_files(folder);
     if (folder->watch >= 0)
         close(folder->watch);
 }
@@ -132,9 +137,10 @@ int followed_scan(struct followed *folder, struct error *err)
         list_file(&fresh, folder, directory, entry->d_name);
     if (fresh.files.count)
         qsort(fresh.files.items, fresh.files.count, ITEM_BYTES(fresh.files), by_inode);
-    folder->watch = -1;
-    followed_close(folder);
-    *folder = fresh;
+    free_files(folder);
+    folder->files.items = fresh.files.items;
+    folder->files.count = fresh.files.count;
+    folder->files.capacity = fresh.files.capacity;
     for (size_t at = 0; at < closed.length; at += strlen((char *)closed.data + at) + 1) {
         struct stat status;
         struct followed_file *file =

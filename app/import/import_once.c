@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <sched.h>
-#include <signal.h>
 
 #include "base/json.h"
+#include "base/stopping.h"
 #include "base/text.h"
 
 struct import {
@@ -42,9 +42,7 @@ static void pass_health(void *context, const struct health *health, int64_t sett
     struct import *import = context;
     import->to_store.health(import->to_store.context, health, settled_ns);
     import->to_alerts.health(import->to_alerts.context, health, settled_ns);
-    sigset_t pending;
-    sigpending(&pending);
-    if (store_has_failed(import->store) || sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM))
+    if (store_has_failed(import->store) || stop_is_pending())
         import->stop = true;
 }
 

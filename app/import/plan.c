@@ -90,7 +90,7 @@ static void relate_files(struct planner *planner)
     for (size_t i = 0, at = 0; i < stored->files.count; i++) {
         const struct capture_file *file = &stored->files.items[i];
         while (stored->captures.items[at].id != file->capture)
-            at = (at + 1) % stored->captures.count;
+            at = at + 1 < stored->captures.count ? at + 1 : 0;
         struct relation *relation = &planner->relations[planner->capture_of[i] = at];
         relation->first_ns = min_ns(relation->files++ ? relation->first_ns : INT64_MAX, file->first_ns + file->bias_ns);
     }

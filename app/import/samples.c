@@ -25,9 +25,9 @@ void packet_tally_add(struct packet_tally *tally, const struct packet *packet)
 
 void samples_take(sample_list *samples, const struct packet_tally *tally)
 {
-    const struct packet_sample *last = samples->count ? &samples->items[samples->count - 1] : NULL;
-    if (!last || (llabs(tally->latest.time_ns - last->time_ns) >= SPACING_NS &&
-                  tally->latest.number - last->number > samples->count / SAMPLES_PER_STEP))
+    const struct packet_sample last = samples->count ? samples->items[samples->count - 1] : tally->latest;
+    if (!samples->count || (llabs(tally->latest.time_ns - last.time_ns) >= SPACING_NS &&
+                            tally->latest.number - last.number > samples->count / SAMPLES_PER_STEP))
         *ARRAY_PUSH(*samples) = tally->latest;
 }
 

@@ -1,12 +1,12 @@
 #include "store/reimport/catalog.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/stopping.h"
 #include "store/ingest/writer.h"
 
 #define ANSWER_NS (10 * NS_PER_S)
@@ -62,12 +62,6 @@ static bool is_true_at(const PGresult *rows, int row, int column)
 
 #define NUMBER(number) format_digits((int64_t)(number)).text
 
-static bool is_told_to_stop(void)
-{
-    sigset_t pending;
-    return sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
-}
-
 int catalog_take_turn(struct catalog *catalog, const char *dsn, const char *appliance, struct error *err)
 {
     static const char sql[] = "SELECT pg_try_advisory_lock(hashtextextended('hopstitch captures of ' || $1, 0))";
@@ -86,7 +80,7 @@ int catalog_take_turn(struct catalog *catalog, const char *dsn, const char *appl
             log_note("waiting for another import or replay of '%s' to end, so that what they share counts once",
                      appliance);
         clock_sleep_ns(PAUSE_NS);
-        if (is_told_to_stop())
+        if (stop_is_pending())
             return error_set(err, "stopped while waiting; nothing was stored");
     }
 }

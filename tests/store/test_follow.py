@@ -11,11 +11,13 @@ from support.programs import capped, hopstitch, wait_for
 from support.rotation import Importer, assert_shows, between, shown, traffic
 
 END_S = 9
-PACKETS = "SELECT sum(value) FROM ledger JOIN hopstitch_private.captures ON id = run WHERE finished AND counter = 'received'"
+PACKETS = """SELECT sum(value) FROM ledger JOIN hopstitch_private.captures ON id = run
+             WHERE finished AND counter = 'received'"""
 
 
 def capture(since_s, until_s, wanted=lambda packet: True):
-    return pcap((time_ns, ethernet(packet)) for time_ns, packet in between(traffic(), since_s, until_s) if wanted(packet))
+    packets = between(traffic(), since_s, until_s)
+    return pcap((time_ns, ethernet(packet)) for time_ns, packet in packets if wanted(packet))
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,8 @@ class Follower(Importer):
     @contextlib.contextmanager
     def running(self, stop=signal.SIGTERM):
         with open(self.log, "w") as log:
-            process = subprocess.Popen([*capped(), "import", "--follow", self.files, *self.words], stdout=log, stderr=log)
+            process = subprocess.Popen([*capped(), "import", "--follow", self.files, *self.words],
+                                       stdout=log, stderr=log)
         try:
             yield
             process.send_signal(stop)

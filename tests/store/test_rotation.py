@@ -141,6 +141,7 @@ def test_a_replay_goes_on_from_an_import_and_is_continued(tmp_path, whole):
     importer = Importer(tmp_path)
     database = importer.each(between(traffic(), -1, 7))
     with Appliance(CONFIG, replay=[importer.write(between(traffic(), 5, 10))], database=database, retention="{}"):
-        wait_for(lambda: database.value("SELECT count(*) FROM hopstitch_private.captures WHERE finished") == 2, "its end")
+        wait_for(lambda: database.value("SELECT count(*) FROM hopstitch_private.captures WHERE finished") == 2,
+                 "its end")
     assert database.value("SELECT max(time_ns) FROM journeys") > START + 9 * SECOND
     assert_shows(importer.each(between(traffic(), 10, 99)), whole())

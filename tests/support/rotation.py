@@ -63,8 +63,9 @@ VIEWS = {
     "incidents": "SELECT * FROM incidents",
     "clocks": "SELECT * FROM clocks",
     "alerts": "SELECT a::text FROM alerts a",
-    "ledger": """SELECT stage, subject, counter, sum(value) FROM ledger WHERE counter NOT IN ('events', 'open', 'waiting')
-                 GROUP BY 1, 2, 3 HAVING sum(value) <> 0""",
+    # These three include what a run took over or handed on.
+    "ledger": """SELECT stage, subject, counter, sum(value) FROM ledger
+                 WHERE counter NOT IN ('events', 'open', 'waiting') GROUP BY 1, 2, 3 HAVING sum(value) <> 0""",
     "runs": "SELECT sum(journeys), sum(hops) FROM runs",
 }
 
