@@ -32,6 +32,12 @@ def received(appliance, count):
     appliance.wait_for(lambda: appliance.get("summary")["streams"][0]["messages"] == count, f"{count} messages")
 
 
+def complete(appliance, *ids):
+    """A stop stores only the journeys that are complete."""
+    appliance.send(tap(0, [("arrived", time.time_ns(), link) for link in ids], host="gate", run=2))
+    appliance.stop()
+
+
 def test_marks_cross_with_their_times_ids_and_origins():
     with Appliance(FAR) as far, Appliance(NEAR % ("tap", far.tap_port, "type: sent, id: id, link: link")) as near:
         now = time.time_ns()
@@ -56,7 +62,7 @@ def test_wire_events_cross_with_their_fields_and_the_appliance_as_host():
         near.stop()
         far.wait_for(lambda: far.get("summary")["senders"][0]["ended"], "the sender to end")
         assert [far.get("summary")["senders"][0][key] for key in ("host", "lost_datagrams")] == ["london", 0]
-        far.stop()
+        complete(far, 1, 2)
         rows = far.database.rows("SELECT message_id, dimensions ->> 'symbol', time_ns "
                                  "FROM hopstitch.journeys ORDER BY 1")
     assert [row[1] for row in rows] == ["ABC", "XYZ"] and all(before < row[2] < after for row in rows)
@@ -67,12 +73,12 @@ def test_an_entry_forwards_the_streams_that_it_lists():
 name: london
 sources: [{name: in, udp: "127.0.0.1:TAP_PORT"}]
 streams: [{name: first, protocol: itch50}, {name: second, protocol: itch50}, {name: third, protocol: itch50}]
-forward: [{name: london.sent, to: "127.0.0.1:%d", stream: [first, third], id: [stream, seq], link: seq}]
+forward: [{name: london.sent, to: "127.0.0.1:%d", stream: [first, third], id: [stream, seq], link: stream}]
 """
     with Appliance(FAR) as far, Appliance(near_config % far.tap_port) as near:
         near.send(moldudp64(1, [itch_add(70)]))
         received(far, 2)
-        far.stop()
+        complete(far, "first", "third")
         assert far.database.rows("SELECT message_id FROM hopstitch.journeys ORDER BY 1") == [("first|1",), ("third|1",)]
 
 
