@@ -1,10 +1,12 @@
-"""What the targets and the database hear of an alert that was firing, or still queued, when the appliance went."""
+"""What becomes of alerts, and of what the targets are owed, when the appliance stops or crashes."""
 
 import contextlib
 import json
 import re
 import socket
+import time
 
+from support import messages
 from support.alerting import LIVE, SLOW_RULE, Alertmanager, Traffic, Webhook, firing
 from support.appliance import Appliance
 from support.programs import wait_for
@@ -103,3 +105,21 @@ def test_a_damaged_file_is_named_and_prevents_no_start():
         appliance.start()
         assert "/notifications: it is no snapshot" in appliance.log
         Traffic(appliance).until(250, lambda: hook.told, "an alert")
+
+
+def test_a_journey_that_is_lost_after_a_restart_is_a_share_of_those_that_started_with_it():
+    rule = "{name: gone, path: work, metric: lost, above: 1%, window: 1s, no_data: 'off'}"
+    with Appliance(f"{LIVE.replace('timeout: 10ms', 'timeout: 10s')}alerts: [{rule}]") as appliance:
+        def stored():
+            return appliance.database.value("SELECT count(*) FROM journeys")
+
+        start = time.time_ns()
+        marks = [("begin", start, n) for n in range(10)] + [("end", start, n) for n in range(9)]
+        appliance.send(messages.tap(0, marks))
+        appliance.wait_for(lambda: stored() >= 9, "the complete journeys")
+        appliance.stop()
+        # On a machine so slow that it has timed out already, there is nothing to carry.
+        if stored() == 9:
+            appliance.start()
+            alerts = Traffic(appliance).until(50, lambda: appliance.get("alerts/history")["firings"], "the alert")
+            assert [alert["summary"] for alert in alerts] == ["1 of 10 journeys on work were lost: 10%, above 1%"]
