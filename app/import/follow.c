@@ -120,8 +120,7 @@ static bool must_wait(struct follower *follower, const struct followed_file *nex
     const int64_t waited_ns = clock_steady_ns() - next->ready_ns;
     if (waited_ns < SETTLING_NS)
         return true;
-    EACH_FILE(file, follower)
-    {
+    EACH_FILE(file, follower) {
         if (file->state != FILE_OPEN || !holds_up(follower, file, next))
             continue;
         if (follower->awaited != file->inode)
@@ -149,7 +148,7 @@ static void note_series(struct follower *follower, const struct followed_file *f
     *series = (struct rotation){0};
     memcpy(series->name, file->series, sizeof series->name);
     EACH_FILE(other, follower)
-    note_progress(follower, other, other->last_ns);
+        note_progress(follower, other, other->last_ns);
 }
 
 /* A copy of a file, as while it is being compressed, is left until the file is stored, and then proves to be known. */
@@ -158,8 +157,8 @@ static bool goes_with(const struct follower *follower, struct followed_file *fil
     if (file == next || file->state != FILE_WAITING || file->first_ns > next->last_ns)
         return false;
     EACH_FILE(other, follower)
-    if (other->state == FILE_WAITING && other->first_hash == file->first_hash && (other == next || other < file))
-        return false;
+        if (other->state == FILE_WAITING && other->first_hash == file->first_hash && (other == next || other < file))
+            return false;
     return true;
 }
 
@@ -168,8 +167,7 @@ static int import_next(struct follower *follower, struct followed_file *next, st
 {
     ARRAY_OF(const char *) paths = {0};
     *ARRAY_PUSH(paths) = next->path;
-    EACH_FILE(file, follower)
-    {
+    EACH_FILE(file, follower) {
         if (!goes_with(follower, file, next))
             continue;
         *ARRAY_PUSH(paths) = file->path;
@@ -183,8 +181,7 @@ static int import_next(struct follower *follower, struct followed_file *next, st
     request.path_count = paths.count;
     request.choices.until_ns = paths.count > 1 ? next->last_ns : 0;
     int failed = import_once(&request, err);
-    EACH_FILE(file, follower)
-    {
+    EACH_FILE(file, follower) {
         if (failed ? file->path == request.refused_path : file->state == FILE_WAITING && file->last_ns <= next->last_ns)
             file->state = FILE_FINISHED;
     }
@@ -200,8 +197,7 @@ static int64_t work(struct follower *follower)
     struct error err;
     struct followed_file *next = NULL;
     int failed = 0;
-    EACH_FILE(file, follower)
-    {
+    EACH_FILE(file, follower) {
         if (file->state == FILE_CLOSED && !failed && !stop_is_pending())
             failed = look_at(follower, file, &err);
         if (file->state == FILE_WAITING && (!next || file->last_ns < next->last_ns))

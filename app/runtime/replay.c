@@ -15,6 +15,7 @@ struct replay {
     struct engine *engine, *paused_engine;
     const struct health *totals; /* the last, which nothing reuses */
     bool threaded;
+    bool continues; /* another capture, so what it lacks is not worth a warning */
     _Atomic bool has_read_all;
     struct idler idler;
     int status;
@@ -156,6 +157,7 @@ int replay_read(struct replay *replay, struct error *err)
 
 int replay_restore(struct replay *replay, struct snapshot *snapshot, struct error *err)
 {
+    replay->continues = true;
     return engine_restore(replay->engine, snapshot, err);
 }
 
@@ -172,7 +174,8 @@ int replay_go_on(struct replay *replay, struct snapshot *snapshot, struct error 
 {
     replay->paused_engine = replay->engine;
     snapshot_rewind(snapshot, RESUME_RELOAD);
-    return (replay->engine = engine_create(&replay->engine_options, err)) ? replay_restore(replay, snapshot, err) : -1;
+    replay->engine = engine_create(&replay->engine_options, err);
+    return replay->engine ? engine_restore(replay->engine, snapshot, err) : -1;
 }
 
 void replay_end(struct replay *replay)
@@ -181,7 +184,7 @@ void replay_end(struct replay *replay)
     engine_end_input(replay->engine, 0);
     engine_drain(replay->engine);
     if (!replay->options.is_quiet)
-        warnings_print(replay->options.warnings ?: &(struct warnings){0}, replay->totals, true);
+        warnings_print(replay->options.warnings ?: &(struct warnings){0}, replay->totals, !replay->continues);
 }
 
 int replay_run(struct replay *replay, struct error *err)

@@ -37,7 +37,7 @@ def test_files_cut_at_random_packets(tmp_path, whole, seed):
     cuts = sorted({*cuts, min(cuts) + 1, max(range(1, len(packets)), key=lambda n: packets[n][0] - packets[n - 1][0])})
     importer = Importer(tmp_path)
     for number, (first, end) in enumerate(zip([0, *cuts], [*cuts, None])):
-        importer.run(packets[first:end])
+        assert importer.run(packets[first:end]).stderr == ""
         if number == 5:
             assert_shows(importer.database, whole(seed, end))
     assert_shows(importer.database, whole(seed))
