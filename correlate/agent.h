@@ -51,6 +51,7 @@ struct agent_options {
 struct agent_output {
     struct event_output events;
     struct findings findings;
+    struct buffer orders; /* of order_messages */
 };
 
 void agent_output_init(struct agent_output *output, size_t shard_count);
@@ -71,6 +72,8 @@ const struct stream_counters *agent_counters(const struct agent *agent);
 /* Before the first packet. The agent keeps the matcher, and the caller gives it its route. NULL on failure. */
 struct step_matcher *agent_add_step(struct agent *agent, size_t stream, const struct step_match *match,
                                     struct error *err);
+/* Before the first packet: reads the order messages of the streams that have `orders`. */
+int agent_read_orders(struct agent *agent, struct error *err);
 /* Before the first packet. Every unit is then split, copy or not, and has its `route`. */
 void agent_set_visitor(struct agent *agent, unit_visitor *visit, void *context);
 

@@ -5,6 +5,8 @@ void agent_flush(struct agent *agent)
     struct message_batch *batch = &agent->batch;
     for (size_t i = 0; batch->count && i < batch->stream->matchers.count; i++)
         step_matcher_run(batch->stream->matchers.items[i], batch->messages, batch->count, &agent->output->events);
+    if (batch->count && batch->stream->orders)
+        order_reader_run(batch->stream->orders, batch->messages, batch->count, &agent->output->orders);
     batch->count = batch->unit_count = 0;
 }
 

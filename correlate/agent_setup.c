@@ -11,7 +11,7 @@ void agent_output_clear(struct agent_output *output, size_t shard_count)
 {
     for (size_t i = 0; i <= shard_count; i++)
         output->events.lists[i].words.count = 0;
-    output->events.text.length = 0;
+    output->events.text.length = output->orders.length = 0;
     findings_clear(&output->findings);
 }
 
@@ -21,6 +21,7 @@ void agent_output_free(struct agent_output *output, size_t shard_count)
         free(output->events.lists[i].words.items);
     free(output->events.lists);
     buffer_free(&output->events.text);
+    buffer_free(&output->orders);
     findings_free(&output->findings);
 }
 
@@ -85,6 +86,7 @@ void agent_free(struct agent *agent)
         for (size_t n = 0; n < stream->matchers.count; n++)
             step_matcher_free(stream->matchers.items[n]);
         free(stream->matchers.items);
+        order_reader_free(stream->orders);
         stream->hooks.codec->close(stream->hooks.codec);
     }
     arbiter_free(&agent->arbiter);
@@ -124,6 +126,18 @@ struct step_matcher *agent_add_step(struct agent *agent, size_t index, const str
         stream->reads_routes |= step_matcher_reads_routes(matcher);
     }
     return matcher;
+}
+
+int agent_read_orders(struct agent *agent, struct error *err)
+{
+    for (size_t i = 0; i < agent->streams.count; i++) {
+        struct agent_stream *stream = &agent->streams.items[i];
+        const struct stream_settings *settings = stream->feed->settings;
+        if (settings->has_orders && !(stream->orders = order_reader_create(settings, i, stream->hooks.codec, err)))
+            return -1;
+        stream->reads_routes |= settings->has_orders;
+    }
+    return 0;
 }
 
 void agent_set_visitor(struct agent *agent, unit_visitor *visit, void *context)

@@ -1,6 +1,7 @@
 /* What the agent's files share: agent.c is its packet path. */
 #pragma once
 
+#include "collector/orders/order_reader.h"
 #include "collector/tcp/tcp.h"
 #include "correlate/agent.h"
 #include "correlate/feeds/arbiter.h"
@@ -13,6 +14,7 @@ struct agent_stream {
     struct feed *feed;
     struct reassembly_hooks hooks; /* with its codec, counters and index */
     ARRAY_OF(struct step_matcher *) matchers;
+    struct order_reader *orders; /* or NULL */
     bool reads_routes, coarse;
     bool has_channels;      /* unlike a tap, or raw packets */
     uint16_t first_arrival; /* of those being grouped, or NO_ARRIVAL */

@@ -65,7 +65,7 @@ static int add_steps(struct engine *engine, struct agent *agent, struct error *e
                 return node_error(node_item(fields, i), err, "the stream's protocol has no field '%.80s'",
                                   node_item(fields, i)->text);
     }
-    return 0;
+    return agent_read_orders(agent, err);
 }
 
 static int start_agents(struct engine *engine, struct error *err)

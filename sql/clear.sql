@@ -12,7 +12,7 @@ BEGIN
         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
         WHERE relnamespace = to_regnamespace('hopstitch') AND relkind = 'v' AND relname = ANY (
             '{journeys, hop_latencies, journey_counts, paths, feed_health, line_health, line_leads, feed_peaks,
-              incidents, clocks, alerts, runs, ledger, gaps, shards}')
+              incidents, clocks, alerts, runs, ledger, gaps, orders, order_messages, shards}')
         GROUP BY relname
         UNION ALL
         SELECT format('CREATE OR REPLACE FUNCTION hopstitch.%I(%s) RETURNS %s LANGUAGE sql AS ''''',
@@ -20,7 +20,7 @@ BEGIN
         FROM pg_proc p
         WHERE pronamespace = to_regnamespace('hopstitch') AND proname = ANY (
             '{percentiles, percentile, histogram, count_journeys, find_journeys, journeys_at, list_journeys, why_slow,
-              channel_health, channel_line_health}')
+              find_orders, order_history, channel_health, channel_line_health}')
     LOOP
         EXECUTE command;
     END LOOP;

@@ -19,6 +19,7 @@ libhopstitch_a_SOURCES += \
 	store/ingest/intervals.c store/ingest/intervals.h \
 	store/reimport/lookup.c store/reimport/lookup.h \
 	store/server/migrations.c store/server/migrations.h \
+	store/ingest/order_rows.c store/ingest/order_rows.h \
 	store/reimport/overlap.c store/reimport/overlap.h \
 	store/query/pool.c store/query/pool.h \
 	store/query/printing.c store/query/printing.h \
@@ -52,7 +53,7 @@ EXTRA_DIST += sql
 
 # In the order of their use.
 sql_subjects = packing values journeys histograms by_value percentiles finding health channels runs identity \
-	captures overlap writing upkeep why_slow shard
+	orders captures overlap writing upkeep why_slow shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

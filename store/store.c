@@ -267,6 +267,11 @@ struct alert_listener store_alert_listener(struct store *store)
     return listener;
 }
 
+void store_carry_orders(struct store *store, struct snapshot *snapshot)
+{
+    intake_carry_orders(store->intake, snapshot);
+}
+
 void store_follow(struct store *store, const struct config_change *change)
 {
     store->options.streams = change->streams;

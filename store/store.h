@@ -77,6 +77,8 @@ struct results_sink store_sink(struct store *store);
 struct alert_listener store_alert_listener(struct store *store);
 /* For a live store, between calls of the sink. The run goes on. */
 void store_follow(struct store *store, const struct config_change *change);
+/* Saves the orders that it follows, after a last health; or loads them, before any result. */
+void store_carry_orders(struct store *store, struct snapshot *snapshot);
 
 /*
  * Between calls of the sink. Waits until all that was given so far is committed. -1 if the database stays away. For a

@@ -1,16 +1,21 @@
+#include <inttypes.h>
+
 #include "analyze/alerts/alerts.h"
+#include "analyze/orders/orders.h"
 #include "analyze/tail/tail.h"
 #include "app/commands/command.h"
 #include "app/reports/journey_lines.h"
 #include "app/reports/report_text.h"
 #include "app/reports/summary_text.h"
 #include "app/runtime/replay.h"
+#include "base/json.h"
 #include "base/units.h"
 
 struct analysis {
     struct config *config;
     struct tail_analysis *tail;
     struct alerts *alerts;
+    struct orders *orders;
     struct live_state *state;
     struct journey_lines journeys;
     struct replay *replay;
@@ -21,15 +26,39 @@ static void print_json(const struct analysis *analysis, const struct health *tot
     cJSON *root = health_to_json(totals), *paths = cJSON_GetObjectItem(root, "paths");
     for (size_t i = 0; i < analysis->config->paths.count; i++)
         cJSON_AddItemToObject(cJSON_GetArrayItem(paths, (int)i), "tail", tail_analysis_json(analysis->tail, i));
+    for (size_t i = 0; i < analysis->config->streams.count; i++) {
+        const struct order_counters *orders = orders_counters(analysis->orders, i);
+        if (orders)
+            json_add_counters(
+                json_add_object(cJSON_GetArrayItem(cJSON_GetObjectItem(root, "streams"), (int)i), "orders"),
+                order_counter_set(), orders);
+    }
     cJSON_AddItemToObject(root, "alerts", alerts_to_json(analysis->alerts, ALERT_HISTORY));
     print_report_json(root);
     cJSON_Delete(root);
+}
+
+static void print_orders(const struct analysis *analysis)
+{
+    for (size_t i = 0; i < analysis->config->streams.count; i++) {
+        const struct order_counters *orders = orders_counters(analysis->orders, i);
+        if (!orders)
+            continue;
+        printf("\norders on %s:", analysis->config->streams.items[i].name);
+        for (enum order_outcome outcome = 0; outcome < OUTCOMES; outcome++)
+            printf("%s %" PRIu64 " %s", outcome ? "," : "", counter_value(orders, outcome),
+                   order_outcome_name(outcome));
+        if (orders->incomplete)
+            printf("; of %" PRIu64 " we may not have seen every message", orders->incomplete);
+        putchar('\n');
+    }
 }
 
 static void print_tables(const struct analysis *analysis, const struct health *totals)
 {
     struct buffer text = {0};
     print_streams(totals);
+    print_orders(analysis);
     for (size_t i = 0; i < analysis->config->paths.count; i++) {
         print_path(totals, i);
         cJSON *report = tail_analysis_json(analysis->tail, i);
@@ -58,18 +87,24 @@ static int open_state(struct analysis *analysis, struct error *err)
     return 0;
 }
 
+static void take_orders(void *orders, const struct order_round *round)
+{
+    orders_take(orders, round);
+}
+
 static int run_analysis(struct analysis *analysis, struct replay_options options, const char *journeys_path,
                         struct error *err)
 {
     const struct config *config = analysis->config;
     analysis->tail = tail_analysis_create(&config->paths);
     analysis->alerts = alerts_create(&config->alerts, NULL, (struct alert_listener){0});
-    struct results_sink sinks[3] = {tail_analysis_sink(analysis->tail)};
+    analysis->orders = orders_create(&config->streams, ORDER_LIMITS, (struct order_listener){0});
+    struct results_sink sinks[4] = {tail_analysis_sink(analysis->tail), {analysis->orders, .orders = take_orders}};
     if (open_state(analysis, err))
         return -1;
     options.state = analysis->state;
     options.sinks = sinks;
-    options.sink_count = 1;
+    options.sink_count = 2;
     options.final_health_only = !config->alerts.count;
     if (config->alerts.count)
         sinks[options.sink_count++] = alerts_sink(analysis->alerts);
@@ -127,6 +162,7 @@ int command_analyze(int argc, char **argv)
     if (journey_lines_close(&analysis.journeys, &closing))
         status = command_failed(&closing);
     alerts_free(analysis.alerts);
+    orders_free(analysis.orders);
     live_state_close(analysis.state);
     tail_analysis_free(analysis.tail);
     replay_free(analysis.replay);

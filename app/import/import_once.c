@@ -37,6 +37,12 @@ static void pass_incident(void *context, const struct incident *incident)
     import->to_alerts.incident(import->to_alerts.context, incident);
 }
 
+static void pass_orders(void *context, const struct order_round *round)
+{
+    struct import *import = context;
+    import->to_store.orders(import->to_store.context, round);
+}
+
 static void pass_health(void *context, const struct health *health, int64_t settled_ns)
 {
     struct import *import = context;
@@ -106,7 +112,8 @@ int import_once(struct import_request *request, struct error *err)
 {
     const struct config *config = request->config;
     struct import import = {0};
-    struct results_sink sink = {&import, pass_journeys, pass_interval, pass_incident, pass_health};
+    struct results_sink sink = {&import,       pass_journeys, pass_interval,
+                                pass_incident, pass_health,   .orders = pass_orders};
     struct replay_options replay = {.paths = request->paths,
                                     .path_count = request->path_count,
                                     .sinks = &sink,

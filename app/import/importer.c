@@ -88,6 +88,7 @@ static int begin(struct importer *importer, struct error *err)
         snapshot_rewind(&snapshot, RESUME_NEXT_FILE);
         alerts_carry(importer->alerts, &snapshot);
         store_snapshot(importer->store, &snapshot);
+        store_carry_orders(importer->store, &snapshot);
         snapshot_rewind(&snapshot, is_blind ? RESUME_RESTART : RESUME_NEXT_FILE);
         failed = replay_restore(importer->replay, &snapshot, err);
     }
@@ -129,6 +130,7 @@ static int pause_for_next_file(struct importer *importer, struct error *err)
     replay_pause(importer->replay, &snapshot);
     alerts_carry(importer->alerts, &snapshot);
     store_snapshot(importer->store, &snapshot);
+    store_carry_orders(importer->store, &snapshot);
     snapshot_pack(&snapshot, &packed);
     const int failed =
         store_begin_tail(importer->store, &packed, err) || replay_go_on(importer->replay, &snapshot, err);

@@ -28,6 +28,7 @@ void restart_save(struct services *services, struct engine *engine)
     struct buffer packed = {0};
     const uint64_t open = engine_save(engine, &snapshot);
     alerts_carry(services->alerts, &snapshot);
+    store_carry_orders(services->store, &snapshot);
     snapshot_pack(&snapshot, &packed);
     const int folder = open_folder(services);
     if (file_replace(folder, file_name, packed.data, packed.length) && open) {
@@ -65,6 +66,7 @@ void restart_read(struct services *services, struct snapshot *snapshot)
     close(folder);
     buffer_free(&packed);
     snapshot_rewind(snapshot, RESUME_RESTART);
+    store_carry_orders(services->store, snapshot);
     alerts_carry(services->alerts, snapshot);
 }
 

@@ -19,7 +19,7 @@ enum { DEFAULT_MICROBURST_MBPS = 1000 };
 struct stream_keys {
     struct stream_settings stream;
     struct selector selector;
-    const char *source;
+    const char *source, *order_parent;
     const struct node *lines, *channels;
 };
 
@@ -48,6 +48,8 @@ static const struct setting stream_table[] = {
     {"schema", SETTING_TEXT, AT(stream.codec.schema)},
     {"layout", SETTING_TEXT, AT(stream.codec.layout)},
     {"timezone", SETTING_TEXT, AT(stream.codec.timezone)},
+    {"orders", SETTING_BOOLEAN, AT(stream.has_orders)},
+    {"order_parent", SETTING_TEXT, AT(order_parent)},
     {"lines", SETTING_LIST, AT(lines), .min = 1, .max = MAX_LINES},
     {"channels", SETTING_LIST, AT(channels), .min = 1, .max = MAX_CHANNELS},
     {"offset", SETTING_DURATION, AT(stream.offset_ns), .min = -36500 * DAY_NS, .max = 36500 * DAY_NS},
@@ -196,6 +198,8 @@ static int read_stream(const struct node *root, const struct node *node, struct 
         return -1;
     if (!keys.stream.codec.protocol && !keys.stream.codec.layout)
         return node_error(node, err, "the key 'protocol' is required, unless a 'layout' is given");
+    if (keys.order_parent && !keys.stream.has_orders)
+        return node_error(node_get(node, "order_parent"), err, "needs 'orders: true'");
     keys.stream.is_ctf = keys.stream.codec.protocol && strcasecmp(keys.stream.codec.protocol, "ctf") == 0;
     if (keys.stream.is_ctf && (keys.selector.filter || keys.lines || keys.channels))
         return node_error(node, err, "a stream of CTF events takes no filter, no lines and no channels");

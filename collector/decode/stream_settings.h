@@ -19,7 +19,8 @@ struct stream_settings {
     const char *name;
     struct codec_settings codec;
     bool is_tap;
-    bool is_ctf;    /* a tap whose marks are made from a trace's events */
+    bool is_ctf; /* a tap whose marks are made from a trace's events */
+    bool has_orders;
     bool has_lines; /* if not, it has one line with no name */
     size_t line_count;
     struct line_settings lines[MAX_LINES];

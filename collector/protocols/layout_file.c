@@ -291,6 +291,7 @@ static int read_messages(struct reader *reader, const struct node *list)
 struct file_keys {
     int64_t version;
     const struct node *extends, *framing, *packet, *common, *messages;
+    const struct node *orders; /* read by collector/orders/order_rules.c */
     const char *framing_name, *timezone;
     int byte_order;
 };
@@ -324,6 +325,7 @@ static int read_file(struct reader *reader, const struct node *root)
         {"packet", SETTING_MAP, offsetof(struct file_keys, packet), .required = false},
         {"common", SETTING_MAP, offsetof(struct file_keys, common), .required = false},
         {"messages", SETTING_LIST, offsetof(struct file_keys, messages), .required = false},
+        {"orders", SETTING_MAP, offsetof(struct file_keys, orders), .required = false},
         {0},
     };
     struct layout *layout = reader->layout;

@@ -83,6 +83,21 @@ static void give_side_events(struct finisher *finisher, struct round *round)
             finisher->sinks.items[i].side_events_done(finisher->sinks.items[i].context);
 }
 
+/* With the findings' losses from `first_loss` on. */
+static void give_orders(struct finisher *finisher, const struct round *round, size_t first_loss)
+{
+    const size_t loss_count = finisher->findings.losses.count - first_loss;
+    struct order_round orders = {.losses = loss_count ? finisher->findings.losses.items + first_loss : NULL,
+                                 .loss_count = loss_count,
+                                 .settled_ns = round_is_final(round) ? INT64_MAX
+                                               : round->advances ? round->progress_ns - finisher->options.lateness_ns
+                                                                 : TIME_NONE,
+                                 .ends_clock = round->ends_clock};
+    for (; orders.list_count < finisher->options.agent_count; orders.list_count++)
+        orders.lists[orders.list_count] = &round->outputs[orders.list_count].orders;
+    TELL_SINKS(finisher, orders, &orders);
+}
+
 static void add_incidents(struct findings *to, const struct findings *from)
 {
     for (size_t i = 0; i < from->incidents.count; i++)
@@ -118,6 +133,7 @@ void finisher_take_round(struct finisher *finisher, struct round *round)
     enum { MOST_WAITING_FINDINGS = 1 << 16 };
     struct findings *findings = &finisher->findings;
     const struct reception *reception = &round->reception;
+    const size_t first_loss = findings->losses.count;
     watch(finisher, round);
     if (finisher->options.routes->first_burst > finisher->options.routes->first_side)
         give_side_events(finisher, round);
@@ -134,6 +150,7 @@ void finisher_take_round(struct finisher *finisher, struct round *round)
         for (size_t n = 0; n < found->losses.count; n++)
             *ARRAY_PUSH(findings->losses) = found->losses.items[n];
     }
+    give_orders(finisher, round, first_loss);
     tap_watch_take_round(&finisher->taps, round, findings);
     struct staleness *staleness = &finisher->streams.staleness;
     for (size_t i = 0; i < reception->heard.count; i++)

@@ -17,6 +17,18 @@ struct side_event {
     const struct origin_table *origins;
 };
 
+struct loss;
+
+/* What one round brought for the streams that have `orders`. */
+struct order_round {
+    const struct buffer *lists[MAX_AGENTS]; /* of order_messages that are no copies, in order of arrival */
+    size_t list_count;
+    const struct loss *losses;
+    size_t loss_count;
+    int64_t settled_ns; /* every message from before it has been given, unless it is late; or TIME_NONE */
+    bool ends_clock;    /* event time may be anything next */
+};
+
 struct results_sink {
     void *context;
     /* With KEEP_NONE too: see `kept`. Never none, and all of one second, whose interval follows. */
@@ -37,4 +49,6 @@ struct results_sink {
     /* In order of arrival, without waiting for `lateness`. The second follows each round, even one that had none. */
     void (*side_event)(void *context, const struct side_event *event);
     void (*side_events_done)(void *context);
+    /* Before the round's health. */
+    void (*orders)(void *context, const struct order_round *round);
 };

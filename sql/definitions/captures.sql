@@ -102,6 +102,8 @@ LANGUAGE sql AS $$
     DELETE FROM channel_changes
     WHERE appliance = owner AND run = abs(tags[1]) AND coalesce(capture, run) = ANY (tags)
       AND (stream = ANY (only_streams)) IS NOT false;
+    DELETE FROM order_parts
+    WHERE appliance = owner AND capture = ANY (tags) AND (stream = ANY (only_streams)) IS NOT false;
     DELETE FROM clock_seconds WHERE appliance = owner AND capture = ANY (tags);
     DELETE FROM alerts WHERE appliance = owner AND capture = ANY (tags);
 $$;

@@ -43,6 +43,10 @@ BEGIN
                      WHERE appliance = owner AND time >= low AND time < high
                        AND path_id IN (SELECT id FROM paths WHERE appliance = owner AND name = subject)
                      GROUP BY time, abs(capture);
+    WHEN 'orders' THEN
+        RETURN QUERY SELECT min(first_ns), max(first_ns), 0::bigint, NULL::float8, abs(capture) FROM order_parts
+                     WHERE appliance = owner AND time >= low AND time < high AND stream = subject
+                     GROUP BY time, abs(capture);
     ELSE
         RETURN QUERY
         SELECT DISTINCT hopstitch.to_ns(time), hopstitch.to_ns(time) + 999999999, 0::bigint, NULL::float8, abs(capture)

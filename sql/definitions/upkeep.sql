@@ -126,7 +126,8 @@ BEGIN
     FOR large IN
         SELECT (part).* FROM weighed_partitions(wanted_appliance) WHERE in_use AND bytes > greatest(size_limit / 8, 1e6)
     LOOP
-        grain := CASE large.kind WHEN 'chunks' THEN '1 s' WHEN 'second_histograms' THEN '1 min' ELSE '1 h' END;
+        grain := CASE WHEN large.kind IN ('chunks', 'order_parts') THEN '1 s'
+                      WHEN large.kind = 'second_histograms' THEN '1 min' ELSE '1 h' END;
         EXECUTE format(finding, large.name) INTO cut USING grain;
         CONTINUE WHEN (cut < large.until) IS NOT true;
         COMMIT;

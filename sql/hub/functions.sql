@@ -85,6 +85,16 @@ BEGIN ATOMIC
     LIMIT coalesce(max_rows, 100);
 END;
 
+CREATE OR REPLACE FUNCTION hopstitch.find_orders(id text, max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
+RETURNS SETOF hopstitch.orders STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
+BEGIN ATOMIC
+    SELECT o.*
+    FROM hopstitch_private.ask('hopstitch.find_orders',
+                               jsonb_build_object('id', id, 'max_rows', max_rows, 'appliance', appliance), appliance) r,
+         CAST(r AS hopstitch.orders) o
+    ORDER BY o.time_ns DESC, o.order_key LIMIT max_rows;
+END;
+
 -- Each shard's typical journeys are thinned to the rate of the sparsest, so that together they are a uniform sample.
 CREATE OR REPLACE FUNCTION hopstitch_private.sample_tail(path text, since timestamptz, until timestamptz,
                                                          dimensions jsonb, appliance text)

@@ -184,3 +184,55 @@ BEGIN
         EXECUTE format('CREATE INDEX ON hopstitch_private.%I (capture) WHERE capture IS NOT NULL', name);
     END LOOP;
 END $$;
+
+-- How an order stood after a second in which it changed, and that second's messages: see definitions/orders.sql.
+CREATE TABLE hopstitch_private.order_parts (
+    time timestamptz NOT NULL,      -- the second of the order's first message, so that all its rows go together
+    order_key bigint NOT NULL,
+    version bigint NOT NULL,        -- eight times its messages so far, plus how far we doubt that those are all
+    run bigint NOT NULL,
+    batch bigint NOT NULL,
+    first_ns bigint NOT NULL,
+    last_ns bigint NOT NULL,
+    answered_ns bigint,
+    first_fill_ns bigint,
+    ended_ns bigint,
+    quantity double precision,
+    price double precision,
+    filled double precision,
+    average_price double precision,
+    capture bigint DEFAULT nullif(current_setting('hopstitch.capture', true), '')::bigint,
+    fills integer NOT NULL,
+    replaces integer NOT NULL,
+    was_sent boolean NOT NULL,
+    appliance text NOT NULL,
+    outcome text NOT NULL,
+    unseen text,
+    stream text NOT NULL,
+    session text NOT NULL,
+    first_id text,
+    last_id text,                   -- null until it has been replaced
+    venue_id text,
+    symbol text,
+    side text,
+    parent text,
+    reason text,
+    ids text[] COLLATE "C" NOT NULL, -- those in `history`
+    history text NOT NULL           -- a line for each message, with tabs between its values
+) PARTITION BY LIST (appliance);
+CREATE INDEX ON hopstitch_private.order_parts (order_key, version);
+CREATE INDEX ON hopstitch_private.order_parts (time);
+CREATE INDEX ON hopstitch_private.order_parts USING gin (ids);
+CREATE INDEX ON hopstitch_private.order_parts (parent) WHERE parent IS NOT NULL;
+CREATE INDEX ON hopstitch_private.order_parts (capture) WHERE capture IS NOT NULL;
+INSERT INTO hopstitch_private.partitioned VALUES ('order_parts', '1 hour', 'journeys', 1);
+
+DO $$
+DECLARE
+    known record;
+BEGIN
+    FOR known IN SELECT 'order_parts_' || id AS child, name FROM hopstitch_private.appliances LOOP
+        EXECUTE format('CREATE TABLE hopstitch_private.%I PARTITION OF hopstitch_private.order_parts
+                        FOR VALUES IN (%L) PARTITION BY RANGE (time)', known.child, known.name);
+    END LOOP;
+END $$;

@@ -47,6 +47,10 @@ static const struct {
                                 " variants, starts, offsets, ids, id_texts, groups, corrections, variant_numbers,"
                                 " value_texts, value_places, hop_counts)"},
     [TABLE_VALUES] = {"second_histograms", VALUE_ROW_COLUMNS},
+    [TABLE_ORDERS] = {"order_parts",
+                      "(time, appliance, order_key, version, run, batch, first_ns, last_ns, answered_ns, first_fill_ns,"
+                      " ended_ns, quantity, price, filled, average_price, fills, replaces, was_sent, outcome, unseen,"
+                      " stream, session, first_id, last_id, venue_id, symbol, side, parent, reason, ids, history)"},
 };
 
 const char *table_name(enum table table)
@@ -64,7 +68,7 @@ struct owner_columns table_owner_columns(enum table table)
     static const struct owner_columns columns[TABLES] = {
         [TABLE_CHUNKS_V1] = {9, 2}, [TABLE_HISTOGRAMS] = {13, 2}, [TABLE_UNROLLED] = {0, 2}, [TABLE_FEEDS] = {2},
         [TABLE_CLOCKS] = {7},       [TABLE_INCIDENTS_V1] = {7},   [TABLE_CHANNELS] = {5},    [TABLE_INCIDENTS] = {7},
-        [TABLE_CHUNKS] = {9, 2},    [TABLE_VALUES] = {6, 2},
+        [TABLE_CHUNKS] = {9, 2},    [TABLE_VALUES] = {6, 2},      [TABLE_ORDERS] = {2},
     };
     return columns[table];
 }

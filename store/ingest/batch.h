@@ -25,6 +25,7 @@ enum table {
     TABLE_INCIDENTS,
     TABLE_CHUNKS,
     TABLE_VALUES,
+    TABLE_ORDERS,
     TABLES
 };
 

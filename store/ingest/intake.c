@@ -9,6 +9,7 @@
 #include "store/ingest/health_rows.h"
 #include "store/ingest/incident_rows.h"
 #include "store/ingest/intervals.h"
+#include "store/ingest/order_rows.h"
 #include "store/reimport/feed_overlap.h"
 #include "store/reimport/overlap.h"
 
@@ -32,6 +33,7 @@ struct intake {
     struct lookup lookup;
     struct feed_overlap feed_overlap;
     struct health_rows health;
+    struct orders *orders;
     bool is_pausing;
 
     pthread_mutex_t lock; /* guards the rest, and is never held while waiting */
@@ -40,6 +42,8 @@ struct intake {
     struct gap_notes gaps;
     uint64_t offered;
 };
+
+static void take_changed_orders(void *context, const struct orders *orders, struct order *const *changed, size_t count);
 
 struct intake *intake_create(const struct run *run, const struct store_options *options, struct spool *spool)
 {
@@ -51,6 +55,8 @@ struct intake *intake_create(const struct run *run, const struct store_options *
                               : min_ns(LIVE_BATCH_BYTES, options->settings->spool_size / BATCHES_IN_SPOOL);
     pthread_mutex_init(&intake->lock, NULL);
     draft_init(&intake->draft, run, options->streams, options->paths);
+    intake->orders =
+        orders_create(options->streams, ORDER_LIMITS, (struct order_listener){intake, take_changed_orders});
     return intake;
 }
 
@@ -84,6 +90,11 @@ void intake_snapshot(struct intake *intake, struct snapshot *snapshot)
     SNAPSHOT(snapshot, intake->health.started);
     SNAPSHOT(snapshot, intake->health.time_ns);
     snapshot_end(snapshot, &around);
+}
+
+void intake_carry_orders(struct intake *intake, struct snapshot *snapshot)
+{
+    orders_carry(intake->orders, snapshot);
 }
 
 void intake_end_capture(struct intake *intake)
@@ -121,6 +132,7 @@ void intake_free(struct intake *intake)
         return;
     free_paths(intake);
     feed_overlap_free(&intake->feed_overlap);
+    orders_free(intake->orders);
     health_rows_free(&intake->health);
     gap_notes_free(&intake->gaps);
     draft_free(&intake->draft);
@@ -197,6 +209,27 @@ static void take_incident(void *context, const struct incident *incident)
     leave(intake);
 }
 
+static void take_orders(void *context, const struct order_round *round)
+{
+    orders_take(((struct intake *)context)->orders, round);
+}
+
+static void take_changed_orders(void *context, const struct orders *orders, struct order *const *changed, size_t count)
+{
+    struct intake *intake = context;
+    for (size_t i = 0; i < count && !intake->lookup.failed; i++) {
+        const struct order *order = changed[i];
+        if (intake->draft.run.from_capture &&
+            (feed_overlap_has_order(&intake->feed_overlap, &intake->lookup, orders_stream_name(orders, order),
+                                    order->first_ns, order->was_sent) ||
+             intake->lookup.failed))
+            continue;
+        enter(intake);
+        order_rows_add(&intake->draft, orders, order);
+        leave(intake);
+    }
+}
+
 static void take_feed_row(struct intake *intake, struct feed_row *row)
 {
     const enum feed_verdict verdict =
@@ -216,6 +249,7 @@ static void take_feed_row(struct intake *intake, struct feed_row *row)
 static void take_health(void *context, const struct health *health, int64_t settled_ns)
 {
     struct intake *intake = context;
+    orders_flush(intake->orders);
     const size_t count = health_rows_take_feeds(&intake->health, &intake->draft.run, health);
     for (size_t i = 0; i < count; i++)
         take_feed_row(intake, &intake->health.feeds[i]);
@@ -235,7 +269,8 @@ static void take_health(void *context, const struct health *health, int64_t sett
 
 struct results_sink intake_sink(struct intake *intake)
 {
-    return (struct results_sink){intake, take_journeys, take_interval, take_incident, take_health};
+    return (struct results_sink){intake,        take_journeys, take_interval,
+                                 take_incident, take_health,   .orders = take_orders};
 }
 
 static void take_alert(void *context, enum alert_change change, const struct alert *alert)
@@ -262,6 +297,7 @@ void intake_follow(struct intake *intake, const struct config_change *change)
     free_paths(intake);
     intake->paths = must_calloc(change->paths->count + 1, sizeof *intake->paths);
     draft_set_config(&intake->draft, change->streams, change->paths);
+    orders_follow(intake->orders, change->streams);
     health_rows_count_from(&intake->health, change->health);
     pthread_mutex_unlock(&intake->lock);
 }

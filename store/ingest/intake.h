@@ -27,6 +27,7 @@ struct results_sink intake_sink(struct intake *intake);
 struct alert_listener intake_alert_listener(struct intake *intake);
 /* Not for a capture. */
 void intake_follow(struct intake *intake, const struct config_change *change);
+void intake_carry_orders(struct intake *intake, struct snapshot *snapshot);
 void intake_note_gap(struct intake *intake, const struct gap *gap);
 
 enum seal {

@@ -8,8 +8,10 @@ void feed_overlap_init(struct feed_overlap *overlap, const struct stream_list *s
     *overlap = (struct feed_overlap){
         streams->count, must_calloc(streams->count + 1, sizeof *overlap->streams), {"incidents", ""}, {"clocks", ""}};
     for (size_t i = 0; i < streams->count; i++)
-        overlap->streams[i] =
-            (struct stream_overlap){{"feed", streams->items[i].name}, {"incidents", streams->items[i].name}, -1};
+        overlap->streams[i] = (struct stream_overlap){{"feed", streams->items[i].name},
+                                                      {"incidents", streams->items[i].name},
+                                                      {"orders", streams->items[i].name},
+                                                      -1};
 }
 
 void feed_overlap_free(struct feed_overlap *overlap)
@@ -17,6 +19,7 @@ void feed_overlap_free(struct feed_overlap *overlap)
     for (size_t i = 0; i < overlap->stream_count; i++) {
         stored_ranges_free(&overlap->streams[i].seconds);
         stored_ranges_free(&overlap->streams[i].incidents);
+        stored_ranges_free(&overlap->streams[i].orders);
         buffer_free(&overlap->streams[i].passed_channels);
     }
     free(overlap->streams);
@@ -84,4 +87,24 @@ bool feed_overlap_has_incident(struct feed_overlap *overlap, struct lookup *look
 bool feed_overlap_has_clocks(struct feed_overlap *overlap, struct lookup *lookup, int64_t time_ns)
 {
     return has_second(&overlap->clocks, lookup, stored_second_of(time_ns));
+}
+
+/* Where the stored results begin or end within a second, the orders outside them are new. */
+bool feed_overlap_has_order(struct feed_overlap *overlap, struct lookup *lookup, const char *stream_name,
+                            int64_t first_ns, bool was_sent)
+{
+    struct stream_overlap *stream = overlap->streams;
+    while (stream < overlap->streams + overlap->stream_count && strcmp(stream->orders.subject, stream_name) != 0)
+        stream++;
+    const int64_t second = stored_second_of(first_ns);
+    if (stream == overlap->streams + overlap->stream_count || !has_second(&stream->orders, lookup, second))
+        return false;
+    if (lookup->terms.fills || !was_sent ||
+        (has_second(&stream->orders, lookup, second - 1) && has_second(&stream->orders, lookup, second + 1)))
+        return true;
+    const range_list *ranges = stored_ranges_find(&stream->orders, lookup, second);
+    for (size_t i = 0; i < ranges->count; i++)
+        if (ranges->items[i].since_ns <= first_ns && first_ns <= ranges->items[i].until_ns)
+            return true;
+    return false;
 }

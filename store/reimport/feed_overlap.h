@@ -6,7 +6,7 @@
 #include "store/reimport/stored_ranges.h"
 
 struct stream_overlap {
-    struct stored_ranges seconds, incidents;
+    struct stored_ranges seconds, incidents, orders;
     /* Of the latest second that was stored in part: what is stored beyond our rows so far, and those rows' channels. */
     int64_t edge_second;
     struct feed_changes stored;
@@ -36,3 +36,6 @@ bool feed_overlap_has_clocks(struct feed_overlap *overlap, struct lookup *lookup
 
 /* After FEED_ROW_AT_EDGE: adds what the row has beyond the stored counts, and takes over its channels. */
 void feed_overlap_add_excess(struct feed_overlap *overlap, struct draft *draft, struct feed_row *row);
+/* By the time of its first message. */
+bool feed_overlap_has_order(struct feed_overlap *overlap, struct lookup *lookup, const char *stream_name,
+                            int64_t first_ns, bool was_sent);

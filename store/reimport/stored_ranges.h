@@ -18,7 +18,7 @@ enum { RANGE_WINDOWS = 8 };
 
 /* Starts with the first three set, and the rest zero. */
 struct stored_ranges {
-    const char *kind;    /* counted, kept, feed, incidents or clocks */
+    const char *kind;    /* counted, kept, feed, orders, incidents or clocks */
     const char *subject; /* the path or stream; empty for all streams */
     int64_t timeout_ns;  /* the path's */
     /* What has been read. Late journeys go back and forth between a few windows. */

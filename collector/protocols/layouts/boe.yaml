@@ -72,3 +72,34 @@ messages:
   - {type: 0x29, name: modify_rejected, length: 39, like: rejected}
   - {type: 0x2A, name: cancelled, length: 39, like: rejected}
   - {type: 0x2B, name: cancel_rejected, length: 39, like: rejected}
+  - type: 0x2D
+    name: fill_amended
+    length: 76
+    fields:
+      time: {at: 10, as: u64, since: 1970}
+      cl_ord_id: {at: 18, as: text20}
+      old_execution_id: {at: 38, as: u64}
+      quantity: {at: 56, as: u32}
+      old_price: {at: 60, as: i64, decimals: 4}
+      price: {at: 68, as: i64, decimals: 4}
+orders:
+  fields: {id: cl_ord_id, previous_id: old_cl_ord_id, venue_id: order_id, symbol: symbol, side: side, reason: reason,
+           seq: seq, time: time}
+  messages:
+    - {type: 0x37, role: login, fields: {sender: user, sub_id: session}}
+    - {type: 0x38, role: new, fields: {quantity: quantity, price: price}}
+    - {type: 0x3A, role: replace, fields: {quantity: quantity, price: price}}
+    - {type: 0x39, role: cancel}
+    - {type: 0x25, role: accepted}
+    - {type: 0x27, role: replaced}
+    - {type: 0x28, role: restated}
+    - type: 0x2C
+      role: fill
+      fields: {execution_id: execution_id, fill_quantity: quantity, fill_price: price, remaining: remaining}
+    - {type: 0x2D, where: {price: "0.0000"}, role: bust, fields: {previous_execution_id: old_execution_id}}
+    - {type: 0x2D, role: correction, fields: {previous_execution_id: old_execution_id, fill_price: price}}
+    - {type: 0x2A, where: {reason: X}, role: expired}
+    - {type: 0x2A, role: cancelled}
+    - {type: 0x26, role: rejected}
+    - {type: 0x29, role: replace_rejected}
+    - {type: 0x2B, role: cancel_rejected}

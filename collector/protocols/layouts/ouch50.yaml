@@ -176,3 +176,25 @@ messages:
     fields:
       time: {at: 1, as: u64, since: midnight}
       next_user_ref: {at: 9, as: u32}
+orders:
+  ignores_repeats: true
+  fields: {id: user_ref, previous_id: old_user_ref, venue_id: order_ref, symbol: symbol, side: side, reason: reason, seq: seq,
+           time: time}
+  messages:
+    - {type: soup.L, role: login, fields: {sender: user}}
+    - {type: O, role: new, fields: {quantity: quantity, price: price}}
+    - {type: U, where: {from: client}, role: replace, fields: {quantity: quantity, price: price}}
+    - {type: X, role: cancel, fields: {quantity: quantity}}
+    - {type: M, where: {from: client}, role: cancel, fields: {quantity: quantity}} # it can only reduce
+    - {type: [A, U], where: {state: D}, role: cancelled}
+    - {type: A, role: accepted, fields: {quantity: quantity, price: price}}
+    - {type: U, role: replaced, fields: {remaining: quantity, price: price}}
+    - {type: M, role: restated, fields: {remaining: quantity}}
+    - {type: E, role: fill, fields: {execution_id: match, fill_quantity: quantity, fill_price: price}}
+    - {type: B, role: bust, fields: {previous_execution_id: match}}
+    - {type: C, where: {reason: T}, role: expired, fields: {decrement: quantity}}
+    - {type: [C, D], role: cancelled, fields: {decrement: quantity}}
+    - {type: J, role: rejected}
+    - {type: I, role: cancel_rejected}
+    - {type: P, role: pending}
+    - {type: [T, R], role: status}
