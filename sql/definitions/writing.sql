@@ -174,7 +174,8 @@ BEGIN
     IF known.last_batch < given.last_batch - 1 THEN
         SELECT * INTO before
         FROM jsonb_to_record(notes -> 'before') b(journeys bigint, hops bigint, first_ns bigint, last_ns bigint);
-        INSERT INTO gaps VALUES (given.id, drop_cause, greatest(known.settled_ns, before.first_ns), before.last_ns,
+        INSERT INTO gaps VALUES (given.id, drop_cause, greatest(least(known.settled_ns, known.whole_ns), before.first_ns),
+                                 before.last_ns,
                                  before.journeys - known.offered_journeys, before.hops - known.offered_hops);
     END IF;
     UPDATE runs SET last_batch = given.last_batch, offered_journeys = given.offered_journeys,
