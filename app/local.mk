@@ -8,6 +8,7 @@ hopstitch_SOURCES += \
 	app/runtime/serving.c app/runtime/serving.h \
 	app/commands/reload.c app/runtime/reload.c app/runtime/reload.h app/runtime/reload_socket.c app/runtime/reload_socket.h \
 	app/reports/table.c app/reports/table.h \
+	app/commands/find.c app/reports/found_journeys.c app/reports/found_journeys.h \
 	app/commands/import.c \
 	app/import/comparison.c app/import/comparison.h app/import/followed.c app/import/followed.h \
 	app/import/follow.c app/import/follow.h app/import/import_once.c app/import/import_once.h \

@@ -19,6 +19,7 @@ static const struct {
     {"analyze", command_analyze, "hop latencies from captures, with no database"},
     {"decode", command_decode, "print the messages in captures"},
     {"import", command_import, "correlate captures into PostgreSQL"},
+    {"find", command_find, "find stored journeys by an ID or by their fields"},
     {"sql", command_sql, "query what was stored"},
     {"shard", command_shard, "attach appliances' databases to a hub, list them or remove one"},
     {"hub", command_hub, "serve one dashboard over all the shards"},

@@ -11,6 +11,8 @@ enum {
     MAX_ID_FIELDS = 4,
     MAX_ID_BYTES = 255, /* with its parts joined */
     MAX_DIMENSIONS = 4, /* of one path */
+    MAX_PATH_FIELDS = 16,
+    MAX_PATH_VALUES = MAX_DIMENSIONS + MAX_PATH_FIELDS,
     MAX_ORIGINS = 65535,
     MAX_SENDERS = 4096,
     MAX_HOSTS = 1024,

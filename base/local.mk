@@ -28,6 +28,7 @@ libhopstitch_a_SOURCES += \
 	base/text_word.h \
 	base/units.c base/units.h \
 	base/value.c base/value.h \
+	base/period_text.c base/period_text.h \
 	base/zone.c base/zone.h
 
 check_PROGRAMS += tests/unit/base

@@ -175,7 +175,7 @@ static void send_bursts(struct agent *agent, const struct agent_stream *stream)
             continue;
         const uint32_t meter = stream->first_line + line;
         struct event_list *list = &agent->output->events.lists[meter % (uint32_t)agent->options.shard_count];
-        ARRAY_RESERVE(list->words, 1 + words + MAX_EVENT_WORDS);
+        ARRAY_RESERVE(list->words, 1 + words + EVENT_SLACK_WORDS);
         list->words.items[list->words.count] = event_run_head(agent->options.first_burst_route + meter, words);
         memcpy(list->words.items + list->words.count + 1, agent->bursts[line], words * sizeof(uint64_t));
         prefetch_write_ahead(list->words.items + list->words.count, words * sizeof(uint64_t));

@@ -19,7 +19,7 @@ static void number_routes(struct engine *engine)
             routes->steps[routes->first_of_path[i] + step] = (struct route_step){i, step};
 }
 
-/* Returns a bit for each dimension that any of the step's streams may hold, or -1. */
+/* Returns a bit for each value that any of the step's streams may hold, or -1. */
 static int add_step(struct engine *engine, struct agent *agent, uint32_t number, const struct step_match *match,
                     struct error *err)
 {
@@ -27,7 +27,7 @@ static int add_step(struct engine *engine, struct agent *agent, uint32_t number,
     int known = 0;
     EACH_STREAM(stream, &match->streams) {
         struct step_matcher *matcher = known < 0 ? NULL : agent_add_step(agent, stream, match, err);
-        known = matcher ? known | (int)step_matcher_dimensions(*ARRAY_PUSH(matchers) = matcher) : -1;
+        known = matcher ? known | (int)step_matcher_values(*ARRAY_PUSH(matchers) = matcher) : -1;
     }
     const size_t shard_count = engine->options.shard_count;
     const bool is_side = number >= engine->routes.first_side;
@@ -49,11 +49,11 @@ static int add_steps(struct engine *engine, struct agent *agent, struct error *e
             known |= add_step(engine, agent, engine->routes.first_of_path[index] + step, &path->steps[step].match, err);
         if (known < 0)
             return -1;
-        for (size_t i = 0; i < path->dimension_count; i++)
+        for (size_t i = 0; i < path_value_count(path); i++)
             if (!(known >> i & 1))
-                return node_error(node_item(path->steps[0].match.dimensions, i), err,
+                return node_error(step_match_value(&path->steps->match, i), err,
                                   "no step's protocol has a field '%.80s'; allowed: FIELD or STEP.FIELD",
-                                  path->dimensions[i]);
+                                  path_value_name(path, i));
     }
     for (size_t step = 0; step < options->side_step_count; step++) {
         const struct node *fields = options->side_steps[step]->dimensions;

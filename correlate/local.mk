@@ -68,6 +68,7 @@ libhopstitch_a_SOURCES += \
 	correlate/stitch/parked_events.h \
 	correlate/stitch/path_settings.c correlate/stitch/path_settings.h \
 	correlate/stitch/room.c \
+	correlate/stitch/saved_values.h \
 	correlate/stitch/slot_sorter.c correlate/stitch/slot_sorter.h \
 	correlate/stitch/stitcher.c correlate/stitch/stitcher.h \
 	correlate/stitch/stitcher_carry.c

@@ -25,6 +25,7 @@ libhopstitch_a_SOURCES += \
 	store/query/printing.c store/query/printing.h \
 	store/server/program.c store/server/program.h \
 	store/query/query.h store/query/read_histograms.c \
+	store/query/search.c store/query/search.h \
 	store/identity/renaming.c store/identity/renaming.h \
 	store/server/retention.c store/server/retention.h \
 	store/server/roll_up.c store/server/roll_up.h \
@@ -42,6 +43,7 @@ libhopstitch_a_SOURCES += \
 	store/values/second_values.c store/values/second_values.h \
 	store/values/value_histograms.c store/values/value_histograms.h \
 	store/values/value_rows.c store/values/value_rows.h \
+	store/values/value_sieve.c store/values/value_sieve.h \
 	store/values/value_sums.c store/values/value_sums.h \
 	store/values/value_table.c store/values/value_table.h \
 	store/wakeup.h \
@@ -52,8 +54,8 @@ CLEANFILES += store/sql_files.c
 EXTRA_DIST += sql
 
 # In the order of their use.
-sql_subjects = packing values journeys histograms by_value percentiles finding health channels runs identity \
-	orders captures overlap writing upkeep why_slow shard
+sql_subjects = packing values journeys histograms by_value percentiles finding searching health channels runs \
+	identity orders captures overlap writing upkeep why_slow shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

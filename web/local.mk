@@ -23,6 +23,7 @@ libhopstitch_a_SOURCES += \
 	web/api/journey_json.c web/api/journey_json.h \
 	web/api/journey_lists.c \
 	web/api/journey_lookup.c web/api/journey_lookup.h \
+	web/api/journey_search.c \
 	web/api/ledger.c \
 	web/api/live.c web/api/live.h \
 	web/api/openapi.c \

@@ -173,13 +173,17 @@ paths:
         200: {description: The journeys, content: {application/json: {schema: {$ref: "#/components/schemas/Journeys"}}, text/csv: {}}}
   /api/v1/journeys:
     get:
-      summary: The journeys, of any path and time, that had an ID at any step; newest first
+      summary: The journeys that had an ID at any step, or have some values, or both; newest first. Without `from` and `to`, of any time
       parameters:
-        - {name: id, in: query, required: true, schema: {type: string}}
+        - {name: id, in: query, description: "A whole ID, or some of its parts. Needed unless there is a `where`", schema: {type: string}}
+        - {name: where, in: query, description: "FIELD=VALUE, of a field or a dimension. May be repeated", schema: {type: array, items: {type: string}}}
+        - {name: path, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/format"
       responses:
-        200: {description: The journeys, content: {application/json: {schema: {$ref: "#/components/schemas/Journeys"}}, text/csv: {}}}
+        200: {description: The journeys, content: {application/json: {schema: {$ref: "#/components/schemas/FoundJourneys"}}, text/csv: {}}}
   /api/v1/journeys/{key}:
     get:
       summary: One journey, with its fan-out siblings and the typical journey of its time
@@ -504,6 +508,7 @@ components:
               timeout_ns: {type: integer}
               keep: {enum: [all, notable, none]}
               dimensions: {type: array, items: {type: string}}
+              fields: {type: array, items: {type: string}}
               steps:
                 type: array
                 items:
@@ -701,6 +706,7 @@ components:
         error_ns: {$ref: "#/components/schemas/ErrorBar"}
         coarse: {$ref: "#/components/schemas/Coarse"}
         dimensions: {type: object, additionalProperties: {$ref: "#/components/schemas/MaybeText"}}
+        fields: {type: object, additionalProperties: {$ref: "#/components/schemas/MaybeText"}}
         steps:
           type: array
           description: Every step of the path
@@ -721,6 +727,24 @@ components:
         source: {$ref: "#/components/schemas/Source"}
         more: {type: boolean, description: The limit cut the list short}
         journeys: {type: array, items: {$ref: "#/components/schemas/Journey"}}
+    FoundJourneys:
+      type: object
+      properties:
+        source: {$ref: "#/components/schemas/Source"}
+        more: {type: boolean, description: The limit cut the list short}
+        journeys: {type: array, items: {$ref: "#/components/schemas/Journey"}}
+        gaps:
+          type: array
+          description: The periods in which the database may lack journeys that would match
+          items:
+            type: object
+            properties:
+              cause: {enum: [keep, fields, retention, dropped, unfinished]}
+              meaning: {type: string}
+              path: {$ref: "#/components/schemas/MaybeText"}
+              appliance: {type: string}
+              from: {$ref: "#/components/schemas/MaybeInstant"}
+              to: {$ref: "#/components/schemas/MaybeInstant"}
     JourneyDetail:
       type: object
       properties:

@@ -120,7 +120,7 @@ static __attribute__((noinline)) void keep_slow(struct tail_sample *sample, cons
         buffer_free(&before.text);
     }
     if (tail_row_total_ns(sample, times_ns) > sample->floor_ns)
-        append(sample, &sample->slowest, times_ns, batch->values + index * sample->dimension_count, &batch->text);
+        append(sample, &sample->slowest, times_ns, journey_values(batch, index), &batch->text);
 }
 
 void tail_sample_add(struct tail_sample *sample, const struct journey_batch *batch)
@@ -133,7 +133,7 @@ void tail_sample_add(struct tail_sample *sample, const struct journey_batch *bat
         if (sample->journeys == sample->next_chosen && UNLIKELY(sample->uniform.count == sample->limit))
             make_room_for_chosen(sample);
         if (sample->journeys++ == sample->next_chosen) {
-            append(sample, &sample->uniform, times_ns, batch->values + i * sample->dimension_count, &batch->text);
+            append(sample, &sample->uniform, times_ns, journey_values(batch, i), &batch->text);
             choose_next(sample);
         }
         if (UNLIKELY(tail_row_total_ns(sample, times_ns) > sample->floor_ns))

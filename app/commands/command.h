@@ -43,6 +43,7 @@ COMMAND(demo);
 COMMAND(diff);
 COMMAND(discover);
 COMMAND(doctor);
+COMMAND(find);
 COMMAND(hub);
 COMMAND(import);
 COMMAND(profile);

@@ -56,6 +56,19 @@ static void add_text(struct journey_lines *out, const char *key, const char *tex
     add_string(out, text, text ? strlen(text) : 0);
 }
 
+static void add_values(struct journey_lines *out, const char *opening, const struct journey_batch *batch, size_t row,
+                       size_t first, size_t end)
+{
+    add(out, opening);
+    for (size_t i = first; i < end; i++) {
+        size_t length;
+        const char *value = journey_value_text(batch, row, i, &length);
+        add_key(out, path_value_name(batch->path, i));
+        add_string(out, value, length);
+    }
+    add(out, "}");
+}
+
 static void add_extras(struct journey_lines *out, const struct journey_batch *batch, size_t row)
 {
     const struct path_settings *path = batch->path;
@@ -70,16 +83,10 @@ static void add_extras(struct journey_lines *out, const struct journey_batch *ba
         }
         add(out, "}");
     }
-    if (path->dimension_count) {
-        add(out, ",\"dimensions\":{");
-        for (size_t i = 0; i < path->dimension_count; i++) {
-            size_t length;
-            const char *value = journey_value_text(batch, row, i, &length);
-            add_key(out, path->dimensions[i]);
-            add_string(out, value, length);
-        }
-        add(out, "}");
-    }
+    if (path->dimension_count)
+        add_values(out, ",\"dimensions\":{", batch, row, 0, path->dimension_count);
+    if (path->field_count)
+        add_values(out, ",\"fields\":{", batch, row, path->dimension_count, path_value_count(path));
     if (batch->corrections_ns) {
         add(out, ",\"corrections_ns\":{");
         for (size_t step = 0; step < path->step_count; step++) {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MAX_COLUMNS = 16 };
+enum { MAX_COLUMNS = 128 };
 
 void table_print(const char *rows, size_t left_columns, const char *indent)
 {

@@ -38,23 +38,20 @@ struct event {
     uint64_t more[]; /* the link, if its step has `becomes`; then its values, as text_words */
 };
 
-enum { EVENT_WORDS = 3, MAX_EVENT_WORDS = EVENT_WORDS + 1 + MAX_DIMENSIONS };
+/* Only the events of a path with `fields` can be longer than EVENT_SLACK_WORDS. */
+enum { EVENT_WORDS = 3, EVENT_SLACK_WORDS = 8, MAX_EVENT_WORDS = EVENT_WORDS + 1 + MAX_PATH_VALUES };
 
 /* What all the events of one step hold. */
 struct event_layout {
     uint8_t words, value_count;
     bool has_link;
-    uint8_t dimensions[MAX_DIMENSIONS]; /* which each value is */
+    uint32_t held; /* a bit for each of the path's values that they have, in that order */
 };
 
-static inline struct event_layout event_layout_of(bool has_link, unsigned dimension_bits)
+static inline struct event_layout event_layout_of(bool has_link, uint32_t held)
 {
-    struct event_layout layout = {.has_link = has_link};
-    for (size_t i = 0; i < MAX_DIMENSIONS; i++)
-        if (dimension_bits >> i & 1)
-            layout.dimensions[layout.value_count++] = i;
-    layout.words = EVENT_WORDS + has_link + layout.value_count;
-    return layout;
+    const uint8_t value_count = __builtin_popcount(held);
+    return (struct event_layout){EVENT_WORDS + has_link + value_count, value_count, has_link, held};
 }
 
 static inline enum word_kind event_id_kind(const struct event *event)
@@ -117,7 +114,7 @@ static inline void event_move_text(struct event *copy, const struct event *event
 
 /*
  * Runs of records of one size, each run behind a word that says what they are and how many words they
- * take. MAX_EVENT_WORDS can be read from any record. Starts as `{0}`.
+ * take. EVENT_SLACK_WORDS can be read from any record. Starts as `{0}`.
  */
 struct event_list {
     ARRAY_OF(uint64_t) words;

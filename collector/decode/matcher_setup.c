@@ -92,17 +92,17 @@ static int want_time(struct step_matcher *matcher, const struct node *time, cons
     return 0;
 }
 
-/* A dimension is a field of any step that has it, or `STEP.FIELD`. */
-static void want_dimensions(struct step_matcher *matcher, const struct step_match *match)
+/* A value is a field of any step that has it, or `STEP.FIELD`. */
+static void want_values(struct step_matcher *matcher, const struct step_match *match)
 {
     const struct node *step = node_get(match->node, "name");
     size_t length = step ? strlen(step->text) : 0;
-    for (size_t i = 0; i < MAX_DIMENSIONS; i++) {
-        const char *name = i < node_item_count(match->dimensions) ? node_item(match->dimensions, i)->text : NULL;
+    for (size_t i = 0; i < MAX_PATH_VALUES; i++) {
+        const char *name = step_match_value(match, i) ? step_match_value(match, i)->text : NULL;
         if (name && length && strncmp(name, step->text, length) == 0 && name[length] == '.')
             name += length + 1;
         struct error unknown_here;
-        matcher->dimensions[i] = name ? find_field(matcher, name, &unknown_here) : NO_FIELD;
+        matcher->values[i] = name ? find_field(matcher, name, &unknown_here) : NO_FIELD;
     }
 }
 
@@ -120,9 +120,9 @@ struct step_matcher *step_matcher_create(const struct step_match *match, const s
         step_matcher_free(matcher);
         return NULL;
     }
-    want_dimensions(matcher, match);
-    matcher->route = (struct event_route){.list_count = 1,
-                                          .layout = event_layout_of(match->becomes, step_matcher_dimensions(matcher))};
+    want_values(matcher, match);
+    matcher->route =
+        (struct event_route){.list_count = 1, .layout = event_layout_of(match->becomes, step_matcher_values(matcher))};
     return matcher;
 }
 
@@ -136,11 +136,11 @@ void step_matcher_free(struct step_matcher *matcher)
     free(matcher);
 }
 
-unsigned step_matcher_dimensions(const struct step_matcher *matcher)
+unsigned step_matcher_values(const struct step_matcher *matcher)
 {
     unsigned bits = 0;
-    for (size_t i = 0; i < MAX_DIMENSIONS; i++)
-        bits |= (unsigned)(matcher->dimensions[i] != NO_FIELD) << i;
+    for (size_t i = 0; i < MAX_PATH_VALUES; i++)
+        bits |= (unsigned)(matcher->values[i] != NO_FIELD) << i;
     return bits;
 }
 

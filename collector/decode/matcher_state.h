@@ -25,7 +25,7 @@ struct step_matcher {
     struct field_list id, becomes;
     int time_field;
     uint16_t time_origin; /* 0 until it is needed, since a snapshot's origins load only into an empty table */
-    int dimensions[MAX_DIMENSIONS];
+    int values[MAX_PATH_VALUES];
     struct event_route route;
     struct origin_table *origins; /* NULL with no `time_field` */
     struct origin time_details;

@@ -132,11 +132,9 @@ static void write_links(const struct step_matcher *matcher, struct rows *rows)
     }
 }
 
-static void write_values(const struct step_matcher *matcher, size_t which, struct rows *rows)
+static void write_values(const struct step_matcher *matcher, int field, size_t at, struct rows *rows)
 {
-    const struct event_layout *layout = &matcher->route.layout;
-    const size_t at = layout->has_link + which;
-    read_column(matcher, matcher->dimensions[layout->dimensions[which]], rows);
+    read_column(matcher, field, rows);
     for (size_t row = 0, count = rows->count; row < count; row++) {
         struct event *event = rows->events[row];
         text_word word = rows->column.words[row];
@@ -203,7 +201,7 @@ static void write_events(struct step_matcher *matcher, struct rows *rows, struct
     struct event_list *lists = output->lists + route->first_list;
     uint64_t *cursors[MAX_SHARDS];
     for (size_t i = 0; i < route->list_count; i++) {
-        ARRAY_RESERVE(lists[i].words, 1 + rows->count * route->layout.words + MAX_EVENT_WORDS);
+        ARRAY_RESERVE(lists[i].words, 1 + rows->count * route->layout.words + EVENT_SLACK_WORDS);
         cursors[i] = lists[i].words.items + lists[i].words.count + 1;
     }
     read_ids(matcher, &matcher->id, rows);
@@ -215,8 +213,8 @@ static void write_events(struct step_matcher *matcher, struct rows *rows, struct
         place_events(route, rows, cursors, false, 1);
     if (route->layout.has_link)
         write_links(matcher, rows);
-    for (size_t i = 0; i < route->layout.value_count; i++)
-        write_values(matcher, i, rows);
+    for (uint32_t held = route->layout.held, at = route->layout.has_link; held; held &= held - 1)
+        write_values(matcher, matcher->values[__builtin_ctz(held)], at++, rows);
     if (UNLIKELY(matcher->time_field != NO_FIELD))
         write_own_times(matcher, rows);
     for (size_t i = 0; i < route->list_count; i++) {

@@ -17,7 +17,17 @@ struct step_match {
     const struct node *type, *where, *id, *becomes;
     const struct node *time;       /* a field whose time stands in for the capture's */
     const struct node *dimensions; /* the path's `by` */
+    const struct node *fields;     /* the path's `fields` */
 };
+
+/* A path's values are its dimensions and then its fields. NULL past the last. */
+static inline const struct node *step_match_value(const struct step_match *match, size_t index)
+{
+    const size_t dimensions = node_item_count(match->dimensions);
+    if (index < dimensions)
+        return node_item(match->dimensions, index);
+    return index - dimensions < node_item_count(match->fields) ? node_item(match->fields, index - dimensions) : NULL;
+}
 
 /* Reads the `stream` of `match->node`: a name, or a list of them. `root` is the whole config. */
 int step_match_read_streams(struct step_match *match, const struct node *root, struct error *err);
@@ -36,11 +46,11 @@ struct step_matcher *step_matcher_create(const struct step_match *match, const s
                                          struct codec *codec, struct origin_table *origins, struct error *err);
 /* Takes NULL. */
 void step_matcher_free(struct step_matcher *matcher);
-/* A bit for each of the path's dimensions that this stream's messages may hold. */
-unsigned step_matcher_dimensions(const struct step_matcher *matcher);
+/* A bit for each of the path's values that this stream's messages may hold. */
+unsigned step_matcher_values(const struct step_matcher *matcher);
 /* Whether the messages' units need their `route`. */
 bool step_matcher_reads_routes(const struct step_matcher *matcher);
-/* The layout has at least the matcher's own dimensions. */
+/* The layout has at least the matcher's own values. */
 void step_matcher_set_route(struct step_matcher *matcher, const struct event_route *route);
 const struct event_route *step_matcher_route(const struct step_matcher *matcher);
 /* The messages' units have their `details`, which their events take, and their `watermark_ns`. */

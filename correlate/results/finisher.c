@@ -225,7 +225,7 @@ static struct journey_batch rows_of(const struct journey_batch *batch, size_t fi
     rows.times_ns += first * steps;
     rows.step_origins += first * steps;
     rows.ids += first * batch->path->id_count;
-    rows.values += first * batch->path->dimension_count;
+    rows.values += first * path_value_count(batch->path);
     rows.orders += first;
     rows.corrections_ns = batch->corrections_ns ? batch->corrections_ns + first * steps : NULL;
     return rows;

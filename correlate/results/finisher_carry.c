@@ -2,6 +2,7 @@
 #include "collector/decode/stream_map.h"
 #include "correlate/results/finisher_state.h"
 #include "correlate/results/narrowing.h"
+#include "correlate/stitch/saved_values.h"
 
 void finisher_carry_losses(struct finisher *finisher, struct snapshot *snapshot)
 {
@@ -25,7 +26,8 @@ static size_t carry_text(struct snapshot *snapshot, struct journey_batch *batch,
     return at;
 }
 
-static void carry_row(struct snapshot *snapshot, struct journey_batch *batch, size_t row)
+static void carry_row(struct snapshot *snapshot, const struct saved_values *values, struct journey_batch *batch,
+                      size_t row)
 {
     const struct path_settings *path = batch->path;
     struct journey *journey = &batch->journeys[row];
@@ -48,8 +50,9 @@ static void carry_row(struct snapshot *snapshot, struct journey_batch *batch, si
         if (id->kind == ID_TEXT)
             id->value = carry_text(snapshot, batch, id->value, SNAPSHOT(snapshot, id->length));
     }
-    for (size_t i = 0; i < path->dimension_count; i++) {
-        text_word *value = &batch->values[row * path->dimension_count + i];
+    for (const int *place = values->places; place < values->places + values->count; place++) {
+        text_word dropped = TEXT_WORD_NONE;
+        text_word *value = *place < 0 ? &dropped : &batch->values[row * path_value_count(path) + *place];
         char text[TEXT_WORD_MAX_BYTES];
         size_t length = 0;
         const char *saved = text_word_read(value, batch->text.data, &length);
@@ -63,33 +66,34 @@ static void carry_row(struct snapshot *snapshot, struct journey_batch *batch, si
 }
 
 /* Each row follows a 1. */
-static void save_rows(struct snapshot *snapshot, struct journey_batch *batch)
+static void save_rows(struct snapshot *snapshot, const struct saved_values *values, struct journey_batch *batch)
 {
     for (size_t row = 0; row < batch->count; row++) {
         if (journey_times(batch, row)[0] != TIME_NONE) {
             snapshot_number(snapshot, 1);
-            carry_row(snapshot, batch, row);
+            carry_row(snapshot, values, batch, row);
         }
     }
 }
 
 /* Up to a 0. */
-static struct finished load_rows(struct snapshot *snapshot, const struct journey_batch *like)
+static struct finished load_rows(struct snapshot *snapshot, const struct saved_values *values,
+                                 const struct journey_batch *like)
 {
     struct finished rows = {0};
     while (snapshot_number(snapshot, 0)) {
         struct journey_batch *batch = finished_add_rows(&rows, like, &(size_t){1});
-        carry_row(snapshot, batch, batch->count - 1);
+        carry_row(snapshot, values, batch, batch->count - 1);
     }
     return rows;
 }
 
-static void save_journeys(struct path_finisher *path, struct snapshot *snapshot)
+static void save_journeys(struct path_finisher *path, const struct saved_values *values, struct snapshot *snapshot)
 {
     snapshot_number(snapshot, (int64_t)path->held.count);
     for (size_t i = 0; i < path->held.count; i++) {
         snapshot_number(snapshot, path->held.items[i].since_ns);
-        save_rows(snapshot, path->held.items[i].batch);
+        save_rows(snapshot, values, path->held.items[i].batch);
         snapshot_number(snapshot, 0);
     }
     /* Merging them takes them off the count, which the caller reads after this. */
@@ -97,28 +101,29 @@ static void save_journeys(struct path_finisher *path, struct snapshot *snapshot)
     journey_merge_run(&path->merge, INT64_MAX);
     path->held_journeys += unmerged;
     for (size_t i = 0; i < path->merge.merged.count; i++)
-        save_rows(snapshot, path->merge.merged.items[i]);
+        save_rows(snapshot, values, path->merge.merged.items[i]);
     snapshot_number(snapshot, 0);
     for (size_t i = 0; i < path->late.batches.count; i++)
-        save_rows(snapshot, path->late.batches.items[i].batch);
+        save_rows(snapshot, values, path->late.batches.items[i].batch);
     snapshot_number(snapshot, 0);
 }
 
-static void load_journeys(struct path_finisher *path, const struct journey_batch *like, struct snapshot *snapshot)
+static void load_journeys(struct path_finisher *path, const struct saved_values *values,
+                          const struct journey_batch *like, struct snapshot *snapshot)
 {
     for (int64_t count = snapshot_number(snapshot, 0); count > 0 && !snapshot->failed; count--) {
         const int64_t since_ns = (int64_t)snapshot_bounded(snapshot, 0, TIME_LIMIT);
-        struct finished rows = load_rows(snapshot, like);
+        struct finished rows = load_rows(snapshot, values, like);
         for (size_t i = 0; i < rows.used; i++) {
             *ARRAY_PUSH(path->held) = (struct held_batch){rows.batches.items[i], since_ns};
             path->held_journeys += rows.batches.items[i]->count;
         }
         free(rows.batches.items);
     }
-    struct finished rows = load_rows(snapshot, like);
+    struct finished rows = load_rows(snapshot, values, like);
     journey_merge_take(&path->merge, path->merge.shard_count - 1, &rows);
     finished_free(&rows);
-    rows = load_rows(snapshot, like);
+    rows = load_rows(snapshot, values, like);
     late_journeys_add(&path->late, &rows);
     finished_free(&rows);
 }
@@ -154,6 +159,8 @@ void finisher_carry_path(struct finisher *finisher, size_t index, struct snapsho
     struct path_finisher *path = &finisher->paths[index];
     struct snapshot_section around;
     if (snapshot_begin(snapshot, &around, "journeys")) {
+        const struct path_settings *settings = &finisher->options.paths->items[index];
+        const struct saved_values values = saved_values_carry(settings, snapshot);
         const int64_t settled_ns = snapshot_number(snapshot, path->settled_ns);
         const uint64_t kept = snapshot_number(snapshot, (int64_t)path->kept);
         const uint64_t doubtful_reasons = snapshot_number(snapshot, (int64_t)path->doubtful_reasons);
@@ -165,11 +172,9 @@ void finisher_carry_path(struct finisher *finisher, size_t index, struct snapsho
             path->doubtful_reasons = doubtful_reasons;
         }
         if (snapshot->is_loading)
-            load_journeys(
-                path, &(struct journey_batch){index, &finisher->options.paths->items[index], finisher->options.origins},
-                snapshot);
+            load_journeys(path, &values, &(struct journey_batch){index, settings, finisher->options.origins}, snapshot);
         else
-            save_journeys(path, snapshot);
+            save_journeys(path, &values, snapshot);
         snapshot_end(snapshot, &around);
     }
     carry_narrowing(finisher, index, snapshot);

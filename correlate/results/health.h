@@ -157,10 +157,10 @@ struct step_health {
 
 struct path_health {
     struct path_counters counters;
-    uint64_t waiting, open;   /* events and journeys, now */
-    int64_t open_since_ns;    /* no journey that is still to come late started before this; 0 if there is none */
-    bool has_odd_marks;       /* lately, from a host whose clock is wrong or whose marks are delayed */
-    unsigned dimensions_seen; /* a bit for each that has had a value */
+    uint64_t waiting, open; /* events and journeys, now */
+    int64_t open_since_ns;  /* no journey that is still to come late started before this; 0 if there is none */
+    bool has_odd_marks;     /* lately, from a host whose clock is wrong or whose marks are delayed */
+    unsigned values_seen;   /* a bit for each dimension or field that has had a value */
     uint64_t statuses[STATUSES], reasons[REASONS];
     struct step_health steps[MAX_STEPS];
     struct hop_health hops[MAX_STEPS]; /* then the total */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "correlate/stitch/saved_values.h"
 
 #define NO_PAIR UINT32_MAX
 
@@ -160,12 +161,12 @@ static inline __attribute__((always_inline)) void add_hop(struct path_figures *f
     hop->now->sum_ns += (double)sum_ns;
 }
 
-static void see_dimensions(struct path_figures *figures, const struct journey_batch *batch)
+static void see_values(struct path_figures *figures, const struct journey_batch *batch)
 {
-    const size_t dimensions = batch->path->dimension_count;
-    for (size_t i = 0; i < dimensions; i++)
-        for (size_t row = 0; row < batch->count && !(figures->dimensions_seen >> i & 1); row++)
-            figures->dimensions_seen |= (unsigned)(batch->values[row * dimensions + i] != TEXT_WORD_NONE) << i;
+    const size_t values = path_value_count(batch->path);
+    for (size_t i = 0; i < values; i++)
+        for (size_t row = 0; row < batch->count && !(figures->values_seen >> i & 1); row++)
+            figures->values_seen |= (unsigned)(batch->values[row * values + i] != TEXT_WORD_NONE) << i;
 }
 
 void path_figures_add(struct path_figures *figures, const struct journey_batch *batch)
@@ -190,7 +191,7 @@ void path_figures_add(struct path_figures *figures, const struct journey_batch *
         else
             add_hop(figures, hop, batch, others, other_count);
     }
-    see_dimensions(figures, batch);
+    see_values(figures, batch);
     figures->has_journeys = true;
 }
 
@@ -247,7 +248,7 @@ void path_figures_read(struct path_figures *figures, struct path_health *health)
         health->statuses[i] = figures->statuses[i] + figures->interval.statuses[i];
     for (size_t i = 0; i < REASONS; i++)
         health->reasons[i] = figures->reasons[i] + figures->interval.reasons[i];
-    health->dimensions_seen = figures->dimensions_seen;
+    health->values_seen = figures->values_seen;
     for (size_t i = 0; i < figures->interval.path->step_count; i++) {
         struct hop_figures *hop = &figures->hops[i];
         if (hop->now && hop->summary.count != hop->now->count + hop->before->count)
@@ -287,7 +288,10 @@ void path_figures_carry(struct path_figures *figures, struct snapshot *snapshot)
     }
     if (!snapshot_holds(snapshot, RESUME_RELOAD) || !snapshot_begin(snapshot, &around, "totals"))
         return;
-    SNAPSHOT(snapshot, figures->dimensions_seen);
+    const struct saved_values values = saved_values_carry(figures->interval.path, snapshot);
+    const uint64_t seen = snapshot_number(snapshot, figures->values_seen);
+    for (size_t i = 0; i < values.count; i++)
+        figures->values_seen |= values.places[i] < 0 ? 0 : (seen >> i & 1) << values.places[i];
     /* Where no sink wants intervals, the second in hand never ends. */
     for (size_t i = 0; i < STATUSES; i++) {
         SNAPSHOT(snapshot, figures->statuses[i]);

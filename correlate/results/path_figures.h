@@ -32,7 +32,7 @@ struct path_figures {
     struct interval interval; /* the second in hand, while it has any journey */
     struct interval ended;
     bool has_journeys;
-    unsigned dimensions_seen;
+    unsigned values_seen;
     uint64_t statuses[STATUSES], reasons[REASONS]; /* of the seconds before */
     struct path_habits habits;
     struct clocks *clocks;

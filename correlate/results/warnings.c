@@ -121,17 +121,17 @@ static void warn_of_path(warned_set *warned, const struct path_settings *path, c
         log_warning("path %s: %" PRIu64 " messages of a step's type lacked a field of its 'id', 'becomes' or 'time', "
                     "or had an ID of more than %d bytes; compare the steps with 'hopstitch decode'",
                     path->name, counters->without_id, MAX_ID_BYTES);
-    for (size_t i = 0; is_final && counters->joined && i < path->dimension_count; i++)
-        if (warn_once(warned, 4 + i, !(health->dimensions_seen >> i & 1)))
-            log_warning("path %s: no message of its steps had the field '%s' that 'by' names; 'hopstitch decode' shows "
+    for (size_t i = 0; is_final && counters->joined && i < path_value_count(path); i++)
+        if (warn_once(warned, 4 + i, !(health->values_seen >> i & 1)))
+            log_warning("path %s: no message of its steps had the field '%s' that '%s' names; 'hopstitch decode' shows "
                         "their fields",
-                        path->name, path->dimensions[i]);
-    if (warn_once(warned, 4 + MAX_DIMENSIONS, counters->doubtful_reasons))
+                        path->name, path_value_name(path, i), i < path->dimension_count ? "by" : "fields");
+    if (warn_once(warned, 4 + MAX_PATH_VALUES, counters->doubtful_reasons))
         log_warning("path %s: there were too many losses or incomplete journeys to match them all, so %" PRIu64
                     " journeys may read no_reply wrongly; see the streams' own counters of losses",
                     path->name, counters->doubtful_reasons);
     for (size_t i = 0; i + 1 < path->step_count; i++)
-        if (warn_once(warned, 5 + MAX_DIMENSIONS, health->hops[i].negative_on_one_clock))
+        if (warn_once(warned, 5 + MAX_PATH_VALUES, health->hops[i].negative_on_one_clock))
             log_warning("path %s: %" PRIu64 " hops from %s to %s are negative, though one clock timed both ends; most "
                         "likely IDs collide, as when several sessions count alike: add 'connection', or the field that "
                         "names the session, to the steps' 'id'",

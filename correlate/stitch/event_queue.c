@@ -72,7 +72,7 @@ static inline struct time_slot *find_slot(struct event_queue *queue, int64_t sta
 /* With room after them, so that whole events can be read from any. */
 static inline uint64_t *append_words(struct time_slot *slot, const void *words, size_t count)
 {
-    ARRAY_RESERVE(slot->words, count + MAX_EVENT_WORDS);
+    ARRAY_RESERVE(slot->words, count + EVENT_SLACK_WORDS);
     slot->words.count += count;
     return memcpy(slot->words.items + slot->words.count - count, words, count * sizeof(uint64_t));
 }

@@ -37,14 +37,14 @@ static void make_room(struct journey_batch *batch, size_t rows)
     batch->step_origins =
         must_realloc(batch->step_origins, 1, capacity * path->step_count * sizeof(uint16_t) + BLANK_BYTES);
     batch->ids = must_realloc(batch->ids, 1, capacity * path->id_count * sizeof *batch->ids + BLANK_BYTES);
-    batch->values = must_realloc(batch->values, 1, capacity * path->dimension_count * sizeof(text_word) + BLANK_BYTES);
+    batch->values = must_realloc(batch->values, 1, capacity * path_value_count(path) * sizeof(text_word) + BLANK_BYTES);
     batch->orders = must_realloc(batch->orders, capacity, sizeof *batch->orders);
 }
 
 void journey_batch_append(struct journey_batch *batch, const struct journey_batch *from, size_t row)
 {
     const size_t steps = batch->path->step_count, id_count = batch->path->id_count;
-    const size_t dimensions = batch->path->dimension_count, to = batch->count++;
+    const size_t value_count = path_value_count(batch->path), to = batch->count++;
     if (UNLIKELY(to == batch->capacity))
         make_room(batch, to + 1);
     batch->journeys[to] = from->journeys[row];
@@ -65,8 +65,8 @@ void journey_batch_append(struct journey_batch *batch, const struct journey_batc
         buffer_append(&batch->text, from->text.data + id->value, id->length);
         id->value = batch->text.length - id->length;
     }
-    const text_word *values = from->values + row * dimensions;
-    for (text_word *value = batch->values + to * dimensions, *end = value + dimensions; value < end; value++)
+    const text_word *values = from->values + row * value_count;
+    for (text_word *value = batch->values + to * value_count, *end = value + value_count; value < end; value++)
         *value = text_word_move(*values++, from->text.data, &batch->text);
 }
 
@@ -102,7 +102,7 @@ struct journey_batch *finished_add_rows(struct finished *finished, const struct 
     blank(batch->times_ns + first * path->step_count, rows * path->step_count * sizeof(int64_t), TIME_NONE);
     blank(batch->step_origins + first * path->step_count, rows * path->step_count * sizeof(uint16_t), 0);
     blank(batch->ids + first * path->id_count, rows * path->id_count * sizeof *batch->ids, 0);
-    blank(batch->values + first * path->dimension_count, rows * path->dimension_count * sizeof(text_word),
+    blank(batch->values + first * path_value_count(path), rows * path_value_count(path) * sizeof(text_word),
           TEXT_WORD_NONE);
     return batch;
 }

@@ -74,7 +74,7 @@ struct journey_batch {
     uint16_t *step_origins;  /* step_count a row */
     int32_t *corrections_ns; /* step_count a row: what clock correction added to times_ns. NULL if none is set up */
     struct journey_id *ids;  /* id_count a row */
-    text_word *values;       /* dimension_count a row */
+    text_word *values;       /* path_value_count() a row: the dimensions, and then the fields */
     struct buffer text;      /* of the IDs and the values */
     /* Of no concern to a sink. */
     uint32_t *orders; /* of each row's first event */
@@ -95,9 +95,14 @@ static inline const char *journey_id_text(const struct journey_batch *batch, siz
     return id->kind == ID_NUMBER ? scratch : id->kind == ID_TEXT ? (const char *)batch->text.data + id->value : NULL;
 }
 
-/* A dimension's raw bytes, which need not be UTF-8. NULL where the journey had no such field. */
-static inline const char *journey_value_text(const struct journey_batch *batch, size_t index, size_t dimension,
+static inline const text_word *journey_values(const struct journey_batch *batch, size_t index)
+{
+    return batch->values + index * path_value_count(batch->path);
+}
+
+/* A value's raw bytes, which need not be UTF-8. NULL where the journey had no such field. */
+static inline const char *journey_value_text(const struct journey_batch *batch, size_t index, size_t which,
                                              size_t *length)
 {
-    return text_word_read(&batch->values[index * batch->path->dimension_count + dimension], batch->text.data, length);
+    return text_word_read(journey_values(batch, index) + which, batch->text.data, length);
 }

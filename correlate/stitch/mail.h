@@ -35,7 +35,7 @@ struct post {
 static inline struct event *mail_add(struct mail *mail, struct event_list *list, uint32_t route, uint32_t number,
                                      const struct event *event, size_t words)
 {
-    ARRAY_RESERVE(list->words, 1 + words + MAX_EVENT_WORDS);
+    ARRAY_RESERVE(list->words, 1 + words + EVENT_SLACK_WORDS);
     uint64_t *head = list->words.items + list->words.count;
     list->words.count += 1 + words;
     mail->is_empty = false;

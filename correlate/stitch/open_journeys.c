@@ -73,20 +73,20 @@ static inline void write_step(const struct open_journeys *open, const struct str
     }
 }
 
-/* Where several steps hold a dimension, the earliest one's value counts. */
+/* Where several steps hold a value, the earliest one's counts. */
 static inline void write_value(const struct open_journeys *open, const struct stretch stretch, size_t step,
-                               size_t which)
+                               size_t which, size_t column)
 {
-    const size_t dimensions = open->path->dimension_count, at = open->cell_at[step];
+    const size_t columns = path_value_count(open->path), at = open->cell_at[step];
     const unsigned bit = 1U << step;
-    text_word *values = stretch.batch->values + stretch.row * dimensions + open->layouts[step].dimensions[which];
+    text_word *values = stretch.batch->values + stretch.row * columns + column;
     EACH_ENTRY(stretch) {
         const text_word value = entry_cell(entry, at)->values[which];
         if (LIKELY(*values == TEXT_WORD_NONE && entry->seen & bit))
             *values = UNLIKELY(value >= TEXT_WORD_LONG) && value != TEXT_WORD_NONE
                           ? event_move_word(value, stretch.text, &stretch.batch->text)
                           : value;
-        values += dimensions;
+        values += columns;
     }
 }
 
@@ -114,8 +114,8 @@ static inline __attribute__((always_inline)) void write_part(const struct open_j
     }
     for (size_t step = open->parts[index].first_step; step < open->parts[index].end_step; step++) {
         write_step(open, stretch, step);
-        for (size_t which = 0; which < open->layouts[step].value_count; which++)
-            write_value(open, stretch, step, which);
+        for (uint32_t held = open->layouts[step].held, which = 0; held; held &= held - 1)
+            write_value(open, stretch, step, which++, __builtin_ctz(held));
     }
 }
 

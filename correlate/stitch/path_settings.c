@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "collector/protocols/binary_field.h"
 
 enum { DEFAULT_MAX_OPEN = 2000000 };
 
@@ -28,7 +29,7 @@ static const struct setting step_table[] = {
 
 struct path_keys {
     struct path_settings path;
-    const struct node *steps, *by;
+    const struct node *steps, *by, *fields;
 };
 
 #define PATH(member) offsetof(struct path_keys, member)
@@ -37,6 +38,7 @@ static const struct setting path_table[] = {
     {"steps", SETTING_LIST, PATH(steps), .required = true, .min = 2, .max = MAX_STEPS},
     {"timeout", SETTING_DURATION, PATH(path.timeout_ns), .min = 1, .max = 86400 * NS_PER_S},
     {"by", SETTING_TEXTS, PATH(by), .min = 1, .max = MAX_DIMENSIONS},
+    {"fields", SETTING_TEXTS, PATH(fields), .min = 1, .max = MAX_PATH_FIELDS},
     {"keep", SETTING_CHOICE, PATH(path.keep), .choices = (const char *const[]){"all", "notable", "none", NULL}},
     {"slow", SETTING_DURATION, PATH(path.slow_ns), .min = 1, .max = 86400 * NS_PER_S},
     {"max_open", SETTING_INTEGER, PATH(path.max_open), .min = 16, .max = 100000000},
@@ -62,6 +64,29 @@ static int read_step(const struct node *root, const struct node *node, const str
     return 0;
 }
 
+static int read_names(const struct node *list, const char **names, size_t *count, struct error *err)
+{
+    for (; *count < node_item_count(list); ++*count) {
+        const struct node *item = node_item(list, *count);
+        for (size_t i = 0; i < *count; i++)
+            if (strcmp(names[i], item->text) == 0)
+                return node_error(item, err, "'%.80s' is listed twice", item->text);
+        names[*count] = item->text;
+    }
+    return 0;
+}
+
+/* Codecs mask the secrets that they know, under any name. This also covers a tap's fields, which nothing masks. */
+static int refuse_secrets(const struct node *fields, struct error *err)
+{
+    for (size_t i = 0; i < node_item_count(fields); i++) {
+        const char *name = node_item(fields, i)->text;
+        if (name_suggests_secret(strrchr(name, '.') ?: name))
+            return node_error(node_item(fields, i), err, "'%.80s' may hold a password, and is never stored", name);
+    }
+    return 0;
+}
+
 static int read_path(const struct node *root, const struct node *node, struct path_settings *path, struct error *err)
 {
     struct path_keys keys = {.path = {.timeout_ns = NS_PER_S, .max_open = DEFAULT_MAX_OPEN, .id_count = 1}};
@@ -70,17 +95,14 @@ static int read_path(const struct node *root, const struct node *node, struct pa
     *path = keys.path;
     if (path->slow_ns && path->keep != KEEP_NOTABLE)
         return node_error(node_get(node, "slow"), err, "has an effect only with 'keep: notable'");
-    for (; path->dimension_count < node_item_count(keys.by); path->dimension_count++) {
-        const struct node *item = node_item(keys.by, path->dimension_count);
-        for (size_t i = 0; i < path->dimension_count; i++)
-            if (strcmp(path->dimensions[i], item->text) == 0)
-                return node_error(item, err, "'%.80s' is listed twice", item->text);
-        path->dimensions[path->dimension_count] = item->text;
-    }
+    if (read_names(keys.by, path->dimensions, &path->dimension_count, err) ||
+        read_names(keys.fields, path->fields, &path->field_count, err) || refuse_secrets(keys.fields, err))
+        return -1;
     for (size_t i = 0; i < keys.steps->count; i++) {
         struct step_settings *step = &path->steps[path->step_count++];
         if (read_step(root, node_item(keys.steps, i), keys.by, i, step, err))
             return -1;
+        step->match.fields = keys.fields;
         path->id_count += step_becomes(step);
         path->id_at_step[i] = path->id_count - 1;
     }
@@ -96,6 +118,14 @@ int path_list_read(const struct node *root, struct path_list *paths, struct erro
         if (read_path(root, node_item(list, paths->count), &paths->items[paths->count], err))
             return -1;
     return settings_check_unique_names(list, err);
+}
+
+int path_find_field(const struct path_settings *path, const char *name)
+{
+    for (size_t i = 0; i < path->field_count; i++)
+        if (strcmp(path->fields[i], name) == 0)
+            return (int)i;
+    return -1;
 }
 
 uint64_t path_fingerprint(const struct path_settings *path)

@@ -28,6 +28,8 @@ struct path_settings {
     struct step_settings steps[MAX_STEPS];
     size_t dimension_count;
     const char *dimensions[MAX_DIMENSIONS];
+    size_t field_count;
+    const char *fields[MAX_PATH_FIELDS];
     /* A journey has the ID that it opened with, and one more for each `becomes` step. */
     size_t id_count;
     uint8_t id_at_step[MAX_STEPS]; /* which of them it has once that step is passed */
@@ -43,6 +45,20 @@ int path_list_read(const struct node *root, struct path_list *paths, struct erro
 
 /* The same for paths whose open journeys one can take over from the other. */
 uint64_t path_fingerprint(const struct path_settings *path);
+
+/* A journey's values are its dimensions and then its fields. */
+static inline size_t path_value_count(const struct path_settings *path)
+{
+    return path->dimension_count + path->field_count;
+}
+
+static inline const char *path_value_name(const struct path_settings *path, size_t index)
+{
+    return index < path->dimension_count ? path->dimensions[index] : path->fields[index - path->dimension_count];
+}
+
+/* Its place among `fields`, or -1. */
+int path_find_field(const struct path_settings *path, const char *name);
 
 /* On a path that finishes early, journeys that are complete within this time keep their order of start. */
 #define PROMPT_NS (200 * NS_PER_MS)

@@ -118,16 +118,18 @@ void slot_sort(struct slot_sorter *sorter, uint64_t *words, size_t word_count, s
         return;
     const size_t count = word_count / stride;
     ARRAY_RESERVE(sorter->keys, 2 * count);
-    ARRAY_RESERVE(sorter->words, word_count + MAX_EVENT_WORDS);
+    ARRAY_RESERVE(sorter->words, word_count + EVENT_SLACK_WORDS);
     uint64_t *keys = sorter->keys.items;
     for (size_t i = 0, at = 0; i < count; i++, at += stride)
         keys[i] = (words[at] & ((1 << SLOT_BITS) - 1)) << 32 | at;
     keys = sort_by_time(keys, count);
     if (stride >= EVENT_WORDS)
         settle_ties(keys, count, words);
-    if (stride <= MAX_EVENT_WORDS / 2)
-        gather(keys, count, words, stride, sorter->words.items, MAX_EVENT_WORDS / 2);
+    if (stride <= EVENT_SLACK_WORDS / 2)
+        gather(keys, count, words, stride, sorter->words.items, EVENT_SLACK_WORDS / 2);
+    else if (stride <= EVENT_SLACK_WORDS)
+        gather(keys, count, words, stride, sorter->words.items, EVENT_SLACK_WORDS);
     else
-        gather(keys, count, words, stride, sorter->words.items, MAX_EVENT_WORDS);
+        gather(keys, count, words, stride, sorter->words.items, stride);
     memcpy(words, sorter->words.items, word_count * sizeof *words);
 }

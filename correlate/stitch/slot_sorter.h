@@ -16,6 +16,6 @@ struct slot_sorter {
 void slot_sorter_free(struct slot_sorter *sorter);
 /*
  * Each record is `stride` words, of which the first is its time. Of equal times, events go by their `order`, and
- * otherwise stay as they were. MAX_EVENT_WORDS can be read from any record.
+ * otherwise stay as they were. EVENT_SLACK_WORDS can be read from any record.
  */
 void slot_sort(struct slot_sorter *sorter, uint64_t *words, size_t word_count, size_t stride);

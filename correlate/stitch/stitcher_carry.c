@@ -1,6 +1,7 @@
 /* A path's waiting events and open journeys, in a snapshot. A journey is saved as the events that made it. */
 #include "correlate/stitch/joining.h"
 #include "correlate/stitch/parked_events.h"
+#include "correlate/stitch/saved_values.h"
 
 enum { CARRIED_FLAGS = ENTRY_SWEPT | ENTRY_GIVEN };
 
@@ -10,8 +11,9 @@ struct carrier {
     const struct post *posts;
     size_t count;
     const struct event_layout *layouts;
-    uint8_t saved_dimensions[MAX_STEPS]; /* a step's streams may have gained or lost a field since */
-    int64_t last_ns;                     /* times are saved as differences */
+    struct saved_values saved;
+    uint32_t saved_held[MAX_STEPS]; /* a step's streams may have gained or lost a field since */
+    int64_t last_ns;                /* times are saved as differences */
     size_t step;
     struct buffer text; /* of the event that was loaded last */
 };
@@ -47,6 +49,20 @@ static uint64_t carry_word(struct carrier *carrier, uint64_t word, bool is_id, e
     return word;
 }
 
+static void carry_values(struct carrier *carrier, size_t step, text_word *values, const uint8_t *text)
+{
+    const struct event_layout *layout = &carrier->layouts[step];
+    for (size_t i = 0; carrier->snapshot->is_loading && i < layout->value_count; i++)
+        values[i] = TEXT_WORD_NONE;
+    for (uint32_t saved = carrier->saved_held[step]; saved; saved &= saved - 1) {
+        const int place = carrier->saved.places[__builtin_ctz(saved)];
+        text_word dropped = TEXT_WORD_NONE, *value = &dropped;
+        if (place >= 0 && layout->held >> place & 1)
+            value = values + __builtin_popcount(layout->held & ((1U << place) - 1));
+        *value = carry_word(carrier, *value, false, WORD_NUMBER, text);
+    }
+}
+
 /* A cell's event has no ID of its own, and 0 for it. */
 static void carry_event(struct carrier *carrier, size_t step, struct event *event, const uint8_t *text)
 {
@@ -67,15 +83,7 @@ static void carry_event(struct carrier *carrier, size_t step, struct event *even
         event->more[0] = carry_word(carrier, event->more[0], true, event_link_kind(event), text);
     else
         event->flags &= ~(EVENT_KIND_MASK << EVENT_LINK_SHIFT);
-    uint64_t *value = event->more + layout->has_link;
-    for (size_t dimension = 0, i = 0; dimension < MAX_DIMENSIONS; dimension++) {
-        const bool is_held = i < layout->value_count && layout->dimensions[i] == dimension;
-        text_word word = is_held && !snapshot->is_loading ? value[i] : TEXT_WORD_NONE;
-        if (carrier->saved_dimensions[step] >> dimension & 1)
-            word = carry_word(carrier, word, false, WORD_NUMBER, text);
-        if (is_held)
-            value[i++] = word;
-    }
+    carry_values(carrier, step, event->more + layout->has_link, text);
     if (snapshot->is_loading)
         event->flags = (event->flags & ~EVENT_HAS_TEXT) | (carrier->text.length ? EVENT_HAS_TEXT : 0);
 }
@@ -263,11 +271,10 @@ static void carry_head(struct carrier *carrier)
     for (size_t i = 0; snapshot->is_loading && i < carrier->count; i++)
         *(snapshot->resumption == RESUME_RESTART ? &carrier->stitchers[i]->restarted_ns
                                                  : &carrier->stitchers[i]->horizon_ns) = horizon_ns;
-    for (size_t step = 0; step < first->path->step_count; step++) {
-        for (size_t i = 0; i < carrier->layouts[step].value_count; i++)
-            carrier->saved_dimensions[step] |= 1U << carrier->layouts[step].dimensions[i];
-        SNAPSHOT(snapshot, carrier->saved_dimensions[step]);
-    }
+    carrier->saved = saved_values_carry(first->path, snapshot);
+    for (size_t step = 0; step < first->path->step_count; step++)
+        carrier->saved_held[step] =
+            snapshot_bounded(snapshot, carrier->layouts[step].held, (1U << carrier->saved.count) - 1);
     carry_totals(carrier);
 }
 

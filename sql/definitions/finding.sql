@@ -11,36 +11,17 @@ DECLARE
     until timestamptz := (SELECT max(time) FROM unnest(picks));
 BEGIN
     RETURN QUERY
-    SELECT j.* FROM unnest(picks) WITH ORDINALITY k,
-    LATERAL (SELECT time, time_ns, path, message_id, status, reason, total_ns, error_ns, coarse, dimensions,
-                    first_own_step, steps, ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance
+    SELECT (j.journey).*
+    FROM (SELECT time, path_id, part, array_agg(n) AS numbers, array_agg(ordinality) AS places
+          FROM unnest(picks) WITH ORDINALITY GROUP BY 1, 2, 3) k,
+    LATERAL (SELECT n, (time, time_ns, path, message_id, status, reason, total_ns, error_ns, coarse, dimensions,
+                        first_own_step, steps, ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance,
+                        fields)::hopstitch.journeys AS journey
              FROM journeys
-             WHERE time = k.time AND path_id = k.path_id AND part = k.part AND n = k.n AND time BETWEEN since AND until
-             LIMIT 1) j
-    ORDER BY k.ordinality;
-END $$;
-
-CREATE OR REPLACE FUNCTION hopstitch.find_journeys(id text, max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
-RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER LANGUAGE plpgsql
-SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan SET jit = off
-SET enable_seqscan = off AS $$
-DECLARE
-    key integer := id_key(id);
-    number bigint := CASE WHEN id ~ '^(0|[1-9][0-9]{0,18})$'
-                          THEN CASE WHEN id::numeric <= 9223372036854775807 THEN id::bigint END END;
-    picks pick[];
-BEGIN
-    picks := ARRAY(
-        SELECT DISTINCT (c.second_ns + c.starts[(i - 1) / c.id_width + 1], c.time, c.path_id, c.part,
-                         (i - 1) / c.id_width)::pick
-        FROM opened c,
-             unnest(CASE WHEN number IS NOT NULL THEN array_positions(c.ids, number)
-                         WHEN position(convert_to(id, 'UTF8') IN c.id_texts) > 0
-                         THEN ARRAY(SELECT e.i::integer FROM unnest(c.ids) WITH ORDINALITY e(entry, i)
-                                    WHERE entry < -1 AND id_text(entry, c.id_texts) = id) END) i
-        WHERE c.id_keys @> ARRAY[key] AND (find_journeys.appliance IS NULL OR c.appliance = find_journeys.appliance)
-        ORDER BY 1 DESC LIMIT max_rows);
-    RETURN QUERY SELECT * FROM picked(picks);
+             WHERE time = k.time AND path_id = k.path_id AND part = k.part AND n = ANY (k.numbers)
+               AND time BETWEEN since AND until
+             LIMIT cardinality(k.numbers)) j
+    ORDER BY k.places[array_position(k.numbers, j.n)];
 END $$;
 
 CREATE OR REPLACE FUNCTION hopstitch.journeys_at(path text, time_ns bigint, appliance text DEFAULT NULL)

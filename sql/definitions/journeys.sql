@@ -57,7 +57,9 @@ FROM hopstitch_private.chunks c,
                      c.reasons[:] AS reasons, c.first_own_steps[:] AS first_own_steps, c.origins[:] AS origins,
                      c.errors[:] AS errors, c.coarse[:] AS coarse, c.corrections[:] AS corrections,
                      c.variant_numbers || ''::bytea AS variant_numbers, c.value_texts || ''::bytea AS value_texts,
-                     hopstitch_private.unpack(c.value_places) AS value_places
+                     hopstitch_private.unpack(c.value_places) AS value_places,
+                     c.field_texts || ''::bytea AS field_texts,
+                     hopstitch_private.unpack(c.field_places) AS field_places
               OFFSET 0) a;
 
 -- A row for each journey, with its chunk's arrays.
@@ -94,6 +96,10 @@ SELECT u.time, u.time_ns, p.name AS path,
        to_jsonb(ARRAY(SELECT (SELECT o.origin FROM hopstitch_private.origins o
                               WHERE s <= width AND o.id = u.origins[variant * width + s])
                       FROM generate_subscripts(p.steps, 1) s)) AS origins,
+       CASE WHEN field_places IS NULL THEN '{}'
+            ELSE jsonb_object(p.fields, ARRAY(SELECT hopstitch_private.value_text(field_texts, field_places[i])
+                                              FROM generate_series(n + 1, cardinality(field_places), count) i))
+       END AS fields,
        u.appliance, u.path_id, u.part, u.n
 FROM hopstitch_private.unpacked u
 JOIN hopstitch_private.paths p ON p.id = u.path_id
@@ -101,7 +107,7 @@ LEFT JOIN hopstitch_private.groups g ON g.id = u.group_id;
 
 CREATE OR REPLACE VIEW hopstitch.journeys AS
 SELECT time, time_ns, path, message_id, status, reason, total_ns, error_ns, coarse, dimensions, first_own_step, steps,
-       ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance
+       ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance, fields
 FROM hopstitch_private.journeys;
 COMMENT ON VIEW hopstitch.journeys IS 'A row for each stored journey';
 
@@ -136,6 +142,6 @@ COMMENT ON VIEW hopstitch.hop_latencies IS 'A row for each hop of each stored jo
 
 CREATE OR REPLACE VIEW hopstitch.paths AS
 SELECT name AS path, steps, hops, dimensions, first_time, last_time, appliance,
-       to_jsonb(ARRAY(SELECT to_jsonb(string_to_array(s, ' ')) FROM unnest(streams) s)) AS streams
+       to_jsonb(ARRAY(SELECT to_jsonb(string_to_array(s, ' ')) FROM unnest(streams) s)) AS streams, fields
 FROM hopstitch_private.paths;
-COMMENT ON VIEW hopstitch.paths IS 'A row for each path, and another whenever its steps or dimensions changed';
+COMMENT ON VIEW hopstitch.paths IS 'A row for each path, and another whenever its steps, dimensions or fields changed';

@@ -150,7 +150,8 @@ BEGIN
     DELETE FROM partitions WHERE name = wanted RETURNING * INTO gone;
     EXECUTE format('DROP TABLE IF EXISTS %I', wanted);
     UPDATE appliances
-    SET seconds_from = greatest(seconds_from, CASE gone.kind WHEN 'second_histograms' THEN gone.until END),
+    SET journeys_from = greatest(journeys_from, CASE gone.kind WHEN 'chunks' THEN gone.until END),
+        seconds_from = greatest(seconds_from, CASE gone.kind WHEN 'second_histograms' THEN gone.until END),
         minutes_from = greatest(minutes_from, CASE gone.kind WHEN 'minute_histograms' THEN gone.until END)
     WHERE name = gone.appliance;
     IF gone.kind = 'chunks' THEN

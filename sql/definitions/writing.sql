@@ -125,13 +125,18 @@ CREATE FUNCTION hopstitch_private.note_definitions(notes jsonb, run hopstitch_pr
 LANGUAGE sql AS $$
     INSERT INTO hopstitch_private.paths AS old
     SELECT id, run.appliance, name, steps, hops, id_at_step, dimensions, streams,
-           to_timestamp(first), to_timestamp(last)
+           to_timestamp(first), to_timestamp(last), coalesce(fields, '{}'),
+           CASE WHEN thinned THEN to_timestamp(first) END, CASE WHEN thinned THEN to_timestamp(last) END
     FROM jsonb_to_recordset(notes -> 'paths') p(id bigint, name text, steps text[], hops text[], id_at_step integer[],
-                                                dimensions text[], streams text[], first bigint, last bigint)
+                                                dimensions text[], streams text[], first bigint, last bigint,
+                                                fields text[], thinned boolean)
     ORDER BY id
     ON CONFLICT (id) DO UPDATE SET first_time = least(old.first_time, excluded.first_time),
-                                   last_time = greatest(old.last_time, excluded.last_time)
-    WHERE old.first_time IS NULL OR excluded.first_time < old.first_time OR excluded.last_time > old.last_time;
+                                   last_time = greatest(old.last_time, excluded.last_time),
+                                   thinned_from = least(old.thinned_from, excluded.thinned_from),
+                                   thinned_to = greatest(old.thinned_to, excluded.thinned_to)
+    WHERE old.first_time IS NULL OR excluded.first_time < old.first_time OR excluded.last_time > old.last_time
+       OR excluded.thinned_from IS NOT NULL;
 
     -- Only batches of version 1 have any.
     INSERT INTO hopstitch_private.groups

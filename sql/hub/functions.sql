@@ -42,15 +42,33 @@ BEGIN ATOMIC
                  WHERE hopstitch_private.status_name(b) = c.status OR hopstitch_private.reason_name(b - 16) = c.reason);
 END;
 
-CREATE OR REPLACE FUNCTION hopstitch.find_journeys(id text, max_rows integer DEFAULT NULL, appliance text DEFAULT NULL)
+CREATE OR REPLACE FUNCTION hopstitch.search_journeys(fields jsonb DEFAULT NULL, id text DEFAULT NULL,
+                                                     path text DEFAULT NULL, since_ns bigint DEFAULT NULL,
+                                                     until_ns bigint DEFAULT NULL, max_rows integer DEFAULT NULL,
+                                                     appliance text DEFAULT NULL)
 RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
 BEGIN ATOMIC
     SELECT j.*
-    FROM hopstitch_private.ask('hopstitch.find_journeys',
-                               jsonb_build_object('id', id, 'max_rows', max_rows, 'appliance', appliance), appliance)
-             WITH ORDINALITY a(r, place),
+    FROM hopstitch_private.ask('hopstitch.search_journeys',
+                               jsonb_build_object('fields', fields, 'id', id, 'path', path, 'since_ns', since_ns,
+                                                  'until_ns', until_ns, 'max_rows', max_rows, 'appliance', appliance),
+                               appliance) WITH ORDINALITY a(r, place),
          CAST(r AS hopstitch.journeys) j
     ORDER BY j.time_ns DESC, place LIMIT max_rows;
+END;
+
+CREATE OR REPLACE FUNCTION hopstitch.search_gaps(fields jsonb DEFAULT NULL, path text DEFAULT NULL,
+                                                 since_ns bigint DEFAULT NULL, until_ns bigint DEFAULT NULL,
+                                                 appliance text DEFAULT NULL)
+RETURNS TABLE (cause text, of_path text, from_ns bigint, to_ns bigint, of_appliance text)
+STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
+BEGIN ATOMIC
+    SELECT g.*
+    FROM hopstitch_private.ask('hopstitch.search_gaps',
+                               jsonb_build_object('fields', fields, 'path', path, 'since_ns', since_ns,
+                                                  'until_ns', until_ns, 'appliance', appliance), appliance) r,
+         CAST(r AS hopstitch_private.search_gap) g
+    ORDER BY 1, 2, 5;
 END;
 
 CREATE OR REPLACE FUNCTION hopstitch.journeys_at(path text, time_ns bigint, appliance text DEFAULT NULL)

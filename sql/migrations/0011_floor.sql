@@ -14,6 +14,26 @@ ALTER TABLE hopstitch_private.chunks
     ADD value_places bytea,         -- packed, `count` for each dimension: where in those its value begins, or 0
     ADD hop_counts integer[];       -- how many of the journeys have each hop as their own
 
+-- A path whose `fields` change gets another row.
+ALTER TABLE hopstitch_private.paths
+    ADD fields text[] NOT NULL DEFAULT '{}',
+    ADD thinned_from timestamptz,   -- the first and last second in which `keep` could leave journeys out
+    ADD thinned_to timestamptz;
+
+ALTER TABLE hopstitch_private.chunks
+    ADD field_texts bytea,          -- as `value_texts` and `value_places`
+    ADD field_places bytea,
+    ADD field_sieve bytea,          -- see store/values/value_sieve.h
+    ADD keyed_by_parts boolean;     -- `id_keys` has each part of an ID. Null: it has whole IDs
+CREATE INDEX ON hopstitch_private.chunks (path_id, time)
+WHERE keyed_by_parts IS NULL AND position('|'::bytea IN id_texts) > 0;
+
+ALTER TABLE hopstitch_private.appliances ADD journeys_from timestamptz; -- retention has dropped journeys up to here
+UPDATE hopstitch_private.appliances a SET journeys_from = kept.since
+FROM (SELECT appliance, min(since) AS since FROM hopstitch_private.partitions WHERE kind = 'chunks' GROUP BY 1) kept
+WHERE kept.appliance = a.name
+  AND kept.since > (SELECT min(first_time) FROM hopstitch_private.paths WHERE appliance = a.name);
+
 -- A row with a `dimension` has a histogram for each of some of its values, in place of the columns for a single one.
 -- A path of two steps has none for its total. A second whose histograms would only repeat its stored journeys has a
 -- row with hop 0 instead, which names their chunks.

@@ -29,7 +29,7 @@ static void keep_digits(cJSON *item)
 static void rename_path(struct renaming *renaming, cJSON *path)
 {
     cJSON *definition = cJSON_Duplicate(path, true), *old_id = cJSON_DetachItemFromObjectCaseSensitive(path, "id");
-    static const char *const others[] = {"id", "first", "last"};
+    static const char *const others[] = {"id", "first", "last", "thinned"};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         cJSON_DeleteItemFromObjectCaseSensitive(definition, others[i]);
     struct new_path_id id = {strtoull(old_id->valuestring, NULL, 10), path_id_of(definition, renaming->name)};

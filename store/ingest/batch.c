@@ -45,7 +45,8 @@ static const struct {
     [TABLE_CHUNKS] = {"chunks", "(time, path_id, part, first_ns, last_ns, count, width, id_width, appliance, lowest,"
                                 " highest, statuses, reasons, first_own_steps, origins, errors, coarse, id_keys,"
                                 " variants, starts, offsets, ids, id_texts, groups, corrections, variant_numbers,"
-                                " value_texts, value_places, hop_counts)"},
+                                " value_texts, value_places, hop_counts,"
+                                " field_texts, field_places, field_sieve, keyed_by_parts)"},
     [TABLE_VALUES] = {"second_histograms", VALUE_ROW_COLUMNS},
     [TABLE_ORDERS] = {"order_parts",
                       "(time, appliance, order_key, version, run, batch, first_ns, last_ns, answered_ns, first_fill_ns,"

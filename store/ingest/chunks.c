@@ -1,10 +1,10 @@
 #include "store/ingest/chunks.h"
 
 #include "store/ingest/rows.h"
-#include "store/values/value_table.h"
+#include "store/values/value_sieve.h"
 
-enum { CHUNK_JOURNEYS = 1024, CHUNK_VARIANTS = 64, CHUNK_COLUMNS = 29, NO_ORIGIN = -1, VARIANT_HINTS = 256 };
-enum { NO_ERROR_BAR = -1, UNKEYED_BYTES = 3, UNKEYED_NUMBERS = 1000, KEYED_THOUSANDS = 256 };
+enum { CHUNK_JOURNEYS = 1024, CHUNK_VARIANTS = 64, CHUNK_COLUMNS = 33, NO_ORIGIN = -1, VARIANT_HINTS = 256 };
+enum { NO_ERROR_BAR = -1, UNKEYED_BYTES = 3, UNKEYED_NUMBERS = 1000, KEYED_THOUSANDS = 256, RECENT_KEYS = 64 };
 
 _Static_assert(MAX_DIMENSIONS <= 4, "dimensions_at() in sql/definitions/values.sql reads four");
 
@@ -16,7 +16,7 @@ struct variant {
 };
 
 struct chunk {
-    size_t path_index, width, id_width, count, key_count;
+    size_t path_index, width, id_width, count;
     const struct path_settings *path;
     int64_t second, second_ns, first_ns, last_ns;
     uint64_t salt;
@@ -25,18 +25,20 @@ struct chunk {
     ARRAY_OF(struct origin) origins; /* copies, since a chunk outlasts the sink's call */
     int64_t lowest[MAX_STEPS], highest[MAX_STEPS], hop_counts[MAX_STEPS];
     uint64_t keyed_thousands[KEYED_THOUSANDS]; /* of numbers that have their key, plus one */
+    int64_t recent_keys[RECENT_KEYS];          /* plus one. They spare most repeats the sorting */
+    ARRAY_OF(int64_t) keys;
     struct buffer texts;
-    struct value_table values;
-    int64_t *corrections; /* NULL while all are zero */
-    /* These have room for CHUNK_JOURNEYS, in `columns`. The places are those of one dimension after another. */
-    int64_t *variants, *starts, *offsets, *ids, *keys, *value_places;
+    struct value_table values, fields; /* apart, so that reading by dimension passes over no field's text */
+    int64_t *corrections;              /* NULL while all are zero */
+    /* These have room for CHUNK_JOURNEYS, in `columns`. The places are those of one value after another. */
+    int64_t *variants, *starts, *offsets, *ids, *value_places;
     int64_t columns[];
 };
 
 static struct chunk *chunk_create(const struct journey_batch *batch, size_t width, int64_t start_ns, uint64_t salt)
 {
     const size_t id_width = batch->path->id_at_step[width - 1] + 1;
-    const size_t columns = 1 + width + 2 * id_width + batch->path->dimension_count;
+    const size_t columns = 1 + width + id_width + path_value_count(batch->path);
     struct chunk *chunk = must_realloc(NULL, 1, sizeof *chunk + columns * CHUNK_JOURNEYS * sizeof(int64_t));
     *chunk = (struct chunk){batch->path_index,
                             width,
@@ -50,8 +52,7 @@ static struct chunk *chunk_create(const struct journey_batch *batch, size_t widt
     chunk->starts = chunk->variants + CHUNK_JOURNEYS;
     chunk->offsets = chunk->starts + CHUNK_JOURNEYS;
     chunk->ids = chunk->offsets + CHUNK_JOURNEYS * (width - 1);
-    chunk->keys = chunk->ids + CHUNK_JOURNEYS * id_width;
-    chunk->value_places = chunk->keys + CHUNK_JOURNEYS * id_width;
+    chunk->value_places = chunk->ids + CHUNK_JOURNEYS * id_width;
     for (size_t hop = 0; hop < MAX_STEPS; hop++) {
         chunk->lowest[hop] = INT64_MAX;
         chunk->highest[hop] = INT64_MIN;
@@ -68,13 +69,26 @@ static void chunk_free(struct chunk *chunk)
     free(chunk->corrections);
     buffer_free(&chunk->texts);
     value_table_free(&chunk->values);
+    value_table_free(&chunk->fields);
+    free(chunk->keys.items);
     free(chunk);
 }
 
 /* As id_key() in sql/definitions/journeys.sql. */
 static void add_key(struct chunk *chunk, const void *id, size_t length)
 {
-    chunk->keys[chunk->key_count++] = text_key(id, length > UNKEYED_BYTES ? length - UNKEYED_BYTES : 0);
+    const int64_t key = text_key(id, length > UNKEYED_BYTES ? length - UNKEYED_BYTES : 0);
+    int64_t *recent = &chunk->recent_keys[key % RECENT_KEYS];
+    if (*recent != key + 1)
+        *ARRAY_PUSH(chunk->keys) = key;
+    *recent = key + 1;
+}
+
+static void add_keys_of_parts(struct chunk *chunk, const char *id, const char *end)
+{
+    for (const char *bar; (bar = memchr(id, '|', end - id)); id = bar + 1)
+        add_key(chunk, id, bar - id);
+    add_key(chunk, id, end - id);
 }
 
 static uint64_t *keyed_like(struct chunk *chunk, uint64_t number)
@@ -99,7 +113,8 @@ static int64_t pack_and_key_id(struct chunk *chunk, const struct journey_batch *
     size_t start = chunk->texts.length;
     text_append_utf8(&chunk->texts, text, length);
     length = chunk->texts.length - start;
-    add_key(chunk, buffer_text(&chunk->texts) + start, length);
+    const char *stored = buffer_text(&chunk->texts) + start;
+    add_keys_of_parts(chunk, stored, stored + length);
     return -(int64_t)((start + 1) << ID_LENGTH_BITS | length);
 }
 
@@ -247,16 +262,16 @@ static void add_corrections(struct chunk *chunk, const struct journey_batch *bat
 
 static void add_values(struct chunk *chunk, const struct journey_batch *batch, const uint32_t *rows, size_t count)
 {
-    const size_t dimensions = batch->path->dimension_count;
-    for (size_t dimension = 0; dimension < dimensions; dimension++) {
+    const size_t value_count = path_value_count(batch->path);
+    for (size_t which = 0; which < value_count; which++) {
+        struct value_table *table = which < batch->path->dimension_count ? &chunk->values : &chunk->fields;
         text_word words[CHUNK_JOURNEYS];
         uint32_t numbers[CHUNK_JOURNEYS];
         for (size_t i = 0; i < count; i++)
-            words[i] = batch->values[rows[i] * dimensions + dimension];
-        value_table_add_words(&chunk->values, words, count, batch->text.data, numbers);
+            words[i] = batch->values[rows[i] * value_count + which];
+        value_table_add_words(table, words, count, batch->text.data, numbers);
         for (size_t i = 0; i < count; i++)
-            chunk->value_places[dimension * CHUNK_JOURNEYS + chunk->count + i] =
-                value_table_place(&chunk->values, numbers[i]);
+            chunk->value_places[which * CHUNK_JOURNEYS + chunk->count + i] = value_table_place(table, numbers[i]);
     }
 }
 
@@ -308,9 +323,9 @@ static size_t drop_repeats(int64_t *keys, size_t count)
 
 static void write_journeys(struct chunk *chunk, struct buffer *out)
 {
-    size_t count = chunk->count, key_count = drop_repeats(chunk->keys, chunk->key_count);
-    qsort(chunk->keys, key_count, sizeof *chunk->keys, compare_keys);
-    row_array(out, ELEMENT_INTEGER, chunk->keys, drop_repeats(chunk->keys, key_count));
+    const size_t count = chunk->count;
+    qsort(chunk->keys.items, chunk->keys.count, sizeof *chunk->keys.items, compare_keys);
+    row_array(out, ELEMENT_INTEGER, chunk->keys.items, drop_repeats(chunk->keys.items, chunk->keys.count));
     row_null(out); /* variants */
     row_packed(out, chunk->starts, count);
     row_packed(out, chunk->offsets, count * (chunk->width - 1));
@@ -327,20 +342,29 @@ static void write_journeys(struct chunk *chunk, struct buffer *out)
         row_null(out);
 }
 
-static void write_values(struct chunk *chunk, struct buffer *out)
+/* The texts and the places of `count` of the path's values, from `first` on. */
+static void write_table(struct chunk *chunk, const struct value_table *table, size_t first, size_t count,
+                        struct buffer *out)
 {
-    const size_t dimensions = chunk->path->dimension_count;
-    if (!dimensions) {
-        for (size_t column = 0; column < 3; column++)
-            row_null(out);
+    if (!count) {
+        row_null(out);
+        row_null(out);
         return;
     }
-    for (size_t i = 1; i < dimensions; i++)
-        memmove(chunk->value_places + i * chunk->count, chunk->value_places + i * CHUNK_JOURNEYS,
-                chunk->count * sizeof *chunk->value_places);
-    row_bytes(out, chunk->values.texts.data, chunk->values.texts.length);
-    row_packed(out, chunk->value_places, dimensions * chunk->count);
-    row_array(out, ELEMENT_INTEGER, chunk->hop_counts, chunk->path->step_count);
+    int64_t *places = chunk->value_places + first * CHUNK_JOURNEYS;
+    for (size_t i = 1; i < count; i++)
+        memmove(places + i * chunk->count, places + i * CHUNK_JOURNEYS, chunk->count * sizeof *places);
+    row_bytes(out, table->texts.data, table->texts.length);
+    row_packed(out, places, count * chunk->count);
+}
+
+static void write_values(struct chunk *chunk, struct buffer *out)
+{
+    const struct path_settings *path = chunk->path;
+    write_table(chunk, &chunk->values, 0, path->dimension_count, out);
+    row_array(out, ELEMENT_INTEGER, path->dimension_count ? chunk->hop_counts : NULL, path->step_count);
+    write_table(chunk, &chunk->fields, path->dimension_count, path->field_count, out);
+    value_sieve_write(&chunk->fields, out);
 }
 
 static void write_chunk(struct chunks *chunks, struct chunk *chunk, struct draft *draft)
@@ -362,6 +386,7 @@ static void write_chunk(struct chunks *chunks, struct chunk *chunk, struct draft
     write_variants(chunk, draft, out);
     write_journeys(chunk, out);
     write_values(chunk, out);
+    row_boolean(out, true); /* keyed_by_parts */
     const uint64_t part = draft_digest(draft, chunk->salt);
     struct record record = {TABLE_CHUNKS, chunk->second, chunk->count};
     for (size_t hop = 0; hop + 1 < chunk->width; hop++)

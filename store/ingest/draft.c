@@ -69,6 +69,9 @@ static cJSON *describe_path(const struct draft *draft, size_t path_index)
     }
     for (size_t i = 0; i < path->dimension_count; i++)
         json_add_text(dimensions, NULL, path->dimensions[i]);
+    /* This is hashed, and a path without any keeps the ID that earlier releases gave it. */
+    if (path->field_count)
+        cJSON_AddItemToObject(json, "fields", cJSON_CreateStringArray(path->fields, (int)path->field_count));
     return json;
 }
 
@@ -229,6 +232,7 @@ static void note_paths(struct draft *draft)
         if (used) {
             json_add_integer(json, "first", names->first_second);
             json_add_integer(json, "last", names->last_second);
+            cJSON_AddBoolToObject(json, "thinned", draft->paths->items[i].keep != KEEP_ALL);
         }
         cJSON_AddItemToArray(note(draft, "paths"), json);
     }

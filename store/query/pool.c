@@ -93,6 +93,7 @@ static enum query_outcome run_query(struct seat *seat, const struct query *query
                                     struct error *err)
 {
     static const char query_canceled[] = "57014", connection_exception[] = "08", not_in_prerequisite_state[] = "55000";
+    static const char invalid_parameter_value[] = "22023"; /* such as a name that nothing was stored under */
     struct database *database = &seat->database;
     if (!database->connection)
         forget_statements(seat);
@@ -114,7 +115,8 @@ static enum query_outcome run_query(struct seat *seat, const struct query *query
         return QUERY_TIMEOUT;
     if (!database->connection)
         return QUERY_DOWN;
-    if (strcmp(database->state, not_in_prerequisite_state) == 0)
+    if (strcmp(database->state, not_in_prerequisite_state) == 0 ||
+        strcmp(database->state, invalid_parameter_value) == 0)
         return QUERY_UNANSWERABLE;
     return strncmp(database->state, connection_exception, 2) == 0 ? QUERY_SHARD_DOWN : QUERY_FAILED;
 }

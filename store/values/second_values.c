@@ -8,11 +8,12 @@ enum { FEW_VALUES = 32, JOURNEYS_OF_A_BUSY_VALUE = 16, MOST_REFERRED_JOURNEYS = 
 
 static void add_piece(struct second_values *values, const struct journey_batch *batch, size_t first, size_t count)
 {
+    const size_t stride = path_value_count(batch->path);
     uint32_t numbers[MAX_DIMENSIONS][HOP_SAMPLES];
     for (size_t i = 0; i < values->dimension_count; i++) {
         text_word words[HOP_SAMPLES];
         for (size_t row = 0; row < count; row++)
-            words[row] = batch->values[(first + row) * values->dimension_count + i];
+            words[row] = batch->values[(first + row) * stride + i];
         value_table_add_words(&values->dimensions[i].table, words, count, batch->text.data, numbers[i]);
     }
     for (size_t hop = 0; hop < values->hop_count; hop++) {

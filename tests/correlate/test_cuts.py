@@ -178,3 +178,25 @@ def test_fix_resends_are_known_after_a_restart_unless_the_numbers_began_again(tm
     config = save(tmp_path, {"streams": [{"name": "s", "protocol": "fix"}]})
     stream = correlate(capture, "restart", [Part(config, len(packets), 2), Part(config, agents=3)]).stream("s")
     assert (stream["messages"], stream["copies"]) == (2 - copies, copies)
+
+
+def test_fields_in_any_order(tmp_path):
+    """With so many, events are longer than those of any path without fields."""
+    def config(number, fields):
+        changed = rough_config()
+        for path in changed["paths"]:
+            path["fields"] = [f"{path['steps'][0]['name']}.{name}" for name in fields]
+        return save(tmp_path, changed, f"config{number}")
+
+    def listed(outcome):
+        return sorted(json.dumps(json.loads(line), sort_keys=True) for line in outcome.journeys)
+
+    rng, names = random.Random(4), ["stream", "channel", "src_ip", "src_port", "dst_ip", "dst_port", "connection"]
+    configs = [config(number, rng.sample(names, len(names))) for number in range(3)]
+    capture = write_packets(tmp_path / "capture.pcap", Traffic(1).records)
+    whole = correlate(capture, "reload", [Part(configs[0])])
+    for journey in map(json.loads, whole.journeys):
+        assert journey["path"] != "fix" or journey["fields"]["order.connection"] == journey["dimensions"]["connection"]
+    for how in "reload", "next":
+        parts = random_parts(rng, configs, whole.summaries[0]["packets"]["received"], 20)
+        assert listed(correlate(capture, how, parts)) == listed(whole)

@@ -45,6 +45,7 @@ COUNTS = {
     "fields of an id": (4, lambda n: {"paths": [path(step={"id": words(n)})]}),
     "types that": (255, lambda n: {"paths": [path(step={"type": words(n)})]}),
     "dimensions": (4, lambda n: {"paths": [path(by=words(n))]}),
+    "fields of a path": (16, lambda n: {"paths": [path(fields=words(n))]}),
     "max_open": (100_000_000, lambda n: {"paths": [path(max_open=n)]}),
     "correlators": (32, lambda n: {"correlators": list(range(n))}),
     "alert rules": (128, lambda n: {"alerts": named(n, metric="drops")}),

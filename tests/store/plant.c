@@ -201,6 +201,7 @@ int main(int argc, char **argv)
         .wild = word_value(words, "wild", NULL) != NULL,
         .dimensions = strtoull(word_value(words, "dimensions=", "0"), NULL, 10),
         .symbols = strtoull(word_value(words, "symbols=", "0"), NULL, 10),
+        .fields = word_value(words, "fields", NULL) != NULL,
         .keep = strcmp(keep, "none") == 0      ? KEEP_NONE
                 : strcmp(keep, "notable") == 0 ? KEEP_NOTABLE
                                                : KEEP_ALL,

@@ -6,7 +6,16 @@
 #include "base/memory.h"
 #include "tests/support/unit.h"
 
-enum { STEPS = 5, IDS = 2, DECISION = 2, DIMENSIONS = 2, ORIGINS = 40, ROWS = JOURNEY_BATCH, WILD_ROWS = 200 };
+enum {
+    STEPS = 5,
+    IDS = 2,
+    DECISION = 2,
+    DIMENSIONS = 2,
+    FIELDS = 4,
+    ORIGINS = 40,
+    ROWS = JOURNEY_BATCH,
+    WILD_ROWS = 200
+};
 
 struct planted {
     struct planted_options options;
@@ -21,7 +30,7 @@ struct planted {
     uint16_t step_origins[ROWS * STEPS];
     int32_t corrections_ns[ROWS * STEPS];
     struct journey_id ids[ROWS * IDS];
-    text_word values[ROWS * DIMENSIONS];
+    text_word values[ROWS * (DIMENSIONS + FIELDS)];
     struct interval interval;
     struct histogram histograms[STEPS];
     struct interval_hop hops[STEPS];
@@ -55,6 +64,8 @@ struct planted *planted_create(const struct planted_options *options)
         .steps = {{.name = "tick"}, {.name = "decoded"}, {.name = "decision"}, {.name = "sent"}, {.name = "order"}},
         .dimension_count = options->dimensions,
         .dimensions = {"Symbol", "build"},
+        .field_count = options->fields ? FIELDS : 0,
+        .fields = {"Account", "OrderQty", "Price", "Reference"},
         .id_count = IDS,
         .id_at_step = {0, 0, 1, 1, 1},
     };
@@ -189,8 +200,20 @@ static void plant_values(struct planted *planted, size_t row)
         texts[0] = numbered;
     }
     for (size_t i = 0; i < planted->options.dimensions && i < DIMENSIONS; i++)
-        planted->values[row * planted->options.dimensions + i] =
+        planted->values[row * path_value_count(planted->batch.path) + i] =
             texts[i] ? text_word_of(texts[i], strlen(texts[i]), &planted->batch.text) : TEXT_WORD_NONE;
+}
+
+static void plant_fields(struct planted *planted, size_t row)
+{
+    const struct path_settings *path = planted->batch.path;
+    const uint64_t numbers[FIELDS] = {below(planted, 400), 100 + 100 * below(planted, 20), below(planted, 100000),
+                                      planted->next_id - 1};
+    for (size_t i = 0; i < FIELDS; i++) {
+        char text[DECIMAL_BYTES];
+        planted->values[row * path_value_count(path) + path->dimension_count + i] =
+            text_word_of(text, text_from_number(text, numbers[i]), &planted->batch.text);
+    }
 }
 
 static void measure(struct planted *planted, size_t row)
@@ -294,6 +317,8 @@ void planted_journeys(struct planted *planted, const struct results_sink *sink, 
         (planted->options.wild ? plant_wild : plant_plain)(planted, row, start_ns);
         if (planted->options.dimensions)
             plant_values(planted, row);
+        if (planted->options.fields)
+            plant_fields(planted, row);
         planted->journeys[row].kept =
             planted->options.keep == KEEP_ALL ||
             (planted->options.keep == KEEP_NOTABLE && planted->journeys[row].status != STATUS_FILTERED);

@@ -9,6 +9,7 @@ struct planted_options {
     bool wild;         /* every kind of journey, ID and origin; otherwise mostly filtered ticks, numbered in order */
     size_t dimensions; /* up to two: Symbol and build */
     size_t symbols;    /* so many plain ones, in place of a few awkward ones */
+    bool fields;       /* Account, OrderQty, Price and Reference, which no two journeys share */
     enum keep keep;
     size_t channels; /* of the stream, which then has the lines a and b */
     uint64_t seed, first_id;

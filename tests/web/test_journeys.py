@@ -93,7 +93,8 @@ def test_an_alert_leads_to_its_journey_and_on_to_packets_that_give_the_same_jour
 def test_a_journey_that_cannot_be_had_says_why(desk, desk_without_database):
     key = desk.get("journeys", id=2)["journeys"][0]["key"]
     assert desk_without_database.request(f"journeys/{key}").status == 503
-    assert desk_without_database.get("journeys", id=2) == {"source": "memory", "more": False, "journeys": []}
+    assert desk_without_database.get("journeys", id=2) == {
+        "source": "memory", "more": False, "journeys": [], "gaps": []}
     for wrong, words in (key[:-3] + "000", "retention"), ("x" + key, "no path"), ("2", "search by ID"):
         reply = desk.request(f"journeys/{wrong}")
         assert reply.status == 404 and words in reply.json["error"]

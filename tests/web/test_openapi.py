@@ -50,6 +50,8 @@ def ask(appliance, description, route, **more):
     key = appliance.get("journeys", id=FANNED_OUT)["journeys"][0]["key"]
     required = {name: {"by": "Symbol", "id": FANNED_OUT}[name]
                 for name, parameter in parameters_of(description, route).items() if parameter.get("required")}
+    if route == "/api/v1/journeys":  # it needs `id` or `where`
+        required["id"] = FANNED_OUT
     return appliance.request(route.format(path="trade", key=key), **required | more)
 
 

@@ -27,6 +27,9 @@ static void add_path(cJSON *paths, const struct health *health, size_t index)
     cJSON *dimensions = cJSON_AddArrayToObject(json, "dimensions"), *steps = cJSON_AddArrayToObject(json, "steps");
     for (size_t i = 0; i < path->dimension_count; i++)
         json_add_text(dimensions, NULL, path->dimensions[i]);
+    cJSON *fields = cJSON_AddArrayToObject(json, "fields");
+    for (size_t i = 0; i < path->field_count; i++)
+        json_add_text(fields, NULL, path->fields[i]);
     for (size_t i = 0; i < path->step_count; i++) {
         const struct stream_set *streams = &path->steps[i].match.streams;
         const struct stream_settings *first = &health->stream_settings->items[stream_set_next(streams, 0)];

@@ -131,14 +131,16 @@ cJSON *journey_from_memory(const struct record *record)
     for (size_t step = 0; step < path->step_count; step++)
         coarse |= origin_at(picked, step) && origin_at(picked, step)->coarse;
     cJSON_AddBoolToObject(json, "coarse", coarse);
-    cJSON *dimensions = json_add_object(json, "dimensions"), *steps = cJSON_AddArrayToObject(json, "steps");
-    for (size_t i = 0; i < path->dimension_count; i++) {
+    cJSON *dimensions = json_add_object(json, "dimensions"), *fields = json_add_object(json, "fields");
+    cJSON *steps = cJSON_AddArrayToObject(json, "steps");
+    for (size_t i = 0; i < path_value_count(path); i++) {
         size_t length;
-        const char *value = journey_value_text(one, 0, i, &length);
+        const char *value = picked_value_text(picked, i, &length);
+        cJSON *parent = i < path->dimension_count ? dimensions : fields;
         if (value)
-            json_add_bytes(dimensions, path->dimensions[i], value, length);
+            json_add_bytes(parent, path_value_name(path, i), value, length);
         else
-            cJSON_AddNullToObject(dimensions, path->dimensions[i]);
+            cJSON_AddNullToObject(parent, path_value_name(path, i));
     }
     for (size_t step = 0; step < path->step_count; step++)
         add_step(steps, picked, step);

@@ -10,7 +10,7 @@ cJSON *journey_from_memory(const struct record *record);
 #define SELECT_JOURNEYS(rows)                                                                                 \
     "SELECT json_build_object('path', path, 'id', message_id, 'time', time_ns::text, 'status', status, "      \
     "'reason', reason, 'total_ns', total_ns, 'error_ns', error_ns, "                                          \
-    "'coarse', origins @> '[{\"coarse\": true}]', 'dimensions', dimensions, "                                 \
+    "'coarse', origins @> '[{\"coarse\": true}]', 'dimensions', dimensions, 'fields', fields, "               \
     "'steps', (SELECT json_agg(json_build_object('name', steps[n], 'id', ids[n], 'time', times_ns[n]::text, " \
     "'offset_ns', times_ns[n] - time_ns, 'hop_ns', hops_ns[n], 'error_ns', errors_ns[n], "                    \
     "'correction_ns', coalesce(corrections_ns[n], 0), 'origin', origins->(n - 1)) ORDER BY n) "               \

@@ -1,4 +1,4 @@
-/* Journeys by region and by ID. */
+/* Journeys by region. */
 #include <string.h>
 
 #include "base/memory.h"
@@ -126,56 +126,4 @@ int api_path_journeys(struct request *request)
     if (result == DATABASE_AWAY)
         list_from_memory(request->web, &region, journeys);
     return reply_list(request, "journeys", journeys, region.limit, result);
-}
-
-static bool had_id(const struct journey_batch *one, const char *wanted, struct buffer *spelling)
-{
-    for (size_t which = 0; which < one->path->id_count; which++) {
-        char scratch[DECIMAL_BYTES];
-        size_t length;
-        const char *id = journey_id_text(one, 0, which, scratch, &length);
-        if (!id)
-            continue;
-        spelling->length = 0;
-        text_append_utf8(spelling, id, length);
-        if (strcmp(buffer_text(spelling), wanted) == 0)
-            return true;
-    }
-    return false;
-}
-
-static void find_in_memory(struct web *web, const char *id, int64_t limit, cJSON *journeys)
-{
-    struct ranking ranking = {0};
-    struct buffer spelling = {0};
-    for (size_t path = 0; path < web->content.paths->count; path++) {
-        struct loan loan = shelf_borrow(recent_shelf(web->recent, SHELF_JOURNEYS), path, 0, TIME_LIMIT);
-        for (size_t i = 0; i < loan.count; i++)
-            if (had_id(&picked_journey_of(loan.records[i])->one, id, &spelling))
-                rank(&ranking, loan.records[i], loan.records[i]->begin_ns);
-        loan_return(&loan);
-    }
-    buffer_free(&spelling);
-    add_highest(journeys, &ranking, limit);
-}
-
-int api_find_journeys(struct request *request)
-{
-    static const char sql[] = SELECT_JOURNEYS("find_journeys(appliance => $1, id => $2, max_rows => $3)");
-    const char *id = request_parameter(request, "id");
-    int64_t limit;
-    if (limit_read(request, &limit))
-        return -1;
-    if (!id || !id[0])
-        return refuse(request, MHD_HTTP_BAD_REQUEST, "id is required: the ID that a journey had at any step");
-    struct digits rows = digits_of(limit + 1);
-    const char *parameters[] = {id, rows.text};
-    cJSON *journeys = cJSON_CreateArray();
-    int result = journeys_from_database(request, sql, parameters, COUNT_OF(parameters), journeys);
-    /* Memory can have one that is not stored yet, or that its path does not keep. */
-    if (result >= 0 && !journeys->child) {
-        find_in_memory(request->web, id, limit, journeys);
-        result = journeys->child ? DATABASE_AWAY : result;
-    }
-    return reply_list(request, "journeys", journeys, limit, result);
 }

@@ -18,7 +18,7 @@ static size_t text_bytes(const struct journey_batch *batch, size_t index)
     size_t bytes = 0, length;
     for (const struct journey_id *id = batch->ids + index * path->id_count, *end = id + path->id_count; id < end; id++)
         bytes += id->kind == ID_TEXT ? id->length : 0;
-    for (size_t i = 0; i < path->dimension_count; i++)
+    for (size_t i = 0; i < path_value_count(path); i++)
         if (journey_value_text(batch, index, i, &length))
             bytes += 1 + length;
     return bytes;
@@ -34,7 +34,7 @@ static void copy_text(struct journey_batch *one, const uint8_t *from)
         id->value = one->text.length;
         buffer_append(&one->text, text, id->length);
     }
-    for (size_t i = 0; i < one->path->dimension_count; i++)
+    for (size_t i = 0; i < path_value_count(one->path); i++)
         one->values[i] = text_word_move(one->values[i], from, &one->text);
 }
 
@@ -46,7 +46,7 @@ static struct record *copy_journey(const struct journey_batch *batch, size_t ind
     /* The buffer must not grow, so it needs room for the slack behind a value, and for a terminator. */
     size_t text_room = text_bytes(batch, index) + TEXT_WORD_SLACK + 1;
     size_t bytes = sizeof(struct picked_journey) + sizeof(struct journey) + path->id_count * sizeof(struct journey_id) +
-                   path->dimension_count * sizeof(text_word) + text_room +
+                   path_value_count(path) * sizeof(text_word) + text_room +
                    steps * (sizeof(struct origin) + sizeof(int64_t) + sizeof(int32_t));
     const int64_t *times_ns = journey_times(batch, index);
     struct record *record = record_create(bytes, batch->path_index, times_ns[0], times_ns[0]);
@@ -54,18 +54,40 @@ static struct record *copy_journey(const struct journey_batch *batch, size_t ind
     for (size_t step = 0; step < steps; step++)
         if (times_ns[step] != TIME_NONE)
             picked->origins[step] = *origin_table_get(batch->origins, batch->step_origins[index * steps + step]);
+    for (size_t i = 0; i < path->field_count; i++)
+        picked->field_places[i] = (int8_t)i;
     unsigned char *room = (unsigned char *)(picked->origins + steps);
     struct journey_batch *one = &picked->one;
     *one = (struct journey_batch){.path_index = batch->path_index, .path = path, .count = 1};
     one->times_ns = copy_row(&room, batch->times_ns, index, steps * sizeof(int64_t));
     one->ids = copy_row(&room, batch->ids, index, path->id_count * sizeof(struct journey_id));
-    one->values = copy_row(&room, batch->values, index, path->dimension_count * sizeof(text_word));
+    one->values = copy_row(&room, batch->values, index, path_value_count(path) * sizeof(text_word));
     if (batch->corrections_ns)
         one->corrections_ns = copy_row(&room, batch->corrections_ns, index, steps * sizeof(int32_t));
     one->journeys = copy_row(&room, batch->journeys, index, sizeof(struct journey));
     one->text = (struct buffer){.data = room, .capacity = text_room};
     copy_text(one, batch->text.data);
     return record;
+}
+
+const char *picked_value_text(const struct picked_journey *picked, size_t which, size_t *length)
+{
+    const size_t dimensions = picked->one.path->dimension_count;
+    *length = 0;
+    if (which >= dimensions && picked->field_places[which - dimensions] < 0)
+        return NULL;
+    return journey_value_text(
+        &picked->one, 0, which < dimensions ? which : dimensions + picked->field_places[which - dimensions], length);
+}
+
+void picked_follow_fields(struct picked_journey *picked, const struct path_settings *old)
+{
+    int8_t places[MAX_PATH_FIELDS] = {0};
+    for (size_t i = 0; i < picked->one.path->field_count; i++) {
+        const int was = path_find_field(old, picked->one.path->fields[i]);
+        places[i] = (int8_t)(was < 0 ? -1 : picked->field_places[was]);
+    }
+    memcpy(picked->field_places, places, sizeof places);
 }
 
 static void place_among_best(struct contest *contest, int64_t score, size_t index)

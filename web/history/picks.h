@@ -8,9 +8,15 @@ enum { PICKS = 5 };
 
 /* It points at nothing of the engine's, whose origins give their indexes to others in time. */
 struct picked_journey {
-    struct journey_batch one; /* of one journey, with neither `origins` nor `step_origins` */
-    struct origin origins[];  /* for each step that was seen */
+    struct journey_batch one;             /* of one journey, with neither `origins` nor `step_origins` */
+    int8_t field_places[MAX_PATH_FIELDS]; /* of each field among those of `one`, or -1 if a reload added it */
+    struct origin origins[];              /* for each step that was seen */
 };
+
+/* As journey_value_text, which after a reload is right only for the dimensions. */
+const char *picked_value_text(const struct picked_journey *picked, size_t which, size_t *length);
+/* After a reload has given it a new path in place of `old`. */
+void picked_follow_fields(struct picked_journey *picked, const struct path_settings *old);
 
 static inline const struct picked_journey *picked_journey_of(const struct record *record)
 {

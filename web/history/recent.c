@@ -310,8 +310,12 @@ static bool move_interval(const void *change, struct record *record)
 
 static bool move_journey(const void *change, struct record *record)
 {
-    struct journey_batch *one = &((struct picked_journey *)record->payload)->one;
-    return move_to_new_path(change, record, &one->path_index, &one->path);
+    struct picked_journey *picked = (struct picked_journey *)record->payload;
+    const struct path_settings *old = picked->one.path;
+    if (!move_to_new_path(change, record, &picked->one.path_index, &picked->one.path))
+        return false;
+    picked_follow_fields(picked, old);
+    return true;
 }
 
 static bool move_incident(const void *change, struct record *record)

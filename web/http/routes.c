@@ -50,7 +50,7 @@ static const struct route {
      ROLE_VIEWER,
      PERIOD "hop where min_ns max_ns status order limit format ",
      {.rows = "journeys"}},
-    {"GET", V1 "journeys", api_find_journeys, ROLE_VIEWER, "id limit format ", {.rows = "journeys"}},
+    {"GET", V1 "journeys", api_find_journeys, ROLE_VIEWER, "id where path from to limit format ", {.rows = "journeys"}},
     {"GET", V1 "journeys/*", api_journey, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/messages", api_messages, ROLE_VIEWER, "", {0}},
     {"GET", V1 "journeys/*/packets", api_packets, ROLE_VIEWER, "margin_ns ", {0}},

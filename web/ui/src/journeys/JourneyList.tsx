@@ -8,12 +8,12 @@ import { Select } from "../components/Select";
 import { plural } from "../format/quantity";
 import { type Params, change, useRoute } from "../state/route";
 import {
-  dimensionColumn,
   hopColumn,
   idColumn,
   startColumn,
   statusColumn,
   totalColumn,
+  valueColumn,
   waterfallColumn,
 } from "./columns";
 import { STATUSES } from "./status";
@@ -88,7 +88,7 @@ export function JourneyList({ path, query, order, hop = "total" }: Props) {
       columns={[
         startColumn,
         idColumn,
-        ...path.dimensions.map(dimensionColumn),
+        ...path.dimensions.map(valueColumn),
         statusColumn,
         ...(hop === "total" ? [] : [hopColumn(hop)]),
         totalColumn,

@@ -79,11 +79,14 @@ export function hopColumn(hop: string): Column<Journey> {
   return { ...durationColumn("This hop", (journey) => latencyOf(journey, hop), true), show };
 }
 
-export const dimensionColumn = (name: string) =>
+/** Its dimensions, and then its fields. */
+export const valuesOf = (journey: Journey) => ({ ...journey.dimensions, ...journey.fields });
+
+export const valueColumn = (name: string) =>
   textColumn<Journey>(
     name,
-    (journey) => journey.dimensions[name],
-    (journey) => <WireText text={journey.dimensions[name] ?? ""} />,
+    (journey) => valuesOf(journey)[name],
+    (journey) => <WireText text={valuesOf(journey)[name] ?? ""} />,
   );
 
 /** Each journey's hops as one bar, all to the same scale. The CSV has a column for each hop. */

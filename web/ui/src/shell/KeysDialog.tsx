@@ -3,7 +3,7 @@ import type { Screen } from "../screens";
 
 export function KeysDialog({ tabs, onClose }: { tabs: Screen[]; onClose: () => void }) {
   const keys = [
-    [["/"], "Find a journey by ID"],
+    [["/"], "Find journeys by ID or FIELD=VALUE"],
     ...tabs.map((tab, index) => [[`${index + 1}`], tab.title] as const),
     [["[", "]"], "Earlier, later"],
     [["-", "+"], "Zoom out, zoom in"],

@@ -31,8 +31,8 @@ function SearchBox() {
       <input
         ref={input}
         type="search"
-        aria-label="Find a journey by ID"
-        placeholder="Find a journey by ID"
+        aria-label="Find journeys by ID or FIELD=VALUE"
+        placeholder="ID or FIELD=VALUE"
         spellcheck={false}
       />
       <kbd>/</kbd>

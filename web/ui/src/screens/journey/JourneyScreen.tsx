@@ -15,7 +15,7 @@ import { TablePanel } from "../../components/Table";
 import { Duration, Instant, Stat, Stats, WireText } from "../../components/values";
 import { instantParts, zoneName } from "../../format/instant";
 import { count, plural } from "../../format/quantity";
-import { Ids, idColumn, statusColumn, totalColumn, waterfallColumn } from "../../journeys/columns";
+import { Ids, idColumn, statusColumn, totalColumn, valuesOf, waterfallColumn } from "../../journeys/columns";
 import { legsOf } from "../../journeys/legs";
 import { placeOf } from "../../journeys/origin";
 import { StatusBadge } from "../../journeys/status";
@@ -111,7 +111,7 @@ function JourneyView({ detail }: { detail: Detail }) {
     <div class="stack journey">
       <Heading title={<Ids journey={journey} />}>
         <StatusBadge journey={journey} />
-        {Object.entries(journey.dimensions).map(
+        {Object.entries(valuesOf(journey)).map(
           ([name, value]) =>
             value !== null && (
               <Badge key={name} tone="neutral">
