@@ -36,7 +36,7 @@ def test_the_database_and_the_logins_that_root_makes_are_the_owners(data_dir):
 @as_root
 def test_root_is_warned_before_it_collects_there(tmp_path):
     shutil.chown(tmp_path, "nobody")
-    words = ["--data-dir", tmp_path, "--listen", "127.0.0.1:0", "--dsn", f"host={tmp_path}"]
+    words = ["--data-dir", tmp_path, "--listen", "127.0.0.1:0", "--dsn", "malformed=yes"]
     assert f"`chown -R {tmp_path.stat().st_uid}:" in hopstitch("run", "-c", CONFIG, *words, status=2).stderr
 
 
