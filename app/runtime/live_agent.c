@@ -104,7 +104,7 @@ static size_t feed_run(struct live_agent *agent, const struct packet_run *run)
     if (agent->state)
         state_intake_add(agent->state, run->packets, taken);
     if (agent->recorder)
-        recorder_add(agent->recorder, run->packets, taken, receiver_progress_ns(receiver));
+        recorder_add(agent->recorder, run->packets, taken, receiver_likely_time_ns(receiver));
     merge_take(&agent->merge, run, taken);
     if (UNLIKELY(run->waited_ns))
         merge_place(&agent->merge, run->from, receiver_latest_ns(receiver));
@@ -151,7 +151,7 @@ size_t live_agent_poll(struct live_agent *agent)
         return count;
     merge->now_ns = clock_steady_ns();
     if (!count && agent->recorder)
-        recorder_add(agent->recorder, NULL, 0, receiver_progress_ns(engine_receiver(agent->engine, agent->index)));
+        recorder_add(agent->recorder, NULL, 0, receiver_likely_time_ns(engine_receiver(agent->engine, agent->index)));
     hand_over_if_due(agent);
     return count;
 }

@@ -95,10 +95,13 @@ static void decode(struct replay *replay, const struct packet *packets, size_t c
 {
     const struct replay_options *options = &replay->options;
     for (size_t taken; count; packets += taken, count -= taken) {
-        taken = engine_feed(replay->engine, 0, packets, count);
+        /* No checkpoint cuts the first burst until the time is known. */
+        const bool is_first =
+            options->packets_decoded && receiver_likely_time_ns(engine_receiver(replay->engine, 0)) == TIME_NONE;
+        taken = engine_feed(replay->engine, 0, packets, is_first ? 1 : count);
         if (options->packets_decoded && taken)
             options->packets_decoded(options->context, packets, taken,
-                                     receiver_progress_ns(engine_receiver(replay->engine, 0)));
+                                     receiver_likely_time_ns(engine_receiver(replay->engine, 0)));
         if (engine_round_is_due(replay->engine, 0))
             hand_over(replay);
     }
@@ -126,7 +129,7 @@ static void *read_captures(void *context)
         live_state_finish(options->state);
     }
     if (options->packets_decoded)
-        options->packets_decoded(options->context, packets, 0, receiver_progress_ns(receiver));
+        options->packets_decoded(options->context, packets, 0, receiver_likely_time_ns(receiver));
     replay->has_read_all = true;
     return NULL;
 }

@@ -155,6 +155,8 @@ void receiver_finish(struct receiver *receiver);
 void receiver_read(struct receiver *receiver, struct reception *reception);
 /* How far event time has come, or TIME_NONE. */
 int64_t receiver_progress_ns(const struct receiver *receiver);
+/* The same, but before that is known, what the first packets say. Evidence files packets under it. */
+int64_t receiver_likely_time_ns(const struct receiver *receiver);
 
 /* For live capture. */
 

@@ -130,6 +130,11 @@ int64_t receiver_progress_ns(const struct receiver *receiver)
     return receiver->time.progress_ns;
 }
 
+int64_t receiver_likely_time_ns(const struct receiver *receiver)
+{
+    return receiver->time.progress_ns == TIME_NONE ? event_time_when_idle(&receiver->time) : receiver->time.progress_ns;
+}
+
 void receiver_finish(struct receiver *receiver)
 {
     /* No second witness will come for the last packet, so it is believed unless it is far off. */
