@@ -122,7 +122,6 @@ static size_t feed(struct live_agent *agent, int64_t until_ns, size_t most)
 {
     struct receiver *receiver = engine_receiver(agent->engine, agent->index);
     size_t count = 0;
-    until_ns = min_ns(until_ns, agent->ends_ns ?: INT64_MAX);
     for (struct packet_run run; count < most && merge_next(&agent->merge, until_ns, &run) && has_room(agent);) {
         receiver_expect_stale_stamps(receiver, agent->merge.stalled_bursts, run.waited_ns);
         count += feed_run(agent, &run);

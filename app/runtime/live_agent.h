@@ -29,7 +29,6 @@ struct live_agent {
     int64_t handed_ns, checked_ns;
     int64_t checked_position_ns; /* of the merge, at that check */
     int64_t allowed_ns;          /* how far the other agents let it go */
-    int64_t ends_ns;             /* if it is set, what arrives later is left out */
     unsigned busy_polls;
 };
 

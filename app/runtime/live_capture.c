@@ -107,9 +107,9 @@ static void drain(struct worker *worker, struct idler *idler)
     struct live_agent *agent = &worker->agent;
     for (int64_t busy_ns = clock_steady_ns();;) {
         const int64_t now_ns = clock_steady_ns();
-        int64_t ends_ns = agent->ends_ns = capture->ends_ns;
+        int64_t ends_ns = agent->merge.ends_ns = capture->ends_ns;
         const size_t count = live_agent_poll(agent);
-        if (now_ns >= ends_ns + QUIET_NS && merge_position_ns(&agent->merge) >= ends_ns)
+        if (merge_position_ns(&agent->merge) >= ends_ns + QUIET_NS && !live_agent_is_behind(agent))
             return;
         busy_ns = count || live_agent_is_behind(agent) ? clock_steady_ns() : busy_ns;
         worker->is_quiet = now_ns - busy_ns >= QUIET_NS;

@@ -116,6 +116,16 @@ static void skip_unwatched(struct merged_queue *queue)
         burst->taken++;
 }
 
+static void cut_at_end(const struct queue_merge *merge, struct merged_queue *queue)
+{
+    struct burst *burst = &queue->in_hand;
+    const int64_t last_ns = arrival_ns(queue, burst, burst->count - 1);
+    while (burst->count && arrival_ns(queue, burst, burst->count - 1) > merge->ends_ns)
+        burst->count--;
+    if (!burst->count && !queue->first_copy)
+        queue->taken_until_ns = max_ns(queue->taken_until_ns, last_ns);
+}
+
 static void hold_burst(struct queue_merge *merge, struct merged_queue *queue, size_t count)
 {
     const struct packet *last = &queue->packets[count - 1];
@@ -129,7 +139,9 @@ static void hold_burst(struct queue_merge *merge, struct merged_queue *queue, si
     const int64_t waited_ns = last->stamp == STAMP_POLL ? note_stall(queue, merge->now_ns, count) : 0;
     queue->in_hand =
         (struct burst){NULL, queue->packets, count, 0, 0, polled_ns, merge->utc_ahead_ns, is_timed, waited_ns};
-    merge->stalled_bursts += waited_ns != 0;
+    if (UNLIKELY(merge->ends_ns))
+        cut_at_end(merge, queue);
+    merge->stalled_bursts += waited_ns && queue->in_hand.count;
     if (UNLIKELY(queue->taken_until_ns < queue->queue.watched_from_ns + STALL_NS) && !waited_ns)
         skip_unwatched(queue);
 }

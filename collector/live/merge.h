@@ -42,6 +42,7 @@ struct queue_merge {
     ARRAY_OF(struct merged_queue) queues;
     int64_t now_ns; /* when the clock was last read */
     int64_t utc_ahead_ns;
+    int64_t ends_ns;       /* once it is set, what arrives later is left out */
     size_t stalled_bursts; /* those with a `waited_ns` */
     bool is_ending;        /* set it once nothing more will be received, so that no queue waits for an empty one */
 };

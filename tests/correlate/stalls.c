@@ -168,12 +168,35 @@ TEST(a_hold_leaves_packets_in_the_source_once_it_has_512_mib)
     merge_free(&merge);
 }
 
+TEST(a_block_that_is_handed_over_after_the_end_gives_what_came_before_it)
+{
+    static struct backlog backlogs[PROCESSES];
+    fill(backlogs, true);
+    backlogs->end = 0;
+    struct queue_merge merge = {0};
+    merge_add_queue(&merge, &(struct live_queue){&backlogs->source});
+    merge_receive(&merge);
+    merge_receive(&merge);
+    /* Both the end and the packets lie before the time at which the queue was found empty. */
+    const int64_t first_ns = merge.now_ns - 100 * NS_PER_MS;
+    backlogs->clock_ahead_ns = first_ns + merge.utc_ahead_ns - FIRST_NS;
+    merge.ends_ns = first_ns + 10 * MARKS_A_DATAGRAM * MARK_GAP_NS;
+    backlogs->end = 30;
+    merge_receive(&merge);
+    struct packet_run run;
+    assert_true(merge_next(&merge, INT64_MAX, &run));
+    assert_int_equal(run.count, 10);
+    merge_free(&merge);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(backlogs_give_the_journeys_of_no_stall),
-                                       cmocka_unit_test(what_a_full_queue_dropped_late_in_a_stall_is_our_own_loss),
-                                       cmocka_unit_test(a_busy_queue_with_a_wrong_clock_starves_no_other),
-                                       cmocka_unit_test(a_hold_keeps_every_queue_moving_and_gives_its_packets_in_order),
-                                       cmocka_unit_test(a_hold_leaves_packets_in_the_source_once_it_has_512_mib)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(backlogs_give_the_journeys_of_no_stall),
+        cmocka_unit_test(what_a_full_queue_dropped_late_in_a_stall_is_our_own_loss),
+        cmocka_unit_test(a_block_that_is_handed_over_after_the_end_gives_what_came_before_it),
+        cmocka_unit_test(a_busy_queue_with_a_wrong_clock_starves_no_other),
+        cmocka_unit_test(a_hold_keeps_every_queue_moving_and_gives_its_packets_in_order),
+        cmocka_unit_test(a_hold_leaves_packets_in_the_source_once_it_has_512_mib)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
