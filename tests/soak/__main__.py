@@ -27,7 +27,7 @@ from support.postgres import Postgres, quick_folder
 TURN_SECONDS = 5
 LEAST_SECONDS = 60
 # The bounded stores take a third of this to fill.
-SECONDS_TO_JUDGE_MEMORY = 1800
+SECONDS_TO_JUDGE_MEMORY = 2700
 # So many that the list of senders fills then too.
 SENDERS_A_TURN = 3
 MILD = [Subject.stall, Subject.stall, Subject.reload, Subject.reload, Subject.refused_reload]

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 # How far the level of the last third of a run may lie above that of the second. The first is for warming up.
-ALLOWED_GROWTH = {"memory_kib": 200, "descriptors": 2, "threads": 2, "mappings": 16}
+# Reloads move threads between the heap's arenas, so the level of memory wanders by some hundred KiB.
+ALLOWED_GROWTH = {"memory_kib": 1024, "descriptors": 2, "threads": 2, "mappings": 16}
 
 
 def measure(pid):
