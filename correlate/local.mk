@@ -62,6 +62,7 @@ libhopstitch_a_SOURCES += \
 	correlate/stitch/finished.c correlate/stitch/finished.h \
 	correlate/stitch/joining.c correlate/stitch/joining.h \
 	correlate/stitch/journey.h \
+	correlate/stitch/latest_entries.c correlate/stitch/latest_entries.h \
 	correlate/stitch/mail.h \
 	correlate/stitch/offset_finder.c correlate/stitch/offset_finder.h \
 	correlate/stitch/open_journeys.c correlate/stitch/open_journeys.h \

@@ -412,6 +412,7 @@ components:
     MaybeText: {type: [string, "null"]}
     ErrorBar: {type: [integer, "null"], description: "Plus or minus, in ns. 0 on one clock; null where a clock's error is unknown"}
     Coarse: {type: boolean, description: "Stamped at poll time, and to be labelled so wherever it shows"}
+    Inferred: {type: boolean, description: "Has a link by `match: last_before`, and to be labelled so wherever it shows"}
     Counters: {type: object, additionalProperties: {type: integer}, description: The meanings are in the config's `counters`}
     Total: {type: integer, description: "The rows of the whole list, after `search`"}
     More: {type: boolean, description: Rows follow this page}
@@ -438,6 +439,7 @@ components:
         share: {type: [number, "null"], description: "Its mean over the sum of the hops' means; null for the total"}
         rate: {type: number, description: A second}
         coarse: {$ref: "#/components/schemas/Coarse"}
+        inferred: {$ref: "#/components/schemas/Inferred"}
         error_ns: {$ref: "#/components/schemas/ErrorBar"}
     Period:
       type: object
@@ -520,6 +522,7 @@ components:
                     kind: {enum: [wire, software]}
                     selective: {type: boolean}
                     fanout: {type: boolean}
+                    inferred: {type: boolean, description: "It has `match: last_before`"}
                     origin: {$ref: "#/components/schemas/Origin"}
         counters:
           type: object
@@ -572,6 +575,16 @@ components:
               journeys: {$ref: "#/components/schemas/Counters"}
               hops: {type: array, items: {$ref: "#/components/schemas/Hop"}}
               total: {$ref: "#/components/schemas/Hop"}
+              matches:
+                type: array
+                description: "For each step with `match: last_before`, its events since the start. Empty on a hub"
+                items:
+                  type: object
+                  properties:
+                    step: {type: string}
+                    matched: {type: integer}
+                    unmatched: {type: integer, description: Those that had nothing to follow}
+                    unmatched_share: {type: [number, "null"]}
         streams:
           type: array
           items:
@@ -592,6 +605,7 @@ components:
       properties:
         period: {$ref: "#/components/schemas/Period"}
         coarse: {$ref: "#/components/schemas/Coarse"}
+        inferred: {$ref: "#/components/schemas/Inferred"}
         error_ns: {$ref: "#/components/schemas/ErrorBar"}
         points:
           type: array
@@ -705,6 +719,7 @@ components:
         total_ns: {$ref: "#/components/schemas/MaybeNumber"}
         error_ns: {$ref: "#/components/schemas/ErrorBar"}
         coarse: {$ref: "#/components/schemas/Coarse"}
+        inferred: {$ref: "#/components/schemas/Inferred"}
         dimensions: {type: object, additionalProperties: {$ref: "#/components/schemas/MaybeText"}}
         fields: {type: object, additionalProperties: {$ref: "#/components/schemas/MaybeText"}}
         steps:
@@ -719,6 +734,7 @@ components:
               offset_ns: {$ref: "#/components/schemas/MaybeNumber", description: Since the first step}
               hop_ns: {$ref: "#/components/schemas/MaybeNumber", description: Since the step before}
               error_ns: {$ref: "#/components/schemas/ErrorBar", description: Of that hop}
+              inferred: {type: boolean, description: "It was reached by `match: last_before`"}
               correction_ns: {type: integer, description: What clock correction added to its time}
               origin: {$ref: "#/components/schemas/Origin"}
     Journeys:
@@ -1036,6 +1052,7 @@ components:
         peak_value: {$ref: "#/components/schemas/Value"}
         last_value: {$ref: "#/components/schemas/Value"}
         coarse: {$ref: "#/components/schemas/Coarse"}
+        inferred: {$ref: "#/components/schemas/Inferred"}
         silenced: {type: boolean}
         worst: {$ref: "#/components/schemas/WorstJourneys"}
     Rule:
@@ -1105,6 +1122,7 @@ components:
         count_before: {type: integer}
         count_after: {type: integer}
         coarse: {$ref: "#/components/schemas/Coarse", description: On either side}
+        inferred: {$ref: "#/components/schemas/Inferred"}
         error_ns: {$ref: "#/components/schemas/ErrorBar", description: The larger of the two sides'}
         p50: {oneOf: [{$ref: "#/components/schemas/HopDifference"}, {type: "null"}]}
         p99: {oneOf: [{$ref: "#/components/schemas/HopDifference"}, {type: "null"}]}

@@ -127,6 +127,7 @@ cJSON *alert_to_json(const struct alert *alert)
     alert_add_value(json, "peak_value", alert->unit, alert->peak_value);
     alert_add_value(json, "last_value", alert->unit, alert->last_value);
     cJSON_AddBoolToObject(json, "coarse", alert->coarse);
+    cJSON_AddBoolToObject(json, "inferred", alert->inferred);
     cJSON_AddBoolToObject(json, "silenced", alert->silenced);
     cJSON *worst = cJSON_AddArrayToObject(json, "worst");
     for (size_t i = 0; i < alert->worst.count; i++)
@@ -205,6 +206,7 @@ void alert_snapshot(struct alert *alert, struct snapshot *snapshot)
     SNAPSHOT(snapshot, alert->peak_value);
     SNAPSHOT(snapshot, alert->last_value);
     SNAPSHOT(snapshot, alert->coarse);
+    SNAPSHOT(snapshot, alert->inferred);
     SNAPSHOT(snapshot, alert->silenced);
     SNAPSHOT(snapshot, alert->announced);
     worst_journeys_snapshot(&alert->worst, snapshot);

@@ -56,6 +56,7 @@ struct alert {
     enum alert_unit unit;
     int64_t threshold, fired_value, peak_value, last_value;
     bool coarse;    /* one end of its hop was stamped at poll time */
+    bool inferred;  /* its hop has a link by `match: last_before` */
     bool silenced;  /* now, or when it resolved */
     bool announced; /* it has fired outside every silence */
     struct worst_journeys worst;

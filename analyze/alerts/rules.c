@@ -174,6 +174,7 @@ static int read_hop(const struct node *map, const struct path_settings *path, st
     rule->from_index = (size_t)from;
     rule->to_index = (size_t)to;
     rule->hop = (size_t)(total ? last : from);
+    rule->inferred = path_hop_is_inferred(path, rule->hop);
     alert_copy_text(rule->from_step, NAME_BYTES, path->steps[from].name);
     alert_copy_text(rule->to_step, NAME_BYTES, path->steps[to].name);
     return 0;

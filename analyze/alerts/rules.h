@@ -35,6 +35,7 @@ struct alert_rule {
     /* For the metrics of a path */
     char path[NAME_BYTES], from_step[NAME_BYTES], to_step[NAME_BYTES];
     size_t path_index, hop, from_index, to_index;
+    bool inferred; /* its hop has a link by `match: last_before` */
     uint32_t parts_per_million;
     int64_t min_samples;
     int64_t loss_delay_s; /* for `lost`: how much later than the others its path gives lost journeys. See cohorts.h */

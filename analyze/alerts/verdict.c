@@ -12,6 +12,8 @@ static void describe_latency(const struct judge *judge, const char *value, struc
                   format_duration(window_latency_ns(window, rule)).text);
     if (window->coarse)
         buffer_printf(out, " (coarse timestamps)");
+    if (rule->inferred)
+        buffer_printf(out, " (inferred link)");
     if (rule->baseline_ns)
         buffer_printf(out, ", %s its baseline of %s", value, format_duration(window->baseline_ns).text);
 }
@@ -83,6 +85,7 @@ static void fire_rule(struct judge *judge, struct watch *watch, int64_t now_ns)
                           .peak_value = watch->peak_value,
                           .last_value = watch->value,
                           .coarse = judge->window.coarse,
+                          .inferred = judge->rule.inferred,
                           .worst = judge->worst};
     struct buffer summary = {0};
     describe(judge, watch, &summary);

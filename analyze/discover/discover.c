@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyze/discover/last_ticks.h"
 #include "analyze/discover/round_trips.h"
 #include "analyze/discover/stream_text.h"
 #include "analyze/discover/tap_paths.h"
@@ -12,7 +13,7 @@
 
 #define LATENESS_NS (100 * NS_PER_MS)
 
-enum pass { PASS_TALLY, PASS_JOIN };
+enum pass { PASS_TALLY, PASS_JOIN, PASS_TICKS };
 
 struct discovery {
     const char *const *paths;
@@ -22,13 +23,16 @@ struct discovery {
     struct stream_list streams; /* the plan, read back as a config is */
     struct order_tally tallies[CANDIDATE_COUNT];
     struct joins *joins;
+    struct last_ticks *ticks;
     enum pass pass;
 };
 
 static void take_message(struct discovery *discovery, const struct sighting *sighting)
 {
     enum traffic_role role = sighting->candidate->role;
-    if (discovery->pass == PASS_JOIN) {
+    if (discovery->pass == PASS_TICKS) {
+        last_ticks_add(discovery->ticks, sighting);
+    } else if (discovery->pass == PASS_JOIN) {
         if (role != ROLE_ORDERS || is_order_request(sighting))
             joins_look_up(discovery->joins, sighting);
     } else if (role == ROLE_TAP) {
@@ -78,6 +82,14 @@ static int run_pass(struct discovery *discovery, enum pass pass, struct error *e
     return count == SOURCE_ENDED ? 0 : -1;
 }
 
+/* Marks say which tick an order came from. Without any, that can only be inferred. */
+static int link_messages(struct discovery *discovery, struct error *err)
+{
+    if (discovery->joins->column_count)
+        return run_pass(discovery, PASS_JOIN, err);
+    return stream_plan_count(&discovery->plan, ROLE_FEED) ? run_pass(discovery, PASS_TICKS, err) : 0;
+}
+
 static int study_messages(struct discovery *discovery, struct error *err)
 {
     if (stream_plan_count(&discovery->plan, ROLE_FEED) == discovery->plan.streams.count)
@@ -86,7 +98,7 @@ static int study_messages(struct discovery *discovery, struct error *err)
     stream_text_write(&discovery->plan, &text);
     struct node *root = document_parse("the proposed config", (const char *)text.data, text.length, err);
     bool failed = !root || stream_list_read(root, &discovery->streams, err) || run_pass(discovery, PASS_TALLY, err) ||
-                  (discovery->joins->column_count && run_pass(discovery, PASS_JOIN, err));
+                  link_messages(discovery, err);
     stream_list_free(&discovery->streams);
     document_free(root);
     buffer_free(&text);
@@ -114,6 +126,7 @@ static void write_config(struct discovery *discovery, struct buffer *config)
     struct buffer paths = {0};
     tap_paths_write(discovery->joins, plan, &paths);
     round_trips_write(discovery->tallies, plan, &paths);
+    last_ticks_write(discovery->ticks, plan, &paths);
 
     buffer_printf(config,
                   "# Proposed by `hopstitch discover` from %" PRIu64 " packets. Try it with\n"
@@ -135,6 +148,7 @@ int discover_config(const char *const *paths, size_t path_count, struct buffer *
     discovery->paths = paths;
     discovery->path_count = path_count;
     discovery->joins = joins_create();
+    discovery->ticks = last_ticks_create();
     int result = survey_take(&discovery->survey, paths, path_count, err);
     if (!result) {
         warn_of_unread_packets(&discovery->survey);
@@ -144,6 +158,7 @@ int discover_config(const char *const *paths, size_t path_count, struct buffer *
     if (!result)
         write_config(discovery, config);
     joins_free(discovery->joins);
+    last_ticks_free(discovery->ticks);
     for (size_t i = 0; i < CANDIDATE_COUNT; i++)
         order_connections_free(&discovery->tallies[i].connections);
     stream_plan_free(&discovery->plan);

@@ -2,6 +2,7 @@ libhopstitch_a_SOURCES += \
 	analyze/discover/channels.c analyze/discover/channels.h \
 	analyze/discover/discover.c analyze/discover/discover.h \
 	analyze/discover/joins.c analyze/discover/joins.h \
+	analyze/discover/last_ticks.c analyze/discover/last_ticks.h \
 	analyze/discover/recognise.c analyze/discover/recognise.h \
 	analyze/discover/round_trips.c analyze/discover/round_trips.h \
 	analyze/discover/samples.c analyze/discover/samples.h \

@@ -30,6 +30,16 @@ static const struct dialogue *dialogue_of(const struct candidate *candidate)
     return NULL;
 }
 
+const char *new_order_type(const struct candidate *candidate)
+{
+    return dialogue_of(candidate)->kinds[KIND_NEW].request;
+}
+
+const char *order_id_field(const struct candidate *candidate)
+{
+    return dialogue_of(candidate)->id;
+}
+
 static bool is_fix(const struct dialogue *dialogue)
 {
     return strcmp(dialogue->protocol, "fix") == 0;

@@ -69,6 +69,20 @@ static void add_values(struct journey_lines *out, const char *opening, const str
     add(out, "}");
 }
 
+/* The steps that it reached by `match: last_before`. */
+static void add_inferred(struct journey_lines *out, const struct path_settings *path, const int64_t *times)
+{
+    size_t count = 0;
+    for (size_t step = 0; step < path->step_count; step++) {
+        if (step_is_inferred(&path->steps[step]) && times[step] != TIME_NONE) {
+            add(out, count++ ? "," : ",\"inferred\":[");
+            add_string(out, path->steps[step].name, strlen(path->steps[step].name));
+        }
+    }
+    if (count)
+        add(out, "]");
+}
+
 static void add_extras(struct journey_lines *out, const struct journey_batch *batch, size_t row)
 {
     const struct path_settings *path = batch->path;
@@ -82,6 +96,7 @@ static void add_extras(struct journey_lines *out, const struct journey_batch *ba
             }
         }
         add(out, "}");
+        add_inferred(out, path, times);
     }
     if (path->dimension_count)
         add_values(out, ",\"dimensions\":{", batch, row, 0, path->dimension_count);

@@ -182,6 +182,16 @@ static void add_hop_row(struct buffer *rows, const struct hop_health *hop)
         buffer_printf(rows, "\t+/-%s\n", format_duration(hop->error_ns).text);
 }
 
+static void print_inference(const struct path_settings *path, size_t index, const struct step_health *step)
+{
+    printf("  inferred: each %s is tied to the last %s with its ID", path->steps[index].name,
+           path->steps[path_giver_of(path, index)].name);
+    if (step->matched + step->unmatched)
+        printf("; %" PRIu64 " of %" PRIu64 " (%.3g%%) matched nothing", step->unmatched,
+               step->matched + step->unmatched, 100 * step_unmatched_share(step));
+    putchar('\n');
+}
+
 void print_path(const struct health *health, size_t index)
 {
     const struct path_settings *settings = &health->path_settings->items[index];
@@ -197,9 +207,14 @@ void print_path(const struct health *health, size_t index)
             buffer_printf(&rows, "%s -> %s", settings->steps[i].name, settings->steps[i + 1].name);
         else
             buffer_printf(&rows, "total");
+        if (path_hop_is_inferred(settings, i))
+            buffer_printf(&rows, " (inferred)");
         add_hop_row(&rows, &path->hops[i]);
     }
     print_and_free(&rows, 1, "  ");
+    for (size_t i = 0; i < settings->step_count; i++)
+        if (step_is_inferred(&settings->steps[i]))
+            print_inference(settings, i, &path->steps[i]);
     for (int reason = REASON_NONE + 1; reason < REASONS; reason++)
         add_count(&line, path->reasons[reason], journey_reason_name(reason));
     print_counts(&line, "lost or partial because of");

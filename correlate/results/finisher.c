@@ -282,14 +282,51 @@ static bool was_open_when_narrowed(const struct finisher *finisher, const struct
            start_ns + batch->path->timeout_ns >= path->narrowed_ns;
 }
 
+/* Ends the journey before the step. */
+static void cut_journey(struct journey_batch *batch, size_t row, size_t step, enum journey_reason reason)
+{
+    const struct path_settings *path = batch->path;
+    for (size_t id = path->id_at_step[step]; id < path->id_count; id++)
+        batch->ids[row * path->id_count + id] = (struct journey_id){0};
+    for (size_t at = row * path->step_count + step; at < (row + 1) * path->step_count; at++) {
+        batch->times_ns[at] = TIME_NONE;
+        batch->step_origins[at] = ORIGIN_UNKNOWN;
+    }
+    batch->journeys[row].status = STATUS_LOST;
+    batch->journeys[row].reason = reason;
+}
+
+/* An inferred link holds only if we missed nothing between its ends. False if it has one, and `may_wait` for a loss. */
+static bool check_links(struct finisher *finisher, const struct path_habits *habits, struct journey_batch *batch,
+                        size_t row, bool may_wait)
+{
+    const int64_t *times_ns = journey_times(batch, row);
+    for (size_t step = 1; step < batch->path->step_count; step++) {
+        if (times_ns[step] == TIME_NONE || !step_is_inferred(&batch->path->steps[step]))
+            continue;
+        if (may_wait)
+            return false;
+        const enum journey_reason reason =
+            known_losses_doubt_link(&finisher->losses, batch->path, habits, times_ns, step);
+        if (reason)
+            cut_journey(batch, row, step, reason);
+    }
+    return true;
+}
+
 /* False if a journey still lacks its reason and `may_wait` for it. `is_early`: a loss may yet show. */
 static bool explain(struct finisher *finisher, struct path_finisher *path, struct held_batch *held, bool is_early,
                     bool may_wait)
 {
     struct journey_batch *batch = held->batch;
     const struct path_habits *habits = path_figures_habits(path->figures);
+    const bool is_inferred = path_is_inferred(batch->path);
     for (size_t row = held->explained; row < batch->count; row++) {
         struct journey *journey = &batch->journeys[row];
+        if (UNLIKELY(is_inferred) && !check_links(finisher, habits, batch, row, may_wait)) {
+            held->explained = row;
+            return false;
+        }
         if (LIKELY(!journey_lacks_reason(journey)))
             continue;
         if (was_open_when_narrowed(finisher, path, batch, row)) {

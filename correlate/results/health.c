@@ -162,13 +162,26 @@ static void add_streams(cJSON *list, const struct health *health)
     }
 }
 
-static void add_hop(cJSON *object, const char *from, const char *to, const struct hop_health *hop)
+void step_matches_to_json(cJSON *object, const struct step_settings *settings, const struct step_health *step)
 {
-    json_add_text(object, "from", from);
-    json_add_text(object, "to", to);
+    const bool is_inferred = step_is_inferred(settings);
+    json_add_maybe_integer(object, "matched", is_inferred, (int64_t)step->matched);
+    json_add_maybe_integer(object, "unmatched", is_inferred, (int64_t)step->unmatched);
+    if (is_inferred && step->matched + step->unmatched)
+        cJSON_AddNumberToObject(object, "unmatched_share", step_unmatched_share(step));
+    else
+        cJSON_AddNullToObject(object, "unmatched_share");
+}
+
+static void add_hop(cJSON *object, const struct path_settings *path, size_t from, size_t to,
+                    const struct hop_health *hop)
+{
+    json_add_text(object, "from", path->steps[from].name);
+    json_add_text(object, "to", path->steps[to].name);
     latency_summary_to_json(object, &hop->latency);
     json_add_maybe_integer(object, "error_ns", hop->latency.count && hop->error_ns != ERROR_UNKNOWN, hop->error_ns);
     cJSON_AddBoolToObject(object, "coarse", hop->coarse);
+    cJSON_AddBoolToObject(object, "inferred", path_span_is_inferred(path, from, to));
 }
 
 static void add_path(cJSON *object, const struct path_settings *settings, const struct path_health *path)
@@ -188,10 +201,11 @@ static void add_path(cJSON *object, const struct path_settings *settings, const 
         cJSON *step = json_add_object(steps, NULL);
         json_add_text(step, "name", settings->steps[i].name);
         json_add_count(step, "events", path->steps[i].events);
+        step_matches_to_json(step, &settings->steps[i], &path->steps[i]);
         if (i < last)
-            add_hop(json_add_object(hops, NULL), settings->steps[i].name, settings->steps[i + 1].name, &path->hops[i]);
+            add_hop(json_add_object(hops, NULL), settings, i, i + 1, &path->hops[i]);
     }
-    add_hop(json_add_object(object, "total"), settings->steps[0].name, settings->steps[last].name, &path->hops[last]);
+    add_hop(json_add_object(object, "total"), settings, 0, last, &path->hops[last]);
 }
 
 static void add_sender(cJSON *object, const struct health *health, const struct sender_health *sender)

@@ -152,8 +152,16 @@ struct step_health {
     int64_t latest_ns;       /* about when its latest event was */
     struct origin origin;    /* of its latest event */
     uint64_t strays;         /* events that were orphans, late or evicted */
+    uint64_t matched;        /* events that opened or joined a journey, or were duplicates */
+    uint64_t unmatched;      /* with `match: last_before`: the orphans that had nothing to follow */
     int64_t stray_offset_ns; /* how long after their ID was given most of those came; 0 if that is unknown */
 };
+
+/* Of a `last_before` step's events that have had their turn. */
+static inline double step_unmatched_share(const struct step_health *step)
+{
+    return step->unmatched ? (double)step->unmatched / (double)(step->matched + step->unmatched) : 0;
+}
 
 struct path_health {
     struct path_counters counters;
@@ -225,6 +233,8 @@ size_t health_copy_bytes(const struct health *health);
 /* `room` is aligned as malloc's is, and the copy lasts as long as it does. */
 struct health health_copy(const struct health *health, void *room);
 
+/* Adds `matched`, `unmatched` and `unmatched_share`, which are null but for a step with `match: last_before`. */
+void step_matches_to_json(cJSON *object, const struct step_settings *settings, const struct step_health *step);
 /* The share of all sequence numbers that the line brought first. */
 double line_win_rate(const struct stream_health *stream, size_t line);
 /* The body of `analyze --json` and of /api/v1/summary. */

@@ -46,13 +46,14 @@ static bool is_chosen(const struct journey_batch *batch, size_t row, int64_t now
     if (choice == LATE_ALL || (choice == LATE_EXPLAINED && !lacks_reason))
         return true;
     /* Those that time out go a whole second at a time. */
-    int64_t ripe_ns =
-        (times[0] / NS_PER_S + 1) * NS_PER_S + batch->path->timeout_ns + (lacks_reason ? REASON_PATIENCE_NS : 0);
+    int64_t ripe_ns = (times[0] / NS_PER_S + 1) * NS_PER_S + batch->path->timeout_ns;
     if (journey->status == STATUS_COMPLETE) {
         ripe_ns = times[0];
         for (size_t step = 1; step < batch->path->step_count; step++)
             ripe_ns = max_ns(ripe_ns, times[step]);
     }
+    /* A loss may yet show, to explain it or to undo an inferred link. */
+    ripe_ns += lacks_reason || path_is_inferred(batch->path) ? REASON_PATIENCE_NS : 0;
     return ripe_ns < now_ns || ripe_ns - CLOSED_EARLY_NS > now_ns;
 }
 

@@ -90,6 +90,7 @@ struct due {
     int64_t begin_ns, end_ns;
     uint64_t processes;
     const struct stream_set *streams;
+    enum journey_reason ignored;
 };
 
 /* A loss that overlaps beats one that is only near. */
@@ -116,7 +117,7 @@ static enum journey_reason find_loss(const struct loss_list *losses, const struc
         }
         const struct loss *loss = &list[i].loss;
         if ((loss->stream != EVERY_STREAM && !stream_set_has(due->streams, loss->stream)) ||
-            !(loss->processes & due->processes))
+            !(loss->processes & due->processes) || loss->reason == due->ignored)
             continue;
         int64_t distance_ns = max_ns(0, max_ns(loss->begin_ns - due->end_ns, due->begin_ns - loss->end_ns));
         if (!distance_ns)
@@ -146,6 +147,27 @@ static struct due due_time(const struct path_settings *path, const struct path_h
     return (struct due){min_ns(times_ns[before], end_ns), max_ns(times_ns[before], end_ns),
                         habits->processes[step] ? habits->processes[step] : UINT64_MAX,
                         &path->steps[step].match.streams};
+}
+
+/* What is missing from all of a feed's lines was not there for anyone to act on. Every other loss is only in our view.
+ */
+enum journey_reason known_losses_doubt_link(const struct known_losses *losses, const struct path_settings *path,
+                                            const struct path_habits *habits, const int64_t *times_ns, size_t step)
+{
+    const size_t giver = path_giver_of(path, step);
+    enum journey_reason reason = REASON_NONE;
+    for (size_t earlier = 0; earlier <= giver; earlier++) {
+        if (earlier && !step_becomes(&path->steps[earlier]))
+            continue;
+        const struct due due = {min_ns(times_ns[earlier], times_ns[giver]), times_ns[step],
+                                habits->processes[earlier] ?: UINT64_MAX, &path->steps[earlier].match.streams,
+                                REASON_FEED_GAP};
+        bool may_be_own = false;
+        if (find_loss(&losses->own, &due, &may_be_own) || may_be_own)
+            return REASON_OWN_DROP;
+        reason = reason ?: find_loss(&losses->others, &due, &(bool){false});
+    }
+    return reason;
 }
 
 enum journey_reason known_losses_explain(const struct known_losses *losses, const struct path_settings *path,

@@ -37,6 +37,12 @@ void known_losses_carry(struct known_losses *losses, struct findings *pending, c
                         struct snapshot *snapshot);
 /* Sorts them first, so that it makes no difference which agent found which. */
 void known_losses_add(struct known_losses *losses, struct loss *found, size_t count);
+/*
+ * For a step with `match: last_before` that the journey has: the loss that may have hidden a later journey from its
+ * event, or REASON_NONE.
+ */
+enum journey_reason known_losses_doubt_link(const struct known_losses *losses, const struct path_settings *path,
+                                            const struct path_habits *habits, const int64_t *times_ns, size_t step);
 /* REASON_NONE if no known loss explains it. Sets `doubtful` if one that was forgotten or passed over might. */
 enum journey_reason known_losses_explain(const struct known_losses *losses, const struct path_settings *path,
                                          const struct path_habits *habits, const int64_t *times_ns, bool *doubtful);

@@ -52,9 +52,7 @@ static bool is_time_scale(const struct health *health, int64_t offset_ns)
 static void warn_of_offset(const struct health *health, const struct path_settings *path, size_t step,
                            int64_t offset_ns)
 {
-    size_t giver = 0;
-    while (path->id_at_step[giver] != path->id_at_step[step - 1])
-        giver++;
+    const size_t giver = path_giver_of(path, step);
     const struct stream_settings *streams = health->stream_settings->items;
     const char *own = streams[stream_set_next(&path->steps[step].match.streams, 0)].name,
                *other = streams[stream_set_next(&path->steps[giver].match.streams, 0)].name;
@@ -94,7 +92,10 @@ static void warn_of_step(warned_set *warned, const struct health *health, size_t
     if ((has_wrong_host || (!is_final && health->paths[index].has_odd_marks)) &&
         !is_time_scale(health, seen->stray_offset_ns))
         return;
-    if (warn_once(warned, 1, llabs(seen->stray_offset_ns) > path->timeout_ns))
+    /* An ID that was kept through `match: last_before` is no one message's, so it shows no offset. */
+    const struct step_settings *giver = &path->steps[path_giver_of(path, step)];
+    if (warn_once(warned, 1,
+                  llabs(seen->stray_offset_ns) > path->timeout_ns && giver->match.becomes != giver->match.id))
         warn_of_offset(health, path, step, seen->stray_offset_ns);
     bool is_first_to_fail = !(*warned & 2) && !health->paths[index].counters.late &&
                             health->paths[index].steps[step - 1].strays < health->paths[index].steps[step - 1].events;
@@ -131,7 +132,8 @@ static void warn_of_path(warned_set *warned, const struct path_settings *path, c
                     " journeys may read no_reply wrongly; see the streams' own counters of losses",
                     path->name, counters->doubtful_reasons);
     for (size_t i = 0; i + 1 < path->step_count; i++)
-        if (warn_once(warned, 5 + MAX_PATH_VALUES, health->hops[i].negative_on_one_clock))
+        if (warn_once(warned, 5 + MAX_PATH_VALUES,
+                      health->hops[i].negative_on_one_clock && !path_hop_is_inferred(path, i)))
             log_warning("path %s: %" PRIu64 " hops from %s to %s are negative, though one clock timed both ends; most "
                         "likely IDs collide, as when several sessions count alike: add 'connection', or the field that "
                         "names the session, to the steps' 'id'",

@@ -65,12 +65,14 @@ static void renumber_family(const struct path_part *part, const struct renumberi
     }
 }
 
-void compact_journeys(struct open_journeys *open, uint64_t most)
+int64_t compact_journeys(struct open_journeys *open, uint64_t most)
 {
     const size_t part_count = open->path->id_count;
+    int64_t forgotten_ns = 0;
     for (uint32_t i = 0, swept = open->swept; i < swept && open->given > most; i++) {
         if (open_journeys_is_given(open, open->parts->ring.tail + i)) {
             open_journeys_forget(open, open->parts->ring.tail + i);
+            forgotten_ns = open_journeys_start_ns(open, i);
             open->swept--;
         }
     }
@@ -95,16 +97,20 @@ void compact_journeys(struct open_journeys *open, uint64_t most)
     open->due = due;
     for (size_t i = 0; i < part_count; i++)
         free(renumberings[i].numbers);
+    return forgotten_ns;
 }
 
-void compact_stubs(struct path_part *stubs, uint16_t steps, uint64_t count)
+int64_t compact_stubs(struct path_part *stubs, uint16_t steps, uint64_t count)
 {
+    int64_t forgotten_ns = 0;
     for (uint32_t number = stubs->ring.tail; count && number != stubs->ring.head; number++) {
         struct journey_entry *stub = part_entry(stubs, number);
         if ((stub->seen & steps) == steps) {
             stub->flags |= ENTRY_CLOSED;
+            forgotten_ns = max_ns(forgotten_ns, entry_time_ns(stub));
             count--;
         }
     }
     free(drop_closed(NULL, stubs).numbers);
+    return forgotten_ns;
 }

@@ -6,7 +6,10 @@
 
 #include "correlate/stitch/open_journeys.h"
 
-/* Forgets the oldest journeys that have been given, until no more than `most` are left if that can be. */
-void compact_journeys(struct open_journeys *open, uint64_t most);
+/*
+ * Forgets the oldest journeys that have been given, until no more than `most` are left if that can be. Both return the
+ * latest time at which one that has gone got its ID, or 0.
+ */
+int64_t compact_journeys(struct open_journeys *open, uint64_t most);
 /* Removes the `count` oldest stubs that have matched all of `steps`. */
-void compact_stubs(struct path_part *stubs, uint16_t steps, uint64_t count);
+int64_t compact_stubs(struct path_part *stubs, uint16_t steps, uint64_t count);

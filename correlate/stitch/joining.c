@@ -17,20 +17,25 @@ static void see_stray(struct stitcher *stitcher, size_t step, const struct event
     stitcher->steps[step].strays++;
     if (step == 0)
         offset_finder_see_given(&stitcher->offsets, 0, key, event->time_ns);
-    else
+    else if (!step_is_inferred(&path->steps[step])) /* whose IDs come again and again, and so show no offset */
         offset_finder_see_stray(&stitcher->offsets, stitcher->steps[step].part, step, key, event->time_ns);
     if (step_becomes(&path->steps[step]))
         offset_finder_see_given(&stitcher->offsets, path->id_at_step[step],
                                 id_key(event->more[0], event_link_kind(event)), event->time_ns);
 }
 
-void stitcher_drop_event(struct stitcher *stitcher, size_t step, const struct event *event, uint64_t *counter)
+static void note_loss(struct stitcher *stitcher, size_t step, int64_t begin_ns, int64_t end_ns)
 {
     struct loss *loss = &stitcher->steps[step].loss;
     if (!loss->reason)
-        *loss = (struct loss){event->time_ns, event->time_ns, UINT64_MAX, REASON_OWN_DROP};
-    loss->begin_ns = min_ns(loss->begin_ns, event->time_ns);
-    loss->end_ns = max_ns(loss->end_ns, event->time_ns);
+        *loss = (struct loss){begin_ns, end_ns, UINT64_MAX, REASON_OWN_DROP};
+    loss->begin_ns = min_ns(loss->begin_ns, begin_ns);
+    loss->end_ns = max_ns(loss->end_ns, end_ns);
+}
+
+void stitcher_drop_event(struct stitcher *stitcher, size_t step, const struct event *event, uint64_t *counter)
+{
+    note_loss(stitcher, step, event->time_ns, event->time_ns);
     ++*counter;
     see_stray(stitcher, step, event);
 }
@@ -213,7 +218,7 @@ static __attribute__((noinline)) void branch(struct stitcher *stitcher, size_t s
                                              const struct post *post)
 {
     const struct path_part *children = &stitcher->open.parts[stitcher->path->id_at_step[step]];
-    if (parent->flags & ENTRY_HAS_CHILD &&
+    if (parent->flags & ENTRY_HAS_CHILD && !step_is_inferred(&stitcher->path->steps[step]) &&
         (!stitcher->path->steps[step].fanout || has_branch(children, parent_number, event, text)))
         stitcher->counters.duplicates++;
     else if (parent->flags & ENTRY_HAS_CHILD && stitcher->open.branches >= 2 * stitcher->max_open + MOST_EXTRA_BRANCHES)
@@ -249,6 +254,15 @@ static inline __attribute__((always_inline)) void join(struct stitcher *stitcher
         open_journeys_see_change(&stitcher->open, stitcher->steps[step].part, number);
 }
 
+/* For `match: last_before`. An entry from before one that was forgotten may not be the last. */
+static bool may_follow(const struct stitcher *stitcher, const struct path_part *part, const struct journey_entry *entry,
+                       const struct event *event)
+{
+    const int64_t start_ns = entry_start_ns(part, entry);
+    return entry_time_ns(entry) <= event->time_ns && event->time_ns - start_ns <= stitcher->path->timeout_ns &&
+           min_ns(start_ns, entry_time_ns(entry)) > stitcher->forgotten_ns;
+}
+
 void stitcher_take_match(struct stitcher *stitcher, size_t step, uint32_t number, const struct event *event,
                          const uint8_t *text, const struct post *post)
 {
@@ -256,8 +270,11 @@ void stitcher_take_match(struct stitcher *stitcher, size_t step, uint32_t number
     const struct indexed_ring *ring = &part->ring;
     struct journey_entry *entry = ring_has(ring, number) ? ring_at(ring, number) : NULL;
     /* A stub has its branch's first number. */
-    if (UNLIKELY(part->moved) && (!entry || number - ring->tail < part->moved))
+    if (UNLIKELY(part->moved) && (!entry || number - ring->tail < part->moved)) {
         entry = find_entry(part, event, text, stitcher->path->timeout_ns, &number);
+        if (entry && step_is_inferred(&stitcher->path->steps[step]) && !may_follow(stitcher, part, entry, event))
+            entry = NULL;
+    }
     if (LIKELY(entry && !(entry->flags & ENTRY_CLOSED))) {
         join(stitcher, step, stitcher->open.layouts[step], stitcher->open.cell_at[step], ring, entry, number, event,
              text, post);
@@ -322,12 +339,69 @@ static bool try_joining(struct stitcher *stitcher, size_t step, const struct eve
     return entry;
 }
 
+static const struct path_part *part_joined_by(const struct stitcher *stitcher, size_t step)
+{
+    return stitcher->steps[step].part ? &stitcher->stubs[stitcher->steps[step].part].part : stitcher->open.parts;
+}
+
+/* An entry that came too late for its event is a loss of ours, so the results stage will not measure that hop. */
+static void read_latest(struct stitcher *stitcher, size_t step, int64_t time_ns)
+{
+    const struct path_part *part = part_joined_by(stitcher, step);
+    const int64_t missed_ns = latest_entries_read(&stitcher->steps[step].latest, part, time_ns);
+    if (UNLIKELY(missed_ns != INT64_MAX))
+        note_loss(stitcher, part->first_step, missed_ns, min_ns(time_ns, stitcher->steps[step].progress.matched_ns));
+}
+
+/* For `match: last_before`, once the entries up to the event's time have been read. It waits for nothing. */
+static void follow_latest(struct stitcher *stitcher, size_t step, const struct event *event, const uint8_t *text,
+                          bool is_overdue, const struct post *post)
+{
+    struct step_state *state = &stitcher->steps[step];
+    const struct path_part *part = part_joined_by(stitcher, step);
+    uint32_t number = 0;
+    struct journey_entry *entry = latest_entries_find(&state->latest, part, event, text, &number);
+    state->left++;
+    if (is_overdue && (!entry || entry_start_ns(part, entry) < stitcher->joinable_ns)) {
+        stitcher_drop_late(stitcher, step, event);
+    } else if (!entry || !may_follow(stitcher, part, entry, event)) {
+        state->unmatched++;
+        stitcher_count_orphan(stitcher, step, event);
+    } else if (state->part) {
+        send_home(stitcher, step, entry, event, text, post);
+    } else {
+        branch(stitcher, step, entry, number, event, text, post);
+    }
+}
+
+static int64_t take_inferred_step(struct stitcher *stitcher, size_t step, int64_t given_ns, const struct post *post)
+{
+    struct event_queue *queue = &stitcher->steps[step].queue;
+    for (struct time_slot *slot; (slot = event_queue_first(queue, given_ns)); event_queue_pop(queue)) {
+        for (size_t at = 0; at < slot->words.count; at += queue->layout.words) {
+            const struct event *event = (const struct event *)(slot->words.items + at);
+            read_latest(stitcher, step, event->time_ns);
+            follow_latest(stitcher, step, event, slot->text.data, false, post);
+        }
+    }
+    const int64_t taken_ns = min_ns(given_ns, event_queue_earliest_ns(queue));
+    if (taken_ns > 0)
+        read_latest(stitcher, step, taken_ns - 1);
+    return taken_ns;
+}
+
 /* Behind a `becomes`, the event that gives it its ID may be as late as it is. So there it is parked. */
 static void take_overdue(struct stitcher *stitcher, size_t step, const struct event *event, const uint8_t *text,
                          const struct post *post)
 {
     struct step_state *state = &stitcher->steps[step];
-    if (try_joining(stitcher, step, event, text, post)) {
+    if (step_is_inferred(&stitcher->path->steps[step])) {
+        /* The step may be behind the horizon, waiting for its entries. */
+        if (event->time_ns >= state->progress.matched_ns)
+            event_queue_add(&state->queue, event, text);
+        else
+            follow_latest(stitcher, step, event, text, true, post);
+    } else if (try_joining(stitcher, step, event, text, post)) {
         state->left++;
     } else if (state->part && ring_count(&state->parked) < MOST_PARKED / 2) {
         parked_events_add(&state->parked, &state->queue.layout, event, text);
@@ -487,6 +561,8 @@ static __attribute__((noinline)) bool take_at_home(struct stitcher *stitcher, si
 int64_t stitcher_take_step(struct stitcher *stitcher, size_t step, int64_t given_ns, const struct post *post)
 {
     struct step_state *state = &stitcher->steps[step];
+    if (step_is_inferred(&stitcher->path->steps[step]))
+        return take_inferred_step(stitcher, step, given_ns, post);
     for (struct time_slot *slot; (slot = event_queue_first(&state->queue, given_ns)); event_queue_pop(&state->queue))
         if (state->part ? !take_slot(stitcher, step, &stitcher->stubs[state->part].part, false, slot, slot->text.data,
                                      given_ns, post)

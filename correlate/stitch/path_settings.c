@@ -23,6 +23,7 @@ static const struct setting step_table[] = {
     {"becomes", SETTING_TEXTS, STEP(step.match.becomes), .min = 1, .max = MAX_ID_FIELDS},
     {"selective", SETTING_BOOLEAN, STEP(step.selective)},
     {"fanout", SETTING_BOOLEAN, STEP(step.fanout)},
+    {"match", SETTING_CHOICE, STEP(step.matching), .choices = (const char *const[]){"exact", "last_before", NULL}},
     {"time", SETTING_TEXT, STEP(time)},
     {NULL},
 };
@@ -45,6 +46,19 @@ static const struct setting path_table[] = {
     {NULL},
 };
 
+static int imply_last_before(const struct node *node, size_t index, struct step_settings *step, struct error *err)
+{
+    if (index == 0)
+        return node_error(node_get(node, "match"), err, "is for later steps: the first opens every journey");
+    if (node_get(node, "selective") && !step->selective)
+        return node_error(node_get(node, "selective"), err, "cannot be false with 'match: last_before'");
+    if (node_get(node, "fanout") && !step->fanout)
+        return node_error(node_get(node, "fanout"), err, "cannot be false with 'match: last_before'");
+    step->selective = step->fanout = true;
+    step->match.becomes = step->match.becomes ?: step->match.id;
+    return 0;
+}
+
 static int read_step(const struct node *root, const struct node *node, const struct node *by, size_t index,
                      struct step_settings *step, struct error *err)
 {
@@ -57,6 +71,8 @@ static int read_step(const struct node *root, const struct node *node, const str
         return -1;
     step->match.time = node_get(node, "time");
     step->match.dimensions = by;
+    if (step_is_inferred(step) && imply_last_before(node, index, step, err))
+        return -1;
     if (step->fanout && !step_becomes(step))
         return node_error(node_get(node, "fanout"), err, "needs 'becomes', the field that holds each new ID");
     if (step->selective && index == 0)
@@ -130,7 +146,7 @@ int path_find_field(const struct path_settings *path, const char *name)
 
 uint64_t path_fingerprint(const struct path_settings *path)
 {
-    static const char *const keys[] = {"name", "id", "becomes", "fanout", "time"};
+    static const char *const keys[] = {"name", "id", "becomes", "fanout", "match", "time"};
     uint64_t sum = node_fingerprint(path->steps->match.dimensions);
     for (size_t step = 0; step < path->step_count; step++)
         for (size_t i = 0; i < COUNT_OF(keys); i++)

@@ -11,10 +11,16 @@ enum keep {
     KEEP_NONE,
 };
 
+enum step_matching {
+    MATCH_EXACT,
+    MATCH_LAST_BEFORE, /* each event branches from the latest journey with its ID, so the link is only inferred */
+};
+
 struct step_settings {
     const char *name;
     struct step_match match;
     bool selective, fanout;
+    enum step_matching matching;
 };
 
 /* Hop n is from step n to step n + 1. The total comes after the last hop, at index step_count - 1. */
@@ -72,6 +78,39 @@ static inline bool path_finishes_early(const struct path_settings *path)
 static inline bool step_becomes(const struct step_settings *step)
 {
     return step->match.becomes != NULL;
+}
+
+static inline bool step_is_inferred(const struct step_settings *step)
+{
+    return step->matching == MATCH_LAST_BEFORE;
+}
+
+/* Whether any link on the way from one step to a later one is. */
+static inline bool path_span_is_inferred(const struct path_settings *path, size_t from, size_t to)
+{
+    while (from < to && !step_is_inferred(&path->steps[to]))
+        to--;
+    return from < to;
+}
+
+/* The hop may be the total. */
+static inline bool path_hop_is_inferred(const struct path_settings *path, size_t hop)
+{
+    return hop + 1 < path->step_count ? step_is_inferred(&path->steps[hop + 1]) : path_span_is_inferred(path, 0, hop);
+}
+
+static inline bool path_is_inferred(const struct path_settings *path)
+{
+    return path_span_is_inferred(path, 0, path->step_count - 1);
+}
+
+/* The step that gives a later one's events the ID that they look for. */
+static inline size_t path_giver_of(const struct path_settings *path, size_t step)
+{
+    size_t giver = 0;
+    while (path->id_at_step[giver] != path->id_at_step[step - 1])
+        giver++;
+    return giver;
 }
 
 /* No filtered journey has a step after this one. */

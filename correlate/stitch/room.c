@@ -19,6 +19,8 @@ size_t stitcher_fit_room(struct stitcher *stitcher)
     for (size_t i = 0; i < stitcher->path->step_count; i++) {
         event_queue_shrink(&stitcher->steps[i].queue);
         ring_shrink(&stitcher->steps[i].parked);
+        if (step_is_inferred(&stitcher->path->steps[i]))
+            ring_shrink(&stitcher->steps[i].latest.ids);
     }
     for (size_t i = 1; i < stitcher->joined_parts; i++) {
         event_queue_shrink(&stitcher->stubs[i].queue);

@@ -28,6 +28,8 @@ struct stitcher *stitcher_create(const struct journey_batch *like, const struct 
         stitcher->steps[i].queue = (struct event_queue){layouts[i], i == 0 || step_becomes(&path->steps[i]), sorter};
         stitcher->steps[i].overdue = (struct event_queue){layouts[i], true, sorter};
         parked_events_init(&stitcher->steps[i].parked, &layouts[i]);
+        if (step_is_inferred(&path->steps[i]))
+            latest_entries_init(&stitcher->steps[i].latest);
         stitcher->steps[i].part = i ? path->id_at_step[i - 1] : 0;
     }
     stitcher->stubs = must_calloc(stitcher->joined_parts, sizeof *stitcher->stubs);
@@ -50,6 +52,8 @@ void stitcher_free(struct stitcher *stitcher)
         event_queue_free(&stitcher->steps[i].queue);
         event_queue_free(&stitcher->steps[i].overdue);
         ring_free(&stitcher->steps[i].parked);
+        if (step_is_inferred(&stitcher->path->steps[i]))
+            latest_entries_free(&stitcher->steps[i].latest);
     }
     for (size_t i = 1; i < stitcher->joined_parts; i++) {
         event_queue_free(&stitcher->stubs[i].queue);
@@ -154,6 +158,16 @@ static int64_t take_steps(struct stitcher *stitcher, size_t part, int64_t given_
     return slowest_ns;
 }
 
+/* `compacted` is what the steps that join the part look in. */
+static void see_compaction(struct stitcher *stitcher, size_t part, const struct path_part *compacted,
+                           int64_t forgotten_ns)
+{
+    stitcher->forgotten_ns = max_ns(stitcher->forgotten_ns, forgotten_ns);
+    for (size_t i = 1; i < stitcher->path->step_count; i++)
+        if (step_is_inferred(&stitcher->path->steps[i]) && stitcher->steps[i].part == part)
+            latest_entries_reset(&stitcher->steps[i].latest, compacted);
+}
+
 static void advance_stubs(struct stitcher *stitcher, size_t part, const struct post *post)
 {
     struct stubs *stubs = &stitcher->stubs[part];
@@ -177,7 +191,8 @@ static void advance_stubs(struct stitcher *stitcher, size_t part, const struct p
     }
     /* They outlast the journeys that their homes remember, even where IDs are not spread evenly. */
     if (stubs->done > 3 * stitcher->max_open + MOST_OVERDUE) {
-        compact_stubs(&stubs->part, stubs->steps, stitcher->max_open + MOST_OVERDUE / 2);
+        see_compaction(stitcher, part, &stubs->part,
+                       compact_stubs(&stubs->part, stubs->steps, stitcher->max_open + MOST_OVERDUE / 2));
         stubs->done -= stitcher->max_open + MOST_OVERDUE / 2;
     }
 }
@@ -190,7 +205,7 @@ static void limit_given(struct stitcher *stitcher, struct journey_outlets *outle
     while (open->given > stitcher->max_open && open_journeys_is_given(open, open->parts->ring.tail))
         open_journeys_close(open, INT64_MAX, 1, REASON_NONE, outlets);
     if (open->given > stitcher->given_limit) {
-        compact_journeys(open, stitcher->max_open);
+        see_compaction(stitcher, 0, open->parts, compact_journeys(open, stitcher->max_open));
         stitcher->given_limit =
             (open->given > stitcher->max_open ? open->given : stitcher->max_open) + stitcher->max_open / 2;
     }
@@ -299,7 +314,7 @@ bool stitcher_advance(struct stitcher *stitcher, int64_t watermark_ns, const str
 
 void stitcher_start_afresh(struct stitcher *stitcher)
 {
-    stitcher->horizon_ns = 0;
+    stitcher->horizon_ns = stitcher->forgotten_ns = 0;
     for (size_t i = 0; i < stitcher->path->step_count; i++)
         stitcher->steps[i].progress = (struct step_progress){0};
 }
@@ -331,6 +346,8 @@ void stitcher_read(struct stitcher *stitcher, struct path_health *health)
         }
         sum->events += events;
         sum->strays += step->strays;
+        sum->matched += step->left - step->strays;
+        sum->unmatched += step->unmatched;
         sum->stray_offset_ns = vote->margin ? vote->offset_ns : sum->stray_offset_ns;
         health->waiting += events - step->left;
         counters->events += events;

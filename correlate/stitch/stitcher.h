@@ -8,6 +8,7 @@
 #include "correlate/feeds/findings.h"
 #include "correlate/results/health.h"
 #include "correlate/stitch/event_queue.h"
+#include "correlate/stitch/latest_entries.h"
 #include "correlate/stitch/mail.h"
 #include "correlate/stitch/offset_finder.h"
 #include "correlate/stitch/open_journeys.h"
@@ -19,6 +20,8 @@ struct step_state {
     size_t part;                /* whose ID its events have */
     struct step_progress progress;
     uint64_t events, left, strays; /* all; those that no longer wait; those of them that joined nothing */
+    uint64_t unmatched;            /* with `match: last_before`: the strays that had nothing to follow */
+    struct latest_entries latest;  /* the same */
     struct loss loss;              /* of the events that it has dropped in this pass; its reason is none if none */
     int64_t latest_ns;
     struct origin origin; /* of its latest event */
@@ -48,6 +51,7 @@ struct stitcher {
     bool is_hurrying;              /* no more events will come before a restart, so nothing waits that need not */
     int64_t restarted_ns;          /* until the first pass after a restart: the horizon before it. Otherwise 0 */
     uint64_t given_limit;          /* of the journeys in the ring that have been given, before it is compacted */
+    int64_t forgotten_ns;          /* compaction may have dropped entries that got their ID up to this time */
     ARRAY_OF(uint32_t) retried;
     struct lull lull;
     struct open_journeys open;

@@ -254,10 +254,12 @@ static void carry_totals(struct carrier *carrier)
         for (struct step_state *step = stitcher->steps; step < stitcher->steps + stitcher->path->step_count; step++) {
             const uint64_t left = snapshot_number(snapshot, (int64_t)step->left);
             const uint64_t strays = snapshot_number(snapshot, (int64_t)step->strays);
+            const uint64_t unmatched = snapshot_number(snapshot, (int64_t)step->unmatched);
             if (snapshot->is_loading && snapshot_keeps_totals(snapshot)) {
                 step->events += left;
                 step->left += left;
                 step->strays += strays;
+                step->unmatched += unmatched;
             }
         }
     }
@@ -275,6 +277,12 @@ static void carry_head(struct carrier *carrier)
     for (size_t step = 0; step < first->path->step_count; step++)
         carrier->saved_held[step] =
             snapshot_bounded(snapshot, carrier->layouts[step].held, (1U << carrier->saved.count) - 1);
+    int64_t forgotten_ns = 0;
+    for (size_t i = 0; i < carrier->count; i++)
+        forgotten_ns = max_ns(forgotten_ns, carrier->stitchers[i]->forgotten_ns);
+    snapshot_time(snapshot, &forgotten_ns);
+    for (size_t i = 0; snapshot->is_loading && i < carrier->count; i++)
+        carrier->stitchers[i]->forgotten_ns = forgotten_ns;
     carry_totals(carrier);
 }
 

@@ -196,8 +196,9 @@ BEGIN
         ledger = (SELECT jsonb_agg(account)
                   FROM (VALUES (earlier.paused_ledger, false), (ledger, true)) v(accounts, with_tail),
                        jsonb_array_elements(accounts) account
-                  WHERE with_tail = CASE WHEN account ->> 'stage' IN ('events', 'journeys')
-                                         THEN account ->> 'subject' = ANY (spared) ELSE is_blind END)
+                  WHERE with_tail = CASE WHEN account ->> 'stage' IN ('events', 'journeys', 'matches')
+                                         THEN split_part(account ->> 'subject', '/', 1) = ANY (spared)
+                                         ELSE is_blind END)
     WHERE id = earlier.id;
     RETURN true;
 END $$;

@@ -16,7 +16,7 @@ BEGIN
           FROM unnest(picks) WITH ORDINALITY GROUP BY 1, 2, 3) k,
     LATERAL (SELECT n, (time, time_ns, path, message_id, status, reason, total_ns, error_ns, coarse, dimensions,
                         first_own_step, steps, ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance,
-                        fields)::hopstitch.journeys AS journey
+                        fields, inferred, inferred_hops)::hopstitch.journeys AS journey
              FROM journeys
              WHERE time = k.time AND path_id = k.path_id AND part = k.part AND n = ANY (k.numbers)
                AND time BETWEEN since AND until

@@ -57,7 +57,7 @@ SELECT time, time_ns, host, low_ns, high_ns, fault, correction_ns, appliance FRO
 COMMENT ON VIEW hopstitch.clocks IS 'Bounds on the offset of each tap host, for each second';
 
 CREATE OR REPLACE VIEW hopstitch.alerts AS
-SELECT id, time, a.*, appliance
+SELECT id, time, a.*, appliance, alert @> '{"inferred": true}' AS inferred
 FROM hopstitch_private.alerts,
      jsonb_to_record(alert) a(name text, kind text, severity text, subject text, metric text, path text, from_step text,
                               to_step text, summary text, since_ns bigint, fired_ns bigint, resolved_ns bigint,
@@ -89,3 +89,11 @@ FROM hopstitch_private.runs r,
      LATERAL (VALUES ('offered', offered_journeys), ('stored', r.journeys), ('dropped', dropped),
                      ('already_stored', offered_journeys - r.journeys - dropped)) c(counter, value);
 COMMENT ON VIEW hopstitch.ledger IS 'A row for each counter of each run, from the sources to the stored rows';
+
+CREATE OR REPLACE VIEW hopstitch.matches AS
+SELECT r.id AS run, split_part(a.subject, '/', 1) AS path, split_part(a.subject, '/', 2) AS step, c.matched,
+       c.unmatched, c.unmatched::float8 / nullif(c.matched + c.unmatched, 0)::float8 AS unmatched_share, r.appliance
+FROM hopstitch_private.runs r, jsonb_to_recordset(ledger) a(stage text, subject text, counters jsonb),
+     jsonb_to_record(a.counters) c(matched bigint, unmatched bigint)
+WHERE a.stage = 'matches';
+COMMENT ON VIEW hopstitch.matches IS 'A row for each run and step with match: last_before';

@@ -100,6 +100,10 @@ SELECT u.time, u.time_ns, p.name AS path,
             ELSE jsonb_object(p.fields, ARRAY(SELECT hopstitch_private.value_text(field_texts, field_places[i])
                                               FROM generate_series(n + 1, cardinality(field_places), count) i))
        END AS fields,
+       -- A journey that lacks the first such link has no later one.
+       hopstitch_private.step_offset(offsets, width, n, array_position(p.hops, p.inferred_hops[1]) + 1)
+           IS NOT NULL AS inferred,
+       p.inferred_hops,
        u.appliance, u.path_id, u.part, u.n
 FROM hopstitch_private.unpacked u
 JOIN hopstitch_private.paths p ON p.id = u.path_id
@@ -107,7 +111,7 @@ LEFT JOIN hopstitch_private.groups g ON g.id = u.group_id;
 
 CREATE OR REPLACE VIEW hopstitch.journeys AS
 SELECT time, time_ns, path, message_id, status, reason, total_ns, error_ns, coarse, dimensions, first_own_step, steps,
-       ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance, fields
+       ids, times_ns, hops_ns, errors_ns, corrections_ns, origins, appliance, fields, inferred, inferred_hops
 FROM hopstitch_private.journeys;
 COMMENT ON VIEW hopstitch.journeys IS 'A row for each stored journey';
 
@@ -125,7 +129,7 @@ SELECT u.time, u.time_ns, p.name AS path,
            AS dimensions,
        a.origin ->> 'host' AS from_host, a.origin ->> 'process' AS from_process, a.origin ->> 'thread' AS from_thread,
        b.origin ->> 'host' AS to_host, b.origin ->> 'process' AS to_process, b.origin ->> 'thread' AS to_thread,
-       u.appliance
+       u.appliance, p.hops[h] = ANY (p.inferred_hops) AS inferred
 FROM (SELECT o.*, n, h, second_ns + starts[n + 1] AS time_ns,
              hopstitch_private.variant_of(variant_numbers, variants, n) AS variant, groups[n + 1] AS group_id
       FROM hopstitch_private.opened o, generate_series(0, o.count * (o.width - 1) - 1) i,
@@ -142,6 +146,7 @@ COMMENT ON VIEW hopstitch.hop_latencies IS 'A row for each hop of each stored jo
 
 CREATE OR REPLACE VIEW hopstitch.paths AS
 SELECT name AS path, steps, hops, dimensions, first_time, last_time, appliance,
-       to_jsonb(ARRAY(SELECT to_jsonb(string_to_array(s, ' ')) FROM unnest(streams) s)) AS streams, fields
+       to_jsonb(ARRAY(SELECT to_jsonb(string_to_array(s, ' ')) FROM unnest(streams) s)) AS streams, fields,
+       inferred_hops
 FROM hopstitch_private.paths;
 COMMENT ON VIEW hopstitch.paths IS 'A row for each path, and another whenever its steps, dimensions or fields changed';

@@ -126,10 +126,11 @@ LANGUAGE sql AS $$
     INSERT INTO hopstitch_private.paths AS old
     SELECT id, run.appliance, name, steps, hops, id_at_step, dimensions, streams,
            to_timestamp(first), to_timestamp(last), coalesce(fields, '{}'),
-           CASE WHEN thinned THEN to_timestamp(first) END, CASE WHEN thinned THEN to_timestamp(last) END
+           CASE WHEN thinned THEN to_timestamp(first) END, CASE WHEN thinned THEN to_timestamp(last) END,
+           coalesce(inferred_hops, '{}')
     FROM jsonb_to_recordset(notes -> 'paths') p(id bigint, name text, steps text[], hops text[], id_at_step integer[],
                                                 dimensions text[], streams text[], first bigint, last bigint,
-                                                fields text[], thinned boolean)
+                                                fields text[], thinned boolean, inferred_hops text[])
     ORDER BY id
     ON CONFLICT (id) DO UPDATE SET first_time = least(old.first_time, excluded.first_time),
                                    last_time = greatest(old.last_time, excluded.last_time),

@@ -18,7 +18,8 @@ ALTER TABLE hopstitch_private.chunks
 ALTER TABLE hopstitch_private.paths
     ADD fields text[] NOT NULL DEFAULT '{}',
     ADD thinned_from timestamptz,   -- the first and last second in which `keep` could leave journeys out
-    ADD thinned_to timestamptz;
+    ADD thinned_to timestamptz,
+    ADD inferred_hops text[] NOT NULL DEFAULT '{}'; -- those of `hops` that have a link by `match: last_before`
 
 ALTER TABLE hopstitch_private.chunks
     ADD field_texts bytea,          -- as `value_texts` and `value_places`

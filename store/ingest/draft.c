@@ -57,11 +57,15 @@ static cJSON *describe_path(const struct draft *draft, size_t path_index)
     cJSON *steps = cJSON_AddArrayToObject(json, "steps"), *hops = cJSON_AddArrayToObject(json, "hops");
     cJSON *ids = cJSON_AddArrayToObject(json, "id_at_step"), *dimensions = cJSON_AddArrayToObject(json, "dimensions");
     cJSON *streams = cJSON_AddArrayToObject(json, "streams");
+    /* A path's ID is a hash of all this, so one that has none must not change. */
+    cJSON *inferred = path_is_inferred(path) ? cJSON_AddArrayToObject(json, "inferred_hops") : NULL;
     for (size_t step = 0; step < path->step_count; step++) {
         struct buffer hop = {0};
         if (step + 1 < path->step_count)
             buffer_printf(&hop, "%s->%s", path->steps[step].name, path->steps[step + 1].name);
         json_add_text(hops, NULL, hop.length ? buffer_text(&hop) : "total");
+        if (path_hop_is_inferred(path, step))
+            json_add_text(inferred, NULL, hop.length ? buffer_text(&hop) : "total");
         buffer_free(&hop);
         json_add_text(steps, NULL, path->steps[step].name);
         add_stream_names(streams, draft->streams, &path->steps[step].match.streams);

@@ -42,8 +42,23 @@ static bool has_counted(struct counter_set set, const void *counters)
     return false;
 }
 
-static void add_path_accounts(cJSON *ledger, const char *name, const struct path_health *path)
+static void add_match_accounts(cJSON *ledger, const struct path_settings *settings, const struct path_health *path)
 {
+    for (size_t step = 0; step < settings->step_count; step++) {
+        if (!step_is_inferred(&settings->steps[step]))
+            continue;
+        struct buffer subject = {0};
+        buffer_printf(&subject, "%s/%s", settings->name, settings->steps[step].name);
+        cJSON *matches = add_account(ledger, "matches", buffer_text(&subject));
+        json_add_count(matches, "matched", path->steps[step].matched);
+        json_add_count(matches, "unmatched", path->steps[step].unmatched);
+        buffer_free(&subject);
+    }
+}
+
+static void add_path_accounts(cJSON *ledger, const struct path_settings *settings, const struct path_health *path)
+{
+    const char *name = settings->name;
     cJSON *events = add_account(ledger, "events", name), *journeys = add_account(ledger, "journeys", name);
     add_counters(events, path_counter_set(), &path->counters);
     json_add_count(events, "waiting", path->waiting);
@@ -52,6 +67,7 @@ static void add_path_accounts(cJSON *ledger, const char *name, const struct path
         json_add_count(journeys, journey_status_name(status), path->statuses[status]);
     for (int reason = REASON_NONE + 1; reason < REASONS; reason++)
         json_add_count(journeys, journey_reason_name(reason), path->reasons[reason]);
+    add_match_accounts(ledger, settings, path);
 }
 
 /* It is stored each second, so streams and paths that have counted nothing are left out. */
@@ -74,7 +90,7 @@ static cJSON *describe_ledger(const struct draft *draft, const struct health *he
     }
     for (size_t i = 0; i < draft->paths->count; i++)
         if (has_counted(path_counter_set(), &health->paths[i].counters))
-            add_path_accounts(ledger, draft->paths->items[i].name, &health->paths[i]);
+            add_path_accounts(ledger, &draft->paths->items[i], &health->paths[i]);
     return ledger;
 }
 

@@ -24,6 +24,16 @@ def random_steps(rng):
     return steps
 
 
+def infer_some(rng, steps, scale):
+    """On the slow scale, a new ID may be given out of turn, and `last_before` does not wait for it."""
+    for step in steps[1:]:
+        if rng.random() < 0.5:
+            step.pop("fanout", None)
+            step["match"] = "last_before"
+        elif scale > 1 and "becomes" in step:
+            break
+
+
 def random_events(rng, steps, scale):
     """Chains of marks that lose, repeat and reuse IDs, on clocks that differ. No two times are equal."""
     ids = IDS[:rng.choice([3, 8, len(IDS)])]
@@ -72,10 +82,12 @@ def check_hop(hop, pairs):
 
 
 @pytest.mark.parametrize("scale", [1, 1000], ids=["given at the timeout", "finished early"])
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(37))
 def test_journeys_and_hops_follow_the_rules(tmp_path, seed, scale):
     rng = random.Random(seed)
     steps = random_steps(rng)
+    if seed >= 25:
+        infer_some(rng, steps, scale)
     made = random_events(rng, steps, scale)
     config = {"streams": [{"name": "app", "protocol": "tap"}],
               "paths": [{"name": "p", "timeout": f"{TIMEOUT * scale}ns", "steps": steps}]}
@@ -89,6 +101,8 @@ def test_journeys_and_hops_follow_the_rules(tmp_path, seed, scale):
         (ident, status(steps, times), tuple((f"s{step}", str(time)) for step, time in sorted(times.items())))
         for ident, times in wanted)
     assert all(got.path[fate] == counts[fate] for fate in ("orphans", "duplicates", "late"))
+    assert [step["unmatched"] for step in got.path["steps"]] == [
+        counts[step["name"]] if "match" in step else None for step in steps]
     ends = [(step, step + 1) for step in range(len(steps) - 1)] + [(0, len(steps) - 1)]
     for hop, (start, end) in zip([*got.path["hops"], got.path["total"]], ends):
         check_hop(hop, {(times[start], times[end]) for _, times in wanted if start in times and end in times})

@@ -32,6 +32,7 @@ void alerts_add_keys(cJSON *alerts);
     "'metric', metric, 'path', path, 'from_step', from_step, 'to_step', to_step, 'summary', summary, "           \
     "'since_ns', since_ns::text, 'fired_ns', fired_ns::text, 'resolved_ns', resolved_ns::text, 'cause', cause, " \
     "'unit', unit, 'threshold', threshold, 'fired_value', fired_value, 'peak_value', peak_value, "               \
-    "'last_value', NULL, 'coarse', coarse, 'silenced', silenced, 'worst', ARRAY(SELECT journey || "              \
+    "'last_value', NULL, 'coarse', coarse, 'inferred', inferred, 'silenced', silenced, "                         \
+    "'worst', ARRAY(SELECT journey || "                                                                          \
     "jsonb_build_object('start_ns', journey ->> 'start_ns', 'end_ns', journey ->> 'end_ns') "                    \
     "FROM jsonb_array_elements(worst) AS journey)) FROM alerts"

@@ -62,6 +62,7 @@ static void describe_series(cJSON *answer, const struct columns *columns)
         error_ns = larger_error_ns(error_ns, columns->tallies[i].error_ns);
     }
     cJSON_AddBoolToObject(answer, "coarse", coarse);
+    cJSON_AddBoolToObject(answer, "inferred", path_hop_is_inferred(columns->scope.path, columns->scope.hop));
     add_error_bar(answer, "error_ns", error_ns);
 }
 

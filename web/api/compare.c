@@ -64,6 +64,7 @@ static void add_accuracy(cJSON *comparison, const struct hop_side sides[SIDES])
     size_t hop = 0;
     for (cJSON *row = first_item(first_item(comparison, "paths"), "hops"); row; row = row->next, hop++) {
         cJSON_AddBoolToObject(row, "coarse", sides[BEFORE].coarse[hop] || sides[AFTER].coarse[hop]);
+        cJSON_AddBoolToObject(row, "inferred", path_hop_is_inferred(sides[AFTER].scope.path, hop));
         add_error_bar(row, "error_ns", larger_error_ns(sides[BEFORE].errors_ns[hop], sides[AFTER].errors_ns[hop]));
     }
 }

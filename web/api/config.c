@@ -43,6 +43,7 @@ static void add_path(cJSON *paths, const struct health *health, size_t index)
         json_add_text(step, "kind", first->is_tap ? "software" : "wire");
         cJSON_AddBoolToObject(step, "selective", path->steps[i].selective);
         cJSON_AddBoolToObject(step, "fanout", path->steps[i].fanout);
+        cJSON_AddBoolToObject(step, "inferred", step_is_inferred(&path->steps[i]));
         add_origin(step, "origin", seen->events ? &seen->origin : NULL);
     }
 }

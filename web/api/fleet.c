@@ -111,6 +111,7 @@ static int add_path(const struct web *web, const struct scope *scope, cJSON *pat
     if (!counts)
         return -1;
     cJSON *json = json_add_object(paths, NULL);
+    cJSON_AddArrayToObject(json, "matches");
     json_add_text(json, "name", scope->path->name);
     cJSON *journeys = json_add_object(json, "journeys");
     for (int status = 0; status < STATUSES; status++)

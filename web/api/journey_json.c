@@ -111,6 +111,7 @@ static void add_step(cJSON *steps, const struct picked_journey *picked, size_t s
     json_add_maybe_integer(json, "offset_ns", origin, origin ? one->times_ns[step] - one->times_ns[0] : 0);
     add_span(json, "hop_ns", picked, step ? step - 1 : 0, step);
     json_add_integer(json, "correction_ns", origin && one->corrections_ns ? one->corrections_ns[step] : 0);
+    cJSON_AddBoolToObject(json, "inferred", origin && step_is_inferred(&one->path->steps[step]));
     add_origin(json, "origin", origin);
 }
 
@@ -127,10 +128,13 @@ cJSON *journey_from_memory(const struct record *record)
     json_add_text(json, "status", journey_status_name(journey->status));
     json_add_text(json, "reason", journey->reason == REASON_NONE ? NULL : journey_reason_name(journey->reason));
     add_span(json, "total_ns", picked, 0, path->step_count - 1);
-    bool coarse = false;
-    for (size_t step = 0; step < path->step_count; step++)
+    bool coarse = false, inferred = false;
+    for (size_t step = 0; step < path->step_count; step++) {
         coarse |= origin_at(picked, step) && origin_at(picked, step)->coarse;
+        inferred |= origin_at(picked, step) && step_is_inferred(&path->steps[step]);
+    }
     cJSON_AddBoolToObject(json, "coarse", coarse);
+    cJSON_AddBoolToObject(json, "inferred", inferred);
     cJSON *dimensions = json_add_object(json, "dimensions"), *fields = json_add_object(json, "fields");
     cJSON *steps = cJSON_AddArrayToObject(json, "steps");
     for (size_t i = 0; i < path_value_count(path); i++) {

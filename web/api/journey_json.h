@@ -7,13 +7,15 @@
 cJSON *journey_from_memory(const struct record *record);
 
 /* Selects JSON from `rows`, an SQL expression that gives rows of the view `journeys`. */
-#define SELECT_JOURNEYS(rows)                                                                                 \
-    "SELECT json_build_object('path', path, 'id', message_id, 'time', time_ns::text, 'status', status, "      \
-    "'reason', reason, 'total_ns', total_ns, 'error_ns', error_ns, "                                          \
-    "'coarse', origins @> '[{\"coarse\": true}]', 'dimensions', dimensions, 'fields', fields, "               \
-    "'steps', (SELECT json_agg(json_build_object('name', steps[n], 'id', ids[n], 'time', times_ns[n]::text, " \
-    "'offset_ns', times_ns[n] - time_ns, 'hop_ns', hops_ns[n], 'error_ns', errors_ns[n], "                    \
-    "'correction_ns', coalesce(corrections_ns[n], 0), 'origin', origins->(n - 1)) ORDER BY n) "               \
+#define SELECT_JOURNEYS(rows)                                                                                    \
+    "SELECT json_build_object('path', path, 'id', message_id, 'time', time_ns::text, 'status', status, "         \
+    "'reason', reason, 'total_ns', total_ns, 'error_ns', error_ns, "                                             \
+    "'coarse', origins @> '[{\"coarse\": true}]', 'dimensions', dimensions, 'fields', fields, "                  \
+    "'inferred', inferred, "                                                                                     \
+    "'steps', (SELECT json_agg(json_build_object('name', steps[n], 'id', ids[n], 'time', times_ns[n]::text, "    \
+    "'offset_ns', times_ns[n] - time_ns, 'hop_ns', hops_ns[n], 'error_ns', errors_ns[n], "                       \
+    "'inferred', n > 1 AND times_ns[n] IS NOT NULL AND steps[n - 1] || '->' || steps[n] = ANY (inferred_hops), " \
+    "'correction_ns', coalesce(corrections_ns[n], 0), 'origin', origins->(n - 1)) ORDER BY n) "                  \
     "FROM generate_subscripts(steps, 1) AS n)) FROM " rows
 
 /* As database_items, for SELECT_JOURNEYS. */

@@ -86,6 +86,14 @@ static void add_path(cJSON *paths, struct web *web, const struct glance *glance,
     for (int status = 0; status < STATUSES; status++)
         json_add_count(journeys, journey_status_name(status), (replay ? whole->statuses : window.statuses)[status]);
     add_hops(json, path, figures, replay ? window_ns(web, glance) : window.duration_ns);
+    cJSON *matches = cJSON_AddArrayToObject(json, "matches");
+    for (size_t step = 0; step < path->step_count; step++) {
+        if (!step_is_inferred(&path->steps[step]))
+            continue;
+        cJSON *item = json_add_object(matches, NULL);
+        json_add_text(item, "step", path->steps[step].name);
+        step_matches_to_json(item, &path->steps[step], &whole->steps[step]);
+    }
     live_window_free(&window);
 }
 

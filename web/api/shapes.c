@@ -118,6 +118,7 @@ void add_hops(cJSON *parent, const struct path_settings *path, const struct hop_
             cJSON_AddNullToObject(json, "share");
         cJSON_AddNumberToObject(json, "rate", duration_ns > 0 ? (double)count * NS_PER_S / (double)duration_ns : 0);
         cJSON_AddBoolToObject(json, "coarse", health->coarse);
+        cJSON_AddBoolToObject(json, "inferred", path_hop_is_inferred(path, hop));
         add_error_bar(json, "error_ns", health->error_ns);
     }
 }

@@ -117,6 +117,8 @@ static void add_latencies(struct exposition *page, struct web *web, const struct
         add_histogram(page, &glance->totals[index][hop]);
         add_percentiles(page, web->content.replay ? &whole->latency : &lately);
         exposition_gauge(page, "hop_coarse", "1 if an end was stamped at poll time", whole->coarse);
+        exposition_gauge(page, "hop_inferred", "1 if it has a link by match: last_before",
+                         path_hop_is_inferred(path, hop));
         if (whole->latency.count && whole->error_ns != ERROR_UNKNOWN)
             exposition_seconds(page, "hop_error_seconds", "The largest error bar; absent if unknown", whole->error_ns);
     }
@@ -136,6 +138,19 @@ static void add_journeys(struct exposition *page, const char *name, const struct
     for (int reason = REASON_NONE + 1; reason < REASONS; reason++) {
         exposition_labels(page, "path", name, "reason", journey_reason_name(reason), NULL);
         exposition_counter(page, "incomplete_journeys_total", "Lost and partial journeys", path->reasons[reason]);
+    }
+}
+
+static void add_matches(struct exposition *page, const struct path_settings *path, const struct path_health *health)
+{
+    for (size_t step = 0; step < path->step_count; step++) {
+        if (!step_is_inferred(&path->steps[step]))
+            continue;
+        exposition_labels(page, "path", path->name, "step", path->steps[step].name, NULL);
+        exposition_counter(page, "step_matched_total", "Events of a last_before step that followed a journey",
+                           health->steps[step].matched);
+        exposition_counter(page, "step_unmatched_total", "Events of a last_before step that had none to follow",
+                           health->steps[step].unmatched);
     }
 }
 
@@ -267,6 +282,7 @@ int api_metrics(struct request *request)
     add_channels(&page, health);
     for (size_t i = 0; i < content->paths->count; i++) {
         add_journeys(&page, content->paths->items[i].name, &health->paths[i]);
+        add_matches(&page, &content->paths->items[i], &health->paths[i]);
         add_latencies(&page, web, glance, i);
     }
     for (size_t i = 0; i < health->sender_count; i++)

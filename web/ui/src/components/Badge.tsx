@@ -17,3 +17,12 @@ export const Coarse = () => (
     coarse
   </Badge>
 );
+
+export const Inferred = () => (
+  <Badge
+    tone="neutral"
+    title="No ID links these steps. The later one is tied to the last event of its symbol before it."
+  >
+    inferred
+  </Badge>
+);

@@ -1,7 +1,7 @@
 import type { Alert } from "../api/types";
 import { journeyHref } from "../journeys/columns";
 import { href } from "../state/route";
-import { Badge, Coarse, type Tone } from "./Badge";
+import { Badge, Coarse, Inferred, type Tone } from "./Badge";
 import { Icon } from "./Icon";
 import { Duration, Instant, WireText } from "./values";
 
@@ -32,7 +32,7 @@ export const AlertState = ({ alert }: { alert: Alert }) => (
 
 export const AlertSummary = ({ alert }: { alert: Alert }) => (
   <span class="prose">
-    <bdi>{alert.summary}</bdi> {alert.coarse && <Coarse />}
+    <bdi>{alert.summary}</bdi> {alert.coarse && <Coarse />} {alert.inferred && <Inferred />}
   </span>
 );
 

@@ -1,5 +1,5 @@
 import type { Latency } from "../api/types";
-import { Coarse } from "./Badge";
+import { Coarse, Inferred } from "./Badge";
 import { type Column, durationColumn, numberColumn } from "./columns";
 import { ErrorBar } from "./values";
 
@@ -18,6 +18,7 @@ export function latencyColumns<Row>(latency: (row: Row) => Latency): Column<Row>
 
 interface Measured {
   coarse: boolean;
+  inferred: boolean;
   error_ns: number | null;
 }
 
@@ -26,6 +27,7 @@ export const Accuracy = ({ of }: { of: Measured }) => (
   <span class="accuracy">
     <ErrorBar ns={of.error_ns} />
     {of.coarse && <Coarse />}
+    {of.inferred && <Inferred />}
   </span>
 );
 
@@ -35,6 +37,10 @@ export function accuracyColumn<Row>(measured: (row: Row) => Measured): Column<Ro
     help: "Blank where both ends were stamped by one clock",
     value: (row) => measured(row).error_ns,
     show: (row) => <Accuracy of={measured(row)} />,
-    exports: { error_ns: (row) => measured(row).error_ns, coarse: (row) => measured(row).coarse },
+    exports: {
+      error_ns: (row) => measured(row).error_ns,
+      coarse: (row) => measured(row).coarse,
+      inferred: (row) => measured(row).inferred,
+    },
   };
 }

@@ -63,6 +63,7 @@ export const totalColumn: Column<Journey> = {
     total_ns: (journey) => journey.total_ns,
     error_ns: (journey) => journey.error_ns,
     coarse: (journey) => journey.coarse,
+    inferred: (journey) => journey.inferred,
   },
 };
 
@@ -99,7 +100,7 @@ export function waterfallColumn(journeys: Journey[]): Column<Journey> {
           key={leg.hop}
           class={`bar ${leg.ns < 0 ? "backwards" : ""} ${leg.bridges ? "bridged" : ""}`}
           style={{ ...barStyle(extent, leg.start, leg.ns), color: hopColour(leg.hop) }}
-          title={`${hopName(leg)}: ${exactDuration(leg.ns)}${leg.coarse ? " (coarse)" : ""}`}
+          title={`${hopName(leg)}: ${exactDuration(leg.ns)}${leg.coarse ? " (coarse)" : ""}${leg.inferred ? " (inferred)" : ""}`}
         />
       ))}
     </a>

@@ -16,6 +16,7 @@ export interface Leg {
   typical: number | null;
   error_ns: number | null;
   coarse: boolean;
+  inferred: boolean;
 }
 
 function sumOfMedians(hops: Hop[], expected: number): number | null {
@@ -42,6 +43,7 @@ export function legsOf({ steps }: Journey, typical: Hop[] = []): Leg[] {
       typical: sumOfMedians(typical.slice(previous.index, step.index), step.index - previous.index),
       error_ns: bridges ? (oneClock ? 0 : null) : step.error_ns,
       coarse: Boolean(step.origin?.coarse || previous.origin?.coarse),
+      inferred: step.inferred,
     };
   });
 }

@@ -5,7 +5,7 @@ import { useConfig, usePathConfig } from "../../api/config";
 import { useQuery } from "../../api/query";
 import type { Api, Journey } from "../../api/types";
 import { Answer } from "../../components/Answer";
-import { Badge, Coarse } from "../../components/Badge";
+import { Badge, Coarse, Inferred } from "../../components/Badge";
 import { type Column, durationColumn, instantColumn, textColumn } from "../../components/columns";
 import { describeListed, incidentColumns } from "../../components/incidents";
 import { Accuracy } from "../../components/latency";
@@ -85,6 +85,7 @@ function Figures({ journey, typical }: Detail) {
       <Stat label="Typical" note={["p99 ", <Duration ns={p99_ns} />, ` of ${plural(count, "journey")}`]}>
         <Duration ns={p50_ns} />
         {typical.total.coarse && <Coarse />}
+        {typical.total.inferred && <Inferred />}
       </Stat>
       <Stat label="Began" note={`${instantParts(began, zone).date} ${zoneName(began, zone)}`}>
         <Instant ns={began} dated={false} />

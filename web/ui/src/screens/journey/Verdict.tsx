@@ -1,5 +1,5 @@
 import type { Api, Journey } from "../../api/types";
-import { Coarse } from "../../components/Badge";
+import { Coarse, Inferred } from "../../components/Badge";
 import { hopName } from "../../components/hops";
 import { incidentName } from "../../components/incidents";
 import { Notice } from "../../components/Notice";
@@ -56,7 +56,8 @@ function Slow({ detail, culprit }: { detail: Detail; culprit: Leg }) {
       That hop{route && [" (", <bdi>{route}</bdi>, ")"]} took {exactDuration(culprit.ns)}, which is{" "}
       {roundDuration(excess)} more than is typical.
       {culprit.error_ns !== null && culprit.error_ns >= excess && " The clocks' error is as large as that."}
-      {met.length > 0 && ` At the same time: ${met.join(", ")}.`} {culprit.coarse && <Coarse />}
+      {met.length > 0 && ` At the same time: ${met.join(", ")}.`} {culprit.coarse && <Coarse />}{" "}
+      {culprit.inferred && <Inferred />}
     </Notice>
   );
 }

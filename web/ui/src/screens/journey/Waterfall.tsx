@@ -61,6 +61,7 @@ const CSV_COLUMNS: Column<Leg>[] = [
   durationColumn("Typical", (leg) => leg.typical),
   durationColumn("Error", (leg) => leg.error_ns),
   { title: "Coarse", value: (leg) => leg.coarse },
+  { title: "Inferred", value: (leg) => leg.inferred },
 ];
 
 const Legend = ({ legs }: { legs: Leg[] }) => (
@@ -81,6 +82,9 @@ const Legend = ({ legs }: { legs: Leg[] }) => (
       <span>
         <span class="key bar backwards" /> negative: the clocks disagree
       </span>
+    )}
+    {legs.some((leg) => leg.inferred) && (
+      <span>inferred: tied to the last event with its ID, which may not be its cause</span>
     )}
     {legs.some((leg) => leg.bridges) && (
       <span>

@@ -100,7 +100,7 @@ export function PathCard({ path, figures }: { path: PathConfig; figures: Live })
         </span>
         <Totals {...current} />
       </header>
-      <PathDiagram path={path} hops={current.hops} />
+      <PathDiagram path={path} hops={current.hops} matches={current.matches} />
       <div class="columns">
         <Trend name={path.name} />
         <Slowest name={path.name} />

@@ -1,12 +1,14 @@
 // Each step takes two columns of a grid, so that a hop can run from the middle of one step to the middle of the next.
-import type { Hop, PathConfig } from "../../api/types";
+import type { Hop, Live, PathConfig } from "../../api/types";
 import { hopColour, hopName } from "../../components/hops";
 import { Accuracy } from "../../components/latency";
 import { Duration } from "../../components/values";
-import { rate } from "../../format/quantity";
+import { percent, rate } from "../../format/quantity";
 import { href } from "../../state/route";
 
 type Step = PathConfig["steps"][number];
+
+type Match = Live["paths"][number]["matches"][number];
 
 const LEVELS = ["host", "process", "thread"] as const;
 
@@ -48,7 +50,19 @@ function boxesOf(steps: Step[]): Box[] {
 const overSteps = (first: number, last: number) => `${2 * first + 1} / ${2 * last + 3}`;
 const betweenSteps = (hop: number) => `${2 * hop + 2} / span 2`;
 
-function HopFigures({ path, hop, index }: { path: string; hop: Hop; index: number }) {
+const Unmatched = ({ match }: { match: Match }) => (
+  <>
+    <span>unmatched</span>
+    <span
+      class="figure"
+      title={`Since the start, ${match.unmatched} of ${match.matched + match.unmatched} events of ${match.step} had nothing to follow`}
+    >
+      {percent(match.unmatched_share ?? NaN)}
+    </span>
+  </>
+);
+
+function HopFigures({ path, hop, index, match }: { path: string; hop: Hop; index: number; match?: Match }) {
   const style = { gridColumn: betweenSteps(index), "--hop": hopColour(index) };
   return (
     <>
@@ -61,6 +75,7 @@ function HopFigures({ path, hop, index }: { path: string; hop: Hop; index: numbe
           <Duration ns={hop.latency.p99_ns} />
           <span>rate</span>
           <span class="figure">{rate(hop.rate)}</span>
+          {match && <Unmatched match={match} />}
         </span>
         {hop.latency.count > 0 && <Accuracy of={hop} />}
       </a>
@@ -68,7 +83,7 @@ function HopFigures({ path, hop, index }: { path: string; hop: Hop; index: numbe
   );
 }
 
-export function PathDiagram({ path, hops }: { path: PathConfig; hops: Hop[] }) {
+export function PathDiagram({ path, hops, matches }: { path: PathConfig; hops: Hop[]; matches: Match[] }) {
   const boxes = boxesOf(path.steps);
   const depth = Math.max(...boxes.map((box) => box.level)) + 1;
   return (
@@ -99,7 +114,13 @@ export function PathDiagram({ path, hops }: { path: PathConfig; hops: Hop[] }) {
         </span>
       ))}
       {hops.map((hop, index) => (
-        <HopFigures key={index} path={path.name} hop={hop} index={index} />
+        <HopFigures
+          key={index}
+          path={path.name}
+          hop={hop}
+          index={index}
+          match={matches.find(({ step }) => step === hop.to)}
+        />
       ))}
     </div>
   );
