@@ -58,6 +58,22 @@ class Suite(AnalysisSuite):
         for what, count in TENFOLD.items():
             self.beside_usual(f"ten times the {what}", [f"--{what}={count}"], at_most=1.3)
 
+    def with_orders(self) -> None:
+        config = self.bench.scratch / "with-orders.yaml"
+        config.write_text(self.floor.config.read_text().replace("protocol: fix,", "protocol: fix, orders: true,").replace(
+            "    by: [SenderCompID, Symbol]\n",
+            "    by: [SenderCompID, Symbol]\n    fields: [Side, OrderQty, Price, OrderID]\n"))
+        job, work = replace(self.floor, config=config), "orders and four fields"
+        job.check(self.expected)
+        (printed, instructions), usual = self.profile([*job.words(), "--json"]), self.profile(self.floor.words())[1]
+        stream = next(stream for stream in json.loads(printed)["streams"] if stream["name"] == "orders")
+        if 2 * stream["orders"]["open"] != stream["messages"]:
+            raise Failure("the orders that were followed are not those that were sent")
+        self.bench.ratio(f"{work}: instructions over floor's", Series(work, "instructions", [instructions["PROGRAM"]]),
+                         Series("floor", "instructions", [usual["PROGRAM"]]), at_most=1.25)
+        times = self.bench.measure(self.analyze(job, work), self.analyze(self.floor, "floor"))
+        self.bench.ratio(f"{work}: time over floor's", *times, at_most=1.25)
+
     def two_cores(self) -> None:
         cores(2)
         self.floor.check(self.expected, core_count=2)
@@ -91,4 +107,4 @@ class Suite(AnalysisSuite):
 
 def run(bench: Bench) -> None:
     suite = Suite(bench)
-    suite.run(suite.one_core, suite.other_shapes, suite.two_cores, suite.many_stages, suite.memory)
+    suite.run(suite.one_core, suite.other_shapes, suite.with_orders, suite.two_cores, suite.many_stages, suite.memory)

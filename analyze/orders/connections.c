@@ -130,9 +130,14 @@ void connection_table_look_back(const struct connection_table *connections, stru
         return;
     connection->has_looked_back = true;
     connection->replayed_ns = TIME_NONE;
+    int64_t later_began_ns = INT64_MAX;
     for (uint32_t number = connections->ring.head; number-- != connections->ring.tail;) {
         const struct order_connection *other = connection_at(connections, number);
-        if (other == connection || other->hosts != connection->hosts || !connection_precedes(other, connection))
+        if (other->hosts != connection->hosts)
+            continue;
+        connection->has_rivals |= other->last_ns > later_began_ns;
+        later_began_ns = min_ns(later_began_ns, other->first_ns);
+        if (other == connection || !connection_precedes(other, connection))
             continue;
         if (other->session == connection->session && connection->is_named)
             connection->replayed_ns = max_ns(connection->replayed_ns, other->venue_ns);

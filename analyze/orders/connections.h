@@ -23,6 +23,7 @@ struct order_connection {
 
     /* Set by connection_table_look_back. */
     bool has_looked_back;
+    bool has_rivals;     /* its hosts have had connections side by side, so they alone do not tell the session */
     int64_t replayed_ns; /* the session's earlier connections brought the venue's messages up to this time of its own */
     size_t earlier_count;
     uint64_t earlier[MAX_EARLIER_SESSIONS]; /* other sessions that this may be, where we missed a login */

@@ -6,3 +6,5 @@ libhopstitch_a_SOURCES += \
 	analyze/orders/orders.c analyze/orders/orders.h \
 	analyze/orders/orders_carry.c analyze/orders/orders_state.h \
 	analyze/orders/waiting.c analyze/orders/waiting.h
+
+check_PROGRAMS += tests/limits/orders

@@ -11,9 +11,12 @@ enum match_kind {
     MATCH_NONE,   /* of no order that we know, and it says too little to begin one */
 };
 
+typedef ARRAY_OF(struct order *) order_list;
+
 struct order_match {
     const struct order_message *message;
     struct order_connection *connection;
+    order_list *doubted; /* gets the orders that it may belong to, where we cannot tell */
     /* Set by match_find. */
     struct order *order;
     struct order_key *request; /* the one that has the message's ID, or NULL */

@@ -1,7 +1,6 @@
 #include <stdio.h>
 #include <xxhash.h>
 
-#include "analyze/orders/matching.h"
 #include "analyze/orders/orders_state.h"
 #include "base/clock.h"
 #include "correlate/feeds/findings.h"
@@ -86,6 +85,7 @@ void orders_free(struct orders *orders)
     free(orders->losses.entries.items);
     free(orders->streams.items);
     free(orders->changed.items);
+    free(orders->doubted.items);
     buffer_free(&orders->log);
     free(orders);
 }
@@ -203,8 +203,13 @@ static void take_message(struct orders *orders, const struct order_message *mess
     if (message->role == ORDER_LOGIN)
         return;
     connection->venue_ns = max_ns(connection->venue_ns, message->venue_ns);
-    struct order_match match = {message, connection};
+    struct order_match match = {message, connection, &orders->doubted};
     const enum match_kind kind = match_find(&match, &orders->keys, &orders->connections);
+    while (UNLIKELY(orders->doubted.count)) {
+        struct order *doubted = orders->doubted.items[--orders->doubted.count];
+        if (!match.order && !doubted->unseen)
+            set_unseen(orders, doubted, UNSEEN_POSSIBLY);
+    }
     if (UNLIKELY(kind > MATCH_FIRST)) {
         ++*(kind == MATCH_RESEND ? &stream->counters.resends : &stream->counters.unmatched);
         return;

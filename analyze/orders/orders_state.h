@@ -1,6 +1,7 @@
 /* What orders.c and orders_carry.c share. */
 #pragma once
 
+#include "analyze/orders/matching.h"
 #include "analyze/orders/orders.h"
 #include "analyze/orders/waiting.h"
 
@@ -28,7 +29,7 @@ struct orders {
     struct heap losses; /* order_losses by their beginning, which wait as messages do */
     struct connection_table connections;
     struct order_keys keys;
-    ARRAY_OF(struct order *) changed;
+    order_list changed, doubted;
     struct buffer log; /* of order_entries */
 };
 

@@ -70,6 +70,7 @@ enum order_flag {
     ORDER_MAY_BE_RESENT = 1,
     ORDER_BY_VENUE_ID = 2, /* the client's IDs need not be unique, and do not name those that they replace */
     ORDER_RETRACTED = 4,   /* it takes back its twin, since a copy has an earlier time */
+    ORDER_HAS_LOGINS = 8,  /* its protocol has, so a connection without one may be an old one that we joined */
 };
 
 enum { ORDER_TEXT_BYTES = 255 };

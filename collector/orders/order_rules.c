@@ -176,6 +176,7 @@ static int read_rule(struct binding *binding, const struct node *map)
         return -1;
     if (keys.role == ORDER_NEW && !node_get(keys.fields, "id") && !node_get(binding->defaults, "id"))
         return node_error(map, binding->err, "a new order needs an 'id' among its 'fields'");
+    binding->rules->flags |= keys.role == ORDER_LOGIN ? ORDER_HAS_LOGINS : 0;
     for (size_t i = 0; i < node_item_count(keys.types); i++)
         if (bind_rule(binding, &keys, node_item(keys.types, i)))
             return -1;

@@ -106,6 +106,19 @@ bool binary_field_read(const struct binary_field *field, const uint8_t *data, si
     }
 }
 
+bool binary_field_read_announced(const struct binary_field *field, const uint8_t *data, size_t length,
+                                 struct value *value)
+{
+    const size_t first_flags = field->offset + 1, flag_bytes = field->offset < length ? data[field->offset] : 0;
+    if (field->flag / 8 >= flag_bytes || first_flags + flag_bytes > length ||
+        !(data[first_flags + field->flag / 8] >> field->flag % 8 & 1))
+        return false;
+    size_t shift = 1 + flag_bytes;
+    for (size_t bit = 0; bit < field->flag; bit++)
+        shift += data[first_flags + bit / 8] >> bit % 8 & 1 ? field->sizes_before[bit] : 0;
+    return shift <= length && binary_field_read(field, data + shift, length - shift, value);
+}
+
 bool binary_field_parse_form(const char *word, struct binary_field *field)
 {
     static const struct {

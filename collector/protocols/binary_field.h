@@ -20,12 +20,20 @@ enum field_form {
 /* What a time counts from. */
 enum time_base { NOT_A_TIME, SINCE_1970, SINCE_MIDNIGHT, SINCE_LAST_SECOND };
 
+enum { MAX_ANNOUNCED_FIELDS = 64 };
+
 struct binary_field {
     uint32_t offset, size;
     enum field_form form;
     bool big_endian, in_packet_header;
     bool is_optional;  /* then it is absent when its bytes read as `null` */
     bool has_exponent; /* a signed byte at `exponent_offset` stands in for `decimals` */
+    /*
+     * `offset` is then that of a byte that counts the bytes of flags after it. The fields whose bits are set follow
+     * those. This one has the bit `flag`, from the lowest of the first byte, and those before it have these sizes.
+     */
+    bool is_announced;
+    uint8_t flag, sizes_before[MAX_ANNOUNCED_FIELDS];
     uint32_t decimals, exponent_offset, since_version;
     uint64_t null;
     enum time_base since;
@@ -62,6 +70,9 @@ static inline uint64_t binary_field_number(const struct binary_field *field, con
 
 /* False if the field is null or does not lie within `length`. */
 bool binary_field_read(const struct binary_field *field, const uint8_t *data, size_t length, struct value *value);
+/* The same for one that `is_announced`. */
+bool binary_field_read_announced(const struct binary_field *field, const uint8_t *data, size_t length,
+                                 struct value *value);
 /* Sets form and size from a layout's word, such as `u32` or `text8`. */
 bool binary_field_parse_form(const char *word, struct binary_field *field);
 /* A field with such a name is masked, whatever its layout or schema says. */

@@ -169,6 +169,8 @@ static bool read_field(const struct layout_codec *codec, const struct message *m
         return binary_field_read(wanted, message->unit->data, codec->layout.framing.header_bytes, value);
     if (codec->layout.has_schema)
         return sbe_read_field(&codec->layout, message, wanted, value);
+    if (UNLIKELY(wanted->is_announced))
+        return binary_field_read_announced(wanted, message->data, message->length, value);
     if (!binary_field_read(wanted, message->data, message->length, value))
         return false;
     if (LIKELY(wanted->since != SINCE_LAST_SECOND))
@@ -231,7 +233,7 @@ static inline __attribute__((always_inline)) size_t read_fixed(const struct mess
 static enum word_kind fixed_kind(const struct layout *layout, const struct binary_field *wanted)
 {
     if (!wanted || wanted->in_packet_header || wanted->size - 1 >= sizeof(uint64_t) || wanted->is_optional ||
-        layout->has_schema)
+        wanted->is_announced || layout->has_schema)
         return WORD_ABSENT;
     if (wanted->form == FORM_TEXT)
         return WORD_SHORT_TEXT;

@@ -24,7 +24,25 @@ struct field_keys {
     int64_t at, decimals;
     const char *as;
     int since, unit, byte_order;
+    const struct node *after_optional;
 };
+
+static int read_announcement(struct reader *reader, const struct node *sizes, struct binary_field *field)
+{
+    if (field->form == FORM_SECRET || field->since == SINCE_LAST_SECOND)
+        return node_error(sizes, reader->err, "a secret, or a time since the last second, cannot be optional");
+    if (sizes->count > MAX_ANNOUNCED_FIELDS)
+        return node_error(sizes, reader->err, "must have at most %d entries", MAX_ANNOUNCED_FIELDS);
+    field->is_announced = true;
+    for (; field->flag < sizes->count; field->flag++) {
+        const struct node *item = node_item(sizes, field->flag);
+        int64_t size;
+        if (item->kind != NODE_TEXT || !parse_integer(item->text, &size) || size < 0 || size > UINT8_MAX)
+            return node_error(item, reader->err, "must be a size of 0 to %d bytes", UINT8_MAX);
+        field->sizes_before[field->flag] = size;
+    }
+    return 0;
+}
 
 static int read_field(struct reader *reader, const struct node *node, struct binary_field *field)
 {
@@ -38,6 +56,7 @@ static int read_field(struct reader *reader, const struct node *node, struct bin
         {"since", SETTING_CHOICE, offsetof(struct field_keys, since), .choices = bases},
         {"unit", SETTING_CHOICE, offsetof(struct field_keys, unit), .choices = units},
         {"byte_order", SETTING_CHOICE, offsetof(struct field_keys, byte_order), .choices = byte_orders},
+        {"after_optional", SETTING_LIST, offsetof(struct field_keys, after_optional), .required = false},
         {0},
     };
     struct field_keys keys = {.since = NOT_GIVEN, .byte_order = reader->big_endian};
@@ -63,7 +82,7 @@ static int read_field(struct reader *reader, const struct node *node, struct bin
         return node_error(node, reader->err, "only the pitch framing announces seconds; allowed: 1970, midnight");
     if (name_suggests_secret(field->name))
         field->form = FORM_SECRET;
-    return 0;
+    return keys.after_optional ? read_announcement(reader, keys.after_optional, field) : 0;
 }
 
 /* `limit` is the length that the fields must lie within, or 0. */
@@ -74,7 +93,9 @@ static int read_fields(struct reader *reader, const struct node *map, struct blo
         struct binary_field field;
         if (read_field(reader, node, &field))
             return -1;
-        if (limit && field.offset + field.size > limit)
+        if (field.is_announced && block == &reader->layout->packet)
+            return node_error(node, reader->err, "a field of the packet header cannot be optional");
+        if (limit && !field.is_announced && field.offset + field.size > limit)
             return node_error(node, reader->err, "ends at byte %u, past the length of %zu", field.offset + field.size,
                               limit);
         if (block->field_count == MAX_FIELDS)

@@ -21,9 +21,12 @@ SELECT time, first_ns AS time_ns, order_key, stream, session, first_id AS order_
        appliance
 FROM hopstitch_private.order_parts o,
      -- A run that crashed took its open orders with it.
-     LATERAL (SELECT coalesce(o.unseen,
-                              CASE WHEN outcome = 'open' AND run IN (SELECT id FROM hopstitch_private.runs WHERE crashed)
-                                   THEN 'forgotten' END) AS unseen) u
+     LATERAL (SELECT CASE WHEN outcome = 'open'
+                               AND EXISTS (SELECT FROM hopstitch_private.runs own
+                                           JOIN hopstitch_private.runs later USING (appliance)
+                                           WHERE own.id = o.run AND own.mode = 'live' AND later.crashed
+                                             AND later.started_ns >= own.started_ns)
+                          THEN 'forgotten' ELSE o.unseen END AS unseen) u
 WHERE NOT EXISTS (SELECT FROM hopstitch_private.order_parts later
                   WHERE later.appliance = o.appliance AND later.time = o.time AND later.order_key = o.order_key
                     AND (later.version, later.run) > (o.version, o.run) OFFSET 0);

@@ -1,4 +1,4 @@
-# Cboe BOE v2. The optional fields that bitfields announce are passed over.
+# Cboe BOE v2. Of the optional fields that bitfields announce, it has those that say what an order is for.
 version: 1
 framing: boe
 common:
@@ -20,6 +20,8 @@ messages:
       cl_ord_id: {at: 10, as: text20}
       side: {at: 30, as: char}
       quantity: {at: 31, as: u32}
+      price: {at: 35, as: i64, decimals: 4, after_optional: [4, 4]}
+      symbol: {at: 35, as: text8, after_optional: [4, 4, 8, 1, 1, 1, 4, 4]}
   - type: 0x39
     name: cancel
     length: 30
@@ -31,6 +33,8 @@ messages:
     fields:
       cl_ord_id: {at: 10, as: text20}
       old_cl_ord_id: {at: 30, as: text20}
+      quantity: {at: 50, as: u32, after_optional: [4, 4]}
+      price: {at: 50, as: i64, decimals: 4, after_optional: [4, 4, 4]}
   - type: 0x24
     name: login_reply
     length: 11
@@ -74,14 +78,15 @@ messages:
   - {type: 0x2B, name: cancel_rejected, length: 39, like: rejected}
   - type: 0x2D
     name: fill_amended
-    length: 76
+    length: 84
     fields:
       time: {at: 10, as: u64, since: 1970}
       cl_ord_id: {at: 18, as: text20}
-      old_execution_id: {at: 38, as: u64}
-      quantity: {at: 56, as: u32}
-      old_price: {at: 60, as: i64, decimals: 4}
-      price: {at: 68, as: i64, decimals: 4}
+      order_id: {at: 38, as: u64}
+      old_execution_id: {at: 46, as: u64}
+      quantity: {at: 64, as: u32}
+      old_price: {at: 68, as: i64, decimals: 4}
+      price: {at: 76, as: i64, decimals: 4}
 orders:
   fields: {id: cl_ord_id, previous_id: old_cl_ord_id, venue_id: order_id, symbol: symbol, side: side, reason: reason,
            seq: seq, time: time}
@@ -96,7 +101,10 @@ orders:
     - type: 0x2C
       role: fill
       fields: {execution_id: execution_id, fill_quantity: quantity, fill_price: price, remaining: remaining}
-    - {type: 0x2D, where: {price: "0.0000"}, role: bust, fields: {previous_execution_id: old_execution_id}}
+    - type: 0x2D
+      where: {price: "0.0000"}
+      role: bust
+      fields: {previous_execution_id: old_execution_id, fill_quantity: quantity}
     - {type: 0x2D, role: correction, fields: {previous_execution_id: old_execution_id, fill_price: price}}
     - {type: 0x2A, where: {reason: X}, role: expired}
     - {type: 0x2A, role: cancelled}
