@@ -45,6 +45,7 @@ libhopstitch_a_SOURCES += \
 	web/http/routes.c web/http/routes.h \
 	web/metrics/exposition.c web/metrics/exposition.h \
 	web/metrics/metrics.c \
+	web/metrics/value_metrics.c web/metrics/value_metrics.h \
 	web/server.h \
 	web/web.c web/web.h \
 	web/web_settings.c web/web_settings.h

@@ -334,7 +334,10 @@ paths:
   /api/v1/alerts:
     get:
       summary: Every rule's state, and the alerts that are firing. Needs no database
-      parameters: [{$ref: "#/components/parameters/format"}]
+      parameters:
+        - {name: values, in: query, description: "How many of the worst values to list for each rule with `by`. A hub lists 50", schema: {type: integer, minimum: 1, default: 50}}
+        - {name: id, in: query, description: A firing alert to list even if it is not among those, schema: {type: string}}
+        - $ref: "#/components/parameters/format"
       responses:
         200: {description: The alerts, content: {application/json: {schema: {$ref: "#/components/schemas/Alerts"}}, text/csv: {}}}
   /api/v1/alerts/history:
@@ -600,6 +603,7 @@ components:
         capture: {type: [object, "null"], description: Null on a hub, properties: {packets: {type: integer}, rate: {type: number}, dropped: {type: integer, description: All of the appliance's own drops}}}
         clocks: {type: array, items: {$ref: "#/components/schemas/Clock"}}
         alerts: {type: array, description: "Those that are firing, no-data alerts and conditions included", items: {$ref: "#/components/schemas/Alert"}}
+        unlisted_alerts: {$ref: "#/components/schemas/UnlistedAlerts"}
     Series:
       type: object
       properties:
@@ -1037,6 +1041,8 @@ components:
         severity: {$ref: "#/components/schemas/Severity"}
         state: {enum: [firing, resolved]}
         subject: {$ref: "#/components/schemas/MaybeText"}
+        dimension: {type: [string, "null"], description: "Its rule's `by`"}
+        dimension_value: {type: [string, "null"], description: Null also for the journeys that lack the dimension}
         metric: {$ref: "#/components/schemas/MaybeText"}
         path: {$ref: "#/components/schemas/MaybeText"}
         from_step: {$ref: "#/components/schemas/MaybeText"}
@@ -1045,7 +1051,7 @@ components:
         since_ns: {$ref: "#/components/schemas/Instant"}
         fired_ns: {$ref: "#/components/schemas/Instant"}
         resolved_ns: {$ref: "#/components/schemas/MaybeInstant"}
-        cause: {type: [string, "null"], description: "Why it ended: recovered, inactive, rule_changed or stopped"}
+        cause: {type: [string, "null"], description: "Why it ended: recovered, quiet, inactive, rule_changed or stopped"}
         unit: {$ref: "#/components/schemas/Unit"}
         threshold: {$ref: "#/components/schemas/Value"}
         fired_value: {$ref: "#/components/schemas/Value"}
@@ -1063,6 +1069,8 @@ components:
         severity: {$ref: "#/components/schemas/Severity"}
         metric: {type: string}
         path: {$ref: "#/components/schemas/MaybeText"}
+        by: {$ref: "#/components/schemas/MaybeText"}
+        where: {type: [string, "null"], description: In words}
         from_step: {$ref: "#/components/schemas/MaybeText"}
         to_step: {$ref: "#/components/schemas/MaybeText"}
         unit: {$ref: "#/components/schemas/Unit"}
@@ -1073,9 +1081,12 @@ components:
         state: {$ref: "#/components/schemas/RuleState"}
         fired: {type: integer}
         judged: {type: integer}
+        subject_count: {type: integer}
+        firing_count: {type: integer}
+        unwatched: {type: integer, description: "Times that a subject found no room; with `by`, journeys that were not judged"}
         subjects:
           type: array
-          description: "What it watches: paths, streams, hosts or senders"
+          description: "What it watches: paths, streams, hosts or senders. With `by`, the worst values"
           items:
             type: object
             properties:
@@ -1084,11 +1095,18 @@ components:
               value: {$ref: "#/components/schemas/Value"}
               since_ns: {$ref: "#/components/schemas/MaybeInstant"}
               silenced: {type: boolean}
+    UnlistedAlerts:
+      type: object
+      description: Firing alerts of rules with `by` that are left out, since others of their rule are worse
+      properties:
+        unsilenced: {type: integer}
+        silenced: {type: integer}
     Alerts:
       type: object
       properties:
         rules: {type: array, items: {$ref: "#/components/schemas/Rule"}}
         firing: {type: array, items: {$ref: "#/components/schemas/Alert"}}
+        unlisted: {$ref: "#/components/schemas/UnlistedAlerts"}
         counters: {$ref: "#/components/schemas/Counters"}
     AlertHistory:
       type: object

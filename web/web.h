@@ -11,6 +11,7 @@ struct histories;
 struct notifier;
 struct silences;
 struct store;
+struct value_metrics;
 
 /* What is served. All of it must outlive web_stop. From `store` on, each may be NULL. */
 struct web_content {
@@ -24,6 +25,7 @@ struct web_content {
     struct alerts *alerts;
     struct silences *silences;
     struct notifier *notifier;
+    struct value_metrics *value_metrics;
     struct evidence *evidence;
     struct histories *histories;
     void (*show_life)(void); /* a hub's survey calls it between its queries, each of which has a time limit */

@@ -6,6 +6,17 @@
 
 #include "base/json.h"
 
+const char *alert_dimension_value(const struct alert *alert)
+{
+    const char *slash = alert->dimension[0] ? strchr(alert->subject, '/') : NULL;
+    return slash ? slash + 1 : NULL;
+}
+
+int alert_compare(const struct alert *a, const struct alert *b)
+{
+    return a->peak_value != b->peak_value ? (a->peak_value > b->peak_value ? -1 : 1) : strcmp(a->subject, b->subject);
+}
+
 const char *alert_kind_name(enum alert_kind kind)
 {
     static const char *const names[] = {"rule", "no_data", "condition"};
@@ -20,7 +31,8 @@ const char *alert_severity_name(enum alert_severity severity)
 
 const char *alert_cause_name(enum alert_cause cause)
 {
-    static const char *const names[] = {NULL, "recovered", "inactive", "rule_changed", "stopped"};
+    static const char *const names[] = {NULL,      "recovered", "inactive",      "rule_changed",
+                                        "stopped", "quiet",     "target_removed"};
     return names[cause];
 }
 
@@ -112,6 +124,8 @@ cJSON *alert_to_json(const struct alert *alert)
     json_add_text(json, "severity", alert_severity_name(alert->severity));
     json_add_text(json, "state", alert_is_firing(alert) ? "firing" : "resolved");
     alert_add_text(json, "subject", alert->subject);
+    alert_add_text(json, "dimension", alert->dimension);
+    json_add_text(json, "dimension_value", alert_dimension_value(alert));
     alert_add_text(json, "metric", alert->metric);
     alert_add_text(json, "path", alert->path);
     alert_add_text(json, "from_step", alert->from_step);
@@ -164,7 +178,7 @@ bool worst_journeys_add(struct worst_journeys *worst, const struct worst_journey
 bool worst_journeys_merge(struct worst_journeys *worst, const struct worst_journeys *more)
 {
     bool kept = false;
-    for (size_t i = 0; i < more->count; i++)
+    for (size_t i = 0; more && i < more->count; i++)
         kept |= worst_journeys_add(worst, &more->items[i]);
     return kept;
 }
@@ -184,6 +198,24 @@ void worst_journeys_snapshot(struct worst_journeys *worst, struct snapshot *snap
     }
 }
 
+void worst_journeys_gather(struct worst_journeys **worst, const struct worst_journeys *more)
+{
+    if (more && more->count)
+        worst_journeys_merge(*worst = *worst ?: must_calloc(1, sizeof **worst), more);
+}
+
+void worst_journeys_discard(struct worst_journeys **worst)
+{
+    free(*worst);
+    *worst = NULL;
+}
+
+void worst_journeys_snapshot_if_any(struct worst_journeys **worst, struct snapshot *snapshot)
+{
+    if (snapshot_number(snapshot, *worst != NULL))
+        worst_journeys_snapshot(*worst = *worst ?: must_calloc(1, sizeof **worst), snapshot);
+}
+
 void alert_snapshot(struct alert *alert, struct snapshot *snapshot)
 {
     SNAPSHOT(snapshot, alert->id);
@@ -191,6 +223,7 @@ void alert_snapshot(struct alert *alert, struct snapshot *snapshot)
     alert->severity = snapshot_bounded(snapshot, alert->severity, SEVERITY_INFO);
     snapshot_text(snapshot, alert->name, sizeof alert->name);
     snapshot_text(snapshot, alert->subject, sizeof alert->subject);
+    snapshot_text(snapshot, alert->dimension, sizeof alert->dimension);
     snapshot_text(snapshot, alert->metric, sizeof alert->metric);
     snapshot_text(snapshot, alert->path, sizeof alert->path);
     snapshot_text(snapshot, alert->from_step, sizeof alert->from_step);
@@ -199,7 +232,7 @@ void alert_snapshot(struct alert *alert, struct snapshot *snapshot)
     SNAPSHOT(snapshot, alert->since_ns);
     SNAPSHOT(snapshot, alert->fired_ns);
     SNAPSHOT(snapshot, alert->resolved_ns);
-    alert->cause = snapshot_bounded(snapshot, alert->cause, CAUSE_STOPPED);
+    alert->cause = snapshot_bounded(snapshot, alert->cause, CAUSES - 1);
     alert->unit = snapshot_bounded(snapshot, alert->unit, UNIT_RATIO);
     SNAPSHOT(snapshot, alert->threshold);
     SNAPSHOT(snapshot, alert->fired_value);

@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "correlate/stitch/journey.h"
 
-enum { WORST_JOURNEYS = 5, SUBJECT_BYTES = 2 * NAME_BYTES, SUMMARY_BYTES = 512 };
+enum { WORST_JOURNEYS = 5, SUBJECT_BYTES = NAME_BYTES + TEXT_WORD_MAX_BYTES + 1, SUMMARY_BYTES = 896 };
 
 enum alert_kind {
     ALERT_RULE,      /* a rule's limit was passed */
@@ -19,7 +19,16 @@ enum alert_kind {
 enum alert_severity { SEVERITY_CRITICAL, SEVERITY_WARNING, SEVERITY_INFO };
 
 /* Why an alert ended. */
-enum alert_cause { CAUSE_NONE, CAUSE_RECOVERED, CAUSE_INACTIVE, CAUSE_RULE_CHANGED, CAUSE_STOPPED };
+enum alert_cause {
+    CAUSE_NONE,
+    CAUSE_RECOVERED,
+    CAUSE_INACTIVE,
+    CAUSE_RULE_CHANGED,
+    CAUSE_STOPPED,
+    CAUSE_QUIET,          /* its value of a dimension has had nothing to judge */
+    CAUSE_TARGET_REMOVED, /* only in the last words to a target */
+    CAUSES
+};
 
 /* Shares and ratios are held in millionths, so that every comparison is exact. */
 enum alert_unit { UNIT_NONE, UNIT_NS, UNIT_COUNT, UNIT_SHARE, UNIT_RATIO };
@@ -45,7 +54,8 @@ struct alert {
     enum alert_kind kind;
     enum alert_severity severity;
     char name[NAME_BYTES];       /* the rule's or the condition's */
-    char subject[SUBJECT_BYTES]; /* a path, stream, host or host/process */
+    char subject[SUBJECT_BYTES]; /* a path, path/value, stream, host or host/process */
+    char dimension[NAME_BYTES];  /* its rule's `by` */
     char metric[NAME_BYTES];
     char path[NAME_BYTES], from_step[NAME_BYTES], to_step[NAME_BYTES];
     char summary[SUMMARY_BYTES]; /* one sentence, as of firing */
@@ -67,11 +77,16 @@ static inline bool alert_is_firing(const struct alert *alert)
     return alert->resolved_ns == TIME_NONE;
 }
 
+/* What follows the path in the subject. NULL without `by`, and for the journeys that lack the dimension. */
+const char *alert_dimension_value(const struct alert *alert);
+/* Among the alerts of one rule, negative if `a` is the worse. */
+int alert_compare(const struct alert *a, const struct alert *b);
+
 /* rule, no_data or condition */
 const char *alert_kind_name(enum alert_kind kind);
 /* critical, warning or info */
 const char *alert_severity_name(enum alert_severity severity);
-/* recovered, inactive, rule_changed or stopped; NULL for CAUSE_NONE */
+/* Such as recovered; NULL for CAUSE_NONE */
 const char *alert_cause_name(enum alert_cause cause);
 /* ns, count, share or ratio; NULL for UNIT_NONE */
 const char *alert_unit_name(enum alert_unit unit);
@@ -90,3 +105,8 @@ void alert_snapshot(struct alert *alert, struct snapshot *snapshot);
 bool worst_journeys_add(struct worst_journeys *worst, const struct worst_journey *journey);
 bool worst_journeys_merge(struct worst_journeys *worst, const struct worst_journeys *more);
 void worst_journeys_snapshot(struct worst_journeys *worst, struct snapshot *snapshot);
+
+/* For lists that are NULL while they are empty, as those of most values are. */
+void worst_journeys_gather(struct worst_journeys **worst, const struct worst_journeys *more);
+void worst_journeys_discard(struct worst_journeys **worst);
+void worst_journeys_snapshot_if_any(struct worst_journeys **worst, struct snapshot *snapshot);

@@ -24,6 +24,12 @@ struct alerts {
     bool is_live, is_pausing, stopped;
 };
 
+static void leave(struct alerts *alerts)
+{
+    register_tell_done(&alerts->book);
+    pthread_mutex_unlock(&alerts->lock);
+}
+
 struct alerts *alerts_create(const struct alert_rules *rules, struct silences *silences, struct alert_listener listener)
 {
     struct alerts *alerts = must_calloc(1, sizeof *alerts);
@@ -87,7 +93,7 @@ void alerts_reload(struct alerts *alerts, const struct alert_rules *rules, const
     memcpy(alerts->judges, judges, rules->count * sizeof(struct judge *));
     for (size_t i = 0; i < MAX_PATHS; i++)
         atomic_store(&alerts->watched_paths[i], watched_paths[i]);
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 static bool is_watched(struct alerts *alerts, size_t path_index)
@@ -108,8 +114,8 @@ static void take_journeys(void *context, const struct journey_batch *batch)
     pthread_mutex_lock(&alerts->lock);
     for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
         if (judges_path(alerts->judges[i], batch->path_index))
-            window_note_journeys(&alerts->judges[i]->window, &alerts->judges[i]->rule, batch);
-    pthread_mutex_unlock(&alerts->lock);
+            judge_journeys(alerts->judges[i], batch);
+    leave(alerts);
 }
 
 static void take_interval(void *context, const struct interval *interval)
@@ -121,7 +127,7 @@ static void take_interval(void *context, const struct interval *interval)
     for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
         if (judges_path(alerts->judges[i], interval->path_index))
             judge_interval(alerts->judges[i], interval);
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 static void take_incident(void *context, const struct incident *incident)
@@ -132,7 +138,7 @@ static void take_incident(void *context, const struct incident *incident)
     pthread_mutex_lock(&alerts->lock);
     for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++)
         judge_stale_period(alerts->judges[i], incident);
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 static void take_health(void *context, const struct health *health, int64_t settled_ns)
@@ -143,7 +149,7 @@ static void take_health(void *context, const struct health *health, int64_t sett
         for (size_t i = 0; i < alerts->judge_count; i++)
             judge_note_pause(alerts->judges[i], health);
         alerts->is_pausing = false;
-        pthread_mutex_unlock(&alerts->lock);
+        leave(alerts);
         return;
     }
     if (alerts->is_live && alerts->now_ns > 0 && health->time_ns > alerts->now_ns + LEAP_NS)
@@ -157,26 +163,14 @@ static void take_health(void *context, const struct health *health, int64_t sett
         else if (alerts->histories)
             judge_attributes(alerts->judges[i], alerts->histories, health->time_ns, false);
     }
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 void alerts_expect_pause(struct alerts *alerts)
 {
     pthread_mutex_lock(&alerts->lock);
     alerts->is_pausing = true;
-    pthread_mutex_unlock(&alerts->lock);
-}
-
-static void end_alerts_without_rule(struct alerts *alerts)
-{
-    for (size_t place = alerts->book.firing_count; place--;) {
-        struct alert *alert = alerts->book.firing[place];
-        bool has_owner = alert->kind == ALERT_CONDITION;
-        for (size_t i = 0; i < alerts->judge_count && !has_owner; i++)
-            has_owner = judge_has_alert(alerts->judges[i], alert);
-        if (!has_owner)
-            register_resolve(&alerts->book, &alert, CAUSE_RULE_CHANGED, alerts->now_ns);
-    }
+    leave(alerts);
 }
 
 void alerts_carry(struct alerts *alerts, struct snapshot *snapshot)
@@ -193,8 +187,8 @@ void alerts_carry(struct alerts *alerts, struct snapshot *snapshot)
     }
     for (size_t i = 0; i < alerts->judge_count; i++)
         judge_snapshot(alerts->judges[i], snapshot);
-    end_alerts_without_rule(alerts);
-    pthread_mutex_unlock(&alerts->lock);
+    register_end_unclaimed(&alerts->book, alerts->now_ns);
+    leave(alerts);
     snapshot_end(snapshot, &all);
 }
 
@@ -220,7 +214,7 @@ void alerts_finish(struct alerts *alerts)
             judge_attributes(alerts->judges[i], alerts->histories, alerts->now_ns, true);
         judge_cut_short(alerts->judges[i]);
     }
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 void alerts_stop(struct alerts *alerts)
@@ -231,7 +225,7 @@ void alerts_stop(struct alerts *alerts)
         judge_end_alerts(alerts->judges[i], CAUSE_STOPPED, alerts->now_ns);
     for (size_t i = 0; i < MAX_CONDITIONS; i++)
         register_resolve(&alerts->book, &alerts->conditions[i], CAUSE_STOPPED, clock_utc_ns());
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 /* The slot that holds this condition, or else a free one, or else NULL. */
@@ -259,7 +253,7 @@ void alerts_raise_for(struct alerts *alerts, const char *name, const char *subje
         alert_copy_text(draft.summary, SUMMARY_BYTES, summary);
         *slot = register_fire(&alerts->book, &draft);
     }
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 void alerts_clear_for(struct alerts *alerts, const char *name, const char *subject, int64_t now_ns)
@@ -268,7 +262,7 @@ void alerts_clear_for(struct alerts *alerts, const char *name, const char *subje
     struct alert **slot = condition_slot(alerts, name, subject);
     if (slot)
         register_resolve(&alerts->book, slot, CAUSE_RECOVERED, now_ns);
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 void alerts_raise(struct alerts *alerts, const char *name, const char *summary, int64_t now_ns)
@@ -285,14 +279,14 @@ void alerts_apply_silences(struct alerts *alerts)
 {
     pthread_mutex_lock(&alerts->lock);
     register_apply_silences(&alerts->book);
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }
 
 struct alert_counters alerts_counters(struct alerts *alerts)
 {
     pthread_mutex_lock(&alerts->lock);
     struct alert_counters counters = alerts->book.counters;
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
     return counters;
 }
 
@@ -305,15 +299,23 @@ struct alert *alerts_list(struct alerts *alerts, size_t history, size_t *count)
 {
     pthread_mutex_lock(&alerts->lock);
     struct alert *list = register_list(&alerts->book, history, count);
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
     return list;
 }
 
-cJSON *alerts_to_json(struct alerts *alerts, size_t history)
+cJSON *alerts_firing_to_json(struct alerts *alerts, struct alert_choice choice, cJSON *unlisted)
 {
     pthread_mutex_lock(&alerts->lock);
-    cJSON *json = report_to_json(alerts->judges, alerts->judge_count, &alerts->book, history);
-    pthread_mutex_unlock(&alerts->lock);
+    cJSON *firing = register_describe_firing(&alerts->book, choice, unlisted);
+    leave(alerts);
+    return firing;
+}
+
+cJSON *alerts_to_json(struct alerts *alerts, size_t history, struct alert_choice choice)
+{
+    pthread_mutex_lock(&alerts->lock);
+    cJSON *json = report_to_json(alerts->judges, alerts->judge_count, &alerts->book, history, choice);
+    leave(alerts);
     return json;
 }
 
@@ -321,5 +323,5 @@ void alerts_report(struct alerts *alerts, struct buffer *out)
 {
     pthread_mutex_lock(&alerts->lock);
     report_to_text(alerts->judges, alerts->judge_count, &alerts->book, out);
-    pthread_mutex_unlock(&alerts->lock);
+    leave(alerts);
 }

@@ -32,8 +32,17 @@ enum alert_change {
 struct alert_listener {
     void *context;
     void (*changed)(void *context, enum alert_change change, const struct alert *alert);
-    uint64_t id_seed; /* sets the alerts' IDs apart from other appliances' */
+    uint64_t id_seed;            /* sets the alerts' IDs apart from other appliances' */
+    void (*done)(void *context); /* may be NULL. It follows the changes that came together, as those of a storm do */
 };
+
+/* Of each rule with `by`, a listing has only so many of the worst values, and the alert with that ID. */
+struct alert_choice {
+    size_t values;
+    uint64_t id;
+};
+
+#define ALL_VALUES ((struct alert_choice){SIZE_MAX})
 
 struct alerts;
 struct histories;
@@ -87,7 +96,9 @@ bool alerts_any_fired(struct alerts *alerts);
 struct alert_counters alerts_counters(struct alerts *alerts);
 /* Copies of the firing alerts and then of up to `history` resolved ones, each newest first. The caller frees them. */
 struct alert *alerts_list(struct alerts *alerts, size_t history, size_t *count);
-/* {rules, firing, history, counters}, with up to `history` resolved alerts. */
-cJSON *alerts_to_json(struct alerts *alerts, size_t history);
+/* An array. How many it leaves out is added to the object `unlisted`, as `unsilenced` and `silenced`. */
+cJSON *alerts_firing_to_json(struct alerts *alerts, struct alert_choice choice, cJSON *unlisted);
+/* {rules, firing, unlisted, history, counters}, with up to `history` resolved alerts. */
+cJSON *alerts_to_json(struct alerts *alerts, size_t history, struct alert_choice choice);
 /* For a terminal: each rule's verdict, then every alert with its worst journeys. Nothing if there are no rules. */
 void alerts_report(struct alerts *alerts, struct buffer *out);

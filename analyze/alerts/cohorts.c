@@ -4,6 +4,8 @@
 static size_t place_of(const struct cohorts *cohorts, int64_t second)
 {
     size_t low = cohorts->first, high = cohorts->list.count;
+    if (low < high && cohorts->list.items[high - 1].second <= second)
+        low = high - 1;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
         if (cohorts->list.items[middle].second < second)
@@ -25,10 +27,13 @@ void cohorts_add(struct cohorts *cohorts, int64_t second, uint64_t samples, uint
     struct cohort *cohort = &cohorts->list.items[place];
     cohort->samples += samples;
     cohort->lost += lost;
-    if (!worst->count)
-        return;
-    cohort->worst = cohort->worst ?: must_calloc(1, sizeof *cohort->worst);
-    worst_journeys_merge(cohort->worst, worst);
+    worst_journeys_gather(&cohort->worst, worst);
+}
+
+bool cohorts_have(const struct cohorts *cohorts, int64_t second)
+{
+    const size_t place = place_of(cohorts, second);
+    return place < cohorts->list.count && cohorts->list.items[place].second == second;
 }
 
 const struct cohort *cohorts_oldest(const struct cohorts *cohorts)
@@ -55,16 +60,18 @@ void cohorts_begin_at(struct cohorts *cohorts, int64_t second)
 void cohorts_snapshot(struct cohorts *cohorts, struct snapshot *snapshot)
 {
     SNAPSHOT(snapshot, cohorts->from_second);
-    const size_t count = snapshot_bounded(snapshot, cohorts->list.count - cohorts->first, UINT32_MAX);
+    SNAPSHOT(snapshot, cohorts->refused_second);
+    const size_t count = snapshot_bounded(snapshot, cohorts_count(cohorts), UINT32_MAX);
     for (size_t i = 0; i < count && !snapshot->failed; i++) {
         struct cohort cohort = snapshot->is_loading ? (struct cohort){0} : cohorts->list.items[cohorts->first + i];
-        struct worst_journeys worst = cohort.worst ? *cohort.worst : (struct worst_journeys){0};
         SNAPSHOT(snapshot, cohort.second);
         SNAPSHOT(snapshot, cohort.samples);
         SNAPSHOT(snapshot, cohort.lost);
-        worst_journeys_snapshot(&worst, snapshot);
-        if (snapshot->is_loading)
-            cohorts_add(cohorts, cohort.second, cohort.samples, cohort.lost, &worst);
+        worst_journeys_snapshot_if_any(&cohort.worst, snapshot);
+        if (!snapshot->is_loading)
+            continue;
+        cohorts_add(cohorts, cohort.second, cohort.samples, cohort.lost, cohort.worst);
+        free(cohort.worst);
     }
 }
 

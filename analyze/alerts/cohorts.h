@@ -18,11 +18,19 @@ struct cohort {
 struct cohorts {
     ARRAY_OF(struct cohort) list; /* by their second. Those before `first` have been removed */
     size_t first;
-    int64_t from_second; /* of earlier seconds, too little is known for a share */
+    int64_t from_second;    /* of earlier seconds, too little is known for a share */
+    int64_t refused_second; /* the latest that found no room. Up to it, a new cohort might lack its complete journeys */
 };
 
 void cohorts_add(struct cohorts *cohorts, int64_t second, uint64_t samples, uint64_t lost,
                  const struct worst_journeys *worst);
+bool cohorts_have(const struct cohorts *cohorts, int64_t second);
+
+static inline size_t cohorts_count(const struct cohorts *cohorts)
+{
+    return cohorts->list.count - cohorts->first;
+}
+
 /* NULL if there is none. */
 const struct cohort *cohorts_oldest(const struct cohorts *cohorts);
 void cohorts_remove_oldest(struct cohorts *cohorts);

@@ -1,7 +1,6 @@
 #include "analyze/alerts/judge.h"
 
 #include <string.h>
-#include <xxhash.h>
 
 #include "analyze/alerts/verdict.h"
 #include "base/memory.h"
@@ -15,58 +14,23 @@ static int64_t round_down(int64_t time_ns, int64_t step_ns)
     return time_ns - time_ns % step_ns;
 }
 
-_Static_assert(MAX_SOURCES + 1 + MAX_STREAMS + MAX_PATHS <= MAX_WATCHES && MAX_HOSTS <= +MAX_WATCHES, "room for all");
-
-static int claim_slot(struct judge *judge, uint64_t key)
-{
-    int slot = slot_table_reclaim(&judge->watch_slots, key, 0);
-    if (slot != NO_SLOT || judge->watch_count == MAX_WATCHES)
-        return slot;
-    if (!(judge->watch_count & (judge->watch_count - 1)))
-        judge->watches = must_realloc(judge->watches, 2 * judge->watch_count ?: 1, sizeof *judge->watches);
-    judge->watch_count++;
-    bool reused;
-    return slot_table_claim(&judge->watch_slots, key, &reused);
-}
-
-struct watch *judge_find_watch(struct judge *judge, const char *subject)
-{
-    uint64_t key = XXH64(subject, strlen(subject), 0);
-    int slot = slot_table_find(&judge->watch_slots, key);
-    if (slot != NO_SLOT) {
-        slot_table_keep(&judge->watch_slots, slot);
-        return &judge->watches[slot];
-    }
-    if ((slot = claim_slot(judge, key)) == NO_SLOT) {
-        judge->book->counters.unwatched++;
-        return NULL;
-    }
-    struct watch *watch = &judge->watches[slot];
-    *watch =
-        (struct watch){.above = judge->rule.above, .since_ns = TIME_NONE, .fired_ns = TIME_NONE, .heard_ns = TIME_NONE};
-    memcpy(watch->subject, subject, strnlen(subject, SUBJECT_BYTES - 1));
-    return watch;
-}
-
 struct judge *judge_create(const struct alert_rule *rule, struct alert_register *book)
 {
     struct judge *judge = must_calloc(1, sizeof *judge);
     memcpy(&judge->rule, rule, sizeof *rule);
     judge->book = book;
     judge->now_ns = judge->window_start_ns = TIME_NONE;
-    slot_table_init(&judge->watch_slots, rule_watches_path(rule) ? 1 : MAX_WATCHES);
+    judge_open_watches(judge);
     if (rule->metric == METRIC_STALE)
         judge->stale_periods = must_calloc(MAX_STREAMS, sizeof *judge->stale_periods);
-    if (rule_watches_path(rule))
+    if (rule_watches_path(rule) && !rule_is_by_value(rule))
         judge_find_watch(judge, rule->path);
     return judge;
 }
 
 void judge_free(struct judge *judge)
 {
-    window_free(&judge->window);
-    slot_table_free(&judge->watch_slots);
-    free(judge->watches);
+    judge_free_watches(judge);
     free(judge->readings.items);
     free(judge->stale_periods);
     free(judge);
@@ -77,7 +41,7 @@ void judge_end_alerts(struct judge *judge, enum alert_cause cause, int64_t now_n
     register_resolve(judge->book, &judge->no_data, cause, now_ns);
     for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
         register_resolve(judge->book, &watch->alert, cause, now_ns);
-        verdict_reset(judge, watch);
+        verdict_reset(watch);
         watch->has_value = false;
     }
 }
@@ -105,21 +69,64 @@ static struct finding window_finding(const struct judge *judge, int64_t end_ns, 
 static bool window_shows_traffic(const struct judge *judge)
 {
     const struct alert_rule *rule = &judge->rule;
-    if (rule->loss_delay_s && schedule_is_active(&rule->active, judge->window_start_ns / NS_PER_S))
-        return judge->window.finished >= (uint64_t)rule->min_samples;
-    return rule->loss_delay_s || window_has_enough(&judge->window, rule);
+    if (rule->loss_delay_s && !schedule_is_active(&rule->active, judge->window_start_ns / NS_PER_S))
+        return true;
+    for (const struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++)
+        if ((rule->loss_delay_s ? watch->window.finished : watch->window.samples) >= (uint64_t)rule->min_samples)
+            return true;
+    return false;
+}
+
+struct ranked_watch {
+    int64_t value;
+    struct watch *watch;
+};
+
+static int highest_first(const void *first, const void *second)
+{
+    const struct ranked_watch *a = first, *b = second;
+    return a->value != b->value ? (a->value > b->value ? -1 : 1) : strcmp(a->watch->subject, b->watch->subject);
+}
+
+/* Those above the limit come last and worst first, since only the first of a storm have their packets pinned. */
+static void give_path_verdicts(struct judge *judge, struct finding finding, bool only_bad, verdict_giver *give)
+{
+    ARRAY_OF(struct ranked_watch) bad = {0};
+    for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        if (!window_value(&watch->window, &judge->rule, &finding.value))
+            continue;
+        if (finding.value > watch->above)
+            *ARRAY_PUSH(bad) = (struct ranked_watch){finding.value, watch};
+        else if (!only_bad)
+            give(judge, watch, finding);
+    }
+    if (bad.count)
+        qsort(bad.items, bad.count, sizeof *bad.items, highest_first);
+    for (size_t i = 0; i < bad.count; i++) {
+        finding.value = bad.items[i].value;
+        give(judge, bad.items[i].watch, finding);
+    }
+    free(bad.items);
+}
+
+static void empty_path_windows(struct judge *judge, int64_t end_ns)
+{
+    for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        if (!watch->window.samples && !watch->window.finished)
+            continue;
+        watch->heard_ns = end_ns;
+        window_next(&watch->window, &judge->rule);
+    }
 }
 
 static void close_path_window(struct judge *judge, int64_t end_ns)
 {
-    int64_t value;
     if (window_shows_traffic(judge)) {
         judge->data_until_ns = end_ns;
         register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, end_ns);
     }
-    if (window_value(&judge->window, &judge->rule, &value))
-        verdict_give(judge, &judge->watches[0], window_finding(judge, end_ns, value));
-    window_next(&judge->window, &judge->rule);
+    give_path_verdicts(judge, window_finding(judge, end_ns, 0), false, verdict_give);
+    empty_path_windows(judge, end_ns);
     judge->window_start_ns = TIME_NONE;
 }
 
@@ -135,22 +142,43 @@ static void close_count_window(struct judge *judge, int64_t end_ns)
     judge->window_start_ns = troubled ? end_ns : TIME_NONE;
 }
 
+/* The second of the oldest cohort of any subject, or INT64_MAX. */
+static int64_t survey_cohorts(struct judge *judge)
+{
+    int64_t second = INT64_MAX;
+    judge->cohort_count = 0;
+    for (size_t i = 0; judge->rule.loss_delay_s && i < judge->watch_count; i++) {
+        const struct cohorts *cohorts = &judge->watches[i].window.cohorts;
+        judge->cohort_count += cohorts_count(cohorts);
+        second = cohorts_count(cohorts) ? min_ns(second, cohorts_oldest(cohorts)->second) : second;
+    }
+    return second;
+}
+
+/* Those before `end_s` go into their subjects' windows, or else are discarded. */
+static void take_cohorts(struct judge *judge, int64_t end_s, bool counted)
+{
+    for (size_t i = 0; i < judge->watch_count; i++) {
+        struct path_window *window = &judge->watches[i].window;
+        while (cohorts_count(&window->cohorts) && cohorts_oldest(&window->cohorts)->second < end_s) {
+            if (counted)
+                window_add_oldest_cohort(window);
+            else
+                cohorts_remove_oldest(&window->cohorts);
+        }
+    }
+}
+
 /* They are not due, so only the losses that were closed early are known: those can raise an alert, but end none. */
 static void judge_cohorts_early(struct judge *judge)
 {
-    struct path_window *window = &judge->window;
     const struct alert_rule *rule = &judge->rule;
     const int64_t window_s = rule->window_ns / NS_PER_S;
-    for (const struct cohort *cohort; (cohort = cohorts_oldest(&window->cohorts));) {
-        const bool active = schedule_is_active(&rule->active, cohort->second);
-        const int64_t end_s = round_down(cohort->second + rule->loss_delay_s, window_s) + window_s - rule->loss_delay_s;
-        while ((cohort = cohorts_oldest(&window->cohorts)) && cohort->second < end_s)
-            window_add_oldest_cohort(window);
-        int64_t value;
-        if (active && window_value(window, rule, &value) && value > rule->above)
-            verdict_give(judge, judge->watches,
-                         (struct finding){judge->now_ns - rule->window_ns, judge->now_ns, value});
-        window_next(window, rule);
+    for (int64_t second; (second = survey_cohorts(judge)) != INT64_MAX;) {
+        const int64_t end_s = round_down(second + rule->loss_delay_s, window_s) + window_s - rule->loss_delay_s;
+        take_cohorts(judge, end_s, schedule_is_active(&rule->active, second));
+        give_path_verdicts(judge, (struct finding){judge->now_ns - rule->window_ns, judge->now_ns}, true, verdict_give);
+        empty_path_windows(judge, judge->now_ns);
     }
 }
 
@@ -185,15 +213,44 @@ static int64_t without_leap(const struct judge *judge, int64_t begin_ns, int64_t
 }
 
 /* No data is declared only where a window ends, since an open one may yet fill. */
+static int64_t end_of_patience(const struct judge *judge, int64_t since_ns, int64_t patience_ns)
+{
+    since_ns = without_leap(judge, max_ns(since_ns, judge->active_since_ns), INT64_MAX);
+    return round_down(since_ns + patience_ns + judge->rule.window_ns - 1, judge->rule.window_ns);
+}
+
 static void check_no_data(struct judge *judge, int64_t until_ns)
 {
-    const struct alert_rule *rule = &judge->rule;
-    if (!rule->no_data_ns || judge->no_data || !judge->active)
+    if (!judge->rule.no_data_ns || judge->no_data || !judge->active)
         return;
-    const int64_t since_ns = without_leap(judge, judge->data_until_ns, INT64_MAX);
-    int64_t due_ns = round_down(since_ns + rule->no_data_ns + rule->window_ns - 1, rule->window_ns);
+    const int64_t due_ns = end_of_patience(judge, judge->data_until_ns, judge->rule.no_data_ns);
     if (due_ns <= until_ns)
         verdict_no_data(judge, due_ns);
+}
+
+/* Values come and go all day, so a quiet one is no trouble: its alert ends, and later it gives up its room. */
+static void check_quiet_values(struct judge *judge, int64_t until_ns)
+{
+    const struct alert_rule *rule = &judge->rule;
+    if (!rule_is_by_value(rule) || !judge->active || round_down(until_ns, rule->window_ns) == judge->swept_ns)
+        return;
+    judge->swept_ns = round_down(until_ns, rule->window_ns);
+    const int64_t quiet_ns = rule->no_data_ns ?: max_ns(MINUTE_NS, rule->window_ns);
+    bool any_gone = false;
+    for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
+        const struct path_window *window = &watch->window;
+        const int64_t due_ns = end_of_patience(judge, watch->judged_ns, quiet_ns);
+        if (due_ns <= until_ns) {
+            register_resolve(judge->book, &watch->alert, CAUSE_QUIET, due_ns);
+            verdict_reset(watch);
+            watch->has_value = false;
+        }
+        watch->listed = watch->alert || window->samples || window->finished || cohorts_count(&window->cohorts) ||
+                        end_of_patience(judge, watch->heard_ns, max_ns(quiet_ns, rule->baseline_ns)) > until_ns;
+        any_gone |= !watch->listed;
+    }
+    if (any_gone)
+        judge_drop_unlisted_watches(judge, until_ns);
 }
 
 static void pass_time(struct judge *judge, int64_t until_ns)
@@ -204,6 +261,7 @@ static void pass_time(struct judge *judge, int64_t until_ns)
         else
             close_count_window(judge, window_end_ns(judge));
     }
+    check_quiet_values(judge, until_ns);
     check_no_data(judge, until_ns);
     judge->now_ns = until_ns;
     follow_schedule(judge);
@@ -217,8 +275,9 @@ void judge_start_at(struct judge *judge, int64_t now_ns)
     judge->leap = (struct period){0};
     judge->now_ns = judge->active_since_ns = judge->data_until_ns = now_ns;
     for (struct watch *watch = judge->watches; watch < judge->watches + judge->watch_count; watch++) {
-        verdict_reset(judge, watch);
+        verdict_reset(watch);
         watch->heard_ns = min_ns(watch->heard_ns, now_ns);
+        watch->judged_ns = min_ns(watch->judged_ns, now_ns);
         watch->fired_ns = TIME_NONE;
     }
     follow_schedule(judge);
@@ -234,31 +293,29 @@ static void walk_until(struct judge *judge, int64_t until_ns)
     }
 }
 
+static void give_maximum_early(struct judge *judge, struct watch *watch, struct finding finding)
+{
+    register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, judge->now_ns);
+    verdict_give_early(judge, watch, finding);
+}
+
 static void judge_maximum_so_far(struct judge *judge)
 {
-    int64_t value;
-    if (judge->rule.metric == METRIC_MAX && window_value(&judge->window, &judge->rule, &value) &&
-        value > judge->rule.above) {
-        register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, judge->now_ns);
-        verdict_give_early(judge, &judge->watches[0], window_finding(judge, judge->now_ns, value));
-    }
+    if (judge->rule.metric == METRIC_MAX && judge->window_start_ns != TIME_NONE)
+        give_path_verdicts(judge, window_finding(judge, judge->now_ns, 0), true, give_maximum_early);
 }
 
 /* Each counts in the second in which its timeout ran out. */
 static void take_due_cohorts(struct judge *judge, int64_t until_ns)
 {
-    struct cohorts *cohorts = &judge->window.cohorts;
-    for (const struct cohort *cohort; (cohort = cohorts_oldest(cohorts));) {
-        const int64_t due_ns = (cohort->second + judge->rule.loss_delay_s) * NS_PER_S;
+    for (int64_t second; (second = survey_cohorts(judge)) != INT64_MAX;) {
+        const int64_t due_ns = (second + judge->rule.loss_delay_s) * NS_PER_S;
         if (due_ns >= until_ns)
             return;
         walk_until(judge, due_ns);
-        if (judge->active) {
+        if (judge->active)
             open_window(judge);
-            window_add_oldest_cohort(&judge->window);
-        } else {
-            cohorts_remove_oldest(cohorts);
-        }
+        take_cohorts(judge, second + 1, judge->active);
     }
 }
 
@@ -281,34 +338,81 @@ void judge_cut_short(struct judge *judge)
     judge_cohorts_early(judge);
 }
 
-/* Only a health moves this rule on, since only that tells which losses are still to come. */
-static void add_to_cohorts(struct judge *judge, const struct interval *interval)
+/* Opens the window for that second's journeys, and returns whether they count. */
+static bool enter_second(struct judge *judge, int64_t second)
 {
-    window_add(&judge->window, &judge->rule, interval);
+    /* Only a health moves a rule with cohorts on, since only that tells which losses are still to come. */
+    if (!judge->rule.loss_delay_s) {
+        if (judge->now_ns == TIME_NONE)
+            judge_start_at(judge, max_ns(second * NS_PER_S, round_down(judge->joined_ns, NS_PER_S)));
+        judge_advance(judge, second * NS_PER_S);
+    }
     if (judge->active)
         open_window(judge);
-    else
-        judge->window.finished = 0;
+    return judge->active || judge->rule.loss_delay_s;
+}
+
+/* Once a second has been refused, its losses must be too, or they would look like all of its journeys. */
+static bool has_room_for_cohort(struct judge *judge, struct cohorts *cohorts, int64_t second)
+{
+    if (second < cohorts->from_second || cohorts_have(cohorts, second))
+        return true;
+    if (judge->cohort_count < MAX_COHORTS && second > cohorts->refused_second) {
+        judge->cohort_count++;
+        return true;
+    }
+    cohorts->refused_second = max_ns(cohorts->refused_second, second);
+    judge->book->counters.unwatched++;
+    judge->unwatched++;
+    return false;
+}
+
+static void add_selected_journey(struct judge *judge, const struct journey_batch *batch, size_t index, int64_t second)
+{
+    const struct alert_rule *rule = &judge->rule;
+    struct watch *watch = judge->watches;
+    if (rule_is_by_value(rule)) {
+        size_t length;
+        const char *text = journey_value_text(batch, index, rule->selection.by_index, &length);
+        watch = judge_find_value(judge, text, length);
+    }
+    if (!watch) {
+        judge->cohorts_from_second = max_ns(judge->cohorts_from_second, second + 1);
+        return;
+    }
+    if (!rule->loss_delay_s || has_room_for_cohort(judge, &watch->window.cohorts, second))
+        window_add_journey(&watch->window, rule, batch, index);
+    if (!judge->active)
+        watch->window.finished = 0;
+}
+
+void judge_journeys(struct judge *judge, const struct journey_batch *batch)
+{
+    if (!rule_selects_journeys(&judge->rule)) {
+        window_note_journeys(&judge->waiting, &judge->rule, batch);
+        return;
+    }
+    const int64_t second = batch->times_ns[0] / NS_PER_S;
+    if (!enter_second(judge, second))
+        return;
+    for (size_t i = 0; i < batch->count; i++)
+        if (window_wants(&judge->rule, batch, i))
+            add_selected_journey(judge, batch, i, second);
 }
 
 /* A late interval counts in the open window: its own, or else the one in which its journeys finished. */
 void judge_interval(struct judge *judge, const struct interval *interval)
 {
-    const int64_t begin_ns = interval->second * NS_PER_S, end_ns = begin_ns + NS_PER_S;
-    if (judge->rule.loss_delay_s) {
-        add_to_cohorts(judge, interval);
+    if (enter_second(judge, interval->second) && !rule_selects_journeys(&judge->rule)) {
+        window_add(&judge->watches->window, &judge->rule, interval, &judge->waiting);
+        if (!judge->active)
+            judge->watches->window.finished = 0;
+    }
+    judge->waiting.worst.count = 0;
+    memset(judge->waiting.cut_off, 0, sizeof judge->waiting.cut_off);
+    if (judge->rule.loss_delay_s)
         return;
-    }
-    if (judge->now_ns == TIME_NONE)
-        judge_start_at(judge, max_ns(begin_ns, round_down(judge->joined_ns, NS_PER_S)));
-    judge_advance(judge, begin_ns);
-    if (judge->active) {
-        open_window(judge);
-        window_add(&judge->window, &judge->rule, interval);
-    } else {
-        window_skip(&judge->window);
-    }
-    judge->unjudged_ns = max_ns(judge->unjudged_ns, max_ns(end_ns, judge->now_ns));
+    judge->unjudged_ns = max_ns(judge->unjudged_ns, max_ns((interval->second + 1) * NS_PER_S, judge->now_ns));
     if (!interval->is_cut_short)
         judge_advance(judge, judge->unjudged_ns);
 }
@@ -373,23 +477,6 @@ void judge_note_pause(struct judge *judge, const struct health *health)
     }
 }
 
-static void drop_unlisted_watches(struct judge *judge, int64_t now_ns)
-{
-    struct watch *old = judge->watches;
-    const size_t count = judge->watch_count;
-    judge->watches = NULL;
-    judge->watch_count = 0;
-    slot_table_free(&judge->watch_slots);
-    slot_table_init(&judge->watch_slots, MAX_WATCHES);
-    for (size_t i = 0; i < count; i++) {
-        if (old[i].listed)
-            *judge_find_watch(judge, old[i].subject) = old[i];
-        else
-            register_resolve(judge->book, &old[i].alert, CAUSE_RULE_CHANGED, now_ns);
-    }
-    free(old);
-}
-
 void judge_count_from(struct judge *judge, const struct health *health, int64_t now_ns)
 {
     const enum metric metric = judge->rule.metric;
@@ -408,7 +495,7 @@ void judge_count_from(struct judge *judge, const struct health *health, int64_t 
         watch->listed = true;
     }
     if (metric != METRIC_CLOCK_FAULT)
-        drop_unlisted_watches(judge, now_ns);
+        judge_drop_unlisted_watches(judge, now_ns);
 }
 
 static void judge_counts(struct judge *judge, int64_t now_ns)
@@ -424,7 +511,7 @@ static void judge_counts(struct judge *judge, int64_t now_ns)
 static void judge_silence(struct judge *judge, struct watch *watch, int64_t heard_ns, int64_t now_ns)
 {
     heard_ns = without_leap(judge, min_ns(max_ns(heard_ns, judge->active_since_ns), now_ns), now_ns);
-    verdict_reset(judge, watch); /* the finding covers the whole silence, not only its latest second */
+    verdict_reset(watch); /* the finding covers the whole silence, not only its latest second */
     verdict_give(judge, watch, (struct finding){heard_ns + watch->above, now_ns, now_ns - heard_ns});
 }
 
@@ -473,6 +560,17 @@ static void judge_states(struct judge *judge, int64_t now_ns)
     }
 }
 
+/* After a restart, each subject keeps the seconds that it has. */
+static void begin_cohorts(struct judge *judge, int64_t second, bool is_restored)
+{
+    judge->cohorts_from_second = is_restored ? min_ns(judge->cohorts_from_second, second) : second;
+    for (size_t i = 0; i < judge->watch_count; i++) {
+        struct cohorts *cohorts = &judge->watches[i].window.cohorts;
+        cohorts_begin_at(cohorts, is_restored ? min_ns(cohorts->from_second, second) : second);
+        cohorts->refused_second = is_restored ? cohorts->refused_second : 0;
+    }
+}
+
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns)
 {
     bool on_path = rule_watches_path(&judge->rule);
@@ -484,13 +582,12 @@ void judge_health(struct judge *judge, const struct health *health, int64_t sett
     /* Only this tells that the clock was set back. A path's last interval may end a little after the latest event. */
     if (judge->now_ns == TIME_NONE || judge->now_ns > health->time_ns + NS_PER_S) {
         /* A rule that joins late has missed part of the second in hand. After a restart, it has its earlier ones. */
-        struct cohorts *cohorts = &judge->window.cohorts;
         const int64_t second = health->time_ns / NS_PER_S;
         const int64_t from_second = judge->joined_late ? second + 1 : min_ns(second - 1, now_ns / NS_PER_S);
-        const bool is_restored = judge->now_ns == TIME_NONE && cohorts->from_second;
+        const bool is_restored = judge->now_ns == TIME_NONE && judge->cohorts_from_second;
         judge_start_at(judge,
                        on_path ? now_ns : max_ns(now_ns - NS_PER_S, 0)); /* a health covers the second before it */
-        cohorts_begin_at(cohorts, is_restored ? min_ns(cohorts->from_second, from_second) : from_second);
+        begin_cohorts(judge, from_second, is_restored);
     }
     if (on_path) {
         const int64_t open_ns = health->paths[judge->rule.path_index].open_since_ns;

@@ -10,6 +10,8 @@ struct histories;
 
 /* Twice as many as one health can name, which leaves room for silent senders that have left its list. */
 enum { MAX_WATCHES = 2 * MAX_SENDERS };
+/* Of one rule with `by`. */
+enum { MAX_VALUES = 32768, MAX_COHORTS = 1 << 22 };
 
 /* One subject of the rule. */
 struct watch {
@@ -26,12 +28,18 @@ struct watch {
     struct period pause; /* a silence that has ended since the last health */
     bool listed;         /* by the latest health */
     bool exited;
+
+    /* On a path */
+    struct path_window window;
+    struct worst_journeys *worst; /* of the bad windows that have not fired yet */
+    int64_t judged_ns;            /* the end of its last window that was judged */
 };
 
 struct judge {
     struct alert_rule rule;
     struct alert_register *book;
     uint64_t fired, judged; /* alerts, and verdicts on a window or a state */
+    uint64_t unwatched;     /* times that a subject found no room */
 
     int64_t now_ns; /* how far it has come; TIME_NONE before any input */
     bool active;
@@ -45,8 +53,10 @@ struct judge {
     bool joined_late;  /* by a reload, so what attributes were before is not news */
     int64_t joined_ns; /* the time then, which a late interval would not tell */
 
-    struct path_window window;
-    struct worst_journeys worst; /* of the bad windows that have not fired yet */
+    struct waiting_journeys waiting;
+    int64_t swept_ns;            /* the end of the last window at which it looked for quiet values */
+    int64_t cohorts_from_second; /* for a value that is new: earlier journeys of it may have been missed */
+    size_t cohort_count;         /* of all values. Those that have gone are taken off once a second */
     struct watch *watches;
     size_t watch_count;
     struct slot_table watch_slots; /* by a hash of the subject */
@@ -59,6 +69,7 @@ void judge_free(struct judge *judge);
 
 /* At a reload: these totals are no news, and the alerts of streams and paths that it no longer watches end. */
 void judge_count_from(struct judge *judge, const struct health *health, int64_t now_ns);
+void judge_journeys(struct judge *judge, const struct journey_batch *batch);
 void judge_interval(struct judge *judge, const struct interval *interval);
 void judge_stale_period(struct judge *judge, const struct incident *incident);
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns);
@@ -72,11 +83,16 @@ void judge_end_alerts(struct judge *judge, enum alert_cause cause, int64_t now_n
 void judge_note_pause(struct judge *judge, const struct health *health);
 /* After that. Loads into a new judge, once the register has the alerts that were firing. */
 void judge_snapshot(struct judge *judge, struct snapshot *snapshot);
-bool judge_has_alert(const struct judge *judge, const struct alert *alert);
 
-/* For attribute_rule.c and judge_snapshot.c. */
+/* For the files of this folder. */
 
 /* NULL if it is new and the rule has too many. */
 struct watch *judge_find_watch(struct judge *judge, const char *subject);
+/* The same for a value of the rule's `by`, as raw bytes, or NULL for journeys that have none. */
+struct watch *judge_find_value(struct judge *judge, const char *text, size_t length);
+/* Forgets those that are not `listed`. Their alerts end as if the rule had changed. */
+void judge_drop_unlisted_watches(struct judge *judge, int64_t now_ns);
+void judge_open_watches(struct judge *judge);
+void judge_free_watches(struct judge *judge);
 void judge_start_at(struct judge *judge, int64_t now_ns);
 void judge_advance(struct judge *judge, int64_t until_ns);

@@ -9,8 +9,10 @@ libhopstitch_a_SOURCES += \
 	analyze/alerts/report.c analyze/alerts/report.h \
 	analyze/alerts/rules.c analyze/alerts/rules.h \
 	analyze/alerts/schedule.c analyze/alerts/schedule.h \
+	analyze/alerts/selection.c analyze/alerts/selection.h \
 	analyze/alerts/silences.c analyze/alerts/silences.h \
 	analyze/alerts/verdict.c analyze/alerts/verdict.h \
+	analyze/alerts/watches.c \
 	analyze/alerts/window.c analyze/alerts/window.h
 
 check_PROGRAMS += tests/unit/alert_health tests/unit/alert_late tests/unit/alert_latency tests/unit/alert_settings

@@ -27,7 +27,7 @@ static enum state watch_state(const struct judge *judge, const struct watch *wat
 
 static enum state rule_state(const struct judge *judge)
 {
-    enum state state = idle_state(judge);
+    enum state state = judge->no_data ? STATE_NO_DATA : idle_state(judge);
     for (size_t i = 0; i < judge->watch_count; i++)
         if (watch_state(judge, &judge->watches[i]) > state)
             state = watch_state(judge, &judge->watches[i]);
@@ -42,10 +42,38 @@ static void add_watch(cJSON *array, const struct judge *judge, const struct watc
     json_add_text(json, "state", state_names[watch_state(judge, watch)]);
     alert_add_value(json, "value", watch->has_value ? judge->rule.unit : UNIT_NONE, watch->value);
     json_add_instant(json, "since_ns", alert ? alert->since_ns : watch->since_ns);
-    cJSON_AddBoolToObject(json, "silenced", register_is_silenced(judge->book, judge->rule.name, watch->subject));
+    cJSON_AddBoolToObject(json, "silenced",
+                          register_is_silenced(judge->book, judge->rule.name, watch->subject, judge->rule.path));
 }
 
-static void add_rule(cJSON *array, const struct judge *judge)
+static int most_troubled_first(const void *first, const void *second, void *judge)
+{
+    const struct watch *a = *(struct watch *const *)first, *b = *(struct watch *const *)second;
+    const int64_t of_a = a->has_value ? a->value : INT64_MIN, of_b = b->has_value ? b->value : INT64_MIN;
+    return (int)watch_state(judge, b) - (int)watch_state(judge, a) ?: (of_a < of_b) - (of_a > of_b) ?: strcmp(a->subject, b->subject);
+}
+
+static void add_watches(cJSON *json, const struct judge *judge, size_t most_values)
+{
+    const bool is_by_value = rule_is_by_value(&judge->rule);
+    const struct watch **watches = must_calloc(judge->watch_count + 1, sizeof(struct watch *));
+    size_t firing = 0;
+    for (size_t i = 0; i < judge->watch_count; i++) {
+        watches[i] = &judge->watches[i];
+        firing += watches[i]->alert != NULL;
+    }
+    if (is_by_value)
+        qsort_r(watches, judge->watch_count, sizeof(struct watch *), most_troubled_first, (void *)judge);
+    json_add_count(json, "subject_count", judge->watch_count);
+    json_add_count(json, "firing_count", firing);
+    json_add_count(json, "unwatched", judge->unwatched);
+    cJSON *subjects = cJSON_AddArrayToObject(json, "subjects");
+    for (size_t i = 0; i < judge->watch_count && (!is_by_value || i < most_values); i++)
+        add_watch(subjects, judge, watches[i]);
+    free(watches);
+}
+
+static void add_rule(cJSON *array, const struct judge *judge, size_t most_values)
 {
     const struct alert_rule *rule = &judge->rule;
     enum alert_unit limit_unit = rule->metric == METRIC_STALE ? UNIT_NONE : rule->unit; /* each stream has its own */
@@ -55,6 +83,8 @@ static void add_rule(cJSON *array, const struct judge *judge)
     json_add_text(json, "severity", alert_severity_name(rule->severity));
     json_add_text(json, "metric", rule->metric_name);
     alert_add_text(json, "path", rule->path);
+    alert_add_text(json, "by", rule->selection.by);
+    alert_add_text(json, "where", rule->selection.where_text);
     alert_add_text(json, "from_step", rule->from_step);
     alert_add_text(json, "to_step", rule->to_step);
     json_add_text(json, "unit", alert_unit_name(rule->unit));
@@ -65,24 +95,21 @@ static void add_rule(cJSON *array, const struct judge *judge)
     json_add_text(json, "state", state_names[rule_state(judge)]);
     json_add_count(json, "fired", judge->fired);
     json_add_count(json, "judged", judge->judged);
-    cJSON *subjects = cJSON_AddArrayToObject(json, "subjects");
-    for (size_t i = 0; i < judge->watch_count; i++)
-        add_watch(subjects, judge, &judge->watches[i]);
+    add_watches(json, judge, most_values);
 }
 
-cJSON *report_to_json(struct judge *const *judges, size_t count, const struct alert_register *book, size_t history)
+cJSON *report_to_json(struct judge *const *judges, size_t count, const struct alert_register *book, size_t history,
+                      struct alert_choice choice)
 {
     cJSON *json = cJSON_CreateObject();
     cJSON *rules = cJSON_AddArrayToObject(json, "rules");
     for (size_t i = 0; i < count; i++)
-        add_rule(rules, judges[i]);
+        add_rule(rules, judges[i], choice.values);
 
-    cJSON *firing = cJSON_AddArrayToObject(json, "firing"), *resolved = cJSON_AddArrayToObject(json, "history");
-    size_t listed;
-    struct alert *list = register_list(book, history, &listed);
-    for (size_t i = 0; i < listed; i++)
-        cJSON_AddItemToArray(alert_is_firing(&list[i]) ? firing : resolved, alert_to_json(&list[i]));
-    free(list);
+    cJSON_AddItemToObject(json, "firing", register_describe_firing(book, choice, json_add_object(json, "unlisted")));
+    cJSON *resolved = cJSON_AddArrayToObject(json, "history");
+    for (size_t i = 1; i <= history && i <= book->counters.resolved - book->counters.forgotten; i++)
+        cJSON_AddItemToArray(resolved, alert_to_json(&book->history[(book->counters.resolved - i) % ALERT_HISTORY]));
 
     cJSON *counters = json_add_object(json, "counters");
     struct counter_set set = alert_counter_set();
@@ -100,6 +127,9 @@ static void write_verdict(const struct judge *judge, int width, struct buffer *o
         buffer_printf(out, "FIRED %" PRIu64 " times\n", judge->fired);
     else
         buffer_printf(out, "%s\n", judge->judged ? "ok" : "had nothing to judge");
+    if (judge->unwatched && rule_is_by_value(&judge->rule))
+        buffer_printf(out, "  %-*s  but %" PRIu64 " journeys were not judged: it had too many values\n", width, "",
+                      judge->unwatched);
 }
 
 static void write_journey(const struct worst_journey *journey, struct buffer *out)

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/incident.h"
 #include "base/memory.h"
@@ -15,8 +16,8 @@ enum { MILLION = 1000000 };
 /* A rule as it is written. */
 struct keys {
     const char *name, *metric, *description, *path, *from, *to, *line, *host, *process, *attribute, *above, *clear,
-        *no_data;
-    const struct node *stream, *active;
+        *no_data, *by;
+    const struct node *stream, *active, *where;
     int severity;
     int64_t window_ns, for_ns, baseline_ns, min_samples;
 };
@@ -29,6 +30,8 @@ static const struct setting key_table[] = {
     {KEY("path", SETTING_NAME, path)},
     {KEY("from", SETTING_NAME, from)},
     {KEY("to", SETTING_NAME, to)},
+    {KEY("by", SETTING_TEXT, by)},
+    {KEY("where", SETTING_MAP, where)},
     {KEY("stream", SETTING_TEXTS, stream), .min = 1, .max = MAX_STREAMS},
     {KEY("line", SETTING_NAME, line)},
     {KEY("host", SETTING_TEXT, host)},
@@ -49,7 +52,7 @@ static const struct setting key_table[] = {
 
 #define COMMON_KEYS "name, metric, for, active, severity, description"
 #define WINDOW_KEYS COMMON_KEYS ", above, clear, window"
-#define PATH_KEYS WINDOW_KEYS ", path, min_samples, no_data"
+#define PATH_KEYS WINDOW_KEYS ", path, by, where, min_samples, no_data"
 
 static const struct {
     const char *name, *keys;
@@ -211,6 +214,8 @@ static int read_path(const struct node *map, const struct path_list *paths, stru
         return -1;
     if (rule->metric == METRIC_LOST && path_finishes_early(&paths->items[index]))
         rule->loss_delay_s = (paths->items[index].timeout_ns + NS_PER_S - 1) / NS_PER_S;
+    if (selection_read(map, &paths->items[index], &rule->selection, err))
+        return -1;
     return read_no_data(node_get(map, "no_data"), rule, err);
 }
 
@@ -313,7 +318,7 @@ static int read_rule(const struct node *map, const struct stream_list *streams, 
         read_text(node_get(map, "description"), rule->description, DESCRIPTION_BYTES, err) ||
         read_text(node_get(map, "host"), rule->host, NAME_BYTES, err) ||
         read_text(node_get(map, "process"), rule->process, NAME_BYTES, err) || check_keys_apply(map, rule, err) ||
-        read_text(node_get(map, "attribute"), rule->attribute, SUBJECT_BYTES, err) ||
+        read_text(node_get(map, "attribute"), rule->attribute, ATTRIBUTE_BYTES, err) ||
         schedule_read(keys.active, &rule->active, err))
         return -1;
     if (rule->metric == METRIC_ATTRIBUTE && !keys.attribute)
@@ -355,16 +360,23 @@ int alert_rules_read(const struct node *root, const struct stream_list *streams,
     return 0;
 }
 
+static void copy_without_places(struct alert_rule *plain, const struct alert_rule *rule)
+{
+    memcpy(plain, rule, sizeof *plain);
+    plain->path_index = plain->hop = plain->from_index = plain->to_index = plain->selection.by_index = 0;
+    plain->line = 0;
+    memset(&plain->streams, 0, sizeof plain->streams);
+    memset(plain->selection.condition_indexes, 0, sizeof plain->selection.condition_indexes);
+}
+
 bool rules_are_same(const struct alert_rule *a, const struct alert_rule *b)
 {
-    struct alert_rule moved;
-    memcpy(&moved, a, sizeof moved);
-    moved.path_index = b->path_index;
-    moved.hop = b->hop;
-    moved.from_index = b->from_index;
-    moved.to_index = b->to_index;
-    moved.streams = b->streams;
-    moved.line = b->line;
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): a rule's padding is zero */
-    return memcmp(&moved, b, sizeof moved) == 0;
+    return strcmp(a->name, b->name) == 0 && rule_fingerprint(a) == rule_fingerprint(b);
+}
+
+uint64_t rule_fingerprint(const struct alert_rule *rule)
+{
+    struct alert_rule plain;
+    copy_without_places(&plain, rule);
+    return XXH3_64bits(&plain, sizeof plain);
 }

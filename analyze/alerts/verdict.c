@@ -4,12 +4,34 @@
 #include <stdio.h>
 #include <string.h>
 
-static void describe_latency(const struct judge *judge, const char *value, struct buffer *out)
+/* Such as "round_trip for Symbol VOD where Side is 1". With no `watch`, it is all that the rule takes. */
+static void describe_journeys(const struct alert_rule *rule, const struct watch *watch, struct buffer *out)
+{
+    const char *slash = watch ? strchr(watch->subject, '/') : NULL;
+    buffer_printf(out, "%s", rule->path);
+    if (slash)
+        buffer_printf(out, " for %s %s", rule->selection.by, slash[1] ? slash + 1 : "(empty)");
+    else if (watch && rule_is_by_value(rule))
+        buffer_printf(out, " with no %s", rule->selection.by);
+    if (rule->selection.condition_count)
+        buffer_printf(out, " (where %s)", rule->selection.where_text);
+}
+
+static void describe_losses(const struct judge *judge, const struct watch *watch, const char *value, struct buffer *out)
+{
+    buffer_printf(out, "%" PRIu64 " of %" PRIu64 " journeys on ", watch->window.lost, watch->window.samples);
+    describe_journeys(&judge->rule, watch, out);
+    buffer_printf(out, " were lost: %s", value);
+}
+
+static void describe_latency(const struct judge *judge, const struct watch *watch, const char *value,
+                             struct buffer *out)
 {
     const struct alert_rule *rule = &judge->rule;
-    const struct path_window *window = &judge->window;
-    buffer_printf(out, "%s from %s to %s on %s is %s", rule->metric_name, rule->from_step, rule->to_step, rule->path,
-                  format_duration(window_latency_ns(window, rule)).text);
+    const struct path_window *window = &watch->window;
+    buffer_printf(out, "%s from %s to %s on ", rule->metric_name, rule->from_step, rule->to_step);
+    describe_journeys(rule, watch, out);
+    buffer_printf(out, " is %s", format_duration(window_latency_ns(window, rule)).text);
     if (window->coarse)
         buffer_printf(out, " (coarse timestamps)");
     if (rule->inferred)
@@ -39,10 +61,9 @@ static void describe(const struct judge *judge, const struct watch *watch, struc
         buffer_printf(out, "%s %s%s on %s within %s", value.text, counted[rule->metric], watch->value == 1 ? "" : "s",
                       watch->subject, format_duration(rule->window_ns).text);
     else if (rule->metric == METRIC_LOST)
-        buffer_printf(out, "%" PRIu64 " of %" PRIu64 " journeys on %s were lost: %s", judge->window.lost,
-                      judge->window.samples, rule->path, value.text);
+        describe_losses(judge, watch, value.text, out);
     else
-        describe_latency(judge, value.text, out);
+        describe_latency(judge, watch, value.text, out);
     if (watch->above || rule->unit == UNIT_NS)
         buffer_printf(out, ", above %s", alert_format_value(rule->unit, watch->above).text);
 }
@@ -84,9 +105,10 @@ static void fire_rule(struct judge *judge, struct watch *watch, int64_t now_ns)
                           .fired_value = watch->value,
                           .peak_value = watch->peak_value,
                           .last_value = watch->value,
-                          .coarse = judge->window.coarse,
-                          .inferred = judge->rule.inferred,
-                          .worst = judge->worst};
+                          .coarse = watch->window.coarse,
+                          .inferred = judge->rule.inferred};
+    worst_journeys_merge(&draft.worst, watch->worst);
+    memcpy(draft.dimension, judge->rule.selection.by, NAME_BYTES);
     struct buffer summary = {0};
     describe(judge, watch, &summary);
     watch->alert = fire(judge, &draft, watch->subject, &summary);
@@ -99,19 +121,24 @@ void verdict_no_data(struct judge *judge, int64_t now_ns)
     const struct alert_rule *rule = &judge->rule;
     struct alert draft = {.kind = ALERT_NO_DATA, .since_ns = judge->data_until_ns, .fired_ns = now_ns};
     struct buffer summary = {0};
-    buffer_printf(&summary, "No data on %s for %s", rule->path, format_duration(now_ns - judge->data_until_ns).text);
+    buffer_printf(&summary, "No data on ");
+    describe_journeys(rule, NULL, &summary);
+    buffer_printf(&summary, " for %s", format_duration(now_ns - judge->data_until_ns).text);
     if (rule->min_samples > 1)
-        buffer_printf(&summary, ": no window had %" PRId64 " samples", rule->min_samples);
+        buffer_printf(&summary, ": no window had %" PRId64 " samples%s", rule->min_samples,
+                      rule_is_by_value(rule) ? " of one value" : "");
     judge->no_data = fire(judge, &draft, rule->path, &summary);
-    judge->watches[0].has_value = false;
-    verdict_reset(judge, &judge->watches[0]);
+    if (rule_is_by_value(rule))
+        return; /* each value goes quiet by itself */
+    judge->watches->has_value = false;
+    verdict_reset(judge->watches);
 }
 
-void verdict_reset(struct judge *judge, struct watch *watch)
+void verdict_reset(struct watch *watch)
 {
     watch->since_ns = TIME_NONE;
     watch->bad_ns = 0;
-    judge->worst.count = 0;
+    worst_journeys_discard(&watch->worst);
 }
 
 static void follow_alert(struct judge *judge, struct watch *watch, struct finding finding)
@@ -122,8 +149,8 @@ static void follow_alert(struct judge *judge, struct watch *watch, struct findin
     alert->last_value = finding.value;
     alert->peak_value = max_ns(alert->peak_value, finding.value);
     if (finding.value > watch->above) {
-        alert->coarse |= judge->window.coarse;
-        is_worse |= worst_journeys_merge(&alert->worst, &judge->window.worst);
+        alert->coarse |= watch->window.coarse;
+        is_worse |= worst_journeys_merge(&alert->worst, watch->window.worst);
     }
     if (is_worse)
         register_tell_worse(judge->book, alert);
@@ -135,17 +162,18 @@ static void extend_run(struct judge *judge, struct watch *watch, struct finding 
     watch->since_ns = begins ? finding.begin_ns : watch->since_ns;
     watch->peak_value = begins ? finding.value : max_ns(watch->peak_value, finding.value);
     watch->bad_ns += finding.end_ns - finding.begin_ns;
-    worst_journeys_merge(&judge->worst, &judge->window.worst);
+    worst_journeys_gather(&watch->worst, watch->window.worst);
     if (watch->bad_ns < judge->rule.for_ns)
         return;
     fire_rule(judge, watch, finding.end_ns);
-    verdict_reset(judge, watch);
+    verdict_reset(watch);
 }
 
 void verdict_give(struct judge *judge, struct watch *watch, struct finding finding)
 {
     judge->judged++;
     watch->has_value = true;
+    watch->judged_ns = finding.end_ns;
     watch->value = finding.value;
     if (watch->alert) {
         follow_alert(judge, watch, finding);
@@ -155,7 +183,7 @@ void verdict_give(struct judge *judge, struct watch *watch, struct finding findi
     } else if (finding.value > watch->above) {
         extend_run(judge, watch, finding);
     } else {
-        verdict_reset(judge, watch);
+        verdict_reset(watch);
     }
 }
 

@@ -8,9 +8,11 @@ struct finding {
     int64_t begin_ns, end_ns, value;
 };
 
+typedef void verdict_giver(struct judge *judge, struct watch *watch, struct finding finding);
+
 void verdict_give(struct judge *judge, struct watch *watch, struct finding finding);
 /* For a window that is still open, and whose value can only rise: fires now what would fire at its end. */
 void verdict_give_early(struct judge *judge, struct watch *watch, struct finding finding);
 void verdict_no_data(struct judge *judge, int64_t now_ns);
 /* Forgets a run above the limit that has not fired. */
-void verdict_reset(struct judge *judge, struct watch *watch);
+void verdict_reset(struct watch *watch);

@@ -6,12 +6,13 @@
 
 enum { MILLION = 1000000 };
 
-static void note_journey(struct path_window *window, const struct journey_batch *batch, size_t index,
+static void note_journey(struct worst_journeys *worst, const struct journey_batch *batch, size_t index,
                          int64_t latency_ns)
 {
     const int64_t *times = journey_times(batch, index);
-    struct worst_journeys *worst = &window->waiting.worst;
-    if (worst->count == WORST_JOURNEYS && latency_ns <= worst->items[WORST_JOURNEYS - 1].latency_ns)
+    if (worst->count == WORST_JOURNEYS && latency_ns <= worst->items[WORST_JOURNEYS - 1].latency_ns &&
+        (latency_ns < worst->items[WORST_JOURNEYS - 1].latency_ns ||
+         times[0] >= worst->items[WORST_JOURNEYS - 1].start_ns))
         return;
     const struct journey *journey = &batch->journeys[index];
     struct worst_journey item = {.start_ns = times[0],
@@ -33,7 +34,7 @@ static void note_journey(struct path_window *window, const struct journey_batch 
 }
 
 /* Every journey passes through here. Only one above the limit costs more than a comparison or two. */
-static void note_slow_journeys(struct path_window *window, const struct alert_rule *rule,
+static void note_slow_journeys(struct worst_journeys *worst, const struct alert_rule *rule,
                                const struct journey_batch *batch)
 {
     const size_t from = rule->from_index, to = rule->to_index, steps = batch->path->step_count, count = batch->count;
@@ -44,55 +45,65 @@ static void note_slow_journeys(struct path_window *window, const struct alert_ru
         int64_t latency_ns = (int64_t)((uint64_t)times[to] - (uint64_t)times[from]);
         bool slow = ((times[to] | times[from]) >= 0) & (latency_ns > floor_ns);
         if (UNLIKELY(slow) && to >= batch->journeys[i].first_own_step)
-            note_journey(window, batch, i, latency_ns);
+            note_journey(worst, batch, i, latency_ns);
     }
 }
 
-void window_note_journeys(struct path_window *window, const struct alert_rule *rule, const struct journey_batch *batch)
+void window_note_journeys(struct waiting_journeys *waiting, const struct alert_rule *rule,
+                          const struct journey_batch *batch)
 {
     if (rule->metric != METRIC_LOST) {
-        note_slow_journeys(window, rule, batch);
+        note_slow_journeys(&waiting->worst, rule, batch);
         return;
     }
     for (size_t i = 0; i < batch->count; i++) {
         const struct journey *journey = &batch->journeys[i];
         if (UNLIKELY(journey->reason == REASON_CAPTURE_ENDED))
-            window->waiting.cut_off[journey->status]++;
+            waiting->cut_off[journey->status]++;
         else if (UNLIKELY(journey->status == STATUS_LOST))
-            note_journey(window, batch, i, TIME_NONE);
+            note_journey(&waiting->worst, batch, i, TIME_NONE);
     }
 }
 
-void window_skip(struct path_window *window)
+static void add_to_bucket(struct path_window *window, int16_t bucket, uint64_t count)
 {
-    window->waiting.worst.count = 0;
-    memset(window->waiting.cut_off, 0, sizeof window->waiting.cut_off);
+    size_t low = 0, high = window->buckets.count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (window->buckets.items[middle] < bucket)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low == window->buckets.count || window->buckets.items[low] != bucket) {
+        *ARRAY_INSERT(window->buckets, low) = bucket;
+        *ARRAY_INSERT(window->counts, low) = 0;
+    }
+    window->counts.items[low] += count;
 }
 
-static void add_hop(struct path_window *window, const struct alert_rule *rule, const struct interval_hop *hop)
+static void add_latencies(struct path_window *window, const struct alert_rule *rule,
+                          const struct sparse_histogram *more, bool coarse)
 {
-    window->max_ns = window->samples ? max_ns(window->max_ns, hop->histogram.max_ns) : hop->histogram.max_ns;
-    window->samples += hop->histogram.count;
-    window->coarse |= hop->coarse;
-    if (rule->metric != METRIC_PERCENTILE)
-        return;
-    if (!window->histogram)
-        window->histogram = must_calloc(1, sizeof *window->histogram);
-    histogram_merge(window->histogram, &hop->histogram);
+    window->min_ns = window->samples ? min_ns(window->min_ns, more->min_ns) : more->min_ns;
+    window->max_ns = window->samples ? max_ns(window->max_ns, more->max_ns) : more->max_ns;
+    window->samples += more->count;
+    window->coarse |= coarse;
+    for (size_t i = 0; rule->metric == METRIC_PERCENTILE && i < more->length; i++)
+        add_to_bucket(window, more->buckets[i], more->counts[i]);
 }
 
-static void add_outcomes(struct path_window *window, const struct alert_rule *rule, const struct interval *interval)
+static void add_outcomes(struct path_window *window, const struct alert_rule *rule, int64_t second, uint64_t samples,
+                         uint64_t lost, const struct worst_journeys *worst)
 {
-    const uint64_t *statuses = interval->statuses, *cut_off = window->waiting.cut_off;
-    const uint64_t lost = statuses[STATUS_LOST] - cut_off[STATUS_LOST];
-    const uint64_t samples = statuses[STATUS_COMPLETE] + statuses[STATUS_PARTIAL] - cut_off[STATUS_PARTIAL] + lost;
     if (rule->loss_delay_s) {
-        cohorts_add(&window->cohorts, interval->second, samples, lost, &window->waiting.worst);
+        cohorts_add(&window->cohorts, second, samples, lost, worst);
         window->finished += samples;
         return;
     }
     window->lost += lost;
     window->samples += samples;
+    worst_journeys_gather(&window->worst, worst);
 }
 
 void window_add_oldest_cohort(struct path_window *window)
@@ -100,28 +111,74 @@ void window_add_oldest_cohort(struct path_window *window)
     const struct cohort *cohort = cohorts_oldest(&window->cohorts);
     window->lost += cohort->lost;
     window->samples += cohort->samples;
-    if (cohort->worst)
-        worst_journeys_merge(&window->worst, cohort->worst);
+    worst_journeys_gather(&window->worst, cohort->worst);
     cohorts_remove_oldest(&window->cohorts);
 }
 
-void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval)
+void window_add(struct path_window *window, const struct alert_rule *rule, const struct interval *interval,
+                const struct waiting_journeys *waiting)
 {
-    if (!rule->loss_delay_s)
-        worst_journeys_merge(&window->worst, &window->waiting.worst);
-    if (rule->metric == METRIC_LOST)
-        add_outcomes(window, rule, interval);
-    window_skip(window);
-    const struct interval_hop *hop = interval->hops, *end = hop + interval->hop_count;
-    while (hop < end && hop->hop != rule->hop)
-        hop++;
-    if (hop < end && rule->metric != METRIC_LOST)
-        add_hop(window, rule, hop);
+    if (rule->metric == METRIC_LOST) {
+        const uint64_t *statuses = interval->statuses, *cut_off = waiting->cut_off;
+        const uint64_t lost = statuses[STATUS_LOST] - cut_off[STATUS_LOST];
+        const uint64_t samples = statuses[STATUS_COMPLETE] + statuses[STATUS_PARTIAL] - cut_off[STATUS_PARTIAL] + lost;
+        add_outcomes(window, rule, interval->second, samples, lost, &waiting->worst);
+        return;
+    }
+    worst_journeys_gather(&window->worst, &waiting->worst);
+    for (const struct interval_hop *hop = interval->hops; hop < interval->hops + interval->hop_count; hop++)
+        if (hop->hop == rule->hop)
+            add_latencies(window, rule, &hop->histogram, hop->coarse);
+}
+
+bool window_wants(const struct alert_rule *rule, const struct journey_batch *batch, size_t index)
+{
+    const struct journey *journey = &batch->journeys[index];
+    const int64_t *times = journey_times(batch, index);
+    const bool is_sample =
+        rule->metric == METRIC_LOST
+            ? journey->status != STATUS_FILTERED && journey->reason != REASON_CAPTURE_ENDED
+            : (times[rule->from_index] | times[rule->to_index]) >= 0 && rule->to_index >= journey->first_own_step;
+    return is_sample && selection_takes(&rule->selection, batch, index);
+}
+
+static bool is_coarse(const struct journey_batch *batch, size_t index, size_t step)
+{
+    return origin_table_get(batch->origins, batch->step_origins[index * batch->path->step_count + step])->coarse;
+}
+
+void window_add_journey(struct path_window *window, const struct alert_rule *rule, const struct journey_batch *batch,
+                        size_t index)
+{
+    const int64_t *times = journey_times(batch, index);
+    if (rule->metric == METRIC_LOST) {
+        const bool lost = batch->journeys[index].status == STATUS_LOST;
+        struct worst_journeys worst;
+        worst.count = 0;
+        if (lost)
+            note_journey(&worst, batch, index, TIME_NONE);
+        add_outcomes(window, rule, times[0] / NS_PER_S, 1, lost, &worst);
+        return;
+    }
+    const int64_t latency_ns = times[rule->to_index] - times[rule->from_index];
+    const int16_t bucket = (int16_t)histogram_bucket(latency_ns);
+    add_latencies(window, rule, &(struct sparse_histogram){1, latency_ns, latency_ns, 0, 1, &bucket, &(uint64_t){1}},
+                  is_coarse(batch, index, rule->from_index) || is_coarse(batch, index, rule->to_index));
+    /* The baseline stays as it is until this window has been judged. */
+    const bool is_slow = rule->baseline_ns ? window->baseline_ns > 0 && (__int128)latency_ns * MILLION >
+                                                                            (__int128)window->baseline_ns * rule->above
+                                           : latency_ns > rule->above;
+    if (is_slow)
+        note_journey(window->worst = window->worst ?: must_calloc(1, sizeof *window->worst), batch, index, latency_ns);
 }
 
 int64_t window_latency_ns(const struct path_window *window, const struct alert_rule *rule)
 {
-    return rule->metric == METRIC_MAX ? window->max_ns : histogram_quantile(window->histogram, rule->parts_per_million);
+    if (rule->metric == METRIC_MAX || !window->buckets.count)
+        return window->max_ns;
+    const struct sparse_histogram all = {window->samples,       window->min_ns,        window->max_ns,      0,
+                                         window->buckets.count, window->buckets.items, window->counts.items};
+    return sparse_histogram_quantile(&all, rule->parts_per_million);
 }
 
 /* Rounded up, so that it passes a limit exactly when the true quotient does: one loss in a billion is above 0%. */
@@ -144,40 +201,76 @@ bool window_value(const struct path_window *window, const struct alert_rule *rul
     return true;
 }
 
-static int compare_ns(const void *a, const void *b)
+/* One latency has come and at most one has gone, so the median is the last one or its neighbour: no sort is needed. */
+static void follow_median(struct path_window *window)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    const size_t rank = (window->trail_ns.count - 1) / 2;
+    for (;;) {
+        size_t below = 0, above = 0;
+        int64_t next_below_ns = INT64_MIN, next_above_ns = INT64_MAX;
+        for (size_t i = 0; i < window->trail_ns.count; i++) {
+            const int64_t latency_ns = window->trail_ns.items[i];
+            below += latency_ns < window->median_ns;
+            above += latency_ns > window->median_ns;
+            next_below_ns = max_ns(next_below_ns, latency_ns < window->median_ns ? latency_ns : INT64_MIN);
+            next_above_ns = min_ns(next_above_ns, latency_ns > window->median_ns ? latency_ns : INT64_MAX);
+        }
+        if (rank >= below && rank < window->trail_ns.count - above)
+            return;
+        window->median_ns = rank < below ? next_below_ns : next_above_ns;
+    }
 }
 
 /* A median, so that a few bad windows do not raise the bar for the next. */
 static void extend_baseline(struct path_window *window, const struct alert_rule *rule)
 {
-    size_t capacity = (size_t)(rule->baseline_ns / rule->window_ns);
-    if (!window->trail_ns)
-        window->trail_ns = must_calloc(capacity, sizeof(int64_t));
-    window->trail_ns[window->trail_count++ % capacity] = window_latency_ns(window, rule);
-    size_t count = window->trail_count < capacity ? window->trail_count : capacity;
-    if (2 * count < capacity)
-        return;
-    int64_t sorted_ns[MAX_BASELINE_WINDOWS];
-    memcpy(sorted_ns, window->trail_ns, count * sizeof(int64_t));
-    qsort(sorted_ns, count, sizeof(int64_t), compare_ns);
-    window->baseline_ns = sorted_ns[(count - 1) / 2];
+    const size_t capacity = (size_t)(rule->baseline_ns / rule->window_ns);
+    if (window->trail_ns.count < capacity)
+        *ARRAY_PUSH(window->trail_ns) = window_latency_ns(window, rule);
+    else
+        window->trail_ns.items[window->trail_next++ % capacity] = window_latency_ns(window, rule);
+    follow_median(window);
+    window->baseline_ns = 2 * window->trail_ns.count < capacity ? 0 : window->median_ns;
 }
 
 void window_next(struct path_window *window, const struct alert_rule *rule)
 {
     if (rule->baseline_ns && window_has_enough(window, rule))
         extend_baseline(window, rule);
-    if (window->histogram)
-        histogram_clear(window->histogram);
-    window->samples = window->finished = window->lost = window->worst.count = 0;
+    window->samples = window->finished = window->lost = window->buckets.count = window->counts.count = 0;
     window->coarse = false;
+    worst_journeys_discard(&window->worst);
+}
+
+void window_snapshot(struct path_window *window, struct snapshot *snapshot)
+{
+    SNAPSHOT(snapshot, window->samples);
+    SNAPSHOT(snapshot, window->lost);
+    SNAPSHOT(snapshot, window->min_ns);
+    SNAPSHOT(snapshot, window->max_ns);
+    SNAPSHOT(snapshot, window->coarse);
+    SNAPSHOT(snapshot, window->finished);
+    worst_journeys_snapshot_if_any(&window->worst, snapshot);
+    const size_t used = snapshot_count(snapshot, window->buckets.count, HISTOGRAM_BUCKETS);
+    for (size_t i = 0; i < used; i++) {
+        const int64_t bucket = snapshot_number(snapshot, snapshot->is_loading ? 0 : window->buckets.items[i]);
+        const int64_t count = snapshot_number(snapshot, snapshot->is_loading ? 0 : (int64_t)window->counts.items[i]);
+        if (snapshot->is_loading)
+            add_to_bucket(window, (int16_t)(bucket % (HISTOGRAM_TOP_BUCKET + 1)), (uint64_t)count);
+    }
+    SNAPSHOT_LENGTH(snapshot, window->trail_ns, MAX_BASELINE_WINDOWS);
+    for (size_t i = 0; i < window->trail_ns.count; i++)
+        SNAPSHOT(snapshot, window->trail_ns.items[i]);
+    SNAPSHOT(snapshot, window->trail_next);
+    SNAPSHOT(snapshot, window->median_ns);
+    SNAPSHOT(snapshot, window->baseline_ns);
 }
 
 void window_free(struct path_window *window)
 {
-    free(window->histogram);
+    free(window->buckets.items);
+    free(window->counts.items);
+    free(window->worst);
     cohorts_free(&window->cohorts);
-    free(window->trail_ns);
+    free(window->trail_ns.items);
 }

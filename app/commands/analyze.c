@@ -33,7 +33,7 @@ static void print_json(const struct analysis *analysis, const struct health *tot
                 json_add_object(cJSON_GetArrayItem(cJSON_GetObjectItem(root, "streams"), (int)i), "orders"),
                 order_counter_set(), orders);
     }
-    cJSON_AddItemToObject(root, "alerts", alerts_to_json(analysis->alerts, ALERT_HISTORY));
+    cJSON_AddItemToObject(root, "alerts", alerts_to_json(analysis->alerts, ALERT_HISTORY, ALL_VALUES));
     print_report_json(root);
     cJSON_Delete(root);
 }

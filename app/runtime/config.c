@@ -28,6 +28,7 @@ static const struct setting top_table[] = {
     SECTION("forward", SETTING_LIST),
     SECTION("state", SETTING_MAP),
     SECTION("alerts", SETTING_LIST),
+    SECTION("metrics", SETTING_LIST),
     SECTION("notify", SETTING_LIST),
     SECTION("store", SETTING_MAP),
     SECTION("evidence", SETTING_MAP),
@@ -60,6 +61,7 @@ static struct config *read_config(struct node *root, struct error *err)
         path_list_read(root, &config->paths, err) || state_settings_read(root, &config->state, err) ||
         forward_list_read(root, &config->forward, err) ||
         alert_rules_read(root, &config->streams, &config->paths, &config->alerts, err) ||
+        metric_labels_read(root, &config->paths, &config->metrics, err) ||
         notify_settings_read(root, &config->notify, err) || store_settings_read(root, &config->store, err) ||
         evidence_settings_read(root, &config->evidence, err) || web_settings_read(root, &config->web, err)) {
         config_free(config);

@@ -7,6 +7,7 @@
 #include "correlate/engine.h"
 #include "evidence/settings.h"
 #include "store/settings.h"
+#include "web/metrics/value_metrics.h"
 #include "web/notify/notify_settings.h"
 #include "web/web_settings.h"
 
@@ -23,6 +24,7 @@ struct config {
     struct state_settings state;
     struct alert_rules alerts;
     struct notify_settings notify;
+    struct metric_labels metrics;
     struct store_settings store;
     struct evidence_settings evidence;
     struct web_settings web;

@@ -24,13 +24,28 @@ static void pin_alert(const struct services *services, const struct alert *alert
     }
 }
 
+/* A storm's worst come first. Pins for all of it would only push out those, and every older one. */
+static bool deserves_pins(struct services *services, const struct alert *alert)
+{
+    enum { MOST_PINNED_VALUES = 32 };
+    return alert->kind == ALERT_RULE && (!alert->dimension[0] || services->pinned_values++ < MOST_PINNED_VALUES);
+}
+
+static void end_alert_changes(void *context)
+{
+    struct services *services = context;
+    services->pinned_values = 0;
+    if (services->notifier)
+        notifier_flush(services->notifier);
+}
+
 static void tell_of_alert(void *context, enum alert_change change, const struct alert *alert)
 {
-    const struct services *services = context;
+    struct services *services = context;
     services->store_listener.changed(services->store_listener.context, change, alert);
     if (services->notifier)
         notifier_send(services->notifier, alert);
-    if (change == CHANGE_FIRED && alert->kind == ALERT_RULE)
+    if (change == CHANGE_FIRED && deserves_pins(services, alert))
         pin_alert(services, alert);
 }
 
@@ -98,6 +113,7 @@ static size_t list_sinks(struct services *services, struct forwarder *forwarder,
     *sink++ = store_sink(services->store);
     *sink++ = alerts_sink(services->alerts);
     *sink++ = web_sink(services->web);
+    *sink++ = value_metrics_sink(services->value_metrics);
     *sink++ = (struct results_sink){.context = services, .health = note_time};
     if (services->evidence)
         *sink++ = evidence_sink(services->evidence);
@@ -126,13 +142,14 @@ int services_open(struct services *services, const struct config *config, bool r
                                               replay ? NULL : data_dir, err)))
         return -1;
     services->store_listener = store_alert_listener(services->store);
-    services->alerts =
-        alerts_create(&config->alerts, services->silences,
-                      (struct alert_listener){services, tell_of_alert, services->store_listener.id_seed});
+    services->alerts = alerts_create(
+        &config->alerts, services->silences,
+        (struct alert_listener){services, tell_of_alert, services->store_listener.id_seed, end_alert_changes});
     if (!replay)
         alerts_go_live(services->alerts);
     if (open_state(services, replay, recorder_count, err))
         return -1;
+    services->value_metrics = value_metrics_create(&config->metrics);
     struct web_content content = {.name = config->name,
                                   .replay = replay,
                                   .data_dir = data_dir,
@@ -142,6 +159,7 @@ int services_open(struct services *services, const struct config *config, bool r
                                   .alerts = services->alerts,
                                   .silences = services->silences,
                                   .notifier = services->notifier,
+                                  .value_metrics = services->value_metrics,
                                   .evidence = services->evidence,
                                   .histories = live_state_histories(services->state)};
     if (web_start(services->web, &content, err))
@@ -196,6 +214,7 @@ static void tell_new_targets(struct services *services)
     struct alert *firing = alerts_list(services->alerts, 0, &count);
     while (count--)
         notifier_send(services->notifier, &firing[count]);
+    notifier_flush(services->notifier);
     free(firing);
 }
 
@@ -204,7 +223,7 @@ void services_follow(struct services *services, struct prepared_services *prepar
 {
     store_follow(services->store, change);
     alerts_reload(services->alerts, &next->alerts, change->health);
-    notifier_take_targets(services->notifier, prepared->notifier);
+    notifier_take_targets(services->notifier, prepared->notifier, services->time_ns);
     tell_new_targets(services);
     warnings_follow(&services->warnings, change);
     services->started_ns = clock_steady_ns();
@@ -218,6 +237,7 @@ void services_follow(struct services *services, struct prepared_services *prepar
         evidence_follow(services->evidence, change);
         evidence_release_pins(services->evidence);
     }
+    value_metrics_follow(services->value_metrics, &next->metrics);
     web_follow(services->web, change);
     web_let_requests_in(services->web);
 }
@@ -243,6 +263,7 @@ int services_close(struct services *services, struct error *err)
     int status = store_close(services->store, err);
     if (services->alerts)
         alerts_free(services->alerts);
+    value_metrics_free(services->value_metrics);
     if (services->silences)
         silences_free(services->silences);
     return status;

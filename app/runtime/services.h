@@ -26,6 +26,8 @@ struct services {
     struct live_state *state;     /* may be NULL */
     struct zeromq_server *zeromq; /* may be NULL */
     struct alert_listener store_listener;
+    size_t pinned_values; /* among the alerts that are firing together */
+    struct value_metrics *value_metrics;
     size_t sink_count;
     struct results_sink sinks[MAX_SERVICE_SINKS];
     _Atomic int64_t time_ns; /* of the latest health */

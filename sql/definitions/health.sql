@@ -57,7 +57,8 @@ SELECT time, time_ns, host, low_ns, high_ns, fault, correction_ns, appliance FRO
 COMMENT ON VIEW hopstitch.clocks IS 'Bounds on the offset of each tap host, for each second';
 
 CREATE OR REPLACE VIEW hopstitch.alerts AS
-SELECT id, time, a.*, appliance, alert @> '{"inferred": true}' AS inferred
+SELECT id, time, a.*, appliance, alert @> '{"inferred": true}' AS inferred,
+       alert ->> 'dimension' AS dimension, alert ->> 'dimension_value' AS dimension_value
 FROM hopstitch_private.alerts,
      jsonb_to_record(alert) a(name text, kind text, severity text, subject text, metric text, path text, from_step text,
                               to_step text, summary text, since_ns bigint, fired_ns bigint, resolved_ns bigint,

@@ -117,8 +117,9 @@ LANGUAGE sql AS $$
     SELECT coalesce(min(id), (given ->> 'id')::bigint) FROM hopstitch_private.alerts
     WHERE by_run.mode <> 'live' AND appliance = by_run.appliance
       AND time = hopstitch_private.second_of((given ->> 'fired_ns')::bigint)
-      AND (alert ->> 'fired_ns', alert ->> 'name', alert ->> 'kind', alert ->> 'subject')
-          IS NOT DISTINCT FROM (given ->> 'fired_ns', given ->> 'name', given ->> 'kind', given ->> 'subject')
+      AND coalesce(alert ->> 'subject', '') = coalesce(given ->> 'subject', '')
+      AND (alert ->> 'fired_ns', alert ->> 'name', alert ->> 'kind')
+          = (given ->> 'fired_ns', given ->> 'name', given ->> 'kind')
 $$;
 
 CREATE FUNCTION hopstitch_private.note_definitions(notes jsonb, run hopstitch_private.runs) RETURNS void

@@ -257,3 +257,6 @@ BEGIN
                         FOR VALUES IN (%L) PARTITION BY RANGE (time)', known.child, known.name);
     END LOOP;
 END $$;
+
+-- A rule by value fires thousands of alerts in one second, and an import looks each one up.
+CREATE INDEX ON hopstitch_private.alerts (time, coalesce(alert ->> 'subject', ''));

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from support import desk, messages
+from support import by_value, desk, messages
 from support.appliance import IDLE_CONFIG, Appliance, Hub
 from support.fleet import TRADES, shard
 from support.postgres import new_database
@@ -81,3 +81,19 @@ def test_live_appliances_are_followed_and_a_stopped_one_is_named():
             assert [entry["silent"] for entry in hub.get("live")["shards"]] == [[], []]
             b.stop()
             hub.wait_for(lambda: [entry["silent"] for entry in hub.get("live")["shards"]] == [[], ["b"]], "the survey")
+
+
+def test_a_storm_is_listed_in_part_and_counted_whole():
+    config = f"name: a\nlateness: 1s\nsources: [{{name: taps, udp: '127.0.0.1:TAP_PORT'}}]{by_value.path()}"
+    config += "alerts: [{name: slow, path: work, by: link, metric: max, above: 1us, window: 1h}]"
+    database, desks = new_database(), by_value.Desks()
+    with Appliance(config) as appliance:
+        shard(database, "add", "one", appliance.database.dsn)
+        with Hub(config, database=database) as hub:
+            def send_and_check():
+                journeys = [by_value.Journey(time.time_ns(), 2000 + n, f"S{n}") for n in range(60)]
+                appliance.send(*(payload for _, payload in desks.datagrams(journeys)))
+                return (alerts := hub.get("alerts"))["unlisted"]["unsilenced"] == 10 and alerts["firing"]
+
+            listed = hub.wait_for(send_and_check, "the alerts")
+            assert {alert["dimension_value"] for alert in listed} == {f"S{n}" for n in range(10, 60)}

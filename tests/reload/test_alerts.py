@@ -43,7 +43,8 @@ def test_a_firing_alert_goes_on_and_each_target_hears_of_it_once():
             reload(appliance, MOVED + second)
             appliance.stop()
             assert appliance.database.rows("SELECT name, cause FROM alerts") == [("slow", "rule_changed")]
-        assert gone.told == [("slow", "firing")] * 2
+        assert gone.told == [("slow", "firing")] * 2 + [("slow", "resolved")]
+        assert gone.accepted[-1]["alert"]["cause"] == "target_removed"
         for hook in (stays, away, new, mended):
             assert hook.told == [("slow", "firing"), ("slow", "resolved")]
 

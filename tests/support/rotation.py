@@ -42,6 +42,8 @@ alerts:
   - {name: slowest, path: venue, metric: max, above: 1s, window: 3s}
   - {name: unusual, path: trade, metric: p50, above: 3x, baseline: 6s, window: 1s}
   - {name: unanswered, path: venue, metric: lost, above: 0.1%, window: 2s}
+  - {name: slow_symbol, path: trade, by: Symbol, metric: p50, above: 3x, baseline: 4s, window: 2s, no_data: 4s}
+  - {name: unanswered_symbol, path: venue, by: Symbol, metric: lost, above: 0.1%, window: 2s}
   - {name: holes, metric: missing, above: 0, window: 2s}
   - {name: silent, stream: feed, metric: stale}
 """

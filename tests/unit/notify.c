@@ -66,7 +66,7 @@ static const struct alert awkward = {
 TEST(wire_text_stays_one_line_of_syslog)
 {
     struct buffer out = {0};
-    message_for_syslog(&context, &awkward, false, NOW_NS, &out);
+    message_for_syslog(&context, &(struct notice){(struct alert *)&awkward, 1}, false, NOW_NS, &out);
     assert_contains(buffer_text(&out), "<132>1 2020-04-07T13:39:56.413334Z rack_1 hopstitch ");
     assert_contains(buffer_text(&out), " alert - FIRING mute (warning): <!all>\\x0a<0>\"x\"; see "
                                        "http://desk/#/alerts?id=7 ; worst journeys: a\\x00\\xff (35.071us)");
@@ -76,7 +76,7 @@ TEST(wire_text_stays_one_line_of_syslog)
 TEST(a_webhook_keeps_every_digit_and_mentions_nobody)
 {
     struct buffer out = {0};
-    message_for_webhook(&context, &awkward, &out);
+    message_for_webhook(&context, &(struct notice){(struct alert *)&awkward, 1}, &out);
     assert_contains(buffer_text(&out), "\"fired_ns\":\"1586266796413334123\"");
     assert_contains(buffer_text(&out), "\"text\":\"FIRING mute (warning): &lt;!all&gt;\\\\x0a&lt;0&gt;\\\"x\\\"\"");
     buffer_free(&out);
@@ -89,9 +89,9 @@ TEST(no_target_is_sent_what_would_drive_a_terminal_or_reorder_text)
     memcpy(alert.summary, odd, sizeof odd);
     memcpy(alert.subject, odd, sizeof odd);
     struct buffer out = {0};
-    message_for_webhook(&context, &alert, &out);
-    message_for_alertmanager(&context, &alert, 1, NOW_NS, &out);
-    message_for_syslog(&context, &alert, true, NOW_NS, &out);
+    message_for_webhook(&context, &(struct notice){&alert, 1}, &out);
+    message_for_alertmanager(&context, &(struct notice){&alert, 1}, NOW_NS, &out);
+    message_for_syslog(&context, &(struct notice){&alert, 1}, true, NOW_NS, &out);
     assert_null(strpbrk(buffer_text(&out), odd + 1));
     assert_contains(buffer_text(&out), "\"text\":\"FIRING mute (warning): a\\\\x1b\\\\xe2\\\\x80\\\\xae\"");
     assert_contains(buffer_text(&out), "\"subject\":\"a\\u001b\\u202e\"");
@@ -103,7 +103,7 @@ TEST(no_target_is_sent_what_would_drive_a_terminal_or_reorder_text)
 TEST(alertmanager_is_never_given_a_start_in_its_future)
 {
     struct buffer out = {0};
-    message_for_alertmanager(&context, &awkward, 1, NOW_NS - 37 * NS_PER_S, &out);
+    message_for_alertmanager(&context, &(struct notice){(struct alert *)&awkward, 1}, NOW_NS - 37 * NS_PER_S, &out);
     assert_contains(buffer_text(&out),
                     "\"startsAt\":\"2020-04-07T13:39:19.413334123Z\",\"endsAt\":\"2020-04-07T13:43:19.413334123Z\"");
     buffer_free(&out);
@@ -125,7 +125,7 @@ TEST(a_target_hears_of_an_end_only_if_it_heard_of_the_start)
     assert_int_equal(offer(outbox, 2, true, true), 1);
     assert_int_equal(offer(outbox, 2, true, false), 1);
     assert_int_equal(offer(outbox, 2, false, true), 2);
-    assert_int_equal(outbox->firing_count, 0);
+    assert_int_equal(outbox->firing.count, 0);
     outbox_free(outbox);
     free(outbox);
 }
@@ -136,8 +136,10 @@ TEST(a_full_queue_drops_its_oldest)
     struct alert alert = {.resolved_ns = TIME_NONE};
     for (; alert.id < OUTBOX_CAPACITY + 3; alert.id++)
         assert_int_equal(outbox_offer(outbox, &alert), alert.id >= OUTBOX_CAPACITY);
-    assert_true(outbox_take(outbox, &alert));
-    assert_int_equal(alert.id, 3);
+    struct notice notice;
+    assert_true(outbox_take(outbox, &notice));
+    assert_int_equal(notice.alerts->id, 3);
+    free(notice.alerts);
     outbox_free(outbox);
     free(outbox);
 }

@@ -18,16 +18,15 @@ void alerts_add_keys(cJSON *alerts)
     }
 }
 
-cJSON *alerts_describe_firing(struct web *web)
+void alerts_add_firing(struct web *web, cJSON *live)
 {
-    size_t count = 0;
-    struct alert *list = web->content.alerts ? alerts_list(web->content.alerts, 0, &count) : NULL;
-    cJSON *firing = cJSON_CreateArray();
-    for (size_t i = 0; i < count; i++)
-        cJSON_AddItemToArray(firing, alert_to_json(&list[i]));
-    free(list);
+    struct alerts *alerts = web->content.alerts;
+    cJSON *unlisted = alerts ? cJSON_CreateObject() : cJSON_Parse(NONE_UNLISTED);
+    cJSON *firing =
+        alerts ? alerts_firing_to_json(alerts, (struct alert_choice){LISTED_VALUES}, unlisted) : cJSON_CreateArray();
     alerts_add_keys(firing);
-    return firing;
+    cJSON_AddItemToObject(live, "alerts", firing);
+    cJSON_AddItemToObject(live, "unlisted_alerts", unlisted);
 }
 
 static int add_fleet_alerts(struct request *request)
@@ -35,6 +34,8 @@ static int add_fleet_alerts(struct request *request)
     cJSON *live = fleet_describe_live(request->web);
     const char *trouble = text_member(member(live, "database"), "error");
     cJSON_ReplaceItemInObjectCaseSensitive(request->json, "firing", cJSON_Duplicate(member(live, "alerts"), true));
+    cJSON_ReplaceItemInObjectCaseSensitive(request->json, "unlisted",
+                                           cJSON_Duplicate(member(live, "unlisted_alerts"), true));
     int result = trouble ? refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, "%s", trouble) : 0;
     cJSON_Delete(live);
     return result;
@@ -43,8 +44,12 @@ static int add_fleet_alerts(struct request *request)
 int api_alerts(struct request *request)
 {
     struct alerts *alerts = request->web->content.alerts;
+    int64_t values = LISTED_VALUES, id = 0;
+    if (request_integer(request, "values", 1, INT32_MAX, &values) || request_integer(request, "id", 0, INT64_MAX, &id))
+        return -1;
     reply_json(request,
-               alerts ? alerts_to_json(alerts, 0) : cJSON_Parse("{\"rules\":[],\"firing\":[],\"counters\":{}}"));
+               alerts ? alerts_to_json(alerts, 0, (struct alert_choice){(size_t)values, (uint64_t)id})
+                      : cJSON_Parse("{\"rules\":[],\"firing\":[],\"unlisted\":" NONE_UNLISTED ",\"counters\":{}}"));
     cJSON_DeleteItemFromObjectCaseSensitive(request->json, "history");
     alerts_add_keys(member(request->json, "firing"));
     return request->web->fleet ? add_fleet_alerts(request) : 0;

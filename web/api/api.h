@@ -20,8 +20,12 @@ cJSON *openapi_describe(struct error *err);
 struct caller session_caller(const struct request *request);
 int session_require(struct request *request, enum role role);
 
-/* An array of the alerts that are firing. */
-cJSON *alerts_describe_firing(struct web *web);
+/* Of each rule with `by`. Firing alerts go out each second, and a storm has thousands. */
+#define LISTED_VALUES 50
+#define NONE_UNLISTED "{\"unsilenced\":0,\"silenced\":0}"
+
+/* Adds `alerts`, those that are firing, and `unlisted_alerts`. */
+void alerts_add_firing(struct web *web, cJSON *live);
 /* Gives the worst journeys of each alert in the array their keys. */
 void alerts_add_keys(cJSON *alerts);
 
@@ -29,6 +33,7 @@ void alerts_add_keys(cJSON *alerts);
 #define SELECT_ALERTS                                                                                            \
     "SELECT json_build_object('id', id::text, 'kind', kind, 'name', name, 'severity', severity, "                \
     "'state', CASE WHEN resolved_ns IS NULL THEN 'firing' ELSE 'resolved' END, 'subject', subject, "             \
+    "'dimension', dimension, 'dimension_value', dimension_value, "                                               \
     "'metric', metric, 'path', path, 'from_step', from_step, 'to_step', to_step, 'summary', summary, "           \
     "'since_ns', since_ns::text, 'fired_ns', fired_ns::text, 'resolved_ns', resolved_ns::text, 'cause', cause, " \
     "'unit', unit, 'threshold', threshold, 'fired_value', fired_value, 'peak_value', peak_value, "               \

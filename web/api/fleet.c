@@ -123,13 +123,26 @@ static int add_path(const struct web *web, const struct scope *scope, cJSON *pat
 static int add_figures(const struct web *web, const struct period *window, cJSON *live, struct error *err)
 {
     static const char alerts_sql[] =
-        "SELECT coalesce(json_agg(alert), '[]') FROM (" SELECT_ALERTS " WHERE resolved_ns IS NULL "
-        "AND appliance IN (SELECT appliance FROM runs WHERE mode = 'live' AND ended IS NULL AND NOT crashed) "
-        "ORDER BY fired_ns LIMIT 1000) AS firing(alert)";
+        "WITH firing AS MATERIALIZED (SELECT * FROM hopstitch.alerts WHERE resolved_ns IS NULL "
+        "AND appliance IN (SELECT appliance FROM runs WHERE mode = 'live' AND ended IS NULL AND NOT crashed)), "
+        "ranked AS (SELECT *, dimension IS NULL OR row_number() OVER (PARTITION BY name "
+        "ORDER BY silenced, peak_value DESC, subject) <= $1::int AS listed FROM firing), "
+        "alerts AS (SELECT * FROM ranked WHERE listed) "
+        "SELECT json_build_object('alerts', (SELECT coalesce(json_agg(alert), '[]') FROM (" SELECT_ALERTS
+        " ORDER BY fired_ns) AS shown(alert)), 'unlisted', json_build_object('unsilenced', "
+        "count(*) FILTER (WHERE NOT silenced), 'silenced', count(*) FILTER (WHERE silenced))) "
+        "FROM ranked WHERE NOT listed";
     static const char paths_sql[] = "SELECT coalesce(json_object_agg(path, true), '{}') FROM paths";
-    cJSON *alerts = read_json(web, &(struct query){.sql = alerts_sql, .limit_ns = SURVEY_NS}, err);
-    if (!alerts)
+    const struct digits most = digits_of(LISTED_VALUES);
+    const struct query query = {
+        .sql = alerts_sql, .parameters = (const char *[]){most.text}, .parameter_count = 1, .limit_ns = SURVEY_NS};
+    cJSON *firing = read_json(web, &query, err);
+    if (!firing)
         return -1;
+    cJSON *alerts = cJSON_DetachItemFromObjectCaseSensitive(firing, "alerts");
+    cJSON_ReplaceItemInObjectCaseSensitive(live, "unlisted_alerts",
+                                           cJSON_DetachItemFromObjectCaseSensitive(firing, "unlisted"));
+    cJSON_Delete(firing);
     alerts_add_keys(alerts);
     cJSON_ReplaceItemInObjectCaseSensitive(live, "alerts", alerts);
     cJSON *stored = read_json(web, &(struct query){.sql = paths_sql, .limit_ns = SURVEY_NS}, err);
@@ -163,8 +176,8 @@ void web_survey_shards(struct web *web)
 {
     struct fleet *fleet = web->fleet;
     struct fleet_status status = {0};
-    cJSON *live = cJSON_Parse(
-        "{\"paths\": [], \"alerts\": [], \"streams\": [], \"clocks\": [], \"capture\": null, \"config\": null}");
+    cJSON *live = cJSON_Parse("{\"paths\": [], \"alerts\": [], \"unlisted_alerts\": " NONE_UNLISTED ", "
+                              "\"streams\": [], \"clocks\": [], \"capture\": null, \"config\": null}");
     int failed = read_shards(web, &status, live);
     int64_t began_ns = min_ns(status.store.first_ns, status.end_ns - NS_PER_S);
     struct period window = {max_ns(status.end_ns - LIVE_SECONDS * NS_PER_S, began_ns), status.end_ns};

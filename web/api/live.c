@@ -194,7 +194,7 @@ cJSON *live_describe(struct web *web)
     add_streams(live, web, glance);
     add_capture(live, web, glance, store.counters.dropped);
     add_clocks(live, &glance->health);
-    cJSON_AddItemToObject(live, "alerts", alerts_describe_firing(web));
+    alerts_add_firing(web, live);
     record_release(record);
     return live;
 }

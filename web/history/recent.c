@@ -129,13 +129,6 @@ static void on_journeys(void *context, const struct journey_batch *batch)
     picks_offer(&recent->by_path[batch->path_index].picks, batch, recent->shelves[SHELF_JOURNEYS]);
 }
 
-static size_t octave_of(int bucket)
-{
-    /* Buckets 0 to 127 hold 0 to 127 ns, and each further 128 of them hold one doubling. */
-    size_t octave = bucket < 0 ? 0 : 1 + (size_t)bucket / 128;
-    return octave < OCTAVES ? octave : OCTAVES - 1;
-}
-
 static void add_to_totals(struct hop_totals *totals, const struct sparse_histogram *histogram)
 {
     totals->count += histogram->count;

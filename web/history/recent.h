@@ -19,6 +19,13 @@ enum shelf_kind {
 /* Octave 0 has the negative latencies, 1 those below 2^FIRST_OCTAVE_BITS ns, each later one up to twice as much. */
 enum { FIRST_OCTAVE_BITS = 7, OCTAVES = 30 };
 
+static inline size_t octave_of(int bucket)
+{
+    /* Buckets 0 to 127 hold 0 to 127 ns, and each further 128 of them hold one doubling. */
+    size_t octave = bucket < 0 ? 0 : 1 + (size_t)bucket / 128;
+    return octave < OCTAVES ? octave : OCTAVES - 1;
+}
+
 /* Since the start. */
 struct hop_totals {
     uint64_t count;

@@ -92,6 +92,23 @@ void exposition_seconds(struct exposition *page, const char *name, const char *h
     exposition_sample(page, (struct metric_kind){name, "gauge", help}, "", "", format_seconds(value_ns).text);
 }
 
+/* Each bound is the greatest latency of an octave, so that the counts are exact. */
+void exposition_histogram(struct exposition *page, struct metric_kind kind, const struct hop_totals *totals)
+{
+    char label[48], sum[48], digits[DECIMAL_BYTES + 2];
+    int64_t count = 0;
+    for (int octave = 0; octave < OCTAVES; octave++) {
+        int64_t bound_ns = octave ? (INT64_C(1) << (FIRST_OCTAVE_BITS + octave - 1)) - 1 : -1;
+        snprintf(label, sizeof label, "le=\"%s\"", octave + 1 < OCTAVES ? format_seconds(bound_ns).text : "+Inf");
+        count += (int64_t)totals->octaves[octave];
+        snprintf(digits, sizeof digits, "%" PRId64, count);
+        exposition_sample(page, kind, "_bucket", label, digits);
+    }
+    snprintf(sum, sizeof sum, "%.9f", totals->sum_ns / NS_PER_S);
+    exposition_sample(page, kind, "_sum", "", sum);
+    exposition_sample(page, kind, "_count", "", digits);
+}
+
 void exposition_counters(struct exposition *page, const char *prefix, struct counter_set set, const void *counters)
 {
     for (size_t i = 0; i < set.count; i++) {

@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/counters.h"
+#include "web/history/recent.h"
 
 /* Starts as `{0}`. Names are given without their prefix `hopstitch_`. */
 struct exposition {
@@ -25,6 +26,7 @@ void exposition_counter(struct exposition *page, const char *name, const char *h
 void exposition_gauge(struct exposition *page, const char *name, const char *help, int64_t value);
 /* A gauge in seconds. */
 void exposition_seconds(struct exposition *page, const char *name, const char *help, int64_t value_ns);
+void exposition_histogram(struct exposition *page, struct metric_kind kind, const struct hop_totals *totals);
 /* Each as PREFIX_NAME_total. */
 void exposition_counters(struct exposition *page, const char *prefix, struct counter_set set, const void *counters);
 

@@ -10,6 +10,7 @@
 #include "web/api/live.h"
 #include "web/api/shapes.h"
 #include "web/metrics/exposition.h"
+#include "web/metrics/value_metrics.h"
 #include "web/notify/notifier.h"
 
 static void add_capture(struct exposition *page, const struct health *health)
@@ -73,23 +74,6 @@ static void add_channels(struct exposition *page, const struct health *health)
     }
 }
 
-/* Each bound is the greatest latency of an octave, so that the counts are exact. */
-static void add_histogram(struct exposition *page, const struct hop_totals *totals)
-{
-    static const struct metric_kind kind = {"hop_latency_seconds", "histogram", "Latencies since the start"};
-    char label[48], sum[48];
-    int64_t count = 0;
-    for (int octave = 0; octave < OCTAVES; octave++) {
-        int64_t bound_ns = octave ? (INT64_C(1) << (FIRST_OCTAVE_BITS + octave - 1)) - 1 : -1;
-        snprintf(label, sizeof label, "le=\"%s\"", octave + 1 < OCTAVES ? format_seconds(bound_ns).text : "+Inf");
-        count += (int64_t)totals->octaves[octave];
-        exposition_sample(page, kind, "_bucket", label, digits_of(count).text);
-    }
-    snprintf(sum, sizeof sum, "%.9f", totals->sum_ns / NS_PER_S);
-    exposition_sample(page, kind, "_sum", "", sum);
-    exposition_sample(page, kind, "_count", "", digits_of(count).text);
-}
-
 static void add_percentiles(struct exposition *page, const struct latency_summary *latency)
 {
     static const struct metric_kind kind = {"hop_recent_latency_seconds", "gauge",
@@ -108,13 +92,14 @@ static void add_percentiles(struct exposition *page, const struct latency_summar
 
 static void add_latencies(struct exposition *page, struct web *web, const struct glance *glance, size_t index)
 {
+    static const struct metric_kind histogram = {"hop_latency_seconds", "histogram", "Latencies since the start"};
     const struct path_settings *path = &web->content.paths->items[index];
     struct live_window window = live_window_read(web, glance, index);
     for (size_t hop = 0; hop < path->step_count; hop++) {
         const struct hop_health *whole = &glance->health.paths[index].hops[hop];
         struct latency_summary lately = tally_summary(&window.hops[hop]);
         exposition_labels(page, "path", path->name, "hop", hop_name(path, hop).text, NULL);
-        add_histogram(page, &glance->totals[index][hop]);
+        exposition_histogram(page, histogram, &glance->totals[index][hop]);
         add_percentiles(page, web->content.replay ? &whole->latency : &lately);
         exposition_gauge(page, "hop_coarse", "1 if an end was stamped at poll time", whole->coarse);
         exposition_gauge(page, "hop_inferred", "1 if it has a link by match: last_before",
@@ -285,6 +270,8 @@ int api_metrics(struct request *request)
         add_matches(&page, &content->paths->items[i], &health->paths[i]);
         add_latencies(&page, web, glance, i);
     }
+    if (content->value_metrics)
+        value_metrics_add(content->value_metrics, &page);
     for (size_t i = 0; i < health->sender_count; i++)
         add_sender(&page, health, &health->senders[i]);
     for (size_t i = 0; i < health->clock_count; i++)

@@ -33,8 +33,9 @@ struct courier {
     struct destination *in_use; /* by an attempt, which frees it if a reload has replaced it meanwhile */
     struct outbox outbox;
     struct notify_status status;
-    const struct alert *carried; /* a message that has left the queue, or NULL */
-    uint64_t latest_firing;      /* the keeper's number for the change that queued it */
+    const struct notice *carried;     /* one that has left the queue, or NULL */
+    uint64_t latest_firing;           /* the keeper's number for the change that queued it */
+    bool has_changes, has_new_firing; /* that the keeper and the thread have not heard of */
 };
 
 static void destination_free(struct destination *destination)
@@ -46,18 +47,18 @@ static void destination_free(struct destination *destination)
     free(destination);
 }
 
-static enum outcome transmit(struct courier *courier, const struct alert *alerts, size_t count, struct error *err)
+static enum outcome transmit(struct courier *courier, const struct notice *notice, struct error *err)
 {
     const struct destination *to = courier->in_use;
     const struct message_context *context =
         &(struct message_context){&to->target, courier->appliance, to->target.dashboard ?: courier->dashboard};
     struct buffer message = {0};
     if (context->target->kind == NOTIFY_WEBHOOK)
-        message_for_webhook(context, alerts, &message);
+        message_for_webhook(context, notice, &message);
     else if (context->target->kind == NOTIFY_ALERTMANAGER)
-        message_for_alertmanager(context, alerts, count, clock_utc_ns(), &message);
+        message_for_alertmanager(context, notice, clock_utc_ns(), &message);
     else
-        message_for_syslog(context, alerts, to->syslog.is_local, clock_utc_ns(), &message);
+        message_for_syslog(context, notice, to->syslog.is_local, clock_utc_ns(), &message);
     const char *text = buffer_text(&message);
     enum outcome outcome =
         to->http ? http_client_post(to->http, text, &courier->deadline_ns, err) : syslog_send(&to->syslog, text, err);
@@ -66,14 +67,14 @@ static enum outcome transmit(struct courier *courier, const struct alert *alerts
 }
 
 /* Of a run of failures, only the first is logged. */
-static enum outcome attempt(struct courier *courier, const struct alert *alerts, size_t count)
+static enum outcome attempt(struct courier *courier, const struct notice *notice)
 {
     struct notify_status *status = &courier->status;
     struct error err = {""};
     bool was_failing = status->last_error.text[0];
     struct destination *to = courier->in_use = courier->destination;
     pthread_mutex_unlock(&courier->lock);
-    enum outcome outcome = transmit(courier, alerts, count, &err);
+    enum outcome outcome = transmit(courier, notice, &err);
     if (outcome == OUTCOME_DELIVERED && was_failing)
         log_note("notify %s: works again", to->target.name);
     else if (outcome != OUTCOME_DELIVERED && !was_failing)
@@ -119,18 +120,20 @@ static void await_keeper(struct courier *courier)
     pthread_mutex_lock(&courier->lock);
 }
 
-static void deliver(struct courier *courier, const struct alert *alert)
+/* Frees the notice, unless it goes back into the queue. */
+static void deliver(struct courier *courier, struct notice notice)
 {
+    const struct alert *alert = notice.alerts;
     int64_t retries = courier->destination->target.retries, pause_ns = FIRST_PAUSE_NS;
     enum outcome outcome;
-    courier->carried = alert;
+    courier->carried = &notice;
     if (alert_is_firing(alert))
         await_keeper(courier);
-    while ((outcome = attempt(courier, alert, 1)) == OUTCOME_FAILED && retries-- > 0 && pause_for(courier, pause_ns))
+    while ((outcome = attempt(courier, &notice)) == OUTCOME_FAILED && retries-- > 0 && pause_for(courier, pause_ns))
         pause_ns = min_ns(2 * pause_ns, LONGEST_PAUSE_NS);
     courier->carried = NULL;
     if (outcome == OUTCOME_FAILED && !has_time(courier)) {
-        outbox_put_back(&courier->outbox, alert);
+        outbox_put_back(&courier->outbox, notice);
         return;
     }
     keeper_note_change(courier->keeper);
@@ -143,18 +146,20 @@ static void deliver(struct courier *courier, const struct alert *alert)
                     alert_is_firing(alert) ? "fired" : "resolved", status.last_error.text);
         pthread_mutex_lock(&courier->lock);
     }
+    free(notice.alerts);
 }
 
 /* Only with an empty queue, so that it cannot overtake a message about the same alert. */
 static void resend_firing(struct courier *courier)
 {
-    size_t count = courier->outbox.firing_count;
+    const size_t count = courier->outbox.firing.count;
     if (!count)
         return;
-    struct alert *alerts = must_calloc(count, sizeof *alerts);
-    memcpy(alerts, courier->outbox.firing, count * sizeof *alerts);
-    attempt(courier, alerts, count);
-    free(alerts);
+    const struct notice all = {must_calloc(count, sizeof(struct alert)), count};
+    for (size_t i = 0; i < count; i++)
+        all.alerts[i] = *courier->outbox.firing.items[i].latest;
+    attempt(courier, &all);
+    free(all.alerts);
 }
 
 static void *serve(void *argument)
@@ -165,9 +170,9 @@ static void *serve(void *argument)
     while (has_time(courier)) {
         const struct notify_target *target = &courier->destination->target;
         const int64_t resend_at_ns = target->kind == NOTIFY_ALERTMANAGER ? resent_ns + target->resend_ns : NEVER;
-        struct alert alert;
-        if (outbox_take(&courier->outbox, &alert)) {
-            deliver(courier, &alert);
+        struct notice notice;
+        if (outbox_take(&courier->outbox, &notice)) {
+            deliver(courier, notice);
         } else if (courier->deadline_ns != NEVER) {
             break;
         } else if (clock_steady_ns() >= resend_at_ns) {
@@ -268,7 +273,7 @@ void courier_take_settings(struct courier *courier, struct courier *unused)
     pthread_mutex_lock(&courier->lock);
     struct destination *old = courier->destination, *to = courier->destination = unused->destination;
     if (strcmp(old->target.address, to->target.address) != 0)
-        outbox_repeat_firing(&courier->outbox, courier->carried ? courier->carried->id : 0);
+        courier->status.counters.dropped += outbox_repeat_firing(&courier->outbox, courier->carried);
     memcpy(courier->status.name, to->target.name, NAME_BYTES);
     unused->destination = old == courier->in_use ? NULL : old;
     pthread_cond_signal(&courier->changed);
@@ -276,16 +281,46 @@ void courier_take_settings(struct courier *courier, struct courier *unused)
     release(unused);
 }
 
+static void publish(struct courier *courier)
+{
+    if (!courier->has_changes && !courier->has_new_firing)
+        return;
+    const uint64_t change = keeper_note_change(courier->keeper);
+    courier->latest_firing = courier->has_new_firing ? change : courier->latest_firing;
+    courier->has_changes = courier->has_new_firing = false;
+    pthread_cond_signal(&courier->changed);
+}
+
 void courier_send(struct courier *courier, const struct alert *alert)
 {
     pthread_mutex_lock(&courier->lock);
+    const size_t queued = outbox_length(&courier->outbox);
     /* A target that knows of an alert hears of its end, even if a reload has since raised its `severity`. */
     const bool is_known = outbox_knows(&courier->outbox, alert);
     if (is_known || (int)alert->severity <= courier->destination->target.severity) {
         courier->status.counters.dropped += outbox_offer(&courier->outbox, alert);
-        const uint64_t change = keeper_note_change(courier->keeper);
-        courier->latest_firing = is_known ? courier->latest_firing : change;
+        courier->has_changes = true;
+        courier->has_new_firing |= !is_known;
     }
+    /* The news of a value is held, and so needs nobody woken yet, unless it has pushed earlier news out. */
+    if (!alert->dimension[0] || outbox_length(&courier->outbox) != queued)
+        publish(courier);
+    pthread_mutex_unlock(&courier->lock);
+}
+
+void courier_flush(struct courier *courier)
+{
+    pthread_mutex_lock(&courier->lock);
+    courier->has_new_firing |= courier->outbox.held.count > 0;
+    courier->status.counters.dropped += outbox_flush(&courier->outbox);
+    publish(courier);
+    pthread_mutex_unlock(&courier->lock);
+}
+
+void courier_take_leave(struct courier *courier, int64_t now_ns)
+{
+    pthread_mutex_lock(&courier->lock);
+    courier->status.counters.dropped += outbox_end_firing(&courier->outbox, CAUSE_TARGET_REMOVED, now_ns);
     pthread_cond_signal(&courier->changed);
     pthread_mutex_unlock(&courier->lock);
 }
@@ -303,9 +338,10 @@ enum debt courier_save(struct courier *courier, struct snapshot *snapshot)
 {
     pthread_mutex_lock(&courier->lock);
     outbox_save(&courier->outbox, courier->carried, snapshot);
-    const enum debt debt = courier->outbox.firing_count                          ? DEBT_FIRING
-                           : outbox_length(&courier->outbox) || courier->carried ? DEBT_QUEUED
-                                                                                 : DEBT_NONE;
+    const enum debt debt = courier->outbox.firing.count ? DEBT_FIRING
+                           : outbox_length(&courier->outbox) || courier->carried || courier->outbox.held.count
+                               ? DEBT_QUEUED
+                               : DEBT_NONE;
     pthread_mutex_unlock(&courier->lock);
     return debt;
 }

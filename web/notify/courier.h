@@ -21,6 +21,9 @@ const struct notify_target *courier_target(const struct courier *courier);
 void courier_take_settings(struct courier *courier, struct courier *unused);
 
 void courier_send(struct courier *courier, const struct alert *alert);
+void courier_flush(struct courier *courier);
+/* For a target that a reload has removed: it will hear no more, so all that it knows to be firing ends. */
+void courier_take_leave(struct courier *courier, int64_t now_ns);
 struct notify_status courier_status(struct courier *courier);
 
 enum debt courier_save(struct courier *courier, struct snapshot *snapshot);

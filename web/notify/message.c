@@ -11,6 +11,7 @@ enum {
     WEBHOOK_VERSION = 1,
     RESENDS_TO_EXPIRY = 4, /* Alertmanager ends an alert by itself after missing this many */
     MAX_SYSLOG_BYTES = 2048,
+    MOST_DESCRIBED = 10, /* of a storm */
 };
 
 static void write_link(const struct message_context *context, const struct alert *alert, struct buffer *out)
@@ -21,9 +22,30 @@ static void write_link(const struct message_context *context, const struct alert
     buffer_printf(out, "%.*s/#/alerts?id=%" PRIu64, (int)length, context->dashboard, alert->id);
 }
 
-static void write_headline(const struct alert *alert, struct buffer *out)
+static void write_storm(const struct notice *notice, struct buffer *out)
 {
-    if (alert_is_firing(alert))
+    const struct alert *worst = notice->alerts;
+    if (alert_is_firing(worst))
+        buffer_printf(out, "FIRING %s (%s): ", worst->name, alert_severity_name(worst->severity));
+    else
+        buffer_printf(out, "RESOLVED %s (%s): ", worst->name, alert_cause_name(worst->cause));
+    buffer_printf(out, "%zu values of ", notice->count);
+    text_append_printable(out, worst->dimension, strlen(worst->dimension));
+    buffer_printf(out, " on %s", worst->path);
+    if (!alert_is_firing(worst))
+        buffer_printf(out, ", with %zu still firing. The worst had fired with: ", notice->firing);
+    else if (notice->firing > notice->count)
+        buffer_printf(out, ", which makes %zu firing. The worst of the new: ", notice->firing);
+    else
+        buffer_printf(out, ". The worst: ");
+}
+
+static void write_headline(const struct notice *notice, struct buffer *out)
+{
+    const struct alert *alert = notice->alerts;
+    if (notice->count > 1)
+        write_storm(notice, out);
+    else if (alert_is_firing(alert))
         buffer_printf(out, "FIRING %s (%s): ", alert->name, alert_severity_name(alert->severity));
     else
         buffer_printf(out, "RESOLVED %s (%s after %s): ", alert->name, alert_cause_name(alert->cause),
@@ -67,10 +89,10 @@ static void move_json(cJSON *json, struct buffer *out)
 }
 
 /* Chat services show `text`, and read mentions and links in it from angle brackets. A subject comes off the wire. */
-static void add_chat_text(cJSON *parent, const struct alert *alert)
+static void add_chat_text(cJSON *parent, const struct notice *notice)
 {
     struct buffer plain = {0}, escaped = {0};
-    write_headline(alert, &plain);
+    write_headline(notice, &plain);
     for (const char *at = buffer_text(&plain); *at; at++) {
         const char *entity = *at == '<' ? "&lt;" : *at == '>' ? "&gt;" : *at == '&' ? "&amp;" : NULL;
         buffer_append(&escaped, entity ? entity : at, entity ? strlen(entity) : 1);
@@ -79,14 +101,32 @@ static void add_chat_text(cJSON *parent, const struct alert *alert)
     move_text(parent, "text", &escaped);
 }
 
-void message_for_webhook(const struct message_context *context, const struct alert *alert, struct buffer *out)
+static void add_group(cJSON *parent, const struct notice *notice)
 {
+    cJSON *group = json_add_object(parent, "group");
+    json_add_count(group, "count", notice->count);
+    json_add_count(group, "firing", notice->firing);
+    cJSON *worst = cJSON_AddArrayToObject(group, "worst"), *ids = cJSON_AddArrayToObject(group, "ids");
+    for (size_t i = 0; i < notice->count; i++) {
+        char id[DECIMAL_BYTES + 1] = "";
+        text_from_number(id, notice->alerts[i].id);
+        cJSON_AddItemToArray(ids, cJSON_CreateString(id));
+        if (i < MOST_DESCRIBED)
+            cJSON_AddItemToArray(worst, alert_to_json(&notice->alerts[i]));
+    }
+}
+
+void message_for_webhook(const struct message_context *context, const struct notice *notice, struct buffer *out)
+{
+    const struct alert *alert = notice->alerts;
     cJSON *json = cJSON_CreateObject();
     json_add_integer(json, "version", WEBHOOK_VERSION);
     json_add_text(json, "appliance", context->appliance);
-    add_chat_text(json, alert);
+    add_chat_text(json, notice);
     add_link(json, "url", context, alert);
     cJSON_AddItemToObject(json, "alert", alert_to_json(alert));
+    if (notice->count > 1)
+        add_group(json, notice);
     move_json(json, out);
 }
 
@@ -130,12 +170,12 @@ static void add_annotations(cJSON *annotations, const struct alert *alert)
 }
 
 /* Alertmanager holds both times against its own clock, and event time may run ahead of that, as TAI does. */
-void message_for_alertmanager(const struct message_context *context, const struct alert *alerts, size_t count,
-                              int64_t now_ns, struct buffer *out)
+void message_for_alertmanager(const struct message_context *context, const struct notice *notice, int64_t now_ns,
+                              struct buffer *out)
 {
     cJSON *list = cJSON_CreateArray();
     int64_t expiry_ns = now_ns + RESENDS_TO_EXPIRY * context->target->resend_ns;
-    for (const struct alert *alert = alerts; alert < alerts + count; alert++) {
+    for (const struct alert *alert = notice->alerts; alert < notice->alerts + notice->count; alert++) {
         cJSON *json = json_add_object(list, NULL);
         add_labels(json_add_object(json, "labels"), context, alert);
         add_annotations(json_add_object(json, "annotations"), alert);
@@ -162,11 +202,12 @@ static void write_remote_header(const char *appliance, int64_t now_ns, struct bu
     buffer_printf(out, " hopstitch %d alert - ", getpid());
 }
 
-void message_for_syslog(const struct message_context *context, const struct alert *alert, bool is_local, int64_t now_ns,
-                        struct buffer *out)
+void message_for_syslog(const struct message_context *context, const struct notice *notice, bool is_local,
+                        int64_t now_ns, struct buffer *out)
 {
+    const struct alert *alert = notice->alerts;
     struct buffer text = {0}, line = {0};
-    write_headline(alert, &text);
+    write_headline(notice, &text);
     if (context->dashboard) {
         buffer_printf(&text, "; see ");
         write_link(context, alert, &text);

@@ -148,7 +148,7 @@ static struct courier *take_courier(struct notifier *notifier, const struct noti
     return NULL;
 }
 
-void notifier_take_targets(struct notifier *notifier, struct notifier *prepared)
+void notifier_take_targets(struct notifier *notifier, struct notifier *prepared, int64_t now_ns)
 {
     struct courier *staying[MAX_NOTIFY_TARGETS] = {0};
     const size_t count = prepared->count;
@@ -162,6 +162,8 @@ void notifier_take_targets(struct notifier *notifier, struct notifier *prepared)
         else
             staying[i] = prepared->couriers[i];
     }
+    for (size_t i = 0; i < notifier->count; i++)
+        courier_take_leave(notifier->couriers[i], now_ns);
     memcpy(prepared->couriers, notifier->couriers, sizeof notifier->couriers);
     prepared->count = notifier->count;
     memcpy(notifier->couriers, staying, sizeof staying);
@@ -192,6 +194,12 @@ void notifier_send(struct notifier *notifier, const struct alert *alert)
 {
     for (size_t i = 0; i < notifier->count; i++)
         courier_send(notifier->couriers[i], alert);
+}
+
+void notifier_flush(struct notifier *notifier)
+{
+    for (size_t i = 0; i < notifier->count; i++)
+        courier_flush(notifier->couriers[i]);
 }
 
 size_t notifier_status(struct notifier *notifier, struct notify_status statuses[MAX_NOTIFY_TARGETS])

@@ -35,12 +35,14 @@ struct notifier *notifier_prepare(const struct notifier *notifier, const struct 
                                   struct error *err);
 /*
  * While no other thread uses either. Takes the targets of `prepared`; those that stay keep their queues and counters.
- * That is left with the ones that have gone, and has to be stopped before `notifier` is.
+ * That is left with the ones that have gone, whose alerts end at `now_ns`. It has to be stopped before `notifier` is.
  */
-void notifier_take_targets(struct notifier *notifier, struct notifier *prepared);
+void notifier_take_targets(struct notifier *notifier, struct notifier *prepared, int64_t now_ns);
 
 /* For every call of an alert_listener, silenced alerts included. It never waits for a target. */
 void notifier_send(struct notifier *notifier, const struct alert *alert);
+/* For its `done`. Only now are the alerts of rules with `by` queued, a storm of them as one notification. */
+void notifier_flush(struct notifier *notifier);
 
 /* Returns how many targets there are. */
 size_t notifier_status(struct notifier *notifier, struct notify_status statuses[MAX_NOTIFY_TARGETS]);

@@ -1,4 +1,4 @@
-import type { Alert } from "../api/types";
+import type { Alert, Api } from "../api/types";
 import { journeyHref } from "../journeys/columns";
 import { href } from "../state/route";
 import { Badge, Coarse, Inferred, type Tone } from "./Badge";
@@ -13,6 +13,8 @@ const urgencyOf = (alert: Alert) =>
   Object.keys(TONES).indexOf(alert.severity) + (alert.kind === "no_data" ? 3 : 0) + (alert.silenced ? 6 : 0);
 
 export const byUrgency = (alerts: Alert[]) => [...alerts].sort((a, b) => urgencyOf(a) - urgencyOf(b));
+
+export const unlistedCount = ({ unsilenced, silenced }: Api["UnlistedAlerts"]) => unsilenced + silenced;
 
 export const alertHref = ({ id }: Alert) => href("alerts", { id });
 

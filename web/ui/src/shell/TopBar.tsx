@@ -14,7 +14,10 @@ import { useShortcuts } from "../state/shortcuts";
 import { KeysDialog } from "./KeysDialog";
 
 export const firingCount = (figures: Live | undefined) =>
-  figures?.alerts.filter((alert) => alert.kind !== "no_data" && !alert.silenced).length ?? 0;
+  figures
+    ? figures.alerts.filter((alert) => alert.kind !== "no_data" && !alert.silenced).length +
+      figures.unlisted_alerts.unsilenced
+    : 0;
 
 function SearchBox() {
   const input = useRef<HTMLInputElement>(null);

@@ -11,6 +11,7 @@ import { journeyHref } from "../../journeys/columns";
 import { StatusBadge } from "../../journeys/status";
 import { around, rangeParams } from "../../state/period";
 import { change, href } from "../../state/route";
+import { filterParam } from "../path/view";
 import { formatLimit, formatValue } from "./figures";
 import { SilenceButton } from "./silences";
 
@@ -43,9 +44,17 @@ function PathLink({ alert }: { alert: Alert }) {
   if (!path) return null;
   const hop = hopsOf(path.steps).findIndex(({ from, to }) => from === alert.from_step && to === alert.to_step);
   const range = around(alert.since_ns, alert.resolved_ns ?? alert.fired_ns, SURROUNDING_SECONDS);
+  const { dimension, dimension_value: value } = alert;
+  const filter =
+    dimension !== null && value !== null && path.dimensions.includes(dimension)
+      ? { [filterParam(dimension)]: value }
+      : undefined;
   return (
-    <a class="button" href={href("path", { name: path.name, hop: hop < 0 ? undefined : hop, ...rangeParams(range) })}>
-      See {path.name} at that time
+    <a
+      class="button"
+      href={href("path", { name: path.name, hop: hop < 0 ? undefined : hop, ...filter, ...rangeParams(range) })}
+    >
+      See <bdi class="clipped">{filter ? value : path.name}</bdi> at that time
     </a>
   );
 }
@@ -59,7 +68,10 @@ export function AlertDetail({ alert }: { alert: Alert }) {
       actions={
         <>
           <PathLink alert={alert} />
-          <SilenceButton name={alert.name} />
+          <SilenceButton
+            name={alert.name}
+            subject={alert.dimension_value === null ? undefined : (alert.subject ?? undefined)}
+          />
           <IconButton icon="close" label="Close this alert" onClick={() => change({ id: undefined })} />
         </>
       }

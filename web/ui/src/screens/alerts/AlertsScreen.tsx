@@ -10,12 +10,14 @@ import {
   alertHref,
   byUrgency,
   stateOf,
+  unlistedCount,
 } from "../../components/alerts";
 import { type Column, durationColumn, secondColumn, textColumn } from "../../components/columns";
 import { Empty, Notice } from "../../components/Notice";
 import { Heading } from "../../components/Panel";
 import { QueryTable } from "../../components/QueryTable";
 import { ABSENT, span } from "../../format/duration";
+import { count } from "../../format/quantity";
 import type { Params } from "../../state/route";
 import { AlertDetail, lengthOf } from "./AlertDetail";
 import { RulesPanel } from "./RulesPanel";
@@ -23,6 +25,7 @@ import { SilencesPanel } from "./silences";
 
 const STATE_EVERY_MS = 1000;
 const HISTORY_EVERY_MS = 3000;
+const LISTED_VALUES = 11;
 const LISTED_FIRINGS = 200;
 const SEARCHED_FIRINGS = 1000;
 
@@ -56,7 +59,13 @@ const HISTORY_COLUMNS: Column<Alert>[] = [
 
 export function AlertsScreen({ params: { id } }: { params: Params }) {
   const { hub } = useConfig();
-  const state = useQuery<Api["Alerts"]>(apiUrl(["alerts"]), STATE_EVERY_MS);
+  const state = useQuery<Api["Alerts"]>(
+    apiUrl(["alerts"], {
+      values: LISTED_VALUES,
+      id: id && /^\d{1,19}$/.test(id) && BigInt(id) < 2n ** 63n ? id : undefined,
+    }),
+    STATE_EVERY_MS,
+  );
   const limit = id ? SEARCHED_FIRINGS : LISTED_FIRINGS;
   const history = useQuery<Api["AlertHistory"]>(
     apiUrl(["alerts", "history"], { limit }),
@@ -64,6 +73,7 @@ export function AlertsScreen({ params: { id } }: { params: Params }) {
     state.data?.firing.length,
   );
   const firing = state.data?.firing ?? [];
+  const unlisted = state.data ? unlistedCount(state.data.unlisted) : 0;
   const firings = history.data?.firings ?? [];
   const chosen = [...firing, ...firings].find((alert) => alert.id === id);
   return (
@@ -78,6 +88,12 @@ export function AlertsScreen({ params: { id } }: { params: Params }) {
       <ul class="alert-lines" aria-label="Firing">
         {byUrgency(firing).map((alert) => alert !== chosen && <AlertLine key={alert.id} alert={alert} />)}
       </ul>
+      {unlisted > 0 && (
+        <Notice tone="warning" title={`${count(firing.length + unlisted)} alerts are firing.`}>
+          The worst values of each rule are above. The other {count(unlisted)} are in SQL, in the view{" "}
+          <code>alerts</code>.
+        </Notice>
+      )}
       {!hub && <RulesPanel query={state} />}
       <QueryTable
         title="History"

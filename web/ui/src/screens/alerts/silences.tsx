@@ -22,7 +22,10 @@ const noteChange = () => revision.set(revision.value + 1);
 
 const useIsOperator = () => useObservable(session)?.role === "operator";
 
-function SilenceDialog({ name, onClose }: { name: string; onClose: () => void }) {
+/** `name` is an alert's, or * for all. `subject` fills in the form. */
+type Silenced = { name: string; subject?: string };
+
+function SilenceDialog({ name, subject, onClose }: Silenced & { onClose: () => void }) {
   const { run, ...outcome } = useAction();
   const silence = (field: (name: string) => string) =>
     run(async () => {
@@ -40,24 +43,32 @@ function SilenceDialog({ name, onClose }: { name: string; onClose: () => void })
       <p class="muted">Alerts still fire and are recorded, but nobody is notified.</p>
       <Form submit="Add the silence" onSubmit={silence} {...outcome}>
         <Field label="For how long, such as 30m or 2h" name="duration" defaultValue="1h" required />
-        <Field label="Only this path, stream or host" name="subject" placeholder="all that it watches" />
+        <Field
+          label="Only this path, path/value, stream or host"
+          name="subject"
+          defaultValue={subject}
+          placeholder="all that it watches"
+        />
         <Field label="Why" name="comment" />
       </Form>
     </Dialog>
   );
 }
 
-/** `name` is an alert's, or * for all. */
-export function SilenceButton({ name }: { name: string }) {
+export function SilenceButton({ name, subject }: Silenced) {
   // The dialog keeps the name that it was opened for, even if the rows move under it.
-  const [chosen, setChosen] = useState<string>();
+  const [chosen, setChosen] = useState<Silenced>();
   if (!useIsOperator()) return null;
   return (
     <>
-      <button class="button" aria-label={`Silence ${name === "*" ? "all" : name}`} onClick={() => setChosen(name)}>
+      <button
+        class="button"
+        aria-label={`Silence ${name === "*" ? "all" : name}`}
+        onClick={() => setChosen({ name, subject })}
+      >
         Silence{name === "*" && " all"}
       </button>
-      {chosen && <SilenceDialog name={chosen} onClose={() => setChosen(undefined)} />}
+      {chosen && <SilenceDialog {...chosen} onClose={() => setChosen(undefined)} />}
     </>
   );
 }

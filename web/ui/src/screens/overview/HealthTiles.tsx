@@ -13,13 +13,13 @@ type Figures = Live & { latestAlert?: Alert };
 
 const names = (items: { name: string }[]) => [...new Set(items.map((item) => item.name))].join(", ");
 
-function alertsVerdict({ alerts, state, latestAlert, end }: Figures): Verdict {
+function alertsVerdict({ alerts, unlisted_alerts: unlisted, state, latestAlert, end }: Figures): Verdict {
   const verb = state === "live" ? "firing" : "fired";
   const heard = byUrgency(alerts.filter((alert) => !alert.silenced));
   const firing = heard.filter((alert) => alert.kind !== "no_data");
-  if (firing[0]) return [toneOf(firing[0]), `${count(firing.length)} ${verb}`, names(firing)];
+  if (firing[0]) return [toneOf(firing[0]), `${count(firing.length + unlisted.unsilenced)} ${verb}`, names(firing)];
   if (heard.length) return ["warning", `${count(heard.length)} without data`, names(heard)];
-  if (alerts.length) return ["neutral", `${count(alerts.length)} silenced`, names(alerts)];
+  if (alerts.length) return ["neutral", `${count(alerts.length + unlisted.silenced)} silenced`, names(alerts)];
   if (!latestAlert) return ["ok", `None ${verb}`, "See the rules"];
   const age = Math.max(Math.round(Number(BigInt(end) - BigInt(latestAlert.fired_ns)) / SECOND), 1) * SECOND;
   return ["ok", `None ${verb}`, `${span(age)} ago: ${latestAlert.name}`];

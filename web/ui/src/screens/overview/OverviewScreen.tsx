@@ -5,7 +5,7 @@ import { useConfig } from "../../api/config";
 import { useLive } from "../../api/live";
 import { useQuery } from "../../api/query";
 import type { Alert, Api, Live } from "../../api/types";
-import { AlertLine, byUrgency } from "../../components/alerts";
+import { AlertLine, byUrgency, unlistedCount } from "../../components/alerts";
 import { FindBox } from "../../components/FindBox";
 import { Empty, NoPaths, Notice } from "../../components/Notice";
 import { searchParam } from "../../components/PagedTable";
@@ -20,16 +20,24 @@ import { ShardsPanel } from "./ShardsPanel";
 const MOST_ALERTS = 4;
 /** Each card keeps asking the server for its chart and its journeys. */
 const MOST_CARDS = 10;
+const MOST_FIRINGS = 1000;
 const HISTORY_EVERY_MS = 3000;
 
 /** The latest alert; in a replay, all that fired during it. */
 function useFirings(figures: Live | undefined): Alert[] | undefined {
-  const params = useConfig().replay ? { from: figures?.span?.from, limit: 1000 } : { limit: 1 };
+  const params = useConfig().replay ? { from: figures?.span?.from, limit: MOST_FIRINGS } : { limit: 1 };
   return useQuery<Api["AlertHistory"]>(apiUrl(["alerts", "history"], params), HISTORY_EVERY_MS, figures?.alerts.length)
     .data?.firings;
 }
 
-const AlertLines = ({ alerts }: { alerts: Alert[] }) => (
+/** In a replay with more firings than were fetched. */
+function useFiredCount(isWanted: boolean): number {
+  const counters = useQuery<Api["Alerts"]>(isWanted ? apiUrl(["alerts"], { values: 1 }) : undefined, HISTORY_EVERY_MS)
+    .data?.counters;
+  return (counters?.fired ?? 0) + (counters?.no_data ?? 0) + (counters?.conditions ?? 0);
+}
+
+const AlertLines = ({ alerts, unlisted }: { alerts: Alert[]; unlisted: number }) => (
   <ul class="alert-lines" aria-label="Alerts">
     {byUrgency(alerts)
       .slice(0, MOST_ALERTS)
@@ -38,7 +46,7 @@ const AlertLines = ({ alerts }: { alerts: Alert[] }) => (
       ))}
     {alerts.length > MOST_ALERTS && (
       <li>
-        <a href={href("alerts")}>and {count(alerts.length - MOST_ALERTS)} more</a>
+        <a href={href("alerts")}>and {count(alerts.length + unlisted - MOST_ALERTS)} more</a>
       </li>
     )}
   </ul>
@@ -88,16 +96,19 @@ export function OverviewScreen() {
   const { replay } = useConfig();
   const figures = useLive();
   const firings = useFirings(figures);
+  const fired = useFiredCount(replay && firings?.length === MOST_FIRINGS);
   if (!figures) return null;
   const alerts = (replay && firings) || figures.alerts;
+  const unlisted =
+    replay && firings ? { unsilenced: Math.max(fired - firings.length, 0), silenced: 0 } : figures.unlisted_alerts;
   return (
     <>
       {figures.shards ? (
         <ShardsPanel shards={figures.shards} />
       ) : (
-        <HealthTiles figures={{ ...figures, alerts, latestAlert: firings?.[0] }} />
+        <HealthTiles figures={{ ...figures, alerts, unlisted_alerts: unlisted, latestAlert: firings?.[0] }} />
       )}
-      <AlertLines alerts={alerts} />
+      <AlertLines alerts={alerts} unlisted={unlistedCount(unlisted)} />
       <FirstSteps figures={figures} />
       <PathCards figures={figures} />
     </>
