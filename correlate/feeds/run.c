@@ -112,10 +112,23 @@ static uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+static bool is_in_gap(const struct gaps *gaps, uint64_t number)
+{
+    const size_t index = gaps_find(gaps, number);
+    return index < gaps->open.count && gaps->open.items[index].first <= number;
+}
+
 bool run_awaits(const struct run *run, uint64_t number)
 {
-    size_t index = gaps_find(&run->gaps, number);
-    return number >= run->next || (index < run->gaps.open.count && run->gaps.open.items[index].first <= number);
+    return number >= run->next || is_in_gap(&run->gaps, number);
+}
+
+bool run_line_lags(const struct run *run, const struct channel *channel, uint8_t line, uint64_t number)
+{
+    const struct run_line *own = &run->lines[line];
+    /* 0 and 1 are where restarts go. */
+    return channel->expected_bits && own->begun && number > 1 && number >= run->lowest && !run_awaits(run, number) &&
+           (number >= own->next || is_in_gap(&own->gaps, number));
 }
 
 /* Notes that the datagram's line brought [first, end). */
@@ -199,6 +212,16 @@ static __attribute__((noinline)) uint64_t take_unseen(struct run *run, struct ch
     return end;
 }
 
+/* Its original is too old to be known, and so has no lead and no time to give. */
+static __attribute__((noinline)) void take_lagging_copy(struct run *run, struct channel *channel,
+                                                        const struct numbers *numbers, uint64_t first,
+                                                        struct copy_verdict *verdict)
+{
+    *verdict = (struct copy_verdict){take_unseen(run, channel, numbers, first, verdict->end), COPY_LATER, numbers->line,
+                                     numbers->time_ns, channel};
+    add_receipt(run, channel, numbers, first, verdict->end);
+}
+
 /* The datagram does not just go on from the line's last. */
 static __attribute__((noinline)) void see_line_jump(struct run *run, struct channel *channel,
                                                     const struct numbers *numbers)
@@ -261,6 +284,8 @@ void run_take(struct run *run, struct channel *channel, const struct numbers *nu
             verdict->end = lesser(numbers->end, lesser(run->next, seen->end));
             if (LIKELY(seen->line_bits))
                 take_copy(run, channel, numbers, seen, first, verdict);
+            else if (run_line_lags(run, channel, numbers->line, first))
+                take_lagging_copy(run, channel, numbers, first, verdict);
             else
                 verdict->end = take_unseen(run, channel, numbers, first, verdict->end);
         }

@@ -53,7 +53,12 @@ void run_free(struct run *run);
 void run_carry(struct run *run, struct snapshot *snapshot);
 /* Whether the run has yet to get `number`. */
 bool run_awaits(const struct run *run, uint64_t number);
-/* Takes a datagram's numbers, and gives verdicts that end at numbers. Those that it has long passed are no copies. */
+/* Whether the run has had `number` from another line, and this one, which has begun, has yet to bring it. */
+bool run_line_lags(const struct run *run, const struct channel *channel, uint8_t line, uint64_t number);
+/*
+ * Takes a datagram's numbers, and gives verdicts that end at numbers. Those that it has long passed are no copies,
+ * unless their line lags.
+ */
 void run_take(struct run *run, struct channel *channel, const struct numbers *numbers, struct seen_number *seen,
               verdict_list *verdicts);
 /* Announces gaps that were found before `announce_ns`, and gives up those found before `final_ns`. */

@@ -256,6 +256,8 @@ static struct run *choose_run(struct sequence *sequence, const struct numbers *n
     if (awaits ? numbers->first < current->next || numbers->first - current->next <= LONGEST_GAP
                : precedes(current, numbers, lateness_ns))
         return current;
+    if (run_line_lags(current, sequence->channel, numbers->line, numbers->first))
+        return current;
     /* Some feeds' heartbeats carry 0 for "no number", and a slower line's may be out of date. */
     if (numbers->first == numbers->end && (!numbers->first || numbers->time_ns - current->last_ns <= lateness_ns))
         return NULL;

@@ -226,3 +226,20 @@ def test_a_bad_list_of_channels_is_one_line_that_names_the_cause(tmp_path, keys,
     (tmp_path / "c.yaml").write_text(f"streams:\n  - {{name: feed, {keys}{protocol}}}\n")
     line, = hopstitch("check", "-c", "c.yaml", status=2, cwd=tmp_path).stderr.splitlines()
     assert [word for word in ["c.yaml:2:", *words] if word not in line] == [], line
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_line_that_is_held_up_past_lateness_brings_only_copies(tmp_path, seed):
+    rng, sent = random.Random(seed), []
+    for channel in range(4):
+        pace, slow = rng.choice([5 * MS, 60 * MS, 700 * MS]), rng.randrange(2)
+        begin = T0 + rng.randrange(5, 20) * pace
+        end = begin + rng.randrange(150 * MS, 1800 * MS)
+        for seq in range(1, 400):
+            time = T0 + seq * pace + channel * US
+            sent += [Datagram(time, channel, 1 - slow, seq),
+                     Datagram(end + seq * US if begin <= time < end else time + 3 * US, channel, slow, seq)]
+    got = analyze(tmp_path, named_config(4), [datagram.record() for datagram in sorted(sent)])
+    feed = got.stream("feed")
+    assert (feed["messages"], feed["copies"], feed["restarts"], feed["resends"], feed["gaps"]) == (1596, 1596, 0, 0, 0)
+    assert [line["missing"] for line in feed["lines"]] == [0, 0] and len(got.journeys) == 1596
