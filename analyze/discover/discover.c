@@ -139,6 +139,7 @@ static void write_config(struct discovery *discovery, struct buffer *config)
     else
         buffer_printf(config,
                       "\n# No path: the capture shows no answered order, and no tap mark whose ID is seen again.\n");
+    last_ticks_write_hints(discovery->ticks, plan, config);
     buffer_free(&paths);
 }
 

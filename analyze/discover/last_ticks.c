@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "base/slot_table.h"
 
-static const char *const feed_fields[] = {"symbol", "SecurityID", "symbol_index"};
+static const char *const feed_fields[] = {"symbol", "symbol_index"};
 static const char *const order_fields[] = {"Symbol", "symbol", "SecurityID"};
 static const struct {
     const char *text;
@@ -56,12 +56,11 @@ struct visit {
     unsigned seen; /* a bit for each field */
 };
 
-/* A field in a repeating group comes with the group's name before it. Returns `count` for any other name. */
+/* Returns `count` for any other name. */
 static size_t index_of(const char *field, const char *const *names, size_t count)
 {
-    const char *dot = strrchr(field, '.');
     size_t index = 0;
-    while (index < count && strcmp(dot ? dot + 1 : field, names[index]) != 0)
+    while (index < count && strcmp(field, names[index]) != 0)
         index++;
     return index;
 }
@@ -205,4 +204,30 @@ void last_ticks_write(const struct last_ticks *ticks, const struct stream_plan *
             count += find_meeting(ticks, feed, orders, &meetings[count]);
     for (size_t i = 0; i < count; i++)
         write_path(ticks, &meetings[i], count == 1, plan, out);
+}
+
+void last_ticks_write_hints(const struct last_ticks *ticks, const struct stream_plan *plan, struct buffer *out)
+{
+    for (const struct candidate *feed = candidates; feed < candidates + CANDIDATE_COUNT; feed++) {
+        if (strcmp(feed->protocol, "mdp3") != 0 || !ticks->messages[feed - candidates])
+            continue;
+        for (const struct candidate *orders = candidates; orders < candidates + CANDIDATE_COUNT; orders++) {
+            const bool has_security_id =
+                strcmp(orders->protocol, "ilink3") == 0 || strcmp(orders->protocol, "fix") == 0;
+            if (!ticks->orders[orders - candidates] || !has_security_id)
+                continue;
+            buffer_printf(
+                out,
+                "\n# Only a `schema` shows an SBE stream's security IDs. With that, this path ties each order "
+                "to the last\n# tick of its instrument. The link is inferred. Give `tick` the `type`s that "
+                "you trade on.\n#  - name: %s.tick_to_trade\n#    timeout: 100ms\n#    keep: notable\n"
+                "#    steps:\n#      - {name: tick, stream: ",
+                orders->protocol);
+            stream_text_write_names(plan, feed, out);
+            buffer_printf(out, ", id: SecurityID}\n#      - {name: order, stream: ");
+            stream_text_write_names(plan, orders, out);
+            buffer_printf(out, ", type: \"%s\", id: SecurityID, match: last_before, becomes: %s}\n",
+                          new_order_type(orders), order_id_field(orders));
+        }
+    }
 }

@@ -12,3 +12,5 @@ void last_ticks_free(struct last_ticks *ticks);
 void last_ticks_add(struct last_ticks *ticks, const struct sighting *sighting);
 /* Entries of `paths`: one for each feed protocol and order protocol whose symbols meet. */
 void last_ticks_write(const struct last_ticks *ticks, const struct stream_plan *plan, struct buffer *out);
+/* The same as comments, for a feed whose security IDs cannot be read without its schema. */
+void last_ticks_write_hints(const struct last_ticks *ticks, const struct stream_plan *plan, struct buffer *out);

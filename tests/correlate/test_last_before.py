@@ -188,7 +188,8 @@ def test_any_shards_and_any_cuts_give_the_same(tmp_path, timeout, first):
     spread = correlate(capture, "reload", [Part(tmp_path / "config.yaml", agents=3, shards=7)])
     assert (spread.journeys, spread.summaries) == (whole.journeys, whole.summaries)
     for how in "reload", "next":
-        check_cuts(capture, how, random_parts(random.Random(2), [tmp_path / "config.yaml"], len(desk.records), 8), whole)
+        parts = random_parts(random.Random(2), [tmp_path / "config.yaml"], len(desk.records), 8)
+        check_cuts(capture, how, parts, whole)
 
 
 @pytest.mark.parametrize("old, new, message", [
@@ -222,3 +223,16 @@ def test_discover_proposes_none_where_they_do_not(tmp_path):
         desk.tick(n * MS, "WREN")
         desk.order(n * MS + US, "WREN.L")
     assert "last_before" not in hopstitch("discover", write_packets(tmp_path / "capture.pcap", desk.records)).stdout
+
+
+def test_discover_gives_a_path_to_uncomment_where_security_ids_need_a_schema(tmp_path, captures):
+    desk, feed = Desk(), captures / "cme_mdp3/cme_mdp3_v9_multichannel_AB.pcap"
+    for n in range(30):
+        desk.order(n * MS)
+    proposed = hopstitch("discover", feed, write_packets(tmp_path / "orders.pcap", desk.records)).stdout
+    streams, _, hint = proposed.partition("#  - name: fix.tick_to_trade")
+    schema = f"schema: {feed.with_name('FixBinary_v9.xml')}"
+    (tmp_path / "config.yaml").write_text(streams.replace("# schema: FILE.xml", schema) +
+                                          "paths:\n  - name: p" + hint.replace("\n#", "\n"))
+    [path] = json.loads(hopstitch("analyze", feed, "-c", tmp_path / "config.yaml", "--json").stdout)["paths"]
+    assert path["total"]["inferred"] and path["steps"][0]["events"] > 0
