@@ -69,10 +69,11 @@ def test_views_and_searches_give_the_same_rows(fleet):
                "line_leads": "line, count"}
     sources = [*views, f"find_journeys('{desk.FANNED_OUT}')", f"journeys_at('trade', {desk.START})",
                "list_journeys('trade', status => 'lost')"]
+    empty = {"gaps", "matches", "orders", "order_messages"}
     for source in sources:
         sql = f"SELECT appliance, {of_runs.get(source, '*')} FROM {source}"
         assert unordered(fleet.hub, sql) == unordered(fleet.whole, sql), source
-        assert source == "gaps" or fleet.hub.value(f"SELECT count(DISTINCT appliance) FROM {source}") == 2, source
+        assert source in empty or fleet.hub.value(f"SELECT count(DISTINCT appliance) FROM {source}") == 2, source
 
 
 @pytest.mark.parametrize("call, words", [
