@@ -41,6 +41,7 @@ include collector/net/local.mk
 include collector/tcp/local.mk
 include collector/protocols/local.mk
 include collector/decode/local.mk
+include collector/lookups/local.mk
 include collector/orders/local.mk
 include collector/traces/ctf.mk
 include collector/traces/pt.mk

@@ -29,6 +29,8 @@
     X(tcp_overflow_bytes, "TCP bytes dropped at a reassembly limit")                                                \
     X(tcp_evicted_connections, "TCP directions forgotten because the flow table was full")                          \
     X(tcp_unretimed_copies, "TCP copies with an earlier time that came after the bytes around them were forgotten") \
+    X(lookup_misses, "Derived fields that a message lacks because no look-up had its key")                          \
+    X(lookup_evicted, "Learnt entries forgotten because their look-up was full")                                    \
     X(fix_evicted_sessions, "FIX session directions forgotten because their table was full")                        \
     X(fix_unjudged_resends, "FIX resends that count as new because their numbers had been forgotten")
 DECLARE_COUNTERS(stream, STREAM_COUNTERS)

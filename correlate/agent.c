@@ -1,6 +1,7 @@
 /* An agent's packet path. Each function that takes a packet returns how many messages it had, for its line's bursts. */
 #include "base/clock.h"
 #include "correlate/agent_batch.h"
+#include "correlate/agent_lookups.h"
 #include "correlate/feeds/in_order.h"
 
 /* While its events are shed, an agent still finds things, but it has nowhere to send them. */
@@ -49,6 +50,7 @@ static void show_untimed(struct agent *agent, struct agent_stream *stream, const
     unit->time_ns = TIME_NONE;
     stream->hooks.codec->split(stream->hooks.codec, unit);
     route_datagram(agent, arrival, unit, NULL);
+    agent_look_up_untimed(stream, unit);
     show_datagram(agent, stream, arrival, unit, &(struct copy_verdict){UINT64_MAX, COPY_NONE});
 }
 
@@ -75,16 +77,18 @@ static __attribute__((noinline)) uint32_t judge_datagram(struct agent *agent, st
     if (datagram.is_split) {
         if (UNLIKELY(stream->reads_routes))
             route_datagram(agent, arrival, unit, datagram.channel);
-        if (UNLIKELY(agent->visit))
-            show_datagram(agent, stream, arrival, unit, verdicts);
         if (UNLIKELY(!unit->count && !unit->malformed))
             stream->feed->counters.heartbeats++;
         const bool is_shed = arrival->flags & ARRIVAL_SHED;
-        if (LIKELY(!check_unit(stream->hooks.counters, unit, verdicts) && is_alike && verdicts->kind == COPY_NONE &&
-                   !is_shed))
-            commit_unit(&agent->batch, fresh = unit->count);
-        else if (!is_alike || verdicts->kind != COPY_LATER)
-            fresh = agent_add_by_verdicts(agent, stream, unit, verdicts, is_shed);
+        const bool has_resends = check_unit(stream->hooks.counters, unit, verdicts);
+        if (LIKELY(!datagram.codec->lookups) || !agent_look_up_datagram(agent, stream, &datagram, &fresh)) {
+            if (UNLIKELY(agent->visit))
+                show_datagram(agent, stream, arrival, unit, verdicts);
+            if (LIKELY(!has_resends && is_alike && verdicts->kind == COPY_NONE && !is_shed))
+                commit_unit(&agent->batch, fresh = unit->count);
+            else if (!is_alike || verdicts->kind != COPY_LATER)
+                fresh = agent_add_by_verdicts(agent, stream, unit, verdicts, is_shed);
+        }
         datagram.channel->counters.messages += fresh;
         *(is_shed ? &stream->feed->counters.shed : &stream->feed->counters.messages) += fresh;
     }
@@ -127,7 +131,7 @@ static __attribute__((noinline)) void replace_datagram(struct agent *agent, stru
     commit_unit(&agent->batch, copy->count);
 }
 
-/* For one that has a time and room for its events, with no visitor. */
+/* For one that has a time and room for its events, with no visitor or look-ups. */
 static inline __attribute__((always_inline)) uint32_t take_datagram(struct agent *agent, struct agent_stream *stream,
                                                                     const struct arrival *arrival)
 {
@@ -217,7 +221,7 @@ static __attribute__((noinline)) void take_unusual(struct agent *agent, struct a
     uint32_t messages = 0;
     if (arrival->layers.ip_protocol != IPPROTO_UDP && !stream->hooks.codec->per_packet)
         messages = agent_take_segment(agent, stream, arrival);
-    else if (arrival->flags == ARRIVAL_COARSE && !agent->visit)
+    else if (arrival->flags == ARRIVAL_COARSE && !agent->visit && !stream->hooks.codec->lookups)
         messages = take_datagram(agent, stream, arrival);
     else if (!(arrival->flags & ARRIVAL_UNTIMED) || stream->feed->settings->is_tap)
         messages =
@@ -256,7 +260,7 @@ static __attribute__((noinline)) void look_ahead(struct lookahead *ahead, struct
 static __attribute__((noinline)) void take_stream(struct agent *agent, struct agent_stream *stream,
                                                   const struct arrival *arrivals, const uint16_t *next)
 {
-    const int usual_protocol = agent->visit ? -1 : IPPROTO_UDP;
+    const int usual_protocol = agent->visit || stream->hooks.codec->lookups ? -1 : IPPROTO_UDP;
     const bool looks_ahead = stream->feed->settings->channel_count > MANY_CHANNELS * agent->options.agent_count;
     const size_t first = stream->first_arrival;
     struct lookahead ahead = {first, first, first};

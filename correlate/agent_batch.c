@@ -25,9 +25,8 @@ bool agent_count_faults(struct stream_counters *counters, const struct unit *uni
     return unit->message_flags & MESSAGE_RESENT;
 }
 
-/* Adds the messages [first, end) of a unit that is not in the batch, but for resent ones. */
-static void add_messages(struct agent *agent, struct agent_stream *stream, const struct unit *from, size_t first,
-                         size_t end, uint16_t flags)
+void agent_add_messages(struct agent *agent, struct agent_stream *stream, const struct unit *from, size_t first,
+                        size_t end, uint16_t flags)
 {
     struct unit *unit = next_unit(agent, stream);
     struct message *messages = unit->messages;
@@ -53,8 +52,8 @@ static void replace_messages(struct agent *agent, struct agent_stream *stream, c
         return;
     struct unit original = *copy;
     make_original(&original, verdict->original_channel, verdict->original_line, verdict->original_ns);
-    add_messages(agent, stream, &original, first, verdict->end, EVENT_RETRACTED);
-    add_messages(agent, stream, copy, first, verdict->end, EVENT_REPLACING);
+    agent_add_messages(agent, stream, &original, first, verdict->end, EVENT_RETRACTED);
+    agent_add_messages(agent, stream, copy, first, verdict->end, EVENT_REPLACING);
 }
 
 size_t agent_add_by_verdicts(struct agent *agent, struct agent_stream *stream, const struct unit *next,
@@ -69,7 +68,7 @@ size_t agent_add_by_verdicts(struct agent *agent, struct agent_stream *stream, c
         for (size_t i = first; verdicts->kind == COPY_NONE && i < verdicts->end; i++)
             fresh += !(unit.messages[i].flags & MESSAGE_RESENT);
         if (verdicts->kind == COPY_NONE && !is_shed)
-            add_messages(agent, stream, &unit, first, verdicts->end, 0);
+            agent_add_messages(agent, stream, &unit, first, verdicts->end, 0);
         else if (verdicts->kind == COPY_EARLIER && !is_shed)
             replace_messages(agent, stream, &unit, first, verdicts);
     }

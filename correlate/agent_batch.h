@@ -10,6 +10,9 @@ enum { PACKET_ORDER_SHIFT = EVENT_ORDER_SHIFT + 8 };
 void agent_flush(struct agent *agent);
 /* Counts what is wrong with a unit that has been split. Returns whether any of its messages is resent. */
 bool agent_count_faults(struct stream_counters *counters, const struct unit *unit, const struct copy_verdict *verdict);
+/* Adds the messages [first, end) of a unit that is not in the batch, but for resent ones. `flags` are event_flags. */
+void agent_add_messages(struct agent *agent, struct agent_stream *stream, const struct unit *from, size_t first,
+                        size_t end, uint16_t flags);
 /* For the batch's next unit, when not all of it is simply new. Returns how many of its messages are no copies. */
 size_t agent_add_by_verdicts(struct agent *agent, struct agent_stream *stream, const struct unit *next,
                              const struct copy_verdict *verdicts, bool is_shed);

@@ -1,5 +1,5 @@
 /* All agents in one snapshot, from which any number of them can go on. */
-#include "correlate/agent_state.h"
+#include "correlate/agent_lookups.h"
 #include "correlate/feeds/arbiter_carry.h"
 
 struct carrying {
@@ -41,6 +41,12 @@ static void carry_codecs(const struct carrying *carrying, size_t stream)
             wants_more = snapshot->is_loading && !codec->spans_connections;
         }
     }
+}
+
+static void carry_lookups(const struct carrying *carrying, size_t stream)
+{
+    agent_carry_lookups(carrying->agents[receiver_agent_of(carrying->receiver, stream, true, 0)], stream,
+                        carrying->snapshot);
 }
 
 static void carry_streams(const struct carrying *carrying, const char *name,
@@ -119,6 +125,7 @@ void agents_carry(struct agent *const *agents, size_t count, const struct receiv
     if (snapshot_holds(snapshot, RESUME_RELOAD))
         carry_streams(&carrying, "totals", carry_totals);
     carry_streams(&carrying, "codecs", carry_codecs);
+    carry_streams(&carrying, "lookups", carry_lookups);
     /* After a blind time, connections are joined in mid-stream, so that what was missed is no hole. */
     if (snapshot_holds(snapshot, RESUME_NEXT_FILE)) {
         carry_watermark(&carrying);

@@ -1,6 +1,7 @@
 /* An agent's start and end, its checkpoints, and the reading of its health. */
 #include "base/clock.h"
-#include "correlate/agent_state.h"
+#include "collector/lookups/lookups.h"
+#include "correlate/agent_lookups.h"
 
 void agent_output_init(struct agent_output *output, size_t shard_count)
 {
@@ -42,6 +43,12 @@ static int open_stream(struct agent *agent, uint32_t first_line, struct error *e
                                     .first_arrival = NO_ARRIVAL,
                                     .first_line = first_line};
     agent_connect_stream(stream);
+    if (lookups_attach(codec, options->streams, index, stream->hooks.counters, err))
+        return -1;
+    if (codec->lookups) {
+        *ARRAY_PUSH(agent->looking_up) = stream;
+        stream->reads_routes = lookups_read_routes(codec->lookups);
+    }
     agent->traits[index] = (struct stream_traits){codec->frame != NULL, codec->per_packet, codec->spans_connections};
     for (size_t i = 0; i < settings->channel_count; i++)
         if (channel_agent(&agent->traits[index], index, i, options->agent_count, options->second_agent_has_tcp) ==
@@ -86,12 +93,15 @@ void agent_free(struct agent *agent)
         for (size_t n = 0; n < stream->matchers.count; n++)
             step_matcher_free(stream->matchers.items[n]);
         free(stream->matchers.items);
+        reorder_free(&stream->reorder);
         order_reader_free(stream->orders);
         stream->hooks.codec->close(stream->hooks.codec);
     }
     arbiter_free(&agent->arbiter);
     tcp_table_free(agent->tcp);
     free(agent->streams.items);
+    free(agent->looking_up.items);
+    free(agent->due.items);
     free(agent->traits);
     free(agent->counters);
     free(agent->batch.messages);
@@ -159,6 +169,7 @@ void agent_advance(struct agent *agent, int64_t progress_ns, struct agent_output
     const int64_t watermark_ns = progress_ns - agent->options.lateness_ns;
     if (agent->tcp_waiting_since_ns < watermark_ns)
         agent->tcp_waiting_since_ns = tcp_table_release(agent->tcp, watermark_ns);
+    agent_give_up_gaps(agent, watermark_ns);
     agent->watermark_ns = watermark_ns;
     arbiter_advance(&agent->arbiter, progress_ns);
 }
@@ -169,6 +180,7 @@ void agent_end_clock(struct agent *agent, int64_t progress_ns, bool ends_input, 
     if (ends_input)
         tcp_table_finish(agent->tcp);
     agent->tcp_waiting_since_ns = ends_input ? INT64_MAX : tcp_table_release(agent->tcp, INT64_MAX);
+    agent_give_up_gaps(agent, INT64_MAX);
     arbiter_end_clock(&agent->arbiter, progress_ns);
     if (!ends_input) {
         agent->watermark_ns = TIME_NONE;

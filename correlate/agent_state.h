@@ -6,6 +6,7 @@
 #include "correlate/agent.h"
 #include "correlate/feeds/arbiter.h"
 #include "correlate/feeds/bursts.h"
+#include "correlate/feeds/reorder.h"
 
 enum { BATCH_UNITS = 256, BATCH_MESSAGES = 768, NO_ARRIVAL = UINT16_MAX };
 
@@ -19,6 +20,7 @@ struct agent_stream {
     bool has_channels;      /* unlike a tap, or raw packets */
     uint16_t first_arrival; /* of those being grouped, or NO_ARRIVAL */
     uint32_t first_line;    /* among those of all streams */
+    struct reorder reorder; /* for look-ups that learn */
 };
 
 /* One stream's messages that are no copies, waiting to be matched together. */
@@ -47,6 +49,8 @@ struct agent {
     struct stream_traits *traits;
     struct stream_counters *counters;
     ARRAY_OF(struct agent_stream) streams;
+    ARRAY_OF(struct agent_stream *) looking_up; /* those with look-ups, or with datagrams kept for them */
+    kept_units due;
     struct message *spare_messages, *entries; /* room for a unit's each */
     struct burst_entry *burst_ends[MAX_LINES];
     struct burst_entry bursts[MAX_LINES][BATCH_UNITS]; /* of the stream in hand */

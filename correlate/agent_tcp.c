@@ -1,6 +1,7 @@
 /* An agent's TCP segments, and the frames and incidents that reassembly makes of them. */
 #include "base/clock.h"
 #include "correlate/agent_batch.h"
+#include "correlate/agent_lookups.h"
 
 static void take_frame(void *context, const struct reassembly *from, const struct tcp_frame *frame)
 {
@@ -20,6 +21,8 @@ static void take_frame(void *context, const struct reassembly *from, const struc
     if (stream->reads_routes)
         set_route(agent, unit, &from->source, &from->destination, NULL);
     stream->hooks.codec->split(stream->hooks.codec, unit);
+    if (UNLIKELY(stream->hooks.codec->lookups))
+        agent_look_up_frame(stream, from, unit, timed && !is_copy);
     const struct copy_verdict verdict = {unit->count, is_copy ? COPY_EARLIER : COPY_NONE, from->line,
                                          frame->copy_of_ns};
     if (UNLIKELY(agent->visit))

@@ -2,9 +2,11 @@ libhopstitch_a_SOURCES += \
 	correlate/agent.c correlate/agent.h \
 	correlate/agent_batch.c correlate/agent_batch.h \
 	correlate/agent_carry.c \
+	correlate/agent_lookups.c correlate/agent_lookups.h \
 	correlate/agent_tcp.c \
 	correlate/agent_setup.c \
 	correlate/agent_state.h \
+	correlate/feeds/reorder.c correlate/feeds/reorder.h \
 	correlate/decoder.c correlate/decoder.h \
 	correlate/engine.c correlate/engine.h \
 	correlate/engine_carry.c \

@@ -1,8 +1,10 @@
 #include "evidence/locate.h"
 
+#include <fnmatch.h>
 #include <xxhash.h>
 
 #include "base/json.h"
+#include "collector/lookups/lookups.h"
 #include "correlate/decoder.h"
 
 enum { MAX_COPIES = 16, MAX_SHOWN_FIELDS = 1024, MAX_UNCOUNTED_SIGHTINGS = 1 << 18 };
@@ -22,7 +24,28 @@ struct hunt {
     ARRAY_OF(struct sighting) sightings;
     struct buffer scratch;
     struct located *located;
+    bool is_unsure;        /* the event in hand fits only as far as its fields are known */
+    uint32_t unsure_steps; /* those that only such events have been counted for */
 };
+
+/*
+ * What a look-up learnt before these packets is not known, so such a part of an ID stands for any. The event's exact
+ * time and the other parts still have to fit.
+ */
+static bool fits_known_parts(const struct evidence_id *id, const char *seen, size_t length, struct buffer *pattern)
+{
+    const size_t mark = strlen(LOOKUP_UNKNOWN);
+    pattern->length = 0;
+    for (size_t at = 0; at < length; at++) {
+        const bool is_unknown = length - at >= mark && memcmp(seen + at, LOOKUP_UNKNOWN, mark) == 0;
+        buffer_printf(pattern, is_unknown ? "*" : strchr("*?[\\", seen[at]) ? "\\%c" : "%c", seen[at]);
+        at += is_unknown ? mark - 1 : 0;
+    }
+    char *wanted = strndup(id->bytes, id->length);
+    const bool fits = wanted && fnmatch(buffer_text(pattern), wanted, 0) == 0;
+    free(wanted);
+    return fits;
+}
 
 static bool is_id(struct hunt *hunt, size_t which, const uint64_t *seen, enum word_kind kind)
 {
@@ -30,6 +53,10 @@ static bool is_id(struct hunt *hunt, size_t which, const uint64_t *seen, enum wo
     char digits[DECIMAL_BYTES];
     size_t length;
     const char *bytes = id_text(seen, kind, hunt->output.text.data, digits, &length);
+    if (memmem(bytes, length, LOOKUP_UNKNOWN, strlen(LOOKUP_UNKNOWN))) {
+        hunt->is_unsure = true;
+        return fits_known_parts(id, bytes, length, &hunt->scratch);
+    }
     if (length >= id->length)
         return length == id->length && memcmp(bytes, id->bytes, length) == 0;
     hunt->scratch.length = 0;
@@ -80,6 +107,35 @@ static cJSON *describe(struct codec *codec, const struct message *message)
     return object;
 }
 
+/* Of two messages that may each be the step's, only what they agree on is shown. */
+static void keep_common_fields(cJSON *kept, cJSON *other)
+{
+    cJSON *fields = cJSON_GetObjectItem(kept, "fields");
+    for (cJSON *field = fields->child, *next; field; field = next) {
+        next = field->next;
+        if (!cJSON_Compare(field, cJSON_GetObjectItemCaseSensitive(cJSON_GetObjectItem(other, "fields"), field->string),
+                           true))
+            cJSON_Delete(cJSON_DetachItemViaPointer(fields, field));
+    }
+    cJSON_Delete(other);
+}
+
+/* The first sure event of a step counts, in place of any unsure ones. Until then, all of those do. */
+static void count_message(struct hunt *hunt, size_t step, cJSON *message)
+{
+    cJSON **kept = &hunt->located->messages[step];
+    if (*kept && hunt->is_unsure) {
+        keep_common_fields(*kept, message);
+        return;
+    }
+    for (size_t i = 0; *kept && i < hunt->sightings.count; i++)
+        hunt->sightings.items[i].counted &= hunt->sightings.items[i].step != step;
+    cJSON_Delete(*kept);
+    *kept = message;
+    hunt->located->steps |= 1U << step;
+    hunt->unsure_steps = (hunt->unsure_steps & ~(1U << step)) | (uint32_t)hunt->is_unsure << step;
+}
+
 static void add_sighting(struct hunt *hunt, size_t step, const struct decoded *decoded, size_t index, int64_t event_ns)
 {
     const struct message *message = &decoded->unit->messages[index];
@@ -95,11 +151,10 @@ static void add_sighting(struct hunt *hunt, size_t step, const struct decoded *d
         .packet_ns = decoded->unit->time_ns,
         .original_ns = verdict.kind == COPY_NONE ? TIME_NONE : verdict.original_ns,
         .over_tcp = decoded->unit->flow != NULL,
-        .counted = !hunt->located->messages[step] && event_ns == wanted_ns && verdict.kind != COPY_LATER};
-    if (sighting.counted) {
-        hunt->located->steps |= 1U << step;
-        hunt->located->messages[step] = describe(decoded->codec, message);
-    }
+        .counted = (!hunt->located->messages[step] || hunt->unsure_steps >> step & 1) && event_ns == wanted_ns &&
+                   verdict.kind != COPY_LATER};
+    if (sighting.counted)
+        count_message(hunt, step, describe(decoded->codec, message));
     /* The copies of TCP bytes are found by their packets' sequence numbers. */
     if (sighting.counted || (!sighting.over_tcp && llabs(event_ns - wanted_ns) <= hunt->options->lateness_ns &&
                              hunt->sightings.count < MAX_UNCOUNTED_SIGHTINGS))
@@ -117,6 +172,7 @@ static void consider(struct hunt *hunt, const struct watcher *watcher, const str
         const size_t end = at + 1 + event_run_words(events->words.items[at]);
         for (at++; at < end; at += words) {
             const struct event *event = (const struct event *)(events->words.items + at);
+            hunt->is_unsure = step_matcher_is_unsure(watcher->matcher, &decoded->unit->messages[index]);
             if (has_journeys_ids(hunt, watcher->step, event))
                 add_sighting(hunt, watcher->step, decoded, index, event->time_ns);
         }
@@ -177,6 +233,8 @@ static int create_matchers(struct hunt *hunt, const struct decoder *decoder, str
         if (hunt->query->times_ns[step] == TIME_NONE)
             continue;
         EACH_STREAM(stream, &match->streams) {
+            if (decoder_codec(decoder, stream)->lookups)
+                lookups_expect_excerpt(decoder_codec(decoder, stream)->lookups);
             struct step_matcher *matcher = step_matcher_create(match, &hunt->options->streams->items[stream],
                                                                decoder_codec(decoder, stream), origins, err);
             if (!matcher)

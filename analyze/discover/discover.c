@@ -123,9 +123,9 @@ static void warn_of_unread_packets(const struct survey *survey)
 static void write_config(struct discovery *discovery, struct buffer *config)
 {
     struct stream_plan *plan = &discovery->plan;
-    struct buffer paths = {0};
+    struct buffer paths = {0}, lookups = {0};
     tap_paths_write(discovery->joins, plan, &paths);
-    round_trips_write(discovery->tallies, plan, &paths);
+    round_trips_write(discovery->tallies, plan, &paths, &lookups);
     last_ticks_write(discovery->ticks, plan, &paths);
 
     buffer_printf(config,
@@ -134,6 +134,8 @@ static void write_config(struct discovery *discovery, struct buffer *config)
                   "# For live traffic add, for example, `sources: [{name: mirror, interface: eth1}]`.\n\n",
                   discovery->survey.packets);
     stream_text_write(plan, config);
+    if (lookups.length)
+        buffer_printf(config, "\nlookups:\n%s", buffer_text(&lookups));
     if (paths.length)
         buffer_printf(config, "\npaths:\n%s", buffer_text(&paths));
     else
@@ -141,6 +143,7 @@ static void write_config(struct discovery *discovery, struct buffer *config)
                       "\n# No path: the capture shows no answered order, and no tap mark whose ID is seen again.\n");
     last_ticks_write_hints(discovery->ticks, plan, config);
     buffer_free(&paths);
+    buffer_free(&lookups);
 }
 
 int discover_config(const char *const *paths, size_t path_count, struct buffer *config, struct error *err)

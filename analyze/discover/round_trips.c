@@ -12,14 +12,21 @@ struct dialogue {
     struct exchange {
         const char *request, *replies[MAX_REPLY_TYPES];
     } kinds[REQUEST_KINDS];
+    /* The types that reject any request by its number, as a list's items, and the request's field with that number. */
+    const char *rejects, *number;
 };
 
 static const struct dialogue dialogues[] = {
-    {"fix", "ClOrdID", false, {{"D", {"8"}}, {"F", {"8", "9"}}, {"G", {"8", "9"}}}},
+    {"fix", "ClOrdID", false, {{"D", {"8"}}, {"F", {"8", "9"}}, {"G", {"8", "9"}}}, "\"3\", \"j\"", "seq"},
     {"ouch42", "token", true, {{"O", {"A", "J"}}, {"X", {"C", "P", "I"}}, {"U", {"U", "J"}}}},
     {"ouch50", "user_ref", true, {{"O", {"A", "J"}}, {"X", {"C", "P", "I"}}, {"U", {"U", "J"}}}},
     {"boe", "cl_ord_id", false, {{"0x38", {"0x25", "0x26"}}, {"0x39", {"0x2A", "0x2B"}}, {"0x3A", {"0x27", "0x29"}}}},
-    {"ilink3", "ClOrdID", false, {{"514", {"522", "523"}}, {"516", {"534", "535"}}, {"515", {"531", "536"}}}},
+    {"ilink3",
+     "ClOrdID",
+     false,
+     {{"514", {"522", "523"}}, {"516", {"534", "535"}}, {"515", {"531", "536"}}},
+     "\"521\"",
+     "SeqNum"},
 };
 
 static const struct dialogue *dialogue_of(const struct candidate *candidate)
@@ -143,12 +150,42 @@ static void write_round_trip(const struct writer *writer, size_t kind, struct bu
     buffer_printf(out, "}\n      - {name: ack, stream: %s, type: [", writer->streams);
     for (const char *const *reply = exchange->replies; *reply; reply++)
         buffer_printf(out, "%s\"%s\"", reply == exchange->replies ? "" : ", ", *reply);
+    if (dialogue->rejects)
+        buffer_printf(out, ", %s", dialogue->rejects);
     buffer_printf(out, "]%s", needs_sides ? ", where: {from: server}" : "");
     if (kind == KIND_NEW && writer->tally->has_exec_type_new) /* a fill is no second acknowledgement */
         buffer_printf(out, ", where: {ExecType: [\"0\", \"8\"]}");
     buffer_printf(out, ", id: ");
     session_key_write(writer->key, ORDER_REPLY, dialogue->id, out);
     buffer_printf(out, "}\n");
+}
+
+/* Whether or not the capture has such a reject, since live traffic will. */
+static void write_reject_lookups(const struct writer *writer, struct buffer *out)
+{
+    const struct dialogue *dialogue = writer->dialogue;
+    const session_key key = is_fix(dialogue) ? session_key_with_comp_ids(writer->key) : writer->key;
+    /* Either side of a FIX connection may reject, and both count alike. */
+    const bool needs_side = is_fix(dialogue) && !key;
+    buffer_printf(out,
+                  "  - name: %s # of the request that a session or business reject names by its number\n"
+                  "    stream: %s\n    type: [%s]\n    key: ",
+                  dialogue->id, writer->streams, dialogue->rejects);
+    session_key_write(key, ORDER_REPLY, needs_side ? "TargetCompID, RefSeqNum" : "RefSeqNum", out);
+    buffer_printf(out, "\n    learn: [{type: [%s", is_fix(dialogue) ? "\"E\", " : "");
+    for (size_t kind = 0; kind < REQUEST_KINDS; kind++)
+        buffer_printf(out, "%s\"%s\"", kind ? ", " : "", dialogue->kinds[kind].request);
+    buffer_printf(out, "], key: ");
+    session_key_write(key, ORDER_REQUEST, needs_side ? "SenderCompID, seq" : dialogue->number, out);
+    buffer_printf(out, ", value: %s}]\n    scope: stream\n    keep: 1m\n    default: none # it rejects no order\n",
+                  dialogue->id);
+    if (is_fix(dialogue))
+        buffer_printf(out, "  - {name: ClOrdID, stream: %s, type: j, from: BusinessRejectRefID}\n", writer->streams);
+    if (writer->tally->has_exec_type_new)
+        buffer_printf(out,
+                      "  - {name: ExecType, stream: %s, type: [%s], key: MsgType, values: {\"3\": \"8\", j: \"8\"}}"
+                      " # rejected\n",
+                      writer->streams, dialogue->rejects);
 }
 
 static bool has_round_trip(const struct order_tally *tally, size_t kind)
@@ -161,7 +198,8 @@ static bool has_round_trips(const struct order_tally *tally)
     return has_round_trip(tally, KIND_NEW) || has_round_trip(tally, KIND_CANCEL) || has_round_trip(tally, KIND_REPLACE);
 }
 
-void round_trips_write(const struct order_tally *tallies, const struct stream_plan *plan, struct buffer *out)
+void round_trips_write(const struct order_tally *tallies, const struct stream_plan *plan, struct buffer *out,
+                       struct buffer *lookups)
 {
     size_t protocols = 0;
     for (size_t i = 0; i < CANDIDATE_COUNT; i++)
@@ -177,6 +215,8 @@ void round_trips_write(const struct order_tally *tallies, const struct stream_pl
         for (size_t kind = 0; kind < REQUEST_KINDS; kind++)
             if (has_round_trip(&tallies[i], kind))
                 write_round_trip(&writer, kind, out);
+        if (dialogue->rejects)
+            write_reject_lookups(&writer, lookups);
         buffer_free(&streams);
     }
 }

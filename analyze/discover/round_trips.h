@@ -18,5 +18,6 @@ bool is_order_request(const struct sighting *sighting);
 /* Both for a protocol that has had a request. */
 const char *new_order_type(const struct candidate *candidate);
 const char *order_id_field(const struct candidate *candidate);
-/* Entries of `paths`, from a tally for each candidate. */
-void round_trips_write(const struct order_tally *tallies, const struct stream_plan *plan, struct buffer *out);
+/* Entries of `paths`, and of the `lookups` that they need, from a tally for each candidate. */
+void round_trips_write(const struct order_tally *tallies, const struct stream_plan *plan, struct buffer *out,
+                       struct buffer *lookups);

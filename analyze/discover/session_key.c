@@ -157,6 +157,12 @@ session_key session_key_choose(const struct order_connections *connections, bool
     return !(connections->unsteady & BY_ADDRESS) && tells_apart(connections, BY_ADDRESS) ? BY_ADDRESS : 0;
 }
 
+session_key session_key_with_comp_ids(session_key key)
+{
+    const session_key wider = key | 1 << FIRM | 1 << VENUE;
+    return key && __builtin_popcount(wider) < MAX_ID_FIELDS ? wider : key;
+}
+
 void session_key_write(session_key key, enum order_role role, const char *order_id, struct buffer *out)
 {
     buffer_printf(out, "[%s", key ? "" : "connection, ");

@@ -28,5 +28,7 @@ void order_connections_add(struct order_connections *connections, const struct s
                            enum order_role role);
 void order_connections_free(struct order_connections *connections);
 session_key session_key_choose(const struct order_connections *connections, bool is_fix);
+/* With both CompIDs, if there is room: sessions share sequence numbers far more often than they do order IDs. */
+session_key session_key_with_comp_ids(session_key key);
 /* A step's `id`: the key's fields, and then the order's own. */
 void session_key_write(session_key key, enum order_role role, const char *order_id, struct buffer *out);

@@ -24,6 +24,7 @@ static const struct setting top_table[] = {
     {"correlators", SETTING_TEXTS, offsetof(struct top_keys, correlators), .min = 1, .max = MAX_SHARDS},
     {"streams", SETTING_LIST, offsetof(struct top_keys, read_by_its_folder), .required = true},
     SECTION("hosts", SETTING_LIST),
+    SECTION("lookups", SETTING_LIST),
     SECTION("paths", SETTING_LIST),
     SECTION("forward", SETTING_LIST),
     SECTION("state", SETTING_MAP),

@@ -7,8 +7,8 @@
 
 static bool is_reloadable(const char *key)
 {
-    static const char *const keys[] = {"streams", "hosts",  "paths",  "lateness",
-                                       "forward", "alerts", "notify", "metrics"};
+    static const char *const keys[] = {"streams", "hosts",  "lookups", "paths",  "lateness",
+                                       "forward", "alerts", "notify",  "metrics"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strcmp(key, keys[i]) == 0)
             return true;

@@ -25,7 +25,7 @@ static void add_value(struct allowed_values *allowed, uint64_t word, enum word_k
     *entry = (struct allowed_value){key, word, kind};
 }
 
-int allowed_values_read(struct allowed_values *allowed, const struct node *node, struct error *err)
+int allowed_values_read(struct allowed_values *allowed, const struct node *node, const char *also, struct error *err)
 {
     const size_t count = node_item_count(node);
     bool plain = count > 0;
@@ -35,7 +35,7 @@ int allowed_values_read(struct allowed_values *allowed, const struct node *node,
         return node_error(node, err, "must be a value or a list of values");
     /* With room to spare, so that few overflow. */
     allowed->shift = __builtin_clzll(count) - 4;
-    const size_t size = (UINT64_MAX >> allowed->shift) + 1 + count;
+    const size_t size = (UINT64_MAX >> allowed->shift) + 2 + count;
     allowed->table = must_calloc(size, sizeof *allowed->table);
     for (size_t i = 0; i < size; i++)
         allowed->table[i].kind = UNUSED_KIND;
@@ -45,6 +45,10 @@ int allowed_values_read(struct allowed_values *allowed, const struct node *node,
         column_set_text(&column, 0, text, strlen(text));
         if (*column.kinds == WORD_CUT_TEXT)
             return node_error(node_item(node, i), err, "a value may have at most %d bytes", TEXT_WORD_MAX_BYTES);
+        add_value(allowed, *column.words, *column.kinds);
+    }
+    if (also) {
+        column_set_text(&column, 0, also, strlen(also));
         add_value(allowed, *column.words, *column.kinds);
     }
     return 0;

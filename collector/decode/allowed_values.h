@@ -17,8 +17,9 @@ struct allowed_values {
     struct buffer text;
 };
 
-/* `node` is a value or a list of them. `allowed` must be zeroed, and needs freeing after a failure too. */
-int allowed_values_read(struct allowed_values *allowed, const struct node *node, struct error *err);
+/* `node` is a value or a list of them, and `also` one more or NULL. `allowed` must be zeroed, and needs freeing after a
+ * failure too. */
+int allowed_values_read(struct allowed_values *allowed, const struct node *node, const char *also, struct error *err);
 void allowed_values_free(struct allowed_values *allowed);
 /* Keeps, in their order, the messages whose value in the column is allowed. Returns how many. */
 size_t allowed_values_filter(const struct allowed_values *allowed, const struct field_column *column,

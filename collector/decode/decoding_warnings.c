@@ -74,6 +74,15 @@ void warn_of_stream(warned_set *warned, const struct stream_settings *stream, co
         log_warning("stream %s: %" PRIu64 " FIX sessions were forgotten, so their resends count as new messages; "
                     "share the sessions among several streams",
                     stream->name, counters->fix_evicted_sessions);
+    if (warn_once(warned, 9, counters->lookup_misses))
+        log_warning("stream %s: %" PRIu64 " times a look-up did not have a message's key, so the message lacks that "
+                    "field; its table lacks the row, or what would have taught it was not captured. 'hopstitch decode' "
+                    "shows which, and 'default' gives them a value",
+                    stream->name, counters->lookup_misses);
+    if (warn_once(warned, 10, counters->lookup_evicted))
+        log_warning("stream %s: a look-up was full, and forgot its %" PRIu64 " oldest entries; give it 'forget' or "
+                    "'keep', or raise its 'limit'",
+                    stream->name, counters->lookup_evicted);
 }
 
 void decoding_warnings_print(const struct stream_list *streams, const struct layer_counters *layers,

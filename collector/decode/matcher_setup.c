@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "collector/decode/matcher_state.h"
+#include "collector/lookups/lookups.h"
 
 int step_match_read_streams(struct step_match *match, const struct node *root, struct error *err)
 {
@@ -66,8 +67,10 @@ static int want_conditions(struct step_matcher *matcher, const struct node *wher
         const struct node *values = &where->items[i];
         struct condition *condition = ARRAY_PUSH(matcher->conditions);
         *condition = (struct condition){0};
-        if (allowed_values_read(&condition->allowed, values, err) ||
-            want_field(matcher, values, values->key, &condition->field, err))
+        if (want_field(matcher, values, values->key, &condition->field, err))
+            return -1;
+        const bool may_not_know = lookups_may_not_know(matcher->codec->lookups, condition->field);
+        if (allowed_values_read(&condition->allowed, values, may_not_know ? LOOKUP_UNKNOWN : NULL, err))
             return -1;
     }
     return 0;
@@ -142,6 +145,19 @@ unsigned step_matcher_values(const struct step_matcher *matcher)
     for (size_t i = 0; i < MAX_PATH_VALUES; i++)
         bits |= (unsigned)(matcher->values[i] != NO_FIELD) << i;
     return bits;
+}
+
+bool step_matcher_is_unsure(const struct step_matcher *matcher, const struct message *message)
+{
+    for (size_t i = 0; i < matcher->conditions.count; i++) {
+        const int field = matcher->conditions.items[i].field;
+        struct value value;
+        if (lookups_may_not_know(matcher->codec->lookups, field) &&
+            matcher->codec->field(matcher->codec, message, field, &value) && value.kind == VALUE_TEXT &&
+            memmem(value.text.bytes, value.text.length, LOOKUP_UNKNOWN, strlen(LOOKUP_UNKNOWN)))
+            return true;
+    }
+    return false;
 }
 
 bool step_matcher_reads_routes(const struct step_matcher *matcher)

@@ -48,6 +48,8 @@ struct step_matcher *step_matcher_create(const struct step_match *match, const s
 void step_matcher_free(struct step_matcher *matcher);
 /* A bit for each of the path's values that this stream's messages may hold. */
 unsigned step_matcher_values(const struct step_matcher *matcher);
+/* In an excerpt: whether the message has passed `where` only because a look-up does not know its value. */
+bool step_matcher_is_unsure(const struct step_matcher *matcher, const struct message *message);
 /* Whether the messages' units need their `route`. */
 bool step_matcher_reads_routes(const struct step_matcher *matcher);
 /* The layout has at least the matcher's own values. */

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/origin.h"
 #include "collector/decode/channel_settings.h"
+#include "collector/lookups/lookup_settings.h"
 #include "collector/traces/ctf_source.h"
 
 #define DAY_NS (86400 * NS_PER_S)
@@ -237,6 +238,7 @@ static int read_hosts(const struct node *list, struct stream_list *streams, stru
 int stream_list_read(const struct node *root, struct stream_list *streams, struct error *err)
 {
     streams->count = streams->host_count = 0;
+    streams->lookups = NULL;
     const struct node *list = node_get(root, "streams");
     if (node_item_count(list) < 1 || node_item_count(list) > MAX_STREAMS)
         return node_error(list ? list : root, err, "must have 1 to %d streams", MAX_STREAMS);
@@ -246,7 +248,9 @@ int stream_list_read(const struct node *root, struct stream_list *streams, struc
         if (read_stream(root, node_item(list, i), stream, err))
             return -1;
     }
-    return settings_check_unique_names(list, err) || read_hosts(node_get(root, "hosts"), streams, err) ? -1 : 0;
+    if (settings_check_unique_names(list, err) || read_hosts(node_get(root, "hosts"), streams, err))
+        return -1;
+    return (streams->lookups = lookup_list_read(root, err)) ? 0 : -1;
 }
 
 void stream_list_of_one(struct stream_list *streams, const struct codec_settings *codec, const char *filter)
@@ -258,6 +262,7 @@ void stream_list_of_one(struct stream_list *streams, const struct codec_settings
     keys.stream.is_tap = names_tap(codec->protocol);
     keys.stream.lines[keys.stream.line_count++].selector = keys.selector;
     streams->count = streams->host_count = 0;
+    streams->lookups = NULL;
     streams->items[streams->count++] = keys.stream;
 }
 
@@ -272,5 +277,7 @@ void stream_list_free(struct stream_list *streams)
         }
         free(stream->channels);
     }
+    lookup_list_free(streams->lookups);
+    streams->lookups = NULL;
     streams->count = 0;
 }

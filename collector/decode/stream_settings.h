@@ -1,4 +1,4 @@
-/* The config's `streams` and `hosts`. */
+/* The config's `streams`, `hosts` and `lookups`. */
 #pragma once
 
 #include "base/limits.h"
@@ -44,6 +44,7 @@ struct stream_list {
     size_t count, host_count;
     struct stream_settings items[MAX_STREAMS];
     struct host_settings hosts[MAX_HOSTS];
+    struct lookup_list *lookups; /* may be NULL */
 };
 
 /* `root` is the whole config. */

@@ -79,6 +79,8 @@ struct unit {
     const struct message_route *route;
     uint64_t details;
     int64_t watermark_ns;
+    uint64_t scope; /* these two only with look-ups: see lookups_begin_unit */
+    uint32_t answers_end;
 
     /* Set by `split`; the caller has zeroed them. */
     uint32_t count;
@@ -159,6 +161,8 @@ struct codec {
     bool per_packet;
     /* It remembers things from one connection to the next, so all of its stream has to meet one codec. */
     bool spans_connections;
+    /* NULL unless the config gives its stream derived fields: see collector/lookups/lookups.h. */
+    struct lookups *lookups;
 };
 
 /* One row of a column, by `field`. */

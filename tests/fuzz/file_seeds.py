@@ -39,6 +39,15 @@ def ring():
         yield pieces([header, table, struct.pack("<QQ112xQ", tail + len(slots) // 32, 3, tail), slots])
 
 
+def csv():
+    """The first byte chooses how keys match."""
+    for match, rows in enumerate([['VOD,"VOD, ""L"""', "BP ,BP.L"], ["10.0.0.0/8,a", "10.1.0.0/16,b", "::1,c"],
+                                  ["9000-9099,a", "9005,b"]]):
+        text = "\r\n".join(["title", "key,value", *rows, ",", ""])
+        for encoded in text.encode("utf-8-sig"), text.replace(",", ";").encode("utf-16"):
+            yield bytes([match]) + encoded
+
+
 def spool():
     records = b"".join(struct.pack("<IIqQII", table, 8, 1, table, 1, 2) + bytes(8) for table in range(3))
     yield struct.pack("<B3Q", 1, 3, len(records), 3) + records + b"{}\0"

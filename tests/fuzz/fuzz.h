@@ -18,6 +18,7 @@
     X(layout)           \
     X(schema)           \
     X(config)           \
+    X(csv)              \
     X(engine)           \
     X(snapshot)         \
     X(discover)         \

@@ -2,6 +2,7 @@
 EXTRA_PROGRAMS += tests/fuzz/fuzz
 tests_fuzz_fuzz_SOURCES = \
 	tests/fuzz/codecs.c \
+	tests/fuzz/csv.c \
 	tests/fuzz/ctf.c \
 	tests/fuzz/ctf_writer.c tests/fuzz/ctf_writer.h \
 	tests/fuzz/driver.c \

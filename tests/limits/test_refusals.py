@@ -39,6 +39,7 @@ COUNTS = {
     "channels of a stream": (4096, lambda n: {"streams": [{"name": "feed", "protocol": "itch50", "channels": [
         {"name": f"n{i}", **{line: f"233.252.0.{at}:{1 + i}" for at, line in enumerate("abcd")}} for i in range(n)]}]}),
     "bytes of a where": (255, lambda n: {"paths": [path(step={"where": {"host": "x" * n}})]}),
+    "entries of lookups": (1024, lambda n: {"lookups": named(n, stream="app", key="id", values={"a": "b"})}),
     "entries of hosts": (1024, lambda n: {"hosts": named(n)}),
     "paths": (1024, lambda n: {"paths": [path(name=name) for name in words(n)]}),
     "steps of a path": (16, lambda n: {"paths": [path(n)]}),
