@@ -15,6 +15,7 @@ hopstitch_SOURCES += \
 	app/import/importer.c app/import/importer.h app/import/plan.c app/import/plan.h \
 	app/import/reading.c app/import/reading.h app/import/samples.c app/import/samples.h \
 	app/import/seam.c app/import/seam.h \
+	app/commands/report.c app/import/scratch_import.c app/import/scratch_import.h \
 	app/commands/sql.c \
 	app/commands/state.c \
 	app/commands/hub.c app/commands/shard.c \

@@ -21,6 +21,7 @@ static const struct {
     {"import", command_import, "correlate captures into PostgreSQL"},
     {"find", command_find, "find stored journeys by an ID or by their fields"},
     {"sql", command_sql, "query what was stored"},
+    {"report", command_report, "write a day's report: objectives, the worst sessions, feeds, clocks, blind time"},
     {"shard", command_shard, "attach appliances' databases to a hub, list them or remove one"},
     {"hub", command_hub, "serve one dashboard over all the shards"},
     {"record", command_record, "capture one program's tap events to a file"},

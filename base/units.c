@@ -71,6 +71,31 @@ bool parse_size(const char *text, int64_t *bytes)
     return *text != '-' && parse_with_unit(text, size_units, bytes);
 }
 
+bool parse_decimal(const char *text, int decimals, const char *suffix, int64_t *result)
+{
+    const char *start = text;
+    int64_t number = 0;
+    while (isdigit((unsigned char)*text) && text - start < 9)
+        number = number * 10 + *text++ - '0';
+    if (text == start)
+        return false;
+    bool fraction = text[0] == '.' && isdigit((unsigned char)text[1]);
+    text += fraction;
+    for (int i = 0; i < decimals; i++)
+        number = number * 10 + (fraction && isdigit((unsigned char)*text) ? *text++ - '0' : 0);
+    *result = number;
+    return strcmp(text, suffix) == 0;
+}
+
+bool parse_percentile(const char *text, uint32_t *parts_per_million)
+{
+    int64_t parts = 0;
+    text = strcmp(text, "p999") == 0 ? "p99.9" : text; /* as the summary spells it */
+    bool valid = text[0] == 'p' && parse_decimal(text + 1, 4, "", &parts) && parts > 0 && parts < 1000000;
+    *parts_per_million = valid ? (uint32_t)parts : 0;
+    return valid;
+}
+
 bool parse_integer(const char *text, int64_t *number)
 {
     bool negative = *text == '-';

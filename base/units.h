@@ -15,6 +15,10 @@ bool parse_duration(const char *text, int64_t *duration_ns);
 bool parse_size(const char *text, int64_t *bytes);
 /* Plain decimal digits with an optional minus sign: no `010`, `1e6` or `10x`. */
 bool parse_integer(const char *text, int64_t *number);
+/* Digits with up to `decimals` after a point, then exactly `suffix`. The result is scaled by 10^decimals. */
+bool parse_decimal(const char *text, int decimals, const char *suffix, int64_t *result);
+/* `p99`, `p99.9`; above 0 and below 100. */
+bool parse_percentile(const char *text, uint32_t *parts_per_million);
 
 /* With every digit, in the largest unit that keeps it at 1 or more: `35.071us`. parse_duration reads it back. */
 struct short_text format_duration(int64_t duration_ns);

@@ -69,6 +69,7 @@ libhopstitch_a_SOURCES += \
 	correlate/stitch/offset_finder.c correlate/stitch/offset_finder.h \
 	correlate/stitch/open_journeys.c correlate/stitch/open_journeys.h \
 	correlate/stitch/parked_events.h \
+	correlate/stitch/objectives.c correlate/stitch/objectives.h \
 	correlate/stitch/path_settings.c correlate/stitch/path_settings.h \
 	correlate/stitch/room.c \
 	correlate/stitch/saved_values.h \

@@ -12,7 +12,8 @@ BEGIN
         FROM pg_class c JOIN pg_attribute ON attrelid = c.oid
         WHERE relnamespace = to_regnamespace('hopstitch') AND relkind = 'v' AND relname = ANY (
             '{journeys, hop_latencies, journey_counts, paths, feed_health, line_health, line_leads, feed_peaks,
-              incidents, clocks, alerts, runs, ledger, matches, gaps, orders, order_messages, shards}')
+              incidents, clocks, clock_errors, coverage, alerts, runs, ledger, matches, gaps, orders,
+              order_messages, shards}')
         GROUP BY relname
         UNION ALL
         SELECT format('CREATE OR REPLACE FUNCTION hopstitch.%I(%s) RETURNS %s LANGUAGE sql AS ''''',

@@ -3,6 +3,7 @@ libhopstitch_a_SOURCES += \
 	store/ingest/batch.c store/ingest/batch.h \
 	store/ingest/channel_rows.c store/ingest/channel_rows.h \
 	store/ingest/chunks.c store/ingest/chunks.h \
+	store/ingest/clock_errors.c store/ingest/clock_errors.h \
 	store/ingest/commit.c store/ingest/commit.h \
 	store/server/data_dir.c store/server/data_dir.h \
 	store/database.c store/database.h \
@@ -24,6 +25,7 @@ libhopstitch_a_SOURCES += \
 	store/query/pool.c store/query/pool.h \
 	store/query/printing.c store/query/printing.h \
 	store/server/program.c store/server/program.h \
+	store/query/report_parts.c store/query/report_parts.h \
 	store/query/query.h store/query/read_histograms.c \
 	store/query/search.c store/query/search.h \
 	store/identity/renaming.c store/identity/renaming.h \
@@ -55,7 +57,7 @@ EXTRA_DIST += sql
 
 # In the order of their use.
 sql_subjects = packing values journeys histograms by_value percentiles finding searching health channels runs \
-	identity orders captures overlap writing upkeep why_slow shard
+	identity orders captures overlap writing upkeep why_slow report shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

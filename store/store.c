@@ -197,6 +197,16 @@ struct store *store_open_hub(const struct store_settings *settings, struct error
     return NULL;
 }
 
+struct store *store_open_reader(const struct store_settings *settings, struct error *err)
+{
+    struct server *server = server_open(settings, SERVER_EXISTING, err);
+    if (!server)
+        return NULL;
+    struct store *store = must_calloc(1, sizeof *store);
+    *store = (struct store){.home.lock = -1, .server = server, .pool = pool_create(server_dsn(server))};
+    return store;
+}
+
 /* The spool is read first, so that nothing can have been stored without having been offered. */
 static void read_progress(struct store *store, struct store_status *status)
 {

@@ -66,6 +66,8 @@ struct store;
 struct store *store_open(const struct store_options *options, struct error *err);
 /* For reading a hub, which must exist. Only store_query, store_read_histograms and store_close take the result. */
 struct store *store_open_hub(const struct store_settings *settings, struct error *err);
+/* The same for any database, which it neither changes nor upgrades. */
+struct store *store_open_reader(const struct store_settings *settings, struct error *err);
 /*
  * After the last call from every other thread. Stores everything, stops the private server and frees the store. With
  * the database down, a live store leaves the rest in the spool and says so. -1 if something is neither stored nor

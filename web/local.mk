@@ -28,6 +28,7 @@ libhopstitch_a_SOURCES += \
 	web/api/live.c web/api/live.h \
 	web/api/openapi.c \
 	web/api/paging.c web/api/paging.h \
+	web/api/report.c \
 	web/api/scope.c web/api/scope.h \
 	web/api/session.c \
 	web/api/shapes.c web/api/shapes.h \
@@ -46,6 +47,14 @@ libhopstitch_a_SOURCES += \
 	web/metrics/exposition.c web/metrics/exposition.h \
 	web/metrics/metrics.c \
 	web/metrics/value_metrics.c web/metrics/value_metrics.h \
+	web/report/chart.c web/report/chart.h \
+	web/report/figures.c web/report/figures.h \
+	web/report/html.c web/report/html.h \
+	web/report/page.c web/report/page.h \
+	web/report/path_report.c web/report/path_report.h \
+	web/report/paths_page.c web/report/paths_page.h \
+	web/report/verdict.c web/report/verdict.h \
+	web/report/style.h \
 	web/server.h \
 	web/web.c web/web.h \
 	web/web_settings.c web/web_settings.h

@@ -331,6 +331,30 @@ paths:
         - $ref: "#/components/parameters/format"
       responses:
         200: {description: The bounds, content: {application/json: {schema: {$ref: "#/components/schemas/Clocks"}}, text/csv: {}}}
+  /api/v1/report:
+    get:
+      summary: The figures of the report, which docs/report.md describes. Needs the database
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - {name: day, in: query, description: "In place of from and to: today, yesterday, or a date such as 2026-05-28", schema: {type: string}}
+        - {name: zone, in: query, description: "Of the day and of the page's times, such as Europe/London", schema: {type: string, default: UTC}}
+        - {name: clock_limit, in: query, description: What clocks are held to, schema: {type: string, default: 100us}}
+        - {name: rows, in: query, description: The most in each list of the worst, schema: {type: integer, minimum: 1, maximum: 100000, default: 10}}
+      responses:
+        200: {description: The figures, content: {application/json: {schema: {type: object}}}}
+  /api/v1/report.html:
+    get:
+      summary: The report as one page to save. Needs the database
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - {name: day, in: query, description: "In place of from and to: today, yesterday, or a date such as 2026-05-28", schema: {type: string}}
+        - {name: zone, in: query, description: "Of the day and of the page's times, such as Europe/London", schema: {type: string, default: UTC}}
+        - {name: clock_limit, in: query, description: What clocks are held to, schema: {type: string, default: 100us}}
+        - {name: rows, in: query, description: The most in each list of the worst, schema: {type: integer, minimum: 1, maximum: 100000, default: 10}}
+      responses:
+        200: {description: The page, content: {text/html: {}}}
   /api/v1/alerts:
     get:
       summary: Every rule's state, and the alerts that are firing. Needs no database

@@ -1,6 +1,5 @@
 #include "analyze/alerts/rules.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <xxhash.h>
@@ -70,32 +69,6 @@ static const struct {
     [METRIC_SILENT_SENDER] = {"silent_sender", COMMON_KEYS ", above, host, process", UNIT_NS},
     [METRIC_ATTRIBUTE] = {"attribute", COMMON_KEYS ", attribute, above, clear", UNIT_COUNT},
 };
-
-/* Digits with up to `decimals` after a point, then exactly `suffix`. The result is scaled by 10^decimals. */
-static bool parse_decimal(const char *text, int decimals, const char *suffix, int64_t *result)
-{
-    const char *start = text;
-    int64_t number = 0;
-    while (isdigit((unsigned char)*text) && text - start < 9)
-        number = number * 10 + *text++ - '0';
-    if (text == start)
-        return false;
-    bool fraction = text[0] == '.' && isdigit((unsigned char)text[1]);
-    text += fraction;
-    for (int i = 0; i < decimals; i++)
-        number = number * 10 + (fraction && isdigit((unsigned char)*text) ? *text++ - '0' : 0);
-    *result = number;
-    return strcmp(text, suffix) == 0;
-}
-
-static bool parse_percentile(const char *text, uint32_t *parts_per_million)
-{
-    int64_t parts = 0;
-    text = strcmp(text, "p999") == 0 ? "p99.9" : text; /* as the summary spells it */
-    bool valid = text[0] == 'p' && parse_decimal(text + 1, 4, "", &parts) && parts > 0 && parts < MILLION;
-    *parts_per_million = valid ? (uint32_t)parts : 0;
-    return valid;
-}
 
 static int read_metric(const struct node *node, struct alert_rule *rule, struct error *err)
 {

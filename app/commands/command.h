@@ -49,6 +49,7 @@ COMMAND(import);
 COMMAND(profile);
 COMMAND(record);
 COMMAND(reload);
+COMMAND(report);
 COMMAND(run);
 COMMAND(shard);
 COMMAND(sql);

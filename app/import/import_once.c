@@ -93,6 +93,8 @@ static int store_all(struct import *import, const struct import_request *request
     alerts_stop(import->alerts);
     if (store_flush(import->store, err))
         return -1;
+    if (request->is_quiet)
+        return 0;
     struct store_status status;
     store_read_status(import->store, &status);
     (request->as_json ? report_as_json : report_as_text)(request, &status.counters,

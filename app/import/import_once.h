@@ -8,7 +8,7 @@ struct import_request {
     const char *const *paths;
     size_t path_count;
     struct import_choices choices;
-    bool as_json;
+    bool as_json, is_quiet;
     bool names_its_file;       /* the first, in the report */
     struct warnings *warnings; /* may be NULL. Those that earlier imports have printed */
 

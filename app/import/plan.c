@@ -41,6 +41,19 @@ static uint64_t hash_of_item(const struct config *config, const char *key, size_
     return node_fingerprint(node_item(node_get(config->root, key), index));
 }
 
+/* Objectives change nothing that is stored. */
+static uint64_t hash_of_path(const struct config *config, size_t index)
+{
+    const struct node *path = node_item(node_get(config->root, "paths"), index);
+    struct node rest = {.kind = NODE_MAP, .items = must_calloc(path->count, sizeof *rest.items)};
+    for (size_t i = 0; i < path->count; i++)
+        if (strcmp(path->items[i].key, "objectives") != 0)
+            rest.items[rest.count++] = path->items[i];
+    const uint64_t hash = node_fingerprint(&rest);
+    free(rest.items);
+    return hash;
+}
+
 struct config_hashes plan_hash_config(const struct config *config)
 {
     cJSON *paths = cJSON_CreateObject(), *streams = cJSON_CreateObject();
@@ -48,7 +61,7 @@ struct config_hashes plan_hash_config(const struct config *config)
         add_hash(streams, config->streams.items[i].name, hash_of_item(config, "streams", i));
     for (size_t i = 0; i < config->paths.count; i++) {
         const struct path_settings *path = &config->paths.items[i];
-        uint64_t definition = hash_of_item(config, "paths", i);
+        uint64_t definition = hash_of_path(config, i);
         for (size_t step = 0; step < path->step_count; step++)
             EACH_STREAM(stream, &path->steps[step].match.streams)
                 definition += hash_of_item(config, "streams", stream);

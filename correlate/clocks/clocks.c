@@ -210,12 +210,26 @@ void clocks_correct(struct clocks *clocks, struct journey_batch *batch)
     }
 }
 
+static void read_recent_bounds(const struct host_clock *host, int64_t now_ns, struct clock_health *shown)
+{
+    const int64_t now_second = now_ns / NS_PER_S, wrong_ns = host->wrong.is_wrong ? shown->apparent_ns : 0;
+    shown->recent_low_ns = wrong_ns > 0 ? wrong_ns : INT64_MIN;
+    shown->recent_high_ns = wrong_ns < 0 ? wrong_ns : INT64_MAX;
+    for (const struct offset_bounds *bounds = host->seconds; bounds < host->seconds + CLOCK_SECONDS; bounds++) {
+        if (wrong_ns || bounds->second < now_second - CLOCK_SECONDS || bounds->second > now_second + CLOCK_SECONDS)
+            continue;
+        shown->recent_low_ns = max_ns(shown->recent_low_ns, bounds->low_ns);
+        shown->recent_high_ns = min_ns(shown->recent_high_ns, bounds->high_ns);
+    }
+}
+
 void clocks_read(const struct clocks *clocks, struct health *health)
 {
     health->clock_count = 0;
     for (const struct host_clock *host = clocks->hosts.items; host && host < clocks->hosts.items + clocks->hosts.count;
          host++) {
         struct clock_health shown = host->health;
+        read_recent_bounds(host, health->time_ns, &shown);
         /* Its marks no longer join, so its bounds are old or absent. */
         if (host->wrong.is_wrong && shown.low_ns <= 0 && shown.high_ns >= 0) {
             shown.has_low = shown.apparent_ns > 0;

@@ -205,6 +205,8 @@ struct clock_health {
     uint64_t faults;         /* how often a fault began */
     int64_t correction_ns;   /* now being added to its marks */
     int64_t apparent_ns;     /* its offset, if the latest fault was large enough to show it; or 0 */
+    /* The bounds from the ten seconds just past, however quiet those were. INT64_MIN and INT64_MAX: none. */
+    int64_t recent_low_ns, recent_high_ns;
 };
 
 struct health {

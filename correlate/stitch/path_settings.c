@@ -30,7 +30,7 @@ static const struct setting step_table[] = {
 
 struct path_keys {
     struct path_settings path;
-    const struct node *steps, *by, *fields;
+    const struct node *steps, *by, *fields, *objectives;
 };
 
 #define PATH(member) offsetof(struct path_keys, member)
@@ -43,6 +43,7 @@ static const struct setting path_table[] = {
     {"keep", SETTING_CHOICE, PATH(path.keep), .choices = (const char *const[]){"all", "notable", "none", NULL}},
     {"slow", SETTING_DURATION, PATH(path.slow_ns), .min = 1, .max = 86400 * NS_PER_S},
     {"max_open", SETTING_INTEGER, PATH(path.max_open), .min = 16, .max = 100000000},
+    {"objectives", SETTING_LIST, PATH(objectives), .max = MAX_OBJECTIVES},
     {NULL},
 };
 
@@ -122,7 +123,7 @@ static int read_path(const struct node *root, const struct node *node, struct pa
         path->id_count += step_becomes(step);
         path->id_at_step[i] = path->id_count - 1;
     }
-    return 0;
+    return objective_list_read(keys.objectives, keys.steps, &path->objectives, err);
 }
 
 int path_list_read(const struct node *root, struct path_list *paths, struct error *err)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "collector/decode/step_matcher.h"
 #include "collector/decode/stream_settings.h"
+#include "correlate/stitch/objectives.h"
 
 enum keep {
     KEEP_ALL,
@@ -39,6 +40,7 @@ struct path_settings {
     /* A journey has the ID that it opened with, and one more for each `becomes` step. */
     size_t id_count;
     uint8_t id_at_step[MAX_STEPS]; /* which of them it has once that step is passed */
+    struct objective_list objectives;
 };
 
 struct path_list {

@@ -20,6 +20,10 @@ paths:
   - name: tick_to_trade
     timeout: 200ms
     by: [Symbol]
+    objectives:
+      - {metric: p50, at_most: 1ms}
+      - {metric: p99, from: decided, to: checked, at_most: 100us}
+      - {metric: lost, at_most: 1%}
     steps:
       - {name: tick, stream: feed, type: A, id: seq}
       - {name: decoded, stream: trader, type: feed.decoded, id: id}
@@ -29,6 +33,9 @@ paths:
   - name: order_to_ack
     timeout: 200ms
     by: [Symbol]
+    objectives:
+      - {metric: p50, from: order, to: ack, at_most: 1ms}
+      - {metric: lost, at_most: 1%}
     steps:
       - {name: order, stream: orders, type: D, where: {SenderCompID: TRADER}, id: ClOrdID}
       - {name: ack, stream: orders, type: "8", where: {TargetCompID: TRADER}, id: ClOrdID}

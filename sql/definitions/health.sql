@@ -53,8 +53,13 @@ FROM hopstitch_private.incidents;
 COMMENT ON VIEW hopstitch.incidents IS 'A row for each gap, restart, silence, burst, TCP trouble or drop';
 
 CREATE OR REPLACE VIEW hopstitch.clocks AS
-SELECT time, time_ns, host, low_ns, high_ns, fault, correction_ns, appliance FROM hopstitch_private.clock_seconds;
+SELECT time, time_ns, host, low_ns, high_ns, fault, correction_ns, appliance FROM hopstitch_private.clock_seconds
+WHERE host IS NOT NULL;
 COMMENT ON VIEW hopstitch.clocks IS 'Bounds on the offset of each tap host, for each second';
+
+CREATE OR REPLACE VIEW hopstitch.clock_errors AS
+SELECT time, errors, appliance FROM hopstitch_private.clock_seconds WHERE host IS NULL;
+COMMENT ON VIEW hopstitch.clock_errors IS 'What each clock claimed, and what had just been proved, for each second';
 
 CREATE OR REPLACE VIEW hopstitch.alerts AS
 SELECT id, time, a.*, appliance, alert @> '{"inferred": true}' AS inferred,
@@ -71,6 +76,30 @@ SELECT id AS run, mode, hopstitch.to_time(started_ns) AS started, hopstitch.to_t
        journeys, hops, appliance
 FROM hopstitch_private.runs;
 COMMENT ON VIEW hopstitch.runs IS 'A row for each start of hopstitch, with what it stored';
+
+-- Of a capture that schema 10 stored, only the seconds that had packets are known.
+CREATE OR REPLACE VIEW hopstitch.coverage AS
+SELECT least(started_ns, first_packet_ns) AS begin_ns,
+       greatest(coalesce(ended_ns, settled_ns), CASE WHEN ended_ns IS NOT NULL THEN last_packet_ns END,
+                least(started_ns, first_packet_ns)) AS end_ns,
+       true AS live, ended_ns IS NULL AND NOT crashed AND written > now() - interval '15 s' AS running, appliance
+FROM hopstitch_private.runs WHERE mode = 'live'
+UNION ALL
+SELECT s.first_ns / 1000000000 * 1000000000, (s.last_ns / 1000000000 + 1) * 1000000000, false, false, r.appliance
+FROM hopstitch_private.runs r LEFT JOIN hopstitch_private.capture_files f ON f.capture = r.id,
+     LATERAL (SELECT coalesce(f.first_ns + f.bias_ns, first_packet_ns) AS first_ns,
+                     coalesce(f.last_ns + f.bias_ns, last_packet_ns) AS last_ns) s
+WHERE mode <> 'live' AND s.first_ns <= s.last_ns AND (f.capture IS NOT NULL OR ledger IS NOT NULL)
+UNION ALL
+SELECT lower(span), upper(span), false, false, appliance
+FROM (SELECT appliance,
+             unnest(range_agg(int8range(hopstitch.to_ns(time), hopstitch.to_ns(time) + 1000000000))) AS span
+      FROM hopstitch_private.feed_seconds
+      WHERE capture IS NULL AND appliance = ANY (ARRAY(SELECT appliance FROM hopstitch_private.runs
+                                                       WHERE mode <> 'live' AND ledger IS NOT NULL
+                                                         AND id NOT IN (SELECT id FROM hopstitch_private.captures)))
+      GROUP BY appliance) released;
+COMMENT ON VIEW hopstitch.coverage IS 'A row for each live run and each imported file, with the time that it covers';
 
 CREATE OR REPLACE VIEW hopstitch.gaps AS
 SELECT run, cause, begin_ns, end_ns, g.journeys, g.hops, r.appliance, subject

@@ -54,7 +54,7 @@ BEGIN
               UNION ALL
               SELECT appliance, time, stream, capture FROM incidents WHERE what = 'incidents'
               UNION ALL
-              SELECT appliance, time, NULL, capture FROM clock_seconds WHERE what = 'clocks') s
+              SELECT appliance, time, NULL, capture FROM clock_seconds WHERE what = 'clocks' AND host IS NOT NULL) s
         WHERE appliance = owner AND time >= low AND time < high AND (subject = '' OR stream = subject);
     END CASE;
 END $$;

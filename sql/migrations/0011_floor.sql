@@ -260,3 +260,7 @@ END $$;
 
 -- A rule by value fires thousands of alerts in one second, and an import looks each one up.
 CREATE INDEX ON hopstitch_private.alerts (time, coalesce(alert ->> 'subject', ''));
+
+-- A row with no host has every clock of its second: see store/ingest/clock_errors.h.
+ALTER TABLE hopstitch_private.clock_seconds
+    ALTER host DROP NOT NULL, ALTER correction_ns DROP NOT NULL, ALTER fault DROP NOT NULL, ADD errors jsonb;

@@ -34,6 +34,7 @@ static const struct {
     [TABLE_UNROLLED] = {"unrolled", "(time, path_id, part)"},
     [TABLE_FEEDS] = {"feed_seconds", "(time, appliance, stream, stale, counters, lines, peaks)"},
     [TABLE_CLOCKS] = {"clock_seconds", "(time, time_ns, low_ns, high_ns, correction_ns, fault, appliance, host)"},
+    [TABLE_CLOCK_ERRORS] = {"clock_seconds", "(time, time_ns, appliance, errors)"},
     [TABLE_INCIDENTS_V1] = {"incidents",
                             "(time, begin_ns, end_ns, filled_ns, first, count, appliance, kind, stream, line)"},
     [TABLE_CHANNELS] = {"channel_changes",
@@ -67,9 +68,9 @@ const char *table_columns(enum table table)
 struct owner_columns table_owner_columns(enum table table)
 {
     static const struct owner_columns columns[TABLES] = {
-        [TABLE_CHUNKS_V1] = {9, 2}, [TABLE_HISTOGRAMS] = {13, 2}, [TABLE_UNROLLED] = {0, 2}, [TABLE_FEEDS] = {2},
-        [TABLE_CLOCKS] = {7},       [TABLE_INCIDENTS_V1] = {7},   [TABLE_CHANNELS] = {5},    [TABLE_INCIDENTS] = {7},
-        [TABLE_CHUNKS] = {9, 2},    [TABLE_VALUES] = {6, 2},      [TABLE_ORDERS] = {2},
+        [TABLE_CHUNKS_V1] = {9, 2}, [TABLE_HISTOGRAMS] = {13, 2}, [TABLE_UNROLLED] = {0, 2},  [TABLE_FEEDS] = {2},
+        [TABLE_CLOCKS] = {7},       [TABLE_INCIDENTS_V1] = {7},   [TABLE_CHANNELS] = {5},     [TABLE_INCIDENTS] = {7},
+        [TABLE_CHUNKS] = {9, 2},    [TABLE_VALUES] = {6, 2},      [TABLE_CLOCK_ERRORS] = {3}, [TABLE_ORDERS] = {2},
     };
     return columns[table];
 }

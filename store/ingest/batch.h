@@ -26,6 +26,7 @@ enum table {
     TABLE_CHUNKS,
     TABLE_VALUES,
     TABLE_ORDERS,
+    TABLE_CLOCK_ERRORS,
     TABLES
 };
 

@@ -151,6 +151,7 @@ size_t health_rows_take_feeds(struct health_rows *previous, const struct run *ru
     }
     previous->started = true;
     previous->time_ns = health->time_ns;
+    previous->second = second;
     return count;
 }
 

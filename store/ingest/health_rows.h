@@ -8,6 +8,7 @@
 struct health_rows {
     bool started;
     int64_t time_ns;
+    int64_t second; /* that it told of */
     struct stream_health *streams;
     struct channel_rows channels;
     struct feed_row *feeds;

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "store/ingest/alert_notes.h"
 #include "store/ingest/chunks.h"
+#include "store/ingest/clock_errors.h"
 #include "store/ingest/gap_notes.h"
 #include "store/ingest/health_rows.h"
 #include "store/ingest/incident_rows.h"
@@ -230,13 +231,14 @@ static void take_changed_orders(void *context, const struct orders *orders, stru
     }
 }
 
-static void take_feed_row(struct intake *intake, struct feed_row *row)
+/* False if it was stored already. */
+static bool take_feed_row(struct intake *intake, struct feed_row *row)
 {
     const enum feed_verdict verdict =
         intake->draft.run.from_capture ? feed_overlap_judge(&intake->feed_overlap, &intake->lookup, row) : FEED_ROW_NEW;
     if (verdict == FEED_ROW_STORED || intake->lookup.failed) {
         buffer_free(&row->channels);
-        return;
+        return false;
     }
     enter(intake);
     if (verdict == FEED_ROW_NEW)
@@ -244,6 +246,7 @@ static void take_feed_row(struct intake *intake, struct feed_row *row)
     else
         feed_overlap_add_excess(&intake->feed_overlap, &intake->draft, row);
     pthread_mutex_unlock(&intake->lock);
+    return true;
 }
 
 static void take_health(void *context, const struct health *health, int64_t settled_ns)
@@ -251,8 +254,9 @@ static void take_health(void *context, const struct health *health, int64_t sett
     struct intake *intake = context;
     orders_flush(intake->orders);
     const size_t count = health_rows_take_feeds(&intake->health, &intake->draft.run, health);
+    bool is_new = !intake->draft.run.from_capture && intake->health.started;
     for (size_t i = 0; i < count; i++)
-        take_feed_row(intake, &intake->health.feeds[i]);
+        is_new |= take_feed_row(intake, &intake->health.feeds[i]);
     const bool with_clocks = !intake->is_pausing && health->clock_count &&
                              !(intake->draft.run.from_capture &&
                                feed_overlap_has_clocks(&intake->feed_overlap, &intake->lookup, health->time_ns));
@@ -260,6 +264,8 @@ static void take_health(void *context, const struct health *health, int64_t sett
         return;
     enter(intake);
     health_rows_add(&intake->draft, health, with_clocks);
+    if (is_new)
+        clock_errors_add(&intake->draft, health, intake->health.second);
     /* A second that has begun may still be given whole. */
     int64_t limit_ns = min_ns(settled_ns, health->time_ns);
     intake->draft.settled_ns = limit_ns > 0 ? limit_ns - limit_ns % NS_PER_S : TIME_NONE;

@@ -216,3 +216,11 @@ def test_poll_time_stamps_are_labelled_wherever_they_show(browser, tmp_path):
             page.goto(f"/#/{route}")
             for title in titles:
                 page.getByLabel(title, exact=True).getByText("coarse", exact=True).first().waitFor()
+
+
+def test_the_report_of_the_replayed_day_can_be_downloaded(browser, page):
+    page.goto("/")
+    page.getByRole("list", name="Alerts").waitFor()
+    page.getByRole("button", name="Report").click()
+    report = browser.download(page.getByRole("button", name="Download the report")).decode()
+    assert "<h1>Latency report, " in report and f"{TICKS:,}" in report and HOSTILE not in report

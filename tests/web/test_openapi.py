@@ -65,7 +65,7 @@ def test_the_server_has_no_route_that_is_not_described():
 @pytest.mark.parametrize("route", [route for route in READS if route != "/api/v1/events"])
 def test_an_answer_is_as_described(either, description, route):
     reply = ask(either, description, route)
-    needs_database = route.endswith(("/tail", "/dimensions", "/groups"))
+    needs_database = route.endswith(("/tail", "/dimensions", "/groups", "/report", "/report.html"))
     assert reply.status == (503 if needs_database and either.source == "memory" else 200), reply.text
     check(description, "get", route, reply)
 

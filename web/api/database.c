@@ -62,7 +62,7 @@ static int check_up(struct request *request)
     return status.up ? 0 : away(request, &status.error);
 }
 
-static int conclude(struct request *request, enum query_outcome outcome, const struct error *err)
+int database_conclude(struct request *request, enum query_outcome outcome, const struct error *err)
 {
     /* A server that has frozen looks slow at first. */
     int result = outcome == QUERY_DONE ? 0 : check_up(request);
@@ -97,7 +97,7 @@ int database_rows(struct request *request, const char *sql, const char *const *p
     struct query query = {
         .sql = sql, .parameter_count = 1 + count, .parameters = all, .limit_ns = time_left_ns(request)};
     struct error err;
-    return check_up(request) ?: conclude(request, store_query(web->content.store, &query, rows, &err), &err);
+    return check_up(request) ?: database_conclude(request, store_query(web->content.store, &query, rows, &err), &err);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): cJSON limits the depth. */
@@ -279,7 +279,7 @@ static int read_stored(struct request *request, struct scope *scope, const struc
     enum query_outcome outcome = !reader->in_steps && count_named_dimensions(scope, reader) == 1
                                      ? query_with_exact_ends(request, scope, reader, &err)
                                      : query_stored(request->web, scope, reader, time_left_ns(request), &err);
-    return conclude(request, outcome, &err);
+    return database_conclude(request, outcome, &err);
 }
 
 /* What was captured live since the start has no other author, so the database can hold no more of it than memory. */

@@ -21,6 +21,8 @@ const char *appliance_name(const struct web *web);
  */
 int database_rows(struct request *request, const char *sql, const char *const *parameters, size_t count,
                   PGresult **rows);
+/* Makes 0, DATABASE_AWAY or a refusal of how a query went. */
+int database_conclude(struct request *request, enum query_outcome outcome, const struct error *err);
 /* A row that is one JSON value, with every digit of its numbers. */
 cJSON *database_json(const PGresult *rows, int row);
 /* As database_rows, but adds such rows to the array `items`. */

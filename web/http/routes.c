@@ -81,6 +81,8 @@ static const struct route {
     {"GET", V1 "system", api_system, ROLE_VIEWER, "", {0}},
     {"GET", V1 "ledger", api_ledger, ROLE_VIEWER, "format ", {.rows = "accounts", .explode = "entries"}},
     {"GET", V1 "clocks", api_clocks, ROLE_VIEWER, PERIOD "points format ", {.rows = "points"}},
+    {"GET", V1 "report", api_report, ROLE_VIEWER, PERIOD "day zone clock_limit rows ", {0}},
+    {"GET", V1 "report.html", api_report_page, ROLE_VIEWER, PERIOD "day zone clock_limit rows ", {0}},
     {"GET", V1 "alerts", api_alerts, ROLE_VIEWER, "values id format ", {.rows = "rules", .explode = "subjects"}},
     {"GET", V1 "alerts/history", api_alert_history, ROLE_VIEWER, PERIOD "limit format ", {.rows = "firings"}},
     {"GET", V1 "silences", api_silences, ROLE_VIEWER, "format ", {.rows = "silences"}},

@@ -12,6 +12,7 @@ import { theme, useTheme, useZone, zone } from "../state/preferences";
 import { go, href, useRoute } from "../state/route";
 import { useShortcuts } from "../state/shortcuts";
 import { KeysDialog } from "./KeysDialog";
+import { ReportButton } from "./ReportButton";
 
 export const firingCount = (figures: Live | undefined) =>
   figures
@@ -98,6 +99,7 @@ export function TopBar({ tab, config }: { tab: string | undefined; config: Confi
       </nav>
       {isStateOnly(config) ? <span class="push" /> : <SearchBox />}
       <Connection />
+      {!isStateOnly(config) && <ReportButton />}
       <button class="button" title="Show times in UTC or local time" onClick={zone.toggle}>
         {useZone() === "utc" ? "UTC" : "Local"}
       </button>
