@@ -158,10 +158,13 @@ static void take_health(void *context, const struct health *health, int64_t sett
     alerts->now_ns = health->time_ns;
     register_apply_silences(&alerts->book);
     for (size_t i = 0; i < alerts->judge_count && !alerts->stopped; i++) {
-        if (alerts->judges[i]->rule.metric != METRIC_ATTRIBUTE)
+        if (alerts->judges[i]->rule.metric != METRIC_ATTRIBUTE) {
             judge_health(alerts->judges[i], health, settled_ns);
-        else if (alerts->histories)
+        } else if (alerts->histories) {
+            if (alerts->is_live)
+                judge_notice_step_back(alerts->judges[i], alerts->histories, health->time_ns);
             judge_attributes(alerts->judges[i], alerts->histories, health->time_ns, false);
+        }
     }
     leave(alerts);
 }

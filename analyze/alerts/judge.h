@@ -50,6 +50,7 @@ struct judge {
     struct period leap;      /* the latest that the clock made. No time passed in it, so it is nobody's silence */
     struct alert *no_data;
     const char *doubt; /* why the values being judged may be wrong, or NULL */
+    int64_t read_ns;   /* how far it has read the state's history, while that is ahead of the clock. Otherwise 0 */
     bool joined_late;  /* by a reload, so what attributes were before is not news */
     int64_t joined_ns; /* the time then, which a late interval would not tell */
 
@@ -74,6 +75,9 @@ void judge_interval(struct judge *judge, const struct interval *interval);
 void judge_stale_period(struct judge *judge, const struct incident *incident);
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns);
 /* In place of judge_health, for a rule on an attribute. */
+/* Live, before that: a clock that was set back leaves the history ahead, which the rule then follows as it is written.
+ */
+void judge_notice_step_back(struct judge *judge, struct histories *histories, int64_t now_ns);
 void judge_attributes(struct judge *judge, struct histories *histories, int64_t now_ns, bool input_ended);
 /* Judges the open window as it is. */
 void judge_cut_short(struct judge *judge);

@@ -145,9 +145,10 @@ static void keep(struct live_state *state, const struct series_entry *event)
 {
     if (state->failed)
         return;
-    history_move_to(state->events->current.history, event->time_ns);
-    history_add_event(state->events->current.history, event->time_ns, event->bytes, event->length);
-    check_events(state, event->time_ns);
+    const int64_t time_ns = messages_settled_ns(state->messages); /* the event's own, unless the clock was set back */
+    history_move_to(state->events->current.history, time_ns);
+    history_add_event(state->events->current.history, time_ns, event->bytes, event->length);
+    check_events(state, time_ns);
 }
 
 /* Live, what was dropped is newer than what the providers have had. A capture does not say when it was. */

@@ -33,7 +33,9 @@ struct messages {
     struct tap_losses tap_losses;
     struct missed *missed;
     bool ended;
-    int64_t settled_ns;
+    int64_t settled_ns;  /* by the events' clock */
+    int64_t history_ns;  /* the same, but it never goes back */
+    int64_t progress_ns; /* the decoder's latest */
     struct held *taken;
     ARRAY_OF(struct heap_entry) of_one_time;
 };
@@ -147,8 +149,13 @@ struct messages *messages_create(const struct stream_list *streams, int64_t late
                                  struct error *err)
 {
     struct messages *messages = must_calloc(1, sizeof *messages);
-    *messages =
-        (struct messages){streams, lateness_ns, origin_table_create(), .missed = missed, .settled_ns = TIME_NONE};
+    *messages = (struct messages){streams,
+                                  lateness_ns,
+                                  origin_table_create(),
+                                  .missed = missed,
+                                  .settled_ns = TIME_NONE,
+                                  .history_ns = TIME_NONE,
+                                  .progress_ns = TIME_NONE};
     tap_losses_init(&messages->tap_losses);
     if ((messages->decoder = messages_prepare(messages, streams, lateness_ns, err)))
         return messages;
@@ -251,12 +258,22 @@ static void apply_retractions(struct messages *messages)
     }
 }
 
+/* After the clock was set back, the history moves by the least that it can, so that each change still shows. */
+static void settle(struct messages *messages, int64_t time_ns)
+{
+    messages->settled_ns = max_ns(messages->settled_ns, time_ns);
+    messages->history_ns =
+        messages->settled_ns < messages->history_ns ? messages->history_ns + 1 : messages->settled_ns;
+}
+
 bool messages_take(struct messages *messages, struct series_entry *event)
 {
-    int64_t progress_ns = decoder_progress_ns(messages->decoder);
-    int64_t due_ns = progress_ns == TIME_NONE ? TIME_NONE : progress_ns - messages->lateness_ns;
-    while (messages->heap.entries.count &&
-           (heap_least_key(&messages->heap) < due_ns || messages->ended || messages->held_bytes > MAX_HELD_BYTES)) {
+    const int64_t progress_ns = decoder_progress_ns(messages->decoder);
+    const int64_t due_ns = progress_ns == TIME_NONE ? TIME_NONE : progress_ns - messages->lateness_ns;
+    /* All that waits from before a step back is due. What came since is older still, and so is counted as late. */
+    const bool has_stepped_back = progress_ns != TIME_NONE && progress_ns < messages->progress_ns;
+    while (messages->heap.entries.count && (heap_least_key(&messages->heap) < due_ns || has_stepped_back ||
+                                            messages->ended || messages->held_bytes > MAX_HELD_BYTES)) {
         if (!messages->heap.entries.items->tie) {
             apply_retractions(messages);
             continue;
@@ -271,17 +288,22 @@ bool messages_take(struct messages *messages, struct series_entry *event)
             missed_add(messages->missed, (struct missed_span){MISSED_LATE_EVENTS, next.key, messages->settled_ns});
             continue;
         }
-        messages->settled_ns = next.key;
+        settle(messages, next.key);
         *event = (struct series_entry){next.key, held->packed, held->length};
         return true;
     }
-    messages->settled_ns = max_ns(messages->settled_ns, due_ns);
+    if (has_stepped_back && due_ns < messages->settled_ns) {
+        missed_add(messages->missed, (struct missed_span){MISSED_LATE_EVENTS, due_ns, messages->history_ns});
+        messages->settled_ns = due_ns;
+    }
+    messages->progress_ns = progress_ns == TIME_NONE ? messages->progress_ns : progress_ns;
+    settle(messages, due_ns);
     return false;
 }
 
 int64_t messages_settled_ns(const struct messages *messages)
 {
-    return messages->settled_ns;
+    return messages->history_ns;
 }
 
 struct loss_counters messages_losses(const struct messages *messages)

@@ -24,7 +24,10 @@ struct decoder *messages_decoder(struct messages *messages);
 void messages_end(struct messages *messages);
 /* The next event whose turn has come, packed. It lasts until the next call. */
 bool messages_take(struct messages *messages, struct series_entry *event);
-/* Once messages_take has returned false: no event before this time is still to come. TIME_NONE at first. */
+/*
+ * Once messages_take has returned false: no event before this time is still to come. TIME_NONE at first. When the clock
+ * is set back, events keep their own times, while this creeps on until they have caught up.
+ */
 int64_t messages_settled_ns(const struct messages *messages);
 /* What the taps lost, and what was left out because later events had already been taken. */
 struct loss_counters messages_losses(const struct messages *messages);

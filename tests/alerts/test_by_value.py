@@ -190,7 +190,7 @@ def test_a_bad_by_or_where_names_its_line_and_cause(analyze, keys, cause):
     assert "c.yaml:9: " in error and cause in error
 
 
-# Limit: values in a rule's | entries of `metrics`
+# Limit: values in a rule's | entries of metrics
 def test_long_lists_are_refused(analyze):
     def rule(count):
         return f"[{{name: r, path: work, metric: max, above: 1us, where: {{link: {[f'S{n}' for n in range(count)]}}}}}]"
