@@ -53,7 +53,7 @@ static void describe_conditions(const struct node *where, struct selection *sele
 {
     enum { MOST_NAMED = 3 };
     struct buffer text = {0};
-    for (size_t i = 0; i < selection->condition_count; i++) {
+    for (size_t i = 0; where && i < where->count; i++) {
         const struct node *values = &where->items[i];
         const size_t count = node_item_count(values);
         buffer_printf(&text, "%s%s is ", i ? " and " : "", values->key);

@@ -89,7 +89,7 @@ const COLUMNS: Column<Row>[] = [
   },
   secondColumn("Since", (row) => row.since_ns),
   textColumn("Severity", ({ rule }) => rule.severity),
-  numberColumn("Fired", ({ rule }) => rule.fired),
+  numberColumn("Fired", ({ rule, isValue }) => (isValue ? null : rule.fired)),
   actionColumn(({ rule, subject, isValue }) => (
     <SilenceButton name={rule.name} subject={isValue ? subject : undefined} />
   )),

@@ -24,7 +24,7 @@ export function describeRule(rule: Api["Rule"]): string {
     words(metric),
     from && to && ` of ${hopName({ from, to })}`,
     rule.by && ` for each ${rule.by}`,
-    rule.where && ` where ${rule.where}`,
+    rule.where && ` (where ${rule.where})`,
     above !== null && ` above ${formatLimit(rule, above)}`,
     window_ns && ` in ${span(window_ns)}`,
     for_ns && `, for ${span(for_ns)}`,
