@@ -41,7 +41,7 @@ def measure_searches(bench: Bench, seconds: int) -> None:
     name = "a scan of `journeys`" + (f", scaled from {scanned} s of them" if scanned < seconds else "")
     [peer] = bench.measure(Side(name, lambda: database.seconds(scan) * seconds / scanned), rounds=1, warm_up=False)
     for work, fields, count in [
-        ("the oldest value of a field", '{"Reference": "0"}', 1),
+        ("a value that one of the oldest has", '{"Reference": "401"}', 1),
         ("the newest 100 with a common value", '{"Account": "7"}', 100),
     ]:
         search = f"SELECT count(*) FROM search_journeys('{fields}', max_rows => 100)"

@@ -25,6 +25,7 @@ union event_room {
 
 static void save_text(struct snapshot *snapshot, const uint8_t *stored)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only loading comes with no text */
     snapshot_bytes(snapshot, (uint8_t *)stored, 1 + (size_t)*stored);
 }
 

@@ -9,7 +9,7 @@ DECLARE
     bits bigint;
     word bytea;
 BEGIN
-    FOREACH key IN ARRAY keys LOOP
+    FOREACH key IN ARRAY coalesce(keys, '{}') LOOP
         mixed := (key * 2654435761) & 4294967295;
         bits := (1::bigint << (mixed >> 27)::integer) | (1::bigint << ((mixed >> 22) & 31)::integer)
                 | (1::bigint << ((mixed >> 17) & 31)::integer) | (1::bigint << ((mixed >> 12) & 31)::integer);
@@ -101,23 +101,30 @@ CREATE FUNCTION hopstitch_private.candidates(path_ids bigint[], searches hopstit
                                              since timestamptz, until timestamptz) RETURNS refcursor
 STABLE LANGUAGE plpgsql AS $$
 DECLARE
-    keys integer[] := ARRAY(SELECT id_key(part) FROM string_to_table(id, '|') part);
+    keys integer[] := ARRAY(SELECT id_key(piece) FROM string_to_table(id, '|') piece);
+    wanted bytea := convert_to(id, 'UTF8');
     queue refcursor;
-    chunks_where text := $query$
-        SELECT time, path_id, part, first_ns, count, starts, id_width, ids, id_texts, value_texts, value_places, groups,
-               field_texts, field_places, field_sieve
-        FROM chunks WHERE ($4 IS NULL OR time >= $4) AND ($5 IS NULL OR time <= $5) AND $query$;
-    -- Earlier releases indexed whole IDs only, so their chunks with compound IDs are all read.
-    unindexed text := $query$ keyed_by_parts IS NULL AND position('|'::bytea IN id_texts) > 0
-                              AND position(convert_to($3, 'UTF8') IN id_texts) > 0 $query$;
 BEGIN
-    OPEN queue NO SCROLL FOR EXECUTE
-        format('SELECT * FROM (%s) c WHERE path_id = ANY ($1)
-                  AND sieve_may_have(field_sieve, ($2[array_position($1, path_id)]).keys) ORDER BY time DESC',
-               CASE WHEN id IS NULL THEN chunks_where || 'true'
-                    ELSE format('%1$s id_keys @> $6 AND (%2$s) IS NOT true UNION ALL %1$s %2$s OFFSET 0',
-                                chunks_where, unindexed) END)
-        USING path_ids, searches, id, since, until, keys;
+    -- The first is read in the order of its index, and so only as far as is needed.
+    IF id IS NULL THEN
+        OPEN queue NO SCROLL FOR
+            SELECT time, path_id, part, count, starts, value_texts, value_places, groups, field_texts, field_places
+            FROM chunks
+            WHERE (since IS NULL OR time >= since) AND (until IS NULL OR time <= until) AND path_id = ANY (path_ids)
+              AND sieve_may_have(field_sieve, searches[array_position(path_ids, path_id)].keys)
+            ORDER BY time DESC;
+    ELSE
+        -- Earlier releases indexed whole IDs only, so their chunks with compound IDs are all read.
+        OPEN queue NO SCROLL FOR
+            SELECT * FROM (SELECT time, path_id, part, count, starts, value_texts, value_places, groups, field_texts,
+                                  field_places, id_width, ids, id_texts
+                           FROM chunks
+                           WHERE (since IS NULL OR time >= since) AND (until IS NULL OR time <= until)
+                             AND (id_keys @> keys OR keyed_by_parts IS NULL AND position('|'::bytea IN id_texts) > 0
+                                                     AND position(wanted IN id_texts) > 0)
+                           OFFSET 0) c
+            WHERE path_id = ANY (path_ids) ORDER BY time DESC;
+    END IF;
     RETURN queue;
 END $$;
 
@@ -160,10 +167,14 @@ DECLARE
     picks pick[] := '{}';
     reached timestamptz;
 BEGIN
-    PERFORM check_search(fields, path);
-    SELECT array_agg(p.id), array_agg(search_for(p, search_journeys.fields)) INTO path_ids, searches FROM paths p
+    IF fields <> '{}' OR path IS NOT NULL THEN
+        PERFORM check_search(fields, path);
+    END IF;
+    SELECT array_agg(p.id),
+           array_agg(CASE WHEN search_journeys.fields <> '{}' THEN search_for(p, search_journeys.fields) END)
+    INTO path_ids, searches FROM paths p
     WHERE p.name = coalesce(path, p.name) AND p.appliance = coalesce(search_journeys.appliance, p.appliance)
-      AND has_values(p, search_journeys.fields);
+      AND (search_journeys.fields IS NULL OR has_values(p, search_journeys.fields));
     IF path_ids IS NULL OR id = '' THEN
         RETURN;
     END IF;

@@ -22,8 +22,10 @@ def found(appliance, **question):
 
 def test_by_fields_and_in_a_period(capture):
     with Appliance(two_firms.CONFIG, replay=[capture]) as appliance:
-        wanted = [order for order in reversed(ORDERS[20:70]) if order.symbol == "VOD" and order.fields["Account"] == "A1"]
-        answer = appliance.get("journeys", where=["Symbol=VOD", "Account=A1"], from_=ORDERS[20].time, to=ORDERS[70].time)
+        wanted = [order for order in reversed(ORDERS[20:70])
+                  if order.symbol == "VOD" and order.fields["Account"] == "A1"]
+        answer = appliance.get("journeys", where=["Symbol=VOD", "Account=A1"],
+                               from_=ORDERS[20].time, to=ORDERS[70].time)
         assert wanted and [one["fields"] for one in answer["journeys"]] == [order.fields for order in wanted]
         assert (answer["more"], answer["gaps"], answer["source"]) == (False, [], "database")
         assert appliance.get("journeys/" + answer["journeys"][0]["key"])["journey"] == answer["journeys"][0]

@@ -31,7 +31,6 @@ type Found = Api["FoundJourneys"];
 type Gap = Found["gaps"][number];
 
 const MOST_MATCHES = 200;
-const MOST_VALUE_COLUMNS = 6;
 const LOOK_AGAIN_MS = 5000;
 
 /** Whether a lost journey of the same order could be missing. `keep: notable` stores all that are lost. */
@@ -52,7 +51,8 @@ const GapNotice = ({ gaps, hub }: { gaps: Gap[]; hub: boolean }) => (
   <Notice tone="neutral" title="The list may be incomplete.">
     {gaps.map((gap) => (
       <span class="gap">
-        {[hub && gap.appliance, gap.path].filter(Boolean).join(", ") || "Any path"}
+        {gap.path ? `Path ${gap.path}` : "Any path"}
+        {hub && ` of ${gap.appliance}`}
         {gap.from && gap.from !== "0" && [" from ", <Instant ns={gap.from} />]}
         {gap.to && [" until ", <Instant ns={gap.to} />]}: {gap.meaning.replaceAll("`", "")}.
       </span>
@@ -86,7 +86,8 @@ export function Matches({ text, params }: { text: string; params: Params }) {
   const parts = id?.includes("|") && paths.length > 1 ? id.split("|").filter(Boolean) : [];
   const only = query.data && !where.length && !parts.length && !period ? onlyMatch(query.data, paths) : undefined;
   useEffect(() => void (only && redirect(journeyHref(only))), [only]);
-  const values = [...new Set(journeys.flatMap((journey) => Object.keys(valuesOf(journey))))];
+  const held = new Set(journeys.flatMap((journey) => Object.keys(valuesOf(journey))));
+  const values = [...new Set([...names.filter((name) => held.has(name)), ...held])];
   const isPartial = source === "memory" || gaps.some((gap) => gap.cause !== "unfinished");
   const nothing = `${isPartial ? "No journey at hand" : "No journey"} has ${where.length ? "these values" : "this ID"}`;
   return (
@@ -121,7 +122,7 @@ export function Matches({ text, params }: { text: string; params: Params }) {
           idColumn,
           statusColumn,
           totalColumn,
-          ...values.slice(0, MOST_VALUE_COLUMNS).map(valueColumn),
+          ...values.map(valueColumn),
           waterfallColumn(journeys),
         ]}
         empty={
