@@ -49,8 +49,9 @@ static void add_row(struct buffer *rows, const cJSON *journey, const cJSON *name
     if (text_of(journey, "reason"))
         add_text(rows, ": ", text_of(journey, "reason"));
     const cJSON *total = member(journey, "total_ns");
-    buffer_printf(rows, "\t%s%s\n", cJSON_IsNumber(total) ? format_duration((int64_t)total->valuedouble).text : "-",
-                  cJSON_IsTrue(member(journey, "coarse")) ? " (coarse)" : "");
+    buffer_printf(rows, "\t%s%s%s\n", cJSON_IsNumber(total) ? format_duration((int64_t)total->valuedouble).text : "-",
+                  cJSON_IsTrue(member(journey, "coarse")) ? " (coarse)" : "",
+                  cJSON_IsTrue(member(journey, "inferred")) ? " (inferred)" : "");
 }
 
 void found_journeys_print(const PGresult *journeys, int count, const struct zone *zone)

@@ -25,7 +25,8 @@ enum {
     "SELECT json_build_object('time_ns', time_ns::text, 'path', path, 'message_id', message_id, 'status', status, " \
     "'reason', reason, 'total_ns', total_ns, 'error_ns', error_ns, 'coarse', coarse, 'dimensions', dimensions, "    \
     "'fields', fields, 'steps', steps, 'ids', ids, 'times_ns', times_ns::text[], 'hops_ns', hops_ns, "              \
-    "'errors_ns', errors_ns, 'appliance', appliance) FROM " SEARCH_JOURNEYS
+    "'errors_ns', errors_ns, 'inferred', inferred, 'inferred_hops', inferred_hops, 'appliance', appliance) "        \
+    "FROM " SEARCH_JOURNEYS
 
 /* A JSON object for each period in which the search may miss journeys. */
 #define SEARCH_GAPS                                                                                        \

@@ -195,3 +195,10 @@ def test_a_password_is_never_stored(tmp_path):
     database = load(tmp_path, two_firms.CONFIG.replace("Account", '"554"'), two_firms.records(ORDERS[:3]))
     masks = database.rows("SELECT DISTINCT fields ->> '554' FROM journeys WHERE path = 'round_trip'")
     assert len(masks) == 1 and set(masks[0][0]) == {"*"}
+
+
+def test_find_says_when_a_link_is_inferred(tmp_path):
+    config = two_firms.CONFIG.replace("[TargetCompID, ClOrdID]}", "[TargetCompID, ClOrdID], match: last_before}")
+    database = load(tmp_path, config, two_firms.records(ORDERS[:3]))
+    assert "50us (inferred)" in find(database, "FIRM2").out
+    assert [one["inferred_hops"] for one in find(database, "FIRM2", "--json").found] == [["order->ack", "total"]]
