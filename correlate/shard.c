@@ -277,6 +277,9 @@ void shards_carry_path(struct shard *const *all, size_t path, struct snapshot *s
         posts[i] = (struct post){i, count, &all[i]->mail[all[i]->turn]};
     }
     stitchers_carry(stitchers, posts, count, snapshot);
+    /* The horizon was hurried on before the restart. */
+    for (size_t i = 0; snapshot->is_loading && i < count; i++)
+        stitchers[i]->restarted_ns = max_ns(stitchers[i]->restarted_ns - all[i]->options.lateness_ns, 0);
 }
 
 uint64_t shards_count_open(struct shard *const *all, size_t path)

@@ -574,8 +574,10 @@ static void begin_cohorts(struct judge *judge, int64_t second, bool is_restored)
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns)
 {
     bool on_path = rule_watches_path(&judge->rule);
-    /* Nothing is settled before the first event, but then nothing is pending either. */
-    int64_t now_ns = on_path && settled_ns > 0 ? min_ns(settled_ns, health->time_ns) : health->time_ns;
+    /* Nothing is settled before event time is known, which is up to 2 s after the first event. */
+    int64_t now_ns = health->time_ns;
+    if (on_path && now_ns >= 2 * NS_PER_S)
+        now_ns = settled_ns > 0 ? min_ns(settled_ns, now_ns) : now_ns - 2 * NS_PER_S;
     if (now_ns < 0 || now_ns >= TIME_LIMIT)
         return;
     now_ns = on_path ? round_down(now_ns, NS_PER_S) : now_ns;

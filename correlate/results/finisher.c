@@ -439,10 +439,10 @@ static void take_path(struct finisher *finisher, size_t index, struct shard_outp
         late_journeys_add(&path->late, &outputs[i]->journeys[index].late);
         settled_ns = min_ns(settled_ns, outputs[i]->settled_ns[index]);
     }
-    path->cut_ns = finisher->watched_ns;
-    path->cut_reason = course != PATH_CLOSES               ? REASON_NONE
-                       : round->ends_clock || round->pause ? REASON_OWN_DROP
-                                                           : REASON_CAPTURE_ENDED;
+    /* When we stop, events of the last `lateness` may still be on their way. */
+    const bool is_ours = round->ends_clock || round->pause;
+    path->cut_ns = max_ns(finisher->watched_ns, 0) - (is_ours ? finisher->options.lateness_ns : 0);
+    path->cut_reason = course == PATH_GOES_ON ? REASON_NONE : is_ours ? REASON_OWN_DROP : REASON_CAPTURE_ENDED;
     /* Paths are given in turn after the last pass, unless too much has piled up before it. */
     if (is_last || path->merge.unmerged >= MOST_HELD_JOURNEYS / 16 || path->late.count > MOST_HELD_JOURNEYS)
         finish_path(finisher, path, course == PATH_HURRIES && is_last ? INT64_MAX : settled_ns,

@@ -22,7 +22,7 @@ struct path_finisher {
     struct late_journeys late;
     int64_t late_second; /* of `settled_ns`, when they were last given */
     int64_t settled_ns;
-    /* While all its journeys are being closed: the reason of those whose timeout runs past `cut_ns`. Else none. */
+    /* While its input or clock is ending: the reason of those whose timeout runs past `cut_ns`. Else none. */
     enum journey_reason cut_reason;
     int64_t cut_ns;
     int64_t narrowed_ns; /* when a new config last took away some of what its steps see, or 0 */

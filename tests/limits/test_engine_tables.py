@@ -346,15 +346,11 @@ def test_a_journey_whose_loss_is_forgotten_is_counted_as_doubtful(tmp_path):
 
 
 # Limit: losses examined
-def test_a_loss_on_a_clock_that_runs_ahead_does_not_hide_the_newest(tmp_path):
-    dropped = tap_record(3, struct.pack("<IQ", 1, 5) + tap_text("main"))
-    ahead = tap(0, [("other", T0 + 3600 * S, 0)], host="ahead", run=2).replace(
-        tap_record(3, struct.pack("<IQ", 2, 0) + tap_text("main")), dropped)
-    sent = [(T0 + 1, tap_packet(ahead)), *lose_ticks(6000, T0)]
-    sent += [(T0 + n * 20 * US, marks(seq, ("begin", T0 + n * 20 * US + 1, 2 * n + 2)))
-             for seq, n in enumerate((5000, 5999))]
-    got = overfill(tmp_path, sorted(sent), AWAITING_TICKS % "10us")
-    assert [journey["reason"] for journey in got.journeys] == ["no_reply", "feed_gap"]
+def test_a_journey_with_more_losses_in_its_time_than_are_examined_is_counted_as_doubtful(tmp_path):
+    made = [("begin", T0 + 1, 1), ("begin", T0 + 100 * MS, 2), *(("other", T0 + n * S, 0) for n in (1, 2, 3, 4))]
+    sent = lose_ticks(6000, T0) + [(mark[1], marks(seq, mark)) for seq, mark in enumerate(made)]
+    got = overfill(tmp_path, sorted(sent), MARKED)
+    assert [journey["reason"] for journey in got.journeys] == ["no_reply", "no_reply"]
     assert got.path["doubtful_reasons"] == 1
 
 

@@ -10,7 +10,7 @@ from support.reloading import rewrite, totals
 CONFIG = """
 sources: [{name: taps, udp: "127.0.0.1:TAP_PORT"}]
 streams: [{name: app, protocol: tap}]
-lateness: 1s
+lateness: LATENESS
 paths:
   - name: work
     timeout: TIMEOUT
@@ -19,7 +19,7 @@ paths:
       - {name: child, stream: app, type: child, id: id, becomes: link}
       - {name: end, stream: app, type: end, id: id}
 """
-PATIENT = CONFIG.replace("TIMEOUT", "1h")
+PATIENT = CONFIG.replace("TIMEOUT", "1h").replace("LATENESS", "1s")
 
 
 class Program:
@@ -69,7 +69,7 @@ def test_open_journeys_complete_after_restarts_and_none_is_stored_twice():
 
 
 def test_what_may_have_been_answered_while_we_were_away_is_our_own_loss():
-    with Appliance(CONFIG.replace("TIMEOUT", "3s")) as appliance:
+    with Appliance(CONFIG.replace("TIMEOUT", "3s").replace("LATENESS", "1s")) as appliance:
         program = Program(appliance)
         program.begin(range(20))
         appliance.stop()
@@ -78,6 +78,31 @@ def test_what_may_have_been_answered_while_we_were_away_is_our_own_loss():
         program.end([20])
         appliance.wait_for(lambda: sum(outcomes(appliance).values()) == 21, "the timeout")
         assert outcomes(appliance) == {("complete", None): 1, ("lost", "own_drop"): 20}
+
+
+def test_a_lateness_longer_than_the_restart_loses_nothing():
+    with Appliance(CONFIG.replace("TIMEOUT", "1h").replace("LATENESS", "10m")) as appliance:
+        program = Program(appliance)
+        program.begin(range(20))
+        appliance.stop()
+        appliance.start()
+        program.end(range(10))
+        appliance.wait_for(lambda: totals(appliance, "streams", "app")["messages"] == 10, "the first answers")
+        time.sleep(0.5)
+        program.end(range(10, 20))
+        appliance.stop()
+        assert outcomes(appliance) == {("complete", None): 20}
+
+
+def test_an_answer_that_may_be_on_its_way_at_a_stop_is_not_missing():
+    with Appliance(CONFIG.replace("TIMEOUT", "10ms").replace("LATENESS", "10m")) as appliance:
+        program = Program(appliance)
+        program.begin(range(20))
+        time.sleep(0.05)
+        program.begin([20])
+        program.end([20])
+        appliance.stop()
+        assert {reason for _, reason in outcomes(appliance)} - {None} == {"own_drop"}
 
 
 @pytest.mark.parametrize("trouble, lost, words", [

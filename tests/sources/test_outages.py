@@ -34,7 +34,8 @@ def wait_for_health(appliance, status, *problems):
 
 
 def wait_for_packets(appliance, count):
-    appliance.wait_for(lambda: appliance.get("summary")["packets"]["received"] == count, "every packet")
+    appliance.wait_for(lambda: appliance.get("summary")["packets"]["received"] >= count, "every packet")
+    assert appliance.get("summary")["packets"]["received"] == count
 
 
 @pytest.mark.parametrize("back, outage", [
