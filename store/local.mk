@@ -41,6 +41,7 @@ libhopstitch_a_SOURCES += \
 	store/reimport/catalog.c store/reimport/catalog.h \
 	store/server/upkeep.c store/server/upkeep.h \
 	store/values/hop_samples.c store/values/hop_samples.h \
+	store/values/outcomes.h \
 	store/values/packed_values.c store/values/packed_values.h \
 	store/values/second_values.c store/values/second_values.h \
 	store/values/value_histograms.c store/values/value_histograms.h \
@@ -56,7 +57,7 @@ CLEANFILES += store/sql_files.c
 EXTRA_DIST += sql
 
 # In the order of their use.
-sql_subjects = packing values journeys histograms by_value percentiles finding searching health channels runs \
+sql_subjects = packing values journeys histograms by_value percentiles league finding searching health channels runs \
 	identity orders captures overlap writing upkeep why_slow report shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \

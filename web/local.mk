@@ -13,7 +13,7 @@ libhopstitch_a_SOURCES += \
 	web/api/compare.c \
 	web/api/config.c \
 	web/api/database.c web/api/database.h \
-	web/api/dimensions.c \
+	web/api/dimensions.c web/api/groups.c web/api/groups.h web/api/league.c \
 	web/api/events.c \
 	web/api/feeds.c \
 	web/api/fleet.c web/api/fleet.h \

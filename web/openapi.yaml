@@ -125,7 +125,7 @@ paths:
         200: {description: The values, content: {application/json: {schema: {$ref: "#/components/schemas/Dimensions"}}}}
   /api/v1/paths/{path}/groups:
     get:
-      summary: A hop's latency for each value of one dimension, highest p99 first
+      summary: A league table of one dimension's values, by default with the highest p99 first
       parameters:
         - $ref: "#/components/parameters/path"
         - {name: by, in: query, required: true, description: A dimension's name, schema: {type: string}}
@@ -134,7 +134,11 @@ paths:
         - $ref: "#/components/parameters/hop"
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/search"
-        - {name: sort, in: query, schema: {enum: [p99, count, min, p50, p90, p999, max, value], default: p99}}
+        - {name: rank, in: query, description: "By the percentile, by loss, or by the percentile's change", schema: {enum: [latency, loss, change], default: latency}}
+        - {name: percentile, in: query, schema: {type: number, minimum: 0, maximum: 100, default: 99}}
+        - $ref: "#/components/parameters/before_from"
+        - $ref: "#/components/parameters/before_to"
+        - {name: sort, in: query, description: "With `rank=latency`, one of the percentiles takes the place of `percentile`", schema: {enum: [rank, p50, p90, p99, p999, count, min, max, value], default: rank}}
         - $ref: "#/components/parameters/direction"
         - $ref: "#/components/parameters/offset"
         - $ref: "#/components/parameters/page_limit"
@@ -681,9 +685,27 @@ components:
         total: {$ref: "#/components/schemas/Total"}
         offset: {type: integer}
         more: {$ref: "#/components/schemas/More"}
+        rank: {enum: [latency, loss, change]}
+        percentile: {type: number}
+        before: {type: [object, "null"], properties: {period: {$ref: "#/components/schemas/Period"}}}
+        least_samples: {type: integer, description: What a value needs to be ranked}
+        ranked: {type: integer, description: How many of `total` have that}
         groups:
           type: array
-          items: {type: object, properties: {value: {$ref: "#/components/schemas/MaybeText"}, latency: {$ref: "#/components/schemas/Latency"}}}
+          items:
+            type: object
+            properties:
+              value: {$ref: "#/components/schemas/MaybeText"}
+              latency: {$ref: "#/components/schemas/Latency"}
+              place: {type: [integer, "null"], description: "From 1, the worst. Null with too few samples, or in a search"}
+              enough: {type: boolean, description: Whether it has the samples to be ranked}
+              latency_ns: {type: [integer, "null"], description: At `percentile`}
+              journeys: {type: [integer, "null"], description: "With `rank=loss`: all but those filtered, or lost to `capture_ended` or `own_drop`"}
+              lost: {type: [integer, "null"], description: Of those}
+              loss: {type: [number, "null"], description: Their share}
+              before_count: {type: [integer, "null"], description: "With `rank=change`: its samples in the period before"}
+              before_ns: {$ref: "#/components/schemas/MaybeNumber"}
+              change: {type: [number, "null"], description: 0.5 is half as slow again}
     Tail:
       type: object
       properties:

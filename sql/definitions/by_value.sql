@@ -1,5 +1,5 @@
 -- Histograms of some of a path's journeys, or for each value of a dimension. One dimension is answered by its own
--- histograms, and several by the stored journeys.
+-- histograms, and several by the stored journeys. `hops` of {0} asks for the counts of journeys.
 
 -- The columns of a stored row that has the histograms of many values.
 CREATE TYPE hopstitch_private.packed_values AS (
@@ -47,6 +47,32 @@ BEGIN ATOMIC
                   WHERE only_at IS NULL OR n = only_at OFFSET 0) v;
 END;
 
+-- As journey_parts(), in the buckets of store/values/outcomes.h.
+CREATE FUNCTION hopstitch_private.journey_outcomes(path hopstitch_private.paths, times timestamptz[], parts bigint[],
+                                                   step bigint, filter hopstitch_private.value_filter,
+                                                   by_number integer)
+RETURNS SETOF hopstitch_private.path_part STABLE LANGUAGE plpgsql
+SET search_path = hopstitch_private, pg_temp SET plan_cache_mode = force_custom_plan SET work_mem = '64MB' AS $$
+BEGIN
+    RETURN QUERY
+    SELECT min(time), 0::smallint, value, false, 0::bigint, count(*), 0::bigint, 0::bigint, 0::float8, NULL::bigint[],
+           array_remove(ARRAY[status, CASE WHEN status = 3 AND reason IN (5, 7) THEN 8 END,
+                              nullif(reason, 0) + 16]::smallint[], NULL),
+           array_fill(count(*), ARRAY[1 + (status = 3 AND reason IN (5, 7))::integer + (reason > 0)::integer]),
+           NULL::packed_values
+    FROM (SELECT c.time, value_text(o.texts, j.place) COLLATE "C" AS value, o.statuses[j.variant + 1] AS status,
+                 o.reasons[j.variant + 1] AS reason
+          FROM chunks c,
+               LATERAL (SELECT c.value_places || ''::bytea AS places, c.value_texts || ''::bytea AS texts,
+                               c.variant_numbers || ''::bytea AS numbers, c.statuses[:], c.reasons[:] OFFSET 0) o,
+               LATERAL (SELECT variant_of(o.numbers, NULL, n) AS variant,
+                               entry(o.places, (by_number - 1) * c.count + n) AS place
+                        FROM each_passing(filter, c.count, o.texts, o.places, NULL) n OFFSET 0) j
+          WHERE c.appliance = path.appliance AND c.path_id = path.id AND c.time = ANY (times) AND c.part = ANY (parts)
+          OFFSET 0) journeys
+    GROUP BY round_down(time, nullif(step, 0) * interval '1 s'), value, status, reason;
+END $$;
+
 -- From the journeys of those chunks that pass the filter, for each value of the dimension `by_number`.
 CREATE FUNCTION hopstitch_private.journey_parts(path hopstitch_private.paths, hops smallint[], times timestamptz[],
                                                 parts bigint[], step bigint, filter hopstitch_private.value_filter,
@@ -57,6 +83,10 @@ DECLARE
     total integer := cardinality(path.steps);
     first_step integer := least((SELECT min(h) + 1 FROM unnest(hops) h), total);
 BEGIN
+    IF hops = '{0}' THEN
+        RETURN QUERY SELECT * FROM journey_outcomes(path, times, parts, step, filter, by_number);
+        RETURN;
+    END IF;
     RETURN QUERY
     SELECT min(first_time), hop, value, bool_or(coarse), CASE WHEN min(least_error) >= 0 THEN max(error_ns) END,
            sum(count)::bigint, min(min_ns), max(max_ns), sum(sum_ns), NULL::bigint[],
@@ -118,7 +148,7 @@ DECLARE
     wanted integer := coalesce(by_number, filter.dimensions[1]);
     key integer := text_key(convert_to(coalesce(filter.texts[1], ''), 'UTF8'));
     filtered boolean := filter.dimensions IS NOT NULL;
-    two_steps boolean := cardinality(path.steps) = 2;
+    stored_as smallint := CASE WHEN hops = '{0}' THEN -1 WHEN cardinality(path.steps) = 2 THEN 1 END;
     referred record := referred_chunks(path, wanted, since, until, step);
 BEGIN
     -- As where retention has taken the seconds, an edge moves outwards to what remains.
@@ -144,8 +174,9 @@ BEGIN
         SELECT c.time, h.hop, CASE WHEN filtered THEN array_position(value_texts, filter.texts[1]) END AS place,
                (value_texts, value_sums, value_counts, value_mins, value_maxes, value_errors, value_coarse, value_ends,
                 value_buckets, bucket_counts)::packed_values AS packed
-        FROM cover(path.id, CASE WHEN two_steps THEN '{1}' ELSE hops END, true, since, until, step) c,
-             unnest(CASE WHEN two_steps THEN hops ELSE ARRAY[c.hop] END) h(hop)
+        FROM cover(path.id, CASE WHEN stored_as IS NULL THEN hops ELSE ARRAY[stored_as] END, true, since, until,
+                   step) c,
+             unnest(CASE WHEN stored_as IS NULL THEN ARRAY[c.hop] ELSE hops END) h(hop)
         WHERE dimension = wanted AND (NOT filtered OR slice = key % slices
                                                       AND array_position(value_texts, filter.texts[1]) IS NOT NULL)
     )
@@ -176,21 +207,36 @@ BEGIN
     FROM (SELECT hop, count AS counted, 0 AS stored FROM cover(path.id, hops, false, since, until, step)
           UNION ALL
           SELECT hop, 0, count FROM cover(path.id, hops, true, since, until, step)
-          WHERE dimension IS NULL AND EXISTS (SELECT FROM groups WHERE path_id = path.id)
+          WHERE dimension IS NULL AND hop > 0 AND EXISTS (SELECT FROM groups WHERE path_id = path.id)
           UNION ALL
-          SELECT hop, 0, coalesce(hop_counts[hop], 0) FROM chunks, unnest(hops) hop
+          SELECT hop, 0, coalesce(CASE WHEN hop = 0 THEN count ELSE hop_counts[hop] END, 0)
+          FROM chunks, unnest(hops) hop
           WHERE appliance = path.appliance AND path_id = path.id AND time = ANY (times)) counts
     GROUP BY hop HAVING sum(stored) < sum(counted) ORDER BY hop LIMIT 1;
     IF FOUND THEN
         RAISE object_not_in_prerequisite_state USING MESSAGE = format(
             'several dimensions together are answered from stored journeys, and those of %s have only %s of the %s '
-            'latencies of %s in this period: the rest were not chosen by ''keep'', or have gone by retention or a '
+            '%s in this period: the rest were not chosen by ''keep'', or have gone by retention or a '
             'loss. Ask about one dimension, or another period or hop',
-            path.name, lacking.stored, lacking.counted, path.hops[lacking.hop]);
+            path.name, lacking.stored, lacking.counted, coalesce('latencies of ' || path.hops[lacking.hop], 'journeys'));
     END IF;
     parts := ARRAY(SELECT part FROM chunks WHERE appliance = path.appliance AND path_id = path.id AND time = ANY (times)
                                              AND hop_counts IS NOT NULL);
     RETURN QUERY SELECT * FROM journey_parts(path, hops, times, parts, step, filter, by_number);
+END $$;
+
+-- Before schema 11, journeys were not counted by value.
+CREATE FUNCTION hopstitch_private.check_counted_by_value(path hopstitch_private.paths, since timestamptz,
+                                                         until timestamptz, step bigint) RETURNS void
+STABLE LANGUAGE plpgsql SET search_path = hopstitch_private, pg_temp AS $$
+BEGIN
+    IF (SELECT sum(count) FROM cover(path.id, '{0}', false, since, until, step))
+       > (SELECT coalesce(sum(coalesce(count, (SELECT sum(n) FROM unnest(unpack((packed).counts)) n))), 0)
+          FROM one_dimension_parts(path, '{0}', since, until, step, filter_for(path, NULL), 1)) THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format(
+            'some of this period of %s was stored by an earlier release, which did not count journeys by value; '
+            'ask about the time since the upgrade', path.name);
+    END IF;
 END $$;
 
 -- Histograms of one stored path that add up to what was asked for. A path that lacks `by_name` has no value of it.
@@ -205,6 +251,13 @@ DECLARE
 BEGIN
     IF NOT filter.possible THEN
         RETURN;
+    ELSIF involved = 0 AND hops = '{0}' AND by_name IS NOT NULL THEN
+        -- Of the counts of all journeys, only capture_ended tells which of the lost ones are not to be judged.
+        RETURN QUERY
+        SELECT time, hop, NULL, coarse, error_ns, count, min_ns, max_ns, sum_ns, quantiles, buckets || 8::smallint,
+               counts || coalesce(counts[array_position(buckets, 23::smallint)], 0), NULL::packed_values
+        FROM cover(path.id, hops, false, since, until, step);
+        RETURN;
     ELSIF involved = 0 THEN
         RETURN QUERY
         SELECT time, hop, NULL, coarse, error_ns, count, min_ns, max_ns, sum_ns, quantiles, buckets, counts,
@@ -213,7 +266,9 @@ BEGIN
         RETURN;
     END IF;
     -- Before schema 11, each combination of values had its own histograms.
-    IF EXISTS (SELECT FROM groups WHERE path_id = path.id) THEN
+    IF hops = '{0}' AND EXISTS (SELECT FROM groups WHERE path_id = path.id) THEN
+        PERFORM check_counted_by_value(path, since, until, step);
+    ELSIF EXISTS (SELECT FROM groups WHERE path_id = path.id) THEN
         RETURN QUERY
         SELECT time, hop, g.dimensions ->> by_name, coarse, error_ns, count, min_ns, max_ns, sum_ns, quantiles, buckets,
                counts, NULL::packed_values

@@ -18,13 +18,16 @@ CREATE FUNCTION hopstitch_private.round_up(instant timestamptz, width interval) 
 RETURN date_bin(width, instant + (width - interval '1 microsecond'), timestamptz 'epoch');
 
 -- The stored paths of that name, each with the hop's number in it. A null `hop` gives every hop and the total.
+-- The hop '(outcomes)' stands for the counts of journeys, so that those are read and merged as latencies are.
 CREATE FUNCTION hopstitch_private.hops_named(path text, hop text, appliance text)
 RETURNS TABLE (path_id bigint, number smallint, name text, from_step text, to_step text, total boolean)
 STABLE ROWS 5
 BEGIN ATOMIC
     SELECT p.id, h.number::smallint, h.name, p.steps[CASE WHEN h.name = 'total' THEN 1 ELSE h.number END],
            p.steps[least(h.number + 1, cardinality(p.steps))], h.name = 'total'
-    FROM hopstitch_private.paths p, unnest(p.hops) WITH ORDINALITY h(name, number)
+    FROM hopstitch_private.paths p,
+         LATERAL (SELECT * FROM unnest(p.hops) WITH ORDINALITY
+                  UNION ALL SELECT hop, 0 WHERE hop = '(outcomes)') h(name, number)
     WHERE p.name = path AND (hop IS NULL OR h.name = hop)
       AND (hops_named.appliance IS NULL OR p.appliance = hops_named.appliance);
 END;

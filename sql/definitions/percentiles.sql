@@ -143,18 +143,19 @@ END;
 
 CREATE OR REPLACE FUNCTION hopstitch.count_journeys(path text, since timestamptz DEFAULT NULL,
                                                     until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
-                                                    appliance text DEFAULT NULL)
-RETURNS TABLE ("time" timestamptz, status text, reason text, count bigint)
-STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
+                                                    appliance text DEFAULT NULL, by text DEFAULT NULL,
+                                                    dimensions jsonb DEFAULT NULL)
+RETURNS TABLE ("time" timestamptz, status text, reason text, count bigint, value text)
+STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
 BEGIN ATOMIC
-    SELECT hopstitch_private.check_names(path, NULL, NULL, NULL);
+    SELECT hopstitch_private.check_names(path, NULL, dimensions, by), hopstitch_private.bucket_seconds(bucket);
     SELECT coalesce(hopstitch_private.round_down(c.time, bucket), since), hopstitch_private.status_name(e.b),
-           hopstitch_private.reason_name(e.b - 16), sum(e.n)::bigint
-    FROM hopstitch_private.paths p,
-         hopstitch_private.cover(p.id, '{0}', false, since, until, hopstitch_private.bucket_seconds(bucket)) c,
+           hopstitch_private.reason_name(e.b - 16), sum(e.n)::bigint, c.value
+    FROM hopstitch_private.histogram_parts(path, '(outcomes)', since, until, hopstitch_private.bucket_seconds(bucket),
+                                           dimensions, by, appliance) c,
          unnest(c.buckets, c.counts) e(b, n)
-    WHERE p.name = path AND (count_journeys.appliance IS NULL OR p.appliance = count_journeys.appliance) AND e.n > 0
-    GROUP BY 1, e.b ORDER BY 1, e.b;
+    WHERE e.n > 0 AND e.b <> 8 -- see store/values/outcomes.h
+    GROUP BY 1, c.value, e.b ORDER BY 1, c.value, e.b;
 END;
 
 CREATE OR REPLACE VIEW hopstitch.journey_counts AS

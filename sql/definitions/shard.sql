@@ -51,7 +51,7 @@ CREATE FUNCTION hopstitch_shard.merged_parts(path text, hop text, since timestam
 RETURNS SETOF hopstitch_private.histogram_part
 STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off SET work_mem = '64MB'
 BEGIN ATOMIC
-    SELECT hopstitch_private.check_names(path, hop, dimensions, NULL);
+    SELECT hopstitch_private.check_names(path, nullif(hop, '(outcomes)'), dimensions, NULL);
     SELECT time, hop_number, hop_name, from_step, to_step, total, value, coarse, error_ns, count, min_ns, max_ns,
            sum_ns, hopstitch_private.quantiles(count, min_ns, max_ns, s.buckets, s.ranks), s.buckets, s.counts
     FROM (SELECT min(time) AS time, max(hop_number) AS hop_number, hop_name, min(from_step) AS from_step,

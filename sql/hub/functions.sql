@@ -24,24 +24,6 @@ BEGIN ATOMIC
          CAST(r AS hopstitch_private.histogram_part) p;
 END;
 
-CREATE TYPE hopstitch_private.journey_count AS (time timestamptz, status text, reason text, count bigint);
-
-CREATE OR REPLACE FUNCTION hopstitch.count_journeys(path text, since timestamptz DEFAULT NULL,
-                                                    until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
-                                                    appliance text DEFAULT NULL)
-RETURNS TABLE ("time" timestamptz, status text, reason text, count bigint)
-STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
-BEGIN ATOMIC
-    SELECT c.time, c.status, c.reason, sum(c.count)::bigint
-    FROM hopstitch_private.ask('hopstitch.count_journeys',
-                               jsonb_build_object('path', path, 'since', since, 'until', until, 'bucket', bucket,
-                                                  'appliance', appliance), appliance) r,
-         CAST(r AS hopstitch_private.journey_count) c
-    GROUP BY 1, 2, 3
-    ORDER BY 1, (SELECT b FROM generate_series(0, 64) b
-                 WHERE hopstitch_private.status_name(b) = c.status OR hopstitch_private.reason_name(b - 16) = c.reason);
-END;
-
 CREATE OR REPLACE FUNCTION hopstitch.search_journeys(fields jsonb DEFAULT NULL, id text DEFAULT NULL,
                                                      path text DEFAULT NULL, since_ns bigint DEFAULT NULL,
                                                      until_ns bigint DEFAULT NULL, max_rows integer DEFAULT NULL,

@@ -37,7 +37,7 @@ WHERE kept.appliance = a.name
 
 -- A row with a `dimension` has a histogram for each of some of its values, in place of the columns for a single one.
 -- A path of two steps has none for its total. A second whose histograms would only repeat its stored journeys has a
--- row with hop 0 instead, which names their chunks.
+-- row with hop 0 instead, which names their chunks. Hop -1 counts each value's journeys: see store/values/outcomes.h.
 DO $$
 DECLARE
     name text;
@@ -154,6 +154,21 @@ BEGIN
 END $$;
 
 COMMENT ON COLUMN hopstitch_private.second_histograms.min_ns IS 'For hop 0: the first start, and max_ns the last; or 0';
+
+-- count_journeys() gains a column, which takes a new function. Users' views hold on to the old one, under another name.
+DO $$
+BEGIN
+    DROP FUNCTION IF EXISTS hopstitch.count_journeys(text, timestamptz, timestamptz, interval, text);
+EXCEPTION WHEN dependent_objects_still_exist THEN
+    CREATE OR REPLACE FUNCTION hopstitch.count_journeys(path text, since timestamptz DEFAULT NULL,
+                                                        until timestamptz DEFAULT NULL, bucket interval DEFAULT NULL,
+                                                        appliance text DEFAULT NULL)
+    RETURNS TABLE ("time" timestamptz, status text, reason text, count bigint) STABLE LANGUAGE plpgsql AS $old$
+    BEGIN
+        RETURN QUERY SELECT c.time, c.status, c.reason, c.count FROM hopstitch.count_journeys($1, $2, $3, $4, $5) c;
+    END $old$;
+    ALTER FUNCTION hopstitch.count_journeys RENAME TO count_all_journeys;
+END $$;
 
 -- Imports and replays: see definitions/captures.sql.
 DROP TABLE hopstitch_private.digests;

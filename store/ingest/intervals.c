@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "store/ingest/rows.h"
 
-enum { HISTOGRAM_COLUMNS = 16, UNROLLED_COLUMNS = 3, FIRST_REASON_BUCKET = 16 };
+enum { HISTOGRAM_COLUMNS = 16, UNROLLED_COLUMNS = 3 };
 
 void intervals_see_journeys(struct intervals *intervals, const struct journey_batch *batch)
 {

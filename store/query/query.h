@@ -38,6 +38,7 @@ struct histogram_query {
     const char *path;
     const char *from_step, *to_step; /* both NULL: the total */
     bool every_hop;                  /* in place of those: each hop, and the total */
+    bool outcomes;                   /* in place of any hop: counts of journeys, as store/values/outcomes.h has them */
     int64_t from_ns, to_ns;          /* widened to whole seconds */
     int64_t step_ns;        /* whole seconds: no part crosses a multiple of it. 0: any. Minutes and hours are quicker */
     const char *dimensions; /* a JSON object of the values that journeys must have, or NULL */

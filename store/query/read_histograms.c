@@ -13,7 +13,7 @@
 static const char sql[] =
     "SELECT extract(epoch FROM time)::bigint, from_step, to_step, total, coarse, error_ns, value, count, min_ns,"
     "       max_ns, sum_ns, buckets, counts, (packed).*"
-    " FROM hopstitch_private.stored_parts($1, CASE WHEN $2::boolean THEN NULL"
+    " FROM hopstitch_private.stored_parts($1, CASE WHEN $11::boolean THEN '(outcomes)' WHEN $2::boolean THEN NULL"
     "                                              ELSE coalesce($3::text || '->' || $4::text, 'total') END,"
     "                                     to_timestamp($5::bigint), to_timestamp($6::bigint), $7, $8, $9, $10)";
 
@@ -144,7 +144,8 @@ enum query_outcome store_read_histograms(struct store *store, const struct histo
                                 query->from_step, query->to_step,
                                 since.text,       until.text,
                                 step.text,        query->dimensions,
-                                query->by,        query->appliance};
+                                query->by,        query->appliance,
+                                query->outcomes ? "t" : "f"};
     PGresult *rows;
     enum query_outcome outcome =
         store_query(store, &(struct query){sql, COUNT_OF(parameters), parameters, query->limit_ns, true}, &rows, err);

@@ -52,11 +52,11 @@ static int write_hops_before(struct summing *summing, size_t end, struct error *
 static int keep_within_limits(struct summing *summing, struct error *err)
 {
     size_t entries = 0;
-    for (size_t hop = 0; hop < MAX_STEPS; hop++)
+    for (size_t hop = 0; hop <= OUTCOMES_HOP; hop++)
         entries += summing->sums.hops[hop].merged;
     if (entries <= MOST_ENTRIES && summing->sums.table.places.count <= MOST_VALUES)
         return 0;
-    int failed = write_hops_before(summing, MAX_STEPS, err);
+    int failed = write_hops_before(summing, OUTCOMES_HOP + 1, err);
     value_table_free(&summing->sums.table);
     return failed;
 }
@@ -67,7 +67,7 @@ static int take_chunk(struct summing *summing, const PGresult *rows, int row, st
     return keep_within_limits(summing, err);
 }
 
-/* They come in order of their hops. */
+/* They come in order of their hops, with the outcomes last. */
 static int take_row(struct summing *summing, const PGresult *rows, int row, struct error *err)
 {
     value_sums_add_row(&summing->sums, rows, row);
@@ -99,7 +99,7 @@ static int sum_dimension(struct summing *summing, const char *path_id, const cha
     char rows_sql[1024], dimension[24];
     snprintf(rows_sql, sizeof rows_sql,
              "DECLARE source BINARY NO SCROLL CURSOR FOR SELECT " SUMMED_VALUE_COLUMNS " FROM %s WHERE" TO_BE_SUMMED
-             " AND hop > 0 ORDER BY hop",
+             " AND hop <> 0 ORDER BY hop < 0, hop",
              summing->level->source);
     snprintf(dimension, sizeof dimension, "%zu", summing->rows.dimension + 1);
     const char *parameters[] = {summing->rows.appliance, path_id, second, summing->level->span, parts, dimension};
@@ -107,8 +107,8 @@ static int sum_dimension(struct summing *summing, const char *path_id, const cha
     int failed = (of_seconds && take_all(summing, &(struct statement){chunks_sql, COUNT_OF(parameters), parameters},
                                          take_chunk, err)) ||
                  take_all(summing, &(struct statement){rows_sql, COUNT_OF(parameters), parameters}, take_row, err) ||
-                 write_hops_before(summing, MAX_STEPS, err);
-    for (size_t hop = 0; hop < MAX_STEPS; hop++)
+                 write_hops_before(summing, OUTCOMES_HOP + 1, err);
+    for (size_t hop = 0; hop <= OUTCOMES_HOP; hop++)
         value_histograms_free(&summing->sums.hops[hop]);
     value_table_free(&summing->sums.table);
     return failed;

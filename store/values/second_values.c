@@ -6,6 +6,42 @@
  */
 enum { FEW_VALUES = 32, JOURNEYS_OF_A_BUSY_VALUE = 16, MOST_REFERRED_JOURNEYS = 4096 };
 
+void dimension_values_count(struct dimension_values *dimension, uint32_t value, int status, int reason, uint64_t count)
+{
+    struct value_histograms *outcomes = &dimension->hops[OUTCOMES_HOP];
+    value_histograms_make_room(outcomes, value, 3);
+    value_histograms_add_totals(outcomes, value, (struct value_totals){.count = count, .max_ns = OUTCOME_BUCKETS});
+    value_histograms_add_bucket(outcomes, value, status, count);
+    if (reason)
+        value_histograms_add_bucket(outcomes, value, FIRST_REASON_BUCKET + reason, count);
+    if (outcome_is_unjudged(status, reason))
+        value_histograms_add_bucket(outcomes, value, UNJUDGED_BUCKET, count);
+}
+
+static void count_journeys(struct dimension_values *dimension, const struct journey *journeys, size_t count,
+                           const uint32_t *numbers)
+{
+    while (dimension->statuses.count <= dimension->table.places.count)
+        *ARRAY_PUSH(dimension->statuses) = (struct status_counts){0};
+    for (size_t row = 0; row < count; row++) {
+        if (LIKELY(!journeys[row].reason))
+            dimension->statuses.items[numbers[row]].of[journeys[row].status]++;
+        else
+            dimension_values_count(dimension, numbers[row], journeys[row].status, journeys[row].reason, 1);
+    }
+}
+
+static void write_outcomes(struct dimension_values *dimension, const struct value_rows *rows, struct buffer *out)
+{
+    for (size_t value = 0; value < dimension->statuses.count; value++)
+        for (int status = 0; status < STATUSES; status++)
+            if (dimension->statuses.items[value].of[status])
+                dimension_values_count(dimension, value, status, REASON_NONE,
+                                       dimension->statuses.items[value].of[status]);
+    dimension->statuses.count = 0;
+    value_rows_write(rows, OUTCOMES_HOP, &dimension->table, &dimension->hops[OUTCOMES_HOP], out);
+}
+
 static void add_piece(struct second_values *values, const struct journey_batch *batch, size_t first, size_t count)
 {
     const size_t stride = path_value_count(batch->path);
@@ -15,6 +51,7 @@ static void add_piece(struct second_values *values, const struct journey_batch *
         for (size_t row = 0; row < count; row++)
             words[row] = batch->values[(first + row) * stride + i];
         value_table_add_words(&values->dimensions[i].table, words, count, batch->text.data, numbers[i]);
+        count_journeys(&values->dimensions[i], batch->journeys + first, count, numbers[i]);
     }
     for (size_t hop = 0; hop < values->hop_count; hop++) {
         struct hop_sample samples[HOP_SAMPLES];
@@ -54,6 +91,7 @@ void second_values_write(struct second_values *values, struct value_rows rows, c
         }
         for (size_t hop = 0; hop < values->hop_count; hop++)
             value_rows_write(&rows, hop, &dimension->table, &dimension->hops[hop], out);
+        write_outcomes(dimension, &rows, out);
     }
 }
 
@@ -61,7 +99,8 @@ void second_values_free(struct second_values *values)
 {
     for (size_t i = 0; i < values->dimension_count; i++) {
         value_table_free(&values->dimensions[i].table);
-        for (size_t hop = 0; hop < values->hop_count; hop++)
+        free(values->dimensions[i].statuses.items);
+        for (size_t hop = 0; hop <= OUTCOMES_HOP; hop++)
             value_histograms_free(&values->dimensions[i].hops[hop]);
     }
     free(values->dimensions);

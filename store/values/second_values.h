@@ -1,13 +1,20 @@
 /* The histograms by value of one second of one path, made from its journeys. For the sink's thread alone. */
 #pragma once
 
-#include "correlate/stitch/journey.h"
+#include "store/values/outcomes.h"
 #include "store/values/value_rows.h"
+
+struct status_counts {
+    uint64_t of[STATUSES];
+};
 
 struct dimension_values {
     struct value_table table;
-    struct value_histograms hops[MAX_STEPS];
+    struct value_histograms hops[OUTCOMES_HOP + 1];
+    ARRAY_OF(struct status_counts) statuses; /* by value: the journeys without a reason, which are nearly all */
 };
+
+void dimension_values_count(struct dimension_values *dimension, uint32_t value, int status, int reason, uint64_t count);
 
 /* Starts as `{0}`, and holds no memory between seconds. */
 struct second_values {

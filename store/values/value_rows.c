@@ -1,6 +1,7 @@
 #include "store/values/value_rows.h"
 
 #include "store/ingest/rows.h"
+#include "store/values/outcomes.h"
 
 enum { SHARED_COLUMNS = 7, OWN_COLUMNS = 13, VALUES_IN_A_SLICE = 256 };
 enum { SUMS, COUNTS, MINS, MAXES, ERRORS, COARSE, ENDS, VALUE_COLUMNS };
@@ -109,7 +110,7 @@ void value_rows_write(const struct value_rows *rows, size_t hop, const struct va
     for (size_t slice = 0, first = 0; slice < slices.count; first = slices.ends[slice++]) {
         if (slices.ends[slice] == first)
             continue;
-        begin_row(rows, (int16_t)(hop + 1), out);
+        begin_row(rows, (int16_t)(hop == OUTCOMES_HOP ? STORED_OUTCOMES_HOP : (int)hop + 1), out);
         row_null(out);
         row_integer(out, (int32_t)slice);
         row_integer(out, (int32_t)slices.count);

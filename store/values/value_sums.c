@@ -3,11 +3,12 @@
 #include "store/ingest/rows.h"
 
 enum { HOP, PACKED };
-enum { COUNT, WIDTH, OFFSETS, VARIANTS, FIRST_OWN_STEPS, ERRORS, COARSE, VALUE_TEXTS, VALUE_PLACES };
+enum { COUNT, WIDTH, OFFSETS, VARIANTS, FIRST_OWN_STEPS, ERRORS, COARSE, VALUE_TEXTS, VALUE_PLACES, STATUS, REASON };
 
 size_t value_sums_hop_of(const PGresult *rows, int row)
 {
-    return load_be16(PQgetvalue(rows, row, HOP)) - 1U;
+    const int16_t stored = (int16_t)load_be16(PQgetvalue(rows, row, HOP));
+    return stored == STORED_OUTCOMES_HOP ? OUTCOMES_HOP : stored - 1;
 }
 
 void value_sums_add_row(struct dimension_values *sums, const PGresult *rows, int row)
@@ -35,15 +36,19 @@ static uint32_t add_value_at(struct value_table *table, const char *texts, size_
 void value_sums_add_chunk(struct dimension_values *sums, size_t step_count, size_t dimension, const PGresult *rows,
                           int row)
 {
-    const char *fields[VALUE_PLACES + 1];
-    for (int column = 0; column <= VALUE_PLACES; column++)
+    const char *fields[REASON + 1];
+    for (int column = 0; column <= REASON; column++)
         fields[column] = PQgetisnull(rows, row, column) ? NULL : PQgetvalue(rows, row, column);
     const size_t count = field_bigint(rows, row, COUNT), width = field_bigint(rows, row, WIDTH);
     uint32_t *values = must_calloc(count, sizeof *values);
     struct hop_sample *samples = must_calloc(count, sizeof *samples);
-    for (size_t n = 0; n < count; n++)
+    for (size_t n = 0; n < count; n++) {
         values[n] = add_value_at(&sums->table, fields[VALUE_TEXTS], PQgetlength(rows, row, VALUE_TEXTS),
                                  packed_at(fields[VALUE_PLACES], dimension * count + n));
+        const size_t variant = fields[VARIANTS] ? (uint8_t)fields[VARIANTS][n] : 0;
+        dimension_values_count(sums, values[n], array_smallint_at(fields[STATUS], variant),
+                               array_smallint_at(fields[REASON], variant), 1);
+    }
     for (size_t hop = 0; hop < value_rows_hops(step_count); hop++) {
         const size_t from = hop + 1 < step_count ? hop : 0, to = hop + 1 < step_count ? hop + 1 : hop;
         if (to >= width)

@@ -8,9 +8,9 @@
 #define SUMMED_VALUE_COLUMNS "hop, " PACKED_VALUES_COLUMNS
 #define SUMMED_CHUNK_COLUMNS                                                                                 \
     "count::bigint, width::bigint, offsets, variant_numbers, first_own_steps, errors, coarse, value_texts, " \
-    "value_places"
+    "value_places, statuses, reasons"
 
-/* From 0. */
+/* From 0, or OUTCOMES_HOP. */
 size_t value_sums_hop_of(const PGresult *rows, int row);
 void value_sums_add_row(struct dimension_values *sums, const PGresult *rows, int row);
 void value_sums_add_chunk(struct dimension_values *sums, size_t step_count, size_t dimension, const PGresult *rows,

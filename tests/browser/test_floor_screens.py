@@ -54,7 +54,7 @@ def test_a_channel_opens_into_its_lines_and_its_incidents(page):
 def test_a_value_is_found_among_thousands_and_filters_add_up(page):
     page.goto("/#/path")
     symbols = f"{len({tick.symbol for tick in TICKS}):,}"
-    assert rows(page, "Groups")[0][0] == SLOW
+    assert rows(page, "Groups")[0][:2] == ["too few", SLOW]
     page.getByRole("region", name="Groups").getByText(f"1–50 of {symbols}").waitFor()
     for dimension, total, value in ("symbol", symbols, SLOW), ("channel", CHANNELS - 1, FLAKY):
         page.getByRole("button", name=f"{dimension} all").click()
@@ -64,7 +64,7 @@ def test_a_value_is_found_among_thousands_and_filters_add_up(page):
         dialog.getByText("1 value", exact=True).waitFor()
         dialog.getByRole("button", name=value).click()
     count = sum((tick.symbol, tick.channel) == (SLOW, FLAKY) for tick in TICKS)
-    wait_for(lambda: [(row[0], row[2]) for row in rows(page, "Groups")] == [(SLOW, str(count))], "both filters")
+    wait_for(lambda: [(row[1], row[4]) for row in rows(page, "Groups")] == [(SLOW, str(count))], "both filters")
 
 
 def test_the_last_of_1024_paths_and_streams_can_be_reached(browser, tmp_path):

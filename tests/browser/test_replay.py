@@ -100,7 +100,7 @@ def test_the_path_names_the_slow_hop_and_symbol(page):
     page.goto(f"/#/path?{MINUTE}")
     why = page.getByRole("region", name="Why was it slow?")
     why.getByText("mostly in decoded → decided").first().waitFor()
-    assert [row[0] for row in rows(page, "Groups")] == ["ZSLOW", "ZFAST"]
+    assert [row[1] for row in rows(page, "Groups")] == ["ZSLOW", "ZFAST"]
     page.getByRole("combobox", name="Symbol").selectOption({"label": "ZFAST"})
     wait_for(lambda: {row[2] for row in rows(page, "Journeys")} == {"ZFAST"}, "the filter")
     assert not set(listed_ticks(page)) & set(STALLED)

@@ -194,12 +194,13 @@ static void visit_stored(void *context, const struct histogram_part *stored)
 {
     const struct translation *translation = context;
     const struct step_settings *steps = translation->path->steps;
-    size_t total = translation->path->step_count - 1, hop = stored->total ? total : 0;
+    const bool whole = stored->total || translation->reader->outcomes;
+    size_t total = translation->path->step_count - 1, hop = whole ? total : 0;
     while (hop < total &&
            (strcmp(steps[hop].name, stored->from_step) != 0 || strcmp(steps[hop + 1].name, stored->to_step) != 0))
         hop++;
     struct part part = {stored->time_ns, hop, stored->value, stored->coarse, stored->error_ns, &stored->histogram};
-    if (hop < total || stored->total)
+    if (hop < total || whole)
         translation->reader->visit(translation->reader->context, &part);
 }
 
@@ -215,6 +216,7 @@ static enum query_outcome query_stored(const struct web *web, const struct scope
         .from_step = named ? path->steps[scope->hop].name : NULL,
         .to_step = named ? path->steps[scope->hop + 1].name : NULL,
         .every_hop = reader->every_hop,
+        .outcomes = reader->outcomes,
         .from_ns = scope->period.from_ns,
         .to_ns = scope->period.to_ns,
         .step_ns = reader->in_steps ? scope->period.step_ns : 0,

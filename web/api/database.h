@@ -50,6 +50,7 @@ struct part {
 
 struct part_reader {
     bool every_hop; /* and not only the scope's */
+    bool outcomes;  /* counts of journeys in place of latencies; see store/values/outcomes.h. Only if grouped */
     bool in_steps;  /* no part may cross a multiple of the period's step */
     bool grouped;
     size_t by; /* a dimension, if grouped */

@@ -41,7 +41,7 @@ static const struct route {
      V1 "paths/*/groups",
      api_groups,
      ROLE_VIEWER,
-     PERIOD SORTED_PAGE "by hop where format ",
+     PERIOD BEFORE SORTED_PAGE "by hop where format rank percentile ",
      {.rows = "groups"}},
     {"GET", V1 "paths/*/tail", api_tail, ROLE_VIEWER, PERIOD "where ", {0}},
     {"GET",

@@ -5,7 +5,7 @@ import { useEffect } from "preact/hooks";
 import { useAction } from "../api/action";
 import { apiUrl, request } from "../api/client";
 import { type Query, type Ranged, usePeriodQuery } from "../api/query";
-import type { Period } from "../state/period";
+import { type Period, rangeOf } from "../state/period";
 import { type ParamChanges, hrefWith, numberParam, redirect, useRoute } from "../state/route";
 import { Answer } from "./Answer";
 import { type Column, csvName } from "./columns";
@@ -36,6 +36,7 @@ export function usePagedList<T extends Page>(
   period: Period,
   parts: string[],
   question: ParamChanges,
+  before?: Period,
 ): PagedList<T> {
   const { params } = useRoute();
   const chosen = chosenOrder(title, params);
@@ -43,12 +44,14 @@ export function usePagedList<T extends Page>(
   const order = sort && (chosen.descending ? "descending" : "ascending");
   const whole = { ...question, search: params[searchParam(title)], sort, order };
   const offset = numberParam(params[offsetParam(title)]);
-  const query = usePeriodQuery<T>(period, parts, { ...whole, offset, limit: PAGE_ROWS });
+  const query = usePeriodQuery<T>(period, parts, { ...whole, offset, limit: PAGE_ROWS }, 1, before);
   const pastTheEnd = !query.outdated && !!query.data?.offset && query.data.offset >= query.data.total;
   useEffect(() => {
     if (pastTheEnd) redirect(hrefWith({ [offsetParam(title)]: undefined }));
   }, [pastTheEnd]);
-  return { title, sorts, query, csvUrl: apiUrl(parts, { ...whole, ...query.data?.range, format: "csv" }) };
+  const other = before && rangeOf(before);
+  const periods = { ...query.data?.range, before_from: other?.from, before_to: other?.to };
+  return { title, sorts, query, csvUrl: apiUrl(parts, { ...whole, ...periods, format: "csv" }) };
 }
 
 interface Props<T, Row> {

@@ -31,7 +31,7 @@ function compareCells(a: Cell, b: Cell): number {
 }
 
 /** The order is part of the address: sort.TABLE=COLUMN, or -COLUMN for the largest first. */
-const sortParam = (title: string) => `sort.${csvName(title)}`;
+export const sortParam = (title: string) => `sort.${csvName(title)}`;
 
 export function chosenOrder(title: string, params: Params) {
   const order = params[sortParam(title)];

@@ -14,7 +14,8 @@ import { useZone } from "../../state/preferences";
 import type { Params } from "../../state/route";
 import { CurvePanel, HeatmapPanel, PercentilesPanel } from "./charts";
 import { Controls } from "./Controls";
-import { GroupsPanel, HopsPanel, pickHop } from "./tables";
+import { GroupsPanel } from "./GroupsPanel";
+import { HopsPanel, pickHop } from "./tables";
 import { type View, viewOf } from "./view";
 import { WhySlowPanel } from "./WhySlowPanel";
 

@@ -2,17 +2,12 @@ import { type Query } from "../../api/query";
 import type { Api, Hop } from "../../api/types";
 import type { Column } from "../../components/columns";
 import { HopLabel, hopColour, hopName } from "../../components/hops";
-import { Accuracy, accuracyColumn, latencyColumns } from "../../components/latency";
-import { Meter, Share } from "../../components/Meter";
-import { Empty } from "../../components/Notice";
-import { PagedTable, searchParam, usePagedList } from "../../components/PagedTable";
+import { accuracyColumn, latencyColumns } from "../../components/latency";
+import { Share } from "../../components/Meter";
 import { QueryTable } from "../../components/QueryTable";
-import { Select } from "../../components/Select";
-import { offsetParam } from "../../components/Pager";
-import { WireText } from "../../components/values";
 import { ABSENT, signed } from "../../format/duration";
-import { change, hrefWith, useRoute } from "../../state/route";
-import { NO_BAND, type View, filterParam } from "./view";
+import { hrefWith } from "../../state/route";
+import { NO_BAND, type View } from "./view";
 
 /** `hop` as the API writes it. */
 export const pickHop = (hops: Api["Hops"] | undefined, hop: string) =>
@@ -78,61 +73,6 @@ export function HopsPanel({ view, query, other }: { view: View; query: Query<Api
         accuracyColumn<HopRow>((row) => row),
       ]}
       empty={null}
-    />
-  );
-}
-
-type Group = Api["Groups"]["groups"][number];
-
-const LATENCY_SORTS = { Count: "count", Min: "min", p50: "p50", p90: "p90", p99: "p99", "p99.9": "p999", Max: "max" };
-
-export function GroupsPanel({ view, measured }: { view: View; measured?: Hop }) {
-  const { dimensions } = view.path;
-  const { params } = useRoute();
-  const by = params.by ?? dimensions[0] ?? "";
-  const sorts = { ...LATENCY_SORTS, [by]: "value" };
-  const list = usePagedList<Api["Groups"]>("Groups", sorts, view.period, view.about("groups"), {
-    by,
-    hop: view.hop,
-    where: view.where,
-  });
-  const highest = Math.max(1, ...(list.query.data?.groups ?? []).map((group) => group.latency.p99_ns ?? 0));
-  const valueColumn: Column<Group> = {
-    title: by,
-    value: (group) => group.value,
-    show: ({ value }) =>
-      value === null ? (
-        <span class="muted">no value</span>
-      ) : (
-        <a href={hrefWith({ [filterParam(by)]: value })} title="Show only these">
-          <WireText text={value} />
-        </a>
-      ),
-  };
-  const barColumn: Column<Group> = {
-    title: "p99 compared",
-    value: (group) => group.latency.p99_ns,
-    show: (group) => <Meter share={(group.latency.p99_ns ?? 0) / highest} />,
-    exports: {},
-  };
-  return (
-    <PagedTable
-      list={list}
-      find="Find a value"
-      note={[view.hopTitle, measured?.latency.count ? <Accuracy of={measured} /> : null]}
-      actions={
-        <Select
-          label="By"
-          value={by}
-          options={dimensions.map((name) => [name, name])}
-          onChange={(name) =>
-            change({ by: name, [offsetParam("Groups")]: undefined, [searchParam("Groups")]: undefined })
-          }
-        />
-      }
-      rows={(data) => data.groups}
-      columns={[valueColumn, barColumn, ...latencyColumns<Group>((group) => group.latency)]}
-      empty={<Empty title="Nothing to group in this period" />}
     />
   );
 }
