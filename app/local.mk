@@ -17,6 +17,7 @@ hopstitch_SOURCES += \
 	app/import/seam.c app/import/seam.h \
 	app/commands/report.c app/import/scratch_import.c app/import/scratch_import.h \
 	app/commands/sql.c \
+	app/commands/export.c \
 	app/commands/state.c \
 	app/commands/hub.c app/commands/shard.c \
 	app/commands/decode.c \

@@ -22,6 +22,7 @@ static const struct {
     {"find", command_find, "find stored journeys by an ID or by their fields"},
     {"sql", command_sql, "query what was stored"},
     {"report", command_report, "write a day's report: objectives, the worst sessions, feeds, clocks, blind time"},
+    {"export", command_export, "stream the stored journeys or orders as JSON lines or CSV"},
     {"shard", command_shard, "attach appliances' databases to a hub, list them or remove one"},
     {"hub", command_hub, "serve one dashboard over all the shards"},
     {"record", command_record, "capture one program's tap events to a file"},

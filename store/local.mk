@@ -13,6 +13,8 @@ libhopstitch_a_SOURCES += \
 	store/ingest/feed_rows.c store/ingest/feed_rows.h \
 	store/ingest/gap_notes.c store/ingest/gap_notes.h \
 	store/ingest/health_rows.c store/ingest/health_rows.h \
+	store/export/cursor.c store/export/cursor.h store/export/export.h store/export/follower.c \
+	store/export/output_file.c store/export/output_file.h store/export/view.c \
 	store/server/hub.c store/server/hub.h \
 	store/identity/identity.c store/identity/identity.h \
 	store/ingest/incident_rows.c store/ingest/incident_rows.h \
@@ -58,7 +60,7 @@ EXTRA_DIST += sql
 
 # In the order of their use.
 sql_subjects = packing values journeys histograms by_value percentiles league finding searching health channels runs \
-	identity orders captures overlap writing upkeep why_slow report shard
+	identity orders captures arrivals overlap writing upkeep why_slow report shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

@@ -43,6 +43,7 @@ COMMAND(demo);
 COMMAND(diff);
 COMMAND(discover);
 COMMAND(doctor);
+COMMAND(export);
 COMMAND(find);
 COMMAND(hub);
 COMMAND(import);

@@ -120,6 +120,8 @@ BEGIN
         RETURN false;
     END IF;
     PERFORM remove_health(gone.appliance, ARRAY[wanted, -wanted], NULL);
+    PERFORM note_replaced(gone.appliance, ARRAY[wanted, -wanted]);
+    DELETE FROM arrivals WHERE held AND capture IN (wanted, -wanted);
     DELETE FROM runs WHERE id = wanted;
     DELETE FROM captures WHERE id = wanted;
     RETURN true;
@@ -141,6 +143,7 @@ BEGIN
         ELSE
             UPDATE captures SET finished = true, last_ns = NULL, snapshot = NULL WHERE id = cut.id;
             DELETE FROM capture_files WHERE capture = cut.id;
+            PERFORM release_arrivals(owner);
         END IF;
     END LOOP;
     INSERT INTO captures (id, appliance) VALUES (new_id, owner) ON CONFLICT DO NOTHING;
@@ -190,6 +193,7 @@ BEGIN
     END IF;
     PERFORM remove_health(earlier.appliance, ARRAY[-earlier.id],
                           ARRAY(SELECT jsonb_object_keys(later.streams) WHERE NOT is_blind));
+    PERFORM note_replaced(earlier.appliance, ARRAY[-earlier.id]);
     UPDATE runs
     SET journeys = journeys - gone.journeys, offered_journeys = offered_journeys - gone.journeys,
         hops = hops - gone.hops, offered_hops = offered_hops - gone.hops,
@@ -263,6 +267,7 @@ BEGIN
                                      WHERE appliance = own.appliance AND snapshot IS NOT NULL
                                        AND id IS DISTINCT FROM own.follows
                                      ORDER BY opened DESC OFFSET 16);
+    PERFORM release_arrivals(own.appliance);
 END $$;
 
 -- Without its journeys and seconds a capture can neither be taken out nor continued. With its hours, it is forgotten.

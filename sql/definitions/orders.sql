@@ -5,8 +5,8 @@ CREATE FUNCTION hopstitch_private.side_name(side text) RETURNS text IMMUTABLE PA
 RETURN CASE WHEN side IN ('1', 'B') THEN 'buy' WHEN side IN ('2', 'S') THEN 'sell'
             WHEN side IN ('5', '6', 'T', 'E') THEN 'sell_short' ELSE side END;
 
--- OFFSET 0 keeps the search for a later row to one probe of one partition, whatever period the query has.
-CREATE OR REPLACE VIEW hopstitch.orders AS
+-- How each order stood after each of those seconds.
+CREATE VIEW hopstitch_private.order_states AS
 SELECT time, first_ns AS time_ns, order_key, stream, session, first_id AS order_id,
        coalesce(last_id, first_id) AS last_id, venue_id, parent, symbol, hopstitch_private.side_name(side) AS side,
        price::numeric, quantity::numeric, filled::numeric, average_price::numeric, outcome, reason,
@@ -17,8 +17,9 @@ SELECT time, first_ns AS time_ns, order_key, stream, session, first_id AS order_
        u.unseen IS NULL AS complete, u.unseen,
        ARRAY(SELECT id FROM hopstitch_private.order_parts p, unnest(p.ids) WITH ORDINALITY i(id, place)
              WHERE p.appliance = o.appliance AND p.time = o.time AND p.order_key = o.order_key
+               AND p.version <= o.version
              GROUP BY id ORDER BY min(ARRAY[p.version, place])) COLLATE "default" AS ids,
-       appliance
+       appliance, version, run, arrival
 FROM hopstitch_private.order_parts o,
      -- A run that crashed took its open orders with it.
      LATERAL (SELECT CASE WHEN outcome = 'open'
@@ -26,7 +27,14 @@ FROM hopstitch_private.order_parts o,
                                            JOIN hopstitch_private.runs later USING (appliance)
                                            WHERE own.id = o.run AND own.mode = 'live' AND later.crashed
                                              AND later.started_ns >= own.started_ns)
-                          THEN 'forgotten' ELSE o.unseen END AS unseen) u
+                          THEN 'forgotten' ELSE o.unseen END AS unseen) u;
+
+-- OFFSET 0 keeps the search for a later row to one probe of one partition, whatever period the query has.
+CREATE OR REPLACE VIEW hopstitch.orders AS
+SELECT time, time_ns, order_key, stream, session, order_id, last_id, venue_id, parent, symbol, side, price, quantity,
+       filled, average_price, outcome, reason, sent_ns, ack_ns, first_fill_ns, last_ns, ended_ns, messages, fills,
+       replaces, complete, unseen, ids, appliance
+FROM hopstitch_private.order_states o
 WHERE NOT EXISTS (SELECT FROM hopstitch_private.order_parts later
                   WHERE later.appliance = o.appliance AND later.time = o.time AND later.order_key = o.order_key
                     AND (later.version, later.run) > (o.version, o.run) OFFSET 0);

@@ -192,6 +192,7 @@ BEGIN
                     ledger = coalesce(given.ledger, ledger), leads = coalesce(given.leads, leads), written = now()
     WHERE id = given.id;
     PERFORM note_definitions(notes, given);
+    PERFORM begin_arrival(notes, given);
     PERFORM note_gaps(notes, known, given);
     RETURN true;
 END $$;

@@ -279,3 +279,42 @@ CREATE INDEX ON hopstitch_private.alerts (time, coalesce(alert ->> 'subject', ''
 -- A row with no host has every clock of its second: see store/ingest/clock_errors.h.
 ALTER TABLE hopstitch_private.clock_seconds
     ALTER host DROP NOT NULL, ALTER correction_ns DROP NOT NULL, ALTER fault DROP NOT NULL, ADD errors jsonb;
+
+-- What each batch brought, and what was taken away again: see definitions/arrivals.sql.
+CREATE SEQUENCE hopstitch_private.arrival_ids;
+CREATE TABLE hopstitch_private.arrivals (
+    id bigint NOT NULL DEFAULT nextval('hopstitch_private.arrival_ids'), -- its rows' `arrival`; 0 before schema 11
+    number bigint,                  -- within its kind, in the order of commits; null while it is held
+    capture bigint DEFAULT nullif(current_setting('hopstitch.capture', true), '')::bigint,
+    first_time timestamptz NOT NULL,
+    last_time timestamptz NOT NULL,
+    stamp integer NOT NULL DEFAULT floor(random() * 2147483647),
+    held boolean NOT NULL DEFAULT false,
+    kind text NOT NULL,             -- chunks or order_parts
+    appliance text NOT NULL,
+    cause text,                     -- if it brought nothing, and stands for rows that were dropped or replaced
+    touches bigint                  -- the last arrival that had dropped ones, or the first that had replaced ones
+);
+CREATE INDEX ON hopstitch_private.arrivals (kind, number) WHERE number IS NOT NULL;
+CREATE INDEX ON hopstitch_private.arrivals (kind, number) WHERE cause IS NOT NULL;
+CREATE INDEX ON hopstitch_private.arrivals (id) WHERE number IS NULL;
+CREATE INDEX ON hopstitch_private.arrivals (capture) WHERE capture IS NOT NULL;
+INSERT INTO hopstitch_private.arrivals (id, number, first_time, last_time, kind, appliance)
+SELECT 0, row_number() OVER (ORDER BY since, appliance), since, until - interval '1 s', kind, appliance
+FROM hopstitch_private.partitions WHERE kind = 'chunks';
+
+CREATE TABLE hopstitch_private.arrival_counts (kind text PRIMARY KEY, last bigint NOT NULL);
+INSERT INTO hopstitch_private.arrival_counts
+VALUES ('chunks', (SELECT count(*) FROM hopstitch_private.arrivals)), ('order_parts', 0);
+
+DO $$
+DECLARE
+    name text;
+BEGIN
+    FOREACH name IN ARRAY '{chunks, order_parts}'::text[] LOOP
+        EXECUTE format($add$ALTER TABLE hopstitch_private.%1$I ADD arrival bigint NOT NULL
+                            DEFAULT coalesce(nullif(current_setting('hopstitch.arrival', true), '')::bigint, 0);
+                            CREATE INDEX ON hopstitch_private.%1$I (arrival)
+                       $add$, name);
+    END LOOP;
+END $$;

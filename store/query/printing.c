@@ -78,13 +78,13 @@ static const char *add_elements(cJSON *array, enum value_class class, const char
     return text + (*text != '\0');
 }
 
-static void print_json(const PGresult *row)
+static void print_json(const PGresult *row, int index)
 {
     cJSON *json = cJSON_CreateObject();
     for (int column = 0; column < PQnfields(row); column++) {
-        const char *name = PQfname(row, column), *text = PQgetvalue(row, 0, column);
+        const char *name = PQfname(row, column), *text = PQgetvalue(row, index, column);
         struct type type = type_of(PQftype(row, column));
-        if (PQgetisnull(row, 0, column))
+        if (PQgetisnull(row, index, column))
             cJSON_AddNullToObject(json, name);
         else if (type.alone == PQftype(row, column))
             add_scalar(json, name, type.class, text);
@@ -98,11 +98,11 @@ static void print_json(const PGresult *row)
     cJSON_Delete(json);
 }
 
-static void print_csv(const PGresult *row, bool names)
+static void print_csv(const PGresult *row, int index, bool names)
 {
     struct buffer line = {0};
     for (int column = 0; column < PQnfields(row); column++) {
-        const char *text = names ? PQfname(row, column) : PQgetvalue(row, 0, column);
+        const char *text = names ? PQfname(row, column) : PQgetvalue(row, index, column);
         buffer_append(&line, ",", column > 0);
         if (!names && is_number(row, column))
             buffer_append(&line, text, strlen(text));
@@ -111,6 +111,20 @@ static void print_csv(const PGresult *row, bool names)
     }
     puts(buffer_text(&line));
     buffer_free(&line);
+}
+
+void print_header(enum print_format format, const PGresult *columns)
+{
+    if (format == PRINT_CSV)
+        print_csv(columns, 0, true);
+}
+
+void print_row(enum print_format format, const PGresult *rows, int index)
+{
+    if (format == PRINT_CSV)
+        print_csv(rows, index, false);
+    else
+        print_json(rows, index);
 }
 
 /* Returns its width, in characters. */
@@ -168,12 +182,10 @@ static void begin_table(struct printer *printer, const PGresult *columns)
 
 void printer_add_row(struct printer *printer, PGresult *row)
 {
-    if (printer->format == PRINT_JSON) {
-        print_json(row);
-    } else if (printer->format == PRINT_CSV) {
+    if (printer->format != PRINT_TABLE) {
         if (!printer->row_count)
-            print_csv(row, true);
-        print_csv(row, false);
+            print_header(printer->format, row);
+        print_row(printer->format, row, 0);
     } else if (printer->row_count < MEASURED_ROWS) {
         printer->held[printer->held_count++] = row;
         row = NULL;
@@ -188,8 +200,8 @@ void printer_add_row(struct printer *printer, PGresult *row)
 
 void printer_finish(struct printer *printer, const PGresult *columns)
 {
-    if (printer->format == PRINT_CSV && !printer->row_count)
-        print_csv(columns, true);
+    if (!printer->row_count)
+        print_header(printer->format, columns);
     if (printer->format == PRINT_TABLE && !printer->widths)
         begin_table(printer, columns);
     printer_discard(printer);

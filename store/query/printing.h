@@ -5,6 +5,10 @@
 
 enum print_format { PRINT_TABLE, PRINT_JSON, PRINT_CSV };
 
+/* These two need no printer, and make no table. Only CSV has a header. */
+void print_header(enum print_format format, const PGresult *columns);
+void print_row(enum print_format format, const PGresult *rows, int index);
+
 enum { MEASURED_ROWS = 1000 }; /* a table's columns are as wide as these need */
 
 /* Starts with only `format` set. */
