@@ -40,11 +40,11 @@ static int note_gaps(struct exporting *exporting, struct error *err)
 {
     const struct export_request *request = &exporting->request;
     const struct short_text since = format_digits(request->from_ns), until = format_digits(request->to_ns);
-    PGresult *gaps = database_query(
-        &exporting->database,
-        STATEMENT(SEARCH_GAPS, request->appliance, NULL, request->path, exporting->period.from ? since.text : NULL,
-                  exporting->period.to ? until.text : NULL),
-        err);
+    PGresult *gaps =
+        database_query(&exporting->database,
+                       STATEMENT(SEARCH_GAPS, request->appliance, NULL, request->path,
+                                 exporting->period.from ? since.text : NULL, exporting->period.to ? until.text : NULL),
+                       err);
     if (!gaps)
         return -1;
     found_journeys_note_gaps(gaps, request->zone);
@@ -183,11 +183,10 @@ int command_export(int argc, char **argv)
     request->zone = exporting.period.zone = zone_name ? &zone : NULL;
     struct store_settings settings;
     struct node *root = config ? document_load(config, &err) : NULL;
-    const bool failed = (config && !root) || (zone_name && zone_load(zone_name, &zone, &err)) ||
-                        store_settings_read(root, &settings, &err) ||
-                        store_settings_override(&settings, dsn, data_dir, &err) ||
-                        (output && output_file_open(output, &exporting.follower, &err)) ||
-                        export_store(&settings, &exporting, &err);
+    const bool failed =
+        (config && !root) || (zone_name && zone_load(zone_name, &zone, &err)) ||
+        store_settings_read(root, &settings, &err) || store_settings_override(&settings, dsn, data_dir, &err) ||
+        (output && output_file_open(output, &exporting.follower, &err)) || export_store(&settings, &exporting, &err);
     document_free(root);
     return failed ? command_failed(&err) : exporting.follower.had_trouble ? EXIT_GATE_FAILED : EXIT_FINE;
 }

@@ -218,7 +218,8 @@ BEGIN
             'several dimensions together are answered from stored journeys, and those of %s have only %s of the %s '
             '%s in this period: the rest were not chosen by ''keep'', or have gone by retention or a '
             'loss. Ask about one dimension, or another period or hop',
-            path.name, lacking.stored, lacking.counted, coalesce('latencies of ' || path.hops[lacking.hop], 'journeys'));
+            path.name, lacking.stored, lacking.counted,
+            coalesce('latencies of ' || path.hops[lacking.hop], 'journeys'));
     END IF;
     parts := ARRAY(SELECT part FROM chunks WHERE appliance = path.appliance AND path_id = path.id AND time = ANY (times)
                                              AND hop_counts IS NOT NULL);

@@ -78,8 +78,8 @@ BEGIN
                          ELSE least(n, old_n) >= needed AND growth IS NOT NULL END IS true AS ranked
         FROM joined
     )
-    SELECT CASE WHEN ranked THEN row_number() OVER worst_first END, name, ranked, n, ns, due, gone, share, old_n, old_ns,
-           growth
+    SELECT CASE WHEN ranked THEN row_number() OVER worst_first END, name, ranked, n, ns, due, gone, share, old_n,
+           old_ns, growth
     FROM judged WINDOW worst_first AS (ORDER BY ranked DESC, figure DESC NULLS LAST, name COLLATE "C" NULLS FIRST)
     ORDER BY row_number() OVER worst_first;
 END $$;

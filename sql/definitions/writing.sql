@@ -191,8 +191,8 @@ BEGIN
                     last_packet_ns = given.last_packet_ns,
                     ledger = coalesce(given.ledger, ledger), leads = coalesce(given.leads, leads), written = now()
     WHERE id = given.id;
-    PERFORM note_definitions(notes, given);
     PERFORM begin_arrival(notes, given);
+    PERFORM note_definitions(notes, given);
     PERFORM note_gaps(notes, known, given);
     RETURN true;
 END $$;

@@ -18,7 +18,8 @@ struct export_request {
     const struct zone *zone; /* for messages */
 };
 
-/* Refuses a path or appliance that the database does not know. `last_ns` is the last second that has any of the kind. */
+/* Refuses a path or appliance that the database does not know. `last_ns` is the last second that has any of the kind.
+ */
 int export_check(struct database *database, const struct export_request *request, int64_t *last_ns, struct error *err);
 /* What the view has now. */
 int export_view(struct database *database, const struct export_request *request, struct error *err);

@@ -117,11 +117,11 @@ static PGresult *read_page(const struct step *step, struct error *err)
                                          format_digits(step->has_arrival ? PAGE_ROWS : 0)};
     char prefix[CURSOR_BYTES];
     export_cursor_prefix(place, kind, prefix);
-    return database_query(
-        step->database,
-        STATEMENT(kind == EXPORT_ORDERS ? PAGE_FROM("arrived_orders") : PAGE_FROM("arrived_journeys"), step->scope,
-                  numbers[0].text, numbers[1].text, numbers[2].text, numbers[3].text, numbers[4].text, prefix),
-        err);
+    return database_query(step->database,
+                          STATEMENT(kind == EXPORT_ORDERS ? PAGE_FROM("arrived_orders") : PAGE_FROM("arrived_journeys"),
+                                    step->scope, numbers[0].text, numbers[1].text, numbers[2].text, numbers[3].text,
+                                    numbers[4].text, prefix),
+                          err);
 }
 
 /* A write for each row, so that a pipe's reader gets no half of one if we are killed. */

@@ -6,7 +6,7 @@
 #include "store/export/export.h"
 
 /* Hubs send conditions on to their shards only if those are plain, hence the period twice. */
-#define IN_SCOPE                                                                                       \
+#define IN_SCOPE                                                                                      \
     " WHERE time >= to_timestamp($1::float8) AND time <= to_timestamp($2::float8) AND time_ns >= $3 " \
     "AND time_ns < $4 AND ($5::text IS NULL OR appliance = $5)"
 
@@ -16,7 +16,8 @@ int export_check(struct database *database, const struct export_request *request
         "SELECT to_ns(coalesce(CASE WHEN $3 THEN (SELECT max(time) FROM feed_health WHERE $1::text IS NULL"
         "                                                                              OR appliance = $1)"
         "                           ELSE (SELECT max(last_time) FROM paths WHERE appliance = coalesce($1, appliance)"
-        "                                                                    AND path = coalesce($2, path)) END, now())),"
+        "                                                                    AND path = coalesce($2, path)) END, "
+        "now())),"
         "       $1 IS NULL OR EXISTS (SELECT FROM runs WHERE appliance = $1),"
         "       $2::text IS NULL OR EXISTS (SELECT FROM paths WHERE path = $2),"
         "       (SELECT coalesce(string_agg(DISTINCT path, ', '), 'none') FROM paths)";

@@ -140,11 +140,16 @@ enum query_outcome store_read_histograms(struct store *store, const struct histo
 {
     struct short_text since = seconds_text(query->from_ns, 0), until = seconds_text(query->to_ns, NS_PER_S - 1);
     struct short_text step = seconds_text(query->step_ns, NS_PER_S - 1);
-    const char *parameters[] = {query->path,      query->every_hop ? "t" : "f",
-                                query->from_step, query->to_step,
-                                since.text,       until.text,
-                                step.text,        query->dimensions,
-                                query->by,        query->appliance,
+    const char *parameters[] = {query->path,
+                                query->every_hop ? "t" : "f",
+                                query->from_step,
+                                query->to_step,
+                                since.text,
+                                until.text,
+                                step.text,
+                                query->dimensions,
+                                query->by,
+                                query->appliance,
                                 query->outcomes ? "t" : "f"};
     PGresult *rows;
     enum query_outcome outcome =

@@ -200,6 +200,19 @@ def test_a_wrong_address_says_what_is_wrong(page):
         page.getByText(text).first().waitFor()
 
 
+def test_the_league_table_ranks_three_ways_and_leads_to_journeys(page):
+    page.goto(f"/#/path?from={START_NS + 30 * NS}&to={START_NS + 60 * NS}&percentile=90")
+    panel = page.getByRole("region", name="Groups")
+    assert [row[0] for row in rows(page, "Groups")] == ["1", "2"]
+    for rank, title, column in ("loss", "loss", "Of journeys"), ("change", "change of p90", "p90 before"):
+        panel.getByLabel("Rank").selectOption({"label": rank})
+        panel.getByText(f"League table by {title}").waitFor()
+        panel.getByRole("columnheader", name=column).waitFor()
+    value = rows(page, "Groups")[0][1]
+    panel.getByRole("link", name="journeys").first().click()
+    wait_for(lambda: all(value in row for row in rows(page, "Journeys")), "that value's journeys")
+
+
 def test_poll_time_stamps_are_labelled_wherever_they_show(browser, tmp_path):
     panels = {
         "overview": ["Alerts", "tick_to_trade"],

@@ -5,6 +5,7 @@ import json
 import shutil
 from collections import Counter
 
+import psycopg2
 import pytest
 from psycopg2.extensions import parse_dsn
 from support import released
@@ -12,6 +13,7 @@ from support.appliance import Appliance
 from support.fleet import shard
 from support.planting import Plant
 from support.postgres import new_database
+from support.programs import hopstitch
 
 FOR_EVER = "{journeys: 36500d}"
 
@@ -65,10 +67,17 @@ def test_an_upgraded_schema_is_that_of_a_new_database(upgraded, tmp_path):
         assert set(upgraded.rows(sql)) == set(fresh.rows(sql))
 
 
+def test_old_journeys_are_exported_but_not_counted_by_value(upgraded):
+    rows = hopstitch("export", "journeys", "--cursor", "start", "--dsn", upgraded.dsn).stdout.splitlines()
+    assert len(rows) == len(set(rows)) == upgraded.value("SELECT count(*) FROM journeys") > 80
+    with pytest.raises(psycopg2.errors.ObjectNotInPrerequisiteState, match="stored by an earlier release"):
+        upgraded.rows("SELECT * FROM league('trade', 'Symbol', 'loss')")
+
+
 def test_what_users_have_built_on_the_schema_outlasts_an_upgrade(release, tmp_path):
     database = released.restore(release / "database.sql.gz")
     database.rows("""CREATE VIEW public.mine AS SELECT (SELECT count(*) FROM incidents) AS incidents, p.count
-                     FROM percentiles('trade', 'total') p, list_journeys('trade', max_rows => 1);
+                     FROM percentiles('trade', 'total') p, count_journeys('trade') c, list_journeys('trade', max_rows => 1);
                      GRANT SELECT ON journeys TO pg_monitor""")
     before = database.rows("TABLE public.mine")
     assert before and upgrade(database, tmp_path).rows("TABLE public.mine") == before

@@ -100,8 +100,9 @@ static int compare_groups(const void *first, const void *second, void *context)
     if (paging->sort == SORT_RANK && a->enough != b->enough)
         return b->enough - a->enough;
     const double ours = sort_key(a, paging->sort), theirs = sort_key(b, paging->sort);
-    return COMPARE_NUMBERS(!!isnan(ours), !!isnan(theirs))
-               ?: sign * COMPARE_NUMBERS(ours, theirs) ?: groups_compare_values(a, b);
+    const int order =
+        isnan(ours) || isnan(theirs) ? !isnan(theirs) - !isnan(ours) : sign * COMPARE_NUMBERS(ours, theirs);
+    return order ?: groups_compare_values(a, b);
 }
 
 /* Returns how many have enough samples. A search sees only some of the values, and so gives no places. */
