@@ -26,6 +26,18 @@ static size_t count_lines(const char *text, const char *end)
     return lines;
 }
 
+/* Text that was pasted from a page has no-break spaces, which look like those on the wire and would match none. */
+static void make_spaces_plain(struct buffer *text)
+{
+    size_t length = 0;
+    for (size_t at = 0; at < text->length; at++) {
+        const bool is_no_break = text->data[at] == 0xC2 && at + 1 < text->length && text->data[at + 1] == 0xA0;
+        text->data[length++] = is_no_break ? ' ' : text->data[at];
+        at += is_no_break;
+    }
+    text->length = length;
+}
+
 static int decode(const char *file, const char *bytes, size_t length, struct buffer *text, struct error *err)
 {
     const bool is_wide = length >= 2 && (!memcmp(bytes, "\xFF\xFE", 2) || !memcmp(bytes, "\xFE\xFF", 2));
@@ -38,16 +50,18 @@ static int decode(const char *file, const char *bytes, size_t length, struct buf
     iconv_close(converter);
     text->length = to - start;
     const char *nul = memchr(start, 0, text->length);
-    if (is_whole && !nul)
+    if (is_whole && !nul) {
+        make_spaces_plain(text);
         return 0;
+    }
     return error_set(err, "%s:%zu: this is not %s text; save the file as CSV in UTF-8", file,
                      1 + count_lines(start, nul ?: to), is_wide ? "UTF-16" : "UTF-8");
 }
 
-/* The length of the blank at `text`: a space, a tab, a no-break space, or a mark of byte order. */
+/* The length of the blank at `text`: a space, a tab, a mark of byte order, or a space of no width. */
 static size_t blank_at(const char *text, const char *end)
 {
-    static const char *const blanks[] = {" ", "\t", "\xC2\xA0", "\xEF\xBB\xBF", "\xE2\x80\x8B"};
+    static const char *const blanks[] = {" ", "\t", "\xEF\xBB\xBF", "\xE2\x80\x8B"};
     for (size_t i = 0; i < COUNT_OF(blanks); i++)
         if (text < end && *text == *blanks[i] && (size_t)(end - text) >= strlen(blanks[i]) &&
             !memcmp(text, blanks[i], strlen(blanks[i])))

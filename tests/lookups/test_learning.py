@@ -79,7 +79,7 @@ def book(rng, prefix, count):
 
 
 def two_lines(seed, count=500):
-    """Two channels that count alike. Lines pack differently and lose packets, and are read out of their stamps' order."""
+    """Two channels that count alike. Lines pack differently, lose packets, and are read out of time order."""
     rng, read, wanted = random.Random(seed), [], {}
     for port in 1, 2:
         messages, symbols = zip(*book(rng, "XY"[port - 1], count))
@@ -109,7 +109,8 @@ def test_each_message_has_its_symbol_whichever_line_brings_it(tmp_path, how, see
     assert got.stream("feed")["lookup_misses"] == got.path["without_id"] == got.path["duplicates"] == 0
     shown = decode(tmp_path / "capture.pcap", "-c", tmp_path / "config.yaml")
     assert len(shown) == got.stream("feed")["decoded"]
-    assert {f"{row['fields']['seq']}|{row['fields'].get('symbol')}" for row in shown if row["type"] != "A"} == set(wanted)
+    asking = [row["fields"] for row in shown if row["type"] != "A"]
+    assert {f"{fields['seq']}|{fields.get('symbol')}" for fields in asking} == set(wanted)
 
 
 @pytest.mark.parametrize("how", ["reload", "next"])
@@ -208,9 +209,25 @@ def test_a_full_table_forgets_its_oldest_and_says_so(tmp_path):
     assert "a look-up was full" in got.warnings
 
 
+def test_many_orders_come_and_go_and_their_symbols_are_stored_fields(tmp_path):
+    references = random.Random(1).sample(range(2**40), 4000)
+    gone = references[::2]
+    messages = [itch_add(one, f"S{one % 8000}") for one in references] + [itch_delete(one) for one in gone]
+    messages += [executed(one) for one in references]
+    records = [(T0 + n * US, packet(n + 1, messages[n:n + 20])) for n in range(0, len(messages), 20)]
+    got = analyze(tmp_path, FEED + BY_REFERENCE + """    limit: 5000
+paths:
+  - {name: p, fields: [symbol], steps: [{name: a, stream: feed, type: E, id: order_ref},
+                                        {name: b, stream: feed, type: E, id: order_ref}]}
+""", records)
+    assert {int(row["id"]): row.get("fields", {}).get("symbol") for row in got.journeys} == {
+        one: f"S{one % 8000}" for one in references} | dict.fromkeys(gone)
+    assert got.stream("feed")["lookup_misses"] == len(gone)
+
+
 def test_keep_forgets_on_time_and_long_values_stay_whole(tmp_path):
     link, long = Connection(), "x" * 255
-    packets = [(0, fix_order(1, long)), (S, fix((35, "H"), (34, 2), (45, 1))), (S + 1, fix((35, "H"), (34, 3), (45, 1)))]
+    packets = [(0, fix_order(1, long)), *((S + n, fix((35, "H"), (34, 2 + n), (45, 1))) for n in (0, 1))]
     capture = write_packets(tmp_path / "c.pcap", [(T0 + at, link.send(one)) for at, one in packets])
     shown = decode(capture, "-c", write(tmp_path / "c.yaml", """
 streams: [{name: s, protocol: fix}]

@@ -23,7 +23,7 @@ SAVED = {
     "semicolons": 'sep=;\nSymbol;ric\nVOD;VOD.L\n007;"Bond, ""é"""\n'.encode(),
     "unicode text": 'Symbol\tric\r\nVOD\tVOD.L\r\n007\tBond, "é"\r\n'.encode("utf-16"),
     "big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "blanks": ' symbol , RIC ,,\n,,,\n"VOD " ,\u00a0VOD.L\t,,\n\n="007", "Bond, ""é""",,\n , \n,,,\n'.encode(),
+    "blanks": ' symbol , RIC ,,\n,,,\n"VOD " ,\u00a0VOD.L\t,,\n\n="007", "Bond,\u00a0""é""",,\n , \n,,,\n'.encode(),
     "titles, more columns and repeats": 'Symbols\n\nnote,ric,Symbol\n"a\nb",VOD.L,VOD\nnote,ric,Symbol\n,VOD.L,VOD\n'
                                         'x,,7\n,"Bond, ""é""",007\n'.encode(),
 }
@@ -100,7 +100,8 @@ def test_the_longest_prefix_wins_in_both_families(tmp_path):
     for base, bits in (ipaddress.ip_address("10.0.0.0"), 32), (ipaddress.ip_address("2001:db8::"), 128):
         addresses += [base + rng.randrange(4096) for _ in range(150)]
         for n in range(60):
-            subnets[ipaddress.ip_network((base + rng.randrange(4096), bits - rng.randrange(10)), False)] = f"v{bits}.{n}"
+            subnet = ipaddress.ip_network((base + rng.randrange(4096), bits - rng.randrange(10)), False)
+            subnets[subnet] = f"v{bits}.{n}"
     subnets[ipaddress.ip_network("::/0")] = "any6"
     write(tmp_path / "t.csv", "subnet,venue\n" + "".join(f"{net},{name}\n" for net, name in subnets.items()))
     capture = save(tmp_path, [udp((str(to), 1), (str(to), 2), moldudp64(n, [itch_add(1)]))
