@@ -68,3 +68,22 @@ def test_an_ilink3_business_reject(tmp_path):
     config = proposed(tmp_path, records)
     records += [order(6), (T0 + 6 * MS + 7 * US, link.reply(ilink3(521, 330, {317: struct.pack("<I", 6)})))]
     assert outcomes(tmp_path, config, records) == [(f"N{seq}", [US]) for seq in range(1, 6)] + [("N6", [7 * US])]
+
+
+def test_orders_see_derived_fields_and_still_find_a_rejected_one(tmp_path):
+    link = Connection()
+    records = [(T0, link.send(fix_order(1, "a", (38, 1)))), (T0 + US, link.reply(fix_report(1, "a", (39, 0))))]
+    config = proposed(tmp_path, records).replace("    orders: true\n", "").replace(
+        "protocol: fix", "protocol: fix\n    orders: true\n    order_parent: client")
+    stream = config.partition("- name: ")[2].split()[0]
+    config = config.replace("lookups:\n", f"lookups:\n  - {{name: client, stream: {stream}, key: dst_port, "
+                                          "values: {9876: acme}}\n")
+    records += [(T0 + MS, link.send(fix_order(2, "b", (38, 1)))), (T0 + 2 * MS, link.reply(reject("3", 2, (45, 2)))),
+                (T0 + 3 * MS, link.reply(reject("3", 3, (45, 9))))]
+    (tmp_path / "c.yaml").write_text(config)
+    folder = "--data-dir", tmp_path / "data"
+    hopstitch("import", write_packets(tmp_path / "c.pcap", records), "-c", tmp_path / "c.yaml", *folder)
+    said = hopstitch("sql", *folder,
+                     "SELECT string_agg(concat_ws('/', order_id, parent, outcome), ',' ORDER BY order_id) "
+                     "|| '.' FROM orders")
+    assert "a/acme/open,b/acme/rejected." in said.stdout
