@@ -122,7 +122,7 @@ static void empty_path_windows(struct judge *judge, int64_t end_ns)
 static void close_path_window(struct judge *judge, int64_t end_ns)
 {
     if (window_shows_traffic(judge)) {
-        judge->data_until_ns = end_ns;
+        judge->data_until_ns = max_ns(judge->data_until_ns, end_ns);
         register_resolve(judge->book, &judge->no_data, CAUSE_RECOVERED, end_ns);
     }
     give_path_verdicts(judge, window_finding(judge, end_ns, 0), false, verdict_give);
@@ -410,8 +410,12 @@ void judge_interval(struct judge *judge, const struct interval *interval)
     }
     judge->waiting.worst.count = 0;
     memset(judge->waiting.cut_off, 0, sizeof judge->waiting.cut_off);
-    if (judge->rule.loss_delay_s)
+    if (judge->rule.loss_delay_s) {
+        /* While it waits for a loss, its open window takes in several seconds' traffic. Those were not silent. */
+        if (judge->active && window_shows_traffic(judge))
+            judge->data_until_ns = max_ns(judge->data_until_ns, (interval->second + 1) * NS_PER_S);
         return;
+    }
     judge->unjudged_ns = max_ns(judge->unjudged_ns, max_ns((interval->second + 1) * NS_PER_S, judge->now_ns));
     if (!interval->is_cut_short)
         judge_advance(judge, judge->unjudged_ns);

@@ -173,7 +173,7 @@ def test_values_past_the_room_are_counted_and_get_in_when_others_have_gone(analy
     keys = "path: work, by: link, window: 1s, no_data: 2s"
     rules = f"[{{name: r, {keys}, metric: max, above: 500us}}, {{name: gone, {keys}, metric: lost, above: 50%}}]"
     done = analyze(rules, journeys, "--json", timeout="2s")
-    assert [(a["name"], a["subject"]) for a in alerts_in(done) if a["kind"] == "rule"] == [("r", "work/late")]
+    assert [(a["name"], a["subject"]) for a in alerts_in(done)] == [("r", "work/late")]
     assert [rule["unwatched"] for rule in json.loads(done.stdout)["alerts"]["rules"]] == [9, 10]
 
 
