@@ -4,12 +4,13 @@ pkglibexec_PROGRAMS = demo-publisher demo-simulator demo-trader demo-venue
 
 demo_common = \
 	examples/demo/demo.h \
+	examples/demo/exchange.c examples/demo/exchange.h \
 	examples/demo/fix.c examples/demo/fix.h \
 	examples/demo/market.c examples/demo/market.h \
 	examples/demo/plot.h
 demo_publisher_SOURCES = examples/demo/publisher.c examples/demo/market.c
 demo_publisher_LDADD =
-demo_venue_SOURCES = examples/demo/venue.c examples/demo/fix.c
+demo_venue_SOURCES = examples/demo/venue.c examples/demo/exchange.c examples/demo/fix.c
 demo_venue_LDADD =
 demo_simulator_SOURCES = examples/demo/simulator.c $(demo_common)
 

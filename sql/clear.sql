@@ -21,6 +21,7 @@ BEGIN
         FROM pg_proc p
         WHERE pronamespace = to_regnamespace('hopstitch') AND proname = ANY (
             '{percentiles, percentile, histogram, count_journeys, find_journeys, journeys_at, list_journeys, why_slow,
+              journey_orders, order_journeys, latency_cost,
               find_orders, order_history, league, channel_health, channel_line_health, search_journeys, search_gaps}')
     LOOP
         EXECUTE command;

@@ -24,6 +24,7 @@ libhopstitch_a_SOURCES += \
 	store/server/migrations.c store/server/migrations.h \
 	store/ingest/order_rows.c store/ingest/order_rows.h \
 	store/reimport/overlap.c store/reimport/overlap.h \
+	store/query/orders.h \
 	store/query/pool.c store/query/pool.h \
 	store/query/printing.c store/query/printing.h \
 	store/server/program.c store/server/program.h \
@@ -60,7 +61,7 @@ EXTRA_DIST += sql
 
 # In the order of their use.
 sql_subjects = packing values journeys histograms by_value percentiles league finding searching health channels runs \
-	identity orders captures arrivals overlap writing upkeep why_slow report shard
+	identity orders order_journeys captures arrivals overlap writing upkeep why_slow report shard
 sql_inputs = $(srcdir)/sql/clear.sql $(sort $(wildcard $(srcdir)/sql/migrations/*.sql)) \
 	$(sql_subjects:%=$(srcdir)/sql/definitions/%.sql) $(srcdir)/sql/hub/shards.sql $(srcdir)/sql/hub/functions.sql \
 	$(srcdir)/sql/grants.sql

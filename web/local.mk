@@ -27,6 +27,7 @@ libhopstitch_a_SOURCES += \
 	web/api/ledger.c \
 	web/api/live.c web/api/live.h \
 	web/api/openapi.c \
+	web/api/orders.c \
 	web/api/paging.c web/api/paging.h \
 	web/api/report.c \
 	web/api/scope.c web/api/scope.h \

@@ -219,6 +219,58 @@ paths:
         - {name: attributes, in: query, description: A name or a glob; by default all, schema: {type: string}}
       responses:
         200: {description: The state, content: {application/json: {schema: {$ref: "#/components/schemas/JourneyState"}}}}
+  /api/v1/journeys/{key}/orders:
+    get:
+      summary: The orders that have one of a journey's steps as a message
+      parameters: [{$ref: "#/components/parameters/key"}]
+      responses:
+        200: {description: The orders, content: {application/json: {schema: {$ref: "#/components/schemas/JourneyOrders"}}}}
+  /api/v1/orders:
+    get:
+      summary: The orders that began in a period, newest first. With `id` and no period, those of any time
+      parameters:
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - {name: id, in: query, description: "Any of an order's IDs, the venue's, or its parent", schema: {type: string}}
+        - {name: outcome, in: query, schema: {enum: [open, filled, cancelled, rejected, expired]}}
+        - {name: stream, in: query, schema: {type: string}}
+        - {name: session, in: query, schema: {type: string}}
+        - {name: symbol, in: query, schema: {type: string}}
+        - {name: sort, in: query, schema: {enum: [time, ack, first_fill, quantity, filled, symbol], default: time}}
+        - $ref: "#/components/parameters/search"
+        - $ref: "#/components/parameters/direction"
+        - $ref: "#/components/parameters/offset"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: A page of orders, content: {application/json: {schema: {$ref: "#/components/schemas/Orders"}}, text/csv: {}}}
+  /api/v1/orders/{order}:
+    get:
+      summary: One order, with its first 10,000 messages
+      parameters:
+        - $ref: "#/components/parameters/order_key"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The order, content: {application/json: {schema: {$ref: "#/components/schemas/OrderDetail"}}, text/csv: {}}}
+  /api/v1/orders/{order}/journeys:
+    get:
+      summary: The stored journeys that have one of an order's messages as a step, oldest first
+      parameters:
+        - $ref: "#/components/parameters/order_key"
+      responses:
+        200: {description: The journeys, content: {application/json: {schema: {$ref: "#/components/schemas/Journeys"}}}}
+  /api/v1/paths/{path}/cost:
+    get:
+      summary: Fill ratio and reject rate by band of latency, for a path that ends in an order. 422 if `keep` or retention left only some of its journeys
+      parameters:
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/hop"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/format"
+      responses:
+        200: {description: The bands that have journeys, content: {application/json: {schema: {$ref: "#/components/schemas/Cost"}}, text/csv: {}}}
   /api/v1/rpc:
     post:
       summary: JSON-RPC 2.0 over the state history; docs/state.md has the methods. 404 when no state is kept
@@ -415,6 +467,7 @@ components:
   parameters:
     path: {name: path, in: path, required: true, schema: {type: string}}
     key: {name: key, in: path, required: true, description: A journey's `key`, schema: {type: string}}
+    order_key: {name: order, in: path, required: true, description: An order's `key`, schema: {type: string}}
     from: {name: from, in: query, description: "An instant; or a duration before `to`, such as -15m", schema: {type: string}}
     to: {name: to, in: query, description: An instant. By default the end of the data, schema: {type: string}}
     hop: {name: hop, in: query, description: "Hop n runs from step n to step n + 1, counting from 0. Or `FROM->TO` by the steps' names, or `total`", schema: {type: string, default: total}}
@@ -531,7 +584,7 @@ components:
           type: array
           items:
             type: object
-            properties: {name: {type: string}, protocol: {type: string}, lines: {type: array, items: {type: string}}}
+            properties: {name: {type: string}, protocol: {type: string}, orders: {type: boolean}, lines: {type: array, items: {type: string}}}
         paths:
           type: array
           items:
@@ -787,6 +840,107 @@ components:
               inferred: {type: boolean, description: "It was reached by `match: last_before`"}
               correction_ns: {type: integer, description: What clock correction added to its time}
               origin: {$ref: "#/components/schemas/Origin"}
+    Order:
+      type: object
+      description: Quantities and prices are decimal text
+      properties:
+        key: {type: string, description: Safe in a URL}
+        appliance: {type: string}
+        time: {$ref: "#/components/schemas/Instant", description: "Of its first message"}
+        stream: {type: string}
+        session: {type: string}
+        id: {$ref: "#/components/schemas/MaybeText", description: "The first"}
+        last_id: {$ref: "#/components/schemas/MaybeText"}
+        venue_id: {$ref: "#/components/schemas/MaybeText"}
+        parent: {$ref: "#/components/schemas/MaybeText"}
+        symbol: {$ref: "#/components/schemas/MaybeText"}
+        side: {$ref: "#/components/schemas/MaybeText"}
+        price: {$ref: "#/components/schemas/MaybeText"}
+        quantity: {$ref: "#/components/schemas/MaybeText"}
+        filled: {$ref: "#/components/schemas/MaybeText"}
+        average_price: {$ref: "#/components/schemas/MaybeText"}
+        outcome: {enum: [open, filled, cancelled, rejected, expired]}
+        reason: {$ref: "#/components/schemas/MaybeText"}
+        sent: {$ref: "#/components/schemas/MaybeInstant", description: "Null if its sending was not seen"}
+        ack_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        first_fill_ns: {$ref: "#/components/schemas/MaybeNumber"}
+        ended: {$ref: "#/components/schemas/MaybeInstant"}
+        messages: {type: integer}
+        fills: {type: integer}
+        replaces: {type: integer}
+        unseen: {description: "What was missed of it, if anything", anyOf: [{enum: [sending, messages, possibly, forgotten]}, {type: "null"}]}
+    StorageGaps:
+      type: array
+      description: When the database lacks what was captured
+      items:
+        type: object
+        properties:
+          cause: {enum: [retention, dropped]}
+          from: {$ref: "#/components/schemas/MaybeInstant"}
+          to: {$ref: "#/components/schemas/MaybeInstant"}
+          appliance: {type: string}
+    Orders:
+      type: object
+      properties:
+        orders: {type: array, items: {$ref: "#/components/schemas/Order"}}
+        total: {$ref: "#/components/schemas/Total"}
+        offset: {type: integer}
+        more: {$ref: "#/components/schemas/More"}
+        gaps: {$ref: "#/components/schemas/StorageGaps"}
+    JourneyOrders:
+      type: object
+      properties:
+        orders: {type: array, items: {$ref: "#/components/schemas/Order"}}
+    OrderDetail:
+      type: object
+      properties:
+        order: {$ref: "#/components/schemas/Order"}
+        ids: {type: array, items: {type: string}}
+        messages:
+          type: array
+          items:
+            type: object
+            properties:
+              number: {type: integer}
+              time: {$ref: "#/components/schemas/Instant"}
+              role: {type: string}
+              from_client: {type: boolean}
+              type: {$ref: "#/components/schemas/MaybeText", description: "As on the wire"}
+              id: {$ref: "#/components/schemas/MaybeText"}
+              previous_id: {$ref: "#/components/schemas/MaybeText"}
+              execution_id: {$ref: "#/components/schemas/MaybeText"}
+              quantity: {$ref: "#/components/schemas/MaybeText", description: "The message's own: a fill's is its size"}
+              price: {$ref: "#/components/schemas/MaybeText"}
+              order_quantity: {$ref: "#/components/schemas/MaybeText", description: "The order's, after this message"}
+              filled: {$ref: "#/components/schemas/MaybeText", description: "The order's, after this message"}
+              reason: {$ref: "#/components/schemas/MaybeText"}
+              seq: {$ref: "#/components/schemas/MaybeText"}
+              connection: {$ref: "#/components/schemas/MaybeText"}
+    Cost:
+      type: object
+      properties:
+        period: {$ref: "#/components/schemas/Period"}
+        gaps: {$ref: "#/components/schemas/StorageGaps"}
+        bands:
+          type: array
+          items:
+            type: object
+            properties:
+              from_ns: {$ref: "#/components/schemas/MaybeNumber"}
+              to_ns: {$ref: "#/components/schemas/MaybeNumber", description: "Not included"}
+              orders: {type: integer, description: "The sum of open, unseen and counted"}
+              open: {type: integer}
+              unseen: {type: integer, description: "Not seen whole, or perhaps not"}
+              counted: {type: integer, description: "Ended and seen whole. All that follows is of these"}
+              rejected: {type: integer}
+              quantity: {type: number}
+              filled: {type: number}
+              fill_ratio: {type: [number, "null"], description: filled over quantity}
+              reject_rate: {type: [number, "null"], description: rejected over counted}
+              unmatched: {type: integer, description: "Journeys that ended in no stored order"}
+              error_ns: {$ref: "#/components/schemas/ErrorBar"}
+              coarse: {$ref: "#/components/schemas/Coarse"}
+              inferred: {$ref: "#/components/schemas/Inferred"}
     Journeys:
       type: object
       properties:

@@ -12,7 +12,7 @@ streams:
       - {name: b, filter: udp dst port 26401}
     stale_after: 3s
     microburst_mbps: 100
-  - {name: orders, protocol: fix, filter: tcp port 9876, timestamps: metamako, clock_error: 0ns}
+  - {name: orders, protocol: fix, filter: tcp port 9876, timestamps: metamako, clock_error: 0ns, orders: true}
   - {name: trader, protocol: tap, filter: udp dst port 7700}
 
 # The trader's marks carry a bare ClOrdID, which is unique only within a session, so the steps name the session.
@@ -38,7 +38,7 @@ paths:
       - {metric: lost, at_most: 1%}
     steps:
       - {name: order, stream: orders, type: D, where: {SenderCompID: TRADER}, id: ClOrdID}
-      - {name: ack, stream: orders, type: "8", where: {TargetCompID: TRADER}, id: ClOrdID}
+      - {name: ack, stream: orders, type: "8", where: {TargetCompID: TRADER, ExecType: ["0", "8"]}, id: ClOrdID}
       - {name: handled, stream: trader, type: ack.handled, id: id}
 
 alerts:

@@ -1,13 +1,14 @@
 #include "examples/demo/fix.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "examples/demo/demo.h"
 
 #define SOH "\001"
 
-enum { TRAILER_BYTES = sizeof SOH "10=000" SOH - 1, FIELDS_BYTES = 256 };
+enum { TRAILER_BYTES = sizeof SOH "10=000" SOH - 1, FIELDS_BYTES = 384 };
 
 static struct fix_value timestamp(int64_t now_ns)
 {
@@ -41,20 +42,46 @@ void fix_order(struct fix_session *session, int64_t now_ns, uint64_t id, const s
 {
     char fields[FIELDS_BYTES];
     snprintf(fields, sizeof fields,
-             "11=%" PRIu64 SOH "55=%s" SOH "54=%c" SOH "60=%s" SOH "38=%u" SOH "40=2" SOH "44=%u.%04u" SOH, id,
-             quote->symbol, quote->buy ? '2' : '1', timestamp(now_ns).text, quote->shares, quote->price / 10000,
-             quote->price % 10000);
+             "11=%" PRIu64 SOH "55=%s" SOH "54=%c" SOH "60=%s" SOH "38=%u" SOH "40=2" SOH "44=%u.%04u" SOH
+             "5001=%" PRIu64 SOH,
+             id, quote->symbol, quote->buy ? '2' : '1', timestamp(now_ns).text, quote->shares, quote->price / 10000,
+             quote->price % 10000, quote->since_midnight_ns);
     frame(session, now_ns, 'D', fields, out);
 }
 
-void fix_ack(struct fix_session *session, int64_t now_ns, const struct fix_message *order, struct fix_message *out)
+void fix_replace(struct fix_session *session, int64_t now_ns, const struct fix_message *report, struct fix_message *out)
 {
     char fields[FIELDS_BYTES];
+    const struct fix_value id = fix_get(report, FIX_CL_ORD_ID), side = fix_get(report, FIX_SIDE);
+    double price = strtod(fix_get(report, FIX_PRICE).text, NULL) + (side.text[0] == '1' ? 0.01 : -0.01);
     snprintf(fields, sizeof fields,
-             "37=V%u" SOH "11=%s" SOH "17=E%u" SOH "150=0" SOH "39=0" SOH "55=%s" SOH "54=%s" SOH "151=%s" SOH
-             "14=0" SOH "6=0" SOH,
-             session->sent, fix_get(order, FIX_CL_ORD_ID).text, session->sent, fix_get(order, FIX_SYMBOL).text,
-             fix_get(order, FIX_SIDE).text, fix_get(order, FIX_ORDER_QTY).text);
+             "11=%sR" SOH "41=%s" SOH "55=%s" SOH "54=%s" SOH "60=%s" SOH "38=%s" SOH "40=2" SOH "44=%.4f" SOH, id.text,
+             id.text, fix_get(report, FIX_SYMBOL).text, side.text, timestamp(now_ns).text,
+             fix_get(report, FIX_ORDER_QTY).text, price);
+    frame(session, now_ns, 'G', fields, out);
+}
+
+void fix_report(struct fix_session *session, int64_t now_ns, const struct fix_message *request,
+                const struct fix_report *report, struct fix_message *out)
+{
+    char fields[FIELDS_BYTES];
+    const struct fix_value id = fix_get(request, FIX_CL_ORD_ID), first_id = fix_get(request, FIX_ORIG_CL_ORD_ID);
+    const struct fix_value price = fix_get(request, FIX_PRICE);
+    const unsigned quantity = strtoul(fix_get(request, FIX_ORDER_QTY).text, NULL, 10);
+    const bool is_live = report->status == '0' || report->status == '1';
+    char *at = fields, *end = fields + sizeof fields;
+    at += snprintf(at, end - at,
+                   "37=V%s" SOH "11=%s" SOH "17=E%u" SOH "150=%c" SOH "39=%c" SOH "55=%s" SOH "54=%s" SOH "38=%u" SOH
+                   "44=%s" SOH "151=%u" SOH "14=%u" SOH,
+                   first_id.text[0] ? first_id.text : id.text, id.text, session->sent, report->type, report->status,
+                   fix_get(request, FIX_SYMBOL).text, fix_get(request, FIX_SIDE).text, quantity, price.text,
+                   is_live ? quantity - report->filled : 0, report->filled);
+    if (report->type == '5')
+        at += snprintf(at, end - at, "41=%s" SOH, first_id.text);
+    if (report->last)
+        at += snprintf(at, end - at, "32=%u" SOH "31=%s" SOH, report->last, price.text);
+    if (report->text)
+        snprintf(at, end - at, "58=%s" SOH, report->text);
     frame(session, now_ns, '8', fields, out);
 }
 

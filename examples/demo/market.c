@@ -95,8 +95,11 @@ bool market_next_quote(struct market_reader *reader, struct quote *quote)
         uint64_t sequence = reader->sequence++;
         if (message[0] != 'A' || length < ADD_BYTES)
             continue;
-        *quote = (struct quote){sequence, "", message[SIDE_AT] == 'B', load_be32(message + SHARES_AT),
-                                load_be32(message + PRICE_AT)};
+        *quote = (struct quote){.sequence = sequence,
+                                .since_midnight_ns = load_be64(message + TIME_AT) >> 16,
+                                .buy = message[SIDE_AT] == 'B',
+                                .shares = load_be32(message + SHARES_AT),
+                                .price = load_be32(message + PRICE_AT)};
         for (size_t i = 0; i < SYMBOL_BYTES && message[STOCK_AT + i] != ' '; i++)
             quote->symbol[i] = (char)message[STOCK_AT + i];
         return true;

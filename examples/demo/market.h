@@ -21,7 +21,7 @@ struct market_datagram {
 };
 
 struct quote {
-    uint64_t sequence;
+    uint64_t sequence, since_midnight_ns;
     char symbol[SYMBOL_BYTES + 1];
     bool buy;
     uint32_t shares, price; /* the price has four implied decimals */

@@ -8,7 +8,7 @@
 
 #include "collector/files/pcapng_writer.h"
 #include "collector/net/trailer.h"
-#include "examples/demo/fix.h"
+#include "examples/demo/exchange.h"
 #include "examples/demo/plot.h"
 #include "tap/datagram.h"
 
@@ -129,18 +129,31 @@ static void add_mark(struct simulation *simulation, int64_t time_ns, struct mark
     add_datagram(simulation, time_ns + 100 * NS_PER_US, TAP_DEFAULT_PORT, datagram, at - datagram);
 }
 
-static void answer(struct simulation *simulation, uint64_t order_id, const struct fix_message *order)
+/* Returns whether the trader then sends a replace. */
+static bool answer(struct simulation *simulation, uint64_t order_id, const struct fix_message *request,
+                   struct fix_message *replace)
 {
-    struct endpoint *venue = &simulation->venue;
+    struct endpoint *venue = &simulation->venue, *trader = &simulation->trader;
     int64_t delay_ns = venue_delay_ns(&simulation->seed);
     if (delay_ns < 0)
-        return;
-    venue->free_ns = max_ns(venue->free_ns, simulation->trader.free_ns) + delay_ns;
-    struct fix_message ack;
-    fix_ack(&venue->session, venue->free_ns, order, &ack);
-    add_segment(simulation, venue, &simulation->trader, &ack);
-    simulation->replies_free_ns = max_ns(simulation->replies_free_ns, venue->free_ns) + about(simulation, 4000);
-    add_mark(simulation, simulation->replies_free_ns, (struct mark){"ack.handled", order_id, .from_replies = true});
+        return false;
+    struct fix_message replies[MAX_REPLIES];
+    venue->free_ns = max_ns(venue->free_ns, trader->free_ns);
+    size_t count = exchange_answer(&venue->session, &simulation->seed, venue->free_ns, request, replies);
+    for (size_t i = 0; i < count; i++) {
+        venue->free_ns += i ? about(simulation, 6000) : delay_ns;
+        add_segment(simulation, venue, trader, &replies[i]);
+        simulation->replies_free_ns = max_ns(simulation->replies_free_ns, venue->free_ns) + about(simulation, 4000);
+        if (exchange_acknowledges(&replies[i]))
+            add_mark(simulation, simulation->replies_free_ns,
+                     (struct mark){"ack.handled", order_id, .from_replies = true});
+    }
+    if (!exchange_leaves_resting(&replies[count - 1]))
+        return false;
+    trader->free_ns = simulation->replies_free_ns;
+    fix_replace(&trader->session, trader->free_ns, &replies[count - 1], replace);
+    add_segment(simulation, trader, venue, replace);
+    return true;
 }
 
 static void trade(struct simulation *simulation, const struct quote *quote)
@@ -159,7 +172,9 @@ static void trade(struct simulation *simulation, const struct quote *quote)
     struct fix_message order;
     fix_order(&trader->session, trader->free_ns, order_id, quote, &order);
     add_segment(simulation, trader, &simulation->venue, &order);
-    answer(simulation, order_id, &order);
+    struct fix_message replace;
+    if (answer(simulation, order_id, &order, &replace))
+        answer(simulation, order_id, &replace, &order);
 }
 
 static void publish(struct simulation *simulation, int64_t now_ns, const struct market_datagram *datagram)

@@ -3,10 +3,11 @@
 #include <poll.h>
 #include <pthread.h>
 
-#include "examples/demo/fix.h"
+#include "examples/demo/exchange.h"
 #include "examples/demo/plot.h"
 
 struct trader {
+    pthread_mutex_t sending; /* both threads send on the session */
     struct fix_session session;
     struct fix_reader replies;
     uint64_t next_sequence, next_order_id;
@@ -38,9 +39,11 @@ static void on_quote(struct trader *trader, const struct quote *quote)
 
     HOPTAP_SCOPE("send_order");
     struct fix_message order;
+    pthread_mutex_lock(&trader->sending);
     fix_order(&trader->session, clock_utc_ns(), order_id, quote, &order);
     if (!fix_send(trader->replies.connection, &order))
         err(2, "cannot send an order");
+    pthread_mutex_unlock(&trader->sending);
 }
 
 /* Whichever line brings a message first wins. */
@@ -64,13 +67,26 @@ static void name_and_prepare_thread(const char *name)
         errx(2, "cannot set up the tap: %s", strerror(-failure));
 }
 
-static void *read_replies(void *replies)
+static void chase(struct trader *trader, const struct fix_message *report)
 {
+    struct fix_message replace;
+    pthread_mutex_lock(&trader->sending);
+    fix_replace(&trader->session, clock_utc_ns(), report, &replace);
+    if (!fix_send(trader->replies.connection, &replace))
+        err(2, "cannot send a replace");
+    pthread_mutex_unlock(&trader->sending);
+}
+
+static void *read_replies(void *argument)
+{
+    struct trader *trader = argument;
     name_and_prepare_thread("replies");
-    for (struct fix_message reply; fix_receive(replies, &reply);) {
+    for (struct fix_message reply; fix_receive(&trader->replies, &reply);) {
         struct fix_value order_id = fix_get(&reply, FIX_CL_ORD_ID);
-        if (order_id.text[0])
+        if (exchange_acknowledges(&reply))
             HOPTAP_MARK("ack.handled", order_id.text);
+        if (exchange_leaves_resting(&reply))
+            chase(trader, &reply);
     }
     errx(2, "the venue has closed the session");
 }
@@ -108,14 +124,14 @@ int main(int argc, char **argv)
 {
     if (argc != 2)
         errx(2, "usage: demo-trader STALL_PERIOD_NS");
-    static struct trader trader = {.session = {"TRADER", "VENUE", 0}, .next_order_id = FIRST_ORDER_ID};
+    static struct trader trader = {
+        .sending = PTHREAD_MUTEX_INITIALIZER, .session = {"TRADER", "VENUE", 0}, .next_order_id = FIRST_ORDER_ID};
     trader.stall_period_ns = positive_ns(argv[1]);
     hoptap_describe("trader", "1.0");
     ask_for_real_time();
     log_on(&trader);
     pthread_t replies, strategy;
-    if (pthread_create(&replies, NULL, read_replies, &trader.replies) ||
-        pthread_create(&strategy, NULL, follow_feed, &trader))
+    if (pthread_create(&replies, NULL, read_replies, &trader) || pthread_create(&strategy, NULL, follow_feed, &trader))
         errx(2, "cannot start a thread");
     return pthread_join(strategy, NULL);
 }

@@ -95,6 +95,40 @@ BEGIN ATOMIC
     ORDER BY o.time_ns DESC, o.order_key LIMIT max_rows;
 END;
 
+CREATE OR REPLACE FUNCTION hopstitch.journey_orders(path text, ids text[], times_ns bigint[],
+                                                    appliance text DEFAULT NULL)
+RETURNS SETOF hopstitch.orders STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
+BEGIN ATOMIC
+    SELECT o.*
+    FROM hopstitch_private.ask('hopstitch.journey_orders',
+                               jsonb_build_object('path', path, 'ids', ids::text, 'times_ns', times_ns::text,
+                                                  'appliance', appliance), appliance) r,
+         CAST(r AS hopstitch.orders) o;
+END;
+
+CREATE OR REPLACE FUNCTION hopstitch.order_journeys(order_key bigint, timeout_ns bigint DEFAULT NULL,
+                                                    appliance text DEFAULT NULL)
+RETURNS SETOF hopstitch.journeys STABLE SECURITY DEFINER SET search_path = hopstitch_private, pg_temp SET jit = off
+BEGIN ATOMIC
+    SELECT j.*
+    FROM hopstitch_private.ask('hopstitch.order_journeys',
+                               jsonb_build_object('order_key', order_key, 'timeout_ns', timeout_ns,
+                                                  'appliance', appliance), appliance) r,
+         CAST(r AS hopstitch.journeys) j;
+END;
+
+CREATE OR REPLACE FUNCTION hopstitch_private.sum_costs(path text, hop text, since timestamptz, until timestamptz,
+                                                       wanted jsonb, edges_ns bigint[], owner text)
+RETURNS SETOF hopstitch_private.cost_band STABLE
+BEGIN ATOMIC
+    SELECT b.*
+    FROM hopstitch_private.ask('hopstitch.latency_cost',
+                               jsonb_build_object('path', path, 'hop', hop, 'since', since, 'until', until,
+                                                  'dimensions', wanted, 'edges_ns', edges_ns::text,
+                                                  'appliance', owner), owner) r,
+         CAST(r AS hopstitch_private.cost_band) b;
+END;
+
 -- Each shard's typical journeys are thinned to the rate of the sparsest, so that together they are a uniform sample.
 CREATE OR REPLACE FUNCTION hopstitch_private.sample_tail(path text, since timestamptz, until timestamptz,
                                                          dimensions jsonb, appliance text)

@@ -117,6 +117,12 @@ def assert_stall_is_found(demo):
     assert "DLTA" in subprocess.check_output([*demo.suggestion[:-1], demo.suggestion[-1] + "0000"], **demo.options)
 
 
+def assert_orders_are_followed(demo):
+    roles = {"new", "accepted", "fill", "replace", "replaced", "rejected", "cancelled"}
+    query = "SELECT DISTINCT role FROM hopstitch.order_messages"
+    demo.wait_for(lambda: roles <= {row["role"] for row in demo.sql(query)}, "orders of each kind")
+
+
 @pytest.mark.parametrize("user", [None, "nobody"])
 def test_journeys_arrive_through_dpdk_and_the_stall_is_found(prefix, user):
     if user and os.geteuid():
@@ -135,6 +141,7 @@ def test_journeys_arrive_through_dpdk_and_the_stall_is_found(prefix, user):
         summary = demo.get("summary")
         assert [(source["driver"], source["packets"] > 0) for source in summary["sources"]] == [("net_memif", True)]
         assert [path["journeys"]["complete"] > 0 for path in summary["paths"]] == [True, True]
+        assert_orders_are_followed(demo)
         functions = demo.get("calls")["profile"]["functions"]
         assert {row["name"] for row in functions} == {"on_quote", "check_risk", "send_order"}
         if not user:
@@ -154,6 +161,10 @@ def test_where_namespaces_are_forbidden_it_says_so_and_replays(prefix):
         assert "cannot make a network namespace" in demo.log.read_text() and "simulated" in demo.log.read_text()
         assert not set(PARTS) & set(demo.processes().values())
         assert_stall_is_found(demo)
+        assert_orders_are_followed(demo)
+        assert demo.sql("SELECT order_id FROM hopstitch.orders WHERE unseen = 'messages'") == []
+        quick, slow = demo.sql("SELECT * FROM hopstitch.latency_cost('tick_to_trade', edges_ns => '{150000}')")
+        assert quick["fill_ratio"] > slow["fill_ratio"] + 0.2 and quick["reject_rate"] < slow["reject_rate"]
         demo.process.terminate()
         demo.assert_ends_clean(0)
 

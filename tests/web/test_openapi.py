@@ -12,7 +12,8 @@ from support.programs import ROOT
 
 WRITTEN = yaml.safe_load((ROOT / "web" / "openapi.yaml").read_text())
 OPERATIONS = [(method, route) for route, methods in WRITTEN["paths"].items() for method in methods]
-READS = [route for method, route in OPERATIONS if method == "get"]
+ORDER_READS = [route for _, route in OPERATIONS if re.search("/orders|/cost", route)]  # see test_orders.py
+READS = [route for method, route in OPERATIONS if method == "get" and route not in ORDER_READS]
 
 
 def closed(schema):

@@ -10,6 +10,7 @@ api_handler api_session, api_log_in, api_log_out;
 api_handler api_series, api_heatmap, api_curve, api_hops, api_dimensions, api_groups, api_tail;
 api_handler api_path_journeys, api_find_journeys, api_journey, api_messages, api_packets;
 api_handler api_report, api_report_page;
+api_handler api_orders, api_order, api_order_journeys, api_journey_orders, api_cost;
 api_handler api_rpc, api_journey_state;
 api_handler api_compare, api_calls, api_compare_calls, api_hop_calls;
 api_handler api_feeds, api_channels, api_incidents, api_system, api_ledger, api_clocks;

@@ -11,6 +11,7 @@ static void add_stream(cJSON *streams, const struct stream_settings *stream)
     cJSON *json = json_add_object(streams, NULL);
     json_add_text(json, "name", stream->name);
     json_add_text(json, "protocol", protocol_of(stream));
+    cJSON_AddBoolToObject(json, "orders", stream->has_orders);
     cJSON *lines = cJSON_AddArrayToObject(json, "lines");
     for (size_t i = 0; stream->has_lines && i < stream->line_count; i++)
         json_add_text(lines, NULL, stream->lines[i].name);

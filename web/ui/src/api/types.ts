@@ -11,6 +11,7 @@ export type Incident = Api["Incident"];
 export type Journey = Api["Journey"];
 export type Latency = Api["Latency"];
 export type Live = Api["Live"];
+export type Order = Api["Order"];
 export type Origin = Api["Origin"];
 export type PathConfig = Config["paths"][number];
 export type Shard = NonNullable<Live["shards"]>[number];

@@ -1,6 +1,7 @@
 // To add a screen, write its component in a folder here and give it a line below.
 import type { ComponentType } from "preact";
 
+import { followsOrders } from "../api/config";
 import type { Config } from "../api/types";
 import type { Params } from "../state/route";
 import { AlertsScreen } from "./alerts/AlertsScreen";
@@ -9,6 +10,8 @@ import { CompareScreen } from "./compare/CompareScreen";
 import { FeedsScreen } from "./feeds/FeedsScreen";
 import { JourneyScreen } from "./journey/JourneyScreen";
 import { SearchScreen } from "./journey/SearchScreen";
+import { OrderScreen } from "./orders/OrderScreen";
+import { OrdersScreen } from "./orders/OrdersScreen";
 import { OverviewScreen } from "./overview/OverviewScreen";
 import { PathScreen } from "./path/PathScreen";
 import { StateScreen } from "./state/StateScreen";
@@ -30,6 +33,8 @@ export const SCREENS: Screen[] = [
   { name: "path", title: "Paths", component: PathScreen },
   { name: "search", title: "Journeys", component: SearchScreen },
   { name: "journey", title: "Journey", component: JourneyScreen, under: "search" },
+  { name: "orders", title: "Orders", component: OrdersScreen },
+  { name: "order", title: "Order", component: OrderScreen, under: "orders" },
   { name: "feeds", title: "Feeds", component: FeedsScreen, own: true },
   { name: "system", title: "System", component: SystemScreen, own: true },
   { name: "alerts", title: "Alerts", component: AlertsScreen },
@@ -44,4 +49,4 @@ export const isStateOnly = (config: Config | undefined) => config?.streams.lengt
 export const tabsOf = (config: Config | undefined) =>
   SCREENS.filter(({ name, under, own }) =>
     name === "state" ? config?.state : !under && !isStateOnly(config) && !(own && config?.hub),
-  );
+  ).filter(({ name }) => name !== "orders" || followsOrders(config));

@@ -4,7 +4,7 @@ import type { Screen } from "../screens";
 export function KeysDialog({ tabs, onClose }: { tabs: Screen[]; onClose: () => void }) {
   const keys = [
     [["/"], "Find journeys by ID or FIELD=VALUE"],
-    ...tabs.map((tab, index) => [[`${index + 1}`], tab.title] as const),
+    ...tabs.map((tab, index) => [[`${(index + 1) % 10}`], tab.title] as const),
     [["[", "]"], "Earlier, later"],
     [["-", "+"], "Zoom out, zoom in"],
     [["t"], "Light or dark theme"],

@@ -76,7 +76,7 @@ export function TopBar({ tab, config }: { tab: string | undefined; config: Confi
   const { from, to, last } = useRoute().params;
   const tabHref = (name: string) => href(name, name === "overview" ? {} : { from, to, last });
   useShortcuts({
-    ...Object.fromEntries(tabs.map(({ name }, index) => [index + 1, () => go(tabHref(name))])),
+    ...Object.fromEntries(tabs.map(({ name }, index) => [(index + 1) % 10, () => go(tabHref(name))])),
     t: theme.toggle,
     u: zone.toggle,
     "?": () => setShowKeys(true),

@@ -1,7 +1,7 @@
 import "./journey.css";
 
 import { apiUrl } from "../../api/client";
-import { useConfig, usePathConfig } from "../../api/config";
+import { followsOrders, useConfig, usePathConfig } from "../../api/config";
 import { useQuery } from "../../api/query";
 import type { Api, Journey } from "../../api/types";
 import { Answer } from "../../components/Answer";
@@ -24,6 +24,7 @@ import { useZone } from "../../state/preferences";
 import { type Params, href } from "../../state/route";
 import { MessagesPanel, PacketsButton } from "./evidence";
 import { HopCallsPanel } from "./HopCalls";
+import { JourneyOrders } from "./orders";
 import { StatePanel } from "./StatePanel";
 import { Verdict, blameOf } from "./Verdict";
 import { Waterfall } from "./Waterfall";
@@ -106,6 +107,8 @@ function JourneyView({ detail }: { detail: Detail }) {
   const shown = siblings.length < detail.sibling_count ? `; ${count(family.length)} are shown` : "";
   const { hub, state: hasState } = useConfig();
   const configured = usePathConfig(journey.path)?.steps ?? [];
+  const streams = configured.flatMap((step) => step.streams);
+  const hasOrders = followsOrders(useConfig(), streams);
   const isCoarse = (stream: string | null) =>
     configured.some((step, index) => step.streams.includes(stream ?? "") && journey.steps[index]?.origin?.coarse);
   return (
@@ -126,6 +129,7 @@ function JourneyView({ detail }: { detail: Detail }) {
       <Figures {...detail} />
       {legs.length > 0 && <Waterfall journey={journey} legs={legs} culprit={culprit} />}
       <HopCallsPanel journey={journey} legs={legs} />
+      {hasOrders && <JourneyOrders journey={journey} />}
       {siblings.length > 0 && (
         <TablePanel
           title="Fan-out"

@@ -1,7 +1,7 @@
 import { useEffect } from "preact/hooks";
 
 import { apiUrl } from "../../api/client";
-import { useConfig } from "../../api/config";
+import { followsOrders, useConfig } from "../../api/config";
 import { usePeriodQuery, useQuery } from "../../api/query";
 import type { Api, Journey, PathConfig } from "../../api/types";
 import { textColumn } from "../../components/columns";
@@ -26,6 +26,7 @@ import {
 import { questionOf } from "../../journeys/question";
 import { periodOf } from "../../state/period";
 import { type Params, change, href, redirect } from "../../state/route";
+import { FoundOrders } from "./orders";
 
 type Found = Api["FoundJourneys"];
 type Gap = Found["gaps"][number];
@@ -84,15 +85,24 @@ export function Matches({ text, params }: { text: string; params: Params }) {
   const query = period ? ofPeriod : ofAnyTime;
   const { journeys = [], gaps = [], source } = query.data ?? {};
   const parts = id?.includes("|") && paths.length > 1 ? id.split("|").filter(Boolean) : [];
-  const only = query.data && !where.length && !parts.length && !period ? onlyMatch(query.data, paths) : undefined;
+  const orderId = followsOrders(useConfig()) && !where.length ? id : undefined;
+  const everOrdered = useQuery<Api["Orders"]>(
+    orderId && !period ? apiUrl(["orders"], { id }) : undefined,
+    LOOK_AGAIN_MS,
+  );
+  const thenOrdered = usePeriodQuery<Api["Orders"]>(orderId ? period : undefined, ["orders"], { id });
+  const orders = period ? thenOrdered : everOrdered;
+  const isPlain = !where.length && !parts.length && !period && (!orderId || orders.data?.total === 0);
+  const only = query.data && isPlain ? onlyMatch(query.data, paths) : undefined;
   useEffect(() => void (only && redirect(journeyHref(only))), [only]);
   const held = new Set(journeys.flatMap((journey) => Object.keys(valuesOf(journey))));
   const values = [...new Set([...names.filter((name) => held.has(name)), ...held])];
   const isPartial = source === "memory" || gaps.some((gap) => gap.cause !== "unfinished");
   const nothing = `${isPartial ? "No journey at hand" : "No journey"} has ${where.length ? "these values" : "this ID"}`;
+  const subject = orderId ? "Orders and journeys" : "Journeys";
   return (
     <div class="stack">
-      <Heading title={[where.length ? "Journeys with " : "Journeys with the ID ", <WireText text={text} />]}>
+      <Heading title={[`${subject} with ${where.length ? "" : "the ID "}`, <WireText text={text} />]}>
         <Select
           label="When"
           value={params.within}
@@ -105,6 +115,7 @@ export function Matches({ text, params }: { text: string; params: Params }) {
         {period && <PeriodPicker />}
       </Heading>
       {parts.length > 0 && <PartsNotice parts={parts} />}
+      {orderId && <FoundOrders id={orderId} query={orders} />}
       {gaps.length > 0 && <GapNotice gaps={gaps} hub={Boolean(hub)} />}
       <QueryTable
         title="Matches"

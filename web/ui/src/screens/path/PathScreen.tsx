@@ -1,6 +1,6 @@
 import "./path.css";
 
-import { usePathConfig } from "../../api/config";
+import { followsOrders, useConfig, usePathConfig } from "../../api/config";
 import { type Query, type Ranged, usePeriodQuery } from "../../api/query";
 import type { Api, Hop } from "../../api/types";
 import { Accuracy } from "../../components/latency";
@@ -14,6 +14,7 @@ import { useZone } from "../../state/preferences";
 import type { Params } from "../../state/route";
 import { CurvePanel, HeatmapPanel, PercentilesPanel } from "./charts";
 import { Controls } from "./Controls";
+import { CostPanel } from "./CostPanel";
 import { GroupsPanel } from "./GroupsPanel";
 import { HopsPanel, pickHop } from "./tables";
 import { type View, viewOf } from "./view";
@@ -74,6 +75,7 @@ function PathView({ view, params }: { view: View; params: Params }) {
     min_ns: band[0],
     max_ns: band[1],
   });
+  const endsAmongOrders = followsOrders(useConfig(), path.steps.at(-1)?.streams);
   const measured = pickHop(hops.data, hop);
   return (
     <>
@@ -95,6 +97,7 @@ function PathView({ view, params }: { view: View; params: Params }) {
         <WhySlowPanel view={view} total={hops.data?.total} />
         <CurvePanel view={view} measured={measured} />
       </div>
+      {endsAmongOrders && <CostPanel view={view} />}
       <HopsPanel view={view} query={hops} other={otherHops.data} />
       {path.dimensions.length > 0 && <GroupsPanel view={view} measured={measured} />}
     </>
