@@ -223,13 +223,16 @@ static void read_recent_bounds(const struct host_clock *host, int64_t now_ns, st
     }
 }
 
-void clocks_read(const struct clocks *clocks, struct health *health)
+void clocks_read(struct clocks *clocks, struct health *health)
 {
+    /* After a silence, a health tells of the second that the previous one began. */
+    const int64_t told_ns = clocks->read_ns > 0 ? min_ns(clocks->read_ns, health->time_ns) : health->time_ns;
+    clocks->read_ns = health->time_ns;
     health->clock_count = 0;
     for (const struct host_clock *host = clocks->hosts.items; host && host < clocks->hosts.items + clocks->hosts.count;
          host++) {
         struct clock_health shown = host->health;
-        read_recent_bounds(host, health->time_ns, &shown);
+        read_recent_bounds(host, told_ns, &shown);
         /* Its marks no longer join, so its bounds are old or absent. */
         if (host->wrong.is_wrong && shown.low_ns <= 0 && shown.high_ns >= 0) {
             shown.has_low = shown.apparent_ns > 0;

@@ -38,6 +38,7 @@ struct clocks {
     struct origin_table *origins;
     bool any_correction, overflowed;
     int64_t full_second; /* when a host last found no room */
+    int64_t read_ns;     /* the time of the previous health, or 0 */
     struct slot_table slots;
     ARRAY_OF(struct host_clock) hosts; /* by slot */
     struct origin_notes *notes;
@@ -62,4 +63,4 @@ struct offset_bounds *host_clock_bounds(struct host_clock *host, int64_t second)
 void clocks_judge(struct clocks *clocks);
 /* Moves the marks of hosts with `correct` by their estimate, whose error becomes theirs. Needs `corrections_ns`. */
 void clocks_correct(struct clocks *clocks, struct journey_batch *batch);
-void clocks_read(const struct clocks *clocks, struct health *health);
+void clocks_read(struct clocks *clocks, struct health *health);

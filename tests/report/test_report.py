@@ -144,6 +144,20 @@ def test_a_proof_does_not_outlast_the_hops_that_gave_it(day):
     assert (loose["claimed_within_ns"], loose["unknown_ns"]) == (0, 4 * S)  # the claim is disproved
 
 
+def test_a_clock_fault_shows_in_sparse_traffic(tmp_path):
+    """An order every 18 s. The fifth's mark is 200 us early."""
+    line, rows, database = Connection(), [], new_database()
+    for n in range(1, 9):
+        time = T0 + n * 18 * S
+        rows += [(time, ticks(n)), (time + 4 * US, marks(n, ("seen", time + (-198 if n == 5 else 2) * US, n))),
+                 (time + 5 * US, line.send(fix_order(n, n)))]
+    (tmp_path / "plain.yaml").write_text(PATH % "")
+    hopstitch("import", write_packets(tmp_path / "a.pcap", rows), "-c", tmp_path / "plain.yaml", "--dsn", database.dsn)
+    clocks = figures(SimpleNamespace(folder=tmp_path, database=database), period=(T0, T0 + 200 * S))["clocks"]
+    first = clocks["periods"]["items"][0]
+    assert (first["state"], first["from"], first["length_ns"]) == ("proven_outside", str(T0 + 90 * S), S)
+
+
 def test_blind_time_counts_once(day):
     """Seeded gaps and drops, in and around the capture, against a count of milliseconds."""
     chance, blind = random.Random(7), set(range(-10_000, 0)) | set(range(60_000, 70_000))

@@ -55,7 +55,7 @@ struct short_text html_span(int64_t span_ns)
     static const char *const units[] = {"h", "min", "s"};
     struct short_text out = {"0"};
     for (size_t i = 0, length = 0; i < COUNT_OF(units); i++)
-        if (amounts[i])
+        if (amounts[i] || (i == 1 && amounts[0] && amounts[2]))
             length += snprintf(out.text + length, sizeof out.text - length, "%s%" PRId64 " %s", length ? " " : "",
                                amounts[i], units[i]);
     return out;
