@@ -45,4 +45,4 @@ static inline int64_t figure_number(const cJSON *parent, const char *key)
 }
 
 #define EACH_FIGURE(item, parent, key) \
-    for (const cJSON *item = figure(parent, key) ? figure(parent, key)->child : NULL; item; item = item->next)
+    for (const cJSON *(item) = cJSON_GetArrayItem(figure(parent, key), 0); (item); (item) = (item)->next)
