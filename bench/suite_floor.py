@@ -60,12 +60,12 @@ class Suite(AnalysisSuite):
 
     def with_orders(self) -> None:
         config = self.bench.scratch / "with-orders.yaml"
-        config.write_text(self.floor.config.read_text().replace("protocol: fix,", "protocol: fix, orders: true,").replace(
-            "    by: [SenderCompID, Symbol]\n",
-            "    by: [SenderCompID, Symbol]\n    fields: [Side, OrderQty, Price, OrderID]\n"))
+        text, by = self.floor.config.read_text(), "    by: [SenderCompID, Symbol]\n"
+        text = text.replace(by, by + "    fields: [Side, OrderQty, Price, OrderID]\n")
+        config.write_text(text.replace("protocol: fix,", "protocol: fix, orders: true,"))
         job, work = replace(self.floor, config=config), "orders and four fields"
         job.check(self.expected)
-        (printed, instructions), usual = self.profile([*job.words(), "--json"]), self.profile(self.floor.words())[1]
+        (printed, instructions), usual = self.profile(job.words()), self.profile(self.floor.words())[1]
         stream = next(stream for stream in json.loads(printed)["streams"] if stream["name"] == "orders")
         if 2 * stream["orders"]["open"] != stream["messages"]:
             raise Failure("the orders that were followed are not those that were sent")

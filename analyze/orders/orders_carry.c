@@ -8,6 +8,7 @@ struct carrying {
     ARRAY_OF(uint16_t) streams; /* the index that each has now */
     ARRAY_OF(struct order_connection *) connections;
     ARRAY_OF(struct order *) known;
+    int64_t last_ns; /* of the messages that wait */
 };
 
 static void carry_word(struct snapshot *snapshot, void *word)
@@ -195,6 +196,7 @@ static void carry_waiting(struct carrying *carrying)
             memset(buffer_extend(&list, MOST_ORDER_MESSAGE_BYTES), 0, sizeof(struct order_message));
         struct order_message *message = (struct order_message *)(list.data + at);
         carry_message(carrying, message);
+        carrying->last_ns = max_ns(carrying->last_ns, message->time_ns);
         at += message->bytes;
         list.length = snapshot->is_loading ? at : list.length;
     }
@@ -235,6 +237,8 @@ void orders_carry(struct orders *orders, struct snapshot *snapshot)
         carry_waiting(&carrying);
         carry_losses(&carrying);
     }
+    for (size_t i = 0; !snapshot_holds(snapshot, RESUME_NEXT_FILE) && i < carrying.streams.count; i++)
+        orders_add_loss(orders, carrying.streams.items[i], carrying.last_ns, carrying.last_ns);
     snapshot_end(snapshot, &around);
     for (size_t i = 0; i < carrying.known.count; i++)
         carrying.known.items[i]->saved_as = 0;

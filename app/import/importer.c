@@ -57,11 +57,13 @@ static int fetch_earlier(struct importer *importer, struct snapshot *snapshot, b
     const enum seam seam =
         is_sound ? seam_judge(importer->config, plan, &importer->reading, importer->paths, snapshot) : SEAM_APART;
     const int64_t gap_ns = plan->first_ns - plan->earlier.last_ns;
-    if (!is_sound)
+    if (!is_sound) {
         log_warning("the earlier capture is not continued, because its state cannot be read: %s", why.text);
-    else if (seam != SEAM_UNBROKEN && gap_ns < 3600 * NS_PER_S)
+        snapshot->bytes.length = 0;
+    } else if (seam != SEAM_UNBROKEN && gap_ns < 3600 * NS_PER_S) {
         log_note("packets may be missing in the %s after %s, so nobody is blamed for what was lost in that time",
                  format_duration(gap_ns).text, format_instant(plan->earlier.last_ns).text);
+    }
     *is_blind = seam == SEAM_BLIND;
     plan->earlier.id = seam == SEAM_APART ? 0 : plan->earlier.id;
     return 0;
@@ -88,9 +90,13 @@ static int begin(struct importer *importer, struct error *err)
         snapshot_rewind(&snapshot, RESUME_NEXT_FILE);
         alerts_carry(importer->alerts, &snapshot);
         store_snapshot(importer->store, &snapshot);
-        store_carry_orders(importer->store, &snapshot);
         snapshot_rewind(&snapshot, is_blind ? RESUME_RESTART : RESUME_NEXT_FILE);
         failed = replay_restore(importer->replay, &snapshot, err);
+    }
+    /* An order may stay open for days, so it goes on however long the break. */
+    if (!failed && snapshot.bytes.length) {
+        snapshot_rewind(&snapshot, plan->earlier.id && !is_blind ? RESUME_NEXT_FILE : RESUME_RESTART);
+        store_carry_orders(importer->store, &snapshot);
     }
     snapshot_free(&snapshot);
     return failed ? -1 : 0;

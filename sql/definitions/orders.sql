@@ -5,6 +5,10 @@ CREATE FUNCTION hopstitch_private.side_name(side text) RETURNS text IMMUTABLE PA
 RETURN CASE WHEN side IN ('1', 'B') THEN 'buy' WHEN side IN ('2', 'S') THEN 'sell'
             WHEN side IN ('5', '6', 'T', 'E') THEN 'sell_short' ELSE side END;
 
+-- Where batches were dropped, and with them any rows of orders.
+CREATE VIEW hopstitch_private.dropping AS
+SELECT run, end_ns FROM hopstitch_private.gaps WHERE cause IN ('spool_full', 'spool_damaged', 'refused');
+
 -- How each order stood after each of those seconds.
 CREATE VIEW hopstitch_private.order_states AS
 SELECT time, first_ns AS time_ns, order_key, stream, session, first_id AS order_id,
@@ -21,13 +25,22 @@ SELECT time, first_ns AS time_ns, order_key, stream, session, first_id AS order_
              GROUP BY id ORDER BY min(ARRAY[p.version, place])) COLLATE "default" AS ids,
        appliance, version, run, arrival
 FROM hopstitch_private.order_parts o,
-     -- A run that crashed took its open orders with it.
-     LATERAL (SELECT CASE WHEN outcome = 'open'
-                               AND EXISTS (SELECT FROM hopstitch_private.runs own
+     LATERAL (SELECT CASE
+         -- A crash takes the open orders with it.
+         WHEN outcome = 'open' AND run IN (SELECT own.id FROM hopstitch_private.runs own
                                            JOIN hopstitch_private.runs later USING (appliance)
-                                           WHERE own.id = o.run AND own.mode = 'live' AND later.crashed
-                                             AND later.started_ns >= own.started_ns)
-                          THEN 'forgotten' ELSE o.unseen END AS unseen) u;
+                                           WHERE own.mode = 'live' AND later.crashed
+                                             AND later.started_ns >= own.started_ns) THEN 'forgotten'
+         WHEN o.unseen <> 'possibly' OR run NOT IN (SELECT run FROM hopstitch_private.dropping)
+             THEN o.unseen
+         WHEN version / 8 > (SELECT sum(cardinality(string_to_array(history, E'\n')))
+                             FROM hopstitch_private.order_parts p
+                             WHERE p.appliance = o.appliance AND p.time = o.time AND p.order_key = o.order_key
+                               AND p.version <= o.version)
+             THEN 'messages'
+         WHEN outcome = 'open' AND EXISTS (SELECT FROM hopstitch_private.dropping d
+                                           WHERE d.run = o.run AND (d.end_ns < o.last_ns) IS NOT true) THEN 'possibly'
+         ELSE o.unseen END AS unseen) u;
 
 -- OFFSET 0 keeps the search for a later row to one probe of one partition, whatever period the query has.
 CREATE OR REPLACE VIEW hopstitch.orders AS

@@ -27,11 +27,12 @@ def test_orders_equal_the_record_of_a_quickfix_acceptor(tmp_path):
         done = subprocess.run([*network.prefix, program, "9876"], check=True, stdout=subprocess.PIPE, text=True,
                               timeout=300)
         recorded = sorted(done.stdout.splitlines())
-        appliance.wait_for(lambda: appliance.database.rows("SELECT 1 FROM orders WHERE order_id = '101' AND replaces = 1"),
-                           "the last order")
+        last = "SELECT 1 FROM orders WHERE order_id = '101' AND replaces = 1"
+        appliance.wait_for(lambda: appliance.database.rows(last), "the last order")
     assert {line.split()[-1] for line in recorded} == {"open", "filled", "cancelled", "rejected"}
     assert sorted(row for row, in appliance.database.rows(
-        "SELECT concat_ws(' ', session, order_id, quantity, filled, replaces, outcome, unseen) FROM orders")) == recorded
+        "SELECT concat_ws(' ', session, order_id, quantity, filled, replaces, outcome, unseen) FROM orders"
+    )) == recorded
     assert {"3", "j", "9"} < {kind for kind, in appliance.database.rows("SELECT type FROM order_messages")}
 
 
@@ -52,7 +53,7 @@ def test_open_orders_go_on_over_a_reload_and_a_restart_and_say_what_they_may_hav
         exchange([*link.handshake(), *(link.send(fix_order(seq, name, (38, 100))) for seq, name in enumerate("ABC", 1)),
                   fill(1, "A", 40, 40), fill(2, "B", 10, 10)],
                  ("A", 40, "open", None), ("B", 10, "open", None), ("C", 0, "open", None))
-        reload(appliance, (CONFIG % "near").replace("streams:", "streams:\n  - {name: new, protocol: raw, filter: udp}"))
+        reload(appliance, CONFIG.replace("ams:", "ams:\n  - {name: new, protocol: raw, filter: udp}") % "near")
         exchange([fill(3, "A", 60, 100)], ("A", 100, "filled", None), ("B", 10, "open", None), ("C", 0, "open", None))
         appliance.stop()
         appliance.start()

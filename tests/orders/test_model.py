@@ -47,7 +47,8 @@ def test_orders_are_as_the_venue_has_them_wherever_files_are_cut(tmp_path, proto
 def test_analyze_counts_outcomes(tmp_path, protocol, seed):
     venue = trading(protocol, seed)
     capture = write_packets(tmp_path / "orders.pcap", venue.packets)
-    counts = analyze_files(tmp_path, config(protocol), [capture], "--cores", 1 + seed % 2).summary["streams"][0]["orders"]
+    summary = analyze_files(tmp_path, config(protocol), [capture], "--cores", 1 + seed % 2).summary
+    counts = summary["streams"][0]["orders"]
     counts.pop("resends")
     assert Counter(counts) == Counter((order.outcome for order in venue.orders),
                                       messages=sum(order.messages for order in venue.orders))

@@ -52,18 +52,22 @@ def database(tmp_path_factory):
         "sent_again": [("D", "11=A 38=100"), ("D", "97=Y 11=A 38=100"), ("8", "11=A 17=X 150=0")],
         "duplicate_id": [("D", "11=A 38=100"), ("8", "11=A 17=1 150=0"), ("D", "11=A 38=5"), ("8", "11=A 17=2 150=8"),
                          ("8", "11=A 17=3 150=F 32=100")],
-        "fractions": [("D", "11=A 38=0.3"), ("8", "11=A 17=1 150=F 32=0.1 31=1.5"), ("8", "11=A 17=2 150=F 32=0.2 31=3")],
+        "fractions": [("D", "11=A 38=0.3"), ("8", "11=A 17=1 150=F 32=0.1 31=1.5"),
+                      ("8", "11=A 17=2 150=F 32=0.2 31=3")],
         "unseen": [("8", "11=B 41=A 17=1 150=5 38=80 14=30"), ("8", "11=B 17=2 150=F 32=50 14=80")],
         "offered_again": [("D", "11=A 38=100"), ("8", "11=A 17=1 150=F 32=100"), ("8", "11=A 17=2 19=1 150=H 151=100")],
         "corrected_then_busted": [("D", "11=A 38=100"), ("8", "11=A 17=1 150=F 32=40"),
                                   ("8", "11=A 17=2 19=1 150=G 32=30"), ("8", "11=A 17=3 19=2 150=H"),
                                   ("8", "11=A 17=4 19=1 150=H")],
-        "legs": [("D", "11=A 38=10"), ("8", "11=A 17=1 150=F 442=3 32=4 14=4"), ("8", "11=A 17=2 150=F 442=2 32=8 14=8")],
+        "legs": [("D", "11=A 38=10"), ("8", "11=A 17=1 150=F 442=3 32=4 14=4"),
+                 ("8", "11=A 17=2 150=F 442=2 32=8 14=8")],
         "by_venue_id": [("D", "11=A 38=100"), ("8", "37=V 11=A 17=1 150=0"), ("8", "37=V 17=2 150=4")],
-        "other_reject": [("D", "11=A 38=100"), ("8", "11=A 17=1 150=0"), ("V", "262=A"), ("j", "45=2 379=A"), ("3", "45=2")],
+        "other_reject": [("D", "11=A 38=100"), ("8", "11=A 17=1 150=0"), ("V", "262=A"), ("j", "45=2 379=A"),
+                         ("3", "45=2")],
         "odd_text": [("D", "11=a\tb\n\"c\0 38=1e9 44=-1.25"), ("8", "11=a\tb\n\"c\0 17=1 150=8 58=<b>\t")],
     }
-    desks = [(Desk(firm, client=("10.0.0.1", port)), story) for port, (firm, story) in enumerate(stories.items(), 40000)]
+    desks = [(Desk(firm, client=("10.0.0.1", port)), story)
+             for port, (firm, story) in enumerate(stories.items(), 40000)]
     packets = [desk(*message) for desk, story in desks for message in story]
     # Two venues that use the same names, and then a standby that takes over from the second.
     first, second, standby = (Desk("twins", server=(f"10.0.1.{n}", 9876)) for n in range(3))
@@ -81,8 +85,9 @@ def database(tmp_path_factory):
     "legs": ["A 10 4 open"], "by_venue_id": ["A 100 0 cancelled"], "other_reject": ["A 100 0 open"],
     "odd_text": ['a\tb\n"c\\x00 0 rejected'], "twins": ["A 1 1 filled", "A 2 0 cancelled", "B 3 3 filled"]}.items())
 def test_what_became_of_it(database, firm, expected):
-    assert [row for row, in database.rows("""SELECT concat_ws(' ', order_id, quantity, filled, average_price, outcome, unseen)
-                                             FROM orders WHERE session = %s ORDER BY time_ns""", f"{firm}>VENUE")] == expected
+    rows = database.rows("""SELECT concat_ws(' ', order_id, quantity, filled, average_price, outcome, unseen)
+                            FROM orders WHERE session = %s ORDER BY time_ns""", f"{firm}>VENUE")
+    assert [row for row, in rows] == expected
 
 
 def test_an_order_that_we_did_not_see_sent_has_no_latencies(database):
@@ -92,7 +97,8 @@ def test_an_order_that_we_did_not_see_sent_has_no_latencies(database):
 
 def test_a_history_has_each_message(database):
     def history(firm):
-        return database.rows("""SELECT number, h.time_ns - o.time_ns, role, type, id, h.quantity, h.price, h.filled, h.reason
+        return database.rows("""SELECT number, h.time_ns - o.time_ns, role, type, id, h.quantity, h.price, h.filled,
+                                       h.reason
                                 FROM orders o, order_history(order_key) h WHERE session = %s""", f"{firm}>VENUE")
 
     assert history("corrected_then_busted")[:4] == [
@@ -135,3 +141,26 @@ def test_a_wrong_config_is_refused(tmp_path, stream, change, complaint):
     (tmp_path / "own.yaml").write_text(LAYOUT.replace(*change) if change else LAYOUT)
     (tmp_path / "config.yaml").write_text(f"streams: [{{name: s, {stream}}}]")
     assert complaint in hopstitch("check", "-c", tmp_path / "config.yaml", status=2).stderr
+
+
+def test_an_order_goes_on_the_next_day_and_says_that_we_were_not_watching(tmp_path):
+    today, tomorrow = Desk(), Desk(client=("10.0.0.1", 40001))
+    first = spaced([today("D", "11=A 38=9"), today("D", "11=B 38=1"), today("8", "11=B 17=1 150=8")])
+    later = spaced([tomorrow("D", "11=B 38=2"), tomorrow("8", "11=A 17=1 150=F 32=9")])
+    database = Importer(tmp_path, config("fix")).each(first, [(at + 86400_000 * MS, packet) for at, packet in later])
+    assert database.rows("SELECT order_id, outcome, unseen, messages FROM orders ORDER BY time_ns") == [
+        ("A", "filled", "possibly", 2), ("B", "rejected", None, 2), ("B", "open", None, 1)]
+    assert database.value("SELECT count(*) FROM order_messages") == 5
+
+
+def test_orders_say_when_the_store_dropped_their_rows(tmp_path):
+    desk = Desk()
+    packets = [desk("D", "11=A 38=9"), desk("D", "11=B 38=1"), desk("D", "11=C 38=1"), desk("8", "11=C 17=1 150=8"),
+               desk("0", "112=1"), desk("0", "112=2"), desk("8", "11=A 17=1 150=F 32=9")]
+    database = Importer(tmp_path, config("fix")).each(
+        [(at + max(n - 3, 0) * 1000 * MS, packet) for n, (at, packet) in enumerate(spaced(packets))])
+    database.rows("""DELETE FROM hopstitch_private.order_parts WHERE first_id = 'A' AND outcome = 'open';
+                     INSERT INTO hopstitch_private.gaps (run, cause) SELECT id, 'spool_full' FROM hopstitch_private.runs
+                  """)
+    assert database.rows("SELECT order_id, unseen FROM orders ORDER BY 1") == [
+        ("A", "messages"), ("B", "possibly"), ("C", None)]

@@ -240,9 +240,10 @@ class Ilink3:
     def answer(self, event, _=False):
         template, length, places = self.TEMPLATES[event.kind]
         values = {name: struct.pack("<I", getattr(event, name))
-                  for name in ("seq", "quantity", "size", "filled", "remaining", "rejected_seq", "execution", "amended")}
+                  for name in "seq quantity size filled remaining rejected_seq execution amended".split()}
         values |= {"exec": text(f"E{event.execution}", 40), "id": text(event.id, 20),
-                   "venue": struct.pack("<Q", event.order.venue_id), "price": struct.pack("<q", event.price * 250 * 10**6),
+                   "venue": struct.pack("<Q", event.order.venue_id),
+                   "price": struct.pack("<q", event.price * 250 * 10**6),
                    "symbol": struct.pack("<i", event.order.symbol), "how": b"H" if event.kind == "bust" else b"G"}
         return self.framed(template, length, [(at, values[name]) for name, at in places.items()])
 
@@ -369,7 +370,8 @@ class Venue:
             if self.protocol.has_session_rejects and self.chance.random() < 0.5:
                 session.answer("session_reject", order, request.id, rejected_seq=request.seq)
             else:
-                session.answer("rejected" if is_new else f"{request.kind}_rejected", order, request.id, request.previous)
+                kind = "rejected" if is_new else f"{request.kind}_rejected"
+                session.answer(kind, order, request.id, request.previous)
         elif request.kind == "cancel":
             order.ending = "cancelled"
             session.answer("cancelled", order, request.id, request.previous, size=size)
