@@ -177,6 +177,7 @@ static void take_losses(struct orders *orders, int64_t until_ns)
 {
     while (UNLIKELY(heap_least_key(&orders->losses) < until_ns)) {
         struct order_loss *loss = heap_pop(&orders->losses).item;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the heap gives each once. */
         struct order_stream *stream = orders->streams.items[loss->stream];
         stream->lost_until_ns = max_ns(stream->lost_until_ns, loss->end_ns);
         while (stream->sure)

@@ -43,6 +43,7 @@ static struct order_connection *carry_connection(struct carrying *carrying, stru
     const size_t number =
         snapshot_bounded(snapshot, connection ? connection->saved_as : 0, carrying->connections.count);
     if (number)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the number is at most the count. */
         return carrying->connections.items[number - 1];
     const size_t length =
         snapshot_bounded(snapshot, connection ? connection->name_length : 0, 2 * ORDER_TEXT_BYTES + 1);
@@ -81,6 +82,7 @@ static struct order *carry_order(struct carrying *carrying, struct order *order)
     struct snapshot *snapshot = carrying->snapshot;
     const size_t number = snapshot_bounded(snapshot, order ? order->saved_as : 0, carrying->known.count);
     if (number)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the number is at most the count. */
         return carrying->known.items[number - 1];
     if (!order) {
         order = must_calloc(1, sizeof *order);
@@ -187,6 +189,7 @@ static void carry_waiting(struct carrying *carrying)
     struct snapshot *snapshot = carrying->snapshot;
     struct waiting *waiting = &carrying->orders->waiting;
     struct buffer list = {0};
+    buffer_grow(&list, MOST_ORDER_MESSAGE_BYTES);
     size_t count = 0;
     for (const struct order_message *message; (message = waiting_take(waiting, INT64_MAX)); count++)
         buffer_append(&list, message, message->bytes);

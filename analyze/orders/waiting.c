@@ -50,6 +50,7 @@ static struct order_message *take_earliest(struct waiting *waiting, int64_t befo
     }
     if (heap_least_key(&waiting->others) < before_ns && heap_precedes(waiting->others.entries.items, &next)) {
         struct waiting_message *other = heap_pop(&waiting->others).item;
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the heap gives each once. */
         taken = *other;
         free(other);
     } else if (taken.message && next.key < before_ns) {
