@@ -48,7 +48,7 @@ static void write_axes(struct html *html, const struct frame *frame)
         const double y = y_of(frame, power);
         HTML(html, "<path class=grid d=\"M%d %.1fH%d\"/><text x=%d y=%.1f text-anchor=end>%g %s</text>", LEFT, y, WIDTH,
              LEFT - 6, y + 4, pow(10, power < 9 ? power % 3 : power - 9),
-             (const char *[]){"ns", "µs", "ms", "s"}[min_ns(power / 3, 3)]);
+             power < 6 ? (power < 3 ? "ns" : "µs") : (power < 9 ? "ms" : "s"));
     }
     const int64_t least_ns = (frame->to_ns - frame->from_ns) / (html->shows_dates ? MOST_LABELS : 2 * MOST_LABELS);
     int64_t tick_ns = 0;
