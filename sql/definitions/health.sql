@@ -77,11 +77,12 @@ SELECT id AS run, mode, hopstitch.to_time(started_ns) AS started, hopstitch.to_t
 FROM hopstitch_private.runs;
 COMMENT ON VIEW hopstitch.runs IS 'A row for each start of hopstitch, with what it stored';
 
+-- A live run counts from its first packet, since it starts before it captures.
 -- Of a capture that schema 10 stored, only the seconds that had packets are known.
 CREATE OR REPLACE VIEW hopstitch.coverage AS
-SELECT least(started_ns, first_packet_ns) AS begin_ns,
+SELECT coalesce(first_packet_ns, started_ns) AS begin_ns,
        greatest(coalesce(ended_ns, settled_ns), CASE WHEN ended_ns IS NOT NULL THEN last_packet_ns END,
-                least(started_ns, first_packet_ns)) AS end_ns,
+                coalesce(first_packet_ns, started_ns)) AS end_ns,
        true AS live, ended_ns IS NULL AND NOT crashed AND written > now() - interval '15 s' AS running, appliance
 FROM hopstitch_private.runs WHERE mode = 'live'
 UNION ALL
