@@ -95,7 +95,7 @@ def test_a_file_that_was_cut_anywhere_is_made_whole(desk_database, tmp_path, for
 
 
 @pytest.mark.parametrize("words, complaint", [
-    ("hops", "journeys or orders"), ("journeys --path trad", "the paths are: trade"), ("orders --path trade", "no path"),
+    ("hops", "journeys or orders"), ("journeys --path trad", "paths are: trade"), ("orders --path trade", "no path"),
     ("journeys --appliance west", "no appliance 'west'"), ("journeys --cursor=", "no cursor"),
     ("journeys --cursor j1.1.1.1.1.1", "no cursor"), ("orders --cursor j1.1.1.1.1.1.1", "export of journeys"),
     ("journeys --cursor j1.1.1.1.1.1.1", "another database"), ("journeys --cursor j2.1", "newer release"),

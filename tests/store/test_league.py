@@ -20,7 +20,8 @@ def second_of(journey):
 
 
 def assert_counts(database, truth, by, since=None, until=None, bucket=None, dimensions=None):
-    expected = Counter((second_of(journey) // bucket * bucket if bucket else since, by and journey["dimensions"][by], name)
+    expected = Counter((second_of(journey) // bucket * bucket if bucket else since,
+                        by and journey["dimensions"][by], name)
                        for journey in truth for name in (journey["status"], journey["reason"])
                        if name and (since or 0) <= second_of(journey) < (until or 2**62)
                        and (dimensions or {}).items() <= journey["dimensions"].items())
@@ -59,14 +60,16 @@ def percentiles_of(truth, by, fraction, since, until):
 
 def assert_ranked(rows, figure):
     ranked = [row for row in rows if row["enough"]]
-    assert ranked and [row["place"] for row in rows] == [*range(1, len(ranked) + 1), *[None] * (len(rows) - len(ranked))]
+    assert ranked
+    assert [row["place"] for row in rows] == [*range(1, len(ranked) + 1), *[None] * (len(rows) - len(ranked))]
     assert [row[figure] for row in ranked] == sorted((row[figure] for row in ranked), reverse=True)
 
 
 def test_values_with_too_few_samples_do_not_top_the_table():
     database, truth = stored("none")
     rows = database.dicts("SELECT * FROM league('trade', 'Symbol', fraction => 0.75, hop => 'tick->decoded')")
-    assert {row["value"]: (row["count"], row["latency_ns"]) for row in rows} == percentiles_of(truth, "Symbol", 0.75, 0, 2**62)
+    assert {row["value"]: (row["count"], row["latency_ns"]) for row in rows} == percentiles_of(
+        truth, "Symbol", 0.75, 0, 2**62)
     assert all(row["enough"] == (row["count"] >= 10) for row in rows)
     assert_ranked(rows, "latency_ns")
     assert max(row["latency_ns"] for row in rows if not row["enough"]) > rows[1]["latency_ns"]

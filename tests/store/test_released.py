@@ -77,7 +77,8 @@ def test_old_journeys_are_exported_but_not_counted_by_value(upgraded):
 def test_what_users_have_built_on_the_schema_outlasts_an_upgrade(release, tmp_path):
     database = released.restore(release / "database.sql.gz")
     database.rows("""CREATE VIEW public.mine AS SELECT (SELECT count(*) FROM incidents) AS incidents, p.count
-                     FROM percentiles('trade', 'total') p, count_journeys('trade') c, list_journeys('trade', max_rows => 1);
+                     FROM percentiles('trade', 'total') p, count_journeys('trade') c,
+                          list_journeys('trade', max_rows => 1);
                      GRANT SELECT ON journeys TO pg_monitor""")
     before = database.rows("TABLE public.mine")
     assert before and upgrade(database, tmp_path).rows("TABLE public.mine") == before

@@ -56,7 +56,8 @@ static int read_side(struct request *request, struct hop_side *side)
         step_ns *= 60;
     period_widen(period, step_ns);
     side->last_ns = TIME_NONE;
-    return parts_read(request, &side->scope, &(struct part_reader){true, true, .visit = add_part, .context = side});
+    const struct part_reader reader = {.every_hop = true, .in_steps = true, .visit = add_part, .context = side};
+    return parts_read(request, &side->scope, &reader);
 }
 
 static void add_accuracy(cJSON *comparison, const struct hop_side sides[SIDES])
