@@ -18,6 +18,7 @@ paths:
     by: [Symbol]
     steps: [{name: quote, stream: quotes, type: S, id: ClOrdID}, {name: order, stream: venue, type: D, id: ClOrdID}]
   - name: by_symbol
+    keep: notable
     timeout: 5ms
     steps:
       - {name: quote, stream: quotes, type: S, id: Symbol}
