@@ -245,6 +245,10 @@ BEGIN ATOMIC
         WHERE mode = 'live' AND ended_ns IS NULL AND NOT crashed AND settled_ns IS NOT NULL
     )
     SELECT cause, name, greatest(min(begin_ns), since_ns), least(max(end_ns), until_ns), owner FROM periods
-    WHERE owner IN (SELECT s.appliance FROM searched s) AND (begin_ns >= until_ns OR end_ns <= since_ns) IS NOT true
+    -- An appliance without paths can still have orders.
+    WHERE (owner IN (SELECT s.appliance FROM searched s)
+           OR search_gaps.fields IS NULL AND search_gaps.path IS NULL
+              AND owner = coalesce(search_gaps.appliance, owner))
+      AND (begin_ns >= until_ns OR end_ns <= since_ns) IS NOT true
     GROUP BY cause, name, owner ORDER BY 1, 2, 5;
 END;

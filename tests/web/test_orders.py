@@ -137,6 +137,7 @@ def test_a_period_that_retention_has_thinned_is_refused(trading):
     refusal = trading.request("paths/by_id/cost")
     assert refusal.status == 422 and "retention" in refusal.json["error"]
     assert trading.get("paths/by_id/cost", from_=second * 10**9)["bands"]
+    trading.database.rows("DELETE FROM hopstitch_private.paths RETURNING 1")  # orders need no path
     assert [gap["cause"] for gap in trading.get("orders")["gaps"]] == ["retention"]
     with trading.database_away():
         trading.wait_for(lambda: trading.request("orders").status == 503, "the database to be missed")

@@ -41,7 +41,11 @@ export function FoundOrders({ id, query }: { id: string; query: Query<Api["Order
       query={query}
       rows={() => orders}
       columns={orderColumns(useConfig().hub)}
-      empty={<Empty title={`${gaps?.length ? "No order at hand" : "No order"} has this ID or this parent`} />}
+      empty={
+        <Empty title={`${gaps?.length ? "No order at hand" : "No order"} has this ID or this parent`}>
+          {id.includes("|") && "An order goes by its own ID, without the other parts that | joins."}
+        </Empty>
+      }
     />
   );
 }
