@@ -71,8 +71,8 @@ class Suite(AnalysisSuite):
             raise Failure("the orders that were followed are not those that were sent")
         self.bench.ratio(f"{work}: instructions over floor's", Series(work, "instructions", [instructions["PROGRAM"]]),
                          Series("floor", "instructions", [usual["PROGRAM"]]), at_most=1.25)
-        times = self.bench.measure(self.analyze(job, work), self.analyze(self.floor, "floor"))
-        self.bench.ratio(f"{work}: time over floor's", *times, at_most=1.25)
+        slower, plain = self.bench.measure(self.analyze(job, work), self.analyze(self.floor, "floor"))
+        self.bench.ratio(f"{work}: time over floor's", slower, plain, at_most=1.25)
 
     def two_cores(self) -> None:
         cores(2)
