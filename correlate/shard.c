@@ -270,8 +270,8 @@ void shard_run_pass(struct shard *shard, struct shard *const *all, struct shard_
 void shards_carry_path(struct shard *const *all, size_t path, struct snapshot *snapshot)
 {
     const size_t count = all[0]->options.shard_count;
-    struct stitcher *stitchers[MAX_SHARDS];
-    struct post posts[MAX_SHARDS];
+    struct stitcher *stitchers[MAX_SHARDS] = {0};
+    struct post posts[MAX_SHARDS] = {0};
     for (size_t i = 0; i < count; i++) {
         stitchers[i] = all[i]->stitchers[path];
         posts[i] = (struct post){i, count, &all[i]->mail[all[i]->turn]};
