@@ -32,6 +32,13 @@ BEGIN
                                                 greatest(dead.settled_ns, (alert ->> 'fired_ns')::bigint))
         WHERE run = dead.id AND alert ->> 'resolved_ns' IS NULL;
         UPDATE gaps SET end_ns = greatest(begin_ns, dead.settled_ns) WHERE run = dead.id AND told AND end_ns IS NULL;
+        -- If it had stored nothing yet, it may have held the open journeys of the run before it.
+        IF dead.whole_ns IS NULL THEN
+            SELECT CASE WHEN NOT crashed THEN least(whole_ns, dead.started_ns) END INTO dead.whole_ns FROM runs
+            WHERE mode = 'live' AND appliance = dead.appliance AND started_ns < dead.started_ns
+              AND (whole_ns IS NOT NULL OR crashed)
+            ORDER BY started_ns DESC LIMIT 1;
+        END IF;
         PERFORM begin_blind_time(dead, 'crash',
                                  least(dead.last_packet_ns, coalesce(dead.whole_ns, dead.settled_ns, dead.started_ns)));
     END LOOP;

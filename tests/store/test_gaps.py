@@ -58,6 +58,18 @@ def test_a_crash_begins_with_the_oldest_journey_that_it_lost():
         assert opened[0] - 3 * NS < begin_ns <= opened[0]
 
 
+def test_so_does_one_of_a_run_that_took_that_journey_over_and_stored_nothing():
+    with Appliance(IDLE_CONFIG.replace("20ms", "1h").replace("lateness: 1s", "")) as appliance:
+        opened = send_one(appliance, 0, ["begin"])
+        time.sleep(1)
+        send_one(appliance, 1)
+        appliance.stop()
+        kill(appliance.start())
+        appliance.start()
+        [(begin_ns,)] = appliance.database.rows("SELECT begin_ns FROM gaps WHERE cause = 'crash'")
+        assert opened[0] - 3 * NS < begin_ns <= opened[0]
+
+
 @pytest.mark.parametrize("end", [Plant.close, Plant.kill])
 def test_a_blind_time_that_is_told_of_is_open_while_it_lasts(tmp_path, end):
     database, begin_ns = new_database(), HOUR * NS
