@@ -103,12 +103,15 @@ BEGIN
     END LOOP;
 END $$;
 
--- Of two captures that give the same alert, the one that followed it further is kept.
+-- Of two captures that give the same alert, the one that followed it further is kept. A live run's stays as it is,
+-- or it would go when the capture is taken out.
 CREATE FUNCTION hopstitch_private.skip_row() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 
 CREATE TRIGGER keep_the_longer BEFORE UPDATE ON hopstitch_private.alerts FOR EACH ROW
-WHEN (OLD.run <> NEW.run AND OLD.alert ->> 'resolved_ns' IS NOT NULL
-      AND ((NEW.alert ->> 'resolved_ns')::bigint > (OLD.alert ->> 'resolved_ns')::bigint) IS NOT true)
+WHEN (OLD.run <> NEW.run
+      AND (OLD.capture IS NULL AND NEW.capture IS NOT NULL
+           OR OLD.alert ->> 'resolved_ns' IS NOT NULL
+              AND ((NEW.alert ->> 'resolved_ns')::bigint > (OLD.alert ->> 'resolved_ns')::bigint) IS NOT true))
 EXECUTE FUNCTION hopstitch_private.skip_row();
 
 -- A capture's alert may be stored already, from a live run, whose IDs are its own.

@@ -174,6 +174,19 @@ def test_what_a_running_appliance_has_yet_to_store_is_refused(tmp_path):
     assert database.value("SELECT count(*) FROM journeys") == 0
 
 
+def test_a_capture_does_not_take_over_the_alert_of_a_live_run(load):
+    database = load((before(1200), before(1480))).database
+    rows = "SELECT run, capture, alert::text FROM hopstitch_private.alerts"
+    database.rows("""INSERT INTO hopstitch_private.runs (id, appliance, mode, started_ns, ended_ns)
+                     SELECT 1, appliance, 'live', 1, 2 FROM hopstitch_private.alerts;
+                     WITH gone AS (DELETE FROM hopstitch_private.alerts RETURNING *)
+                     INSERT INTO hopstitch_private.alerts (appliance, id, run, time, alert)
+                     SELECT appliance, 7, 1, time, alert FROM gone""")
+    live = database.rows(rows)
+    load((before(1200), before(1900)), database=database)
+    assert len(live) == 1 and database.rows(rows) == live
+
+
 def test_an_alert_ends_with_its_capture_and_the_longer_one_is_kept(load):
     short, long = (before(1200), before(1480)), (before(1200), before(1900))
     database = load(short).database
