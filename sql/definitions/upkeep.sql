@@ -153,7 +153,7 @@ BEGIN
     SET journeys_from = greatest(journeys_from, CASE gone.kind WHEN 'chunks' THEN gone.until END),
         seconds_from = greatest(seconds_from, CASE gone.kind WHEN 'second_histograms' THEN gone.until END),
         minutes_from = greatest(minutes_from, CASE gone.kind WHEN 'minute_histograms' THEN gone.until END)
-    WHERE name = gone.appliance;
+    WHERE name = gone.appliance AND gone.since <= now(); -- one from a clock that ran ahead says nothing of the present
     IF gone.kind = 'chunks' THEN
         DELETE FROM origins
         WHERE used_until <= coalesce((SELECT min(since) FROM partitions WHERE kind = 'chunks'), gone.until);

@@ -42,6 +42,18 @@ def test_each_level_lasts_as_long_as_its_setting_even_for_an_old_capture(tmp_pat
     assert database.value(edge, HOUR + 1) == 80, "the seconds did not come back, so the period is still widened"
 
 
+def test_dropping_what_a_wrong_clock_put_in_the_future_does_not_hide_the_present(tmp_path):
+    database = new_database()
+    with Plant(tmp_path, "import", dsn=database.dsn) as plant:
+        plant.ask("add", HOUR, 1, 10)
+        plant.ask("add", int(time.time()) + 3 * 3600, 1, 10)
+    for period, kept_from in (">", None), ("<", HOUR + 3600):
+        assert len(database.rows(f"""SELECT hopstitch_private.drop_detached(name)
+            FROM hopstitch_private.partitions, set_config('search_path', 'hopstitch_private', true)
+            WHERE kind = 'second_histograms' AND since {period} now()""")) == 1
+        assert database.value("SELECT extract(epoch FROM seconds_from) FROM hopstitch_private.appliances") == kept_from
+
+
 def test_origins_go_with_their_last_journeys(tmp_path):
     database, origins = new_database(), "SELECT count(*) FROM hopstitch_private.origins"
     with Plant(tmp_path, "import", "wild", dsn=database.dsn) as plant:
