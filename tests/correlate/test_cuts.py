@@ -168,6 +168,31 @@ def test_what_a_restart_misses_is_blamed_on_nobody_else(tmp_path, seed):
     assert all(stream["messages"] for stream in got.summaries[-1]["streams"])
 
 
+def two_sessions(folder, answer_ns, count, timeout, *, lateness="100ms", offset="0s"):
+    """An order each millisecond, answered on another connection. Gives the capture and a config."""
+    orders, answers = Connection(), Connection(server=("10.0.0.2", 9877))
+    packets = [(T0 + n * MS, orders.send(fix_order(n + 1, n))) for n in range(count)]
+    packets += [(T0 + n * MS + answer_ns, answers.reply(fix_report(n + 1, n))) for n in range(count)]
+    return write_packets(folder / "capture.pcap", sorted(packets)), save(folder, {
+        "lateness": lateness,
+        "streams": [{"name": "out", "protocol": "fix", "filter": "tcp port 9876"},
+                    {"name": "back", "protocol": "fix", "filter": "tcp port 9877", "offset": offset}],
+        "paths": [{"name": "p", "timeout": timeout, "steps": [
+            {"name": "order", "stream": "out", "type": "D", "id": "ClOrdID"},
+            {"name": "ack", "stream": "back", "type": "8", "id": "ClOrdID"}]}]})
+
+
+def test_an_answer_that_is_on_its_way_at_a_stop_is_not_blamed_on_the_other_side(tmp_path):
+    capture, config = two_sessions(tmp_path, 30 * MS + 500 * US, 100, "10ms", offset="-30ms")
+    assert correlate(capture, "restart", [Part(config, 25), Part(config)]).reasons() == {"own_drop"}
+
+
+def test_a_restart_that_is_shorter_than_lateness_is_no_step_of_the_clock(tmp_path):
+    capture, config = two_sessions(tmp_path, 500 * MS, 20, "1h", lateness="5s")
+    got = correlate(capture, "restart", [Part(config, 20), Part(config)])
+    assert [json.loads(line)["status"] for line in got.journeys] == ["complete"] * 20
+
+
 @pytest.mark.parametrize("next_seq, copies", [(30, 1), (3, 0)], ids=["went on", "began again"])
 def test_fix_resends_are_known_after_a_restart_unless_the_numbers_began_again(tmp_path, next_seq, copies):
     before, after = Connection(), Connection(("10.0.0.1", 40001))
