@@ -220,6 +220,18 @@ static bool is_replayed(const struct finder *finder)
     return match->message->venue_ns <= match->connection->replayed_ns;
 }
 
+/* A mass cancel's ID is in the report of each order that it ends, and so is a key of the first of them. */
+static bool is_of_another_order(const struct finder *finder, const struct order_key *named)
+{
+    const struct order_message *message = finder->match->message;
+    if (named->terms.role != ORDER_STATUS || !message->lengths[ORDER_PREVIOUS_ID] ||
+        (message->role != ORDER_CANCELLED && message->role != ORDER_PENDING))
+        return false;
+    const struct order_key *previous = find_by_text(finder, ORDER_PREVIOUS_ID);
+    return previous ? previous->order != named->order
+                    : names_differ(named->order, NAME_VENUE_ID, message, ORDER_VENUE_ID);
+}
+
 static const struct order_key *find_answered(const struct finder *finder)
 {
     struct order_match *match = finder->match;
@@ -234,6 +246,8 @@ static const struct order_key *find_answered(const struct finder *finder)
         return found;
     }
     match->request = find_by_text(finder, ORDER_ID);
+    if (match->request && is_of_another_order(finder, match->request))
+        match->request = NULL;
     found = match->request ?: find_by_text(finder, ORDER_PREVIOUS_ID);
     /* Some venues give every order the same ID, so it counts only in a message that has no other. */
     return found || message->lengths[ORDER_ID] ? found : find_by_text(finder, ORDER_VENUE_ID);

@@ -224,6 +224,13 @@ static enum order_role role_in_answer_to(enum order_role role, const struct orde
     return role == ORDER_SESSION_REJECT ? ORDER_REJECTED : role;
 }
 
+/* Not every venue restates an order that was done for the day. Sooner than this, a report may be out of turn. */
+static bool goes_on_next_day(const struct order *order, const struct order_message *message)
+{
+    return order->outcome == OUTCOME_EXPIRED && (message->role == ORDER_ACCEPTED || message->role == ORDER_FILL) &&
+           message->numbers[ORDER_REMAINING] > 0 && message->time_ns - order->ended_ns > 60 * NS_PER_S;
+}
+
 static enum order_role take_answer(struct order *order, const struct order_message *message,
                                    struct order_terms *request)
 {
@@ -238,6 +245,8 @@ static enum order_role take_answer(struct order *order, const struct order_messa
         order->quantity = known_or(order->quantity, numbers[ORDER_QUANTITY]);
         order->price = known_or(order->price, numbers[ORDER_PRICE]);
     }
+    if (goes_on_next_day(order, message))
+        order->ending = OUTCOME_OPEN;
     switch (role) {
     case ORDER_ACCEPTED:
         order->quantity = order->replaces ? order->quantity : known_or(numbers[ORDER_QUANTITY], order->quantity);

@@ -12,8 +12,8 @@ const char fix_order_rules[] =
     "    - {type: [D, AB], role: new}\n"
     "    - {type: [G, AC], role: replace}\n"
     "    - {type: F, role: cancel}\n"
-    "    - {type: 8, where: {150: 0, 20: ['', 0]}, role: accepted}\n"
     "    - {type: 8, where: {442: 2}, role: status, fields: {quantity: [], filled: [], remaining: []}}\n" /* a leg */
+    "    - {type: 8, where: {150: 0, 20: ['', 0]}, role: accepted}\n"
     "    - {type: 8, where: {20: 1}, role: bust}\n"
     "    - {type: 8, where: {20: 2}, role: correction}\n"
     "    - {type: 8, where: {20: 3, 39: [0, 1, 2, 5, 6, 8, A, E]}, role: status}\n"

@@ -59,8 +59,10 @@ def database(tmp_path_factory):
         "corrected_then_busted": [("D", "11=A 38=100"), ("8", "11=A 17=1 150=F 32=40"),
                                   ("8", "11=A 17=2 19=1 150=G 32=30"), ("8", "11=A 17=3 19=2 150=H"),
                                   ("8", "11=A 17=4 19=1 150=H")],
-        "legs": [("D", "11=A 38=10"), ("8", "11=A 17=1 150=F 442=3 32=4 14=4"),
+        "legs": [("D", "11=A 38=10"), ("8", "11=A 17=0 150=0 442=2 38=20"), ("8", "11=A 17=1 150=F 442=3 32=4 14=4"),
                  ("8", "11=A 17=2 150=F 442=2 32=8 14=8")],
+        "mass_cancel": [("D", "11=A 38=1"), ("D", "11=B 38=2"), ("q", "11=M 530=7"), ("8", "11=M 41=A 37=1 17=1 150=4"),
+                        ("8", "11=M 41=B 37=2 17=2 150=4"), ("8", "11=M 41=C 37=3 17=3 150=4 38=3")],
         "by_venue_id": [("D", "11=A 38=100"), ("8", "37=V 11=A 17=1 150=0"), ("8", "37=V 17=2 150=4")],
         "other_reject": [("D", "11=A 38=100"), ("8", "11=A 17=1 150=0"), ("V", "262=A"), ("j", "45=2 379=A"),
                          ("3", "45=2")],
@@ -83,6 +85,7 @@ def database(tmp_path_factory):
     "duplicate_id": ["A 100 100 filled", "A 5 0 rejected"], "fractions": ["A 0.3 0.3 2.5 filled"],
     "unseen": ["A 80 80 filled sending"], "offered_again": ["A 100 0 open"], "corrected_then_busted": ["A 100 0 open"],
     "legs": ["A 10 4 open"], "by_venue_id": ["A 100 0 cancelled"], "other_reject": ["A 100 0 open"],
+    "mass_cancel": ["A 1 0 cancelled messages", "B 2 0 cancelled messages", "C 3 0 cancelled sending"],
     "odd_text": ['a\tb\n"c\\x00 0 rejected'], "twins": ["A 1 1 filled", "A 2 0 cancelled", "B 3 3 filled"]}.items())
 def test_what_became_of_it(database, firm, expected):
     rows = database.rows("""SELECT concat_ws(' ', order_id, quantity, filled, average_price, outcome, unseen)
@@ -92,7 +95,7 @@ def test_what_became_of_it(database, firm, expected):
 
 def test_an_order_that_we_did_not_see_sent_has_no_latencies(database):
     assert database.rows("SELECT sent_ns, ack_ns, first_fill_ns, complete FROM orders WHERE unseen = 'sending'") == [
-        (None, None, None, False)]
+        (None, None, None, False)] * 2
 
 
 def test_a_history_has_each_message(database):
@@ -151,6 +154,15 @@ def test_an_order_goes_on_the_next_day_and_says_that_we_were_not_watching(tmp_pa
     assert database.rows("SELECT order_id, outcome, unseen, messages FROM orders ORDER BY time_ns") == [
         ("A", "filled", "possibly", 2), ("B", "rejected", None, 2), ("B", "open", None, 1)]
     assert database.value("SELECT count(*) FROM order_messages") == 5
+
+
+def test_an_order_that_was_done_for_the_day_goes_on_but_a_fill_out_of_turn_reopens_none(tmp_path):
+    desk = Desk()
+    packets = spaced([desk("D", "11=A 38=9"), desk("D", "11=B 38=9"), desk("8", "11=A 17=1 150=3"),
+                      desk("8", "11=B 17=2 150=C"), desk("8", "11=B 17=3 150=F 32=1 151=8")])
+    packets.append((START + 100_000 * MS, desk("8", "11=A 17=4 150=F 32=1 151=8")))
+    assert Importer(tmp_path, config("fix")).each(packets).rows("SELECT order_id, outcome FROM orders ORDER BY 1") == [
+        ("A", "open"), ("B", "expired")]
 
 
 def test_orders_say_when_the_store_dropped_their_rows(tmp_path):
