@@ -22,7 +22,7 @@ static int read_choices(const struct choices *choices, struct zone *zone, struct
 {
     const char *limit = choices->clock_limit, *rows = choices->rows;
     if (choices->zone && zone_load(choices->zone, zone, err))
-        return error_prefix(err, "--zone");
+        return error_prefix(err, "--timezone");
     request->zone = choices->zone ? zone : NULL;
     request->zone_name = choices->zone;
     if (limit && (!parse_duration(limit, &request->clock_limit_ns) || request->clock_limit_ns <= 0))
@@ -46,14 +46,18 @@ static int fit_to_capture(const struct choices *choices, const cJSON *capture, s
     if (!capture)
         return error_set(err, "the capture has no packets to report on");
     const int64_t first_ns = figure_number(capture, "first"), last_ns = figure_number(capture, "last");
-    const struct period_text text = {choices->from, choices->to, request->zone, first_ns};
+    struct period_text text = {choices->from, choices->to, request->zone, first_ns};
     if (choices->day)
         return 0;
     if (period_text_read(&text, &request->from_ns, &request->to_ns, err))
         return -1;
+    /* The capture or the period may cross midnight. */
+    text.usual_day_ns = choices->from ? first_ns + 86400 * NS_PER_S : last_ns - 1;
+    if (request->to_ns <= first_ns && period_text_read(&text, &request->from_ns, &request->to_ns, err))
+        return -1;
     request->from_ns = choices->from ? request->from_ns : first_ns;
     request->to_ns = choices->to ? request->to_ns : last_ns;
-    if (request->from_ns < request->to_ns)
+    if (request->from_ns < last_ns && request->to_ns > first_ns)
         return 0;
     return error_set(err, "the capture is outside the period: it runs from %s to %s",
                      format_local_instant(first_ns, request->zone).text,
@@ -189,7 +193,7 @@ int command_report(int argc, char **argv)
                 {"day", 0, "DAY", "today, yesterday, or a date such as 2026-05-28", &choices.day},
                 {"from", 0, "TIME", "such as 09:30, 2026-05-28 or '2026-05-28 09:30'", &choices.from},
                 {"to", 0, "TIME", "likewise; a date includes its whole day", &choices.to},
-                {"zone", 0, "ZONE", "such as America/New_York; by default the local one", &choices.zone},
+                {"timezone", 0, "ZONE", "such as America/New_York; by default the local one", &choices.zone},
                 {"clock-limit", 0, "DURATION", "what clocks are held to; 100us by default", &choices.clock_limit},
                 {"rows", 0, "COUNT", "the most in each list of the worst; 10 by default", &choices.rows},
                 {"dsn", 0, "DSN", "the PostgreSQL database to use", &choices.dsn},

@@ -83,6 +83,15 @@ def test_a_capture_gives_the_figures_of_its_database_and_leaves_nothing(day, tmp
     assert (stored["blind"]["blind_ns"], stored["objectives"]["met"]) == (0, 1)
 
 
+def test_times_of_day_are_on_the_day_in_which_a_capture_has_them(day, tmp_path):
+    midnight = (T0 // (86400 * S) + 1) * 86400 * S
+    capture = write_packets(tmp_path / "night.pcap", [(midnight - S, ticks(1)), (midnight + S, ticks(2))])
+    words = "report", capture, "-c", day.folder / "plain.yaml", "--json", "--timezone", "UTC"
+    period = json.loads(hopstitch(*words, "--from", "23:59", "--to", "00:01").stdout)["period"]
+    assert (int(period["from"]), int(period["to"])) == (midnight - 60 * S, midnight + 60 * S)
+    assert "outside the period" in hopstitch(*words, "--from", "09:30", "--to", "16:00", status=2).stderr
+
+
 def test_verdicts(day):
     wanted = {
         "{metric: p99, at_most: 10us}": "met",
@@ -203,10 +212,10 @@ def test_a_day_is_of_its_zone(day):
         got = figures(day, *words, period=None, **options)["period"]
         return datetime.fromtimestamp(int(got["from"]) // S, timezone.utc).strftime("%F %R"), got["length_ns"] // S
 
-    assert period("--day", "2020-03-08", "--zone", "America/New_York") == ("2020-03-08 05:00", 23 * 3600)
+    assert period("--day", "2020-03-08", "--timezone", "America/New_York") == ("2020-03-08 05:00", 23 * 3600)
     assert period("--day", "2020-03-08", env=os.environ | {"TZ": "Asia/Tokyo"}) == ("2020-03-07 15:00", 24 * 3600)
-    assert period("--to", "2020-03-08 09:30", "--zone", "UTC") == ("2020-03-08 00:00", 570 * 60)
-    assert period("--day", "yesterday", "--zone", "UTC")[1] == 24 * 3600
+    assert period("--to", "2020-03-08 09:30", "--timezone", "UTC") == ("2020-03-08 00:00", 570 * 60)
+    assert period("--day", "yesterday", "--timezone", "UTC")[1] == 24 * 3600
 
 
 def test_the_page_needs_nothing_and_keeps_wire_text_as_text(day):
@@ -242,7 +251,7 @@ def test_a_hub_reports_as_one_database_of_all_would(tmp_path):
     config.write_text(desk.CONFIG.replace("name: desk", "name: east"))
 
     def report(database, *words):
-        return json.loads(hopstitch("report", "-c", config, "--dsn", database.dsn, "--day", "2020-04-07", "--zone",
+        return json.loads(hopstitch("report", "-c", config, "--dsn", database.dsn, "--day", "2020-04-07", "--timezone",
                                     "UTC", "--json", *words).stdout)
 
     whole, east = report(fleet.hub), report(fleet.whole)
@@ -287,7 +296,7 @@ def test_objectives_are_limited(day):
 
 @pytest.mark.parametrize("words, problem", [
     (["--day", "09:30"], "--day: must be"), (["--day", "2026-02-30"], "--day: must be"),
-    (["--day", "2099-01-01"], "has not begun"), (["--zone", "Mars/Olympus"], "--zone: must be a time zone"),
+    (["--day", "2099-01-01"], "has not begun"), (["--timezone", "Mars/Olympus"], "--timezone: must be a time zone"),
     (["--appliance", "other"], "one of: desk"), (["--clock-limit", "100"], "--clock-limit must be"),
 ])
 def test_a_bad_option_is_named(day, words, problem):
