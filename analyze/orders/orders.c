@@ -193,7 +193,8 @@ static struct order *begin_order(const struct order_match *match)
     order_init(order, message);
     const uint64_t identity[] = {match->id_key, match->connection->key, message->time_ns, message->seq,
                                  message->content};
-    order->key = XXH3_64bits(identity, sizeof identity) >> 1;
+    /* Positive, and always so large that JSON has it as a string. */
+    order->key = XXH3_64bits(identity, sizeof identity) >> 2 | UINT64_C(1) << 62;
     return order;
 }
 

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/period_text.h"
 #include "store/export/output_file.h"
+#include "store/query/orders.h"
 #include "store/query/search.h"
 #include "store/server/server.h"
 
@@ -40,11 +41,12 @@ static int note_gaps(struct exporting *exporting, struct error *err)
 {
     const struct export_request *request = &exporting->request;
     const struct short_text since = format_digits(request->from_ns), until = format_digits(request->to_ns);
-    PGresult *gaps =
-        database_query(&exporting->database,
-                       STATEMENT(SEARCH_GAPS, request->appliance, NULL, request->path,
-                                 exporting->period.from ? since.text : NULL, exporting->period.to ? until.text : NULL),
-                       err);
+    const char *from = exporting->period.from ? since.text : NULL, *to = exporting->period.to ? until.text : NULL;
+    PGresult *gaps = database_query(&exporting->database,
+                                    request->kind == EXPORT_ORDERS
+                                        ? STATEMENT(STORAGE_GAPS, request->appliance, from, to)
+                                        : STATEMENT(SEARCH_GAPS, request->appliance, NULL, request->path, from, to),
+                                    err);
     if (!gaps)
         return -1;
     found_journeys_note_gaps(gaps, request->zone);
@@ -97,7 +99,7 @@ static int run_export(struct exporting *exporting, struct error *err)
         log_note("exporting from %s to %s",
                  period->from ? format_local_instant(request->from_ns, period->zone).text : "the start",
                  period->to ? format_local_instant(request->to_ns, period->zone).text : "the end");
-    if (!exporting->follower.cursor.arrival && request->kind == EXPORT_JOURNEYS && note_gaps(exporting, err))
+    if (!exporting->follower.cursor.arrival && note_gaps(exporting, err))
         return -1;
     return exporting->has_cursor ? follow(exporting, err) : export_view(&exporting->database, request, err);
 }
@@ -122,7 +124,7 @@ static bool lacks_a_date(const struct period_text *period)
     const char *ends[] = {period->from, period->to};
     bool has_any = false;
     for (size_t i = 0; i < 2; i++) {
-        if (ends[i] && (strchr(ends[i], '-') || !strchr(ends[i], ':')))
+        if (ends[i] && ends[i][strcspn(ends[i], "-:")] != ':') /* a - after a : is an offset's */
             return false;
         has_any |= ends[i] != NULL;
     }

@@ -176,7 +176,7 @@ int follower_note_held(const struct follower *follower, struct database *databas
         return -1;
     if (!PQgetisnull(row, 0, 0))
         log_note("some imported %s from %.19s on are held back until their import ends, or its next file makes them "
-                 "final",
+                 "final; an export with none of --follow, --cursor and --output has them as they are",
                  kind_name(follower), format_local_instant(number_at(row, 0, 0), follower->request->zone).text);
     PQclear(row);
     return 0;

@@ -99,7 +99,7 @@ def test_a_file_that_was_cut_anywhere_is_made_whole(desk_database, tmp_path, for
     ("journeys --appliance west", "no appliance 'west'"), ("journeys --cursor=", "no cursor"),
     ("journeys --cursor j1.1.1.1.1.1", "no cursor"), ("orders --cursor j1.1.1.1.1.1.1", "export of journeys"),
     ("journeys --cursor j1.1.1.1.1.1.1", "another database"), ("journeys --cursor j2.1", "newer release"),
-    ("journeys --follow --from 09:30", "needs a date")])
+    ("journeys --follow --from 09:30", "needs a date"), ("journeys --cursor start --to 9:30-05:00", "needs a date")])
 def test_mistakes_are_named(desk_database, words, complaint):
     assert complaint in export(desk_database, *words.split(), status=2).stderr
 
@@ -179,6 +179,7 @@ def test_retention_that_overtakes_the_cursor_is_told_to_those_behind_only(tmp_pa
         assert plant.ask("flush")["partitions_dropped"] == 1
     assert "overtaken the cursor, and dropped journeys" in behind.read(status=1)
     assert len(behind.rows) == 14 and "overtaken" not in behind.read() + ahead.read() + Reader(database).read()
+    assert "retention has dropped" in export(database, "orders").stderr
 
 
 def test_an_imports_end_is_held_until_it_is_final_and_a_replacement_is_told(tmp_path):
@@ -211,6 +212,7 @@ def test_each_state_of_an_order_comes_once_and_the_last_is_the_views(tmp_path):
     latest = {row["order_key"]: row for row in reader.rows}
     assert len(reader.rows) > len(latest) > 100 and max(bag(reader.rows).values()) == 1
     assert bag(latest.values()) == view(importer.database, "orders")
+    assert min(map(int, latest)) >= 2**62, "a small key would be a number in JSON, and the others strings"
     assert bag(lines(export(importer.database, "orders").stdout)) == bag(latest.values())
 
 
