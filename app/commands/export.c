@@ -190,5 +190,7 @@ int command_export(int argc, char **argv)
         store_settings_read(root, &settings, &err) || store_settings_override(&settings, dsn, data_dir, &err) ||
         (output && output_file_open(output, &exporting.follower, &err)) || export_store(&settings, &exporting, &err);
     document_free(root);
+    if (failed)
+        clearerr(stdout); /* or a failure to write would be told twice */
     return failed ? command_failed(&err) : exporting.follower.had_trouble ? EXIT_GATE_FAILED : EXIT_FINE;
 }
