@@ -51,7 +51,8 @@ alerts:
 VIEWS = {
     "journeys": "SELECT j::text FROM journeys j",
     "counts": "SELECT time, path, sum(complete), sum(filtered), sum(lost) FROM journey_counts GROUP BY 1, 2",
-    "reasons": "SELECT path, c.* FROM paths, count_journeys(path) c",
+    "reasons": "SELECT path, status, reason, count FROM paths, count_journeys(path) c",
+    "counts by value": "SELECT path, c.* FROM paths, count_journeys(path, by => dimensions[1]) c",
     **{f"percentiles by {bucket} and {by}": f"""
         SELECT path, time, hop, value, count, min_ns, p50_ns, p99_ns, max_ns
         FROM paths, percentiles(path, bucket => {bucket}, by => {by})"""
