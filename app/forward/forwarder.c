@@ -97,6 +97,25 @@ static void send_all(void *context)
             check(forwarder, sender, forward_sender_send(sender, 0));
 }
 
+/* What we missed must not read as unanswered at the other end, so it is told as a tapped thread tells of its drops. */
+static void tell_of_loss(void *context, const struct incident *loss)
+{
+    struct forwarder *forwarder = context;
+    if (loss->kind != INCIDENT_OWN_DROP && loss->kind != INCIDENT_MIRROR_LOSS && loss->kind != INCIDENT_TAP_RING_FULL &&
+        loss->kind != INCIDENT_TAP_DATAGRAM_LOST)
+        return;
+    for (struct forward_sender *sender = forwarder->senders; sender < forwarder->senders + forwarder->slots.count;
+         sender++) {
+        if (loss->stream != EVERY_STREAM && !stream_set_has(&sender->settings->match.streams, loss->stream))
+            continue;
+        flush(forwarder, sender);
+        sender->dropped += loss->kind == INCIDENT_MIRROR_LOSS || !loss->count ? 1 : loss->count;
+        sender->dropped_from_ns = loss->begin_ns;
+        sender->dropped_until_ns = loss->end_ns;
+        check(forwarder, sender, forward_sender_send(sender, 0));
+    }
+}
+
 struct forwarder *forwarder_open(const struct forward_list *list, const char *name, struct error *err)
 {
     struct forwarder *forwarder = must_calloc(1, sizeof *forwarder);
@@ -117,7 +136,8 @@ struct forwarder *forwarder_open(const struct forward_list *list, const char *na
 
 struct results_sink forwarder_sink(struct forwarder *forwarder)
 {
-    return (struct results_sink){.context = forwarder, .side_event = take_event, .side_events_done = send_all};
+    return (struct results_sink){
+        .context = forwarder, .incident = tell_of_loss, .side_event = take_event, .side_events_done = send_all};
 }
 
 void forwarder_close(struct forwarder *forwarder)

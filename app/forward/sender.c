@@ -52,8 +52,14 @@ static void begin_datagram(struct forward_sender *sender, uint8_t sender_flags)
 
     record = begin_record(out, TAP_RECORD_THREAD, 0);
     store_le32(buffer_extend(out, 4), 0);
-    store_le64(buffer_extend(out, 8), 0);
+    store_le64(buffer_extend(out, 8), sender->dropped);
     put_name(out, from->thread);
+    if (sender->dropped_until_ns) {
+        store_le32(buffer_extend(out, 4), 0); /* a probe's cost */
+        store_le64(buffer_extend(out, 8), sender->dropped_from_ns);
+        store_le64(buffer_extend(out, 8), sender->dropped_until_ns);
+        sender->dropped_until_ns = 0;
+    }
     end_record(out, record);
 
     const struct node *fields = sender->settings->match.dimensions;

@@ -9,8 +9,10 @@ struct forward_sender {
     const struct forward_settings *settings;
     int socket;
     uint64_t run, sequence;
-    struct origin origin; /* as its next datagram will declare it */
-    int64_t sent_ns;      /* on the steady clock */
+    struct origin origin;                      /* as its next datagram will declare it */
+    int64_t sent_ns;                           /* on the steady clock */
+    uint64_t dropped;                          /* events that it may have lacked, as a thread's drops */
+    int64_t dropped_from_ns, dropped_until_ns; /* of the latest of those, until a datagram has told them; else 0 */
     struct buffer datagram, mark;
 };
 

@@ -1,11 +1,12 @@
 """A path that begins on one appliance and ends on another."""
 
+import struct
 import time
 
 import pytest
-from support.analysis import US
+from support.analysis import MS, US
 from support.appliance import Appliance
-from support.messages import itch_add, moldudp64, tap
+from support.messages import itch_add, moldudp64, tap, tap_record, tap_text
 
 FAR = """
 name: frankfurt
@@ -99,3 +100,18 @@ forward:
         received(far, 2)
         far.stop()
         assert far.database.rows("SELECT latency_ns, error_ns FROM hopstitch.hop_latencies") == [(0, error_ns)]
+
+
+def test_what_the_first_appliance_missed_is_not_unanswered():
+    far_config = FAR.replace("lateness: 1h", "lateness: 2s").replace("1m", "100ms").replace(", becomes: link", "")
+    far_config = far_config.replace("london.sent", "began").replace("type: arrived", "type: london.sent")
+    with Appliance(far_config) as far, Appliance(NEAR % ("tap", far.tap_port, "type: sent, id: id")) as near:
+        now = time.time_ns()
+        far.send(tap(0, [("began", now + n * MS, n) for n in range(3)], host="gate", run=2))
+        thread = [tap_record(3, struct.pack("<IQ", 1, dropped) + tap_text("main")) for dropped in (0, 1)]
+        near.send(tap(0, [("sent", now + US, 0)]))
+        received(far, 4)
+        near.send(tap(1, [("sent", now + 2 * MS + US, 2)]).replace(*thread))
+        outcomes = "SELECT message_id, reason FROM hopstitch.journeys ORDER BY 1"
+        far.wait_for(lambda: len(far.database.rows(outcomes)) == 3, "the journeys")
+        assert far.database.rows(outcomes) == [("0", None), ("1", "tap_ring_full"), ("2", None)]

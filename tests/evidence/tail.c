@@ -323,7 +323,8 @@ TEST(the_slowest_stay_exact_and_memory_bounded_as_latency_climbs)
     tail_sample_init(&sample, &path, LIMIT);
     text_word value;
     int64_t times_ns[2] = {0};
-    struct journey_batch batch = {.count = 1, .journeys = &(struct journey){0}, .times_ns = times_ns, .values = &value};
+    struct journey_batch batch = {
+        .path = &path, .count = 1, .journeys = &(struct journey){0}, .times_ns = times_ns, .values = &value};
     value = word_of("ten bytes.", &batch.text);
     while (++times_ns[1] <= 100 * LIMIT) {
         tail_sample_add(&sample, &batch);
