@@ -7,15 +7,7 @@ import { QueryTable } from "../components/QueryTable";
 import { Select } from "../components/Select";
 import { plural } from "../format/quantity";
 import { type Params, change, useRoute } from "../state/route";
-import {
-  hopColumn,
-  idColumn,
-  startColumn,
-  statusColumn,
-  totalColumn,
-  valueColumn,
-  waterfallColumn,
-} from "./columns";
+import { hopColumn, idColumn, startColumn, statusColumn, totalColumn, valueColumn, waterfallColumn } from "./columns";
 import { STATUSES } from "./status";
 
 const LIMITS = ["50", "200", "1000"];
@@ -49,9 +41,7 @@ export function JourneyList({ path, query, order, hop = "total" }: Props) {
   const databaseUp = useLive()?.database.up;
   const journeys = query.data?.journeys ?? [];
   const note = query.data && [
-    query.data.more
-      ? `The ${journeys.length} ${order}`
-      : plural(journeys.length, "journey"),
+    query.data.more ? `The ${journeys.length} ${order}` : plural(journeys.length, "journey"),
     query.data.source === "memory" &&
       `, from the few that memory holds${databaseUp ? "" : " while the database is down"}`,
   ];
@@ -60,10 +50,7 @@ export function JourneyList({ path, query, order, hop = "total" }: Props) {
       <Select
         label="Status"
         value={params.status}
-        options={[
-          [undefined, "any"],
-          ...STATUSES.map((status) => [status, status] as const),
-        ]}
+        options={[[undefined, "any"], ...STATUSES.map((status) => [status, status] as const)]}
         onChange={(status) => change({ status, order: undefined })}
       />
       <Select
@@ -99,11 +86,7 @@ export function JourneyList({ path, query, order, hop = "total" }: Props) {
         totalColumn,
         waterfallColumn(journeys),
       ]}
-      empty={
-        <Empty title="No journeys here">
-          Zoom out or clear a filter.{KEEP_HINTS[path.keep]}
-        </Empty>
-      }
+      empty={<Empty title="No journeys here">Zoom out or clear a filter.{KEEP_HINTS[path.keep]}</Empty>}
     >
       {journeys.length > 0 && <HopLegend steps={path.steps} />}
     </QueryTable>
