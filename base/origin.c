@@ -77,20 +77,25 @@ static uint64_t key_of(const struct origin *origin)
     return XXH3_64bits_withSeed(origin, offsetof(struct origin, software), XXH3_64bits(numbers, sizeof numbers));
 }
 
+void origin_carry(struct origin *origin, struct snapshot *snapshot)
+{
+    char *const names[] = {origin->clock, origin->host, origin->process, origin->thread, origin->build};
+    for (size_t name = 0; name < COUNT_OF(names); name++)
+        snapshot_text(snapshot, names[name], NAME_BYTES);
+    SNAPSHOT(snapshot, origin->software);
+    SNAPSHOT(snapshot, origin->coarse);
+    SNAPSHOT(snapshot, origin->error_ns);
+    SNAPSHOT(snapshot, origin->offset_ns);
+    SNAPSHOT(snapshot, origin->serial);
+}
+
 void origin_table_carry(struct origin_table *table, struct snapshot *snapshot, int64_t until_ns)
 {
     SNAPSHOT(snapshot, table->serial);
     const size_t count = snapshot_bounded(snapshot, table->slots.count, MAX_ORIGINS);
     for (size_t i = ORIGIN_UNKNOWN + 1; i < count && !snapshot->failed; i++) {
         struct origin *origin = &table->entries[i];
-        char *const names[] = {origin->clock, origin->host, origin->process, origin->thread, origin->build};
-        for (size_t name = 0; name < COUNT_OF(names); name++)
-            snapshot_text(snapshot, names[name], NAME_BYTES);
-        SNAPSHOT(snapshot, origin->software);
-        SNAPSHOT(snapshot, origin->coarse);
-        SNAPSHOT(snapshot, origin->error_ns);
-        SNAPSHOT(snapshot, origin->offset_ns);
-        SNAPSHOT(snapshot, origin->serial);
+        origin_carry(origin, snapshot);
         const int64_t good_ns = table->until_ns[i] == ORIGIN_FOR_EVER ? until_ns : table->until_ns[i];
         const int64_t loaded_ns = snapshot_number(snapshot, good_ns);
         if (snapshot->is_loading) {

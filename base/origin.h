@@ -32,6 +32,8 @@ void origin_set_name(char name[NAME_BYTES], const struct value *value);
 /* Up to the next of 1, 2, 5, 10, 20 and so on, so that a wandering estimate makes few entries. */
 int64_t origin_round_error(int64_t error_ns);
 
+void origin_carry(struct origin *origin, struct snapshot *snapshot);
+
 struct origin_table;
 
 struct origin_table *origin_table_create(void);

@@ -578,10 +578,7 @@ static void begin_cohorts(struct judge *judge, int64_t second, bool is_restored)
 void judge_health(struct judge *judge, const struct health *health, int64_t settled_ns)
 {
     bool on_path = rule_watches_path(&judge->rule);
-    /* Nothing is settled before event time is known, which is up to 2 s after the first event. */
-    int64_t now_ns = health->time_ns;
-    if (on_path && now_ns >= 2 * NS_PER_S)
-        now_ns = settled_ns > 0 ? min_ns(settled_ns, now_ns) : now_ns - 2 * NS_PER_S;
+    int64_t now_ns = on_path && settled_ns > 0 ? min_ns(settled_ns, health->time_ns) : health->time_ns;
     if (now_ns < 0 || now_ns >= TIME_LIMIT)
         return;
     now_ns = on_path ? round_down(now_ns, NS_PER_S) : now_ns;
@@ -596,6 +593,8 @@ void judge_health(struct judge *judge, const struct health *health, int64_t sett
         begin_cohorts(judge, from_second, is_restored);
     }
     if (on_path) {
+        /* Nothing is settled before event time is known, which is up to 2 s after the first event. */
+        now_ns -= settled_ns > 0 ? 0 : 2 * NS_PER_S;
         const int64_t open_ns = health->paths[judge->rule.path_index].open_since_ns;
         if (judge->rule.loss_delay_s && open_ns)
             now_ns = min_ns(now_ns, round_down(open_ns, NS_PER_S) + judge->rule.loss_delay_s * NS_PER_S);

@@ -266,6 +266,21 @@ static void carry_totals(struct carrier *carrier)
     }
 }
 
+/* Where the step's latest event was, for the path's diagram. */
+static void carry_latest(struct carrier *carrier, size_t index)
+{
+    struct step_state *latest = &carrier->stitchers[0]->steps[index];
+    for (size_t i = 1; i < carrier->count; i++)
+        if (carrier->stitchers[i]->steps[index].latest_ns > latest->latest_ns)
+            latest = &carrier->stitchers[i]->steps[index];
+    SNAPSHOT(carrier->snapshot, latest->latest_ns);
+    origin_carry(&latest->origin, carrier->snapshot);
+    for (size_t i = 1; carrier->snapshot->is_loading && i < carrier->count; i++) {
+        carrier->stitchers[i]->steps[index].latest_ns = latest->latest_ns;
+        carrier->stitchers[i]->steps[index].origin = latest->origin;
+    }
+}
+
 static void carry_head(struct carrier *carrier)
 {
     struct snapshot *snapshot = carrier->snapshot;
@@ -285,6 +300,8 @@ static void carry_head(struct carrier *carrier)
     for (size_t i = 0; snapshot->is_loading && i < carrier->count; i++)
         carrier->stitchers[i]->forgotten_ns = forgotten_ns;
     carry_totals(carrier);
+    for (size_t step = 0; step < first->path->step_count; step++)
+        carry_latest(carrier, step);
 }
 
 void stitchers_carry(struct stitcher *const *stitchers, const struct post *posts, size_t count,

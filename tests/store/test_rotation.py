@@ -26,7 +26,7 @@ def test_the_traffic_has_what_can_go_wrong(whole):
     assert all(whole().values())
     assert {row.split(",")[2] for row, in whole()["alerts"]} == {
         "slow", "slowest", "unusual", "unanswered", "slow_symbol", "unanswered_symbol", "holes", "silent"}
-    assert {reason for _, _, _, reason, *_ in whole()["reasons"]} == {None, "no_reply", "capture_ended"}
+    assert {reason for _, _, reason, _ in whole()["reasons"]} == {None, "no_reply", "capture_ended"}
 
 
 @pytest.mark.parametrize("seed", [1, 2])

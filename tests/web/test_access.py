@@ -86,7 +86,8 @@ def test_without_a_login_only_the_page_and_healthz_answer(guarded):
     assert guarded.get("session") == {"login_required": True, "user": None, "role": None}
     for route, methods in guarded.get("openapi.json", headers=bearer(guarded.viewer))["paths"].items():
         for method in methods if route not in ("/healthz", "/api/v1/session") else ():
-            assert guarded.request(route.format(path="work", key="k", id="1"), method.upper()).status == 401
+            target = route.format(path="work", key="k", id="1", order="1")
+            assert guarded.request(target, method.upper()).status == 401
     assert guarded.request("/").status == 200
     assert guarded.request("/healthz", headers={"Host": "latency.example.com"}).status == 200
 
