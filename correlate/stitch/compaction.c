@@ -9,6 +9,7 @@ struct renumbering {
 
 static uint32_t new_number(const struct renumbering *renumbering, uint32_t old)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no entry of the last part has a child */
     return renumbering->numbers[old - renumbering->old_tail];
 }
 

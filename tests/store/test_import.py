@@ -122,7 +122,7 @@ def test_the_cookbook(imported):
     recipes = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
     hops, minutes, symbols, order, slowest, exact, lost, league, lines, channels, line_gaps, gaps, alerts, ledger = map(
         imported.database.dicts, recipes)
-    assert league[0]["place"] == 1 and league[0]["lost"] == 1
+    assert [(row["place"], row["lost"]) for row in league] == [(1, 0), (2, 0), (3, 0), (4, 0), (None, 1)]
     totals = sorted((trade.latency("total") for trade in ORDERS), reverse=True)
     trade = next(trade for trade in ORDERS if trade.order_id == "O1300-0")
     assert [row["hop"] for row in hops] == ["tick->decision", "decision->order", "total"]
